@@ -1,0 +1,1 @@
+"""Benchmark motor-imagery EEG decoders with MOABB."""

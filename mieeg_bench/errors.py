@@ -1,0 +1,17 @@
+"""The error for mistakes that the user can mend. The command prints it without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the cure."""
+
+
+def did_you_mean(word: object, options: Iterable[object]) -> str:
+    """Return a sentence that names the option nearest to `word`, or else lists the options."""
+    by_lowercase = {str(option).lower(): str(option) for option in options}
+    nearest = get_close_matches(str(word).lower(), by_lowercase, n=1)
+    if nearest:
+        return f'Did you mean "{by_lowercase[nearest[0]]}"?'
+    return f"Choose from: {', '.join(by_lowercase.values())}."

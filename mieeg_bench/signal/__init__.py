@@ -1,0 +1,1 @@
+"""Signal code: arrays in, arrays out."""

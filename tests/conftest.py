@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """MNE's data folder with the PhysioNet recordings of subjects 1-16."""
+    folder = Path(os.environ.get("MIEEG_BENCH_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not (folder / "MNE-eegbci-data").is_dir():
+        reason = f"no PhysioNet recordings in {folder}; set MIEEG_BENCH_TEST_DATA"
+        if os.environ.get("CI"):
+            pytest.fail(reason)
+        pytest.skip(reason)
+    return folder.resolve()
