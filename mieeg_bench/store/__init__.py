@@ -1,0 +1,24 @@
+"""The run folder. No other part knows its format."""
+
+from mieeg_bench.store.folder import Run, RunFolder
+from mieeg_bench.store.records import (
+    DatasetRecord,
+    Entry,
+    FoldRecord,
+    Manifest,
+    PipelineRecord,
+    SessionRecord,
+)
+from mieeg_bench.store.scores import METRICS
+
+__all__ = [
+    "METRICS",
+    "DatasetRecord",
+    "Entry",
+    "FoldRecord",
+    "Manifest",
+    "PipelineRecord",
+    "Run",
+    "RunFolder",
+    "SessionRecord",
+]

@@ -1,0 +1,184 @@
+"""Reading and writing a run folder."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+from filelock import FileLock, Timeout
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.files import PARTIAL, atomic, remove, write_csv, write_text
+from mieeg_bench.store.records import FORMAT, Entry, FoldRecord, Manifest
+from mieeg_bench.store.scores import METRICS, score_session
+
+_EXPORTS = ("study.yml", "versions.yml", "results.csv", "predictions.parquet", "report")
+_TRIAL_COLUMNS = ["dataset", "subject", "session", "run", "trial", "pipeline", "seed", "fold"]
+_RESULT_COLUMNS = [
+    *("score", "time", "samples", "samples_test", "n_classes", "subject", "session", "channels"),
+    *("n_sessions", "dataset", "pipeline", "evaluation", "seed", *METRICS),
+]
+
+
+class RunFolder:
+    """The files of a run. A fold's folder appears whole or not at all, and never changes."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).resolve()
+        self._store = self.path / "store"
+        self._manifest = self._store / "manifest.json"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder for one writer, creating it if need be."""
+        self.check_writable()
+        self._store.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._store / "lock").acquire(timeout=0)
+        except Timeout:
+            raise InputError(
+                f"{self.path} is in use by another run. Wait for it, or choose another folder."
+            ) from None
+        with lock:
+            for parent in (self.path, self._store, self._store / "folds"):
+                for leftover in parent.glob(f"{PARTIAL}*"):
+                    remove(leftover)
+            yield
+
+    def check_writable(self) -> None:
+        """Refuse a folder in which a run would replace something that is not its own."""
+        if self._manifest.exists():
+            self.manifest()
+        elif self.path.is_file():
+            raise InputError(f"{self.path} is a file. Name a folder for the run.")
+        elif taken := [name for name in _EXPORTS if (self.path / name).exists()]:
+            raise InputError(
+                f"{self.path} is no run folder, and a run would replace its {taken[0]}. "
+                "Choose another folder."
+            )
+
+    def manifest(self) -> Manifest:
+        if not self._manifest.exists():
+            raise InputError(f"{self.path} holds no run. Name the --out folder of a run.")
+        content = json.loads(self._manifest.read_bytes())
+        if content["format"] > FORMAT:
+            raise InputError(
+                f"{self.path} has format {content['format']}, and this release reads up to "
+                f"{FORMAT}. Upgrade mieeg-bench."
+            )
+        return Manifest.model_validate(content)
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        write_text(self._manifest, manifest.model_dump_json())
+        for name, content in (("study.yml", manifest.study), ("versions.yml", manifest.versions)):
+            text = yaml.safe_dump(
+                content, sort_keys=False, allow_unicode=True, default_flow_style=None
+            )
+            write_text(self.path / name, text)
+
+    def fold_path(self, key: str) -> Path:
+        return self._store / "folds" / key
+
+    def has_fold(self, key: str) -> bool:
+        return self.fold_path(key).is_dir()
+
+    @contextmanager
+    def new_fold(self, key: str) -> Iterator[Path]:
+        """Yield a folder for a fold's files. It counts as finished when the block ends."""
+        with atomic(self.fold_path(key)) as partial:
+            partial.mkdir()
+            yield partial
+
+    @staticmethod
+    def write_outcome(fold: Path, record: FoldRecord, predictions: pd.DataFrame) -> None:
+        (fold / "record.json").write_text(record.model_dump_json(), encoding="utf-8")
+        predictions.to_parquet(fold / "predictions.parquet", index=False)
+
+    def read(self) -> "Run":
+        return Run(self)
+
+
+class Run:
+    """A snapshot of the folds that belong to the folder's current study."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder = folder
+        self.manifest = folder.manifest()
+        self.finished: list[Entry] = []
+        self.missing: list[Entry] = []
+        for entry in self.manifest.entries:
+            (self.finished if folder.has_fold(entry.key) else self.missing).append(entry)
+
+    @cached_property
+    def records(self) -> dict[str, FoldRecord]:
+        """The record of each finished fold, by its key."""
+        return {
+            entry.key: FoldRecord.model_validate_json(
+                (self.folder.fold_path(entry.key) / "record.json").read_bytes()
+            )
+            for entry in self.finished
+        }
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """One row per test trial, pipeline and seed."""
+        frames = [
+            pd.read_parquet(self.folder.fold_path(entry.key) / "predictions.parquet").assign(
+                **entry.model_dump(exclude={"key"})
+            )
+            for entry in self.finished
+        ]
+        if not frames:
+            return pd.DataFrame(columns=[*_TRIAL_COLUMNS, "label", "predicted"])
+        table = pd.concat(frames, ignore_index=True)
+        if table["subject"].dtype == object:  # one dataset numbers its subjects, another names them
+            table["subject"] = table["subject"].astype(str)
+        return table[[*_TRIAL_COLUMNS, *table.columns.drop(_TRIAL_COLUMNS)]]
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """One row per pipeline, seed, tested subject and session whose folds are all finished."""
+        datasets = {dataset.code: dataset for dataset in self.manifest.datasets}
+        records = {(e.dataset, e.pipeline, e.seed, e.fold): e.key for e in self.finished}
+        planned = {
+            (dataset.code, str(tested.subject), tested.session): set(tested.folds)
+            for dataset in self.manifest.datasets
+            for tested in dataset.tested
+        }
+        evaluation = self.manifest.study["evaluation"]["name"]
+        names = ["dataset", "pipeline", "seed", "subject", "session"]
+        rows: list[dict[str, Any]] = []
+        for key, trials in self.predictions.groupby(names, sort=False):
+            row = dict(zip(names, key, strict=True))
+            dataset = datasets[row["dataset"]]
+            folds = set(trials["fold"])
+            if folds != planned[dataset.code, str(row["subject"]), row["session"]]:
+                continue
+            fits = [self.records[records[*key[:3], fold]] for fold in sorted(folds)]
+            scores = score_session(trials, dataset.classes)
+            within = evaluation == "WithinSession"
+            rows.append(
+                row
+                | scores
+                | {
+                    "score": scores["accuracy"],
+                    "time": sum(fit.fit_seconds for fit in fits) / len(fits),
+                    "samples": len(trials) if within else fits[0].n_train,
+                    "samples_test": len(trials) // len(fits),
+                    "n_classes": trials["label"].nunique(),
+                    "channels": len(dataset.channels),
+                    "n_sessions": dataset.n_sessions,
+                    "evaluation": evaluation,
+                }
+            )
+        return pd.DataFrame(rows, columns=_RESULT_COLUMNS)
+
+    def export(self) -> None:
+        """Write `results.csv` and `predictions.parquet`."""
+        write_csv(self.folder.path / "results.csv", self.results)
+        with atomic(self.folder.path / "predictions.parquet") as partial:
+            self.predictions.to_parquet(partial, index=False)

@@ -1,0 +1,73 @@
+"""The JSON records of a run folder. Released fields keep their name and meaning."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+FORMAT = 1
+
+
+class SessionRecord(BaseModel):
+    """A tested session, and the folds whose test trials include some of its trials."""
+
+    subject: int | str
+    session: str
+    folds: list[int]
+
+
+class DatasetRecord(BaseModel):
+    """The trials of one dataset. `code` is the name in the tables' `dataset` column."""
+
+    code: str
+    name: str
+    simulated: bool
+    subjects: list[int | str]
+    classes: list[str]
+    channels: list[str]
+    sfreq: float
+    n_times: int
+    n_sessions: int
+    n_trials: int
+    tested: list[SessionRecord]
+
+
+class PipelineRecord(BaseModel):
+    """A pipeline's steps in MOABB's format, with the study's changes applied."""
+
+    name: str
+    base: str | None
+    steps: list[dict[str, Any]]
+
+
+class Entry(BaseModel):
+    """One fit that the study asks for. `key` names its folder and covers all that decides it."""
+
+    key: str
+    dataset: str
+    pipeline: str
+    seed: int
+    fold: int
+
+
+class Manifest(BaseModel):
+    """What the study last run in this folder consists of. `study` has every default filled in."""
+
+    format: int = FORMAT
+    study: dict[str, Any]
+    versions: dict[str, str]
+    datasets: list[DatasetRecord]
+    pipelines: list[PipelineRecord]
+    entries: list[Entry]
+
+
+class FoldRecord(BaseModel):
+    """How one fit went. `curves` maps a network's measures to their value after each epoch."""
+
+    n_train: int
+    fit_seconds: float
+    predict_seconds: float
+    device: str = "cpu"
+    n_parameters: int | None = None
+    best_epoch: int | None = None
+    curves: dict[str, list[float | None]] = {}
+    model_not_saved: str | None = None
