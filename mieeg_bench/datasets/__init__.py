@@ -1,0 +1,15 @@
+"""MOABB datasets, how to find one by name, and where their files lie."""
+
+from mieeg_bench.datasets.catalogue import DATASETS, find_dataset
+from mieeg_bench.datasets.folder import data_folder
+from mieeg_bench.datasets.physionet import PhysionetFistsFeet, PhysionetLeftRight
+from mieeg_bench.datasets.simulated import Simulated
+
+__all__ = [
+    "DATASETS",
+    "PhysionetFistsFeet",
+    "PhysionetLeftRight",
+    "Simulated",
+    "data_folder",
+    "find_dataset",
+]

@@ -1,0 +1,89 @@
+"""The two imagery tasks of the PhysioNet EEG Motor Movement/Imagery Dataset."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import mne
+from mne.datasets import eegbci
+from moabb.datasets.base import BaseDataset
+
+from mieeg_bench.errors import InputError
+
+_SUBJECTS = range(1, 110)
+_SFREQ = 160.0
+
+
+class _PhysionetTask(BaseDataset):
+    """One session of three runs, whose markers T1 and T2 stand for the two classes."""
+
+    runs: tuple[int, int, int]
+    classes: tuple[str, str]
+
+    def __init__(self, subjects: Sequence[int] | None = None) -> None:
+        for subject in subjects or ():
+            if subject not in _SUBJECTS:
+                raise InputError(f"PhysioNet has no subject {subject!r}. Choose from 1 to 109.")
+        super().__init__(
+            subjects=list(_SUBJECTS),
+            sessions_per_subject=1,
+            events={name: code for code, name in enumerate(self.classes, start=1)},
+            code=type(self).__name__,
+            interval=[0, 4],
+            paradigm="imagery",
+            doi="10.1109/TBME.2004.827072",
+            selected_subjects=subjects,
+        )
+
+    def data_path(
+        self,
+        subject: int,
+        path: str | Path | None = None,
+        force_update: bool = False,
+        update_path: bool | None = None,
+        verbose: bool | str | None = None,
+    ) -> list[Path]:
+        """Return the subject's three files, and download those that are missing."""
+        return eegbci.load_data(
+            subject,
+            self.runs,
+            path=path,
+            force_update=force_update,
+            update_path=bool(update_path),  # None would prompt, and write MNE's configuration
+            verbose=verbose,
+        )
+
+    def _get_single_subject_data(self, subject: int) -> dict[str, dict[str, mne.io.BaseRaw]]:
+        with mne.use_log_level("error"):
+            files = self.data_path(subject)
+            return {"0": {str(run): self._read(file) for run, file in enumerate(files)}}
+
+    def _read(self, file: Path) -> mne.io.BaseRaw:
+        try:
+            raw = mne.io.read_raw_edf(file, preload=True)
+        except ValueError as error:
+            raise InputError(
+                f"Cannot read {file}: {error}. Delete it to download it again."
+            ) from error
+        eegbci.standardize(raw)
+        raw.set_montage("colin27_1005")
+        labels = dict(zip(("T1", "T2"), self.classes, strict=True))
+        raw.set_annotations(
+            raw.annotations[[name in labels for name in raw.annotations.description]]
+        )
+        raw.annotations.rename(labels)
+        # Subjects 88, 92 and 100 were recorded at 128 Hz, and MOABB cannot join unequal rates.
+        return raw.resample(_SFREQ)
+
+
+class PhysionetLeftRight(_PhysionetTask):
+    """Imagined left against right fist: 109 subjects, 64 channels, 160 Hz, 45 trials of 4 s."""
+
+    runs = (4, 8, 12)
+    classes = ("left_hand", "right_hand")
+
+
+class PhysionetFistsFeet(_PhysionetTask):
+    """Imagined fists against feet: 109 subjects, 64 channels, 160 Hz, 45 trials of 4 s."""
+
+    runs = (6, 10, 14)
+    classes = ("hands", "feet")

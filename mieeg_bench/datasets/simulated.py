@@ -1,0 +1,223 @@
+"""Simulated motor imagery: continuous EEG that needs no download."""
+
+import hashlib
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from pathlib import Path
+
+import mne
+import numpy as np
+from moabb.datasets.base import BaseDataset
+from numpy.typing import NDArray
+from scipy import fft
+
+from mieeg_bench.datasets.head import MONTAGE, directions_of, electrode_directions, lead_field, unit
+from mieeg_bench.errors import InputError, did_you_mean
+
+Array = NDArray[np.float64]
+
+CHANNELS_2A = (
+    "Fz", "FC3", "FC1", "FCz", "FC2", "FC4", "C5", "C3", "C1", "Cz", "C2", "C4", "C6",
+    "CP3", "CP1", "CPz", "CP2", "CP4", "P1", "Pz", "P2", "POz",
+)  # fmt: skip
+
+# Each rhythm's source lies under an electrode. Amplitudes are microvolts RMS right above it.
+_RHYTHMS = {"C3": 14.0, "C4": 14.0, "Cz": 9.0, "C5": 6.0, "C6": 6.0, "Oz": 8.0}
+_AREAS = {"left_hand": ["C4"], "right_hand": ["C3"], "feet": ["Cz"], "tongue": ["C5", "C6"]}
+_BETA_TO_MU = 0.55
+_N_BACKGROUND = 32
+_BACKGROUND_MICROVOLTS = 6.0
+_SENSOR_MICROVOLTS = 1.0
+_LAPSE_RATE = 0.15  # trials without imagery: no decoder can be perfect
+
+# In seconds.
+_TRIAL = 4.0
+_REST = (2.0, 3.0)
+_MARGIN = 4.0
+_LATENCY = (0.1, 0.4)
+_RAMP = 0.3
+
+_MIN_SFREQ = 64  # the beta rhythm must lie below half the rate
+
+
+@dataclass(frozen=True)
+class _Brain:
+    """What differs between subjects, and drifts between sessions."""
+
+    rhythm_sites: Array
+    background_sites: Array
+    amplitudes: Array
+    mu_hz: float
+    beta_hz: float
+    depth: float  # the share of a rhythm's amplitude that imagery removes
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator) -> "_Brain":
+        return cls(
+            rhythm_sites=unit(rng.normal(directions_of(list(_RHYTHMS)), 0.06)),
+            background_sites=_spread_over_head(rng),
+            amplitudes=np.array(list(_RHYTHMS.values())) * rng.lognormal(0, 0.1, len(_RHYTHMS)),
+            mu_hz=rng.uniform(9.5, 11.5),
+            beta_hz=rng.uniform(19, 23),
+            depth=rng.uniform(0.6, 0.8),
+        )
+
+    def drifted(self, rng: np.random.Generator) -> "_Brain":
+        cap_shift = rng.normal(0, 0.025, 3)
+        return replace(
+            self,
+            rhythm_sites=unit(self.rhythm_sites + cap_shift),
+            background_sites=unit(self.background_sites + cap_shift),
+            amplitudes=self.amplitudes * rng.lognormal(0, 0.06, len(_RHYTHMS)),
+            mu_hz=self.mu_hz + rng.normal(0, 0.2),
+            beta_hz=self.beta_hz + rng.normal(0, 0.4),
+        )
+
+
+class Simulated(BaseDataset):
+    """Simulated EEG in which imagery weakens the mu and beta rhythms of the matching cortex.
+
+    `n_trials` counts the trials of one class in one run. `classes` are two or more of left_hand,
+    right_hand, feet and tongue, and `channels` are 10-20, 10-10 or 10-05 names. A subject's data
+    do not depend on `n_subjects`, nor a channel's on the other channels.
+    """
+
+    def __init__(
+        self,
+        n_subjects: int = 4,
+        n_sessions: int = 2,
+        n_runs: int = 2,
+        n_trials: int = 15,
+        classes: Sequence[str] = ("left_hand", "right_hand"),
+        channels: Sequence[str] = CHANNELS_2A,
+        sfreq: float = 250,
+        seed: int = 0,
+    ) -> None:
+        n_subjects = _whole_number("n_subjects", n_subjects, minimum=1)
+        n_sessions = _whole_number("n_sessions", n_sessions, minimum=1)
+        self.n_runs = _whole_number("n_runs", n_runs, minimum=1)
+        self.n_trials = _whole_number("n_trials", n_trials, minimum=1)
+        self.seed = _whole_number("seed", seed, minimum=0)
+        self.classes = _names("classes", classes, list(_AREAS), minimum=2)
+        self.channels = _names("channels", channels, list(electrode_directions()), minimum=1)
+        if not (isinstance(sfreq, Real) and _MIN_SFREQ <= sfreq < np.inf):
+            raise InputError(f"sfreq is {sfreq!r}. Give a rate of at least {_MIN_SFREQ} Hz.")
+        self.sfreq = float(sfreq)
+        # MOABB keys its caches and results by the code alone.
+        counts = (n_subjects, n_sessions, self.n_runs, self.n_trials, self.seed)
+        arguments = " ".join(map(str, (*counts, self.sfreq, *self.classes, *self.channels)))
+        super().__init__(
+            subjects=list(range(1, n_subjects + 1)),
+            sessions_per_subject=n_sessions,
+            events={name: code for code, name in enumerate(self.classes, start=1)},
+            code=f"Simulated-{hashlib.sha256(arguments.encode()).hexdigest()[:8]}",
+            interval=[0, _TRIAL],
+            paradigm="imagery",
+        )
+
+    def data_path(
+        self,
+        subject: int,
+        path: str | Path | None = None,
+        force_update: bool = False,
+        update_path: bool | None = None,
+        verbose: bool | str | None = None,
+    ) -> list[Path]:
+        """Return no files, since the data are made on demand."""
+        return []
+
+    def _get_single_subject_data(self, subject: int) -> dict[str, dict[str, mne.io.BaseRaw]]:
+        brain = _Brain.draw(self._rng(subject))
+        sessions = {}
+        for session in range(self.n_sessions):
+            today = brain.drifted(self._rng(subject, session))
+            sessions[str(session)] = {
+                str(run): self._record(today, (subject, session, run)) for run in range(self.n_runs)
+            }
+        return sessions
+
+    def _rng(self, *key: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
+
+    def _record(self, brain: _Brain, run_key: tuple[int, int, int]) -> mne.io.BaseRaw:
+        rng = self._rng(*run_key)
+        labels = rng.permutation(np.repeat(self.classes, self.n_trials))
+        periods = _TRIAL + rng.uniform(*_REST, len(labels))
+        cues = np.round((_MARGIN + np.cumsum(periods) - periods) * self.sfreq) / self.sfreq
+        n_times = fft.next_fast_len(int((cues[-1] + _TRIAL + _MARGIN) * self.sfreq), real=True)
+        times = np.arange(n_times) / self.sfreq
+        freqs = fft.rfftfreq(n_times, 1 / self.sfreq)
+
+        spectrum = _peak(freqs, brain.mu_hz, 1.0) + _BETA_TO_MU**2 * _peak(
+            freqs, brain.beta_hz, 2.0
+        )
+        rhythms = _noise(rng, spectrum, len(_RHYTHMS), n_times) * brain.amplitudes[:, None]
+        rhythms *= _envelopes(rng, brain.depth, labels, cues, times)
+        one_over_f = 1 / np.maximum(freqs, 0.5)
+        background = _BACKGROUND_MICROVOLTS * _noise(rng, one_over_f, _N_BACKGROUND, n_times)
+
+        electrodes = directions_of(self.channels)
+        microvolts = lead_field(electrodes, brain.rhythm_sites) @ rhythms
+        microvolts += lead_field(electrodes, brain.background_sites) @ background
+        for signal, name in zip(microvolts, self.channels, strict=True):
+            sensor = self._rng(*run_key, zlib.crc32(name.encode()))
+            signal += _SENSOR_MICROVOLTS * sensor.standard_normal(n_times)
+
+        info = mne.create_info(list(self.channels), self.sfreq, "eeg")
+        info["description"] = "simulated"
+        raw = mne.io.RawArray(microvolts * 1e-6, info, verbose=False).set_montage(MONTAGE)
+        return raw.set_annotations(mne.Annotations(cues, _TRIAL, labels))
+
+
+def _spread_over_head(rng: np.random.Generator) -> Array:
+    """Return directions that cover the head down to the ears evenly, along a jittered spiral."""
+    height = np.linspace(0.98, -0.1, _N_BACKGROUND)
+    angle = rng.uniform(0, 2 * np.pi) + np.pi * (3 - np.sqrt(5)) * np.arange(_N_BACKGROUND)
+    radius = np.sqrt(1 - height**2)
+    spiral = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), height])
+    return unit(rng.normal(spiral, 0.08))
+
+
+def _peak(freqs: Array, centre: float, width: float) -> Array:
+    return np.exp(-0.5 * ((freqs - centre) / width) ** 2) / width
+
+
+def _noise(rng: np.random.Generator, power: Array, n_sources: int, n_times: int) -> Array:
+    """Return independent Gaussian signals of variance 1 whose spectrum has the shape `power`."""
+    white = rng.standard_normal((n_sources, 2 * len(power))).view(np.complex128)
+    return fft.irfft(white * np.sqrt(power / (4 * power.sum())), n_times, norm="forward")
+
+
+def _envelopes(
+    rng: np.random.Generator, depth: float, labels: NDArray[np.str_], cues: Array, times: Array
+) -> Array:
+    """Return each rhythm's relative amplitude (rhythms, times), which is 1 at rest."""
+    envelopes = np.ones((len(_RHYTHMS), len(times)))
+    for label, cue in zip(labels, cues, strict=True):
+        effort = rng.uniform(0.8, 1.2) * (rng.random() > _LAPSE_RATE)
+        start, end = cue + rng.uniform(*_LATENCY), cue + _TRIAL
+        span = slice(*np.searchsorted(times, [start, end + _RAMP]))
+        imagery = np.interp(times[span], [start, start + _RAMP, end, end + _RAMP], [0, 1, 1, 0])
+        for area in _AREAS[label]:
+            envelopes[list(_RHYTHMS).index(area), span] -= depth * effort * imagery
+    return envelopes
+
+
+def _whole_number(name: str, value: object, minimum: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise InputError(f"{name} is {value!r}. Give a whole number of at least {minimum}.")
+    return int(value)
+
+
+def _names(name: str, values: Sequence[str], known: list[str], minimum: int) -> tuple[str, ...]:
+    if isinstance(values, str) or np.ndim(values) != 1 or len(values) < minimum:
+        raise InputError(f"{name} is {values!r}. Give a list of {minimum} or more names.")
+    names = tuple(map(str, values))
+    for value in names:
+        if value not in known:
+            raise InputError(f'{name}: "{value}" cannot be simulated. {did_you_mean(value, known)}')
+        if names.count(value) > 1:
+            raise InputError(f'{name}: "{value}" is listed twice. List it once.')
+    return names
