@@ -30,7 +30,7 @@ _BETA_TO_MU = 0.55
 _N_BACKGROUND = 32
 _BACKGROUND_MICROVOLTS = 6.0
 _SENSOR_MICROVOLTS = 1.0
-_LAPSE_RATE = 0.15  # trials without imagery: no decoder can be perfect
+_LAPSE_RATE = 0.22  # trials without imagery: no decoder can be perfect
 
 # In seconds.
 _TRIAL = 4.0
@@ -56,7 +56,7 @@ class _Brain:
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "_Brain":
         return cls(
-            rhythm_sites=unit(rng.normal(directions_of(list(_RHYTHMS)), 0.06)),
+            rhythm_sites=unit(rng.normal(directions_of(list(_RHYTHMS)), 0.05)),
             background_sites=_spread_over_head(rng),
             amplitudes=np.array(list(_RHYTHMS.values())) * rng.lognormal(0, 0.1, len(_RHYTHMS)),
             mu_hz=rng.uniform(9.5, 11.5),
