@@ -1,0 +1,136 @@
+"""Kernel phase-locking values: one positive definite matrix for each trial and band."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.signal import butter, hilbert, sosfiltfilt
+
+from mieeg_bench.errors import InputError, did_you_mean
+
+Bands = Sequence[Sequence[float]]
+
+BANDS = ((8.0, 13.0), (13.0, 20.0), (20.0, 30.0), (30.0, 40.0))  # mu, low and high beta, gamma
+SIGMA = 1.0
+RIDGE = 1e-4
+
+_FILTER_ORDER = 4
+_PADDING = 27  # samples at each end; SciPy's own choice for this filter
+_FLAT = 1e-12  # a channel this small beside the trial's peak is rounding error
+_CHUNK_SAMPLES = 2**17  # keeps the working arrays in the cache
+
+
+def kplv(
+    x: np.ndarray,
+    sfreq: float,
+    bands: Bands = BANDS,
+    sigma: float = SIGMA,
+    ridge: float = RIDGE,
+    reference: str | None = None,
+) -> np.ndarray:
+    """Map trials (..., channels, times) to float64 kernels (..., bands, channels, channels).
+
+    With P the phase-locking values in a band (Hz), K = exp(−(1 − P²) / 2σ²) + ridge · I, divided by
+    its trace. A flat channel has no phase and is locked to no other. `reference="average"` first
+    subtracts the mean of the channels that are not flat.
+    """
+    bands = checked_bands(bands)
+    check_kernel(sigma, ridge, reference)
+    x = np.asarray(x)
+    if x.ndim < 2:
+        raise InputError(f"Kernel PLV needs an array (..., channels, times), not shape {x.shape}.")
+    n_chans, n_times = x.shape[-2:]
+    check_trials(n_chans, n_times, sfreq, bands, reference)
+
+    filters = [butter(_FILTER_ORDER, band, "bandpass", fs=sfreq, output="sos") for band in bands]
+    trials = x.reshape(-1, n_chans, n_times)
+    kernels = np.empty((len(trials), len(bands), n_chans, n_chans))
+    step = max(1, _CHUNK_SAMPLES // (n_chans * n_times))
+    for start in range(0, len(trials), step):
+        chunk = _referenced(trials[start : start + step], reference)
+        for band, sos in enumerate(filters):
+            locking = _squared_locking(sosfiltfilt(sos, chunk, padlen=_PADDING))
+            kernels[start : start + step, band] = _kernel(locking, sigma, ridge)
+    return kernels.reshape(*x.shape[:-2], *kernels.shape[1:])
+
+
+def checked_bands(bands: Bands) -> tuple[tuple[float, float], ...]:
+    """Return the bands as pairs of floats, or refuse them."""
+    try:
+        pairs = tuple((float(low), float(high)) for low, high in bands)
+    except (TypeError, ValueError):
+        pairs = ()
+    if not pairs or not all(0 < low < high for low, high in pairs):
+        raise InputError(
+            f"bands is {bands!r}. Give a list of [low, high] pairs in Hz with 0 < low < high, "
+            "such as [[8, 13]]."
+        )
+    return pairs
+
+
+def check_kernel(sigma: float, ridge: float, reference: str | None) -> None:
+    """Refuse settings that give no positive definite kernel."""
+    for name, value, usual in (("sigma", sigma, SIGMA), ("ridge", ridge, RIDGE)):
+        if isinstance(value, str) or value is None or not 0 < value < np.inf:
+            raise InputError(f"{name} is {value!r}. Give a positive number, such as {usual}.")
+    if reference not in ("average", None):
+        raise InputError(
+            f"reference is {reference!r}. {did_you_mean(reference, ['average'])} "
+            "None (null in YAML) keeps the recording's reference."
+        )
+
+
+def check_trials(
+    n_chans: int, n_times: int | None, sfreq: float, bands: Bands, reference: str | None
+) -> None:
+    """Refuse trials whose size or sampling rate leaves no phase locking to measure."""
+    for low, high in bands:
+        if not high < sfreq / 2:
+            raise InputError(
+                f"The band {low:g}–{high:g} Hz must end below the Nyquist frequency, "
+                f"{sfreq / 2:g} Hz. Lower the band, or sample faster than {2 * high:g} Hz."
+            )
+    if n_times is not None and n_times <= _PADDING:
+        raise InputError(
+            f"Kernel PLV needs at least {_PADDING + 1} samples, not {n_times}. Use longer trials."
+        )
+    if n_chans < 2:
+        raise InputError(f"Kernel PLV needs at least 2 channels, not {n_chans}. Add channels.")
+    if n_chans == 2 and reference == "average":
+        raise InputError(
+            "The average reference locks 2 channels to each other in every trial. "
+            "Add a channel, or set reference to None."
+        )
+
+
+def _referenced(trials: np.ndarray, reference: str | None) -> np.ndarray:
+    """Return float64 trials in which flat channels are exactly zero."""
+    trials = trials.astype(np.float64)
+    peak = np.abs(trials).max(axis=(-2, -1), keepdims=True)
+    if not np.isfinite(peak).all():
+        raise InputError("The trials hold NaN or infinite values. Drop or repair those trials.")
+
+    def varies(x: np.ndarray) -> np.ndarray:
+        return np.ptp(x, axis=-1, keepdims=True) > _FLAT * peak
+
+    live = varies(trials)
+    if reference == "average":
+        n_live = np.maximum(live.sum(axis=-2, keepdims=True), 1)
+        trials -= (trials * live).sum(axis=-2, keepdims=True) / n_live
+        live &= varies(trials)
+    return trials * live
+
+
+def _squared_locking(narrow: np.ndarray) -> np.ndarray:
+    """P² = |z zᴴ / T|², where z is the analytic signal scaled to unit length."""
+    z = hilbert(narrow)
+    z *= 1 / np.maximum(np.abs(z), np.finfo(np.float64).tiny)
+    mean = z @ z.conj().mT / z.shape[-1]
+    return mean.real**2 + mean.imag**2
+
+
+def _kernel(squared_locking: np.ndarray, sigma: float, ridge: float) -> np.ndarray:
+    # P² is positive semi-definite by Schur's product theorem, and so is its exponential. P is not.
+    kernel = np.exp((squared_locking - 1) / (2 * sigma**2))
+    n_chans = kernel.shape[-1]
+    kernel[..., range(n_chans), range(n_chans)] = 1 + ridge  # flat channels too
+    return (kernel + kernel.mT) / (2 * n_chans * (1 + ridge))
