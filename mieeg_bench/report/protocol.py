@@ -1,0 +1,47 @@
+"""A study's protocol in words."""
+
+from typing import Any
+
+from mieeg_bench.store import DatasetRecord
+
+_EYE_MOVEMENT_BELOW = 4  # Hz
+_EVALUATIONS = {
+    "WithinSession": "Within-session",
+    "CrossSession": "Cross-session",
+    "CrossSubject": "Cross-subject",
+}
+
+
+def describe(study: dict[str, Any], dataset: DatasetRecord) -> str:
+    evaluation, trials, seeds = study["evaluation"], study["trials"], study["seeds"]
+    options = "; ".join(
+        f"{name.replace('_', ' ')}: {_listed(value)}"
+        for name, value in evaluation.items()
+        if name != "name" and value is not None
+    )
+    band = "{:g}–{:g} Hz".format(*trials["band"]) if trials["band"] else "No filter"
+    start = trials.get("tmin") or 0
+    end = trials.get("tmax") or round(start + dataset.n_times / dataset.sfreq, 3)
+    channels = _count(len(dataset.channels), "channel")
+    if len(dataset.channels) <= 8:
+        channels += f" ({_listed(dataset.channels)})"
+    aligned = f", {trials['align']} alignment" if trials.get("align") not in (None, "none") else ""
+    return (
+        f"{_EVALUATIONS[evaluation['name']]} evaluation{f' ({options})' if options else ''} on "
+        f"{_count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} trials of "
+        f"{_listed(dataset.classes)}. {band}, {start:g} to {end:g} s from the cue, {channels} at "
+        f"{dataset.sfreq:g} Hz{aligned}. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
+    )
+
+
+def admits_eye_movement(study: dict[str, Any], dataset: DatasetRecord) -> bool:
+    band = study["trials"]["band"]
+    return not dataset.simulated and (not band or band[0] < _EYE_MOVEMENT_BELOW)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _listed(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

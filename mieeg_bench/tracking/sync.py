@@ -1,0 +1,135 @@
+"""Bringing MLflow in line with a run folder. Every step can be interrupted and repeated."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.files import write_text
+from mieeg_bench.store import Run
+from mieeg_bench.tracking.connection import ARTIFACTS, connect, connect_local, mlflow_settings
+from mieeg_bench.tracking.content import TrackedRun, digest, tracked_runs
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run as MlflowRun
+
+# MLflow's tables hide tags that start with "mlflow.".
+_OWNER = "mlflow.mieeg_bench.folder"
+_IDENTITY = "mlflow.mieeg_bench.identity"
+_PARENT = "mlflow.parentRunId"
+_NAME = "mlflow.runName"
+
+
+def log_run(run: Run) -> None:
+    """Copy a run to `MLFLOW_TRACKING_URI`, or else to the `mlflow.db` in its folder.
+
+    The caller holds the folder's lock. Raises `MlflowException` if the server cannot be reached.
+    """
+    with mlflow_settings():
+        if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+            _sync(connect(uri), run, _folder_identity(run.folder.path), artifacts=None)
+        else:
+            log_locally(run)
+
+
+def log_locally(run: Run) -> None:
+    folder = run.folder.path
+    _sync(connect_local(folder), run, "local", (folder / ARTIFACTS).as_uri())
+
+
+def _folder_identity(folder: Path) -> str:
+    """The token tells apart equal paths on two machines, and the path a folder and its copy."""
+    token = folder / "mlflow.id"
+    if not token.exists():
+        write_text(token, uuid4().hex)
+    return digest(token.read_text(), str(folder))
+
+
+def _sync(client: "MlflowClient", run: Run, owner: str, artifacts: str | None) -> None:
+    experiment = _experiment(client, run.manifest.study["name"], owner, artifacts)
+    logged = _logged_runs(client, owner)
+    known = {r.data.tags[_IDENTITY]: r for r in logged if r.info.experiment_id == experiment}
+    wanted = list(tracked_runs(run))
+    identities = {each.identity for parent in wanted for each in (parent, *parent.children)}
+    kept = {known[identity].info.run_id for identity in identities & known.keys()}
+    for old in logged:
+        if old.info.run_id not in kept and old.info.lifecycle_stage == "active":
+            client.delete_run(old.info.run_id)
+
+    def write(tracked: TrackedRun, links: dict[str, str]) -> str:
+        tags = tracked.tags | links | {_NAME: tracked.name}
+        current = known.get(tracked.identity) or client.create_run(
+            experiment, tags=tags | {_OWNER: owner, _IDENTITY: tracked.identity}
+        )
+        _update(client, current, tracked, tags)
+        return current.info.run_id
+
+    for parent in wanted:
+        parent_id = write(parent, {})
+        for child in parent.children:
+            write(child, {_PARENT: parent_id})
+
+
+def _experiment(client: "MlflowClient", name: str, owner: str, artifacts: str | None) -> str:
+    """Return the study's experiment, tagged so that it is found after the study is renamed."""
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        experiment = client.get_experiment(client.create_experiment(name, artifacts, kind))
+    if experiment.lifecycle_stage != "active":
+        if owner != "local":  # restoring it would bring back other people's runs too
+            raise InputError(
+                f'The MLflow experiment "{name}" was deleted. Rename the study, or run '
+                f"`mlflow experiments restore -x {experiment.experiment_id}`."
+            )
+        client.restore_experiment(experiment.experiment_id)
+    if f"{_OWNER}.{owner}" not in experiment.tags:
+        client.set_experiment_tag(experiment.experiment_id, f"{_OWNER}.{owner}", "true")
+    return experiment.experiment_id
+
+
+def _logged_runs(client: "MlflowClient", owner: str) -> list["MlflowRun"]:
+    """Return all runs that this folder has logged, the deleted ones included."""
+    from mlflow.entities import ViewType
+
+    used = _pages(
+        partial(client.search_experiments, filter_string=f"tags.`{_OWNER}.{owner}` = 'true'")
+    )
+    experiments = [experiment.experiment_id for experiment in used]
+    mine = f"tags.`{_OWNER}` = '{owner}'"
+    return list(_pages(partial(client.search_runs, experiments, mine, ViewType.ALL)))
+
+
+def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+    yield from (page := search())
+    while page.token:
+        yield from (page := search(page_token=page.token))
+
+
+def _update(
+    client: "MlflowClient", current: "MlflowRun", wanted: TrackedRun, tags: dict[str, str]
+) -> None:
+    from mlflow.entities import Metric, Param, RunTag
+
+    info = current.info
+    if info.lifecycle_stage != "active":
+        client.restore_run(info.run_id)
+    changed = [RunTag(k, v) for k, v in tags.items() if current.data.tags.get(k) != v]
+    if changed:
+        client.log_batch(info.run_id, tags=changed, synchronous=True)
+    # The status comes last, so it vouches for the rest.
+    if info.status != wanted.status:
+        # MLflow drops a repeated point only if its timestamp is the same too.
+        metrics = [
+            Metric(name, value, info.start_time, step)
+            for name, values in wanted.metrics.items()
+            for step, value in enumerate(values, start=1)
+            if value is not None
+        ]
+        params = [Param(name, value) for name, value in wanted.params.items()]
+        client.log_batch(info.run_id, metrics, params, synchronous=True)
+        client.update_run(info.run_id, status=wanted.status)
