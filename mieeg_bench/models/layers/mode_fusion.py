@@ -1,0 +1,39 @@
+"""RMF-Net's fusion of a region's MVMD modes with its raw signal."""
+
+import torch
+from torch import Tensor, nn
+
+_ATTENTION_REDUCTION = 4
+
+
+class ModeFusion(nn.Module):
+    """Weigh the modes at each sample, then weigh their sum against the raw signal."""
+
+    def __init__(self, n_chans: int, n_modes: int) -> None:
+        super().__init__()
+        hidden = max(1, n_chans // _ATTENTION_REDUCTION)
+        self.mode_attention = _attention(n_chans, hidden, n_modes, bias=False)
+        self.adaptive_fusion = _attention(n_chans, n_chans, 2, bias=True)
+
+    def forward(self, x: Tensor, gains: Tensor) -> Tensor:
+        """Fuse signals (batch, channels, times) with the modes of gains (batch, modes, times)."""
+        fused = (self.mode_attention(x)[:, :, None] * _modes(x, gains)).sum(dim=1)
+        raw_share, fused_share = self.adaptive_fusion(x + fused).split(1, dim=1)
+        return raw_share * x + fused_share * fused
+
+
+def _attention(n_chans: int, hidden: int, n_choices: int, bias: bool) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv1d(n_chans, hidden, 1, bias=bias),
+        nn.ReLU(),
+        nn.Conv1d(hidden, n_choices, 1, bias=bias),
+        nn.Softmax(dim=1),
+    )
+
+
+def _modes(x: Tensor, gains: Tensor) -> Tensor:
+    """Return `idct(gains * dct(x))` as (batch, modes, channels, times). Torch has no DCT."""
+    n_times = x.shape[-1]
+    mirrored = torch.fft.rfft(torch.cat([x, x.flip(-1)], dim=-1))
+    gains = nn.functional.pad(gains, (0, 1)).to(mirrored.dtype)
+    return torch.fft.irfft(gains[:, :, None] * mirrored[:, None])[..., :n_times]
