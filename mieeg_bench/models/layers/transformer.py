@@ -1,0 +1,48 @@
+"""Self-attention and the pre-norm encoder layer. Tokens are (batch, tokens, width)."""
+
+from torch import Tensor, nn
+
+from mieeg_bench.models.layers.bit_dropout import BitDropout
+from mieeg_bench.models.layers.narrow_attention import self_attention
+
+_EXPANSION = 4
+
+
+class SelfAttention(nn.Module):
+    """Multi-head self-attention without dropout on its weights, which need not be stored."""
+
+    def __init__(self, width: int, n_heads: int) -> None:
+        super().__init__()
+        self.n_heads = n_heads
+        self.qkv = nn.Linear(width, 3 * width)
+        self.output = nn.Linear(width, width)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.output(self_attention(self._heads(tokens)).flatten(2))
+
+    def weights(self, tokens: Tensor) -> Tensor:
+        """Return the attention (batch, heads, queries, keys). Rows sum to one."""
+        queries, keys, _ = self._heads(tokens).permute(2, 0, 3, 1, 4)
+        return (queries @ keys.mT / keys.shape[-1] ** 0.5).softmax(-1)
+
+    def _heads(self, tokens: Tensor) -> Tensor:
+        return self.qkv(tokens).unflatten(2, (3, self.n_heads, -1))
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, width: int, n_heads: int, drop_prob: float) -> None:
+        super().__init__()
+        self.attention_norm = nn.LayerNorm(width)
+        self.attention = SelfAttention(width, n_heads)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width),
+            nn.Linear(width, _EXPANSION * width),
+            nn.GELU(),
+            BitDropout(drop_prob),
+            nn.Linear(_EXPANSION * width, width),
+        )
+        self.dropout = BitDropout(drop_prob)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        tokens = tokens + self.dropout(self.attention(self.attention_norm(tokens)))
+        return tokens + self.dropout(self.feed_forward(tokens))
