@@ -65,6 +65,14 @@ class RMFNet(EEGModuleMixin, nn.Module):
 
     features_type = RegionModes
 
+    n_chans: int
+    n_outputs: int
+    n_times: int
+    chs_info: list[dict]
+    _sfreq: float
+    gain_channel: Tensor
+    gain_plane: Tensor
+
     def __init__(
         self,
         n_chans: int | None = None,

@@ -1,0 +1,42 @@
+import copy
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from mieeg_bench.models.layers.block_fft import block_fft_conv1d
+from mieeg_bench.models.layers.fast_elu import FastELU
+from mieeg_bench.models.layers.spatial_temporal import SpatialTemporalConv
+
+
+def assert_same_values_and_gradients(fast, plain, inputs):
+    assert_close(fast, plain)
+    grad = torch.randn_like(plain)
+    assert_close(torch.autograd.grad(fast, inputs, grad), torch.autograd.grad(plain, inputs, grad))
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@given(st.integers(1, 3), st.integers(1, 4), st.integers(1, 1700), st.integers(1, 70))
+def test_the_block_convolution_equals_conv1d(batch, n_inputs, n_times, taps):
+    torch.manual_seed(0)
+    x = torch.randn(batch, n_inputs, n_times, dtype=torch.float64, requires_grad=True)
+    weight = torch.randn(3, n_inputs, taps, dtype=torch.float64, requires_grad=True)
+    plain = torch.nn.functional.conv1d(x, weight, padding="same")
+    assert_same_values_and_gradients(block_fft_conv1d(x, weight), plain, (x, weight))
+
+
+def test_the_fast_elu_equals_torchs():
+    x = torch.tensor([-200, -3, -1e-6, 0, 1e-6, 2, 200], requires_grad=True)
+    assert_same_values_and_gradients(FastELU()(x), torch.nn.functional.elu(x), x)
+
+
+def test_the_merged_convolution_stays_accurate_on_nearly_equal_channels_with_an_offset():
+    torch.manual_seed(0)
+    layer = SpatialTemporalConv(2, 8, 63)
+    layer.spatial.weight.data[0, :, 0] = torch.tensor([0.5, -0.5])
+    exact = copy.deepcopy(layer).double()
+    x = 100 + 50 * torch.randn(4, 1, 300) + torch.randn(4, 2, 300)
+    expected = exact.temporal(exact.norm(exact.spatial(x.double())))
+    assert_close(layer(x), expected.float(), rtol=0, atol=1e-4)
