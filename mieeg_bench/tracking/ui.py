@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import threading
+import warnings
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -82,7 +83,9 @@ def _run_server(folder: Path, listener: socket.socket, url: str, browser: bool) 
         lifespan="off",  # its start-up step removes the containers of other MLflow servers
         timeout_graceful_shutdown=2,
     )
-    config.load()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "starlette.middleware.wsgi is deprecated")
+        config.load()
     print(f"MLflow is at {url}\nPress Ctrl-C to stop.", flush=True)
     if browser:  # a text browser blocks until it is closed
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
