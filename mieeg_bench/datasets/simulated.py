@@ -4,7 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 
 import mne
@@ -102,7 +102,7 @@ class Simulated(BaseDataset):
         self.seed = _whole_number("seed", seed, minimum=0)
         self.classes = _names("classes", classes, list(_AREAS), minimum=2)
         self.channels = _names("channels", channels, list(electrode_directions()), minimum=1)
-        if not (isinstance(sfreq, Real) and _MIN_SFREQ <= sfreq < np.inf):
+        if not (isinstance(sfreq, int | float | np.number) and _MIN_SFREQ <= sfreq < np.inf):
             raise InputError(f"sfreq is {sfreq!r}. Give a rate of at least {_MIN_SFREQ} Hz.")
         self.sfreq = float(sfreq)
         # MOABB keys its caches and results by the code alone.

@@ -2,7 +2,8 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Integral
+from typing import cast
 
 import torch
 from braindecode.models.base import EEGModuleMixin
@@ -84,18 +85,21 @@ class MBFT(EEGModuleMixin, nn.Module):
             input_window_seconds=input_window_seconds,
             sfreq=sfreq,
         )
-        sizes = _branch_sizes(branches, self.n_times)
+        n_chans, n_outputs, n_times = cast(
+            tuple[int, int, int], (self.n_chans, self.n_outputs, self.n_times)
+        )
+        sizes = _branch_sizes(branches, n_times)
         _check_counts(depth=depth, excitation_ratio=excitation_ratio)
         _check_heads("branch_heads", branch_heads, min(width for _, width in sizes.values()))
         _check_heads("fusion_heads", fusion_heads, _FUSION_WIDTH)
-        if not (isinstance(drop_prob, Real) and 0 <= drop_prob < 1):
+        if isinstance(drop_prob, str) or not 0 <= drop_prob < 1:
             raise InputError(f"drop_prob is {drop_prob!r}. Give a number from 0 to below 1.")
 
-        n_maps = _N_MAPS if temporal_spatial else self.n_chans
+        n_maps = _N_MAPS if temporal_spatial else n_chans
         layers: OrderedDict[str, nn.Module] = OrderedDict()
         if temporal_spatial:
             layers.update(
-                convolution=MergedConvolution(self.n_chans, _N_FILTERS, _FILTER_LENGTH, n_maps),
+                convolution=MergedConvolution(n_chans, _N_FILTERS, _FILTER_LENGTH, n_maps),
                 norm=nn.BatchNorm1d(n_maps),
                 activation=activation(),
                 dropout=BitDropout(drop_prob),
@@ -108,15 +112,15 @@ class MBFT(EEGModuleMixin, nn.Module):
         self.branch_classifiers = nn.ModuleDict()
         for name, (patch, width) in sizes.items():
             self.branches[name] = nn.Sequential(
-                PatchEmbedding(n_maps, self.n_times, patch, width),
+                PatchEmbedding(n_maps, n_times, patch, width),
                 *(EncoderLayer(width, branch_heads, drop_prob) for _ in range(depth)),
             )
             if branch_losses:
-                self.branch_classifiers[name] = _classifier(width, self.n_outputs)
+                self.branch_classifiers[name] = _classifier(width, n_outputs)
         self.fusion = (
             SelfAttention(_FUSION_WIDTH, fusion_heads) if fusion_attention else nn.Identity()
         )
-        self.final_layer = _classifier(_FUSION_WIDTH, self.n_outputs)
+        self.final_layer = _classifier(_FUSION_WIDTH, n_outputs)
 
     def forward(self, x: Tensor) -> Tensor:
         """Map trials (batch, channels, times) to the fused logits (batch, classes)."""

@@ -1,0 +1,19 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mieeg_bench.models.layers.merged_convolution import MergedConvolution
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@given(n_chans=st.integers(1, 5), length=st.integers(1, 60), n_times=st.integers(1, 700))
+def test_the_merged_convolution_equals_its_two_layers_in_turn(n_chans, length, n_times):
+    torch.manual_seed(0)
+    layer = MergedConvolution(n_chans, 3, length, 2).double()
+    x = torch.randn(2, n_chans, n_times, dtype=torch.float64, requires_grad=True)
+    results = [
+        (out, *torch.autograd.grad(out.sin().sum(), [x, *layer.parameters()]))
+        for out in (layer(x), layer.spatial(layer.temporal(x[:, None]))[:, :, 0])
+    ]
+    torch.testing.assert_close(*results, rtol=1e-9, atol=1e-9)

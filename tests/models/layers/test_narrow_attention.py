@@ -1,0 +1,42 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mieeg_bench.models.layers.narrow_attention import self_attention
+
+
+def formula(qkv):
+    q, k, v = qkv.double().unbind(2)
+    scores = torch.einsum("bihd,bjhd->bhij", q, k) / q.shape[-1] ** 0.5
+    return torch.einsum("bhij,bjhd->bihd", scores.softmax(-1), v)
+
+
+@pytest.mark.parametrize("width", [1, 2, 4, 8])
+@given(n_tokens=st.integers(1, 100), n_heads=st.integers(1, 3), seed=st.integers(0, 99))
+def test_attention_and_its_gradient_equal_the_formula(width, n_tokens, n_heads, seed):
+    torch.manual_seed(seed)
+    qkv = torch.randn(2, n_tokens, 3, n_heads, width, requires_grad=True)
+    upstream = torch.randn(2, n_heads, n_tokens, width).transpose(1, 2)
+    results = [
+        (out, *torch.autograd.grad(out, qkv, upstream))
+        for out in (self_attention(qkv), formula(qkv).float())
+    ]
+    torch.testing.assert_close(*results, rtol=1e-5, atol=1e-5)
+
+
+def test_scores_beyond_the_range_of_exp_give_the_right_output():
+    torch.manual_seed(0)
+    qkv = torch.randn(2, 50, 3, 2, 2)
+    qkv[:, :, :2] *= 15
+    output = self_attention(qkv.requires_grad_())
+    torch.testing.assert_close(output, formula(qkv).float(), rtol=0, atol=1e-3)
+    assert torch.autograd.grad(output.sum(), qkv)[0].isfinite().all()
+
+
+def test_nan_shows_in_its_own_trial_only():
+    qkv = torch.ones(2, 10, 3, 1, 2)
+    qkv[0, 3, 1] = torch.nan
+    output = self_attention(qkv)
+    assert output[0].isnan().all()
+    assert output[1].isfinite().all()
