@@ -61,6 +61,9 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
 
     features_type = PhaseKernels
     order: Tensor
+    n_chans: int
+    n_outputs: int
+    sfreq: float
 
     def __init__(
         self,
