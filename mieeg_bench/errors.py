@@ -15,3 +15,7 @@ def did_you_mean(word: object, options: Iterable[object]) -> str:
     if nearest:
         return f'Did you mean "{by_lowercase[nearest[0]]}"?'
     return f"Choose from: {', '.join(by_lowercase.values())}."
+
+
+class RunError(RuntimeError):
+    """Some fits failed. All others are saved, and running the study again tries only these."""

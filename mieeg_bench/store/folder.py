@@ -31,6 +31,7 @@ class RunFolder:
         self.path = Path(path).resolve()
         self._store = self.path / "store"
         self._manifest = self._store / "manifest.json"
+        self.failure_log = self._store / "failures.log"
 
     @contextmanager
     def locked(self) -> Iterator[None]:

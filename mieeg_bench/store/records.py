@@ -37,6 +37,7 @@ class PipelineRecord(BaseModel):
     name: str
     base: str | None
     steps: list[dict[str, Any]]
+    param_grid: dict[str, list[Any]] | None = None
 
 
 class Entry(BaseModel):

@@ -1,0 +1,3 @@
+from mieeg_bench.cli import main
+
+main()

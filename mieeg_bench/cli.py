@@ -1,0 +1,110 @@
+"""The command. It parses, calls and prints, and imports heavy libraries only when it needs them."""
+
+import shlex
+import signal
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from mieeg_bench.errors import InputError, RunError
+
+app = typer.Typer(
+    help="Benchmark motor-imagery EEG decoders.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+console = Console(markup=False, highlight=False, emoji=False)
+
+Out = Annotated[Path, typer.Option(help="The run folder. Fits that it already holds are kept.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=-1, help="Folds to run at once; one a core by default. 0 uses no worker."),
+]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+DataDir = Annotated[Path | None, typer.Option(help="MNE's data folder; by default your own.")]
+
+
+@app.command()
+def demo(out: Out = Path("runs/demo"), jobs: Jobs = None, device: Device = "auto") -> None:
+    """Compare the three networks with the baselines on simulated EEG, in a few minutes."""
+    from mieeg_bench.study.shipped import shipped
+
+    run(str(shipped("studies")["demo"]), out, None, jobs, device)
+
+
+@app.command()
+def run(
+    study: Annotated[str, typer.Argument(help="A study file, or the name of a shipped study.")],
+    out: Out,
+    data_dir: DataDir = None,
+    jobs: Jobs = None,
+    device: Device = "auto",
+) -> None:
+    """Run a study, log it to MLflow and write its report."""
+    from mieeg_bench.study import load_study
+
+    load_study(study)  # a typing mistake should not wait for torch
+    from mieeg_bench.run import run_study
+
+    run_study(study, out, data_dir, jobs, device)
+    _show_scores(out)
+
+
+def _show_scores(folder: Path) -> None:
+    from mieeg_bench.report import summarize
+    from mieeg_bench.store import RunFolder
+
+    for dataset, scores in summarize(RunFolder(folder).read()).groupby("dataset", sort=False):
+        table = Table("Pipeline", "Accuracy, %", "Kappa", "F1, %", title=str(dataset))
+        for row in scores.itertuples():
+            cells = f"{100 * row.accuracy:.1f}", f"{row.kappa:.2f}", f"{100 * row.f1:.1f}"
+            table.add_row(row.pipeline, *cells)
+        console.print(table)
+    print(f"Report: {folder / 'report' / 'index.html'}")
+    print(f"MLflow: mieeg-bench ui {shlex.quote(str(folder))}")
+
+
+@app.command()
+def ui(
+    folder: Annotated[Path, typer.Argument(help="A run folder.")],
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="By default a free one.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+) -> None:
+    """Open a run in MLflow."""
+    from mieeg_bench.tracking import serve
+
+    serve(folder, port, browser)
+
+
+@app.command("list")
+def list_names() -> None:
+    """List the pipelines, studies, paradigm files and datasets that a study can name."""
+    from mieeg_bench.study.shipped import shipped
+
+    for kind in ("pipelines", "studies", "paradigms"):
+        table = Table(kind.capitalize(), "", box=None)
+        for name, path in shipped(kind).items():
+            table.add_row(name, path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# "))
+        console.print(table, "")
+    from mieeg_bench.datasets import DATASETS
+
+    console.print(f"Datasets: {', '.join(DATASETS)}, and MOABB's motor-imagery datasets by name.")
+
+
+def main() -> None:
+    for category in (DeprecationWarning, FutureWarning):
+        warnings.simplefilter("ignore", category)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except (InputError, RunError, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,1 @@
+"""Planning the folds, running one, and spreading them over workers."""

@@ -1,0 +1,57 @@
+"""Digests of all that decides a result."""
+
+import hashlib
+import inspect
+import json
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mieeg_bench.study.pipelines import Recipe
+from mieeg_bench.training.networks import find_network, import_object
+
+_PACKAGE = Path(__file__).parents[1]
+_LIBRARIES = (
+    *("mieeg-bench", "moabb", "mne", "numpy", "scipy", "numba", "scikit-learn", "pyriemann"),
+    *("torch", "braindecode", "skorch", "spd-learn"),
+)
+
+
+def digest(*parts: Any) -> str:
+    """Return a digest of arrays, bytes and what JSON can hold."""
+    total = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            total.update(f"{part.dtype}{part.shape}".encode())
+            content: Any = np.ascontiguousarray(part).data
+        else:
+            content = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+        total.update(hashlib.sha256(content).digest())
+    return total.hexdigest()[:24]
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
+
+
+@cache
+def code_digest(*parts: str) -> str:
+    """Return a digest of the libraries' versions and of the source of these parts of the package."""
+    paths = [_PACKAGE / part for part in parts]
+    files = [file for path in paths for file in sorted(path.rglob("*.py")) or [path]]
+    return digest(library_versions(), *(file.read_bytes() for file in files))
+
+
+def recipe_digest(recipe: Recipe) -> str:
+    """Return a digest of a pipeline's settings and code. Its name is no part of it."""
+    classes = [import_object(step["from"], step["name"]) for step in recipe.steps]
+    parts = ["evaluation/fit.py"]
+    if recipe.network is not None:
+        classes.append(find_network(recipe.network["network"]))
+        parts += ["signal", "models", "training"]
+    sources = [Path(inspect.getfile(kind)).read_bytes() for kind in classes]
+    return digest(recipe.steps, recipe.param_grid, code_digest(*parts), *sources)

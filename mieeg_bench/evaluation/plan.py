@@ -1,0 +1,127 @@
+"""From a study to the list of fits that it asks for."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation.cache import SubjectTrials
+from mieeg_bench.evaluation.fit import Side, Task
+from mieeg_bench.evaluation.folds import Split, plan_folds
+from mieeg_bench.evaluation.keys import digest, recipe_digest
+from mieeg_bench.signal.features import Features
+from mieeg_bench.signal.trials import TrialInfo
+from mieeg_bench.store import Entry, RunFolder
+from mieeg_bench.study import Study
+from mieeg_bench.study.datasets import Source
+from mieeg_bench.study.loading import blaming
+from mieeg_bench.study.pipelines import Recipe
+from mieeg_bench.training.networks import build_network
+
+
+class DatasetPlan:
+    """One dataset's trials and folds, and the form in which each pipeline takes the trials."""
+
+    def __init__(
+        self, source: Source, subjects: list[SubjectTrials], study: Study, recipes: list[Recipe]
+    ) -> None:
+        self.source = source
+        self.subjects = {trials.subject: trials for trials in subjects}
+        self.info = _common_info(subjects, source.dataset.code)
+        self.table = pd.concat([trials.table for trials in subjects], ignore_index=True)
+        with blaming(f"evaluation of {source.dataset.code}"):
+            self.folds = plan_folds(self.table, study.evaluation)
+        self.features = {
+            recipe.name: features_for(recipe, self.info, len(source.classes)) for recipe in recipes
+        }
+
+    @cached_property
+    def fold_keys(self) -> list[str]:
+        return [self._fold_key(split) for split in self.folds]
+
+    def _fold_key(self, split: Split) -> str:
+        subjects, trials = self.table["subject"].to_numpy(), self.table["trial"].to_numpy()
+        parts: list[Any] = [self.source.classes]
+        for rows in split:
+            parts += [[self.subjects[name].key for name in pd.unique(subjects[rows])], trials[rows]]
+        return digest(*parts)
+
+    def side(self, rows: np.ndarray, features: Features | None) -> Side:
+        table = self.table.iloc[rows]
+        files = {name: self.subjects[name].path(features) for name in table["subject"].unique()}
+        return Side(table, files, replace(self.info, features=features))
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    recipes: dict[str, Recipe]
+    datasets: dict[str, DatasetPlan]
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """Every fit, fold by fold, so that an unfinished run compares like with like."""
+        recipes = {name: recipe_digest(recipe) for name, recipe in self.recipes.items()}
+        return [
+            Entry(
+                key=digest(fold_key, recipe_key, seed),
+                dataset=code,
+                pipeline=name,
+                seed=seed,
+                fold=fold,
+            )
+            for seed in self.study.seeds
+            for code, dataset in self.datasets.items()
+            for fold, fold_key in enumerate(dataset.fold_keys)
+            for name, recipe_key in recipes.items()
+        ]
+
+    def to_do(self, folder: RunFolder) -> list[Entry]:
+        """Return the fits that the folder lacks. Two names for one pipeline share a fit."""
+        missing: dict[str, Entry] = {}
+        for entry in self.entries:
+            if not folder.has_fold(entry.key):
+                missing.setdefault(entry.key, entry)
+        return list(missing.values())
+
+    def features_needed(self, entries: list[Entry]) -> list[tuple[SubjectTrials, Features]]:
+        pairs = dict.fromkeys((entry.dataset, entry.pipeline) for entry in entries)
+        needed = {
+            trials.path(features): (trials, features)
+            for code, name in pairs
+            if (features := self.datasets[code].features[name]) is not None
+            for trials in self.datasets[code].subjects.values()
+        }
+        return [job for path, job in needed.items() if not path.exists()]
+
+    def task(self, entry: Entry, folder: RunFolder) -> Task:
+        dataset = self.datasets[entry.dataset]
+        features = dataset.features[entry.pipeline]
+        train, test = (dataset.side(rows, features) for rows in dataset.folds[entry.fold])
+        recipe, classes = self.recipes[entry.pipeline], dataset.source.classes
+        return Task(entry.key, recipe, entry.seed, classes, train, test, folder)
+
+
+def features_for(recipe: Recipe, info: TrialInfo, n_classes: int) -> Features | None:
+    """Return what can be computed in advance. A network that does not fit refuses here, early."""
+    if (settings := recipe.network) is None or len(recipe.steps) > 1:
+        return None
+    with blaming(f"pipeline {recipe.name}"):
+        network = build_network(settings["network"], settings["model"], info, n_classes)
+    if recipe.param_grid or not hasattr(network, "features_type"):
+        return None
+    return network.features  # type: ignore[return-value]
+
+
+def _common_info(subjects: list[SubjectTrials], code: str) -> TrialInfo:
+    first = subjects[0]
+    for other in subjects:
+        if differing := set(other.info.ch_names) ^ set(first.info.ch_names):
+            raise InputError(
+                f"trials.channels: subjects {first.subject} and {other.subject} of {code} differ "
+                f"in {', '.join(sorted(differing))}. List the channels to use."
+            )
+    return first.info

@@ -1,0 +1,94 @@
+"""The steps from a recording to trials. Their parameters enter MOABB's result and cache keys."""
+
+from typing import Any
+
+import mne
+import numpy as np
+from moabb.datasets.preprocessing import FixedTransformer, RawToEvents
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.signal.features import Features
+from mieeg_bench.signal.trials import TrialInfo, Trials, channel_indices, with_features
+
+
+class BandPass(FixedTransformer):
+    """Filter a recording in both directions, as MOABB does, or with MNE's Hamming FIR."""
+
+    def __init__(self, fmin: float | None, fmax: float | None, method: str) -> None:
+        self.fmin, self.fmax, self.method = fmin, fmax, method
+
+    def transform(self, raw: mne.io.BaseRaw, y: None = None) -> mne.io.BaseRaw:
+        if not self.fmin and self.fmax is None:
+            return raw
+        sfreq = raw.info["sfreq"]
+        if (highest := self.fmax or self.fmin or 0) >= sfreq / 2:
+            raise InputError(
+                f"The band reaches {highest:g} Hz, but a recording at {sfreq:g} Hz holds nothing "
+                f"from {sfreq / 2:g} Hz up. Lower the band."
+            )
+        return raw.load_data(verbose=False).filter(
+            self.fmin or None, self.fmax, picks="data", method=self.method, verbose=False
+        )
+
+
+class CutTrials(FixedTransformer):
+    """Cut a window whose end is exclusive, so that 4 s at 250 Hz are 1000 samples."""
+
+    def __init__(
+        self,
+        event_id: dict[str, int],
+        interval: tuple[float, float],
+        window: tuple[float, float],
+        channels: list[str] | None,
+        sfreq: float | None,
+    ) -> None:
+        self.event_id, self.interval, self.window = event_id, interval, window
+        self.channels, self.sfreq = channels, sfreq
+
+    def transform(self, raw: mne.io.BaseRaw, y: None = None) -> mne.Epochs | None:
+        events = RawToEvents(self.event_id, self.interval).transform(raw)
+        if len(events) == 0:
+            return None
+        if self.channels is None:
+            picks = mne.pick_types(raw.info, eeg=True, exclude=())
+        else:
+            picks = channel_indices(self.channels, raw.ch_names, "a recording")
+        rate = raw.info["sfreq"]
+        tmin, tmax = self.window
+        first = round((self.interval[0] + tmin) * rate)
+        n_times = round((tmax - tmin) * (self.sfreq or rate))
+        # Rounding up leaves enough samples whatever the ratio of the two rates.
+        length = int(np.ceil(n_times * rate / (self.sfreq or rate) - 1e-6))
+        epochs = mne.Epochs(
+            raw,
+            events,
+            tmin=first / rate,
+            tmax=(first + length - 1) / rate,
+            baseline=None,
+            picks=picks,
+            proj=False,
+            preload=True,
+            event_repeated="drop",
+            verbose="error",
+        )
+        if len(epochs) == 0:
+            return None
+        if self.sfreq is not None and self.sfreq != rate:
+            epochs.resample(self.sfreq, verbose="error")
+            epochs.crop(tmax=epochs.times[n_times - 1], verbose="error")
+        return epochs
+
+
+class ToTrials(FixedTransformer):
+    """Turn a run's epochs into trials in microvolts, in the paradigm's form."""
+
+    def __init__(self, unit_factor: float, features: Features | None, postprocess: Any) -> None:
+        self.unit_factor, self.features, self.postprocess = unit_factor, features, postprocess
+
+    def transform(self, epochs: mne.BaseEpochs, y: None = None) -> dict[str, np.ndarray]:
+        info = TrialInfo(tuple(epochs.ch_names), float(epochs.info["sfreq"]), len(epochs.times))
+        values = epochs.get_data(copy=False) * self.unit_factor
+        trials = with_features(Trials(values, info), self.features)
+        if self.postprocess is not None:
+            trials = self.postprocess.transform(trials)
+        return {"X": trials, "events": epochs.events}

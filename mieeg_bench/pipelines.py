@@ -1,0 +1,8 @@
+"""What pipeline files import. Doing so also registers the paradigms that they name with MOABB."""
+
+from pyriemann.estimation import Covariances
+
+import mieeg_bench.paradigms  # noqa: F401
+from mieeg_bench.training import NetworkClassifier
+
+__all__ = ["Covariances", "NetworkClassifier"]

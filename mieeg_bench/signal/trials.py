@@ -1,0 +1,118 @@
+"""An array of trials that knows its channels, since MOABB hands pipelines nothing but arrays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.signal.features import Features
+
+
+@dataclass(frozen=True)
+class TrialInfo:
+    """What the values mean. `features` is the transform applied to them, None for plain trials."""
+
+    ch_names: tuple[str, ...]
+    sfreq: float
+    n_times: int
+    features: Features | None = None
+
+
+class Trials(np.ndarray):
+    """Trials (trials, channels, ...) with their `info` and, if known, each trial's subject.
+
+    Both survive pickling, arithmetic and the choice of trials. Whatever else changes the layout
+    leaves `info` None, so that names never go with the wrong rows.
+    """
+
+    info: TrialInfo | None
+    subjects: np.ndarray | None
+
+    def __new__(
+        cls, values: np.ndarray, info: TrialInfo, subjects: np.ndarray | None = None
+    ) -> "Trials":
+        trials = np.asarray(values).view(cls)
+        trials.info, trials.subjects = info, subjects
+        return trials
+
+    def __array_finalize__(self, source: Any) -> None:
+        same_layout = isinstance(source, Trials) and source.shape == self.shape
+        self.info = source.info if same_layout else None
+        self.subjects = source.subjects if same_layout else None
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if self.info is not None and array.shape == self.shape:
+            return Trials(array, self.info, self.subjects)
+        return np.asarray(array)[()] if return_scalar else np.asarray(array)
+
+    def __getitem__(self, index: Any) -> Any:
+        values = np.asarray(self)[index]
+        if self.info is None or np.ndim(values) != self.ndim:
+            return values
+        parts = list(index) if isinstance(index, tuple) else [index]
+        while parts and (parts[-1] is Ellipsis or _is_everything(parts[-1])):
+            parts.pop()
+        if len(parts) <= 1:
+            subjects = None if self.subjects is None else self.subjects[tuple(parts)]
+            return Trials(values, self.info, subjects)
+        if len(parts) == 2 and _is_everything(parts[0]) and self.info.features is None:
+            names = tuple(np.array(self.info.ch_names)[parts[1]].tolist())
+            return Trials(values, replace(self.info, ch_names=names), self.subjects)
+        return values
+
+    def take(self, *args: Any, **kwargs: Any) -> Any:
+        return np.asarray(self).take(*args, **kwargs)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        return Trials, (np.asarray(self), self.info, self.subjects)
+
+
+def _is_everything(part: object) -> bool:
+    return isinstance(part, slice) and part == slice(None)
+
+
+def channel_indices(wanted: Sequence[str], present: Sequence[str], where: str) -> list[int]:
+    """Return the position of each wanted channel, or say that `where` lacks it."""
+    for name in wanted:
+        if name not in present:
+            raise InputError(f'{where} has no channel "{name}". {did_you_mean(name, present)}')
+    return [present.index(name) for name in wanted]
+
+
+def pick_channels(trials: Trials, names: Sequence[str], where: str = "The input") -> Trials:
+    """Return the trials with these channels in this order, without a copy if they have them so."""
+    info = trials.info
+    assert info is not None
+    if tuple(names) == info.ch_names:
+        return trials
+    order = channel_indices(names, info.ch_names, where)
+    if info.features is None:
+        return trials[:, order]
+    if len(order) != len(info.ch_names):
+        raise InputError(
+            f"{where} has features made from other channels than {', '.join(names)}. "
+            "Give the paradigm these channels."
+        )
+    values = info.features.reorder(np.asarray(trials), order)
+    return Trials(values, replace(info, ch_names=tuple(names)), trials.subjects)
+
+
+def with_features(trials: Trials, features: Features | None) -> Trials:
+    """Return the trials in the form that `features` gives, or plain if it is None."""
+    info = trials.info
+    assert info is not None
+    if info.features == features:
+        return trials
+    values = np.asarray(trials)
+    plain = values if info.features is None else info.features.signal(values)
+    if plain is None:
+        raise InputError(
+            f"The paradigm computed {info.features}, but the network needs "
+            f"{features or 'plain trials'}. Use the network's own paradigm, and state each setting "
+            "in one place only."
+        )
+    if features is not None:
+        plain = features(plain.astype(np.float32, copy=False), info.ch_names, info.sfreq)
+    return Trials(plain, replace(info, features=features), trials.subjects)

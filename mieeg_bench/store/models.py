@@ -1,0 +1,73 @@
+"""A fold's trained pipeline, in formats that run no code when loaded."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import skops.io
+import torch
+from safetensors import safe_open
+from safetensors.torch import save
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.signal.trials import TrialInfo
+from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.batches import Scaling
+
+_NETWORK, _STEPS = "network.safetensors", "steps.skops"
+_TRUSTED = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.", "numpy.dtype")
+
+
+def save_model(folder: Path, pipeline: Pipeline) -> None:
+    """Save a network with safetensors, and all other steps with skops."""
+    steps = [step for _, step in pipeline.steps]
+    if isinstance(steps[-1], NetworkClassifier):
+        (folder / _NETWORK).write_bytes(_serialize(steps.pop()))
+    if steps:
+        (folder / _STEPS).write_bytes(skops.io.dumps(steps))
+
+
+def load_model(folder: Path) -> Pipeline:
+    """Return the pipeline. It predicts each class's position in the dataset's sorted classes."""
+    steps = []
+    if (path := folder / _STEPS).exists():
+        types = skops.io.get_untrusted_types(file=path)
+        if foreign := [name for name in types if not name.startswith(_TRUSTED)]:
+            raise InputError(
+                f"{path} holds {', '.join(foreign)}. If you trust those, open it with skops.io.load."
+            )
+        steps += skops.io.load(path, trusted=types)
+    if (path := folder / _NETWORK).exists():
+        steps.append(_load_network(path))
+    if not steps:
+        raise InputError(f"{folder} holds no model. Its record.json says why.")
+    return make_pipeline(*steps)
+
+
+def _serialize(classifier: NetworkClassifier) -> bytes:
+    info, scaling = classifier.info_, classifier.scaling_
+    tensors = {f"module.{name}": value for name, value in classifier.module_.state_dict().items()}
+    tensors |= {"mean": torch.tensor(scaling.mean), "deviation": torch.tensor(scaling.deviation)}
+    description = {
+        "settings": classifier.get_params() | {"device": "auto"},
+        "classes": classifier.classes_.tolist(),
+        "ch_names": info.ch_names,
+        "sfreq": info.sfreq,
+        "n_times": info.n_times,
+    }
+    # Copies, because safetensors refuses tensors that share memory.
+    copies = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
+    return save(copies, {"classifier": json.dumps(description)})
+
+
+def _load_network(path: Path) -> NetworkClassifier:
+    with safe_open(path, "pt") as file:
+        stored = json.loads(file.metadata()["classifier"])
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])
+    classifier = NetworkClassifier(**stored["settings"]).assemble(info, np.array(stored["classes"]))
+    classifier.scaling_ = Scaling(tensors.pop("mean").numpy(), tensors.pop("deviation").numpy())
+    weights = {name.removeprefix("module."): value for name, value in tensors.items()}
+    classifier.module_.load_state_dict(weights)
+    return classifier

@@ -1,0 +1,114 @@
+"""From a study's datasets and trial settings to MOABB's objects, without loading any data."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+from moabb.datasets.base import BaseDataset
+
+from mieeg_bench.datasets import Simulated, find_dataset
+from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.paradigms import ImageryTrials
+from mieeg_bench.study.loading import blaming
+from mieeg_bench.study.schema import DatasetChoice, Study, TrialSettings, check_distinct
+
+_MAX_LEAD = 3.0  # seconds that a window may start before the cue
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset, the subjects to take from it and how to cut their trials."""
+
+    choice: DatasetChoice
+    dataset: BaseDataset
+    subjects: list[Any]
+    paradigm: ImageryTrials
+
+    @property
+    def simulated(self) -> bool:
+        return isinstance(self.dataset, Simulated)
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(self.paradigm.used_events(self.dataset))
+
+
+def resolve_datasets(study: Study) -> list[Source]:
+    sources = []
+    for index, choice in enumerate(study.datasets):
+        with blaming(f"datasets[{index}]"):
+            dataset = _build(choice)
+            subjects = _subjects(dataset, choice.subjects)
+        sources.append(Source(choice, dataset, subjects, _paradigm(study.trials, dataset)))
+        with blaming("evaluation"):
+            _check_evaluation(study, sources[-1])
+    with blaming("datasets"):
+        check_distinct([source.dataset.code for source in sources])
+    return sources
+
+
+def _build(choice: DatasetChoice) -> BaseDataset:
+    kind = find_dataset(choice.name)
+    known = inspect.signature(kind).parameters
+    for name in choice.parameters:
+        if name not in known:
+            cure = did_you_mean(name, known) if known else "It takes none."
+            raise InputError(f'parameters: {choice.name} has no parameter "{name}". {cure}')
+    try:
+        return kind(**choice.parameters)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"parameters: {error}") from error
+
+
+def _subjects(dataset: BaseDataset, wanted: list[int | str] | None) -> list[Any]:
+    """Return the subjects in the dataset's order, so that no fold depends on how they are listed."""
+    present = dataset.subject_list
+    for subject in wanted or ():
+        if subject not in present:
+            listed = present if len(present) <= 20 else [*present[:3], "…", present[-1]]
+            raise InputError(
+                f"subjects: {dataset.code} has no subject {subject}. "
+                f"It has {', '.join(map(str, listed))}."
+            )
+    return [subject for subject in present if wanted is None or subject in wanted]
+
+
+def _paradigm(trials: TrialSettings, dataset: BaseDataset) -> ImageryTrials:
+    fmin, fmax = trials.band or (None, None)
+    paradigm = ImageryTrials(
+        trials.classes, fmin, fmax, trials.tmin, trials.tmax, trials.channels, trials.sfreq,
+        trials.filter,
+    )  # fmt: skip
+    with blaming("trials.classes"):
+        paradigm.used_events(dataset)
+    tmin, tmax = paradigm.window(dataset)
+    duration = dataset.interval[1] - dataset.interval[0]
+    if tmax > duration + 1e-9 or tmin < -_MAX_LEAD or (tmax - tmin) * trials.sfreq < 2:
+        raise InputError(
+            f"trials: the window from {tmin:g} to {tmax:g} s does not fit the trials of "
+            f"{dataset.code}, which last {duration:g} s. Keep `tmin` and `tmax` within "
+            f"-{_MAX_LEAD:g} and {duration:g}."
+        )
+    return paradigm
+
+
+def _check_evaluation(study: Study, source: Source) -> None:
+    evaluation, code, subjects = study.evaluation, source.dataset.code, source.subjects
+    if evaluation.name == "CrossSession" and source.dataset.n_sessions < 2:
+        raise InputError(
+            f"CrossSession needs two sessions, and {code} has one. "
+            "Use WithinSession or CrossSubject."
+        )
+    if evaluation.name != "CrossSubject":
+        return
+    for subject in evaluation.test_subjects or ():
+        if subject not in subjects:
+            raise InputError(
+                f"test_subjects: {subject} is not among the subjects taken from {code}."
+            )
+    needed = evaluation.folds or len(evaluation.test_subjects or "1") + 1
+    if len(subjects) < needed:
+        raise InputError(
+            f"these folds need at least {needed} subjects, and the study takes {len(subjects)} "
+            f"from {code}. Add subjects or test fewer at a time."
+        )

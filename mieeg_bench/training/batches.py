@@ -1,0 +1,79 @@
+"""Scaled batches, cut straight from the trials so that those are never copied whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mieeg_bench.signal.trials import Trials
+
+_CHUNK = 256
+
+
+def plain_signal(trials: Trials, values: np.ndarray) -> np.ndarray | None:
+    """Return the view of `values`, laid out as `trials` are, that holds the signal."""
+    assert trials.info is not None
+    features = trials.info.features
+    return values if features is None else features.signal(values)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Each channel's mean and standard deviation, as columns."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @classmethod
+    def identity(cls, n_channels: int) -> "Scaling":
+        return cls(np.zeros((n_channels, 1), np.float32), np.ones((n_channels, 1), np.float32))
+
+    @classmethod
+    def fit(cls, trials: Trials, rows: np.ndarray) -> "Scaling":
+        signal = plain_signal(trials, np.asarray(trials))
+        if signal is None:
+            return cls.identity(trials.shape[1])
+        means, variances = [], []
+        for start in range(0, len(rows), _CHUNK):
+            chunk = signal[rows[start : start + _CHUNK]].astype(np.float32, order="C", copy=False)
+            means.append(chunk.mean(-1, dtype=np.float64))
+            variances.append(chunk.var(-1, dtype=np.float64))
+        mean = np.concatenate(means)
+        deviation = np.sqrt(np.concatenate(variances).mean(0) + mean.var(0))
+        # A flat channel holds rounding errors at most, which must not be blown up to unit size.
+        deviation[deviation <= 1e-9 * deviation.max()] = deviation.max() or 1
+        return cls(mean.mean(0).astype(np.float32)[:, None], deviation.astype(np.float32)[:, None])
+
+
+class Batches(torch.utils.data.Dataset):
+    """Some rows of the trials, with their class indices."""
+
+    def __init__(self, trials: Trials, y: np.ndarray, rows: np.ndarray, scaling: Scaling) -> None:
+        self.trials, self.y, self.rows, self.scaling = trials, y, rows, scaling
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, positions: np.ndarray) -> tuple[Tensor, Tensor]:
+        rows = self.rows[positions]
+        values = np.asarray(self.trials)[rows].astype(np.float32, order="C", copy=False)
+        signal = plain_signal(self.trials, values)
+        if signal is not None:
+            signal -= self.scaling.mean
+            signal /= self.scaling.deviation
+        return torch.from_numpy(values), torch.from_numpy(self.y[rows])
+
+
+class EvenLoader:
+    """Batches of near-equal size, so that no trial is dropped and none is left alone."""
+
+    def __init__(self, dataset: Batches, batch_size: int, shuffle: bool = False, **_: bool) -> None:
+        self.dataset, self.batch_size, self.shuffle = dataset, batch_size, shuffle
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        n = len(self.dataset)
+        positions = torch.randperm(n).numpy() if self.shuffle else np.arange(n)
+        for batch in np.array_split(positions, -(-n // self.batch_size)):
+            yield self.dataset[batch]

@@ -1,0 +1,213 @@
+"""The classifier that pipelines name."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self
+
+import mne
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+from torch import nn
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.signal.electrodes import canonical_order
+from mieeg_bench.signal.trials import TrialInfo, Trials, pick_channels, with_features
+from mieeg_bench.training.batches import Batches, EvenLoader, Scaling
+from mieeg_bench.training.networks import build_network, choose_device
+from mieeg_bench.training.settings import TRAINING_SETTINGS, check_training
+from mieeg_bench.training.trainer import Trainer
+from mieeg_bench.training.validation import split_validation
+
+
+class NetworkClassifier(ClassifierMixin, BaseEstimator):
+    """Train a braindecode network with Adam on trials from a paradigm, `Epochs` or an array.
+
+    Channels are matched by name where the input has names.
+
+    Parameters
+    ----------
+    network : a name in braindecode's registry, `module.Class`, or a class.
+    model : the network's own arguments. Those that describe the data are filled in.
+    lr, betas, weight_decay : Adam's settings. None is no decay, or the network's own by layer.
+    batch_size : the largest batch. An epoch's batches are of near-equal size.
+    max_epochs : the most epochs to train.
+    patience : stop after this many epochs without a lower validation loss. None never stops early.
+    min_epochs : the epoch from which `patience` is counted.
+    validation : the share of the training data that chooses the epoch. With 0 the last is kept.
+    standardize : z-score each channel with statistics of the training trials.
+    threads : CPU threads. The last digits of gradients depend on it, so it is never automatic.
+    device : "auto" (a GPU if there is one), "cpu", "cuda" or "cuda:N".
+    random_state : seeds the weights, the batches, dropout and the validation cut.
+    """
+
+    def __init__(
+        self,
+        network: str | type[nn.Module] = "EEGNet",
+        model: Mapping[str, Any] | None = None,
+        *,
+        lr: float = 1e-3,
+        betas: Sequence[float] = (0.9, 0.999),
+        weight_decay: float | None = None,
+        batch_size: int = 32,
+        max_epochs: int = 200,
+        patience: int | None = 50,
+        min_epochs: int = 0,
+        validation: float = 0.2,
+        standardize: bool = True,
+        threads: int = 1,
+        device: str = "auto",
+        random_state: int = 2024,
+    ) -> None:
+        self.network = network
+        self.model = model
+        self.lr = lr
+        self.betas = betas
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.min_epochs = min_epochs
+        self.validation = validation
+        self.standardize = standardize
+        self.threads = threads
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: np.ndarray | mne.BaseEpochs, y: Sequence[Any] | np.ndarray) -> Self:
+        check_training({name: getattr(self, name) for name in TRAINING_SETTINGS})
+        trials, info = _as_trials(X)
+        classes, indices = np.unique(np.asarray(y), return_inverse=True)
+        if indices.shape != (len(trials),) or len(classes) < 2:
+            raise InputError(
+                f"Got {len(trials)} trials and {indices.size} labels of {len(classes)} classes. "
+                "Training needs one label a trial, and at least two classes."
+            )
+        names = tuple(info.ch_names[index] for index in canonical_order(info.ch_names))
+        with self._reproducibly():
+            self.assemble(replace(info, ch_names=names), classes)
+            trials = self._conform(trials)
+            train, valid = split_validation(
+                indices, trials.subjects, self.validation, self.random_state
+            )
+            if self.standardize:
+                self.scaling_ = Scaling.fit(trials, train)
+            self.best_epoch_ = self.trainer_.run(
+                Batches(trials, indices, train, self.scaling_),
+                Batches(trials, indices, valid, self.scaling_),
+                self.patience,
+                self.min_epochs,
+            )
+        return self
+
+    def assemble(self, info: TrialInfo, classes: np.ndarray) -> Self:
+        """Build the untrained network for such trials, to be trained or given stored weights."""
+        self.module_ = build_network(self.network, self.model or {}, info, len(classes))
+        features = self.module_.features if hasattr(self.module_, "features_type") else None
+        self.info_ = replace(info, features=features)  # type: ignore[arg-type]
+        self.classes_ = classes
+        self.scaling_ = Scaling.identity(len(info.ch_names))
+        self.trainer_ = Trainer(
+            self.module_,
+            optimizer=torch.optim.Adam,
+            optimizer__betas=tuple(map(float, self.betas)),
+            optimizer__weight_decay=self.weight_decay,
+            lr=self.lr,
+            batch_size=self.batch_size,
+            max_epochs=self.max_epochs,
+            iterator_train=EvenLoader,
+            iterator_valid=EvenLoader,
+            callbacks="disable",
+            device=choose_device(self.device),
+            verbose=0,
+        ).initialize()
+        return self
+
+    def predict_proba(self, X: np.ndarray | mne.BaseEpochs) -> np.ndarray:
+        check_is_fitted(self, "trainer_")
+        with self._reproducibly():
+            trials = self._conform(_as_trials(X)[0])
+            rows = np.arange(len(trials))
+            logits = self.trainer_.forward(Batches(trials, rows, rows, self.scaling_))
+        if not logits.isfinite().all():
+            raise FloatingPointError("The network's output is not finite. Lower `lr`.")
+        return logits.double().softmax(1).numpy()
+
+    def predict(self, X: np.ndarray | mne.BaseEpochs) -> np.ndarray:
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+    @property
+    def curves_(self) -> dict[str, list[float]]:
+        """Each measure's value after each epoch."""
+        history = self.trainer_.history
+        return {name: history[:, name] for name in history[0] if name != "batches"}
+
+    def _conform(self, trials: Trials) -> Trials:
+        """Bring trials into the channel order and the form that the network was built for."""
+        given, wanted = trials.info, self.info_
+        assert given is not None
+        if bool(given.sfreq) != bool(wanted.sfreq):
+            raise InputError(
+                "Only one of the training and the test trials has channel names. "
+                "Pass both in the same form."
+            )
+        if (given.sfreq, given.n_times) != (wanted.sfreq, wanted.n_times):
+            raise InputError(
+                f"The network takes {wanted.n_times} samples at {wanted.sfreq:g} Hz, not "
+                f"{given.n_times} at {given.sfreq:g} Hz. Cut all trials alike."
+            )
+        if not given.sfreq and given.ch_names != wanted.ch_names:
+            raise InputError(
+                f"The network takes {len(wanted.ch_names)} channels, not {len(given.ch_names)}."
+            )
+        if wanted.features is not None and not given.sfreq:
+            raise InputError(f"{self.network} needs channel names and the rate. Pass `Epochs`.")
+        return with_features(pick_channels(trials, wanted.ch_names), wanted.features)
+
+    @contextmanager
+    def _reproducibly(self) -> Iterator[None]:
+        """Fix the seed and the threads, and give the caller's back afterwards."""
+        device = torch.device(choose_device(self.device))
+        gpus = [device.index or 0] if device.type == "cuda" else []
+        threads = torch.get_num_threads()
+        with (
+            threadpool_limits(self.threads),
+            torch.random.fork_rng(gpus),
+            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+        ):
+            torch.set_num_threads(self.threads)
+            torch.manual_seed(self.random_state)
+            try:
+                yield
+            finally:
+                torch.set_num_threads(threads)
+
+
+def _as_trials(X: np.ndarray | mne.BaseEpochs) -> tuple[Trials, TrialInfo]:
+    """Describe any input. A bare array gets numbered channels and a rate of 0."""
+    if isinstance(X, mne.BaseEpochs):
+        names = [X.ch_names[index] for index in mne.pick_types(X.info, eeg=True)]
+        info = TrialInfo(tuple(names), X.info["sfreq"], len(X.times))
+        trials = Trials(X.get_data(names, units="uV"), info)
+    elif isinstance(X, Trials) and X.info is not None:
+        trials, info = X, X.info
+    else:
+        values = np.asarray(X)
+        if values.ndim != 3:
+            raise InputError(
+                f"Expected trials (trials, channels, times), not an array of shape {values.shape}. "
+                "A paradigm's features must reach the classifier unchanged."
+            )
+        numbers = tuple(f"unnamed {index:04}" for index in range(values.shape[1]))
+        info = TrialInfo(numbers, 0.0, values.shape[2])
+        trials = Trials(values, info)
+    if len(trials) == 0:
+        raise InputError("There are no trials.")
+    for number, trial in enumerate(np.asarray(trials)):
+        if not np.isfinite(trial).all():
+            raise InputError(f"Trial {number} holds NaN or infinite values. Remove or repair it.")
+    return trials, info

@@ -1,0 +1,115 @@
+"""Finding a network by name, checking its arguments and building it for given trials."""
+
+import dataclasses
+import inspect
+import warnings
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import mne
+import torch
+from braindecode.models.util import models_dict
+from torch import nn
+
+import mieeg_bench.models  # noqa: F401  (registers our networks)
+from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.signal.trials import TrialInfo
+
+_FROM_THE_DATA = {"n_chans", "n_outputs", "n_times", "sfreq", "chs_info", "input_window_seconds"}
+
+
+def find_network(name: str | type[nn.Module]) -> type[nn.Module]:
+    """Return the class for a name in braindecode's registry, or for `module.Class`."""
+    if not isinstance(name, str):
+        return name
+    if "." in name:
+        return import_object(*name.rsplit(".", 1))
+    if name not in models_dict:
+        raise InputError(f'There is no network "{name}". {did_you_mean(name, models_dict)}')
+    return models_dict[name]
+
+
+def import_object(module_name: str, name: str) -> Any:
+    try:
+        module = import_module(module_name)
+    except ImportError as error:
+        raise InputError(
+            f'Cannot import "{module_name}": {error}. Install it, or add its folder to PYTHONPATH.'
+        ) from error
+    if not hasattr(module, name):
+        public = [other for other in dir(module) if not other.startswith("_")]
+        raise InputError(f'{module_name} has no "{name}". {did_you_mean(name, public)}')
+    return getattr(module, name)
+
+
+def check_arguments(network: type[nn.Module], arguments: Mapping[str, Any]) -> None:
+    """Refuse unknown arguments, which a network with `**kwargs` might drop in silence."""
+    known = set(inspect.signature(network.__init__).parameters) - {"self", "args", "kwargs"}
+    for name in arguments:
+        if name in _FROM_THE_DATA:
+            raise InputError(f'"{name}" follows from the trials. Leave it out.')
+        if name not in known:
+            options = sorted(known - _FROM_THE_DATA)
+            raise InputError(
+                f'{network.__name__} has no argument "{name}". {did_you_mean(name, options)}'
+            )
+
+
+def build_network(
+    name: str | type[nn.Module], arguments: Mapping[str, Any], info: TrialInfo, n_classes: int
+) -> nn.Module:
+    """Build a network, or refuse with the reason if it does not fit the trials."""
+    network = find_network(name)
+    check_arguments(network, arguments)
+    parameters = inspect.signature(network.__init__).parameters
+    from_data = {
+        "n_chans": len(info.ch_names),
+        "n_outputs": n_classes,
+        "n_times": info.n_times,
+        "sfreq": info.sfreq or None,
+        "chs_info": _chs_info(info),
+    }
+    settings = {key: value for key, value in from_data.items() if key in parameters}
+    if isinstance(info.features, getattr(network, "features_type", ())):
+        # The paradigm's settings need not be stated again.
+        fields = dataclasses.fields(info.features)  # type: ignore[arg-type]
+        settings |= {field.name: getattr(info.features, field.name) for field in fields}
+    for key, value in arguments.items():
+        is_activation = "activation" in key and isinstance(value, str) and hasattr(nn, value)
+        settings[key] = getattr(nn, value) if is_activation else value
+    try:
+        with warnings.catch_warnings():
+            # Some of braindecode's networks shrink their kernels to fit, with only this warning.
+            warnings.filterwarnings("error", message=r"n_times \(\d+\) is smaller than the minimum")
+            return network(**settings)
+    except UserWarning as warning:
+        reason = str(warning).split(" for the current")[0]
+        raise InputError(
+            f"{network.__name__}: {reason}. Use a longer window or a higher sampling rate."
+        ) from None
+    except InputError:
+        raise
+    except (ValueError, TypeError, RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"{network.__name__} cannot be built with these arguments for "
+            f"{len(info.ch_names)} channels and {info.n_times} samples: {error}"
+        ) from error
+
+
+def _chs_info(info: TrialInfo) -> list[dict[str, Any]]:
+    measurement = mne.create_info(list(info.ch_names), info.sfreq or 1.0, "eeg")
+    measurement.set_montage("colin27_1005", match_case=False, on_missing="ignore", verbose="error")
+    return measurement["chs"]
+
+
+def choose_device(device: str) -> str:
+    """Resolve "auto" to a GPU if there is one, and refuse a device that is not there."""
+    if device == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if torch.cuda.is_available():
+        present.append("cuda")
+    if device not in present:
+        raise InputError(f'There is no device "{device}". Choose from: auto, {", ".join(present)}.')
+    return device

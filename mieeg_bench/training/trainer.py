@@ -1,0 +1,87 @@
+"""braindecode's EEGClassifier with the training loop that every network gets."""
+
+import math
+from copy import deepcopy
+from typing import Any
+
+import torch
+from braindecode import EEGClassifier
+from torch import Tensor, nn
+
+from mieeg_bench.training.batches import Batches
+
+_BATCH_NORMS = nn.modules.batchnorm._BatchNorm
+
+
+class Trainer(EEGClassifier):
+    """Trains on `Batches`, stops early and keeps the best weights.
+
+    The loop is ours because skorch's ends on KeyboardInterrupt without passing it on: Ctrl-C would
+    leave a half-trained network that looks finished.
+    """
+
+    def run(self, train: Batches, valid: Batches, patience: int | None, min_epochs: int) -> int:
+        """Train, and return the number of the epoch whose weights are kept."""
+        self.initialize()
+        self._steps = 0
+        self._momenta = {
+            layer: layer.momentum
+            for layer in self.module_.modules()
+            if isinstance(layer, _BATCH_NORMS) and layer.momentum is not None
+        }
+        best_epoch, best_loss, best_weights = 0, math.inf, None
+        for epoch in range(1, self.max_epochs + 1):
+            self.history.new_epoch()
+            self.history.record("train_loss", self._train_epoch(train, epoch))
+            if len(valid) == 0:
+                best_epoch = epoch
+                continue
+            loss = self._validate(valid)
+            if loss < best_loss:
+                best_epoch, best_loss = epoch, loss
+                best_weights = deepcopy(self.module_.state_dict())
+            if patience is not None and epoch - max(best_epoch, min_epochs) >= patience:
+                break
+        if best_epoch == 0:
+            raise FloatingPointError("The validation loss was never finite. Lower `lr`.")
+        if best_weights is not None:
+            self.module_.load_state_dict(best_weights)
+        return best_epoch
+
+    def get_params_for_optimizer(self, prefix: str, named_parameters: Any) -> tuple[Any, Any]:
+        groups, settings = super().get_params_for_optimizer(prefix, named_parameters)
+        if settings["weight_decay"] is None:
+            del settings["weight_decay"]
+            if hasattr(self.module_, "source_optimizer_param_groups"):  # as ATCNet has
+                groups = (self.module_.source_optimizer_param_groups(),)
+        return groups, settings
+
+    def _train_epoch(self, train: Batches, epoch: int) -> float:
+        total = torch.zeros((), device=self.device)
+        for batch in self.get_iterator(train, training=True):
+            self._steps += 1
+            # Running statistics start as plain means. Otherwise a short training is validated and
+            # tested with statistics that still hold their arbitrary starting values.
+            for layer, momentum in self._momenta.items():
+                layer.momentum = max(momentum, 1 / self._steps)
+            total += self.train_step(batch)["loss"].detach() * len(batch[1])
+        if not total.isfinite():
+            raise FloatingPointError(f"The loss became {total} in epoch {epoch}. Lower `lr`.")
+        return total.item() / len(train)
+
+    def train_step_single(self, batch: tuple[Tensor, Tensor], **_: Any) -> dict[str, Tensor]:
+        """Sum the losses of all heads, and report that of the head which predicts."""
+        x, y = (part.to(self.device) for part in batch)
+        network = self.module_.train()
+        heads = network.training_logits(x) if hasattr(network, "training_logits") else [network(x)]
+        losses = torch.stack([self.criterion_(logits, y) for logits in heads])
+        losses.sum().backward()
+        return {"loss": losses[-1], "y_pred": heads[-1]}
+
+    def _validate(self, valid: Batches) -> float:
+        logits = self.forward(valid)
+        y = torch.from_numpy(valid.y[valid.rows])
+        loss = self.criterion_(logits, y).item()
+        self.history.record("valid_loss", loss)
+        self.history.record("valid_accuracy", (logits.argmax(1) == y).float().mean().item())
+        return loss

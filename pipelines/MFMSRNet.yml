@@ -1,0 +1,12 @@
+# MFMSRNet: a Riemannian network on phase locking in four bands
+name: MFMSRNet
+paradigms: [PhaseLocking]
+pipeline:
+  - name: NetworkClassifier
+    from: mieeg_bench.pipelines
+    parameters:
+      network: MFMSRNet
+      lr: 0.001
+      batch_size: 32
+      max_epochs: 200
+      patience: 50

@@ -1,0 +1,8 @@
+# Simulated EEG across subjects, with training cut short: minutes on two cores
+name: demo (simulated)
+datasets:
+  - name: Simulated
+    parameters: {n_subjects: 6, n_sessions: 2, n_runs: 1, n_trials: 15}
+evaluation: {name: CrossSubject, folds: 2}
+pipelines: [RMFNet, MFMSRNet, MBFT, ShallowNet, EEGNet, ATCNet, Conformer, TangentSpace, CSP]
+training: {max_epochs: 15, batch_size: 16, lr: 0.001}
