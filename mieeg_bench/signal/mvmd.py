@@ -5,6 +5,7 @@ share. So the iteration needs only the power spectrum, summed over channels.
 """
 
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -54,16 +55,9 @@ def mvmd(
     `converged` and raises a `ConvergenceWarning`, unless `tol` is 0. Trials are spread over
     `numba.get_num_threads()` threads, and a trial's result depends on that trial alone.
     """
-    filters = mode_gains(x, n_modes, alpha, tol, max_iter)
-    x = np.asarray(x, dtype=np.float64)
+    x = _checked(x, n_modes, alpha, tol, max_iter)
     modes = np.empty((*x.shape[:-2], n_modes, *x.shape[-2:]))
-
-    def filter_trial(trial: tuple[int, ...]) -> None:
-        modes[trial] = idct(filters.gains[trial][:, None] * dct(x[trial]), overwrite_x=True)
-
-    with ThreadPoolExecutor(_thread_count()) as pool:
-        list(pool.map(filter_trial, np.ndindex(x.shape[:-2])))
-    return MVMDResult(**vars(filters), modes=modes)
+    return MVMDResult(**vars(_decompose(x, n_modes, alpha, tol, max_iter, modes)), modes=modes)
 
 
 def mode_gains(
@@ -74,39 +68,8 @@ def mode_gains(
     max_iter: int = MAX_ITER,
 ) -> ModeGains:
     """Run `mvmd` without building the modes. Mode k is `idct(gains[k] * dct(x))`."""
-    check_settings(n_modes, alpha, tol, max_iter)
-    x = np.asarray(x)
-    _check_signal(x)
-    trials = x.shape[:-2]
-    gains = np.empty((*trials, n_modes, x.shape[-1]))
-    frequencies = np.empty((*trials, n_modes))
-    n_iter = np.empty(trials, dtype=np.int64)
-    converged = np.empty(trials, dtype=bool)
-
-    def solve(trial: tuple[int, ...]) -> None:
-        # The DCT is the Fourier transform of the mirrored signal, for any length.
-        power = np.square(dct(np.ascontiguousarray(x[trial], dtype=np.float64))).sum(axis=0)
-        gains[trial], frequencies[trial], n_iter[trial], converged[trial] = _iterate(
-            power, int(n_modes), float(alpha), float(tol), int(max_iter)
-        )
-
-    # Python threads, since numba's own pools abort after a fork or when two threads call them.
-    with ThreadPoolExecutor(_thread_count()) as pool:
-        list(pool.map(solve, np.ndindex(trials)))
-    if tol > 0 and not converged.all():
-        warnings.warn(
-            f"MVMD stopped at max_iter={max_iter} before reaching tol={tol} on some trials, which "
-            "keep the modes of the last round. Raise max_iter to let them settle.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
-    slowest_first = np.argsort(frequencies, axis=-1, kind="stable")
-    return ModeGains(
-        np.take_along_axis(gains, slowest_first[..., None], axis=-2),
-        np.take_along_axis(frequencies, slowest_first, axis=-1),
-        n_iter,
-        converged,
-    )
+    x = _checked(x, n_modes, alpha, tol, max_iter)
+    return _decompose(x, n_modes, alpha, tol, max_iter, modes=None)
 
 
 def check_settings(n_modes: object, alpha: object, tol: object, max_iter: object) -> None:
@@ -120,7 +83,9 @@ def check_settings(n_modes: object, alpha: object, tol: object, max_iter: object
         raise InputError(f"tol must be a number of 0 or more (in YAML, 1.0e-8), got {tol!r}.")
 
 
-def _check_signal(x: np.ndarray) -> None:
+def _checked(x: np.ndarray, n_modes: int, alpha: float, tol: float, max_iter: int) -> np.ndarray:
+    check_settings(n_modes, alpha, tol, max_iter)
+    x = np.asarray(x)
     if x.ndim < 2 or 0 in x.shape[-2:] or np.iscomplexobj(x):
         raise InputError(
             f"MVMD needs real signals (..., channels, times), got {x.dtype} of shape {x.shape}. "
@@ -128,6 +93,38 @@ def _check_signal(x: np.ndarray) -> None:
         )
     if not np.isfinite(x).all():
         raise InputError("MVMD got NaN or infinite samples. Drop or repair those trials.")
+    return x
+
+
+def _decompose(
+    x: np.ndarray, n_modes: int, alpha: float, tol: float, max_iter: int, modes: np.ndarray | None
+) -> ModeGains:
+    """Return every trial's gains, and fill `modes` if it is given."""
+    trials = x.shape[:-2]
+    gains = np.empty((*trials, n_modes, x.shape[-1]))
+    frequencies = np.empty((*trials, n_modes))
+    n_iter = np.empty(trials, dtype=np.int64)
+    converged = np.empty(trials, dtype=bool)
+
+    def solve(trial: tuple[int, ...]) -> None:
+        # The DCT is the Fourier transform of the mirrored signal, for any length.
+        spectra = dct(np.ascontiguousarray(x[trial], dtype=np.float64))
+        gains[trial], frequencies[trial], n_iter[trial], converged[trial] = _iterate(
+            np.square(spectra).sum(axis=0), int(n_modes), float(alpha), float(tol), int(max_iter)
+        )
+        if modes is not None:
+            filtered = np.multiply(gains[trial][:, None], spectra, out=modes[trial])
+            modes[trial] = idct(filtered, overwrite_x=True)
+
+    _for_each(solve, list(np.ndindex(trials)))
+    if tol > 0 and not converged.all():
+        warnings.warn(
+            f"MVMD stopped at max_iter={max_iter} before reaching tol={tol} on some trials, which "
+            "keep the modes of the last round. Raise max_iter to let them settle.",
+            ConvergenceWarning,
+            stacklevel=1,  # one place, so that Python shows it once and not for every caller
+        )
+    return ModeGains(gains, frequencies, n_iter, converged)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
@@ -144,8 +141,9 @@ def _iterate(
     power = power / total
     frequency = np.arange(n_bins) / (2 * n_bins)
     unclaimed = np.ones(n_bins)  # 1 - the sum of the gains
-    for n_iter in range(1, max_iter + 1):
-        change = 0.0
+    n_iter, change = 0, np.inf
+    while n_iter < max_iter and change >= tol:
+        n_iter, change = n_iter + 1, 0.0
         for k in range(n_modes):
             gain, centre = gains[k], centres[k]
             energy = moment = 0.0
@@ -160,14 +158,20 @@ def _iterate(
                 moment += new * new * power[i] * frequency[i]
             if energy > 0:
                 centres[k] = moment / energy
-        if change < tol:
-            return gains, centres, n_iter, True
-    return gains, centres, max_iter, False
+    slowest_first = np.argsort(centres)
+    return gains[slowest_first], centres[slowest_first], n_iter, change < tol
 
 
-def _thread_count() -> int:
+def _for_each(solve: Callable[[tuple[int, ...]], None], trials: list[tuple[int, ...]]) -> None:
+    """Use Python threads, since numba's pools abort after a fork or when two threads call them."""
     _start_numba_aside()
-    return numba.get_num_threads()
+    n_threads = min(numba.get_num_threads(), len(trials))
+    if n_threads <= 1:
+        for trial in trials:
+            solve(trial)
+    else:
+        with ThreadPoolExecutor(n_threads) as pool:
+            list(pool.map(solve, trials))
 
 
 @cache
