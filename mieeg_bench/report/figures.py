@@ -69,7 +69,8 @@ def subjects_figure(
         hue=scores["pipeline"],
         palette=colours,
         s=np.interp(len(subjects), [1, 20, 100], [70, 32, 11]),
-        linewidth=0.4,
+        edgecolor=_INK,  # yellow and pink are faint without it
+        linewidth=0.3,
         legend=False,
         clip_on=False,
         zorder=3,

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import threading
 import warnings
 import webbrowser
@@ -26,7 +27,7 @@ _VIEW = {
     "searchFilter": "tags.level = 'pipeline'",
     "orderByKey": "metrics.`accuracy`",
     "orderByAsc": "false",
-    "selectedColumns": "metrics.`accuracy`,metrics.`accuracy_sd`,metrics.`kappa`,metrics.`f1`",
+    "workflowType": "machine_learning",
 }
 
 
@@ -77,6 +78,8 @@ def _run_server(folder: Path, listener: socket.socket, url: str, browser: bool) 
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = sqlite_uri(folder / DATABASE)
     os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = sqlite_uri(folder / DATABASE)
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = (folder / ARTIFACTS).as_uri()
+    # Requests try to import this unused plugin, and others crash on the half-imported module.
+    sys.modules.setdefault("mlflow.server.auth", None)  # type: ignore[arg-type]
     config = uvicorn.Config(
         "mlflow.server.fastapi_app:app",
         log_level="warning",
