@@ -9,4 +9,4 @@ pipeline:
       lr: 0.001
       batch_size: 32
       max_epochs: 200
-      patience: 50
+      patience: 20

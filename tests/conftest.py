@@ -20,3 +20,13 @@ def real_data():
             pytest.fail(reason)
         pytest.skip(reason)
     return folder.resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_and_settings(tmp_path_factory):
+    """Keep the tests out of the user's cache, MNE configuration and MLflow server."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("MIEEG_BENCH_CACHE", "_MNE_FAKE_HOME_DIR", "MNE_DATA", "MOABB_RESULTS"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        yield

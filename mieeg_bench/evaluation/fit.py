@@ -77,7 +77,7 @@ def run_task(task: Task, device: str) -> None:
     )
     if isinstance(network := pipeline[-1], NetworkClassifier):
         record.device, record.best_epoch = device, network.best_epoch_
-        record.curves = dict(network.curves_)  # type: ignore[arg-type]
+        record.curves = network.curves_
         record.n_parameters = sum(weights.numel() for weights in network.module_.parameters())
     with task.folder.new_fold(task.key) as fold:
         try:

@@ -40,7 +40,7 @@ def library_versions() -> dict[str, str]:
 
 @cache
 def code_digest(*parts: str) -> str:
-    """Return a digest of the libraries' versions and of the source of these parts of the package."""
+    """Return a digest of the libraries' versions and the source of these parts of the package."""
     paths = [_PACKAGE / part for part in parts]
     files = [file for path in paths for file in sorted(path.rglob("*.py")) or [path]]
     return digest(library_versions(), *(file.read_bytes() for file in files))

@@ -34,7 +34,7 @@ class Reporter:
     def fits(
         self, outcomes: Iterable[Outcome], entries: list[Entry], workers: int
     ) -> Iterator[Outcome]:
-        """Pass outcomes on. Time left is estimated by pipeline, as their costs differ a hundredfold."""
+        """Pass outcomes on. Time left is estimated by pipeline, as their costs differ widely."""
         by_key = {entry.key: entry for entry in entries}
         left = Counter((entry.dataset, entry.pipeline) for entry in entries)
         seconds = defaultdict(list)

@@ -15,6 +15,9 @@ from mieeg_bench.evaluation.fit import Task, run_task
 
 # A fold chooses its own thread count. These keep idle pools from being started at all.
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+# By default glibc hands each large tensor back to the system and faults it in again at the next
+# step, which takes up to half of a network's training time.
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,10 @@ def run_on_workers(tasks: Iterator[Task], devices: list[str]) -> Generator[Outco
         if (task := next(tasks, None)) is not None:
             if slot not in pools:
                 pools[slot] = ProcessPoolExecutor(
-                    1, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+                    1,
+                    initializer=_follow_parent,
+                    initargs=(os.getpid(),),
+                    env=_ONE_THREAD | _KEEP_MEMORY,
                 )
             running[pools[slot].submit(attempt, task, devices[slot])] = slot, task.key
 

@@ -1,10 +1,12 @@
 """The steps from a recording to trials. Their parameters enter MOABB's result and cache keys."""
 
+from fractions import Fraction
 from typing import Any
 
 import mne
 import numpy as np
 from moabb.datasets.preprocessing import FixedTransformer, RawToEvents
+from scipy.signal import resample_poly
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.features import Features
@@ -73,10 +75,31 @@ class CutTrials(FixedTransformer):
         )
         if len(epochs) == 0:
             return None
-        if self.sfreq is not None and self.sfreq != rate:
-            epochs.resample(self.sfreq, verbose="error")
-            epochs.crop(tmax=epochs.times[n_times - 1], verbose="error")
-        return epochs
+        if self.sfreq is None or self.sfreq == rate:
+            return epochs
+        return _resample(epochs, self.sfreq, n_times)
+
+
+def _resample(epochs: mne.Epochs, sfreq: float, n_times: int) -> mne.EpochsArray:
+    """Resample at the rates' exact ratio. MNE's method would stretch time to fit whole samples."""
+    rate = epochs.info["sfreq"]
+    ratio = Fraction(sfreq / rate).limit_denominator(10_000)
+    values = epochs.get_data(copy=False)
+    offsets = values.mean(-1, keepdims=True)  # the filter's ripple would turn them into a tone
+    values = offsets + resample_poly(
+        values - offsets, ratio.numerator, ratio.denominator, axis=-1, padtype="antireflect"
+    )
+    info = mne.create_info(epochs.ch_names, sfreq, epochs.get_channel_types())
+    return mne.EpochsArray(
+        values[..., :n_times],
+        info.set_montage(epochs.get_montage(), on_missing="ignore", verbose="error"),
+        epochs.events,
+        epochs.tmin,
+        selection=epochs.selection,
+        drop_log=epochs.drop_log,
+        raw_sfreq=rate,
+        verbose="error",
+    )
 
 
 class ToTrials(FixedTransformer):

@@ -38,9 +38,7 @@ class Trials(np.ndarray):
         return trials
 
     def __array_finalize__(self, source: Any) -> None:
-        same_layout = isinstance(source, Trials) and source.shape == self.shape
-        self.info = source.info if same_layout else None
-        self.subjects = source.subjects if same_layout else None
+        self.info = self.subjects = None
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         if self.info is not None and array.shape == self.shape:
@@ -62,8 +60,16 @@ class Trials(np.ndarray):
             return Trials(values, replace(self.info, ch_names=names), self.subjects)
         return values
 
-    def take(self, *args: Any, **kwargs: Any) -> Any:
-        return np.asarray(self).take(*args, **kwargs)
+    def astype(self, *args: Any, **kwargs: Any) -> Any:
+        return self.__array_wrap__(np.asarray(self).astype(*args, **kwargs))
+
+    def copy(self, order: Any = "C") -> Any:
+        return self.astype(self.dtype, order=order)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy()
+
+    __copy__ = copy
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         return Trials, (np.asarray(self), self.info, self.subjects)

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow
 import yaml
 from filelock import FileLock, Timeout
+from pyarrow import parquet
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.files import PARTIAL, atomic, remove, write_csv, write_text
@@ -128,10 +130,9 @@ class Run:
     def predictions(self) -> pd.DataFrame:
         """One row per test trial, pipeline and seed."""
         frames = [
-            pd.read_parquet(self.folder.fold_path(entry.key) / "predictions.parquet").assign(
-                **entry.model_dump(exclude={"key"})
-            )
-            for entry in self.finished
+            self._read_predictions(entries)
+            for dataset in self.manifest.datasets
+            if (entries := [entry for entry in self.finished if entry.dataset == dataset.code])
         ]
         if not frames:
             return pd.DataFrame(columns=[*_TRIAL_COLUMNS, "label", "predicted"])
@@ -139,6 +140,15 @@ class Run:
         if table["subject"].dtype == object:  # one dataset numbers its subjects, another names them
             table["subject"] = table["subject"].astype(str)
         return table[[*_TRIAL_COLUMNS, *table.columns.drop(_TRIAL_COLUMNS)]]
+
+    def _read_predictions(self, entries: list[Entry]) -> pd.DataFrame:
+        """Join the folds' files in Arrow, since pandas needs milliseconds for each."""
+        paths = (self.folder.fold_path(entry.key) / "predictions.parquet" for entry in entries)
+        tables = [parquet.ParquetFile(path).read(use_threads=False) for path in paths]
+        fits = pd.DataFrame([entry.model_dump(exclude={"key"}) for entry in entries])
+        fits = fits.loc[fits.index.repeat([len(table) for table in tables])]
+        joined = pyarrow.concat_tables(tables, promote_options="permissive").to_pandas()
+        return joined.join(fits.reset_index(drop=True))
 
     @cached_property
     def results(self) -> pd.DataFrame:

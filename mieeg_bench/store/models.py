@@ -35,7 +35,7 @@ def load_model(folder: Path) -> Pipeline:
         types = skops.io.get_untrusted_types(file=path)
         if foreign := [name for name in types if not name.startswith(_TRUSTED)]:
             raise InputError(
-                f"{path} holds {', '.join(foreign)}. If you trust those, open it with skops.io.load."
+                f"{path} holds {', '.join(foreign)}. If you trust those, use skops.io.load."
             )
         steps += skops.io.load(path, trusted=types)
     if (path := folder / _NETWORK).exists():

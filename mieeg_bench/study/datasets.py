@@ -61,7 +61,7 @@ def _build(choice: DatasetChoice) -> BaseDataset:
 
 
 def _subjects(dataset: BaseDataset, wanted: list[int | str] | None) -> list[Any]:
-    """Return the subjects in the dataset's order, so that no fold depends on how they are listed."""
+    """Return the subjects in the dataset's order, so that no fold depends on the study's."""
     present = dataset.subject_list
     for subject in wanted or ():
         if subject not in present:

@@ -27,7 +27,7 @@ SPLIT_SEED = 42  # that of moabb.benchmark, so that the folds are the same
 class _Step(Section):
     name: str
     source: str = Field(alias="from")
-    parameters: Settings = {}
+    parameters: Settings = Field(default_factory=dict)
 
 
 class _PipelineFile(BaseModel):

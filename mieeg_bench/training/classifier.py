@@ -101,6 +101,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 self.patience,
                 self.min_epochs,
             )
+        history = self.trainer_.history
+        self.curves_ = {name: history[:, name] for name in history[0] if name != "batches"}
         return self
 
     def assemble(self, info: TrialInfo, classes: np.ndarray) -> Self:
@@ -140,11 +142,20 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
 
-    @property
-    def curves_(self) -> dict[str, list[float]]:
-        """Each measure's value after each epoch."""
-        history = self.trainer_.history
-        return {name: history[:, name] for name in history[0] if name != "batches"}
+    def __getstate__(self) -> dict[str, Any]:
+        """Keep the weights alone: torch cannot pickle layers with a norm constraint."""
+        state = dict(super().__getstate__())
+        if state.pop("trainer_", None) is not None:
+            weights = state.pop("module_").state_dict()
+            state["weights"] = {name: value.cpu() for name, value in weights.items()}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        weights = state.pop("weights", None)
+        super().__setstate__(state)
+        if weights is not None:
+            self.assemble(self.info_, self.classes_).module_.load_state_dict(weights)
+            self.scaling_ = state["scaling_"]
 
     def _conform(self, trials: Trials) -> Trials:
         """Bring trials into the channel order and the form that the network was built for."""

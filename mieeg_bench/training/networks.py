@@ -45,8 +45,9 @@ def import_object(module_name: str, name: str) -> Any:
 
 def check_arguments(network: type[nn.Module], arguments: Mapping[str, Any]) -> None:
     """Refuse unknown arguments, which a network with `**kwargs` might drop in silence."""
-    known = set(inspect.signature(network.__init__).parameters) - {"self", "args", "kwargs"}
-    for name in arguments:
+    parameters = inspect.signature(network.__init__).parameters
+    known = set(parameters) - {"self", "args", "kwargs"}
+    for name, value in arguments.items():
         if name in _FROM_THE_DATA:
             raise InputError(f'"{name}" follows from the trials. Leave it out.')
         if name not in known:
@@ -54,6 +55,8 @@ def check_arguments(network: type[nn.Module], arguments: Mapping[str, Any]) -> N
             raise InputError(
                 f'{network.__name__} has no argument "{name}". {did_you_mean(name, options)}'
             )
+        if isinstance(parameters[name].default, bool) and not isinstance(value, bool):
+            raise InputError(f"{name} must be true or false, not {value!r}.")
 
 
 def build_network(

@@ -1,0 +1,63 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from mieeg_bench import run_study
+from mieeg_bench.errors import InputError
+from mieeg_bench.store import RunFolder
+from tests.studies import plan_of, write_study
+
+
+def command(*arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "mieeg_bench", *map(str, arguments)], capture_output=True, text=True
+    )
+
+
+def test_the_command_fills_a_run_folder_whose_study_runs_again(tmp_path):
+    study = write_study(tmp_path, pipelines=["CSP", "EEGNet"], training={"max_epochs": 1})
+    out = tmp_path / "my run"
+    done = command("run", study, "--out", out, "--jobs", 1)
+    assert done.returncode == 0, done.stderr
+    assert "[6/6]" in done.stderr
+    assert "simulated" in (out / "report" / "index.html").read_text(encoding="utf-8")
+    assert (out / "mlflow.db").exists()
+
+    results = pd.read_csv(out / "results.csv")
+    trials = pd.read_parquet(out / "predictions.parquet")
+    hits = (trials["label"] == trials["predicted"]).groupby(trials["pipeline"]).mean()
+    assert results.groupby("pipeline")["score"].mean().to_dict() == pytest.approx(hits.to_dict())
+    assert len(results) == 2 * 3 * 2
+
+    again = run_study(out / "study.yml", out, jobs=0, quiet=True)
+    assert again["time"].tolist() == pytest.approx(results["time"].tolist())  # no fit was redone
+
+
+def test_a_mistake_is_one_line_without_heavy_imports(tmp_path):
+    script = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules)); "
+    script += "from mieeg_bench.cli import main; main()"
+    arguments = ["run", write_study(tmp_path, seed=1), "--out", tmp_path / "out"]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (2, "False\n")
+    assert done.stderr.endswith('small.yml: unknown key "seed". Did you mean "seeds"?\n')
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_users_own_files_are_not_replaced(tmp_path):
+    (tmp_path / "results.csv").write_text("mine")
+    with pytest.raises(InputError, match="would replace its results.csv"):
+        run_study(write_study(tmp_path), tmp_path)
+
+
+def test_a_second_run_in_the_same_folder_is_refused(tmp_path):
+    with RunFolder(tmp_path / "out").locked(), pytest.raises(InputError, match="in use"):
+        run_study(write_study(tmp_path), tmp_path / "out", quiet=True)
+
+
+def test_a_network_that_does_not_fit_refuses_before_any_training(tmp_path):
+    with pytest.raises(InputError, match=r"pipeline RMFNet: .*125"):
+        plan_of(tmp_path, pipelines=["CSP", "RMFNet"], trials={"tmax": 0.4})
