@@ -64,7 +64,8 @@ def _show_scores(folder: Path) -> None:
         table = Table("Pipeline", "Accuracy, %", "Kappa", "F1, %", title=str(dataset))
         for row in scores.itertuples():
             cells = f"{100 * row.accuracy:.1f}", f"{row.kappa:.2f}", f"{100 * row.f1:.1f}"
-            table.add_row(row.pipeline, *cells)
+            gap = (f"{row.missing_folds} folds missing", "", "")
+            table.add_row(row.pipeline, *(gap if row.missing_folds else cells))
         console.print(table)
     print(f"Report: {folder / 'report' / 'index.html'}")
     print(f"MLflow: mieeg-bench ui {shlex.quote(str(folder))}")

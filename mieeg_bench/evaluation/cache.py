@@ -44,6 +44,7 @@ def load_subject(source: Source, subject: Any, folder: Path) -> SubjectTrials:
     table = table.assign(trial=np.arange(len(table)), label=labels)
     table = table[["subject", "session", "run", "trial", "onset", "label"]]
     info = trials.info
+    assert info is not None
     key = digest(np.asarray(trials), table.to_dict("list"), info.ch_names, info.sfreq)
     loaded = SubjectTrials(subject, key, info, table, folder)
     if not loaded.path(None).exists():

@@ -59,7 +59,7 @@ def _filled_study(plan: Plan) -> dict[str, Any]:
     study["datasets"] = [_filled_dataset(dataset.source) for dataset in datasets]
     study["pipelines"] = [_filled_pipeline(recipe) for recipe in plan.recipes.values()]
     study["reference"] = plan.study.reference or next(iter(plan.recipes))
-    found = {
+    found: dict[str, list[Any]] = {
         "classes": [dataset.source.classes for dataset in datasets],
         "channels": [list(dataset.info.ch_names) for dataset in datasets],
         "tmax": [d.source.paradigm.window(d.source.dataset)[1] for d in datasets],

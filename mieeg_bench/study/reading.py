@@ -44,7 +44,8 @@ _Loader.add_implicit_resolver(
     list("-+.0123456789"),
 )
 _Loader.add_constructor(f"{_TAG}int", lambda _, node: int(node.value))
-_Loader.add_constructor(f"{_TAG}python/tuple", _Loader.construct_sequence)  # MOABB's files use it
+# MOABB's own pipeline files hold tuples.
+_Loader.add_constructor(f"{_TAG}python/tuple", lambda loader, node: loader.construct_sequence(node))
 
 
 def read_yaml(path: Path, model: type[Model]) -> Model:

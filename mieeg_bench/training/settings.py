@@ -1,6 +1,7 @@
 """The valid range of each training setting."""
 
 from collections.abc import Callable, Mapping
+from math import isfinite
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,7 +16,7 @@ def _whole(least: int) -> tuple[str, Callable[[Any], bool]]:
 
 
 def _number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < float("inf")
+    return isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
 
 
 def _fraction(value: Any) -> bool:

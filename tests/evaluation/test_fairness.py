@@ -8,7 +8,17 @@ from mieeg_bench.store.models import load_model
 from mieeg_bench.study.shipped import shipped
 from tests.studies import CHANNELS, SMALL, assert_same_predictions, fit_only, plan_of
 
-PIPELINES = "RMFNet MFMSRNet MBFT ShallowNet EEGNet ATCNet Conformer TangentSpace CSP".split()
+PIPELINES = [
+    "RMFNet",
+    "MFMSRNet",
+    "MBFT",
+    "ShallowNet",
+    "EEGNet",
+    "ATCNet",
+    "Conformer",
+    "TangentSpace",
+    "CSP",
+]
 STUDY = {
     "evaluation": {"name": "CrossSubject", "test_subjects": [3]},
     "pipelines": PIPELINES,
