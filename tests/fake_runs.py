@@ -97,6 +97,7 @@ def fake_run(
                 n_times=1000,
                 n_sessions=max(sessions),
                 n_trials=N_TRIALS * len(tested),
+                largest_class=0.5,
                 tested=tested,
             )
             for dataset in datasets

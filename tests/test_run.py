@@ -6,8 +6,9 @@ import pytest
 
 from mieeg_bench import run_study
 from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation.describe import describe
 from mieeg_bench.store import RunFolder
-from tests.studies import plan_of, write_study
+from tests.studies import fit_only, plan_of, write_study
 
 
 def command(*arguments):
@@ -61,3 +62,44 @@ def test_a_second_run_in_the_same_folder_is_refused(tmp_path):
 def test_a_network_that_does_not_fit_refuses_before_any_training(tmp_path):
     with pytest.raises(InputError, match=r"pipeline RMFNet: .*125"):
         plan_of(tmp_path, pipelines=["CSP", "RMFNet"], trials={"tmax": 0.4})
+
+
+def test_a_changed_study_does_not_stand_beside_the_old_scores(tmp_path):
+    run = fit_only(tmp_path)
+    run.export()
+    run.folder.save_manifest(run.manifest)
+    assert (run.folder.path / "results.csv").exists()
+    run.folder.save_manifest(describe(plan_of(tmp_path, trials={"band": [8, 30]})))
+    assert not (run.folder.path / "results.csv").exists()
+
+
+def test_editing_a_module_that_a_users_step_imports_changes_its_fits(tmp_path, monkeypatch):
+    (tmp_path / "own_width.py").write_text("WIDTH = 1")
+    (tmp_path / "own_step.py").write_text(
+        "from own_width import WIDTH\nfrom sklearn.dummy import DummyClassifier\n"
+        "class Mine(DummyClassifier): pass"
+    )
+    (tmp_path / "mine.yml").write_text("name: Mine\npipeline: [{name: Mine, from: own_step}]")
+    monkeypatch.syspath_prepend(tmp_path)
+    before = plan_of(tmp_path, pipelines=["mine.yml", "CSP"]).entries
+    (tmp_path / "own_width.py").write_text("WIDTH = 2")
+    after = plan_of(tmp_path, pipelines=["mine.yml", "CSP"]).entries
+    assert {new.pipeline for new in after if new not in before} == {"Mine"}
+
+
+def test_a_moabb_pipeline_with_tuples_a_grid_and_no_probabilities_runs(tmp_path):
+    (tmp_path / "svm.yml").write_text("""
+name: SVM
+paradigms: [LeftRightImagery]
+citations: [https://doi.org/10.1000/1]
+pipeline:
+  - {name: LogVariance, from: moabb.pipelines.features}
+  - name: MinMaxScaler
+    from: sklearn.preprocessing
+    parameters: {feature_range: !!python/tuple [-1, 1]}
+  - {name: SVC, from: sklearn.svm}
+param_grid: [{svc__C: [0.5, 1]}]
+""")
+    results = fit_only(tmp_path, pipelines=["svm.yml"]).results
+    assert results["accuracy"].mean() > 0.6
+    assert results["roc_auc"].isna().all()

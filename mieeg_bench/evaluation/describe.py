@@ -5,6 +5,8 @@ import json
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
+
 from mieeg_bench.evaluation.keys import library_versions
 from mieeg_bench.evaluation.plan import DatasetPlan, Plan
 from mieeg_bench.store import DatasetRecord, Manifest, PipelineRecord, SessionRecord
@@ -35,6 +37,7 @@ def _dataset_record(plan: DatasetPlan) -> DatasetRecord:
         for subject, session in sessions.itertuples(index=False):
             folds[subject, session].append(number)
     source = plan.source
+    tested = np.concatenate([test for _, test in plan.folds])
     return DatasetRecord(
         code=source.dataset.code,
         name=source.choice.name,
@@ -46,6 +49,7 @@ def _dataset_record(plan: DatasetPlan) -> DatasetRecord:
         n_times=plan.info.n_times,
         n_sessions=source.dataset.n_sessions,
         n_trials=len(plan.table),
+        largest_class=plan.table["label"].iloc[tested].value_counts(normalize=True).max(),
         tested=[
             SessionRecord(subject=subject, session=session, folds=numbers)
             for (subject, session), numbers in folds.items()

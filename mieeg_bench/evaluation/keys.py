@@ -1,7 +1,6 @@
 """Digests of all that decides a result."""
 
 import hashlib
-import inspect
 import json
 from functools import cache
 from importlib.metadata import version
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mieeg_bench.evaluation.own_code import sources_of
 from mieeg_bench.study.pipelines import Recipe
 from mieeg_bench.training.networks import find_network, import_object
 
@@ -49,9 +49,9 @@ def code_digest(*parts: str) -> str:
 def recipe_digest(recipe: Recipe) -> str:
     """Return a digest of a pipeline's settings and code. Its name is no part of it."""
     classes = [import_object(step["from"], step["name"]) for step in recipe.steps]
-    parts = ["evaluation/fit.py"]
+    parts = ["evaluation/fit.py", "study/pipelines.py"]
     if recipe.network is not None:
         classes.append(find_network(recipe.network["network"]))
         parts += ["signal", "models", "training"]
-    sources = [Path(inspect.getfile(kind)).read_bytes() for kind in classes]
+    sources = [source for kind in classes for source in sources_of(kind)]
     return digest(recipe.steps, recipe.param_grid, code_digest(*parts), *sources)

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import joblib
+import psutil
 from threadpoolctl import threadpool_limits
 
 from mieeg_bench.errors import InputError
@@ -22,7 +23,18 @@ def count_jobs(jobs: int | None, device: str, plan: Plan) -> int:
     if device != "cpu":
         return 1
     threads = max((recipe.network or {}).get("threads", 1) for recipe in plan.recipes.values())
-    return max(1, joblib.cpu_count(only_physical_cores=True) // threads)
+    cores = joblib.cpu_count(only_physical_cores=True)
+    return max(1, min(cores // threads, psutil.virtual_memory().available // worker_bytes(plan)))
+
+
+def worker_bytes(plan: Plan) -> int:
+    """Estimate a worker's peak memory: its libraries and a batch, and its largest training side."""
+    values = max(
+        len(train) * len(dataset.info.ch_names) * dataset.info.n_times
+        for dataset in plan.datasets.values()
+        for train, _ in dataset.folds
+    )
+    return 2 * 10**9 + 10 * values
 
 
 def run_missing(

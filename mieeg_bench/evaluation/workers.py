@@ -60,7 +60,7 @@ def run_on_workers(tasks: Iterator[Task], devices: list[str]) -> Generator[Outco
                     1,
                     initializer=_follow_parent,
                     initargs=(os.getpid(),),
-                    env=_ONE_THREAD | _KEEP_MEMORY,
+                    env=_environment(),
                 )
             running[pools[slot].submit(attempt, task, devices[slot])] = slot, task.key
 
@@ -81,6 +81,12 @@ def run_on_workers(tasks: Iterator[Task], devices: list[str]) -> Generator[Outco
     finally:
         for pool in pools.values():
             pool.shutdown(kill_workers=True)
+
+
+def _environment() -> dict[str, str]:
+    """The user's own values win, except for the threads."""
+    defaults = _KEEP_MEMORY | {"PYTHONWARNINGS": "ignore::FutureWarning"}
+    return {name: os.environ.get(name, value) for name, value in defaults.items()} | _ONE_THREAD
 
 
 def _follow_parent(parent: int) -> None:

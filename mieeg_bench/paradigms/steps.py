@@ -52,9 +52,11 @@ class CutTrials(FixedTransformer):
         if len(events) == 0:
             return None
         if self.channels is None:
-            picks = mne.pick_types(raw.info, eeg=True, exclude=())
+            picks = mne.pick_types(raw.info, eeg=True)
         else:
             picks = channel_indices(self.channels, raw.ch_names, "a recording")
+            if "stim" in raw.get_channel_types(picks):
+                raise InputError("a trigger channel holds the labels. Leave it out of `channels`.")
         rate = raw.info["sfreq"]
         tmin, tmax = self.window
         first = round((self.interval[0] + tmin) * rate)

@@ -29,7 +29,7 @@ def summarize(run: Run) -> pd.DataFrame:
     """Return one row per dataset and pipeline, in the study's order.
 
     Each metric is a mean over subjects, as a fraction, and `<metric>_sd` their standard deviation.
-    Both are NaN while `missing_folds` is above 0. `chance` is the accuracy of a uniform guess.
+    Both are NaN while `missing_folds` is above 0. `chance` is the largest class's share.
     """
     scores = subject_scores(run)
     planned = Counter((entry.dataset, entry.pipeline) for entry in run.manifest.entries)
@@ -42,7 +42,7 @@ def summarize(run: Run) -> pd.DataFrame:
             row = {
                 "dataset": dataset.code,
                 "pipeline": pipeline.name,
-                "chance": 1 / len(dataset.classes),
+                "chance": dataset.largest_class,
                 "n_subjects": len(own),
                 "n_folds": planned[pair],
                 "missing_folds": missing[pair],

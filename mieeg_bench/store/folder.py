@@ -30,7 +30,7 @@ class RunFolder:
     """The files of a run. A fold's folder appears whole or not at all, and never changes."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).resolve()
+        self.path = Path(path).expanduser().resolve()
         self._store = self.path / "store"
         self._manifest = self._store / "manifest.json"
         self.failure_log = self._store / "failures.log"
@@ -76,6 +76,10 @@ class RunFolder:
         return Manifest.model_validate(content)
 
     def save_manifest(self, manifest: Manifest) -> None:
+        if self._manifest.exists() and self.manifest() != manifest:
+            # An interrupted run must not leave the last study's scores beside this study's file.
+            for name in ("results.csv", "predictions.parquet", "report"):
+                remove(self.path / name)
         write_text(self._manifest, manifest.model_dump_json())
         for name, content in (("study.yml", manifest.study), ("versions.yml", manifest.versions)):
             text = yaml.safe_dump(

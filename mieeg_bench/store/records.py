@@ -28,6 +28,7 @@ class DatasetRecord(BaseModel):
     n_times: int
     n_sessions: int
     n_trials: int
+    largest_class: float  # its share of the tested trials
     tested: list[SessionRecord]
 
 
@@ -37,7 +38,7 @@ class PipelineRecord(BaseModel):
     name: str
     base: str | None
     steps: list[dict[str, Any]]
-    param_grid: dict[str, list[Any]] | None = None
+    param_grid: dict[str, Any] | list[dict[str, Any]] | None = None
 
 
 class Entry(BaseModel):

@@ -10,7 +10,7 @@ from braindecode.models.util import models_dict
 from moabb.pipelines.utils import create_pipeline_from_config
 from pydantic import BaseModel, Field
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
 
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.study.loading import blaming
@@ -22,6 +22,8 @@ from mieeg_bench.training.networks import check_arguments, find_network, import_
 from mieeg_bench.training.settings import TRAINING_SETTINGS, check_training
 
 SPLIT_SEED = 42  # that of moabb.benchmark, so that the folds are the same
+
+Grid = dict[str, list[Any]]
 
 
 class _Step(Section):
@@ -36,7 +38,7 @@ class _PipelineFile(BaseModel):
     name: Text
     paradigms: list[str] = []
     pipeline: list[_Step] = Field(min_length=1)
-    param_grid: dict[str, list[Any]] | None = None
+    param_grid: Grid | list[Grid] | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Recipe:
     origin: str
     base: str | None
     steps: list[dict[str, Any]]
-    param_grid: dict[str, list[Any]] | None = None
+    param_grid: Grid | list[Grid] | None = None
 
     @property
     def network(self) -> dict[str, Any] | None:
@@ -64,6 +66,10 @@ class Recipe:
             pipeline[-1].set_params(device=device)
         if not self.param_grid:
             return pipeline
+        known = pipeline.get_params()
+        for key in (key for grid in ParameterGrid(self.param_grid).param_grid for key in grid):
+            if key not in known:
+                raise InputError(f'param_grid: no parameter "{key}". {did_you_mean(key, known)}')
         inner = StratifiedKFold(3, shuffle=True, random_state=SPLIT_SEED)
         return GridSearchCV(pipeline, self.param_grid, scoring="accuracy", cv=inner)
 

@@ -45,7 +45,9 @@ _Loader.add_implicit_resolver(
 )
 _Loader.add_constructor(f"{_TAG}int", lambda _, node: int(node.value))
 # MOABB's own pipeline files hold tuples.
-_Loader.add_constructor(f"{_TAG}python/tuple", lambda loader, node: loader.construct_sequence(node))
+_Loader.add_constructor(
+    f"{_TAG}python/tuple", lambda loader, node: tuple(loader.construct_sequence(node))
+)
 
 
 def read_yaml(path: Path, model: type[Model]) -> Model:
@@ -62,10 +64,12 @@ def read_yaml(path: Path, model: type[Model]) -> Model:
         raise InputError(f"{path}: byte {error.position} is not text. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise InputError(
-            f"{path}: line {line}: {error.problem}. "
-            "Indent with spaces, and put text that holds : { } [ ] or # in quotes."
-        ) from None
+        cure = (
+            "Write a plain value, without a tag."
+            if "tag" in str(error.problem)
+            else "Indent with spaces, and put text that holds : { } [ ] or # in quotes."
+        )
+        raise InputError(f"{path}: line {line}: {error.problem}. {cure}") from None
     except RecursionError:
         raise InputError(f"{path}: it is nested deeper than {MAX_DEPTH} levels.") from None
     except ValueError as error:

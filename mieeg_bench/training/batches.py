@@ -75,5 +75,5 @@ class EvenLoader:
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         n = len(self.dataset)
         positions = torch.randperm(n).numpy() if self.shuffle else np.arange(n)
-        for batch in np.array_split(positions, -(-n // self.batch_size)):
+        for batch in np.array_split(positions, max(1, min(-(-n // self.batch_size), n // 2))):
             yield self.dataset[batch]

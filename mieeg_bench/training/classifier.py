@@ -17,7 +17,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.signal.electrodes import canonical_order
 from mieeg_bench.signal.trials import TrialInfo, Trials, pick_channels, with_features
 from mieeg_bench.training.batches import Batches, EvenLoader, Scaling
-from mieeg_bench.training.networks import build_network, choose_device
+from mieeg_bench.training.networks import build_network, choose_device, find_network
 from mieeg_bench.training.settings import TRAINING_SETTINGS, check_training
 from mieeg_bench.training.trainer import Trainer
 from mieeg_bench.training.validation import split_validation
@@ -85,6 +85,11 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"Got {len(trials)} trials and {indices.size} labels of {len(classes)} classes. "
                 "Training needs one label a trial, and at least two classes."
+            )
+        if not info.sfreq and hasattr(find_network(self.network), "features_type"):
+            raise InputError(
+                f"{self.network} needs channel names, and got a bare array. Pass a paradigm's "
+                "trials or `Epochs`, and put no step before it that drops the names."
             )
         names = tuple(info.ch_names[index] for index in canonical_order(info.ch_names))
         with self._reproducibly():
@@ -175,8 +180,6 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"The network takes {len(wanted.ch_names)} channels, not {len(given.ch_names)}."
             )
-        if wanted.features is not None and not given.sfreq:
-            raise InputError(f"{self.network} needs channel names and the rate. Pass `Epochs`.")
         return with_features(pick_channels(trials, wanted.ch_names), wanted.features)
 
     @contextmanager

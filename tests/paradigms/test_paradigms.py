@@ -69,3 +69,14 @@ def test_channels_are_matched_by_name_between_subjects():
 def test_a_band_that_the_recording_cannot_hold_is_refused():
     with pytest.raises(InputError, match="subject 1: The band reaches 40 Hz.*64 Hz"):
         ImageryTrials().get_data(Simulated(**SMALL, sfreq=64), [1])
+
+
+def test_channels_marked_bad_are_left_out():
+    class WithBad(Simulated):
+        def _record(self, *arguments):
+            raw = super()._record(*arguments)
+            raw.info["bads"] = ["Cz"]
+            return raw
+
+    names = ImageryTrials().get_data(WithBad(**SMALL), [1])[0].info.ch_names
+    assert set(SMALL["channels"]) - set(names) == {"Cz"}

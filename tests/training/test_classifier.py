@@ -14,6 +14,7 @@ from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms import ImageryTrials, PhaseLocking, RegionMVMD
 from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.batches import EvenLoader
 from mieeg_bench.training.validation import split_validation
 from tests.studies import NETWORKS, SMALL
 
@@ -181,3 +182,10 @@ def test_validation_takes_whole_subjects_when_there_are_enough():
     train, valid = split_validation(np.arange(60) % 2, subjects, 0.2, 0)
     assert len(valid) == 12
     assert not set(subjects[train]) & set(subjects[valid])
+
+
+@given(st.integers(2, 70), st.integers(2, 40))
+def test_batches_hold_every_trial_once_and_none_alone(n, size):
+    batches = list(EvenLoader(np.arange(n), size, shuffle=True))
+    assert sorted(np.concatenate(batches)) == list(range(n))
+    assert all(2 <= len(batch) <= max(size, 3) for batch in batches)
