@@ -189,7 +189,11 @@ class PatchEmbedding(nn.Module):
         super().__init__()
         self.patch = patch
         self.projection = nn.Linear(n_maps * patch, width)
-        self.positions = nn.Parameter(0.02 * torch.randn(n_times // patch, width))
+        # Positions start as slow cosines. Small random ones drown in the patches, and the mean over
+        # time then hides anything locked to the cue for hundreds of steps.
+        n_tokens = n_times // patch
+        times = (torch.arange(n_tokens)[:, None] + 0.5) / n_tokens
+        self.positions = nn.Parameter(torch.cos(torch.pi * times * torch.linspace(1, 10, width)))
 
     def forward(self, maps: Tensor) -> Tensor:
         # A convolution whose stride is its length is one matrix product.
