@@ -19,7 +19,7 @@ def describe(study: dict[str, Any], dataset: DatasetRecord) -> str:
         for name, value in evaluation.items()
         if name != "name" and value is not None
     )
-    band = "{:g}–{:g} Hz".format(*trials["band"]) if trials["band"] else "No filter"
+    band = _band(*trials["band"] or (None, None))
     start = trials.get("tmin") or 0
     end = trials.get("tmax") or round(start + dataset.n_times / dataset.sfreq, 3)
     channels = _count(len(dataset.channels), "channel")
@@ -36,7 +36,13 @@ def describe(study: dict[str, Any], dataset: DatasetRecord) -> str:
 
 def admits_eye_movement(study: dict[str, Any], dataset: DatasetRecord) -> bool:
     band = study["trials"]["band"]
-    return not dataset.simulated and (not band or band[0] < _EYE_MOVEMENT_BELOW)
+    return not dataset.simulated and (not band or (band[0] or 0) < _EYE_MOVEMENT_BELOW)
+
+
+def _band(low: float | None, high: float | None) -> str:
+    if high is None:
+        return f"Above {low:g} Hz" if low else "No filter"
+    return f"{low:g}–{high:g} Hz" if low else f"Below {high:g} Hz"
 
 
 def _count(number: int, noun: str) -> str:
