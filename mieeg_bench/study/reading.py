@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -46,7 +46,7 @@ _Loader.add_implicit_resolver(
 _Loader.add_constructor(f"{_TAG}int", lambda _, node: int(node.value))
 # MOABB's own pipeline files hold tuples.
 _Loader.add_constructor(
-    f"{_TAG}python/tuple", lambda loader, node: tuple(loader.construct_sequence(node))
+    f"{_TAG}python/tuple", lambda loader, node: tuple(loader.construct_sequence(cast(Any, node)))
 )
 
 
