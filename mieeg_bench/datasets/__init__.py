@@ -2,14 +2,17 @@
 
 from mieeg_bench.datasets.catalogue import DATASETS, find_dataset
 from mieeg_bench.datasets.folder import data_folder
+from mieeg_bench.datasets.missing import MissingData, fetching
 from mieeg_bench.datasets.physionet import PhysionetFistsFeet, PhysionetLeftRight
 from mieeg_bench.datasets.simulated import Simulated
 
 __all__ = [
     "DATASETS",
+    "MissingData",
     "PhysionetFistsFeet",
     "PhysionetLeftRight",
     "Simulated",
     "data_folder",
+    "fetching",
     "find_dataset",
 ]

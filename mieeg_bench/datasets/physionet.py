@@ -6,11 +6,14 @@ from pathlib import Path
 import mne
 from mne.datasets import eegbci
 from moabb.datasets.base import BaseDataset
+from moabb.datasets.download import get_dataset_path
 
+from mieeg_bench.datasets.missing import fetching
 from mieeg_bench.errors import InputError
 
 _SUBJECTS = range(1, 110)
 _SFREQ = 160.0
+_VERSION = "files/eegmmidb/1.0.0"
 
 
 class _PhysionetTask(BaseDataset):
@@ -43,14 +46,20 @@ class _PhysionetTask(BaseDataset):
         verbose: bool | str | None = None,
     ) -> list[Path]:
         """Return the subject's three files, and download those that are missing."""
-        return eegbci.load_data(
-            subject,
-            self.runs,
-            path=path,
-            force_update=force_update,
-            update_path=bool(update_path),  # None would prompt, and write MNE's configuration
-            verbose=verbose,
-        )
+        root = Path(get_dataset_path("EEGBCI", path), "MNE-eegbci-data", _VERSION)
+        names = [f"S{subject:03d}/S{subject:03d}R{run:02d}.edf" for run in self.runs]
+        files = {f"https://physionet.org/{_VERSION}/{name}": root / name for name in names}
+        if force_update or not all(file.exists() for file in files.values()):
+            with fetching(self, subject, files=files):
+                eegbci.load_data(
+                    subject,
+                    self.runs,
+                    path=path,
+                    force_update=force_update,
+                    update_path=bool(update_path),  # None would prompt, and write MNE's settings
+                    verbose=verbose,
+                )
+        return list(files.values())
 
     def _get_single_subject_data(self, subject: int) -> dict[str, dict[str, mne.io.BaseRaw]]:
         with mne.use_log_level("error"):
