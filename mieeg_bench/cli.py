@@ -45,13 +45,19 @@ def run(
     data_dir: DataDir = None,
     jobs: Jobs = None,
     device: Device = "auto",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only check the study and show what it would do.")
+    ] = False,
 ) -> None:
     """Run a study, log it to MLflow and write its report."""
     from mieeg_bench.study import load_study
 
     load_study(study)  # a typing mistake should not wait for torch
-    from mieeg_bench.run import run_study
+    from mieeg_bench.run import preview_study, run_study
 
+    if dry_run:
+        print(preview_study(study, out, data_dir))
+        return
     run_study(study, out, data_dir, jobs, device)
     _show_scores(out)
 
@@ -97,7 +103,8 @@ def list_names() -> None:
         console.print(table, "")
     from mieeg_bench.datasets import DATASETS
 
-    console.print(f"Datasets: {', '.join(DATASETS)}, and MOABB's motor-imagery datasets by name.")
+    names = ", ".join([*DATASETS, "Recordings"])
+    console.print(f"Datasets: {names}, and MOABB's motor-imagery datasets by name.")
 
 
 def main() -> None:

@@ -6,11 +6,12 @@ import mne
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from mieeg_bench.datasets import data_folder
+from mieeg_bench.datasets import MissingData, data_folder
 from mieeg_bench.errors import RunError
 from mieeg_bench.evaluation.cache import load_subject
 from mieeg_bench.evaluation.describe import describe
 from mieeg_bench.evaluation.plan import DatasetPlan, Plan
+from mieeg_bench.evaluation.preview import describe_absent, describe_trials
 from mieeg_bench.evaluation.progress import Reporter
 from mieeg_bench.evaluation.schedule import run_missing
 from mieeg_bench.places import cache_folder
@@ -58,15 +59,36 @@ def run_study(
     return run.results
 
 
-def plan_study(name: str | Path, data_dir: str | Path | None, reporter: Reporter) -> Plan:
+def preview_study(study: str | Path, out: str | Path, data_dir: str | Path | None = None) -> str:
+    """Check a study and describe its trials and folds. Nothing is downloaded or fitted."""
+    RunFolder(out).check_writable()
+    plan = plan_study(study, data_dir, Reporter(quiet=True), download=False)
+    parts = [f"{plan.study.name}: {plan.study.evaluation.name}, {', '.join(plan.recipes)}"]
+    parts += ["\n".join([describe_trials(d), *d.remarks()]) for d in plan.datasets.values()]
+    return "\n\n".join([*parts, *plan.absent])
+
+
+def plan_study(
+    name: str | Path, data_dir: str | Path | None, reporter: Reporter, download: bool = True
+) -> Plan:
     """Check a study, load its trials and plan its folds."""
     study, path = load_study(name)
-    folder = None if data_dir is None else Path(data_dir)
-    with data_folder(folder), blaming(path), mne.use_log_level("error"), threadpool_limits(1):
+    datasets, absent = {}, []
+    with data_folder(data_dir), blaming(path), mne.use_log_level("error"), threadpool_limits(1):
         recipes = resolve_pipelines(study, path.parent)
-        datasets = {}
-        for source in resolve_datasets(study):
-            subjects = reporter.each(source.subjects, f"Loading {source.dataset.code}")
-            trials = [load_subject(source, subject, cache_folder()) for subject in subjects]
-            datasets[source.dataset.code] = DatasetPlan(source, trials, study, recipes)
-    return Plan(study, {recipe.name: recipe for recipe in recipes}, datasets)
+        for source in resolve_datasets(study, path.parent):
+            code = source.dataset.code
+            try:
+                trials = [
+                    load_subject(source, subject, cache_folder(), download)
+                    for subject in reporter.each(source.subjects, f"Loading {code}")
+                ]
+            except MissingData as error:
+                if download:
+                    raise
+                absent.append(describe_absent(source, recipes, str(error)))
+                continue
+            datasets[code] = DatasetPlan(source, trials, study, recipes)
+            for remark in datasets[code].remarks():
+                reporter.say(remark)
+    return Plan(study, {recipe.name: recipe for recipe in recipes}, datasets, absent)

@@ -98,6 +98,7 @@ def fake_run(
                 n_sessions=max(sessions),
                 n_trials=N_TRIALS * len(tested),
                 largest_class=0.5,
+                split="leave one subject out",
                 tested=tested,
             )
             for dataset in datasets

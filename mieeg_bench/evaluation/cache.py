@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.datasets import fetching
 from mieeg_bench.evaluation.keys import code_digest, digest
 from mieeg_bench.files import atomic
 from mieeg_bench.signal.electrodes import canonical_order
@@ -23,6 +24,8 @@ class SubjectTrials:
     key: str
     info: TrialInfo
     table: pd.DataFrame
+    dropped: list[dict[str, Any]]
+    flat: list[dict[str, Any]]
     folder: Path
 
     def path(self, features: Features | None) -> Path:
@@ -37,8 +40,10 @@ class SubjectTrials:
             _save(self.path(features), with_features(plain, features))
 
 
-def load_subject(source: Source, subject: Any, folder: Path) -> SubjectTrials:
-    trials, labels, table = source.paradigm.get_data(source.dataset, [subject])
+def load_subject(source: Source, subject: Any, folder: Path, download: bool) -> SubjectTrials:
+    with fetching(source.dataset, subject, download):
+        collected = source.paradigm.collect(source.dataset, [subject])
+    trials, labels, table = collected.joined()
     names = trials.info.ch_names
     trials = pick_channels(trials, [names[index] for index in canonical_order(names)])
     table = table.assign(trial=np.arange(len(table)), label=labels)
@@ -46,7 +51,7 @@ def load_subject(source: Source, subject: Any, folder: Path) -> SubjectTrials:
     info = trials.info
     assert info is not None
     key = digest(np.asarray(trials), table.to_dict("list"), info.ch_names, info.sfreq)
-    loaded = SubjectTrials(subject, key, info, table, folder)
+    loaded = SubjectTrials(subject, key, info, table, collected.dropped, collected.flat, folder)
     if not loaded.path(None).exists():
         _save(loaded.path(None), trials)
     return loaded

@@ -50,6 +50,9 @@ def _dataset_record(plan: DatasetPlan) -> DatasetRecord:
         n_sessions=source.dataset.n_sessions,
         n_trials=len(plan.table),
         largest_class=plan.table["label"].iloc[tested].value_counts(normalize=True).max(),
+        split=plan.split,
+        dropped=plan.dropped,
+        flat=plan.flat,
         tested=[
             SessionRecord(subject=subject, session=session, folds=numbers)
             for (subject, session), numbers in folds.items()

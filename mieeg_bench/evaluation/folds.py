@@ -1,21 +1,16 @@
 """Which trials train and which test. Nothing but the table of trials decides it."""
 
 from collections.abc import Iterator
+from string import digits
 
 import numpy as np
 import pandas as pd
-from moabb.evaluations.splitters import (
-    CrossSessionSplitter,
-    CrossSubjectSplitter,
-    WithinSessionSplitter,
-)
+from moabb.evaluations.splitters import CrossSessionSplitter, CrossSubjectSplitter
 from sklearn.model_selection import GroupKFold
 
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.study.pipelines import SPLIT_SEED
+from mieeg_bench.evaluation.within import Split, default_split, split_session
 from mieeg_bench.study.schema import Evaluation
-
-Split = tuple[np.ndarray, np.ndarray]
 
 
 def plan_folds(table: pd.DataFrame, evaluation: Evaluation) -> list[Split]:
@@ -31,21 +26,30 @@ def plan_folds(table: pd.DataFrame, evaluation: Evaluation) -> list[Split]:
         if len(set(labels[train])) < 2:
             raise InputError(
                 f"the fold that tests subject {table['subject'][test[0]]} would train on fewer "
-                "than two classes. Check the classes and the sessions."
+                "than two classes. Check the classes, the sessions and the split."
             )
     return splits
 
 
+def name_split(table: pd.DataFrame, evaluation: Evaluation) -> str:
+    """Return the name by which tables give the split."""
+    if evaluation.name == "WithinSession":
+        return default_split(table) if evaluation.split == "auto" else evaluation.split
+    if evaluation.name == "CrossSession":
+        named = evaluation.train_sessions or evaluation.test_sessions
+        return "named sessions" if named else "leave one session out"
+    if evaluation.test_subjects:
+        return "named subjects"
+    return "groups of subjects" if evaluation.folds else "leave one subject out"
+
+
 def _within_session(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
-    splitter = WithinSessionSplitter(evaluation.folds, random_state=SPLIT_SEED)
+    split = name_split(table, evaluation)
     for (subject, session), trials in table.groupby(["subject", "session"], sort=False):
-        counts = trials["label"].value_counts()
-        if counts.min() < evaluation.folds:
-            raise InputError(
-                f"folds: subject {subject}, session {session} has {counts.min()} trials of "
-                f"{counts.idxmin()}, too few for {evaluation.folds} folds. Use fewer folds."
-            )
-        yield from splitter.split(trials["label"].to_numpy(), trials)
+        try:
+            yield from split_session(trials, split, evaluation.folds or 0)
+        except InputError as error:
+            raise InputError(f"subject {subject}, session {session} {error}") from None
 
 
 def _cross_session(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
@@ -79,14 +83,28 @@ def _session_masks(table: pd.DataFrame, evaluation: Evaluation) -> tuple[np.ndar
     masks = {}
     for key in ("train_sessions", "test_sessions"):
         if (names := getattr(evaluation, key)) is not None:
-            for name in names:
-                if name not in present:
-                    raise InputError(f'{key}: no session "{name}". {did_you_mean(name, present)}')
-            masks[key] = table["session"].isin(names).to_numpy()
+            sessions = [_find_session(name, present, key) for name in names]
+            masks[key] = table["session"].isin(sessions).to_numpy()
+    if evaluation.name == "CrossSession" and len(masks) == 2 and np.all([*masks.values()], 0).any():
+        raise InputError("a session would be trained on and tested. Name it on one side only.")
     if not masks:
         return np.ones(len(table), bool), np.ones(len(table), bool)
     others = ~next(iter(masks.values()))
     return masks.get("train_sessions", others), masks.get("test_sessions", others)
+
+
+def _find_session(name: str, present: list[str], key: str) -> str:
+    """Accept a session without the number that MOABB puts in front, or with leading zeros lost."""
+    if name in present:
+        return name
+    alike = [
+        session
+        for session in present
+        if session.lstrip(digits) == name or session.lstrip("0") == name.lstrip("0") != ""
+    ]
+    if len(alike) != 1:
+        raise InputError(f'{key}: no session "{name}". {did_you_mean(name, present)}')
+    return alike[0]
 
 
 def _require_both(train: np.ndarray, test: np.ndarray, who: str) -> Split:

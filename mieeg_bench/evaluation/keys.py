@@ -53,5 +53,7 @@ def recipe_digest(recipe: Recipe) -> str:
     if recipe.network is not None:
         classes.append(find_network(recipe.network["network"]))
         parts += ["signal", "models", "training"]
+    elif recipe.filter_bank is not None:
+        parts.append("signal/filter_bank.py")
     sources = [source for kind in classes for source in sources_of(kind)]
     return digest(recipe.steps, recipe.param_grid, code_digest(*parts), *sources)

@@ -10,8 +10,9 @@ import pandas as pd
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.cache import SubjectTrials
 from mieeg_bench.evaluation.fit import Side, Task
-from mieeg_bench.evaluation.folds import Split, plan_folds
+from mieeg_bench.evaluation.folds import name_split, plan_folds
 from mieeg_bench.evaluation.keys import digest, recipe_digest
+from mieeg_bench.evaluation.within import Split, default_split
 from mieeg_bench.signal.features import Features
 from mieeg_bench.signal.trials import TrialInfo
 from mieeg_bench.store import Entry, RunFolder
@@ -34,9 +35,28 @@ class DatasetPlan:
         self.table = pd.concat([trials.table for trials in subjects], ignore_index=True)
         with blaming(f"evaluation of {source.dataset.code}"):
             self.folds = plan_folds(self.table, study.evaluation)
+        self.split = name_split(self.table, study.evaluation)
+        self.dropped = [trial for trials in subjects for trial in trials.dropped]
+        self.flat = [channel for trials in subjects for channel in trials.flat]
         self.features = {
             recipe.name: features_for(recipe, self.info, len(source.classes)) for recipe in recipes
         }
+
+    def remarks(self) -> list[str]:
+        """Return what the user should know before training starts."""
+        flat = dict.fromkeys((found["subject"], found["channel"]) for found in self.flat)
+        lines = [
+            f"Subject {subject}: channel {channel} is flat. `trials.bad_channels` interpolates it."
+            for subject, channel in flat
+        ]
+        if self.dropped:
+            lines.append(
+                f"{len(self.dropped)} trials were dropped. A run lists them in dropped.csv."
+            )
+        if default_split(self.table) == "blocks" and self.split in ("blocks", "shuffled"):
+            effect = "folds keep them whole" if self.split == "blocks" else "drift can raise scores"
+            lines.append(f"The classes come in blocks. With the split `{self.split}`, {effect}.")
+        return lines
 
     @cached_property
     def fold_keys(self) -> list[str]:
@@ -60,6 +80,7 @@ class Plan:
     study: Study
     recipes: dict[str, Recipe]
     datasets: dict[str, DatasetPlan]
+    absent: list[str]  # in a dry run, an account of each dataset whose files are missing
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -108,7 +129,7 @@ class Plan:
 def features_for(recipe: Recipe, info: TrialInfo, n_classes: int) -> Features | None:
     """Return what can be computed in advance. A network that does not fit refuses here, early."""
     if (settings := recipe.network) is None or len(recipe.steps) > 1:
-        return None
+        return recipe.filter_bank
     with blaming(f"pipeline {recipe.name}"):
         network = build_network(settings["network"], settings["model"], info, n_classes)
     if recipe.param_grid or not hasattr(network, "features_type"):

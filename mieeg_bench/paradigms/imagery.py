@@ -1,8 +1,9 @@
 """Plain motor-imagery trials."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import mne
 import numpy as np
 import pandas as pd
 from moabb.datasets.base import BaseDataset
@@ -12,9 +13,10 @@ from moabb.paradigms.motor_imagery import BaseMotorImagery
 
 from mieeg_bench.datasets import DATASETS
 from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.paradigms.cleaning import Clean, Cleaning, notes
+from mieeg_bench.paradigms.joining import Collected
 from mieeg_bench.paradigms.steps import BandPass, CutTrials, ToTrials
 from mieeg_bench.signal.features import Features
-from mieeg_bench.signal.trials import Trials, pick_channels
 
 
 class ImageryTrials(BaseMotorImagery):
@@ -36,6 +38,8 @@ class ImageryTrials(BaseMotorImagery):
         MOABB's Butterworth filter, or MNE's Hamming-window design.
     scorer : str | callable | None
         Accuracy by default, for any number of classes.
+    cleaning : dict | None
+        Any of a study's `reference`, `notch`, `bad_channels` and `max_amplitude`.
     """
 
     features: Features | None = None
@@ -51,6 +55,7 @@ class ImageryTrials(BaseMotorImagery):
         resample: float | None = 250,
         filter: str = "iir",
         scorer: Any = None,
+        cleaning: Mapping[str, Any] | None = None,
     ) -> None:
         if filter not in ("iir", "fir"):
             raise InputError(f'filter must be "iir" or "fir", not {filter!r}.')
@@ -71,6 +76,7 @@ class ImageryTrials(BaseMotorImagery):
             scorer=scorer,
         )
         self.filter = filter
+        self.cleaning = Cleaning(**cleaning or {})
 
     @property
     def datasets(self) -> list[BaseDataset]:
@@ -101,11 +107,17 @@ class ImageryTrials(BaseMotorImagery):
         interval = tuple(dataset.interval)
         steps = [
             (StepType.RAW, SetRawAnnotations(dataset.event_id, interval)),
+            (StepType.RAW, Clean(self.cleaning, self.channels)),
             (StepType.RAW, BandPass(*self.filters[0], self.filter)),  # type: ignore[call-arg]
         ]
         if not return_raws:
             events, window = self.used_events(dataset), self.window(dataset)
-            cut = CutTrials(events, interval, window, self.channels, self.resample)
+            limit = (
+                self.cleaning.max_amplitude and self.cleaning.max_amplitude / dataset.unit_factor
+            )
+            cut = CutTrials(
+                events, interval, window, self.channels, self.resample, limit, not return_epochs
+            )
             steps.append((StepType.EPOCHS, cut))
         if not return_raws and not return_epochs:
             to_trials = ToTrials(dataset.unit_factor, self.features, postprocess_pipeline)
@@ -134,55 +146,59 @@ class ImageryTrials(BaseMotorImagery):
             process_pipelines
             or self.make_process_pipelines(dataset, postprocess_pipeline=postprocess_pipeline)
         )[0]
+        subjects = dataset.subject_list if subjects is None else subjects
+        return self.collect(dataset, subjects, pipeline, cache_config, additional_metadata).joined()
+
+    def collect(
+        self,
+        dataset: BaseDataset,
+        subjects: Sequence[Any],
+        pipeline: FixedPipeline | None = None,
+        cache_config: Any = None,
+        additional_metadata: Any = None,
+    ) -> Collected:
+        """Load the subjects' runs, and keep account of what was dropped."""
         # MOABB's array cache would lose the channel names, so it sees only the earlier steps.
-        to_epochs, to_trials = FixedPipeline(pipeline.steps[:-1]), pipeline.steps[-1][1]
-        to_labels = self.make_labels_pipeline(dataset)
-        runs, labels, metadata = [], [], []
-        for subject in dataset.subject_list if subjects is None else subjects:
-            try:
-                sessions = dataset.get_data([subject], cache_config, to_epochs)[subject]
-            except InputError as error:
-                raise InputError(f"{dataset.code}, subject {subject}: {error}") from error
-            found = [
-                (session, run, epochs)
-                for session, session_runs in sessions.items()
-                for run, epochs in session_runs.items()
-                if epochs is not None
-            ]
-            if not found:
-                raise InputError(
-                    f"{dataset.code}, subject {subject}: no trial of the chosen classes lies whole "
-                    "inside a recording. Check the classes and the window."
-                )
-            for session, run, epochs in found:
-                runs.append(to_trials.transform(epochs)["X"])
-                labels += to_labels.transform(epochs.events)
+        *steps, (_, to_trials) = (pipeline or self.make_process_pipelines(dataset)[0]).steps
+        to_labels, collected = self.make_labels_pipeline(dataset), Collected()
+        for subject in subjects:
+            n_before, n_dropped = len(collected.runs), len(collected.dropped)
+            for place, epochs in self._runs(dataset, subject, steps, cache_config):
+                collected.dropped += [place | trial for trial in notes(epochs)["dropped"]]
+                collected.flat += [place | {"channel": name} for name in notes(epochs)["flat"]]
+                if len(epochs) == 0:
+                    continue
                 onsets = epochs.events[:, 0] / epochs._raw_sfreq + dataset.interval[0]
-                table = pd.DataFrame(
-                    {"subject": subject, "session": session, "run": run, "onset": onsets}
-                )
+                table = pd.DataFrame(place | {"onset": onsets})
                 if additional_metadata:
-                    extra = dataset.get_additional_metadata(subject, session, run)
+                    extra = dataset.get_additional_metadata(**place)
                     columns = extra.columns if additional_metadata == "all" else additional_metadata
                     table = table.assign(**{name: extra[name].to_numpy() for name in columns})
-                metadata.append(table)
-        return _join(runs, metadata), np.array(labels), pd.concat(metadata, ignore_index=True)
+                collected.runs.append(to_trials.transform(epochs)["X"])
+                collected.labels += to_labels.transform(epochs.events)
+                collected.tables.append(table)
+            if len(collected.runs) == n_before:
+                reasons = [trial["reason"] for trial in collected.dropped[n_dropped:]]
+                cause = f"all {len(reasons)} were dropped ({reasons[0]:.60})" if reasons else ""
+                raise InputError(
+                    f"{dataset.code}, subject {subject} has no trials: "
+                    f"{cause or 'none is of the chosen classes'}. Check the trial settings."
+                )
+        return collected
 
-
-def _join(runs: list[Any], metadata: list[pd.DataFrame]) -> np.ndarray:
-    """Join runs, matching their channels by name to those of the first."""
-    info = getattr(runs[0], "info", None)
-    if info is None:  # a postprocess_pipeline made something else of the trials
-        return np.concatenate(runs)
-    for number, (run, table) in enumerate(zip(runs, metadata, strict=True)):
-        where = "Subject {subject}, session {session}, run {run}".format(**table.iloc[0])
-        if run.info.sfreq != info.sfreq:
-            raise InputError(f"{where} has another sampling rate than the first run. Resample.")
-        if differing := set(run.info.ch_names) ^ set(info.ch_names):
-            raise InputError(
-                f"{where} and the first run differ in channels {', '.join(sorted(differing))}. "
-                "List the channels to use."
-            )
-        runs[number] = pick_channels(run, info.ch_names)
-    subjects = np.concatenate([table["subject"].to_numpy() for table in metadata])
-    return Trials(np.concatenate([np.asarray(run) for run in runs]), info, subjects)
+    def _runs(
+        self, dataset: BaseDataset, subject: Any, steps: list[Any], cache_config: Any
+    ) -> list[tuple[dict[str, Any], mne.BaseEpochs]]:
+        clean = Clean(self.cleaning.for_subject(subject), self.channels)
+        own = [(kind, clean if isinstance(step, Clean) else step) for kind, step in steps]
+        try:
+            sessions = dataset.get_data([subject], cache_config, FixedPipeline(own))[subject]
+        except InputError as error:
+            error.args = (f"{dataset.code}, subject {subject}: {error}",)
+            raise
+        return [
+            ({"subject": subject, "session": session, "run": run}, epochs)
+            for session, runs in sessions.items()
+            for run, epochs in runs.items()
+            if epochs is not None
+        ]

@@ -9,8 +9,11 @@ from moabb.datasets.preprocessing import FixedTransformer, RawToEvents
 from scipy.signal import resample_poly
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.paradigms.cleaning import name_recording, notes
 from mieeg_bench.signal.features import Features
 from mieeg_bench.signal.trials import TrialInfo, Trials, channel_indices, with_features
+
+_REASONS = {"NO_DATA": "cut off", "TOO_SHORT": "cut off", "DROP DUPLICATE": "repeated marker"}
 
 
 class BandPass(FixedTransformer):
@@ -25,8 +28,8 @@ class BandPass(FixedTransformer):
         sfreq = raw.info["sfreq"]
         if (highest := self.fmax or self.fmin or 0) >= sfreq / 2:
             raise InputError(
-                f"The band reaches {highest:g} Hz, but a recording at {sfreq:g} Hz holds nothing "
-                f"from {sfreq / 2:g} Hz up. Lower the band."
+                f"The band reaches {highest:g} Hz, but {name_recording(raw)} at {sfreq:g} Hz "
+                f"holds nothing from {sfreq / 2:g} Hz up. Lower the band."
             )
         return raw.load_data(verbose=False).filter(
             self.fmin or None, self.fmax, picks="data", method=self.method, verbose=False
@@ -43,9 +46,12 @@ class CutTrials(FixedTransformer):
         window: tuple[float, float],
         channels: list[str] | None,
         sfreq: float | None,
+        max_amplitude: float | None,
+        keep_empty: bool,
     ) -> None:
         self.event_id, self.interval, self.window = event_id, interval, window
         self.channels, self.sfreq = channels, sfreq
+        self.max_amplitude, self.keep_empty = max_amplitude, keep_empty
 
     def transform(self, raw: mne.io.BaseRaw, y: None = None) -> mne.Epochs | None:
         events = RawToEvents(self.event_id, self.interval).transform(raw)
@@ -54,7 +60,7 @@ class CutTrials(FixedTransformer):
         if self.channels is None:
             picks = mne.pick_types(raw.info, eeg=True)
         else:
-            picks = channel_indices(self.channels, raw.ch_names, "a recording")
+            picks = channel_indices(self.channels, raw.ch_names, name_recording(raw))
             if "stim" in raw.get_channel_types(picks):
                 raise InputError("a trigger channel holds the labels. Leave it out of `channels`.")
         rate = raw.info["sfreq"]
@@ -72,14 +78,30 @@ class CutTrials(FixedTransformer):
             picks=picks,
             proj=False,
             preload=True,
+            reject=self.max_amplitude and {"eeg": self.max_amplitude},
             event_repeated="drop",
             verbose="error",
         )
-        if len(epochs) == 0:
-            return None
-        if self.sfreq is None or self.sfreq == rate:
-            return epochs
-        return _resample(epochs, self.sfreq, n_times)
+        if len(epochs) and self.sfreq is not None and self.sfreq != rate:
+            epochs = _resample(epochs, self.sfreq, n_times)
+        epochs.info["temp"] = notes(raw) | {"dropped": self._dropped(raw, events, epochs.drop_log)}
+        return epochs if len(epochs) or self.keep_empty else None
+
+    def _dropped(
+        self, raw: mne.io.BaseRaw, events: np.ndarray, log: tuple[tuple[str, ...], ...]
+    ) -> list[dict[str, Any]]:
+        classes = {code: name for name, code in self.event_id.items()}
+        return [
+            {
+                "onset": float(sample / raw.info["sfreq"] + self.interval[0]),
+                "label": classes[code],
+                "reason": f"amplitude of {' '.join(causes)}"
+                if causes[0] in raw.ch_names
+                else _REASONS.get(causes[0], causes[0]),
+            }
+            for (sample, _, code), causes in zip(events, log, strict=True)
+            if causes
+        ]
 
 
 def _resample(epochs: mne.Epochs, sfreq: float, n_times: int) -> mne.EpochsArray:

@@ -16,7 +16,7 @@ def describe(study: dict[str, Any], dataset: DatasetRecord) -> str:
     evaluation, trials, seeds = study["evaluation"], study["trials"], study["seeds"]
     options = "; ".join(
         f"{name.replace('_', ' ')}: {_listed(value)}"
-        for name, value in evaluation.items()
+        for name, value in (evaluation | {"split": dataset.split}).items()
         if name != "name" and value is not None
     )
     band = _band(*trials["band"] or (None, None))
@@ -31,7 +31,22 @@ def describe(study: dict[str, Any], dataset: DatasetRecord) -> str:
         f"{_count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} trials of "
         f"{_listed(dataset.classes)}. {band}, {start:g} to {end:g} s from the cue, {channels} at "
         f"{dataset.sfreq:g} Hz{aligned}. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
+        f"{_cleaning(trials, dataset)}"
     )
+
+
+def _cleaning(trials: dict[str, Any], dataset: DatasetRecord) -> str:
+    bads = [f"{_listed(v)} (subject: {k})" for k, v in (trials.get("bad_channels") or {}).items()]
+    flat = dict.fromkeys(f"{row['channel']} (subject {row['subject']})" for row in dataset.flat)
+    facts = {
+        "Interpolated: {}.": bads,
+        "Notch: {} Hz.": trials.get("notch"),
+        "Reference: {}.": trials.get("reference"),
+        "Amplitude limit: {} µV peak to peak.": trials.get("max_amplitude"),
+        "Trials dropped: {}.": len(dataset.dropped),
+        "Flat channels: {}.": list(flat),
+    }
+    return "".join(f" {text.format(_listed(value))}" for text, value in facts.items() if value)
 
 
 def admits_eye_movement(study: dict[str, Any], dataset: DatasetRecord) -> bool:

@@ -8,7 +8,7 @@ from mieeg_bench.store import METRICS, Run
 
 _SUMMARY_COLUMNS = [
     *("dataset", "pipeline", *METRICS, *(f"{metric}_sd" for metric in METRICS)),
-    *("chance", "n_subjects", "n_folds", "missing_folds", "simulated"),
+    *("chance", "n_subjects", "n_folds", "missing_folds", "simulated", "split"),
 ]
 
 
@@ -47,6 +47,7 @@ def summarize(run: Run) -> pd.DataFrame:
                 "n_folds": planned[pair],
                 "missing_folds": missing[pair],
                 "simulated": dataset.simulated,
+                "split": dataset.split,
             }
             if not missing[pair]:
                 row |= own[list(METRICS)].mean().to_dict()

@@ -18,11 +18,13 @@ from mieeg_bench.files import PARTIAL, atomic, remove, write_csv, write_text
 from mieeg_bench.store.records import FORMAT, Entry, FoldRecord, Manifest
 from mieeg_bench.store.scores import METRICS, score_session
 
-_EXPORTS = ("study.yml", "versions.yml", "results.csv", "predictions.parquet", "report")
+_OUTPUTS = ("results.csv", "predictions.parquet", "dropped.csv", "report")
+_EXPORTS = ("study.yml", "versions.yml", *_OUTPUTS)
+_DROPPED_COLUMNS = ["dataset", "subject", "session", "run", "onset", "label", "reason"]
 _TRIAL_COLUMNS = ["dataset", "subject", "session", "run", "trial", "pipeline", "seed", "fold"]
 _RESULT_COLUMNS = [
     *("score", "time", "samples", "samples_test", "n_classes", "subject", "session", "channels"),
-    *("n_sessions", "dataset", "pipeline", "evaluation", "seed", *METRICS),
+    *("n_sessions", "dataset", "pipeline", "evaluation", "split", "seed", *METRICS),
 ]
 
 
@@ -78,7 +80,7 @@ class RunFolder:
     def save_manifest(self, manifest: Manifest) -> None:
         if self._manifest.exists() and self.manifest() != manifest:
             # An interrupted run must not leave the last study's scores beside this study's file.
-            for name in ("results.csv", "predictions.parquet", "report"):
+            for name in _OUTPUTS:
                 remove(self.path / name)
         write_text(self._manifest, manifest.model_dump_json())
         for name, content in (("study.yml", manifest.study), ("versions.yml", manifest.versions)):
@@ -182,18 +184,21 @@ class Run:
                 | {
                     "score": scores["accuracy"],
                     "time": sum(fit.fit_seconds for fit in fits) / len(fits),
-                    "samples": len(trials) if within else fits[0].n_train,
+                    "samples": fits[-1].n_train + within * (trials["fold"] == max(folds)).sum(),
                     "samples_test": len(trials) // len(fits),
                     "n_classes": trials["label"].nunique(),
                     "channels": len(dataset.channels),
                     "n_sessions": dataset.n_sessions,
                     "evaluation": evaluation,
+                    "split": dataset.split,
                 }
             )
         return pd.DataFrame(rows, columns=_RESULT_COLUMNS)
 
     def export(self) -> None:
-        """Write `results.csv` and `predictions.parquet`."""
+        """Write the data files."""
+        dropped = [row | {"dataset": d.code} for d in self.manifest.datasets for row in d.dropped]
+        write_csv(self.folder.path / "dropped.csv", pd.DataFrame(dropped, columns=_DROPPED_COLUMNS))
         write_csv(self.folder.path / "results.csv", self.results)
         with atomic(self.folder.path / "predictions.parquet") as partial:
             self.predictions.to_parquet(partial, index=False)

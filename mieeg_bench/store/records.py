@@ -29,7 +29,10 @@ class DatasetRecord(BaseModel):
     n_sessions: int
     n_trials: int
     largest_class: float  # its share of the tested trials
+    split: str
     tested: list[SessionRecord]
+    dropped: list[dict[str, Any]] = []  # subject, session, run, onset, label, reason
+    flat: list[dict[str, Any]] = []  # subject, session, run, channel
 
 
 class PipelineRecord(BaseModel):

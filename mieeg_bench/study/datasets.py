@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from moabb.datasets.base import BaseDataset
@@ -33,15 +34,23 @@ class Source:
         return sorted(self.paradigm.used_events(self.dataset))
 
 
-def resolve_datasets(study: Study) -> list[Source]:
+def resolve_datasets(study: Study, folder: Path) -> list[Source]:
+    """Build and check the study's datasets. Paths are relative to `folder`."""
     sources = []
     for index, choice in enumerate(study.datasets):
         with blaming(f"datasets[{index}]"):
+            if choice.name == "Recordings":
+                root = Path(str(choice.parameters.get("root", "."))).expanduser()
+                choice.parameters = choice.parameters | {"root": str((folder / root).resolve())}
             dataset = _build(choice)
             subjects = _subjects(dataset, choice.subjects)
         sources.append(Source(choice, dataset, subjects, _paradigm(study.trials, dataset)))
         with blaming("evaluation"):
             _check_evaluation(study, sources[-1])
+    known = {"all", *(subject for source in sources for subject in source.dataset.subject_list)}
+    for subject in study.trials.bad_channels or ():
+        if subject not in known:
+            raise InputError(f"trials.bad_channels: there is no subject {subject}. Correct it.")
     with blaming("datasets"):
         check_distinct([source.dataset.code for source in sources])
     return sources
@@ -77,7 +86,7 @@ def _paradigm(trials: TrialSettings, dataset: BaseDataset) -> ImageryTrials:
     fmin, fmax = trials.band or (None, None)
     paradigm = ImageryTrials(
         trials.classes, fmin, fmax, trials.tmin, trials.tmax, trials.channels, trials.sfreq,
-        trials.filter,
+        trials.filter, cleaning=_cleaning(trials, dataset),
     )  # fmt: skip
     with blaming("trials.classes"):
         paradigm.used_events(dataset)
@@ -90,6 +99,20 @@ def _paradigm(trials: TrialSettings, dataset: BaseDataset) -> ImageryTrials:
             f"-{_MAX_LEAD:g} and {duration:g}."
         )
     return paradigm
+
+
+def _cleaning(trials: TrialSettings, dataset: BaseDataset) -> dict[str, Any]:
+    bads = trials.bad_channels or {}
+    by_subject = {
+        subject: sorted({*bads.get("all", ()), *bads.get(subject, ())})
+        for subject in dataset.subject_list
+    }
+    return {
+        "reference": "average" if trials.reference == ["average"] else trials.reference,
+        "notch": trials.notch,
+        "bad_channels": by_subject if bads else None,
+        "max_amplitude": trials.max_amplitude,
+    }
 
 
 def _check_evaluation(study: Study, source: Source) -> None:

@@ -30,4 +30,5 @@ def blaming(where: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{where}: {error}") from error
+        error.args = (f"{where}: {error}",)
+        raise

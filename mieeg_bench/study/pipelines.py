@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
 
 from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.study.loading import blaming
 from mieeg_bench.study.reading import read_yaml
 from mieeg_bench.study.schema import PipelineChoice, Section, Settings, Study, Text, check_distinct
@@ -50,6 +51,7 @@ class Recipe:
     base: str | None
     steps: list[dict[str, Any]]
     param_grid: Grid | list[Grid] | None = None
+    filter_bank: FilterBank | None = None
 
     @property
     def network(self) -> dict[str, Any] | None:
@@ -102,7 +104,7 @@ def _find(name: str, folder: Path) -> Recipe:
     if name.lower().endswith((".yml", ".yaml")):
         path = (folder / Path(name.replace("\\", "/")).expanduser()).resolve()
         return _read(path, str(path))
-    if name in models_dict:
+    if name in models_dict or "." in name:
         parameters = {"network": name}
         step = {"name": "NetworkClassifier", "from": "mieeg_bench.pipelines"}
         return Recipe(name, name, None, [step | {"parameters": parameters}])
@@ -111,13 +113,12 @@ def _find(name: str, folder: Path) -> Recipe:
 
 def _read(path: Path, origin: str) -> Recipe:
     file = read_yaml(path, _PipelineFile)
-    if file.paradigms and all(name.startswith("FilterBank") for name in file.paradigms):
-        raise InputError(f"{path} needs a filter-bank paradigm, but a study has one band.")
+    banded = {name.startswith("FilterBank") for name in file.paradigms} == {True}
     steps = [step.model_dump(by_alias=True) for step in file.pipeline]
     with blaming(path):
         for step in steps:
             _check_step(step)
-    return Recipe(file.name, origin, None, steps, file.param_grid)
+    return Recipe(file.name, origin, None, steps, file.param_grid, FilterBank() if banded else None)
 
 
 def _check_step(step: dict[str, Any]) -> None:

@@ -30,6 +30,10 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+def _by_subject(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"all": value}
+
+
 def _subject(value: Any) -> int | str:
     if isinstance(value, bool) or not isinstance(value, int | str):
         raise InputError(f"{value!r} is not a subject. Give a whole number or a name.")
@@ -93,6 +97,7 @@ class Evaluation(Section):
     shorthand = "name"
     name: Literal["WithinSession", "CrossSession", "CrossSubject"]
     folds: Annotated[Whole, Field(ge=2)] | None = None
+    split: Literal["auto", "shuffled", "runs", "chronological", "blocks"] = "auto"
     test_subjects: Subjects | None = None
     train_sessions: Names | None = None
     test_sessions: Names | None = None
@@ -107,12 +112,16 @@ class Evaluation(Section):
         for key in unsuited[self.name]:
             if getattr(self, key) is not None:
                 raise InputError(f"{self.name} does not use `{key}`. Remove it.")
+        if self.split != "auto" and self.name != "WithinSession":
+            raise InputError(f"{self.name} does not use `split`. Remove it.")
+        if self.split == "runs" and self.folds:
+            raise InputError("`split: runs` makes one fold a run. Remove `folds`.")
         if self.folds and self.test_subjects:
             raise InputError("`test_subjects` makes one fold. Remove it or `folds`.")
         both = set(self.train_sessions or ()) & set(self.test_sessions or ())
         if both and self.name == "CrossSession":
             raise InputError(f'session "{min(both)}" would be trained on and tested. Choose one.')
-        if self.name == "WithinSession" and self.folds is None:
+        if self.name == "WithinSession" and self.split != "runs" and self.folds is None:
             self.folds = 5
         return self
 
@@ -125,6 +134,10 @@ class TrialSettings(Section):
     filter: Literal["iir", "fir"] = "iir"
     sfreq: Annotated[Number, Field(gt=0, le=10_000)] = 250.0
     channels: Names | None = None
+    reference: Names | None = None
+    notch: Annotated[list[Annotated[Number, Field(gt=1)]], *_SOME] | None = None
+    bad_channels: Annotated[dict[Subject, Names], BeforeValidator(_by_subject)] | None = None
+    max_amplitude: Annotated[Number, Field(gt=0)] | None = None
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:

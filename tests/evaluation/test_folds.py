@@ -67,7 +67,7 @@ def test_across_subjects_the_sessions_can_be_named_too():
     ("evaluation", "message"),
     [
         ({"name": "WithinSession", "folds": 6}, "5 trials of a, too few for 6 folds"),
-        ({"name": "CrossSession", "train_sessions": ["train"]}, 'Did you mean "0train"'),
+        ({"name": "CrossSession", "train_sessions": ["0trian"]}, 'Did you mean "0train"'),
         ({"name": "CrossSession", "train_sessions": ["0train", "1test"]}, "no session to test"),
     ],
 )

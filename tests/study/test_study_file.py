@@ -16,14 +16,14 @@ def resolve(folder, encoding="utf-8", newline="\n", extra="", **keys):
     path.write_text(text, encoding=encoding, newline=newline)
     study, _ = load_study(path)
     with blaming(path):
-        return study, resolve_pipelines(study, folder), resolve_datasets(study)
+        return study, resolve_pipelines(study, folder), resolve_datasets(study, folder)
 
 
 @pytest.mark.parametrize("name", shipped("studies"))
 def test_shipped_studies_resolve_by_name(name):
     study, path = load_study(name)
     assert len(resolve_pipelines(study, path.parent)) == len(study.pipelines)
-    assert len(resolve_datasets(study)) == len(study.datasets)
+    assert len(resolve_datasets(study, path.parent)) == len(study.datasets)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

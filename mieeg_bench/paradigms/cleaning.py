@@ -1,0 +1,113 @@
+"""Checking a recording and cleaning it, before its band-pass."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import mne
+import numpy as np
+from moabb.datasets.preprocessing import FixedTransformer
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.signal.trials import channel_indices
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    """What to do to every recording. `max_amplitude` is a trial's peak-to-peak limit in µV."""
+
+    reference: str | Sequence[str] | None = None
+    notch: Sequence[float] | None = None
+    bad_channels: Sequence[str] | Mapping[Any, Sequence[str]] | None = None
+    max_amplitude: float | None = None
+
+    def for_subject(self, subject: Any) -> "Cleaning":
+        if not isinstance(self.bad_channels, Mapping):
+            return self
+        return replace(self, bad_channels=self.bad_channels.get(subject))
+
+
+def name_recording(raw: mne.io.BaseRaw) -> str:
+    return str(raw.filenames[0] or "a recording")
+
+
+def notes(recording: mne.io.BaseRaw | mne.BaseEpochs) -> dict[str, list[Any]]:
+    """Return what the steps found in a recording. It travels in MNE's slot for such things."""
+    if not recording.info.get("temp"):
+        recording.info["temp"] = {"flat": [], "dropped": []}
+    return recording.info["temp"]
+
+
+class Clean(FixedTransformer):
+    """Interpolate bad channels, remove line noise and set the reference, in that order."""
+
+    def __init__(self, cleaning: Cleaning, channels: list[str] | None) -> None:
+        self.cleaning, self.channels = cleaning, channels
+
+    def transform(self, raw: mne.io.BaseRaw, y: None = None) -> mne.io.BaseRaw:
+        cleaning, where = self.cleaning, name_recording(raw)
+        if isinstance(cleaning.bad_channels, Mapping):
+            raise InputError("Bad channels by subject need the paradigm's arrays, not `Epochs`.")
+        bads, reference = list(cleaning.bad_channels or ()), cleaning.reference
+        sites = [] if reference in (None, "average") else list(np.atleast_1d(reference).tolist())
+        named = {"channels": self.channels, "bad_channels": bads, "reference": sites}
+        for key, names in named.items():
+            channel_indices(names or (), raw.ch_names, f"trials.{key}: {where}")
+        raw.load_data(verbose="error")
+        # With `bad_channels`, those that the file itself marks are interpolated too.
+        raw.info["bads"] = sorted({*raw.info["bads"], *bads})
+        good = [raw.ch_names[index] for index in mne.pick_types(raw.info, eeg=True)]
+        if not good:
+            raise InputError(f"{where} has no good EEG channel.")
+        all_matter = self.channels is None or bads or reference == "average"
+        used = [*(good if all_matter else ()), *(self.channels or ()), *sites]
+        _inspect(raw, [name for name in dict.fromkeys(used) if name not in bads])
+        if bads:
+            _interpolate(raw)
+        if cleaning.notch:
+            _notch(raw, cleaning.notch)
+        if reference is not None:
+            raw.set_eeg_reference(sites or "average", ch_type="eeg", verbose="error")
+        if len(sites) == 1 and self.channels is None:
+            raw.info["bads"] = sorted({*raw.info["bads"], *sites})  # it is all zeros now
+        return raw
+
+
+def _inspect(raw: mne.io.BaseRaw, names: list[str]) -> None:
+    """Refuse NaN, which a filter would spread over the recording, and note flat channels."""
+    for name in names:
+        signal = raw.get_data([raw.ch_names.index(name)])[0]
+        if (broken := ~np.isfinite(signal)).any():
+            raise InputError(
+                f"{name_recording(raw)}: channel {name} has {broken.sum()} NaN or infinite "
+                f"samples, the first at {raw.times[broken.argmax()]:.2f} s. Repair the file, list "
+                "the channel under `trials.bad_channels`, or leave it out of `trials.channels`."
+            )
+        if np.ptp(signal) == 0:
+            notes(raw)["flat"].append(name)
+
+
+def _interpolate(raw: mne.io.BaseRaw) -> None:
+    def unplaced() -> list[str]:
+        channels = [raw.info["chs"][i] for i in mne.pick_types(raw.info, eeg=True, exclude=())]
+        return [ch["ch_name"] for ch in channels if not np.nan_to_num(ch["loc"][:3]).any()]
+
+    if unplaced():
+        raw.set_montage("colin27_1005", match_case=False, on_missing="ignore", verbose="error")
+    if lost := sorted(set(unplaced()) & set(raw.info["bads"])):
+        raise InputError(
+            f"{name_recording(raw)}: {', '.join(lost)} cannot be interpolated without a standard "
+            "10-05 name. Rename it, or leave it out of `trials.channels`."
+        )
+    # A fit to a few central electrodes would misplace the head's centre.
+    raw.interpolate_bads(origin=(0.0, 0.0, 0.04), exclude=unplaced(), verbose="error")
+
+
+def _notch(raw: mne.io.BaseRaw, frequencies: Sequence[float]) -> None:
+    nyquist = raw.info["sfreq"] / 2
+    if max(frequencies) + 1 >= nyquist:
+        raise InputError(
+            f"trials.notch: {name_recording(raw)} holds nothing from {nyquist:g} Hz up. "
+            f"Remove {max(frequencies):g} Hz."
+        )
+    raw.notch_filter(list(frequencies), picks="eeg", verbose="error")

@@ -1,0 +1,41 @@
+"""The trials of many runs as one array."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.signal.trials import Trials, pick_channels
+
+
+@dataclass
+class Collected:
+    """Runs' trials as they are loaded, with the trials that were dropped and the flat channels."""
+
+    runs: list[Any] = field(default_factory=list)
+    tables: list[pd.DataFrame] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    dropped: list[dict[str, Any]] = field(default_factory=list)
+    flat: list[dict[str, Any]] = field(default_factory=list)
+
+    def joined(self) -> tuple[Any, np.ndarray, pd.DataFrame]:
+        """Return trials, labels and metadata. Channels are matched by name to the first run's."""
+        table = pd.concat(self.tables, ignore_index=True)
+        info = getattr(self.runs[0], "info", None)
+        if info is None:  # a postprocess_pipeline made something else of the trials
+            return np.concatenate(self.runs), np.array(self.labels), table
+        matched = []
+        for run, rows in zip(self.runs, self.tables, strict=True):
+            where = "Subject {subject}, session {session}, run {run}".format(**rows.iloc[0])
+            if run.info.sfreq != info.sfreq:
+                raise InputError(f"{where} has another sampling rate than the first run. Resample.")
+            if differing := set(run.info.ch_names) ^ set(info.ch_names):
+                raise InputError(
+                    f"{where} and the first run differ in channels {', '.join(sorted(differing))}. "
+                    "List the channels to use."
+                )
+            matched.append(np.asarray(pick_channels(run, info.ch_names)))
+        trials = Trials(np.concatenate(matched), info, table["subject"].to_numpy())
+        return trials, np.array(self.labels), table
