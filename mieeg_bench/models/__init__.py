@@ -2,10 +2,20 @@
 
 from braindecode.models.util import models_dict
 
+from mieeg_bench.models.baselines import CorAtt, GraphCSPNet, MSCFormer, TensorCSPNet, TSSEFFNet
 from mieeg_bench.models.mbft import MBFT
 from mieeg_bench.models.mfmsrnet import MFMSRNet
 from mieeg_bench.models.rmfnet import RMFNet
 
-__all__ = ["MBFT", "MFMSRNet", "RMFNet"]
+__all__ = [
+    "MBFT",
+    "CorAtt",
+    "GraphCSPNet",
+    "MFMSRNet",
+    "MSCFormer",
+    "RMFNet",
+    "TSSEFFNet",
+    "TensorCSPNet",
+]
 
-models_dict.update({network.__name__: network for network in (MBFT, MFMSRNet, RMFNet)})
+models_dict.update({name: globals()[name] for name in __all__})

@@ -100,8 +100,11 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             )
             if self.standardize:
                 self.scaling_ = Scaling.fit(trials, train)
+            training = Batches(trials, indices, train, self.scaling_)
+            if fit_constants := getattr(self.module_, "fit_constants", None):  # as GraphCSPNet has
+                fit_constants(x for x, _ in EvenLoader(training, self.batch_size))
             self.best_epoch_ = self.trainer_.run(
-                Batches(trials, indices, train, self.scaling_),
+                training,
                 Batches(trials, indices, valid, self.scaling_),
                 self.patience,
                 self.min_epochs,

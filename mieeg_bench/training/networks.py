@@ -2,19 +2,20 @@
 
 import dataclasses
 import inspect
-import warnings
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
 import mne
 import torch
+from braindecode.models.base import EEGModuleMixin
 from braindecode.models.util import models_dict
 from torch import nn
 
 import mieeg_bench.models  # noqa: F401  (registers our networks)
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.signal.trials import TrialInfo
+from mieeg_bench.training.misfits import refusing, rehearse
 
 _FROM_THE_DATA = {"n_chans", "n_outputs", "n_times", "sfreq", "chs_info", "input_window_seconds"}
 
@@ -81,23 +82,11 @@ def build_network(
     for key, value in arguments.items():
         is_activation = "activation" in key and isinstance(value, str) and hasattr(nn, value)
         settings[key] = getattr(nn, value) if is_activation else value
-    try:
-        with warnings.catch_warnings():
-            # Some of braindecode's networks shrink their kernels to fit, with only this warning.
-            warnings.filterwarnings("error", message=r"n_times \(\d+\) is smaller than the minimum")
-            return network(**settings)
-    except UserWarning as warning:
-        reason = str(warning).split(" for the current")[0]
-        raise InputError(
-            f"{network.__name__}: {reason}. Use a longer window or a higher sampling rate."
-        ) from None
-    except InputError:
-        raise
-    except (ValueError, TypeError, RuntimeError, AssertionError) as error:
-        raise InputError(
-            f"{network.__name__} cannot be built with these arguments for "
-            f"{len(info.ch_names)} channels and {info.n_times} samples: {error}"
-        ) from error
+    # Networks with features check their own sizes, and their first stage is slow.
+    if issubclass(network, EEGModuleMixin) and not hasattr(network, "features_type"):
+        rehearse(network, settings, info, n_classes)
+    with refusing(network, info):
+        return network(**settings)
 
 
 def _chs_info(info: TrialInfo) -> list[dict[str, Any]]:

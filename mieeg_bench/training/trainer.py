@@ -6,11 +6,12 @@ from typing import Any
 
 import torch
 from braindecode import EEGClassifier
+from spd_learn.modules import SPDBatchNormMean
 from torch import Tensor, nn
 
 from mieeg_bench.training.batches import Batches
 
-_BATCH_NORMS = nn.modules.batchnorm._BatchNorm
+_BATCH_NORMS = (nn.modules.batchnorm._BatchNorm, SPDBatchNormMean)
 
 
 class Trainer(EEGClassifier):

@@ -1,0 +1,13 @@
+# CTNet: a convolutional transformer (Zhao et al., 2024)
+name: CTNet
+paradigms: [ImageryTrials]
+pipeline:
+  - name: NetworkClassifier
+    from: mieeg_bench.pipelines
+    parameters:
+      network: CTNet
+      lr: 0.001
+      betas: [0.5, 0.999]
+      batch_size: 72
+      max_epochs: 1000
+      patience: null

@@ -1,0 +1,16 @@
+# CorAtt-MIX, as its authors' code computes it (Hu et al., 2025)
+name: CorAtt
+paradigms: [ImageryTrials]
+pipeline:
+  - name: NetworkClassifier
+    from: mieeg_bench.pipelines
+    parameters:
+      network: CorAtt
+      model: {form: released}
+      lr: 0.0005
+      weight_decay: 0.1
+      batch_size: 128
+      max_epochs: 350
+      validation: 0.125
+      patience: null
+      standardize: false

@@ -1,0 +1,13 @@
+# TCFormer (Altaheri et al., 2025)
+name: TCFormer
+paradigms: [ImageryTrials]
+pipeline:
+  - name: NetworkClassifier
+    from: mieeg_bench.pipelines
+    parameters:
+      network: TCFormer
+      lr: 0.0009
+      weight_decay: 0.001
+      batch_size: 48
+      max_epochs: 1000
+      patience: null

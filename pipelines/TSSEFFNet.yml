@@ -1,0 +1,13 @@
+# TS-SEFFNet (Li et al., 2021)
+name: TSSEFFNet
+paradigms: [ImageryTrials]
+pipeline:
+  - name: NetworkClassifier
+    from: mieeg_bench.pipelines
+    parameters:
+      network: TSSEFFNet
+      lr: 0.001
+      weight_decay: 0.01
+      batch_size: 64
+      max_epochs: 1000
+      patience: null

@@ -1,0 +1,13 @@
+# Tensor-CSPNet (Ju and Guan, 2023)
+name: TensorCSPNet
+paradigms: [ImageryTrials]
+pipeline:
+  - name: NetworkClassifier
+    from: mieeg_bench.pipelines
+    parameters:
+      network: TensorCSPNet
+      lr: 0.001
+      batch_size: 29
+      max_epochs: 100
+      validation: 0 # the authors keep the last epoch
+      patience: null
