@@ -17,6 +17,7 @@ import mne
 import pooch
 import requests
 from moabb.datasets import download as moabb_download
+from moabb.datasets import physionet_mi
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.bnci.base import MNEBNCI
 
@@ -56,6 +57,9 @@ def fetching(
         if isinstance(error.__cause__, MissingData):  # a paradigm reworded it
             raise error.__cause__ from None
         raise
+    except FileNotFoundError as error:
+        watch.clean_up()
+        raise MissingData(f"{dataset.code}, subject {subject}: {error}") from error
     except (_Stop, requests.RequestException, moabb_download.NemarDownloadError) as error:
         watch.clean_up()
         known = files or _bnci_files(dataset, subject) or watch.files
@@ -122,6 +126,7 @@ class _Downloads:
         if not self.allowed:
             wrappers += [
                 (moabb_download, "data_dl", self._data_dl),
+                (physionet_mi, "data_dl", self._data_dl),
                 (moabb_download.nemar, "download", self._no_mirror),
             ]
         with ExitStack() as stack:
