@@ -1,0 +1,91 @@
+"""From a file's channel labels to the EEG channels, under their standard names."""
+
+import re
+from collections.abc import Collection, Mapping
+from functools import cache
+
+import mne
+import numpy as np
+
+from mieeg_bench.errors import InputError
+
+_MONTAGE = "colin27_1005"
+_OLD_NAMES = {"t3": "T7", "t4": "T8", "t5": "P7", "t6": "P8"}
+_AFFIXES = re.compile(r"^EEG[\s:_-]+(?=\S)|[\s_-]+(REF|LE|AR|AVG|CAR)$", re.IGNORECASE)
+_TRIGGER = re.compile(
+    r"(?<![a-z])(sti|stim|status|trg|trig(gers?)?|mark(ers?)?|mk|events?)(?![a-z])", re.IGNORECASE
+)
+_OTHER_SIGNAL = re.compile(
+    r"eog|ecg|ekg|emg|(?<![a-z])("
+    r"[hv]eo[a-z]?|[lr]oc|[lis]o(?=[12]|$)|eyes?|chin|exg|gsr|eda|erg|resp[a-z]*|temp[a-z]*|plet[a-z]*"
+    r"|ppg|pulse|s[ap]o(?=2)|acc[a-z]*|gyro[a-z]*|[xyz]_dir|aux|misc|dc|photic|counter|battery"
+    r"|time(stamp)?|annotations?"
+    r")(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+@cache
+def _montage() -> mne.channels.DigMontage:
+    return mne.channels.make_standard_montage(_MONTAGE)
+
+
+@cache
+def _standard_names() -> dict[str, str]:
+    return {name.lower(): name for name in _montage().ch_names} | _OLD_NAMES
+
+
+def clean_label(label: str) -> str:
+    """Return the 10-05 name of a label such as `EEG FP1-REF`. Others only lose their affixes."""
+    text = _AFFIXES.sub("", label.strip(". ")).strip(". ")
+    # MNE tells equal labels apart as C3-0 and C3-1. They must not pass as two electrodes.
+    electrode = _AFFIXES.sub("", re.sub(r"-\d$", "", text)).strip(". ")
+    return _standard_names().get(electrode.lower(), text or label)
+
+
+def sort_channels(
+    raw: mne.io.BaseRaw, rename: Mapping[str, str], exclude: Collection[str]
+) -> tuple[dict[str, str], list[str]]:
+    """Return the label of each EEG channel by its name, and the labels of the trigger channels."""
+    eeg: dict[str, str] = {}
+    triggers = []
+    for label, kind in zip(raw.ch_names, raw.get_channel_types(), strict=True):
+        name = clean_label(label)
+        if label in exclude or name in exclude:
+            continue
+        if renamed := rename.get(label, rename.get(name)):
+            name = clean_label(renamed)
+            kind = "eeg" if name.lower() in _standard_names() else kind
+        if kind == "stim" or _TRIGGER.search(name):
+            triggers.append(label)
+        elif kind == "eeg" and not _OTHER_SIGNAL.search(name):
+            if name in eeg:
+                raise InputError(
+                    f'the channels "{eeg[name]}" and "{label}" both stand for {name}. '
+                    "Give one another name with `rename`, or list it under `exclude`."
+                )
+            eeg[name] = label
+    if not eeg:
+        raise InputError(
+            f"none of the channels {', '.join(raw.ch_names)} is EEG. "
+            "Give the electrodes their 10-05 names with `rename`."
+        )
+    return eeg, triggers
+
+
+def eeg_info(raw: mne.io.BaseRaw, labels: Mapping[str, str]) -> mne.Info:
+    """Describe the EEG channels, with standard positions wherever the names allow."""
+    info = mne.create_info(list(labels), raw.info["sfreq"], "eeg")
+    info["bads"] = [name for name, label in labels.items() if label in raw.info["bads"]]
+    info["line_freq"] = raw.info["line_freq"]
+    info.set_meas_date(raw.info["meas_date"])
+    own = {
+        name: raw.info["chs"][raw.ch_names.index(label)]["loc"][:3]
+        for name, label in labels.items()
+    }
+    placed = all(np.isfinite(place).all() and place.any() for place in own.values())
+    if placed and not set(labels) <= set(_montage().ch_names):
+        info.set_montage(mne.channels.make_dig_montage(own, coord_frame="head"))
+    elif "A3" not in labels:  # on a cap numbered A1, A2, A3, …, C3 is not over the motor cortex
+        info.set_montage(_montage(), on_missing="ignore")
+    return info

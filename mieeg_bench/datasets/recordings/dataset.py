@@ -1,0 +1,226 @@
+"""The dataset that joins finding, reading, channels and markers."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from numbers import Real
+from pathlib import Path
+
+import mne
+from moabb.datasets.base import BaseDataset, is_camel_kebab_case
+
+from mieeg_bench.datasets.recordings.channels import clean_label, eeg_info, sort_channels
+from mieeg_bench.datasets.recordings.finding import match_pattern, search_bids, split_pattern
+from mieeg_bench.datasets.recordings.layout import Label, arrange
+from mieeg_bench.datasets.recordings.markers import bad_spans, find_cues, find_markers, matches
+from mieeg_bench.datasets.recordings.reading import companions, read
+from mieeg_bench.errors import InputError, did_you_mean
+
+
+@dataclass
+class _Seen:
+    """What some files were found to hold."""
+
+    markers: set[str] = field(default_factory=set)
+    labels: set[str] = field(default_factory=set)
+
+    def has(self, key: str) -> bool:
+        return any(matches(key, marker) for marker in self.markers)
+
+    def listed(self) -> str:
+        names = [f'"{marker}"' for marker in sorted(self.markers, key=lambda m: (len(m), m))]
+        return f"Markers found: {', '.join(names[:40]) or 'none'}{', …' if names[40:] else '.'}"
+
+
+class Recordings(BaseDataset):
+    """Your own EDF, BDF, GDF, BrainVision, EEGLAB or FIF files, by a pattern or a BIDS folder.
+
+    Parameters
+    ----------
+    files : str | Path
+        A pattern with `{subject}`, and optionally `{session}`, `{run}` and `*`, or a BIDS folder.
+    events : dict
+        The class of each annotation text or trigger code. Several may share a class.
+    interval : (float, float)
+        A trial's start and end, in seconds from its marker.
+    root : str | Path
+        The folder from which a relative `files` is taken.
+    name : str
+        The name in tables. A digest of the other settings follows it.
+    task : str | None
+        The task to take from a BIDS folder that has several.
+    sessions, runs : list | None
+        The labels to take, in time order. None takes all, in natural order.
+    rename : dict | None
+        New names for channel labels.
+    exclude : list of str
+        Channels to leave out, beside those whose type or label shows that they are not EEG.
+    """
+
+    def __init__(
+        self,
+        files: str | Path,
+        events: Mapping[Label, str],
+        interval: Sequence[float] = (0, 4),
+        root: str | Path = ".",
+        *,
+        name: str = "Recordings",
+        task: str | None = None,
+        sessions: Sequence[Label] | None = None,
+        runs: Sequence[Label] | None = None,
+        rename: Mapping[Label, str] | None = None,
+        exclude: Sequence[Label] = (),
+    ) -> None:
+        if not isinstance(files, str | Path):
+            raise InputError(f"files must be one pattern or folder, in quotes, not {files!r}.")
+        if not isinstance(name, str) or not is_camel_kebab_case(name):
+            raise InputError(f"name may hold only letters, digits and dashes, unlike {name!r}.")
+        if not isinstance(exclude, list | tuple):
+            raise InputError(f"exclude must be a list of channels, not {exclude!r}.")
+        self._classes = _checked_events(events)
+        self._rename = _texts(rename or {}, "rename", "{Ch1: C3}")
+        self._exclude = sorted(map(str, exclude))
+        interval = _checked_interval(interval)
+
+        root = Path(root).expanduser().absolute()
+        folder, pattern = split_pattern(str(files), root)
+        if pattern and task is not None:
+            raise InputError("task applies to a BIDS folder. Write it into the pattern instead.")
+        task = None if task is None else str(task)
+        found = match_pattern(folder, pattern) if pattern else search_bids(folder, task)
+        self._bids_root = None if pattern else folder
+        self._layout = arrange(found, sessions, runs)
+        if not self._layout:
+            raise InputError("No file has one of these `sessions` and one of these `runs`.")
+        self._seen = _Seen()
+
+        classes = sorted(set(self._classes.values()))
+        super().__init__(
+            subjects=list(self._layout),
+            sessions_per_subject=min(map(len, self._layout.values())),
+            events={label: code for code, label in enumerate(classes, start=1)},
+            code=type(self).__name__,
+            interval=interval,
+            paradigm="imagery",
+        )
+        # MOABB keys results by the code. Of a folder outside the root, only its name enters.
+        place = folder.relative_to(root).as_posix() if folder.is_relative_to(root) else folder.name
+        settings = [place, pattern, self._classes, interval, task, sessions, runs]
+        text = json.dumps([*settings, self._rename, self._exclude], sort_keys=True, default=str)
+        self.code = f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+    def data_path(
+        self,
+        subject: Label,
+        path: str | Path | None = None,
+        force_update: bool = False,
+        update_path: bool | None = None,
+        verbose: bool | str | None = None,
+    ) -> list[Path]:
+        """Return every file whose content decides the subject's data. Nothing is downloaded."""
+        files = (file for run in self._files(subject) for file in companions(run, self._bids_root))
+        return list(dict.fromkeys(files))
+
+    def _files(self, subject: Label) -> list[Path]:
+        if subject not in self._layout:
+            raise InputError(
+                f"{self.code} has no subject {subject!r}. {did_you_mean(subject, self._layout)}"
+            )
+        return [path for runs in self._layout[subject].values() for path in runs.values()]
+
+    def _get_single_subject_data(self, subject: Label) -> dict[str, dict[str, mne.io.BaseRaw]]:
+        seen, files = _Seen(), self._files(subject)
+        raws = {path: self._load(path, seen) for path in files}
+        for name in self.event_id:
+            keys = [key for key, value in self._classes.items() if value == name]
+            if not any(map(seen.has, keys)):
+                others = f" or the subject's {len(files) - 1} other files" if files[1:] else ""
+                raise InputError(
+                    f'events: no marker {" or ".join(keys)} for "{name}" in {files[0]}{others}. '
+                    f"{seen.listed()}"
+                )
+        self._seen.markers |= seen.markers
+        self._seen.labels |= seen.labels
+        self._check_all_settings_apply(skip=subject)
+        return {
+            session: {run: raws[path] for run, path in runs.items()}
+            for session, runs in self._layout[subject].items()
+        }
+
+    def _load(self, path: Path, seen: _Seen) -> mne.io.BaseRaw:
+        """Return the file's EEG alone, annotated with its classes and its bad spans."""
+        source = read(path, self._bids_root)
+        try:
+            labels, triggers = sort_channels(source, self._rename, self._exclude)
+            markers = find_markers(source, triggers)
+            cues = find_cues(markers, self._classes)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+        seen.markers.update(*markers.values())
+        seen.labels.update(source.ch_names, map(clean_label, source.ch_names))
+
+        annotations, sfreq = bad_spans(source), source.info["sfreq"]
+        for sample, name in cues.items():
+            # MOABB would move a trial that starts before the recording, and not drop it.
+            if sample / sfreq + self.interval[0] >= 0:
+                annotations.append(sample / sfreq, 0, name)
+        with mne.use_log_level("error"):
+            # A new Raw starts at sample 0. MOABB misplaces bad spans in one that starts later.
+            picks = [source.ch_names.index(label) for label in labels.values()]
+            raw = mne.io.RawArray(source.get_data(picks), eeg_info(source, labels))
+            raw.filenames = [path]
+            return raw.set_annotations(annotations)
+
+    def _check_all_settings_apply(self, skip: Label) -> None:
+        """Refuse a marker or label that no file has. Other subjects are read only to find one."""
+        others = (path for other in self._layout if other != skip for path in self._files(other))
+        while complaint := self._unused_setting():
+            if (path := next(others, None)) is None:
+                raise InputError(complaint)
+            with suppress(InputError):  # a damaged file is reported with its own subject
+                self._load(path, self._seen)
+
+    def _unused_setting(self) -> str | None:
+        for key in self._classes:
+            if not self._seen.has(key):
+                return f'events: no file has the marker "{key}". {self._seen.listed()}'
+        for setting, labels in (("rename", self._rename), ("exclude", self._exclude)):
+            for label in labels:
+                if label not in self._seen.labels:
+                    cure = did_you_mean(label, sorted(self._seen.labels))
+                    return f'{setting}: no file has the channel "{label}". {cure}'
+        return None
+
+
+def _texts(mapping: object, setting: str, example: str) -> dict[str, str]:
+    if not isinstance(mapping, Mapping):
+        raise InputError(f"{setting} must be a mapping such as {example}, not {mapping!r}.")
+    for item in (*mapping, *mapping.values()):
+        if isinstance(item, bool) or not isinstance(item, str | Real) or item == "":
+            raise InputError(
+                f"{setting}: {item!r} is no name. Write {example}, with words such as on and no "
+                "in quotes."
+            )
+    return {str(key): str(value) for key, value in mapping.items()}
+
+
+def _checked_events(events: object) -> dict[str, str]:
+    classes = _texts(events, "events", "{T1: left_hand, T2: right_hand}")
+    if len(set(classes.values())) < 2:
+        raise InputError("events must name at least two classes, as {T1: left, T2: right} does.")
+    for name in classes.values():
+        if re.match("bad|edge", name, re.IGNORECASE):
+            raise InputError(f'events: MNE takes "{name}" for a bad span. Rename the class.')
+    return classes
+
+
+def _checked_interval(interval: Iterable[float]) -> list[float]:
+    with suppress(TypeError, ValueError):
+        start, end = map(float, interval)
+        if -math.inf < start < end < math.inf and not isinstance(interval, str):
+            return [start, end]
+    raise InputError(f"interval must be a start and a later end, as [0, 4], not {interval!r}.")

@@ -1,0 +1,109 @@
+"""Finding the files of a pattern or a BIDS folder, with the labels that their paths give them."""
+
+import glob
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from mieeg_bench.datasets.recordings.reading import SUFFIXES, continues_another
+from mieeg_bench.errors import InputError, did_you_mean
+
+_FIELDS = ("subject", "session", "run")
+_WILDCARD = re.compile(r"(\{[^{}/]*\}|\*\*/|\*)")
+
+
+@dataclass(frozen=True)
+class Found:
+    """A file and its labels. A label that the path does not give is empty."""
+
+    path: Path
+    subject: str
+    session: str = ""
+    run: str = ""
+
+
+def split_pattern(files: str, root: Path) -> tuple[Path, str]:
+    """Return the folder that holds all files, and the pattern below it. A BIDS folder has none."""
+    path = Path(files.replace("\\", "/")).expanduser()
+    if path.is_relative_to(root):
+        path = path.relative_to(root)
+    folder, parts = root, list(path.parts)
+    while parts and (not _WILDCARD.search(parts[0]) or (folder / parts[0]).is_dir()):
+        folder /= parts.pop(0)
+    return folder, "/".join(parts)
+
+
+def match_pattern(folder: Path, pattern: str) -> list[Found]:
+    pieces = _WILDCARD.split(pattern)  # text and wildcards take turns
+    expression = _expression(pieces)
+    wildcards = "".join(
+        glob.escape(piece) if index % 2 == 0 else "*" if piece.startswith("{") else piece
+        for index, piece in enumerate(pieces)
+    )
+    names = sorted(glob.glob(wildcards, root_dir=folder, recursive=True))  # noqa: PTH207
+    found = [
+        Found(folder / name, **match.groupdict())
+        for name in names
+        if (match := expression.fullmatch(Path(name).as_posix()))
+    ]
+    if not found:
+        raise InputError(f'files: no file matches "{pattern}" in {folder}. {_contents(folder)}')
+    if not (readable := [file for file in found if _is_recording(file.path)]):
+        raise InputError(
+            f"files: {found[0].path} is of no known format. Point at files that end in "
+            f"{', '.join(SUFFIXES)}."
+        )
+    return readable
+
+
+def _expression(pieces: list[str]) -> re.Pattern[str]:
+    expression = ""
+    for index, piece in enumerate(pieces):
+        if index % 2 == 0:
+            expression += re.escape(piece)
+        elif not piece.startswith("{"):
+            expression += "[^/]*" if piece == "*" else "(?:.*/)?"
+        elif (field := piece[1:-1]) not in _FIELDS:
+            raise InputError(f"files: {piece} is no placeholder. {did_you_mean(field, _FIELDS)}")
+        elif (index > 1 and not pieces[index - 1] and pieces[index - 2] != "**/") or (
+            index < len(pieces) - 2 and not pieces[index + 1]
+        ):
+            raise InputError(
+                f"files: {piece} touches another wildcard, so it is unclear where it ends. "
+                'Write the text between them, as in "{subject}_*".'
+            )
+        else:
+            expression += f"(?P={field})" if piece in pieces[:index] else f"(?P<{field}>[^/]+?)"
+    if "{subject}" not in pieces:
+        raise InputError('files: the pattern needs {subject}, as in "data/{subject}_{run}.edf".')
+    return re.compile(expression, re.IGNORECASE)  # glob has applied the system's rule on case
+
+
+def search_bids(folder: Path, task: str | None) -> list[Found]:
+    by_task: dict[str, list[Found]] = {}
+    for path in sorted(folder.glob("sub-*/**/eeg/sub-*_eeg.*")):
+        if _is_recording(path):
+            entities = dict(re.findall(r"([a-z]+)-([^_]+)_", path.name))
+            labels = (entities.get(key, "") for key in ("sub", "ses", "run"))
+            by_task.setdefault(entities.get("task", ""), []).append(Found(path, *labels))
+    if not by_task:
+        raise InputError(
+            f"files: {folder} is no BIDS folder with EEG recordings. Name the folder that holds "
+            'the sub-* folders, or give a pattern such as "data/{subject}_{run}.edf".'
+        )
+    if task is None and len(by_task) > 1:
+        raise InputError(f"{folder} holds the tasks {', '.join(by_task)}. Choose one with `task`.")
+    if task is not None and task not in by_task:
+        raise InputError(f'task: {folder} has no task "{task}". {did_you_mean(task, by_task)}')
+    return by_task[next(iter(by_task)) if task is None else task]
+
+
+def _is_recording(path: Path) -> bool:
+    return path.name.lower().endswith(SUFFIXES) and not continues_another(path)
+
+
+def _contents(folder: Path) -> str:
+    if not folder.is_dir():
+        return "That folder does not exist."
+    names = sorted(path.name for path in folder.iterdir())
+    return f"It holds {', '.join(names[:5]) or 'nothing'}{', …' if names[5:] else '.'}"

@@ -1,0 +1,105 @@
+"""Arranging files by subject, session and run, in time order and under names that MOABB takes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from moabb.datasets.base import session_run_pattern
+
+from mieeg_bench.datasets.recordings.finding import Found
+from mieeg_bench.errors import InputError, did_you_mean
+
+Label = int | str
+Layout = dict[Label, dict[str, dict[str, Path]]]
+
+
+def arrange(
+    found: list[Found], sessions: Sequence[Label] | None, runs: Sequence[Label] | None
+) -> Layout:
+    """Return the files by subject, session and run. `sessions` and `runs` select and order."""
+    found = _select(_select(found, "session", sessions), "run", runs)
+    numeric = all(file.subject.isdecimal() for file in found)
+    return {
+        int(subject) if numeric else subject: {
+            session: _runs(files, runs)
+            for session, files in _named(_group(own, "session"), sessions).items()
+        }
+        for subject, own in _group(found, "subject").items()
+    }
+
+
+def _natural(label: Label) -> tuple[Label, ...]:
+    """A sort key under which 10 follows 2, and 01 equals 1."""
+    pieces = re.split(r"(\d+)", str(label))
+    return tuple(int(piece) if index % 2 else piece for index, piece in enumerate(pieces))
+
+
+def _select(found: list[Found], field: str, wanted: Sequence[Label] | None) -> list[Found]:
+    if wanted is None:
+        return found
+    if not isinstance(wanted, list | tuple) or not wanted:
+        raise InputError(f"{field}s must be a list of labels, not {wanted!r}.")
+    present = {_natural(label): label for file in found if (label := getattr(file, field))}
+    for label in wanted:
+        if _natural(label) not in present:
+            cure = did_you_mean(label, present.values()) if present else "Their paths name none."
+            raise InputError(f'{field}s: no file has the {field} "{label}". {cure}')
+    keys = set(map(_natural, wanted))
+    return [file for file in found if _natural(getattr(file, field)) in keys]
+
+
+def _group(found: list[Found], field: str) -> dict[str, list[Found]]:
+    groups: dict[str, list[Found]] = {}
+    for file in sorted(found, key=lambda file: _natural(getattr(file, field))):
+        groups.setdefault(getattr(file, field), []).append(file)
+    for one, other in pairwise(groups):
+        if _natural(one) == _natural(other):
+            raise InputError(
+                f'{groups[one][0].path} and {groups[other][0].path} write one {field} as "{one}" '
+                f'and "{other}". Rename one of them.'
+            )
+    return groups
+
+
+def _runs(files: list[Found], order: Sequence[Label] | None) -> dict[str, Path]:
+    if not any(file.run for file in files):
+        # Each file is a run, but copies in two formats would put a trial on both sides of a split.
+        stems = sorted({_stem(file.path) for file in files}, key=_natural)
+        files = [replace(file, run=str(stems.index(_stem(file.path)))) for file in files]
+    runs = _named(_group(files, "run"), order)
+    for first, *others in runs.values():
+        if others:
+            raise InputError(
+                f"{first.path} and {others[0].path} are the same run of the same session. "
+                "Give `files` a pattern that tells them apart, or that leaves one out."
+            )
+    return {run: first.path for run, (first,) in runs.items()}
+
+
+def _stem(path: Path) -> str:
+    return str(Path(str(path).removesuffix(".gz")).with_suffix(""))
+
+
+def _named(groups: dict[str, list[Found]], order: Sequence[Label] | None) -> dict[str, list[Found]]:
+    """Give each label a leading index that rises with time. Other subjects have no say in it."""
+    keys = [_natural(label) for label in order or groups]
+    labels = sorted(groups, key=lambda label: keys.index(_natural(label)))
+    plain = [re.sub("[^a-zA-Z0-9]", "", label) for label in labels]
+    names = [_with_own_number(text) for text in plain]
+    indices = [int(match[1]) for name in names if (match := re.match(r"(\d+)", name))]
+    if len(indices) < len(names) or any(one >= other for one, other in pairwise(indices)):
+        names = [
+            f"{keys.index(_natural(label))}{'n' if text[:1].isdigit() else ''}{text}"
+            for label, text in zip(labels, plain, strict=True)
+        ]
+    return {name: groups[label] for name, label in zip(names, labels, strict=True)}
+
+
+def _with_own_number(label: str) -> str:
+    """Keep a valid name, and turn day2 into 2day2."""
+    number = re.search(r"\d+", label)
+    if number is None or re.fullmatch(session_run_pattern(), label):
+        return label
+    return f"{int(number[0])}{label}"
