@@ -1,0 +1,8 @@
+# MI-MBFT, Table IV: PhysioNet within subjects, ten folds
+datasets: [PhysionetLeftRight]
+evaluation: {name: WithinSession, folds: 10, split: shuffled}
+trials: {tmax: 4, band: [1, 40], filter: fir, sfreq: 250}
+pipelines: [MBFT, EEGNet, ShallowNet, EEGTCNet]
+seeds: [2024]
+# The paper has no validation set: all training trials train, and the last epoch is tested.
+training: {validation: 0}
