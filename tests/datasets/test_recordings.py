@@ -393,3 +393,6 @@ def test_a_bids_folder_gives_one_task_and_its_sidecars(tmp_path):
     assert {file.name.removeprefix("sub-01_ses-pre_task-mi_") for file in files} == {
         "eeg.edf", "eeg.json", "events.tsv", "events.json", "channels.tsv", "task-mi_eeg.json",
     }  # fmt: skip
+    table.write_text(table.read_text("utf-8").replace("onset", "Onset"), "utf-8")
+    with pytest.raises(InputError, match="sidecars of .*onset.*task-mi_events.tsv"):
+        load(root, ".", events, task="mi")

@@ -28,6 +28,13 @@ def read(path: Path, bids_root: Path | None = None, preload: bool = True) -> mne
                 raw = mne_bids.read_raw_bids(bids_path.update(root=bids_root), {"preload": preload})
             fault = _fault(path, [str(warning.message) for warning in caught])
     except Exception as error:  # the readers answer a damaged file with errors of any type
+        if bids_root is not None:
+            read(path, preload=preload)  # raises if the recording itself is at fault
+            sidecars = ", ".join(file.name for file in _sidecars(path, bids_root))
+            raise InputError(
+                f"Cannot read the sidecars of {path} ({type(error).__name__}: {error}). "
+                f"Check {sidecars} with the BIDS validator."
+            ) from error
         raise InputError(
             f"Cannot read {path}: {str(error).rstrip('.') or type(error).__name__}. "
             "Copy or export it again, as a continuous recording."
