@@ -41,7 +41,9 @@ def demo(out: Out = Path("runs/demo"), jobs: Jobs = None, device: Device = "auto
 @app.command()
 def run(
     study: Annotated[str, typer.Argument(help="A study file, or the name of a shipped study.")],
-    out: Out,
+    out: Annotated[
+        Path | None, typer.Option(help="The run folder; by default runs/<the study's file name>.")
+    ] = None,
     data_dir: DataDir = None,
     jobs: Jobs = None,
     device: Device = "auto",
@@ -52,7 +54,8 @@ def run(
     """Run a study, log it to MLflow and write its report."""
     from mieeg_bench.study import load_study
 
-    load_study(study)  # a typing mistake should not wait for torch
+    _, path = load_study(study)  # a typing mistake should not wait for torch
+    out = out or Path("runs", path.stem)
     from mieeg_bench.run import preview_study, run_study
 
     if dry_run:

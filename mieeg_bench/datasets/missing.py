@@ -52,10 +52,8 @@ def fetching(
     try:
         with watch.installed():
             yield
-    except InputError as error:
+    except InputError:
         watch.clean_up()
-        if isinstance(error.__cause__, MissingData):  # a paradigm reworded it
-            raise error.__cause__ from None
         raise
     except FileNotFoundError as error:
         watch.clean_up()

@@ -73,6 +73,8 @@ def _subjects(dataset: BaseDataset, wanted: list[int | str] | None) -> list[Any]
     """Return the subjects in the dataset's order, so that no fold depends on the study's."""
     present = dataset.subject_list
     for subject in wanted or ():
+        if lacking := getattr(dataset, "left_out", {}).get(subject):
+            raise InputError(f"subjects: {subject} lacks {' and '.join(lacking)}. Leave it out.")
         if subject not in present:
             listed = present if len(present) <= 20 else [*present[:3], "…", present[-1]]
             raise InputError(
