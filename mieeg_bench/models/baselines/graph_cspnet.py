@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import torch
-from pyriemann.utils.distance import distance_riemann
+from pyriemann.geometry.distance import distance_riemann
 from spd_learn.modules import BiMap, SPDBatchNormMean
 from torch import Tensor, nn
 
