@@ -23,9 +23,7 @@ def find_dataset(name: str) -> type[BaseDataset]:
         return ours[name]
     if name not in dataset_dict:
         imagery = [other for other in dataset_dict if _paradigm(other) == "imagery"]
-        raise InputError(
-            f'There is no dataset "{name}". {did_you_mean(name, [*ours, *imagery])}'
-        )
+        raise InputError(f'There is no dataset "{name}". {did_you_mean(name, [*ours, *imagery])}')
     if _paradigm(name) != "imagery":
         raise InputError(
             f'"{name}" is a {_paradigm(name)} dataset. Choose a motor-imagery dataset, '

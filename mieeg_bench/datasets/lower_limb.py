@@ -1,6 +1,7 @@
 """Imagined gait against idling in stroke patients (Liu et al., 2025)."""
 
 import logging
+import warnings
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -123,7 +124,10 @@ class LowerLimbMI(Liu2025):
     def _read(self, file: Path) -> mne.io.BaseRaw:
         cure = f"Delete {file.parents[2]} to unpack or download it again."
         try:
-            raw = mne.io.read_raw_brainvision(file, eog=(), preload=True, verbose="error")
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                warnings.filterwarnings("error", ".*outside data range")  # a truncated run
+                raw = mne.io.read_raw_brainvision(file, eog=(), preload=True, verbose="warning")
         except Exception as error:  # MNE's parser raises many kinds
             raise InputError(f"Cannot read {file}: {error}. {cure}") from error
         labels = {f"Stimulus/S{code:3d}": name for name, code in self.event_id.items()}

@@ -24,6 +24,7 @@ class SubjectTrials:
     key: str
     info: TrialInfo
     table: pd.DataFrame
+    checksums: list[str]
     dropped: list[dict[str, Any]]
     flat: list[dict[str, Any]]
     folder: Path
@@ -50,8 +51,11 @@ def load_subject(source: Source, subject: Any, folder: Path, download: bool) -> 
     table = table[["subject", "session", "run", "trial", "onset", "label"]]
     info = trials.info
     assert info is not None
-    key = digest(np.asarray(trials), table.to_dict("list"), info.ch_names, info.sfreq)
-    loaded = SubjectTrials(subject, key, info, table, collected.dropped, collected.flat, folder)
+    checksums = [digest(trial) for trial in np.asarray(trials)]
+    key = digest(checksums, table.to_dict("list"), info.ch_names, info.sfreq)
+    loaded = SubjectTrials(
+        subject, key, info, table, checksums, collected.dropped, collected.flat, folder
+    )
     if not loaded.path(None).exists():
         _save(loaded.path(None), trials)
     return loaded

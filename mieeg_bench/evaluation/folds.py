@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold
 
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.evaluation.within import Split, default_split, split_session
-from mieeg_bench.study.schema import Evaluation
+from mieeg_bench.study.schema import Evaluation, as_listed
 
 
 def plan_folds(table: pd.DataFrame, evaluation: Evaluation) -> list[Split]:
@@ -26,7 +26,7 @@ def plan_folds(table: pd.DataFrame, evaluation: Evaluation) -> list[Split]:
         if len(set(labels[train])) < 2:
             raise InputError(
                 f"the fold that tests subject {table['subject'][test[0]]} would train on fewer "
-                "than two classes. Check the classes, the sessions and the split."
+                "than two classes. Check the classes and the sessions, or use fewer `folds`."
             )
     return splits
 
@@ -66,7 +66,7 @@ def _cross_session(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Spli
 
 def _cross_subject(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
     if evaluation.test_subjects:
-        tested = table["subject"].isin(evaluation.test_subjects).to_numpy()
+        tested = table["subject"].map(as_listed).isin(evaluation.test_subjects).to_numpy()
         splits = [(np.flatnonzero(~tested), np.flatnonzero(tested))]
     else:
         grouped = {"cv_class": GroupKFold, "n_splits": evaluation.folds} if evaluation.folds else {}
@@ -83,7 +83,7 @@ def _session_masks(table: pd.DataFrame, evaluation: Evaluation) -> tuple[np.ndar
     masks = {}
     for key in ("train_sessions", "test_sessions"):
         if (names := getattr(evaluation, key)) is not None:
-            sessions = [_find_session(name, present, key) for name in names]
+            sessions = [found for name in names for found in _find_sessions(name, present, key)]
             masks[key] = table["session"].isin(sessions).to_numpy()
     if evaluation.name == "CrossSession" and len(masks) == 2 and np.all([*masks.values()], 0).any():
         raise InputError("a session would be trained on and tested. Name it on one side only.")
@@ -93,18 +93,18 @@ def _session_masks(table: pd.DataFrame, evaluation: Evaluation) -> tuple[np.ndar
     return masks.get("train_sessions", others), masks.get("test_sessions", others)
 
 
-def _find_session(name: str, present: list[str], key: str) -> str:
+def _find_sessions(name: str, present: list[str], key: str) -> list[str]:
     """Accept a session without the number that MOABB puts in front, or with leading zeros lost."""
     if name in present:
-        return name
+        return [name]
     alike = [
         session
         for session in present
         if session.lstrip(digits) == name or session.lstrip("0") == name.lstrip("0") != ""
     ]
-    if len(alike) != 1:
+    if not alike:
         raise InputError(f'{key}: no session "{name}". {did_you_mean(name, present)}')
-    return alike[0]
+    return alike
 
 
 def _require_both(train: np.ndarray, test: np.ndarray, who: str) -> Split:

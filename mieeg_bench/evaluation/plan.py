@@ -12,6 +12,7 @@ from mieeg_bench.evaluation.cache import SubjectTrials
 from mieeg_bench.evaluation.fit import Side, Task
 from mieeg_bench.evaluation.folds import name_split, plan_folds
 from mieeg_bench.evaluation.keys import digest, recipe_digest
+from mieeg_bench.evaluation.leaks import check_no_leak
 from mieeg_bench.evaluation.within import Split, default_split
 from mieeg_bench.signal.features import Features
 from mieeg_bench.signal.trials import TrialInfo
@@ -35,6 +36,8 @@ class DatasetPlan:
         self.table = pd.concat([trials.table for trials in subjects], ignore_index=True)
         with blaming(f"evaluation of {source.dataset.code}"):
             self.folds = plan_folds(self.table, study.evaluation)
+            checksums = np.concatenate([trials.checksums for trials in subjects])
+            check_no_leak(self.table, checksums, self.info.n_times / self.info.sfreq, self.folds)
         self.split = name_split(self.table, study.evaluation)
         self.dropped = [trial for trials in subjects for trial in trials.dropped]
         self.flat = [channel for trials in subjects for channel in trials.flat]
@@ -143,6 +146,7 @@ def _common_info(subjects: list[SubjectTrials], code: str) -> TrialInfo:
         if differing := set(other.info.ch_names) ^ set(first.info.ch_names):
             raise InputError(
                 f"trials.channels: subjects {first.subject} and {other.subject} of {code} differ "
-                f"in {', '.join(sorted(differing))}. List the channels to use."
+                f"in {', '.join(sorted(differing))}. A file lacks them or marks them as bad. "
+                "List the channels to use, or those to interpolate in `trials.bad_channels`."
             )
     return first.info

@@ -85,7 +85,7 @@ def _blocks(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
     if n_blocks.min() < 2:
         raise InputError(
             f"has all its trials of {labels[n_blocks.idxmin()]} in one block, so no split of it "
-            "can tell the class from slow drift. Use CrossSession or CrossSubject, or accept "
-            "that with `split: shuffled`."
+            "can tell the class from slow drift. If its runs alternate in time, list "
+            "them in that order. Otherwise use CrossSession or CrossSubject."
         )
     return LeaveOneGroupOut().split(trials, groups=block * min(folds, n_blocks.min()) // n_blocks)

@@ -57,6 +57,11 @@ class Clean(FixedTransformer):
         # With `bad_channels`, those that the file itself marks are interpolated too.
         raw.info["bads"] = sorted({*raw.info["bads"], *bads})
         good = [raw.ch_names[index] for index in mne.pick_types(raw.info, eeg=True)]
+        if not bads and (marked := [n for n in self.channels or () if n in raw.info["bads"]]):
+            raise InputError(
+                f"{where} marks {marked[0]} as bad. List it under `trials.bad_channels` to "
+                "interpolate it, or leave it out of `trials.channels`."
+            )
         if not good:
             raise InputError(f"{where} has no good EEG channel.")
         all_matter = self.channels is None or bads or reference == "average"
@@ -92,7 +97,7 @@ def _interpolate(raw: mne.io.BaseRaw) -> None:
         channels = [raw.info["chs"][i] for i in mne.pick_types(raw.info, eeg=True, exclude=())]
         return [ch["ch_name"] for ch in channels if not np.nan_to_num(ch["loc"][:3]).any()]
 
-    if unplaced():
+    if unplaced() and "A3" not in raw.ch_names:  # on a cap numbered A1, A2, A3, C3 lies elsewhere
         raw.set_montage("colin27_1005", match_case=False, on_missing="ignore", verbose="error")
     if lost := sorted(set(unplaced()) & set(raw.info["bads"])):
         raise InputError(

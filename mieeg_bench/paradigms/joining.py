@@ -34,7 +34,8 @@ class Collected:
             if differing := set(run.info.ch_names) ^ set(info.ch_names):
                 raise InputError(
                     f"{where} and the first run differ in channels {', '.join(sorted(differing))}. "
-                    "List the channels to use."
+                    "A file lacks them or marks them as bad. List the channels to use, or those to "
+                    "interpolate as bad."
                 )
             matched.append(np.asarray(pick_channels(run, info.ch_names)))
         trials = Trials(np.concatenate(matched), info, table["subject"].to_numpy())

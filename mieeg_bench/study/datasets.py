@@ -11,7 +11,7 @@ from mieeg_bench.datasets import Simulated, find_dataset
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.paradigms import ImageryTrials
 from mieeg_bench.study.loading import blaming
-from mieeg_bench.study.schema import DatasetChoice, Study, TrialSettings, check_distinct
+from mieeg_bench.study.schema import DatasetChoice, Study, TrialSettings, as_listed, check_distinct
 
 _MAX_LEAD = 3.0  # seconds that a window may start before the cue
 
@@ -47,7 +47,10 @@ def resolve_datasets(study: Study, folder: Path) -> list[Source]:
         sources.append(Source(choice, dataset, subjects, _paradigm(study.trials, dataset)))
         with blaming("evaluation"):
             _check_evaluation(study, sources[-1])
-    known = {"all", *(subject for source in sources for subject in source.dataset.subject_list)}
+    known = {
+        "all",
+        *(as_listed(subject) for source in sources for subject in source.dataset.subject_list),
+    }
     for subject in study.trials.bad_channels or ():
         if subject not in known:
             raise InputError(f"trials.bad_channels: there is no subject {subject}. Correct it.")
@@ -75,13 +78,13 @@ def _subjects(dataset: BaseDataset, wanted: list[int | str] | None) -> list[Any]
     for subject in wanted or ():
         if lacking := getattr(dataset, "left_out", {}).get(subject):
             raise InputError(f"subjects: {subject} lacks {' and '.join(lacking)}. Leave it out.")
-        if subject not in present:
+        if subject not in map(as_listed, present):
             listed = present if len(present) <= 20 else [*present[:3], "…", present[-1]]
             raise InputError(
                 f"subjects: {dataset.code} has no subject {subject}. "
                 f"It has {', '.join(map(str, listed))}."
             )
-    return [subject for subject in present if wanted is None or subject in wanted]
+    return [subject for subject in present if wanted is None or as_listed(subject) in wanted]
 
 
 def _paradigm(trials: TrialSettings, dataset: BaseDataset) -> ImageryTrials:
@@ -106,7 +109,7 @@ def _paradigm(trials: TrialSettings, dataset: BaseDataset) -> ImageryTrials:
 def _cleaning(trials: TrialSettings, dataset: BaseDataset) -> dict[str, Any]:
     bads = trials.bad_channels or {}
     by_subject = {
-        subject: sorted({*bads.get("all", ()), *bads.get(subject, ())})
+        subject: sorted({*bads.get("all", ()), *bads.get(as_listed(subject), ())})
         for subject in dataset.subject_list
     }
     return {
@@ -127,7 +130,7 @@ def _check_evaluation(study: Study, source: Source) -> None:
     if evaluation.name != "CrossSubject":
         return
     for subject in evaluation.test_subjects or ():
-        if subject not in subjects:
+        if subject not in map(as_listed, subjects):
             raise InputError(
                 f"test_subjects: {subject} is not among the subjects taken from {code}."
             )

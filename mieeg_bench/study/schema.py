@@ -37,7 +37,12 @@ def _by_subject(value: Any) -> Any:
 def _subject(value: Any) -> int | str:
     if isinstance(value, bool) or not isinstance(value, int | str):
         raise InputError(f"{value!r} is not a subject. Give a whole number or a name.")
-    return int(value) if isinstance(value, str) and value.isdecimal() else value
+    return as_listed(value)
+
+
+def as_listed(subject: int | str) -> int | str:
+    """A study's `01` is the number 1, also where a dataset has it as a name beside `pilot`."""
+    return int(subject) if isinstance(subject, str) and subject.isdecimal() else subject
 
 
 def _no_truth_value(value: Any) -> Any:

@@ -396,3 +396,44 @@ def test_a_bids_folder_gives_one_task_and_its_sidecars(tmp_path):
     table.write_text(table.read_text("utf-8").replace("onset", "Onset"), "utf-8")
     with pytest.raises(InputError, match="sidecars of .*onset.*task-mi_events.tsv"):
         load(root, ".", events, task="mi")
+
+
+def with_line(label, line):
+    raw = recording(("C3", "Cz", label), texts=["other"] * 4)
+    raw[2] = line
+    return raw
+
+
+@pytest.mark.parametrize("label", ["StimulusCode", "MarkerValueInt", "TriggerIn", "TTL", "DIN1"])
+def test_a_trigger_under_a_vendors_name_gives_the_cues_and_is_no_eeg(tmp_path, label):
+    write(with_line(label, pulses()), tmp_path / "1.fif")
+    trials, labels, _ = load(tmp_path)
+    assert (trials.info.ch_names, list(labels)) == (("C3", "Cz"), LABELS)
+
+
+def test_an_unknown_channel_that_looks_like_a_trigger_is_refused(tmp_path):
+    write(with_line("Ch9", pulses()), tmp_path / "1.fif")
+    with pytest.raises(InputError, match='"Ch9" takes only a few values'):
+        load(tmp_path)
+
+
+def test_a_code_shown_while_the_bits_rise_is_no_cue(tmp_path):
+    line = pulses()
+    line[CUES[1] * 100 - 1] = 1
+    write(with_line("Trigger", line), tmp_path / "1.fif")
+    assert list(load(tmp_path)[1]) == LABELS
+
+
+def test_microvolts_without_a_unit_read_like_a_clean_file(tmp_path):
+    write(recording(), tmp_path / "1.fif")
+    write(recording().apply_function(lambda x: x * 1e6), tmp_path / "2.fif")
+    trials = load(tmp_path)[0]
+    np.testing.assert_allclose(trials[4:], trials[:4], atol=1e-4)
+
+
+def test_a_channel_that_the_file_marks_bad_is_never_used_as_it_is(tmp_path):
+    raw = recording()
+    raw.info["bads"] = ["Cz"]
+    write(raw, tmp_path / "1.fif")
+    with pytest.raises(InputError, match="1.fif marks Cz as bad"):
+        ImageryTrials(channels=["Cz"]).get_data(Recordings("{subject}.fif", EVENTS, root=tmp_path))

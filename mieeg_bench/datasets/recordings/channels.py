@@ -13,13 +13,15 @@ _MONTAGE = "colin27_1005"
 _OLD_NAMES = {"t3": "T7", "t4": "T8", "t5": "P7", "t6": "P8"}
 _AFFIXES = re.compile(r"^EEG[\s:_-]+(?=\S)|[\s_-]+(REF|LE|AR|AVG|CAR)$", re.IGNORECASE)
 _TRIGGER = re.compile(
-    r"(?<![a-z])(sti|stim|status|trg|trig(gers?)?|mark(ers?)?|mk|events?)(?![a-z])", re.IGNORECASE
+    r"stim|trig|mark|event|label|class|target"
+    r"|(?<![a-z])(sti|status|trg|mk|ttl|din|digi|sync)(?![a-z])",
+    re.IGNORECASE,
 )
 _OTHER_SIGNAL = re.compile(
     r"eog|ecg|ekg|emg|(?<![a-z])("
     r"[hv]eo[a-z]?|[lr]oc|[lis]o(?=[12]|$)|eyes?|chin|exg|gsr|eda|erg|resp[a-z]*|temp[a-z]*|plet[a-z]*"
     r"|ppg|pulse|s[ap]o(?=2)|acc[a-z]*|gyro[a-z]*|[xyz]_dir|aux|misc|dc|photic|counter|battery"
-    r"|time(stamp)?|annotations?"
+    r"|cq|sample[a-z]*|time(stamp)?|annotations?"
     r")(?![a-z])",
     re.IGNORECASE,
 )
@@ -59,6 +61,11 @@ def sort_channels(
         if kind == "stim" or _TRIGGER.search(name):
             triggers.append(label)
         elif kind == "eeg" and not _OTHER_SIGNAL.search(name):
+            if name.lower() not in _standard_names() and _is_steps(raw, label):
+                raise InputError(
+                    f'the channel "{label}" takes only a few values, as a trigger does, and could '
+                    'give the classes away. `rename` it to "Trigger", or list it under `exclude`.'
+                )
             if name in eeg:
                 raise InputError(
                     f'the channels "{eeg[name]}" and "{label}" both stand for {name}. '
@@ -71,6 +78,11 @@ def sort_channels(
             "Give the electrodes their 10-05 names with `rename`."
         )
     return eeg, triggers
+
+
+def _is_steps(raw: mne.io.BaseRaw, label: str) -> bool:
+    changes = np.diff(raw.get_data([raw.ch_names.index(label)])[0]) != 0
+    return bool(0 < changes.mean() < 0.02)
 
 
 def eeg_info(raw: mne.io.BaseRaw, labels: Mapping[str, str]) -> mne.Info:

@@ -11,6 +11,7 @@ from numbers import Real
 from pathlib import Path
 
 import mne
+import numpy as np
 from moabb.datasets.base import BaseDataset, is_camel_kebab_case
 
 from mieeg_bench.datasets.recordings.channels import clean_label, eeg_info, sort_channels
@@ -171,7 +172,7 @@ class Recordings(BaseDataset):
         with mne.use_log_level("error"):
             # A new Raw starts at sample 0. MOABB misplaces bad spans in one that starts later.
             picks = [source.ch_names.index(label) for label in labels.values()]
-            raw = mne.io.RawArray(source.get_data(picks), eeg_info(source, labels))
+            raw = mne.io.RawArray(_in_volts(source.get_data(picks)), eeg_info(source, labels))
             raw.filenames = [path]
             return raw.set_annotations(annotations)
 
@@ -194,6 +195,14 @@ class Recordings(BaseDataset):
                     cure = did_you_mean(label, sorted(self._seen.labels))
                     return f'{setting}: no file has the channel "{label}". {cure}'
         return None
+
+
+def _in_volts(signals: np.ndarray) -> np.ndarray:
+    """Mend microvolts that MNE took for volts, as it does when a file's unit is blank or unusual.
+
+    No EEG moves by 10 mV from one sample to the next, and none by less than 10 nV.
+    """
+    return signals * 1e-6 if np.median(np.abs(np.diff(signals[:, :10_000]))) > 0.01 else signals
 
 
 def _texts(mapping: object, setting: str, example: str) -> dict[str, str]:

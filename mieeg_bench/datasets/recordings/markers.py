@@ -19,6 +19,10 @@ def find_markers(raw: mne.io.BaseRaw, triggers: list[str]) -> Markers:
     for label in triggers:
         codes = _codes(raw, label)
         onsets = np.flatnonzero((np.diff(codes, prepend=0) != 0) & (codes != 0))
+        # The bits of one code can rise a sample apart, which shows another code in between.
+        following = np.append(codes, 0)
+        passing = (following[onsets + 1] != codes[onsets]) & (following[onsets + 1] != 0)
+        onsets = onsets[~passing]
         markers[label] = {
             str(code): onsets[codes[onsets] == code] for code in np.unique(codes[onsets])
         }

@@ -13,7 +13,12 @@ from mieeg_bench.errors import InputError
 SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".fif.gz")
 _SIDECARS = ("eeg", "events", "channels", "electrodes", "coordsystem")
 # MNE only warns of these, and returns the part that it could read.
-_DAMAGE = ("Number of records", "Invalid tag", "FIF tag directory missing", "FIF raw buffer")
+_DAMAGE: tuple[str, ...] = (
+    "Number of records",
+    "Invalid tag",
+    "FIF tag directory missing",
+    "FIF raw buffer",
+)
 
 
 def read(path: Path, bids_root: Path | None = None, preload: bool = True) -> mne.io.BaseRaw:
