@@ -1,0 +1,218 @@
+"""Spreading fits over a Dask cluster.
+
+The scheduler and the workers' event loops import this module, so it leaves the slow imports to the
+functions that need them.
+"""
+
+from __future__ import annotations
+
+import json
+import pickle
+import socket
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mieeg_bench.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+    from mieeg_bench.evaluation.fit import Task
+    from mieeg_bench.evaluation.workers import Outcome
+
+CONNECT_SECONDS = 5
+FETCH_SECONDS = 60
+POLL_SECONDS = 1
+MAX_DEATHS = 3
+
+# Seeds and thread limits belong to the process, and another run may use the same worker.
+_ONE_FOLD_AT_A_TIME = threading.Lock()
+
+
+def check_scheduler(scheduler: str) -> None:
+    """Refuse a scheduler that cannot work, without contacting it."""
+    for module in ("distributed", "dask_jobqueue") if _is_slurm(scheduler) else ("distributed",):
+        if find_spec(module) is None:
+            raise InputError(
+                f"--scheduler needs {module}. Install it with: pip install 'mieeg-bench[cluster]'"
+            )
+    if _is_slurm(scheduler):
+        from mieeg_bench.evaluation.slurm import read_settings
+
+        read_settings(Path(scheduler).expanduser())
+    else:
+        _address(scheduler)
+
+
+def run_on_cluster(
+    tasks: Iterator[Task], scheduler: str, device: str, say: Callable[[str], None]
+) -> Generator[Outcome]:
+    """Run the tasks on the scheduler's workers, and yield them as they end.
+
+    `scheduler` is a Dask address, a Dask scheduler file (.json) or SLURM settings (.yml).
+    """
+    if (first := next(tasks, None)) is None:
+        return
+    with ExitStack() as stack:
+        if _is_slurm(scheduler):
+            from mieeg_bench.evaluation.slurm import read_settings, slurm_jobs
+
+            settings = read_settings(Path(scheduler).expanduser())
+            jobs = stack.enter_context(slurm_jobs(settings, first.folder.path / "slurm", say))
+            client, replenish = jobs.client, jobs.replenish
+        else:
+            client, replenish = stack.enter_context(_connect(_address(scheduler))), None
+        yield from _dispatch(client, deque([first]), tasks, device, say, replenish)
+
+
+def _is_slurm(scheduler: str) -> bool:
+    return scheduler.lower().endswith((".yml", ".yaml"))
+
+
+def _address(scheduler: str) -> str:
+    if scheduler.lower().endswith(".json"):
+        try:
+            return str(json.loads(Path(scheduler).expanduser().read_bytes())["address"])
+        except (OSError, ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{scheduler} is not the file of a running Dask scheduler. "
+                f"Start one with: dask scheduler --scheduler-file {scheduler}"
+            ) from None
+    host, _, port = scheduler.rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
+        raise InputError(
+            f'--scheduler is "{scheduler}". Give a Dask address such as tcp://node1:8786, '
+            "a scheduler file (.json) or SLURM settings (.yml)."
+        )
+    return scheduler
+
+
+def _connect(address: str) -> Client:
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). "
+            "Check the address, and that `dask scheduler` runs there."
+        ) from None
+
+
+def _dispatch(
+    client: Client,
+    waiting: deque[Task],
+    tasks: Iterator[Task],
+    device: str,
+    say: Callable[[str], None],
+    replenish: Callable[[bool], None] | None,
+) -> Generator[Outcome]:
+    """Pin one task at a time to each worker.
+
+    Left to itself, Dask would fill a worker's threads, and move a task that kills its worker
+    together with the innocent ones queued behind it.
+    """
+    import cloudpickle
+
+    from mieeg_bench.evaluation.workers import Outcome
+
+    running: dict[str, tuple[Future, Task]] = {}
+    deaths: Counter[str] = Counter()
+    news = threading.Event()
+    had_workers = True
+    while waiting or running:
+        workers = _workers(client)
+        if replenish:
+            replenish(bool(workers))
+        if had_workers and not workers:
+            say("Waiting for a worker to join the cluster.")
+        had_workers = bool(workers)
+
+        ended = []
+        for worker, (future, task) in list(running.items()):
+            if worker in workers and future.status == "pending":
+                continue
+            outcome = _outcome(future, task)
+            del running[worker]
+            future.cancel()
+            if outcome is None:
+                deaths[task.key] += 1
+                if deaths[task.key] < MAX_DEATHS:
+                    say(f"Worker {worker} is gone. Its fit goes to another.")
+                    waiting.append(task)
+                    continue
+                line = f"{MAX_DEATHS} workers died on this fit. Give them more memory or time."
+                outcome = Outcome(task.key, 0.0, line, f"The last was {worker}.\n")
+            ended.append(outcome)
+
+        # Read again, so that a worker which has just died is not charged to a second task.
+        for worker in _workers(client) - running.keys():
+            if not _refill(waiting, tasks):
+                break
+            task = waiting.popleft()
+            # As bytes, or the scheduler would unpickle the task and import PyTorch for it.
+            pickled = cloudpickle.dumps(task)
+            future = client.submit(_work, pickled, device, workers=[worker], pure=False)
+            future.add_done_callback(lambda _: news.set())
+            running[worker] = future, task
+        _refill(waiting, tasks)
+        yield from ended
+
+        if waiting or running:
+            news.wait(POLL_SECONDS)
+            news.clear()
+
+
+def _refill(waiting: deque[Task], tasks: Iterator[Task]) -> bool:
+    """Return whether a task waits, after drawing the next one if none did."""
+    if not waiting and (task := next(tasks, None)) is not None:
+        waiting.append(task)
+    return bool(waiting)
+
+
+def _workers(client: Client) -> set[str]:
+    with suppress(OSError):
+        if client.status == "running":
+            return set(client.nthreads())
+    raise RunError("The Dask scheduler is gone. Finished fits are saved: run the study again.")
+
+
+def _outcome(future: Future, task: Task) -> Outcome | None:
+    """Return how the task ended, or None if it was lost with its worker."""
+    from distributed import KilledWorker
+
+    from mieeg_bench.evaluation.workers import Outcome
+
+    if future.status not in ("finished", "error"):
+        return None
+    try:
+        # `result` would wait for ever if the worker died between finishing and being asked.
+        fetch = partial(future.client.gather, future, asynchronous=True)
+        return future.client.sync(fetch, callback_timeout=FETCH_SECONDS)
+    except (KilledWorker, TimeoutError):
+        return None
+    except InputError:
+        raise
+    except Exception as error:
+        line = f"The worker could not start the fit: {type(error).__name__}: {error}"
+        return Outcome(task.key, 0.0, " ".join(line.split())[:300], f"{error!r}\n")
+
+
+def _work(pickled: bytes, device: str) -> Outcome:
+    with _ONE_FOLD_AT_A_TIME:
+        from mieeg_bench.evaluation.workers import attempt
+
+        task = pickle.loads(pickled)
+        for path in (task.folder.path, *task.train.files.values(), *task.test.files.values()):
+            if not path.exists():
+                raise InputError(
+                    f"The worker on {socket.gethostname()} cannot see {path}. Put the run folder "
+                    "and the cache (MIEEG_BENCH_CACHE) on a filesystem that all nodes share."
+                )
+        return attempt(task, device)
