@@ -26,7 +26,9 @@ Jobs = Annotated[
     int | None,
     typer.Option(min=-1, help="Folds to run at once; one a core by default. 0 uses no worker."),
 ]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[
+    str, typer.Option(help="auto, cpu, cuda for all GPUs, or a list such as cuda:0,cuda:2.")
+]
 DataDir = Annotated[Path | None, typer.Option(help="MNE's data folder; by default your own.")]
 
 
@@ -47,6 +49,9 @@ def run(
     data_dir: DataDir = None,
     jobs: Jobs = None,
     device: Device = "auto",
+    scheduler: Annotated[
+        str | None, typer.Option(help="A Dask address or scheduler file, or a SLURM settings file.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only check the study and show what it would do.")
     ] = False,
@@ -61,7 +66,7 @@ def run(
     if dry_run:
         print(preview_study(study, out, data_dir))
         return
-    run_study(study, out, data_dir, jobs, device)
+    run_study(study, out, data_dir, jobs, device, scheduler=scheduler)
     _show_scores(out)
 
 
@@ -78,6 +83,30 @@ def _show_scores(folder: Path) -> None:
         console.print(table)
     print(f"Report: {folder / 'report' / 'index.html'}")
     print(f"MLflow: mieeg-bench ui {shlex.quote(str(folder))}")
+
+
+@app.command()
+def report(folder: Annotated[Path, typer.Argument(help="A run folder.")]) -> None:
+    """Write a run's data files and report again, from its fits as they are stored."""
+    from mieeg_bench.report import write_report
+    from mieeg_bench.store import RunFolder
+
+    run = RunFolder(folder).read()
+    run.export()
+    write_report(run)
+    _show_scores(folder)
+
+
+@app.command()
+def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete it.")] = False) -> None:
+    """Show the cache of trials and features. What is cleared is computed again when needed."""
+    from mieeg_bench.places import cache_folder, cached_files, format_bytes
+
+    files = cached_files()
+    size = format_bytes(sum(file.stat().st_size for file in files))
+    for file in files if clear else ():
+        file.unlink()
+    print(f"{'Deleted ' if clear else ''}{len(files)} files, {size}, in {cache_folder()}")
 
 
 @app.command()

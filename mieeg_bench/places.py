@@ -1,4 +1,4 @@
-"""Where the cache lies."""
+"""Where the cache lies, and what it holds."""
 
 import os
 from pathlib import Path
@@ -7,5 +7,15 @@ from platformdirs import user_cache_path
 
 
 def cache_folder() -> Path:
+    """Return the cache. It is a subfolder, so that clearing it never touches a user's files."""
     chosen = os.environ.get("MIEEG_BENCH_CACHE")
-    return (Path(chosen).expanduser() if chosen else user_cache_path("mieeg-bench")).resolve()
+    parent = Path(chosen).expanduser() if chosen else user_cache_path("mieeg-bench")
+    return parent.absolute() / "mieeg-trials"
+
+
+def cached_files() -> list[Path]:
+    return sorted(cache_folder().glob("*"))
+
+
+def format_bytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"

@@ -2,27 +2,17 @@
 
 from pathlib import Path
 
-import mne
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from mieeg_bench.datasets import MissingData, data_folder
 from mieeg_bench.errors import RunError
-from mieeg_bench.evaluation.cache import load_subject
-from mieeg_bench.evaluation.describe import describe
-from mieeg_bench.evaluation.plan import DatasetPlan, Plan
-from mieeg_bench.evaluation.preview import describe_absent, describe_trials
+from mieeg_bench.evaluation import freshness
+from mieeg_bench.evaluation.changes import account
 from mieeg_bench.evaluation.progress import Reporter
-from mieeg_bench.evaluation.schedule import run_missing
-from mieeg_bench.places import cache_folder
 from mieeg_bench.report import write_report
-from mieeg_bench.store import RunFolder
+from mieeg_bench.store import Run, RunFolder
 from mieeg_bench.study import load_study
-from mieeg_bench.study.datasets import resolve_datasets
-from mieeg_bench.study.loading import blaming
-from mieeg_bench.study.pipelines import resolve_pipelines
 from mieeg_bench.tracking import log_run
-from mieeg_bench.training.networks import choose_device
+from mieeg_bench.watching import watching
 
 
 def run_study(
@@ -32,25 +22,45 @@ def run_study(
     jobs: int | None = None,
     device: str = "auto",
     quiet: bool = False,
+    scheduler: str | None = None,
 ) -> pd.DataFrame:
     """Run a study file or a shipped study into the folder `out`, and return its `results.csv`.
 
     Fits that `out` already holds are kept. `jobs` is the number of worker processes, and 0 fits in
     this process. Raises InputError for bad input, and RunError at the end if any fit failed.
     """
-    reporter, folder, device = Reporter(quiet), RunFolder(out), choose_device(device)
+    reporter, folder, path = Reporter(quiet), RunFolder(out), load_study(study)[1]
     folder.check_writable()
-    plan = plan_study(study, data_dir, reporter)
+    circumstances = freshness.circumstances(path, data_dir)
+    if folder.holds_run():
+        with folder.locked():  # a second run is refused here, before it loads anything
+            if freshness.is_fresh(folder, circumstances):
+                reporter.say("All fits are done, and nothing has changed.")
+                _log(run := folder.read(), reporter)
+                return run.results
+
+    # These bring in torch and MOABB, which a finished run does not wait for.
+    from mieeg_bench.evaluation.cluster import check_scheduler
+    from mieeg_bench.evaluation.describe import describe
+    from mieeg_bench.evaluation.planning import plan_study
+    from mieeg_bench.evaluation.schedule import list_devices, run_missing
+
+    if scheduler is None:
+        list_devices(device)
+    else:
+        check_scheduler(scheduler)
+    with watching() as inputs:
+        plan = plan_study(path, data_dir, reporter)
+    freshness.add_code(inputs)
+    manifest = describe(plan)
     with folder.locked():
-        folder.save_manifest(describe(plan))
-        failures = run_missing(plan, folder, jobs, device, reporter)
-        run = folder.read()
-        run.export()
+        reporter.say("\n".join(account(folder, manifest)))
+        folder.save_manifest(manifest)
+        failures = run_missing(plan, folder, jobs, device, reporter, scheduler)
+        (run := folder.read()).export()
         write_report(run)
-        try:
-            log_run(run)
-        except Exception as error:  # the results are safe, and the next run logs them
-            reporter.say(f"MLflow was not updated: {error}\nRun the study again to fill it in.")
+        _log(run, reporter)
+        freshness.stamp(folder, circumstances, inputs)
     if failures:
         raise RunError(
             "\n  ".join([f"{len(failures)} of {len(plan.entries)} fits failed:", *failures[:10]])
@@ -60,35 +70,16 @@ def run_study(
 
 
 def preview_study(study: str | Path, out: str | Path, data_dir: str | Path | None = None) -> str:
-    """Check a study and describe its trials and folds. Nothing is downloaded or fitted."""
-    RunFolder(out).check_writable()
-    plan = plan_study(study, data_dir, Reporter(quiet=True), download=False)
-    parts = [f"{plan.study.name}: {plan.study.evaluation.name}, {', '.join(plan.recipes)}"]
-    parts += ["\n".join([describe_trials(d), *d.remarks()]) for d in plan.datasets.values()]
-    return "\n\n".join([*parts, *plan.absent])
+    """Check a study and say what a run would do. Nothing is downloaded or fitted."""
+    from mieeg_bench.evaluation.planning import plan_study
+    from mieeg_bench.evaluation.preview import describe_plan
+
+    (folder := RunFolder(out)).check_writable()
+    return describe_plan(plan_study(study, data_dir, Reporter(quiet=True), download=False), folder)
 
 
-def plan_study(
-    name: str | Path, data_dir: str | Path | None, reporter: Reporter, download: bool = True
-) -> Plan:
-    """Check a study, load its trials and plan its folds."""
-    study, path = load_study(name)
-    datasets, absent = {}, []
-    with data_folder(data_dir), blaming(path), mne.use_log_level("error"), threadpool_limits(1):
-        recipes = resolve_pipelines(study, path.parent)
-        for source in resolve_datasets(study, path.parent):
-            code = source.dataset.code
-            try:
-                trials = [
-                    load_subject(source, subject, cache_folder(), download)
-                    for subject in reporter.each(source.subjects, f"Loading {code}")
-                ]
-            except MissingData as error:
-                if download:
-                    raise
-                absent.append(describe_absent(source, recipes, str(error)))
-                continue
-            datasets[code] = DatasetPlan(source, trials, study, recipes)
-            for remark in datasets[code].remarks():
-                reporter.say(remark)
-    return Plan(study, {recipe.name: recipe for recipe in recipes}, datasets, absent)
+def _log(run: Run, reporter: Reporter) -> None:
+    try:
+        log_run(run)
+    except Exception as error:  # the results are safe, and the next run logs them
+        reporter.say(f"MLflow was not updated: {error}\nRun the study again to fill it in.")

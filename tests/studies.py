@@ -6,9 +6,9 @@ import pandas as pd
 import yaml
 
 from mieeg_bench.evaluation.describe import describe
+from mieeg_bench.evaluation.planning import plan_study
 from mieeg_bench.evaluation.progress import Reporter
 from mieeg_bench.evaluation.schedule import run_missing
-from mieeg_bench.run import plan_study
 from mieeg_bench.store import RunFolder
 
 CHANNELS = ["FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4"]
@@ -31,12 +31,12 @@ def plan_of(folder, **keys):
     return plan_study(write_study(folder, **keys), None, Reporter(quiet=True))
 
 
-def fit_only(folder, jobs=0, out="run", **keys):
+def fit_only(folder, jobs=0, out="run", scheduler=None, **keys):
     """Run a study without the report and MLflow, and return the stored run."""
     plan, store = plan_of(folder, **keys), RunFolder(Path(folder) / out)
     with store.locked():
         store.save_manifest(describe(plan))
-        assert run_missing(plan, store, jobs, "cpu", Reporter(quiet=True)) == []
+        assert run_missing(plan, store, jobs, "cpu", Reporter(quiet=True), scheduler) == []
     return store.read()
 
 

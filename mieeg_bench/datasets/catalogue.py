@@ -4,10 +4,15 @@ from moabb.datasets.base import BaseDataset
 from moabb.datasets.utils import dataset_dict
 
 from mieeg_bench.datasets.graz import GrazII3
+from mieeg_bench.datasets.head import electrode_directions
 from mieeg_bench.datasets.lower_limb import LowerLimbMI
-from mieeg_bench.datasets.physionet import PhysionetFistsFeet, PhysionetLeftRight
+from mieeg_bench.datasets.physionet import (
+    PHYSIONET_CHANNELS,
+    PhysionetFistsFeet,
+    PhysionetLeftRight,
+)
 from mieeg_bench.datasets.recordings import Recordings
-from mieeg_bench.datasets.simulated import Simulated
+from mieeg_bench.datasets.simulated import CHANNELS_2A, Simulated
 from mieeg_bench.errors import InputError, did_you_mean
 
 DATASETS: dict[str, type[BaseDataset]] = {
@@ -35,3 +40,19 @@ def find_dataset(name: str) -> type[BaseDataset]:
 def _paradigm(name: str) -> str:
     # Only an instance knows its paradigm. Making one reads no file.
     return dataset_dict[name]().paradigm
+
+
+def known_channels(dataset: BaseDataset) -> list[str] | None:
+    """Return every channel name that a dataset's files can have, if that is known without them."""
+    if isinstance(dataset, Simulated):
+        return list(dataset.channels)
+    eyes = ["EOG1", "EOG2", "EOG3"]
+    by_class = {
+        "PhysionetLeftRight": PHYSIONET_CHANNELS,
+        "PhysionetFistsFeet": PHYSIONET_CHANNELS,
+        "BNCI2014_001": [*CHANNELS_2A, *eyes],
+        "BNCI2014_004": ["C3", "Cz", "C4", *eyes],
+        "GrazII3": ["C3", "Cz", "C4"],
+        "LowerLimbMI": [*electrode_directions(), "ECG", "HEOR", "HEOL", "VEOU", "VEOL"],
+    }
+    return by_class.get(type(dataset).__name__)

@@ -11,6 +11,13 @@ from moabb.datasets.download import get_dataset_path
 from mieeg_bench.datasets.missing import fetching
 from mieeg_bench.errors import InputError
 
+PHYSIONET_CHANNELS = [
+    *(f"{row}{site}" for row in ("F", "FC", "C", "CP", "P") for site in "531z246"),
+    *(f"{row}{site}" for row in ("AF", "PO") for site in "73z48"),
+    *(f"{row}{site}" for row in ("Fp", "O") for site in "1z2"),
+    *(f"{row}{site}" for row in ("F", "FT", "T", "TP", "P") for site in "78"),
+    *("T9", "T10", "Iz"),
+]
 _SUBJECTS = range(1, 110)
 _SFREQ = 160.0
 _VERSION = "files/eegmmidb/1.0.0"

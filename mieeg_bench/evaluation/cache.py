@@ -1,19 +1,24 @@
 """Each subject's trials and features as files, computed once and mapped by every worker."""
 
+import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import mne
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.datasets import fetching
+from mieeg_bench.datasets import Recordings, fetching
 from mieeg_bench.evaluation.keys import code_digest, digest
-from mieeg_bench.files import atomic
+from mieeg_bench.files import atomic, write_text
+from mieeg_bench.places import cache_folder
 from mieeg_bench.signal.electrodes import canonical_order
 from mieeg_bench.signal.features import Features
 from mieeg_bench.signal.trials import TrialInfo, Trials, pick_channels, with_features
 from mieeg_bench.study.datasets import Source
+from mieeg_bench.watching import Inputs, note, watching
 
 
 @dataclass(frozen=True)
@@ -41,24 +46,63 @@ class SubjectTrials:
             _save(self.path(features), with_features(plain, features))
 
 
-def load_subject(source: Source, subject: Any, folder: Path, download: bool) -> SubjectTrials:
-    with fetching(source.dataset, subject, download):
+def load_subject(source: Source, subject: Any, download: bool) -> SubjectTrials:
+    """Return a subject's trials, from the cache if no file that they were read from has changed."""
+    index = cache_folder() / f"{_request_key(source, subject)}.json"
+    if index.exists():
+        stored = json.loads(index.read_bytes())
+        inputs, cached = Inputs(**stored["inputs"]), _from_json(subject, stored)
+        if inputs.unchanged() and cached.path(None).exists():
+            note(inputs)
+            return cached
+    with watching() as inputs, fetching(source.dataset, subject, download):
         collected = source.paradigm.collect(source.dataset, [subject])
     trials, labels, table = collected.joined()
-    names = trials.info.ch_names
-    trials = pick_channels(trials, [names[index] for index in canonical_order(names)])
+    names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]
+    values = np.asarray(pick_channels(trials, names))
     table = table.assign(trial=np.arange(len(table)), label=labels)
-    table = table[["subject", "session", "run", "trial", "onset", "label"]]
-    info = trials.info
-    assert info is not None
-    checksums = [digest(trial) for trial in np.asarray(trials)]
-    key = digest(checksums, table.to_dict("list"), info.ch_names, info.sfreq)
-    loaded = SubjectTrials(
-        subject, key, info, table, checksums, collected.dropped, collected.flat, folder
-    )
+    stored = {
+        "checksums": [digest(trial) for trial in values],
+        "table": table[["subject", "session", "run", "trial", "onset", "label"]].to_dict("list"),
+        "info": [names, trials.info.sfreq, trials.info.n_times],
+    }
+    stored |= {"key": digest(stored), "dropped": collected.dropped, "flat": collected.flat}
+    loaded = _from_json(subject, stored)
     if not loaded.path(None).exists():
-        _save(loaded.path(None), trials)
+        _save(loaded.path(None), values)
+    if not source.simulated:  # which has no files to vouch for it, and is quickly made
+        # A loader may skip a file that is absent, so its arrival must count as a change.
+        for file in [file for file in inputs.files if Path(file).name != "mne-python.json"]:
+            inputs.add_folder(Path(file).parent)
+        note(inputs)
+        write_text(index, json.dumps(stored | {"inputs": inputs.model_dump()}))
     return loaded
+
+
+def _request_key(source: Source, subject: Any) -> str:
+    dataset = source.dataset
+    return digest(
+        [source.choice.name, repr(source.choice.parameters), dataset.code, str(subject)],
+        repr(dataset.files_of(subject)) if isinstance(dataset, Recordings) else None,
+        repr(vars(source.paradigm) | {"cleaning": source.paradigm.cleaning.for_subject(subject)}),
+        {key: value for key, value in mne.get_config().items() if key.startswith("MNE_DATA")},
+        {key: value for key, value in os.environ.items() if key.startswith("MNE_DATA")},
+        code_digest("datasets", "paradigms", "signal", "evaluation/cache.py"),
+    )
+
+
+def _from_json(subject: Any, stored: dict[str, Any]) -> SubjectTrials:
+    names, sfreq, n_times = stored["info"]
+    return SubjectTrials(
+        subject,
+        stored["key"],
+        TrialInfo(tuple(names), sfreq, n_times),
+        pd.DataFrame(stored["table"]),
+        stored["checksums"],
+        stored["dropped"],
+        stored["flat"],
+        cache_folder(),
+    )
 
 
 def _save(path: Path, values: np.ndarray) -> None:

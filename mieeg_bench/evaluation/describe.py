@@ -22,7 +22,11 @@ def describe(plan: Plan) -> Manifest:
         datasets=[_dataset_record(dataset) for dataset in plan.datasets.values()],
         pipelines=[
             PipelineRecord(
-                name=recipe.name, base=recipe.base, steps=recipe.steps, param_grid=recipe.param_grid
+                name=recipe.name,
+                base=recipe.base,
+                steps=recipe.steps,
+                param_grid=recipe.param_grid,
+                code=plan.code[recipe.name],
             )
             for recipe in plan.recipes.values()
         ],
@@ -51,6 +55,7 @@ def _dataset_record(plan: DatasetPlan) -> DatasetRecord:
         n_trials=len(plan.table),
         largest_class=plan.table["label"].iloc[tested].value_counts(normalize=True).max(),
         split=plan.split,
+        trial_keys={str(subject): trials.key for subject, trials in plan.subjects.items()},
         dropped=plan.dropped,
         flat=plan.flat,
         tested=[

@@ -14,11 +14,16 @@ import torch
 from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 
+from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation.keys import pipeline_code
+from mieeg_bench.signal.mapped import MappedTrials
 from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.store import FoldRecord, RunFolder
 from mieeg_bench.store.models import save_model
 from mieeg_bench.study.pipelines import Recipe
 from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.networks import choose_device
 
 
 @dataclass(frozen=True)
@@ -29,13 +34,12 @@ class Side:
     files: dict[Any, Path]
     info: TrialInfo
 
-    def load(self, dtype: type) -> Trials:
-        shape = np.load(next(iter(self.files.values())), mmap_mode="r").shape[1:]
-        values: np.ndarray = np.empty((len(self.table), *shape), dtype)
+    def mapped(self) -> MappedTrials:
         subjects, rows = self.table["subject"].to_numpy(), self.table["trial"].to_numpy()
-        for subject, file in self.files.items():
-            values[subjects == subject] = np.load(file, mmap_mode="r")[rows[subjects == subject]]
-        return Trials(values, self.info, subjects)
+        return MappedTrials(self.files, subjects, rows, self.info)
+
+    def trials_for(self, recipe: Recipe) -> Trials | MappedTrials:
+        return self.mapped() if recipe.is_plain_network else self.mapped().load()
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Task:
 
     key: str
     recipe: Recipe
+    code: str  # the digest of the code that the key stands for
     seed: int
     classes: list[str]
     train: Side
@@ -52,19 +57,30 @@ class Task:
 
 
 def run_task(task: Task, device: str) -> None:
+    if task.folder.has_fold(task.key):  # a worker that was given up on has finished it
+        return
+    if pipeline_code(task.recipe) != task.code:
+        raise InputError(
+            "This worker has other code or library versions than the run was planned with. "
+            "Use one environment for all workers, and start the run again after an edit."
+        )
+    device = choose_device(device)
     estimator = task.recipe.build(task.seed, device)
-    dtype = np.float64 if task.recipe.network is None else np.float32
+    checkpoint = Checkpoint(task.folder.checkpoint_path(task.key))
+    resuming = {}
+    if task.recipe.network is not None and not task.recipe.param_grid:
+        resuming[f"{estimator.steps[-1][0]}__checkpoint"] = checkpoint
     # For steps of the user's that take no seed.
     random.seed(task.seed)
     np.random.seed(task.seed)
     torch.manual_seed(task.seed)
     with threadpool_limits(1), mne.use_log_level("error"), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
-        trials = task.train.load(dtype)
+        trials = task.train.trials_for(task.recipe)
         start = perf_counter()
-        estimator.fit(trials, np.searchsorted(task.classes, task.train.table["label"]))
-        fit_seconds = perf_counter() - start
-        trials = task.test.load(dtype)
+        estimator.fit(trials, np.searchsorted(task.classes, task.train.table["label"]), **resuming)
+        fit_seconds = perf_counter() - start + checkpoint.earlier_seconds
+        trials = task.test.trials_for(task.recipe)
         start = perf_counter()
         predicted, probabilities = _predict(estimator, trials, len(task.classes))
         predict_seconds = perf_counter() - start
@@ -87,10 +103,11 @@ def run_task(task: Task, device: str) -> None:
         except Exception as error:  # a user's step that skops cannot hold still has its scores
             record.model_not_saved = f"{type(error).__name__}: {error}"
         task.folder.write_outcome(fold, record, predictions)
+    checkpoint.path.unlink(missing_ok=True)
 
 
 def _predict(
-    estimator: BaseEstimator, trials: Trials, n_classes: int
+    estimator: BaseEstimator, trials: Trials | MappedTrials, n_classes: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return class indices, and probabilities that are NaN if the pipeline gives none."""
     if not hasattr(estimator, "predict_proba"):

@@ -46,14 +46,14 @@ def code_digest(*parts: str) -> str:
     return digest(library_versions(), *(file.read_bytes() for file in files))
 
 
-def recipe_digest(recipe: Recipe) -> str:
-    """Return a digest of a pipeline's settings and code. Its name is no part of it."""
+def pipeline_code(recipe: Recipe) -> str:
+    """Return a digest of the code that fits a pipeline, the user's own included."""
     classes = [import_object(step["from"], step["name"]) for step in recipe.steps]
-    parts = ["evaluation/fit.py", "study/pipelines.py"]
+    parts = ["evaluation/fit.py", "study/pipelines.py", "signal/mapped.py"]
     if recipe.network is not None:
         classes.append(find_network(recipe.network["network"]))
         parts += ["signal", "models", "training"]
     elif recipe.filter_bank is not None:
         parts.append("signal/filter_bank.py")
     sources = [source for kind in classes for source in sources_of(kind)]
-    return digest(recipe.steps, recipe.param_grid, code_digest(*parts), *sources)
+    return digest(code_digest(*parts), *sources)

@@ -11,7 +11,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.cache import SubjectTrials
 from mieeg_bench.evaluation.fit import Side, Task
 from mieeg_bench.evaluation.folds import name_split, plan_folds
-from mieeg_bench.evaluation.keys import digest, recipe_digest
+from mieeg_bench.evaluation.keys import digest, pipeline_code
 from mieeg_bench.evaluation.leaks import check_no_leak
 from mieeg_bench.evaluation.within import Split, default_split
 from mieeg_bench.signal.features import Features
@@ -86,9 +86,16 @@ class Plan:
     absent: list[str]  # in a dry run, an account of each dataset whose files are missing
 
     @cached_property
+    def code(self) -> dict[str, str]:
+        return {name: pipeline_code(recipe) for name, recipe in self.recipes.items()}
+
+    @cached_property
     def entries(self) -> list[Entry]:
         """Every fit, fold by fold, so that an unfinished run compares like with like."""
-        recipes = {name: recipe_digest(recipe) for name, recipe in self.recipes.items()}
+        recipes = {
+            name: digest(recipe.steps, recipe.param_grid, self.code[name])
+            for name, recipe in self.recipes.items()
+        }
         return [
             Entry(
                 key=digest(fold_key, recipe_key, seed),
@@ -126,7 +133,9 @@ class Plan:
         features = dataset.features[entry.pipeline]
         train, test = (dataset.side(rows, features) for rows in dataset.folds[entry.fold])
         recipe, classes = self.recipes[entry.pipeline], dataset.source.classes
-        return Task(entry.key, recipe, entry.seed, classes, train, test, folder)
+        return Task(
+            entry.key, recipe, self.code[recipe.name], entry.seed, classes, train, test, folder
+        )
 
 
 def features_for(recipe: Recipe, info: TrialInfo, n_classes: int) -> Features | None:

@@ -1,14 +1,51 @@
 """What a dry run prints."""
 
+from collections import Counter
+
 import pandas as pd
 
-from mieeg_bench.evaluation.plan import DatasetPlan, features_for
+from mieeg_bench.evaluation.changes import account
+from mieeg_bench.evaluation.describe import describe
+from mieeg_bench.evaluation.plan import DatasetPlan, Plan, features_for
+from mieeg_bench.evaluation.resources import cache_bytes, store_bytes, worker_bytes
+from mieeg_bench.places import format_bytes
 from mieeg_bench.signal.trials import TrialInfo
+from mieeg_bench.store import RunFolder
 from mieeg_bench.study.datasets import Source
 from mieeg_bench.study.pipelines import Recipe
 
 
-def describe_trials(plan: DatasetPlan) -> str:
+def describe_plan(plan: Plan, folder: RunFolder) -> str:
+    parts = [f"{plan.study.name}: {plan.study.evaluation.name}, {', '.join(plan.recipes)}"]
+    for dataset in plan.datasets.values():
+        parts.append("\n".join([_trials(dataset), *dataset.remarks()]))
+        parts.append(_folds(plan, dataset, folder))
+    if plan.datasets:
+        needs = (
+            f"Estimated needs: {format_bytes(worker_bytes(plan))} of memory for each job, "
+            f"{format_bytes(cache_bytes(plan))} of disk for the cache, and "
+            f"{format_bytes(store_bytes(plan, plan.to_do(folder)))} more in the run folder."
+        )
+        parts.append("\n".join([*account(folder, describe(plan)), needs]))
+    return "\n\n".join([*parts, *plan.absent])
+
+
+def _folds(plan: Plan, dataset: DatasetPlan, folder: RunFolder) -> str:
+    code, n_fits = dataset.source.dataset.code, len(plan.recipes) * len(plan.study.seeds)
+    done = Counter(e.fold for e in plan.entries if e.dataset == code and folder.has_fold(e.key))
+    rows = [
+        {"fold": number, "train": len(train), "test": len(test), "done": f"{done[number]}/{n_fits}"}
+        | {
+            f"tested {column}s": " ".join(map(str, dataset.table[column].iloc[test].unique()))
+            for column in ("subject", "session")
+        }
+        for number, (train, test) in enumerate(dataset.folds)
+    ]
+    table = pd.DataFrame(rows).to_string(index=False, max_rows=120, max_colwidth=40)
+    return f"{len(rows)} folds, split: {dataset.split}\n{table}"
+
+
+def _trials(plan: DatasetPlan) -> str:
     info, table = plan.info, plan.table
     counts = pd.crosstab([table["subject"], table["session"]], table["label"])
     counts = counts.reindex(columns=plan.source.classes, fill_value=0).rename_axis(columns=None)
@@ -18,8 +55,7 @@ def describe_trials(plan: DatasetPlan) -> str:
     return (
         f"{plan.source.dataset.code}: {len(table):,} trials of {len(info.ch_names)} channels × "
         f"{info.n_times} samples at {info.sfreq:g} Hz\nChannels: {' '.join(info.ch_names)}\n"
-        f"{counts.reset_index().to_string(index=False)}\n"
-        f"{len(plan.folds)} folds, split: {plan.split}"
+        f"{counts.reset_index().to_string(index=False)}"
     )
 
 

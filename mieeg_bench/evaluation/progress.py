@@ -4,13 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from statistics import fmean
-from typing import TypeVar
+from time import monotonic
+from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, track
 
-from mieeg_bench.evaluation.workers import Outcome
 from mieeg_bench.store import Entry
+
+if TYPE_CHECKING:
+    from mieeg_bench.evaluation.workers import Outcome
 
 Item = TypeVar("Item")
 
@@ -31,13 +34,11 @@ class Reporter:
             self.say(description)
         return items
 
-    def fits(
-        self, outcomes: Iterable[Outcome], entries: list[Entry], workers: int
-    ) -> Iterator[Outcome]:
+    def fits(self, outcomes: Iterable["Outcome"], entries: list[Entry]) -> Iterator["Outcome"]:
         """Pass outcomes on. Time left is estimated by pipeline, as their costs differ widely."""
         by_key = {entry.key: entry for entry in entries}
         left = Counter((entry.dataset, entry.pipeline) for entry in entries)
-        seconds = defaultdict(list)
+        seconds, start, spent = defaultdict(list), monotonic(), 0.0
         columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")
         with Progress(
             *columns, console=self.console, transient=True, disable=not self.console.is_terminal
@@ -50,6 +51,8 @@ class Reporter:
                 means = {kind: fmean(times) for kind, times in seconds.items()}
                 typical = fmean(means.values())
                 work = sum(count * means.get(kind, typical) for kind, count in left.items())
+                spent += outcome.seconds
+                workers = max(1.0, spent / (monotonic() - start))  # on a cluster they come and go
                 estimate = f"about {timedelta(seconds=round(work / workers))} left"
                 progress.update(bar, completed=done, description=f"fits, {estimate}")
                 if outcome.error or not self.console.is_terminal:

@@ -60,6 +60,10 @@ class Trials(np.ndarray):
             return Trials(values, replace(self.info, ch_names=names), self.subjects)
         return values
 
+    def gather(self, chosen: np.ndarray) -> np.ndarray:
+        """Return a float32 copy of some trials."""
+        return np.asarray(self)[chosen].astype(np.float32, order="C", copy=False)
+
     def astype(self, *args: Any, **kwargs: Any) -> Any:
         return self.__array_wrap__(np.asarray(self).astype(*args, **kwargs))
 

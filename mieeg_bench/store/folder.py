@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ class RunFolder:
         self.path = Path(path).expanduser().resolve()
         self._store = self.path / "store"
         self._manifest = self._store / "manifest.json"
+        self._stamp = self._store / "stamp.json"
         self.failure_log = self._store / "failures.log"
 
     @contextmanager
@@ -49,10 +51,13 @@ class RunFolder:
                 f"{self.path} is in use by another run. Wait for it, or choose another folder."
             ) from None
         with lock:
-            for parent in (self.path, self._store, self._store / "folds"):
+            for parent in (self.path, self._store, *filter(Path.is_dir, self._store.iterdir())):
                 for leftover in parent.glob(f"{PARTIAL}*"):
                     remove(leftover)
             yield
+
+    def holds_run(self) -> bool:
+        return self._manifest.exists()
 
     def check_writable(self) -> None:
         """Refuse a folder in which a run would replace something that is not its own."""
@@ -78,16 +83,35 @@ class RunFolder:
         return Manifest.model_validate(content)
 
     def save_manifest(self, manifest: Manifest) -> None:
-        if self._manifest.exists() and self.manifest() != manifest:
+        text = manifest.model_dump_json()
+        remove(self._stamp)
+        if self.holds_run() and (old := self._manifest.read_text("utf-8")) != text:
+            # Earlier fits stay on disk, and this says which study they belong to.
+            saved = datetime.fromtimestamp(self._manifest.stat().st_mtime, UTC)
+            write_text(self._store / "earlier" / f"{saved:%Y-%m-%dT%H%M%S.%f}.json", old)
             # An interrupted run must not leave the last study's scores beside this study's file.
-            for name in _OUTPUTS:
-                remove(self.path / name)
-        write_text(self._manifest, manifest.model_dump_json())
+            for output in _OUTPUTS:
+                remove(self.path / output)
+        write_text(self._manifest, text)
         for name, content in (("study.yml", manifest.study), ("versions.yml", manifest.versions)):
             text = yaml.safe_dump(
                 content, sort_keys=False, allow_unicode=True, default_flow_style=None
             )
             write_text(self.path / name, text)
+
+    def outputs(self) -> list[Path]:
+        """Return the files that a complete run has made."""
+        made = [self.path / name for name in _EXPORTS if name != "report"]
+        return [self._manifest, *made, *(self.path / "report").rglob("*.*")]
+
+    def read_stamp(self) -> str | None:
+        return self._stamp.read_text("utf-8") if self._stamp.exists() else None
+
+    def write_stamp(self, text: str) -> None:
+        write_text(self._stamp, text)
+
+    def checkpoint_path(self, key: str) -> Path:
+        return self._store / "checkpoints" / f"{key}.pt"
 
     def fold_path(self, key: str) -> Path:
         return self._store / "folds" / key

@@ -31,6 +31,7 @@ class DatasetRecord(BaseModel):
     largest_class: float  # its share of the tested trials
     split: str
     tested: list[SessionRecord]
+    trial_keys: dict[str, str] = {}  # a digest of each subject's trials
     dropped: list[dict[str, Any]] = []  # subject, session, run, onset, label, reason
     flat: list[dict[str, Any]] = []  # subject, session, run, channel
 
@@ -42,6 +43,7 @@ class PipelineRecord(BaseModel):
     base: str | None
     steps: list[dict[str, Any]]
     param_grid: dict[str, Any] | list[dict[str, Any]] | None = None
+    code: str = ""  # a digest of the code that fits it
 
 
 class Entry(BaseModel):

@@ -8,8 +8,10 @@ from typing import Any
 from moabb.datasets.base import BaseDataset
 
 from mieeg_bench.datasets import Simulated, find_dataset
+from mieeg_bench.datasets.catalogue import known_channels
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.paradigms import ImageryTrials
+from mieeg_bench.signal.trials import channel_indices
 from mieeg_bench.study.loading import blaming
 from mieeg_bench.study.schema import DatasetChoice, Study, TrialSettings, as_listed, check_distinct
 
@@ -44,6 +46,7 @@ def resolve_datasets(study: Study, folder: Path) -> list[Source]:
                 choice.parameters = choice.parameters | {"root": str((folder / root).resolve())}
             dataset = _build(choice)
             subjects = _subjects(dataset, choice.subjects)
+        _check_channels(study.trials, dataset)
         sources.append(Source(choice, dataset, subjects, _paradigm(study.trials, dataset)))
         with blaming("evaluation"):
             _check_evaluation(study, sources[-1])
@@ -104,6 +107,19 @@ def _paradigm(trials: TrialSettings, dataset: BaseDataset) -> ImageryTrials:
             f"-{_MAX_LEAD:g} and {duration:g}."
         )
     return paradigm
+
+
+def _check_channels(trials: TrialSettings, dataset: BaseDataset) -> None:
+    """Check names now where a dataset's channels are known. Otherwise its first file does."""
+    if (known := known_channels(dataset)) is None:
+        return
+    named = {
+        "channels": trials.channels or [],
+        "reference": [name for name in trials.reference or () if name != "average"],
+        "bad_channels": [name for names in (trials.bad_channels or {}).values() for name in names],
+    }
+    for key, names in named.items():
+        channel_indices(names, known, f"trials.{key}: {dataset.code}")
 
 
 def _cleaning(trials: TrialSettings, dataset: BaseDataset) -> dict[str, Any]:

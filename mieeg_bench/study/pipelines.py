@@ -60,6 +60,11 @@ class Recipe:
         is_ours = import_object(last["from"], last["name"]) is NetworkClassifier
         return last["parameters"] if is_ours else None
 
+    @property
+    def is_plain_network(self) -> bool:
+        """Whether our classifier gets the trials directly, with no step or search before it."""
+        return self.network is not None and len(self.steps) == 1 and not self.param_grid
+
     def build(self, seed: int = 0, device: str = "cpu") -> BaseEstimator:
         pipeline = create_pipeline_from_config(deepcopy(self.steps))
         seeded = [key for key in pipeline.get_params() if key.endswith("__random_state")]

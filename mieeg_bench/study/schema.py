@@ -101,7 +101,7 @@ class DatasetChoice(Section):
 class Evaluation(Section):
     shorthand = "name"
     name: Literal["WithinSession", "CrossSession", "CrossSubject"]
-    folds: Annotated[Whole, Field(ge=2)] | None = None
+    folds: Annotated[Whole, Field(ge=2, le=1000)] | None = None
     split: Literal["auto", "shuffled", "runs", "chronological", "blocks"] = "auto"
     test_subjects: Subjects | None = None
     train_sessions: Names | None = None

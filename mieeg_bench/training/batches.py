@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mieeg_bench.signal.mapped import MappedTrials
 from mieeg_bench.signal.trials import Trials
 
-_CHUNK = 256
+_CHUNK = 64
 
 
-def plain_signal(trials: Trials, values: np.ndarray) -> np.ndarray | None:
+def plain_signal(trials: Trials | MappedTrials, values: np.ndarray) -> np.ndarray | None:
     """Return the view of `values`, laid out as `trials` are, that holds the signal."""
     assert trials.info is not None
     features = trials.info.features
@@ -31,13 +32,12 @@ class Scaling:
         return cls(np.zeros((n_channels, 1), np.float32), np.ones((n_channels, 1), np.float32))
 
     @classmethod
-    def fit(cls, trials: Trials, rows: np.ndarray) -> "Scaling":
-        signal = plain_signal(trials, np.asarray(trials))
-        if signal is None:
-            return cls.identity(trials.shape[1])
+    def fit(cls, trials: Trials | MappedTrials, rows: np.ndarray) -> "Scaling":
         means, variances = [], []
         for start in range(0, len(rows), _CHUNK):
-            chunk = signal[rows[start : start + _CHUNK]].astype(np.float32, order="C", copy=False)
+            values = trials.gather(rows[start : start + _CHUNK])
+            if (chunk := plain_signal(trials, values)) is None:
+                return cls.identity(values.shape[1])
             means.append(chunk.mean(-1, dtype=np.float64))
             variances.append(chunk.var(-1, dtype=np.float64))
         mean = np.concatenate(means)
@@ -50,7 +50,9 @@ class Scaling:
 class Batches(torch.utils.data.Dataset):
     """Some rows of the trials, with their class indices."""
 
-    def __init__(self, trials: Trials, y: np.ndarray, rows: np.ndarray, scaling: Scaling) -> None:
+    def __init__(
+        self, trials: Trials | MappedTrials, y: np.ndarray, rows: np.ndarray, scaling: Scaling
+    ) -> None:
         self.trials, self.y, self.rows, self.scaling = trials, y, rows, scaling
 
     def __len__(self) -> int:
@@ -58,7 +60,7 @@ class Batches(torch.utils.data.Dataset):
 
     def __getitem__(self, positions: np.ndarray) -> tuple[Tensor, Tensor]:
         rows = self.rows[positions]
-        values = np.asarray(self.trials)[rows].astype(np.float32, order="C", copy=False)
+        values = self.trials.gather(rows)
         signal = plain_signal(self.trials, values)
         if signal is not None:
             signal -= self.scaling.mean

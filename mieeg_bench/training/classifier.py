@@ -15,12 +15,16 @@ from torch import nn
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.electrodes import canonical_order
+from mieeg_bench.signal.mapped import MappedTrials
 from mieeg_bench.signal.trials import TrialInfo, Trials, pick_channels, with_features
 from mieeg_bench.training.batches import Batches, EvenLoader, Scaling
+from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.networks import build_network, choose_device, find_network
 from mieeg_bench.training.settings import TRAINING_SETTINGS, check_training
 from mieeg_bench.training.trainer import Trainer
 from mieeg_bench.training.validation import split_validation
+
+Input = np.ndarray | mne.BaseEpochs | MappedTrials
 
 
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
@@ -77,7 +81,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: np.ndarray | mne.BaseEpochs, y: Sequence[Any] | np.ndarray) -> Self:
+    def fit(
+        self, X: Input, y: Sequence[Any] | np.ndarray, checkpoint: Checkpoint | None = None
+    ) -> Self:
+        """Train. With a `checkpoint`, go on from the epoch that it holds, and keep it current."""
         check_training({name: getattr(self, name) for name in TRAINING_SETTINGS})
         trials, info = _as_trials(X)
         classes, indices = np.unique(np.asarray(y), return_inverse=True)
@@ -108,6 +115,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 Batches(trials, indices, valid, self.scaling_),
                 self.patience,
                 self.min_epochs,
+                checkpoint,
             )
         history = self.trainer_.history
         self.curves_ = {name: history[:, name] for name in history[0] if name != "batches"}
@@ -136,7 +144,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         ).initialize()
         return self
 
-    def predict_proba(self, X: np.ndarray | mne.BaseEpochs) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         check_is_fitted(self, "trainer_")
         with self._reproducibly():
             trials = self._conform(_as_trials(X)[0])
@@ -146,7 +154,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             raise FloatingPointError("The network's output is not finite. Lower `lr`.")
         return logits.double().softmax(1).numpy()
 
-    def predict(self, X: np.ndarray | mne.BaseEpochs) -> np.ndarray:
+    def predict(self, X: Input) -> np.ndarray:
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
 
@@ -165,7 +173,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             self.assemble(self.info_, self.classes_).module_.load_state_dict(weights)
             self.scaling_ = state["scaling_"]
 
-    def _conform(self, trials: Trials) -> Trials:
+    def _conform(self, trials: Trials | MappedTrials) -> Trials | MappedTrials:
         """Bring trials into the channel order and the form that the network was built for."""
         given, wanted = trials.info, self.info_
         assert given is not None
@@ -183,6 +191,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"The network takes {len(wanted.ch_names)} channels, not {len(given.ch_names)}."
             )
+        if isinstance(trials, MappedTrials):
+            if given == wanted:
+                return trials
+            trials = trials.load(np.float32)
         return with_features(pick_channels(trials, wanted.ch_names), wanted.features)
 
     @contextmanager
@@ -204,8 +216,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 torch.set_num_threads(threads)
 
 
-def _as_trials(X: np.ndarray | mne.BaseEpochs) -> tuple[Trials, TrialInfo]:
+def _as_trials(X: Input) -> tuple[Trials | MappedTrials, TrialInfo]:
     """Describe any input. A bare array gets numbered channels and a rate of 0."""
+    if isinstance(X, MappedTrials):  # checked when they were loaded
+        return X, X.info
     if isinstance(X, mne.BaseEpochs):
         names = [X.ch_names[index] for index in mne.pick_types(X.info, eeg=True)]
         info = TrialInfo(tuple(names), X.info["sfreq"], len(X.times))

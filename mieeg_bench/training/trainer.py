@@ -10,6 +10,7 @@ from spd_learn.modules import SPDBatchNormMean
 from torch import Tensor, nn
 
 from mieeg_bench.training.batches import Batches
+from mieeg_bench.training.checkpoint import Checkpoint
 
 _BATCH_NORMS = (nn.modules.batchnorm._BatchNorm, SPDBatchNormMean)
 
@@ -21,7 +22,14 @@ class Trainer(EEGClassifier):
     leave a half-trained network that looks finished.
     """
 
-    def run(self, train: Batches, valid: Batches, patience: int | None, min_epochs: int) -> int:
+    def run(
+        self,
+        train: Batches,
+        valid: Batches,
+        patience: int | None,
+        min_epochs: int,
+        checkpoint: Checkpoint | None = None,
+    ) -> int:
         """Train, and return the number of the epoch whose weights are kept."""
         self.initialize()
         self._steps = 0
@@ -31,7 +39,11 @@ class Trainer(EEGClassifier):
             if isinstance(layer, _BATCH_NORMS) and layer.momentum is not None
         }
         best_epoch, best_loss, best_weights = 0, math.inf, None
-        for epoch in range(1, self.max_epochs + 1):
+        if checkpoint and (state := checkpoint.read()):
+            best_epoch, best_loss, best_weights = self._restore(state)
+        for epoch in range(len(self.history) + 1, self.max_epochs + 1):
+            if checkpoint and epoch > 1 and checkpoint.is_due():
+                checkpoint.write(self._state() | {"best": (best_epoch, best_loss, best_weights)})
             self.history.new_epoch()
             self.history.record("train_loss", self._train_epoch(train, epoch))
             if len(valid) == 0:
@@ -48,6 +60,27 @@ class Trainer(EEGClassifier):
         if best_weights is not None:
             self.module_.load_state_dict(best_weights)
         return best_epoch
+
+    def _state(self) -> dict[str, Any]:
+        on_gpu = str(self.device).startswith("cuda")
+        return {
+            "weights": self.module_.state_dict(),
+            "optimizer": self.optimizer_.state_dict(),
+            "history": self.history.to_list(),
+            "steps": self._steps,
+            "random": torch.get_rng_state(),
+            "gpu_random": torch.cuda.get_rng_state(self.device) if on_gpu else None,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> tuple[int, float, Any]:
+        self.module_.load_state_dict(state["weights"])
+        self.optimizer_.load_state_dict(state["optimizer"])
+        self.history.extend(state["history"])
+        self._steps = state["steps"]
+        torch.set_rng_state(state["random"])
+        if state["gpu_random"] is not None and str(self.device).startswith("cuda"):
+            torch.cuda.set_rng_state(state["gpu_random"], self.device)
+        return state["best"]
 
     def get_params_for_optimizer(self, prefix: str, named_parameters: Any) -> tuple[Any, Any]:
         groups, settings = super().get_params_for_optimizer(prefix, named_parameters)

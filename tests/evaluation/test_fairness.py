@@ -71,7 +71,7 @@ def test_the_order_of_the_channels_changes_no_fit(run, tmp_path):
 def test_stored_models_give_the_stored_predictions(run, folder):
     plan = plan_of(folder, **STUDY)
     for entry in run.finished:
-        trials = plan.task(entry, run.folder).test.load(np.float64)
+        trials = plan.task(entry, run.folder).test.mapped().load()
         probabilities = load_model(run.folder.fold_path(entry.key)).predict_proba(trials)
         stored = run.predictions.query("pipeline == @entry.pipeline")
         np.testing.assert_allclose(probabilities[:, 0], stored["p_left_hand"], atol=1e-9)

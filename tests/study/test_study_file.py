@@ -68,6 +68,8 @@ def test_a_variants_setting_wins_over_the_studys_and_that_over_the_pipelines(tmp
         ({"datasets": "[{name: Simulated, subjects: [1, 9]}]"}, "no subject 9"),
         ({"datasets": "[{name: Simulated, parameters: {n_subject: 2}}]"}, '"n_subjects"'),
         ({"trials": "{classes: [left, right_hand]}"}, 'trials.classes: .*"left_hand"'),
+        ({"trials": "{channels: [C33]}"}, 'trials.channels: .*"C33". Did you mean "C3"'),
+        ({"evaluation": "{name: WithinSession, folds: 9999}"}, "evaluation.folds: .*1000"),
         ({"trials": "{band: [8, 130]}"}, "Nyquist"),
         ({"trials": "{tmax: 9}"}, "which last 4 s"),
         ({"datasets": "[PhysionetLeftRight]", "evaluation": "CrossSession"}, "needs two sessions"),

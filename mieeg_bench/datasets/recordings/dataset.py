@@ -126,6 +126,10 @@ class Recordings(BaseDataset):
         files = (file for run in self._files(subject) for file in companions(run, self._bids_root))
         return list(dict.fromkeys(files))
 
+    def files_of(self, subject: Label) -> dict[str, dict[str, Path]]:
+        """Return a subject's recordings by session and run."""
+        return self._layout[subject]
+
     def _files(self, subject: Label) -> list[Path]:
         if subject not in self._layout:
             raise InputError(

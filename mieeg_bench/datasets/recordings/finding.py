@@ -40,6 +40,9 @@ def match_pattern(folder: Path, pattern: str) -> list[Found]:
         glob.escape(piece) if index % 2 == 0 else "*" if piece.startswith("{") else piece
         for index, piece in enumerate(pieces)
     )
+    # glob only probes for a fixed name. Listing its folder lets a finished run notice new files.
+    fixed, star, rest = wildcards.partition("*")
+    wildcards = fixed + star + re.sub(r"(/[^/*]*\w)(?=/|$)", r"\1*", rest)
     names = sorted(glob.glob(wildcards, root_dir=folder, recursive=True))  # noqa: PTH207
     found = [
         Found(folder / name, **match.groupdict())

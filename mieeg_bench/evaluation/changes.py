@@ -1,0 +1,63 @@
+"""Why a run folder lacks the fits that it lacks."""
+
+from collections import Counter
+
+from mieeg_bench.store import Entry, Manifest, RunFolder
+
+
+def account(folder: RunFolder, new: Manifest) -> list[str]:
+    """Return a line on what is done, and one for each reason why something is not."""
+    fits = {entry.key: entry for entry in new.entries}
+    missing = [entry for key, entry in fits.items() if not folder.has_fold(key)]
+    lines = [f"{len(fits) - len(missing)} of {len(fits)} fits are done, {len(missing)} to do."]
+    if not folder.holds_run():
+        return lines
+    old = folder.manifest()
+    old_keys, old_seeds = {e.key for e in old.entries}, {e.seed for e in old.entries}
+    reasons = {
+        pair: _reason(old, new, *pair) for pair in {(e.dataset, e.pipeline) for e in missing}
+    }
+
+    def why(entry: Entry) -> str:
+        if entry.key in old_keys:
+            return "not finished before"
+        return reasons[entry.dataset, entry.pipeline] if entry.seed in old_seeds else "a new seed"
+
+    return lines + [f"  {n}: {reason}" for reason, n in Counter(map(why, missing)).items()]
+
+
+def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
+    datasets = [{dataset.code: dataset for dataset in m.datasets} for m in (old, new)]
+    pipelines = [{pipeline.name: pipeline for pipeline in m.pipelines} for m in (old, new)]
+    if code not in datasets[0]:
+        return f"the dataset {code} is new"
+    if name not in pipelines[0]:
+        return f"the pipeline {name} is new"
+    found = []
+    if upgrades := _differences(old.versions, new.versions):
+        found.append(f"versions changed ({upgrades})")
+    elif pipelines[0][name].code != pipelines[1][name].code:
+        found.append(f"the code of {name} changed")
+    settings = [(p[name].steps, p[name].param_grid) for p in pipelines]
+    if settings[0] != settings[1]:
+        found.append(f"the settings of {name} changed")
+    before, after = (d[code].trial_keys for d in datasets)
+    if changed := _differences(old.study["trials"], new.study["trials"]):
+        found.append(f"the trial settings changed ({changed})")
+    elif others := [
+        subject for subject in after if before.get(subject, after[subject]) != after[subject]
+    ]:
+        found.append(f"the data of subject {', '.join(others[:10])} changed")
+    if before.keys() != after.keys():
+        found.append("the subjects changed")
+    if changed := _differences(old.study["evaluation"], new.study["evaluation"]):
+        found.append(f"the evaluation changed ({changed})")
+    return "; ".join(found) or "the folds changed"
+
+
+def _differences(old: dict[str, object], new: dict[str, object]) -> str:
+    return ", ".join(
+        f"{key} {old.get(key)!s:.40} to {value!s:.40}"
+        for key, value in new.items()
+        if old.get(key) != value
+    )

@@ -1,0 +1,47 @@
+"""Telling that a finished run is up to date without importing torch or loading any data.
+
+This is only a shortcut. At the slightest change the study is planned again, and the fits' keys,
+which cover content, decide what is redone.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from mieeg_bench.store import RunFolder
+from mieeg_bench.watching import LIBRARY_FOLDERS, Inputs
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def circumstances(study: Path, data_dir: str | Path | None) -> list[str]:
+    """Return what, besides files, decides how a study is planned."""
+    settings = [f"{key}={value}" for key, value in os.environ.items() if key.startswith("MNE_")]
+    folder = data_dir and Path(data_dir).expanduser().resolve()
+    return [*map(str, (study.resolve(), folder, Path.home(), *sys.path)), *sorted(settings)]
+
+
+def add_code(inputs: Inputs) -> None:
+    """Add this package, the user's imported modules, and the folders that an upgrade changes."""
+    modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
+    own = [file for file in modules if file and not file.startswith(tuple(LIBRARY_FOLDERS))]
+    for path in (*LIBRARY_FOLDERS, *_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("*.yml"), *own):
+        inputs.add_file(path)
+
+
+def stamp(folder: RunFolder, circumstances: list[str], inputs: Inputs) -> None:
+    """Note that the folder is complete and matches these inputs."""
+    for output in folder.outputs():
+        inputs.files.pop(str(output), None)
+        inputs.add_file(output)
+    folder.write_stamp(json.dumps({"circumstances": circumstances, "inputs": inputs.model_dump()}))
+
+
+def is_fresh(folder: RunFolder, circumstances: list[str]) -> bool:
+    stored = json.loads(folder.read_stamp() or "{}")
+    return (
+        stored.get("circumstances") == circumstances
+        and Inputs(**stored["inputs"]).unchanged(ignored=folder.path)
+        and not folder.read().missing
+    )

@@ -1,0 +1,52 @@
+"""Estimates of the memory and the disk that a plan needs."""
+
+import numpy as np
+
+from mieeg_bench.evaluation.plan import DatasetPlan, Plan
+from mieeg_bench.signal.features import Features
+from mieeg_bench.store import Entry
+from mieeg_bench.training.networks import build_network
+
+_LIBRARIES_AND_A_BATCH = 2 * 10**9
+_SMALL_FOLD = 50_000  # a fold's record, predictions and classical model
+
+
+def trial_bytes(dataset: DatasetPlan, features: Features | None) -> int:
+    info = dataset.info
+    trial = np.zeros((1, len(info.ch_names), info.n_times))
+    if features is None:
+        return trial.nbytes
+    return features(trial.astype(np.float32), info.ch_names, info.sfreq).nbytes
+
+
+def worker_bytes(plan: Plan) -> int:
+    """Estimate a worker's peak. Networks map their trials, and other pipelines copy them twice."""
+    copies = [
+        max(len(train) for train, _ in dataset.folds)
+        * trial_bytes(dataset, None)
+        * (2 if recipe.filter_bank is None else 2 * len(recipe.filter_bank.bands))
+        for dataset in plan.datasets.values()
+        for recipe in plan.recipes.values()
+        if not recipe.is_plain_network
+    ]
+    return _LIBRARIES_AND_A_BATCH + max(copies, default=0)
+
+
+def cache_bytes(plan: Plan) -> int:
+    total = 0
+    for dataset in plan.datasets.values():
+        first = next(iter(dataset.subjects.values()))
+        forms = {first.path(features): features for features in (None, *dataset.features.values())}
+        total += len(dataset.table) * sum(trial_bytes(dataset, form) for form in forms.values())
+    return total
+
+
+def store_bytes(plan: Plan, entries: list[Entry]) -> int:
+    sizes = {}
+    for code, name in {(entry.dataset, entry.pipeline) for entry in entries}:
+        dataset, sizes[code, name] = plan.datasets[code], _SMALL_FOLD
+        if plan.recipes[name].is_plain_network and (settings := plan.recipes[name].network):
+            n_classes = len(dataset.source.classes)
+            network = build_network(settings["network"], settings["model"], dataset.info, n_classes)
+            sizes[code, name] += sum(weights.nbytes for weights in network.state_dict().values())
+    return sum(sizes[entry.dataset, entry.pipeline] for entry in entries)

@@ -1,0 +1,100 @@
+"""Noting which files and folders some work reads, to tell later whether it would read the same.
+
+Loaders of third parties do not say which files they use, so Python's audit events do.
+"""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from mieeg_bench.places import cache_folder
+
+LIBRARY_FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+_UNWATCHED = tuple(f"{folder}{os.sep}" for folder in (*LIBRARY_FOLDERS, "/proc", "/sys", "/dev"))
+
+
+class Inputs(BaseModel):
+    """The state of files, and the names in folders, when they were read. None is for absent."""
+
+    files: dict[str, list[int] | None] = {}
+    folders: dict[str, list[str] | None] = {}
+
+    def add_file(self, path: str | Path) -> None:
+        if str(path) not in self.files:
+            self.files[str(path)] = _state(path)
+
+    def add_folder(self, path: str | Path) -> None:
+        if str(path) not in self.folders:
+            self.folders[str(path)] = None  # listing it raises another audit event
+            self.folders[str(path)] = _names(path)
+
+    def unchanged(self, ignored: Path | None = None) -> bool:
+        """Tell whether all is as it was, but for the arrival of the folder `ignored`."""
+        new = {*ignored.parents, ignored} if ignored else set()
+
+        def without_new(folder: str, names: list[str] | None) -> list[str] | None:
+            return names and [name for name in names if Path(folder, name) not in new]
+
+        return all(_state(path) == state for path, state in self.files.items()) and all(
+            without_new(path, _names(path)) == without_new(path, names)
+            for path, names in self.folders.items()
+        )
+
+
+def _state(path: str | Path) -> list[int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    # A copy can keep a file's size and modification time, but not its change time.
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+def _names(path: str | Path) -> list[str] | None:
+    try:
+        return sorted(entry.name for entry in Path(path).iterdir())
+    except OSError:
+        return None
+
+
+_active: list[Inputs] = []
+
+
+@contextmanager
+def watching() -> Iterator[Inputs]:
+    _active.append(Inputs())
+    try:
+        yield _active[-1]
+    finally:
+        _active.pop()
+
+
+def note(inputs: Inputs) -> None:
+    """Count these as read by all that is being watched, as when a cache spared reading them."""
+    for watch in _active:
+        watch.files |= inputs.files
+        watch.folders |= inputs.folders
+
+
+def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if not _active or event not in ("open", "os.listdir", "os.scandir"):
+        return
+    if isinstance(arguments[0], int) or "importlib" in sys._getframe(1).f_code.co_filename:
+        return
+    path = str(Path(os.fsdecode(arguments[0] or ".")).absolute())
+    if f"{path}{os.sep}".startswith((*_UNWATCHED, f"{cache_folder()}{os.sep}")):
+        return
+    for watch in _active:
+        if event != "open":
+            watch.add_folder(path)
+        elif not arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            watch.add_file(path)
+
+
+sys.addaudithook(_on_audit)
