@@ -7,9 +7,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -38,8 +39,8 @@ class SlurmSettings(Section):
     account: Text | None = None
     gpus: Annotated[Whole, Field(ge=0)] = 0
     interface: Text | None = None
-    prologue: Lines = []
-    directives: Lines = []
+    prologue: Lines = Field(default_factory=list)
+    directives: Lines = Field(default_factory=list)
 
     @field_validator("memory")
     @classmethod
@@ -80,7 +81,7 @@ def read_settings(path: Path) -> SlurmSettings:
     return settings
 
 
-def job_options(settings: SlurmSettings, logs: Path) -> dict[str, Any]:
+def job_options(settings: SlurmSettings, logs: Path, key_file: str) -> dict[str, Any]:
     """Return dask-jobqueue's arguments for a job with a one-thread worker on each core."""
     from mieeg_bench.evaluation.workers import _environment
 
@@ -98,6 +99,9 @@ def job_options(settings: SlurmSettings, logs: Path) -> dict[str, Any]:
         "queue": settings.queue,
         "account": settings.account,
         "interface": settings.interface,
+        "protocol": "tls://",
+        # dask-jobqueue pastes these two into the script as they are.
+        "security": _secured_by(shlex.quote(key_file)),
         "python": shlex.quote(sys.executable),
         "job_extra_directives": directives + settings.directives,
         "job_script_prologue": settings.prologue + exports,
@@ -111,10 +115,15 @@ class Jobs:
     """The jobs of one run. Dask's own scaling misses a job that ends before its workers join."""
 
     def __init__(
-        self, cluster: Any, client: Any, wanted: int, logs: Path, say: Callable[[str], None]
+        self,
+        client: Any,
+        options: dict[str, Any],
+        wanted: int,
+        logs: Path,
+        say: Callable[[str], None],
     ) -> None:
         self.client = client
-        self._cluster, self._wanted, self._logs, self._say = cluster, wanted, logs, say
+        self._options, self._wanted, self._logs, self._say = options, wanted, logs, say
         self._jobs: list[Any] = []
         self._numbers = count()
         self._ended_without_workers = 0
@@ -140,7 +149,7 @@ class Jobs:
 
     def cancel(self) -> None:
         for job in self._jobs:
-            self._cluster.sync(job.close)
+            self.client.sync(job.close)
 
     def _ended(self) -> list[Any]:
         if not self._jobs:
@@ -152,8 +161,8 @@ class Jobs:
         return [job for job in self._jobs if job.job_id not in queue.stdout.split()]
 
     def _submit(self) -> None:
-        cluster, name = self._cluster, f"job{next(self._numbers)}"
-        job = cluster.job_cls(cluster.scheduler_address, name, **cluster.new_spec["options"])
+        cluster, name = self.client.cluster, f"job{next(self._numbers)}"
+        job = cluster.job_cls(cluster.scheduler_address, name, **self._options)
         self._jobs.append(job)
         try:
             cluster.sync(job.start)
@@ -168,24 +177,33 @@ def slurm_jobs(settings: SlurmSettings, logs: Path, say: Callable[[str], None]) 
     """Start a scheduler in this process, and cancel its jobs on leaving."""
     import psutil
     from dask_jobqueue import SLURMCluster
-    from distributed import Client
+    from distributed import Client, Security
 
     if settings.interface and settings.interface not in (interfaces := psutil.net_if_addrs()):
         advice = did_you_mean(settings.interface, interfaces)
         raise InputError(f'interface: this machine has no "{settings.interface}". {advice}')
     logs.mkdir(exist_ok=True)
-    with (
-        SLURMCluster(
-            # Without a key of its own, the scheduler would run code for anyone on the network.
-            security=True,
-            shared_temp_directory=str(logs),
+    with ExitStack() as stack:
+        # Without a key of its own, the scheduler would run code for anyone on the network.
+        keys = Security.temporary()
+        key_file = stack.enter_context(NamedTemporaryFile("w", dir=logs, suffix=".pem"))
+        key_file.write(keys.tls_worker_key + keys.tls_worker_cert)
+        key_file.flush()
+        options = job_options(settings, logs, key_file.name)
+        cluster = SLURMCluster(
             scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            **job_options(settings, logs),
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        jobs = Jobs(cluster, client, settings.jobs, logs, say)
-        try:
-            yield jobs
-        finally:
-            jobs.cancel()
+            **options | {"security": _secured_by(key_file.name)},
+        )
+        stack.enter_context(cluster)
+        client = stack.enter_context(Client(cluster, set_as_default=False))
+        jobs = Jobs(client, options, settings.jobs, logs, say)
+        stack.callback(jobs.cancel)
+        yield jobs
+
+
+def _secured_by(key_file: str) -> Any:
+    from distributed import Security
+
+    roles = ("client", "scheduler", "worker")
+    files = {f"tls_{role}_{part}": key_file for role in roles for part in ("key", "cert")}
+    return Security(require_encryption=True, tls_ca_file=key_file, **files)
