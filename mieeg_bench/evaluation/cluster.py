@@ -13,7 +13,6 @@ import threading
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from mieeg_bench.evaluation.workers import Outcome
 
 CONNECT_SECONDS = 5
-FETCH_SECONDS = 60
 POLL_SECONDS = 1
 MAX_DEATHS = 3
 
@@ -189,19 +187,16 @@ def _outcome(future: Future, task: Task) -> Outcome | None:
 
     from mieeg_bench.evaluation.workers import Outcome
 
-    if future.status not in ("finished", "error"):
-        return None
-    try:
+    if future.status == "finished":
         # `result` would wait for ever if the worker died between finishing and being asked.
-        fetch = partial(future.client.gather, future, asynchronous=True)
-        return future.client.sync(fetch, callback_timeout=FETCH_SECONDS)
-    except (KilledWorker, TimeoutError):
+        reply = future.client.sync(future.client.scheduler.gather, keys=[future.key])
+        return reply.get("data", {}).get(future.key)
+    if future.status != "error" or isinstance(error := future.exception(), KilledWorker):
         return None
-    except InputError:
-        raise
-    except Exception as error:
-        line = f"The worker could not start the fit: {type(error).__name__}: {error}"
-        return Outcome(task.key, 0.0, " ".join(line.split())[:300], f"{error!r}\n")
+    if isinstance(error, InputError):
+        raise error
+    line = f"The worker could not start the fit: {type(error).__name__}: {error}"
+    return Outcome(task.key, 0.0, " ".join(line.split())[:300], f"{error!r}\n")
 
 
 def _work(pickled: bytes, device: str) -> Outcome:
