@@ -275,6 +275,7 @@ def main() -> None:
     gc.freeze()  # or each attempt would copy the memory that it shares
     with tempfile.TemporaryDirectory() as root:
         done, folders = soak(Path(root), options.kills, options.seed)
+    gc.unfreeze()
     print(f"{done.total()} kills in {folders} run folders, each equal to an undisturbed run.")
     for phase, count in done.items():
         print(f"  {phase}: {count}")
