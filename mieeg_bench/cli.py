@@ -1,5 +1,6 @@
 """The command. It parses, calls and prints, and imports heavy libraries only when it needs them."""
 
+import errno
 import shlex
 import signal
 import sys
@@ -91,9 +92,10 @@ def report(folder: Annotated[Path, typer.Argument(help="A run folder.")]) -> Non
     from mieeg_bench.report import write_report
     from mieeg_bench.store import RunFolder
 
-    run = RunFolder(folder).read()
-    run.export()
-    write_report(run)
+    (store := RunFolder(folder)).manifest()
+    with store.locked():
+        (run := store.read()).export()
+        write_report(run)
     _show_scores(folder)
 
 
@@ -147,4 +149,10 @@ def main() -> None:
         app()
     except (InputError, RunError, OSError) as error:
         print(error, file=sys.stderr)
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            print(
+                "Finished fits are safe. Make room for the run folder and the cache (see "
+                "`mieeg-bench cache`), then run the study again.",
+                file=sys.stderr,
+            )
         sys.exit(2 if isinstance(error, InputError) else 1)

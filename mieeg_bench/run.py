@@ -31,7 +31,7 @@ def run_study(
     """
     reporter, folder, path = Reporter(quiet), RunFolder(out), load_study(study)[1]
     folder.check_writable()
-    circumstances = freshness.circumstances(path, data_dir)
+    circumstances = freshness.circumstances(path, folder.path, data_dir)
     if folder.holds_run():
         with folder.locked():  # a second run is refused here, before it loads anything
             if freshness.is_fresh(folder, circumstances):
@@ -51,8 +51,8 @@ def run_study(
         check_scheduler(scheduler)
     with watching() as inputs:
         plan = plan_study(path, data_dir, reporter)
+        manifest = describe(plan)
     freshness.add_code(inputs)
-    manifest = describe(plan)
     with folder.locked():
         reporter.say("\n".join(account(folder, manifest)))
         folder.save_manifest(manifest)

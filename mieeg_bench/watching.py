@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from mieeg_bench.places import cache_folder
 
 LIBRARY_FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-_UNWATCHED = tuple(f"{folder}{os.sep}" for folder in (*LIBRARY_FOLDERS, "/proc", "/sys", "/dev"))
+_UNWATCHED = tuple(f"{folder}{os.sep}" for folder in (*LIBRARY_FOLDERS, "/proc", "/sys"))
 
 
 class Inputs(BaseModel):
@@ -93,7 +93,7 @@ def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
     for watch in _active:
         if event != "open":
             watch.add_folder(path)
-        elif not arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        elif not arguments[2] & (os.O_WRONLY | os.O_RDWR) and not Path(path).is_char_device():
             watch.add_file(path)
 
 

@@ -56,6 +56,9 @@ def load_subject(source: Source, subject: Any, download: bool) -> SubjectTrials:
             note(inputs)
             return cached
     with watching() as inputs, fetching(source.dataset, subject, download):
+        if isinstance(source.dataset, Recordings):  # a reader in C raises no audit event
+            for path in source.dataset.data_path(subject):
+                inputs.add_file(Path(path).absolute())
         collected = source.paradigm.collect(source.dataset, [subject])
     trials, labels, table = collected.joined()
     names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]

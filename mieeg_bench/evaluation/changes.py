@@ -1,6 +1,7 @@
 """Why a run folder lacks the fits that it lacks."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from mieeg_bench.store import Entry, Manifest, RunFolder
 
@@ -55,7 +56,7 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
     return "; ".join(found) or "the folds changed"
 
 
-def _differences(old: dict[str, object], new: dict[str, object]) -> str:
+def _differences(old: Mapping[str, object], new: Mapping[str, object]) -> str:
     return ", ".join(
         f"{key} {old.get(key)!s:.40} to {value!s:.40}"
         for key, value in new.items()

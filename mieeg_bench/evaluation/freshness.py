@@ -15,11 +15,11 @@ from mieeg_bench.watching import LIBRARY_FOLDERS, Inputs
 _PACKAGE = Path(__file__).parents[1]
 
 
-def circumstances(study: Path, data_dir: str | Path | None) -> list[str]:
+def circumstances(study: Path, out: Path, data_dir: str | Path | None) -> list[str]:
     """Return what, besides files, decides how a study is planned."""
     settings = [f"{key}={value}" for key, value in os.environ.items() if key.startswith("MNE_")]
     folder = data_dir and Path(data_dir).expanduser().resolve()
-    return [*map(str, (study.resolve(), folder, Path.home(), *sys.path)), *sorted(settings)]
+    return [*map(str, (study.resolve(), out, folder, Path.home(), *sys.path)), *sorted(settings)]
 
 
 def add_code(inputs: Inputs) -> None:
@@ -27,7 +27,7 @@ def add_code(inputs: Inputs) -> None:
     modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
     own = [file for file in modules if file and not file.startswith(tuple(LIBRARY_FOLDERS))]
     for path in (*LIBRARY_FOLDERS, *_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("*.yml"), *own):
-        inputs.add_file(path)
+        inputs.add_file(str(path))
 
 
 def stamp(folder: RunFolder, circumstances: list[str], inputs: Inputs) -> None:

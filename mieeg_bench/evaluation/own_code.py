@@ -3,9 +3,9 @@
 import ast
 import sys
 from collections.abc import Iterator
-from importlib.util import resolve_name
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import ModuleType
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -18,32 +18,41 @@ def sources_of(kind: type) -> list[bytes]:
     module = sys.modules[kind.__module__]
     top = sys.modules[kind.__module__.partition(".")[0]]
     found: dict[str, bytes] = {"": str(getattr(top, "__version__", "")).encode()}
-    pending = [module]
+    pending = [module.__spec__] if module.__spec__ and module.__spec__.has_location else []
     while pending:
-        current = pending.pop()
-        file = getattr(current, "__file__", None)
-        if file is None or current.__name__ in found:
-            continue
-        found[current.__name__] = source = Path(file).read_bytes()
-        if _is_own(current):
-            pending += filter(_is_own, _imports(source, current.__package__))
+        spec = pending.pop()
+        if spec.name not in found:
+            found[spec.name] = source = Path(str(spec.origin)).read_bytes()
+            if _is_own(spec):
+                imported = (each for name in _imports(source, spec) for each in _locate(name))
+                pending += filter(_is_own, imported)
     return [found[name] for name in sorted(found)]
 
 
-def _is_own(module: ModuleType) -> bool:
-    path = Path(getattr(module, "__file__", None) or "")
-    is_library = module.__name__.partition(".")[0] in sys.stdlib_module_names or bool(
+def _is_own(spec: ModuleSpec) -> bool:
+    path = Path(spec.origin or "")
+    is_library = spec.name.partition(".")[0] in sys.stdlib_module_names or bool(
         {"site-packages", "dist-packages"} & set(path.parts)
     )
     return path.suffix == ".py" and not is_library and _PACKAGE not in path.parents
 
 
-def _imports(source: bytes, package: str | None) -> Iterator[ModuleType]:
+def _imports(source: bytes, spec: ModuleSpec) -> Iterator[str]:
     for node in ast.walk(ast.parse(source)):
-        names = []
         if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            parent = resolve_name("." * node.level + (node.module or ""), package)
-            names = [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
-        yield from (sys.modules[name] for name in names if name in sys.modules)
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (spec.parent or not node.level):
+            parent = resolve_name("." * node.level + (node.module or ""), spec.parent)
+            yield from (f"{parent}.{alias.name}" for alias in node.names)
+
+
+def _locate(name: str) -> Iterator[ModuleSpec]:
+    """Yield the modules along a dotted name. None is imported: some are only needed in a fit."""
+    top, *parts = name.split(".")
+    spec = None if top == "__main__" else find_spec(top)
+    while spec is not None:
+        yield spec
+        if not parts or not spec.submodule_search_locations:
+            return
+        folders = list(spec.submodule_search_locations)
+        spec = PathFinder.find_spec(f"{spec.name}.{parts.pop(0)}", folders)

@@ -60,7 +60,7 @@ def run_on_workers(tasks: Iterator[Task], devices: list[str]) -> Generator[Outco
                     1,
                     initializer=_follow_parent,
                     initargs=(os.getpid(),),
-                    env=_environment(),
+                    env=worker_environment(),
                 )
             running[pools[slot].submit(attempt, task, devices[slot])] = slot, task.key
 
@@ -83,7 +83,7 @@ def run_on_workers(tasks: Iterator[Task], devices: list[str]) -> Generator[Outco
             pool.shutdown(kill_workers=True)
 
 
-def _environment() -> dict[str, str]:
+def worker_environment() -> dict[str, str]:
     """The user's own values win, except for the threads."""
     defaults = _KEEP_MEMORY | {"PYTHONWARNINGS": "ignore::FutureWarning"}
     return {name: os.environ.get(name, value) for name, value in defaults.items()} | _ONE_THREAD

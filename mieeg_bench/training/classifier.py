@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import mne
 import numpy as np
@@ -24,7 +24,7 @@ from mieeg_bench.training.settings import TRAINING_SETTINGS, check_training
 from mieeg_bench.training.trainer import Trainer
 from mieeg_bench.training.validation import split_validation
 
-Input = np.ndarray | mne.BaseEpochs | MappedTrials
+Input: TypeAlias = np.ndarray | mne.BaseEpochs | MappedTrials
 
 
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
