@@ -103,3 +103,12 @@ param_grid: [{svc__C: [0.5, 1]}]
     results = fit_only(tmp_path, pipelines=["svm.yml"]).results
     assert results["accuracy"].mean() > 0.6
     assert results["roc_auc"].isna().all()
+
+
+def test_what_a_killed_run_left_half_written_is_removed(tmp_path):
+    folder = fit_only(tmp_path).folder
+    for place in ("", "store/folds", "store/checkpoints", "report", "report/tables"):
+        (folder.path / place).mkdir(exist_ok=True)
+        (folder.path / place / ".partial-1-file").touch()
+    with folder.locked():
+        assert not list(folder.path.rglob(".partial-*"))

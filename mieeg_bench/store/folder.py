@@ -54,6 +54,8 @@ class RunFolder:
             for parent in (self.path, self._store, *filter(Path.is_dir, self._store.iterdir())):
                 for leftover in parent.glob(f"{PARTIAL}*"):
                     remove(leftover)
+            for leftover in list(self.path.glob(f"report/**/{PARTIAL}*")):
+                remove(leftover)
             for checkpoint in self._store.glob("checkpoints/*.pt"):
                 if self.has_fold(checkpoint.stem):
                     remove(checkpoint)
