@@ -75,6 +75,10 @@ class FoldRecord(BaseModel):
     predict_seconds: float
     device: str = "cpu"
     n_parameters: int | None = None
+    flops: int | None = None  # of a network, for one trial
+    feature_seconds: float | None = None  # for the training trials' features, before the fit
+    latency_seconds: float | None = None  # for one trial alone
+    cost_not_measured: str | None = None
     best_epoch: int | None = None
     curves: dict[str, list[float | None]] = {}
     model_not_saved: str | None = None

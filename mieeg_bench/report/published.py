@@ -1,0 +1,125 @@
+"""The papers' figures beside the measured ones, with what differs between the protocols."""
+
+from collections.abc import Iterator
+from functools import cache
+from math import nan
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from mieeg_bench.store import DatasetRecord, Run
+from mieeg_bench.study.shipped import shipped
+
+COLUMNS = [
+    *("pipeline", "source", "published_accuracy", "measured_accuracy"),
+    *("published_kappa", "measured_kappa", "differences"),
+]
+_LABELS = {
+    "n_subjects": "subjects",
+    "tested_sessions": "tested sessions",
+    "seconds": "window in s",
+    "band": "band in Hz",
+    "sfreq": "rate in Hz",
+    "max_epochs": "epochs",
+}
+_COMPARED_OR_OPEN = {"classes", "tmin", "tmax", "band", "filter", "sfreq", "channels"}
+_LONGEST_LIST = 10
+
+
+def published_table(run: Run, dataset: DatasetRecord, measured: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each shipped pipeline with a figure for this dataset and evaluation.
+
+    `measured` is indexed by pipeline, and has the columns `accuracy` and `kappa`.
+    """
+    study = run.manifest.study
+    entries = [
+        entry
+        for entry in published_entries()
+        if (entry["dataset"], entry["evaluation"]) == (dataset.name, study["evaluation"]["name"])
+    ]
+    # A dataset's parameters, such as another condition, can change its code and its trials.
+    if not entries or dataset.simulated or dataset.code != dataset.name.replace("_", "-"):
+        return pd.DataFrame(columns=COLUMNS)
+    entries.sort(key=lambda entry: entry["protocol"].get("classes") != sorted(dataset.classes))
+    rows = []
+    for pipeline in study["pipelines"]:
+        name = pipeline["name"]
+        entry = next((entry for entry in entries if name in entry["figures"]), None)
+        if entry is None or pipeline["base"] != name:  # a variant, or the user's own file
+            continue
+        figure = entry["figures"][name]
+        accuracy, kappa = measured.reindex([name]).iloc[0][["accuracy", "kappa"]]
+        notes = [
+            *_protocol_differences(entry["protocol"], study, dataset),
+            *_differences(entry.get("training", {}), pipeline["training"]),
+            *_model_differences(name, figure.get("model", {}), pipeline["model"]),
+            *(part["caveat"] for part in (entry, figure) if "caveat" in part),
+        ]
+        published = figure["accuracy"] / 100, figure.get("kappa", nan)
+        rows.append(
+            [name, entry["source"], published[0], accuracy, published[1], kappa, "; ".join(notes)]
+        )
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+@cache
+def published_entries() -> list[dict[str, Any]]:
+    return yaml.safe_load(Path(__file__).with_suffix(".yml").read_bytes())
+
+
+def _protocol_differences(
+    paper: dict[str, Any], study: dict[str, Any], dataset: DatasetRecord
+) -> Iterator[str]:
+    trials = study["trials"]
+    here = {
+        "subjects": sorted(dataset.subjects),
+        "n_subjects": len(dataset.subjects),
+        "classes": sorted(dataset.classes),
+        "channels": len(dataset.channels),
+        "split": dataset.split,
+        "folds": study["evaluation"].get("folds"),
+        "tested_sessions": sorted({tested.session for tested in dataset.tested}),
+        "band": trials["band"] if any(trials["band"] or ()) else None,
+        "filter": trials["filter"] if trials["band"] else None,
+        "seconds": round(dataset.n_times / dataset.sfreq, 2),
+        "sfreq": dataset.sfreq,
+        "seeds": sorted(study["seeds"]),
+    }
+    yield from _differences(paper, here)
+    if len(tested := {tested.subject for tested in dataset.tested}) < len(dataset.subjects):
+        yield f"{len(tested)} of the subjects tested here"
+    if trials["tmin"]:
+        yield f"window starts {trials['tmin']:g} s from the cue here"
+    for name, value in trials.items():
+        if name not in _COMPARED_OR_OPEN and value not in (None, False, "none"):
+            yield f"{name}: {_text(value)} here"
+
+
+def _model_differences(name: str, changed: dict[str, Any], here: dict[str, Any]) -> Iterator[str]:
+    file = yaml.safe_load(shipped("pipelines")[name].read_bytes())
+    paper = (file["pipeline"][-1]["parameters"].get("model") or {}) | changed
+    defaults = dict.fromkeys(paper | here, "the default")
+    return (f"model setting {note}" for note in _differences(defaults | paper, defaults | here))
+
+
+def _differences(paper: dict[str, Any], here: dict[str, Any]) -> Iterator[str]:
+    for name, value in paper.items():
+        if here[name] != value:
+            label = _LABELS.get(name, name)
+            yield f"{label}: {_text(here[name], name)} here, {_text(value, name)} in the paper"
+
+
+def _text(value: Any, name: str = "") -> str:
+    if name == "band" and value:
+        return "–".join("open" if edge is None else _text(edge) for edge in value)
+    if isinstance(value, list):
+        return f"{len(value)} in all" if len(value) > _LONGEST_LIST else _bracketed(value)
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def _bracketed(values: list[Any]) -> str:
+    return f"[{', '.join(map(_text, values))}]"
