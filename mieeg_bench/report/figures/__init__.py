@@ -1,0 +1,23 @@
+"""Figures at a journal's width. Draw and save them inside `house_style()`."""
+
+from mieeg_bench.report.figures.confusion import confusion_figure
+from mieeg_bench.report.figures.cost import cost_figure
+from mieeg_bench.report.figures.curves import curves_figure
+from mieeg_bench.report.figures.differences import differences_figure, forest_figure
+from mieeg_bench.report.figures.ranks import critical_difference_figure
+from mieeg_bench.report.figures.style import Colour, house_style, pipeline_colours, save
+from mieeg_bench.report.figures.subjects import subjects_figure
+
+__all__ = [
+    "Colour",
+    "confusion_figure",
+    "cost_figure",
+    "critical_difference_figure",
+    "curves_figure",
+    "differences_figure",
+    "forest_figure",
+    "house_style",
+    "pipeline_colours",
+    "save",
+    "subjects_figure",
+]

@@ -1,0 +1,59 @@
+"""What a score costs in time."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
+
+from mieeg_bench.report.figures import layout
+from mieeg_bench.report.figures.style import GREY, INK, Colour, pipeline_marker
+
+_COSTS = {"train_seconds": "Training time (s)", "latency_ms": "Latency per trial (ms)"}
+
+
+def cost_figure(
+    cost: pd.DataFrame, colours: dict[str, Colour], title: str, metric: str, percent: bool
+) -> Figure:
+    """Draw the score against each cost that was measured. Numbers tie points to their names."""
+    names = layout.in_study_order(cost.index, colours)
+    cost = cost.loc[names, ["score", *_COSTS]].astype(float)
+    measured = [column for column in _COSTS if cost[column].notna().any()]
+    figure = layout.new_figure(title, 3)
+    panels = figure.subplots(1, max(len(measured), 1), sharey=True, squeeze=False)[0]
+    if not measured:
+        panels[0].set_axis_off()
+        panels[0].text(0.5, 0.5, "No times were measured.", ha="center", color=GREY)
+        return figure
+    for axes, column in zip(panels, measured, strict=False):
+        for number, name in enumerate(names, 1):
+            point = cost.at[name, column], (100 if percent else 1) * cost.at[name, "score"]
+            if np.isfinite(point).all():
+                marker = pipeline_marker(name, colours)
+                axes.plot(*point, marker=marker, color=colours[name], mec=INK, mew=0.4, ms=6)
+                axes.annotate(str(number), point, (4, 3), textcoords="offset points", fontsize=7)
+        _scale_time(axes, cost.dropna(subset="score")[column], _COSTS[column])
+        axes.margins(0.1)
+    panels[0].set_ylabel(layout.score_label(metric, percent))
+    drawn = cost[measured].notna().any(axis=1) & cost["score"].notna()
+    legend = [
+        (
+            layout.wrap(f"{number}  {name}{'' if drawn[name] else ' (not measured)'}", 28),
+            layout.symbol(pipeline_marker(name, colours), colours[name], 6),
+        )
+        for number, name in enumerate(names, 1)
+    ]
+    layout.add_legend(figure, legend)
+    return figure
+
+
+def _scale_time(axes: Axes, times: pd.Series, label: str) -> None:
+    """Use a logarithmic axis where the times span a factor of ten and none is zero."""
+    if 0 < 10 * times.min() <= times.max():
+        axes.set_xscale("log")
+        subs = [1, 3] if times.max() < 300 * times.min() else [1]
+        axes.xaxis.set_major_locator(LogLocator(subs=subs))
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.xaxis.set_major_formatter("{x:g}")  # the default needs mathtext, which is off
+        label += ", log scale"
+    axes.set_xlabel(label)

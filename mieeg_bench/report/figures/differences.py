@@ -1,0 +1,97 @@
+"""Paired differences from the reference pipeline, within a dataset and across datasets."""
+
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from mieeg_bench.report.figures import layout
+from mieeg_bench.report.figures.style import GREY, INK, Colour, pipeline_marker
+
+
+def differences_figure(
+    differences: pd.DataFrame,
+    pairs: pd.DataFrame,
+    colours: dict[str, Colour],
+    title: str,
+    metric: str,
+    percent: bool,
+    reference: str,
+) -> Figure:
+    """Draw each subject's difference (subjects × pipelines) under the mean and its interval."""
+    scale = 100 if percent else 1
+    names = layout.in_study_order(differences.columns.drop(reference, errors="ignore"), colours)
+    figure, axes = layout.subject_rows(title, scale * differences[names].astype(float), colours)
+    for dots in axes.lines:
+        dots.set_alpha(0.65)
+    for row, name in enumerate(names):
+        if name in pairs.index:
+            _draw_estimate(axes, row, pairs.loc[name], scale, "D", INK)
+    _mark_reference(figure, axes, metric, percent, reference)
+    subject = ("One subject", layout.symbol("o", "0.75", 4))
+    layout.add_legend(figure, [subject, *_legend(pairs, "D", INK)], columns=4)
+    return figure
+
+
+def forest_figure(
+    pairs: pd.DataFrame, colours: dict[str, Colour], metric: str, percent: bool, reference: str
+) -> Figure:
+    """Draw a block per pipeline, with its difference from the reference on each dataset."""
+    datasets = list(dict.fromkeys(pairs["dataset"]))
+    labels: list[str] = []
+    headings: dict[int, str] = {}
+    estimates: dict[int, pd.Series] = {}
+    for name in layout.in_study_order(pairs["pipeline"], colours):
+        for line in layout.wrap(name, 60).split("\n"):
+            headings[len(labels)] = line
+            labels.append("")
+        block = pairs[pairs["pipeline"] == name]
+        for _, pair in block.sort_values("dataset", key=lambda d: d.map(datasets.index)).iterrows():
+            estimates[len(labels)] = pair
+            labels.append(layout.wrap(pair["dataset"], 40))
+    row_height = layout.LINE * layout.most_lines(labels) + 0.025
+    figure = layout.new_figure("Differences by dataset", 0.7 + row_height * max(len(labels), 1))
+    axes = figure.subplots()
+    for row, pair in estimates.items():
+        name = pair["pipeline"]
+        marker = pipeline_marker(name, colours)
+        _draw_estimate(axes, row, pair, 100 if percent else 1, marker, colours[name])
+    layout.label_rows(axes, labels)
+    for row, line in headings.items():
+        axes.axhspan(row - 0.5, row + 0.5, color="#e9edf2", linewidth=0, zorder=2.5)
+        axes.text(0.01, row, line, transform=axes.get_yaxis_transform(), va="center", weight="bold")
+    _mark_reference(figure, axes, metric, percent, reference)
+    layout.add_legend(figure, _legend(pairs, "o", GREY))
+    return figure
+
+
+def _draw_estimate(
+    axes: Axes, row: int, pair: pd.Series, scale: int, marker: str, colour: Colour | str
+) -> None:
+    """Draw a mean, filled if significant, and its interval if it has one."""
+    mean, low, high = scale * pair[["difference", "low", "high"]].astype(float)
+    significant = pd.notna(pair["significant"]) and pair["significant"]
+    face = colour if significant else "white"
+    axes.plot([low, high], [row, row], color=colour, linewidth=1.5, solid_capstyle="butt", zorder=4)
+    axes.plot(mean, row, marker=marker, markersize=5, mfc=face, mec=colour, mew=1, zorder=5)
+
+
+def _mark_reference(figure: Figure, axes: Axes, metric: str, percent: bool, reference: str) -> None:
+    axes.axvline(0, color=GREY, linewidth=1)
+    axes.update_datalim([(0, 0)], updatey=False)
+    axes.autoscale(axis="x")
+    unit = " (percentage points)" if percent else ""
+    label = layout.wrap(f"{metric}: difference from {reference}{unit}", 72)
+    axes.set_xlabel(label)
+    figure.set_figheight(figure.get_figheight() + layout.LINE * label.count("\n"))
+
+
+def _legend(pairs: pd.DataFrame, marker: str, colour: str) -> list[tuple[str, Artist]]:
+    entries: list[tuple[str, Artist]] = [
+        ("Mean, significant", layout.symbol(marker, colour)),
+        ("Mean, not significant", layout.symbol(marker, "white")),
+    ]
+    if pairs["low"].notna().any():
+        entries.append(("95 % interval", Line2D([], [], color=colour, linewidth=1.5)))
+    return entries

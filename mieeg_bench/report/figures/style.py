@@ -1,0 +1,73 @@
+"""The look that all figures share, and their files."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib.style
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from mieeg_bench.files import atomic
+
+Colour = tuple[float, ...]
+
+INK = "#1c2430"
+GREY = "#6b7685"
+STRIPE = "#f3f5f8"
+
+_PALETTE = sns.color_palette("colorblind")
+_MARKERS = "os^Dv"
+_STYLE = {
+    "text.parse_math": False,  # a name may hold dollar signs
+    "pdf.fonttype": 42,  # TrueType: publishers refuse Type 3
+    "font.sans-serif": ["DejaVu Sans"],  # comes with matplotlib, so all machines draw alike
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "figure.titlesize": 10,
+    "figure.labelsize": 8,
+    "xtick.labelsize": 7.5,
+    "ytick.labelsize": 7.5,
+    "legend.fontsize": 7.5,
+    "legend.frameon": False,
+    "axes.formatter.useoffset": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e3e7ec",
+    "grid.linewidth": 0.6,
+    "savefig.dpi": 200,
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Apply the report's style. A figure must be both drawn and saved inside it."""
+    styles = ["default", sns.axes_style("whitegrid"), _STYLE]
+    with matplotlib.style.context(styles), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def pipeline_colours(names: Iterable[str]) -> dict[str, Colour]:
+    """Give seaborn's ten colour-blind safe colours, and darker shades of them from then on."""
+    return {
+        name: tuple(part * 0.7 ** (n // len(_PALETTE)) for part in _PALETTE[n % len(_PALETTE)])
+        for n, name in enumerate(names)
+    }
+
+
+def pipeline_marker(name: str, colours: dict[str, Colour]) -> str:
+    """Give each ten pipelines a shape, since shades alone are hard to tell apart."""
+    return _MARKERS[list(colours).index(name) // len(_PALETTE) % len(_MARKERS)]
+
+
+def save(figure: Figure, stem: Path) -> None:
+    """Write `stem`.png and `stem`.pdf. The same figure gives the same bytes."""
+    # Laying out is the slow part, so it is done once for both files.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    for kind, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
+        with atomic(stem.with_name(f"{stem.name}.{kind}")) as partial:
+            figure.savefig(partial, format=kind, metadata=metadata)
