@@ -87,16 +87,31 @@ def _show_scores(folder: Path) -> None:
 
 
 @app.command()
-def report(folder: Annotated[Path, typer.Argument(help="A run folder.")]) -> None:
-    """Write a run's data files and report again, from its fits as they are stored."""
+def report(
+    sources: Annotated[list[Path], typer.Argument(help="Run folders, or one CSV file of results.")],
+    out: Annotated[
+        Path | None, typer.Option(help="By default `report` in a single run folder, or else here.")
+    ] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="The metric to test; for MOABB's CSV, what its score is.")
+    ] = None,
+    reference: Annotated[str | None, typer.Option(help="The pipeline to test against.")] = None,
+) -> None:
+    """Write tables, figures and a page from stored runs, or from MOABB's results."""
     from mieeg_bench.report import write_report
     from mieeg_bench.store import RunFolder
 
-    (store := RunFolder(folder)).manifest()
-    with store.locked():
-        (run := store.read()).export()
-        write_report(run)
-    _show_scores(folder)
+    if len(sources) == 1 and sources[0].is_file():
+        page = write_report(sources[0], out, metric, reference)
+    elif len(sources) > 1 or out is not None:
+        runs = [RunFolder(source).read() for source in sources]
+        page = write_report(runs, out or Path("report"), metric, reference)
+    else:
+        (folder := RunFolder(sources[0])).manifest()
+        with folder.locked():
+            (run := folder.read()).export()
+            page = write_report(run, None, metric, reference)
+    print(f"Report: {page}")
 
 
 @app.command()

@@ -1,6 +1,41 @@
-"""Tables, figures and a page, made from a run folder."""
+"""Statistics, tables, figures and a page, made from run folders or a results file."""
 
-from mieeg_bench.report.page import write_report
-from mieeg_bench.report.tables import summarize
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from mieeg_bench.report.runs import from_runs
+from mieeg_bench.report.summary import summary
+from mieeg_bench.store import Run
 
 __all__ = ["summarize", "write_report"]
+
+
+def write_report(
+    source: Run | Sequence[Run] | pd.DataFrame | Path,
+    out: Path | None = None,
+    metric: str | None = None,
+    reference: str | None = None,
+) -> Path:
+    """Write the report of runs, or of MOABB's results as a frame or a CSV file. Return its page.
+
+    `out` is by default the folder `report` in the first run, or in the working folder.
+    """
+    # seaborn and statsmodels are slow to import, and `summarize` needs neither.
+    from mieeg_bench.report.page import write_page
+    from mieeg_bench.report.results_file import from_file, from_frame
+
+    if isinstance(source, pd.DataFrame):
+        comparison = from_frame(source, metric, reference)
+    elif isinstance(source, Path):
+        comparison = from_file(source, metric, reference)
+    else:
+        runs = [source] if isinstance(source, Run) else list(source)
+        comparison, out = from_runs(runs, metric, reference), out or runs[0].folder.path / "report"
+    return write_page(comparison, Path(out or "report"))
+
+
+def summarize(run: Run) -> pd.DataFrame:
+    """Return a run's `summary` table, with a row for each dataset and pipeline."""
+    return pd.concat(map(summary, from_runs([run]).datasets), ignore_index=True)

@@ -1,23 +1,64 @@
-"""The report's page: one HTML file that needs no other."""
+"""The report's folder: tables, figures, and one HTML page that needs no other file."""
 
 import base64
-import math
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import jinja2
-import pandas as pd
 
-from mieeg_bench.files import write_csv, write_text
-from mieeg_bench.report.protocol import admits_eye_movement, describe
-from mieeg_bench.report.tables import subject_scores, summarize
-from mieeg_bench.store import DatasetRecord, Run
+from mieeg_bench.errors import InputError
+from mieeg_bench.files import write_text
+from mieeg_bench.report import figures
+from mieeg_bench.report.findings import findings, ranking_findings
+from mieeg_bench.report.formats import as_html, write_table
+from mieeg_bench.report.methods import citations, methods
+from mieeg_bench.report.plates import Plate, dataset_plates, overall_plates
+from mieeg_bench.report.scores import Comparison
+from mieeg_bench.report.statistics import rank_over_datasets
+from mieeg_bench.report.tables import NAMES, Tables
+
+_FIGURES = (
+    "subjects",
+    "differences",
+    "confusion",
+    "curves",
+    "cost",
+    "critical-difference",
+    "forest",
+)
+_MARK = '<meta name="generator" content="mieeg-bench">'
 
 
-def write_report(run: Run, out: Path | None = None) -> Path:
-    """Write the report into `out`, by default `<run folder>/report`, and return its page."""
-    out = run.folder.path / "report" if out is None else Path(out)
-    summary, scores = summarize(run), subject_scores(run)
+def write_page(comparison: Comparison, out: Path) -> Path:
+    page = out / "index.html"
+    if page.exists() and _MARK.encode() not in page.read_bytes()[:1000]:
+        raise InputError(f"{page} is not a report, and would be replaced. Choose another --out.")
+    tables = [Tables(scores, comparison) for scores in comparison.datasets]
+    ranking, several = rank_over_datasets(comparison), len(tables) > 1
+    colours, written = figures.pipeline_colours(comparison.pipelines), set()
+
+    def save(plates: Iterator[Plate], suffix: str = "") -> dict[str, dict[str, str]]:
+        saved = {}
+        for name, caption, figure in plates:
+            figures.save(figure, stem := out / "figures" / f"{name}{suffix}")
+            png = base64.b64encode(stem.with_suffix(".png").read_bytes()).decode()
+            saved[name] = {"caption": caption, "png": png}
+            written.add(stem.name)
+        return saved
+
+    with figures.house_style():
+        plates = [
+            save(dataset_plates(own, colours), f"-{number}" * several)
+            for number, own in enumerate(tables, start=1)
+        ]
+        overall = save(overall_plates(comparison, tables, ranking, colours)) if several else {}
+    for old in (out / "figures").glob("*.p[nd][gf]") if page.exists() else ():
+        if old.stem not in written and old.stem.rstrip("0123456789-") in _FIGURES:
+            old.unlink()
+    for name in NAMES:
+        write_table(out / "tables" / name, [getattr(own, name) for own in tables])
+    write_text(out / "citations.bib", bibtex := citations(comparison))
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mieeg_bench.report"),
         autoescape=True,
@@ -25,48 +66,14 @@ def write_report(run: Run, out: Path | None = None) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["percent"] = lambda value: _number(100 * value, 1)
-    environment.filters["fraction"] = lambda value: _number(value, 3)
-    page = environment.get_template("index.html").render(
-        name=run.manifest.study["name"],
-        versions=run.manifest.versions,
-        n_folds=len(run.manifest.entries),
-        n_missing=len(run.missing),
-        sections=[
-            _section(run, d, summary[summary.dataset == d.code], scores[scores.dataset == d.code])
-            for d in run.manifest.datasets
-        ],
+    text = environment.get_template("index.html").render(
+        name=comparison.name,
+        sections=list(zip(tables, map(findings, tables), plates, strict=True)),
+        ranking=ranking_findings(ranking) if several else None,
+        overall=overall,
+        methods=methods(comparison, ranking is not None),
+        citations=bibtex,
+        as_html=as_html,
     )
-    write_csv(out / "tables" / "summary.csv", summary)
-    write_text(out / "index.html", page)
-    return out / "index.html"
-
-
-def _section(
-    run: Run, dataset: DatasetRecord, summary: pd.DataFrame, scores: pd.DataFrame
-) -> dict[str, Any]:
-    from mieeg_bench.report import figures  # seaborn is slow to import, and `summarize` needs none
-
-    colours = figures.pipeline_colours([pipeline.name for pipeline in run.manifest.pipelines])
-    svg = b""
-    if len(scores):
-        with figures.house_style():
-            svg = figures.as_svg(figures.subjects_figure(dataset, scores, summary, colours))
-    by_subject = scores.pivot(index="subject", columns="pipeline", values="accuracy").reindex(
-        index=list(dict.fromkeys(str(tested.subject) for tested in dataset.tested)),
-        columns=summary["pipeline"],
-    )
-    return {
-        "dataset": dataset,
-        "protocol": describe(run.manifest.study, dataset),
-        "eye_movement": admits_eye_movement(run.manifest.study, dataset),
-        "rows": summary.to_dict("records"),
-        "best": summary["accuracy"].max(),
-        "colours": {name: ",".join(f"{255 * c:.0f}" for c in rgb) for name, rgb in colours.items()},
-        "figure": base64.b64encode(svg).decode(),
-        "subjects": dict(zip(by_subject.index, by_subject.to_numpy(float), strict=True)),
-    }
-
-
-def _number(value: float, decimals: int) -> str:
-    return "–" if math.isnan(value) else f"{value:z.{decimals}f}".replace("-", "−")
+    write_text(page, text)
+    return page

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
 
 METRICS = ("accuracy", "balanced_accuracy", "kappa", "f1", "roc_auc")
 
@@ -45,4 +44,11 @@ def _roc_auc(truth: np.ndarray, probabilities: np.ndarray) -> float:
     if len(present) < 2 or np.isnan(probabilities).any():
         return np.nan
     scored = present[1:] if probabilities.shape[1] == 2 else present
-    return float(np.mean([roc_auc_score(truth == k, probabilities[:, k]) for k in scored]))
+    return float(np.mean([_area(truth == k, probabilities[:, k]) for k in scored]))
+
+
+def _area(positive: np.ndarray, scores: np.ndarray) -> float:
+    """Return the share of positive-negative pairs that are in order, ties counting half."""
+    negatives = np.sort(scores[~positive])
+    below = [np.searchsorted(negatives, scores[positive], side) for side in ("left", "right")]
+    return float(np.mean(below) / len(negatives))

@@ -1,0 +1,83 @@
+"""The methods paragraph and its citations."""
+
+import re
+from importlib.metadata import version
+from importlib.resources import files
+
+from mieeg_bench.report.numbers import listed
+from mieeg_bench.report.scores import Comparison, label
+from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES
+from mieeg_bench.store import PipelineRecord
+
+
+def methods(comparison: Comparison, ranked: bool) -> str:
+    parts = [f"{scores.title}: {scores.protocol.rstrip('.')}." for scores in comparison.datasets]
+    parts.append(f"The pipelines were {listed(comparison.pipelines)}.")
+    if comparison.runs:
+        kinds = {run.manifest.study["trials"]["filter"] for run in comparison.runs}
+        if any(run.manifest.study["trials"]["band"] for run in comparison.runs):
+            design = "Hamming-window FIR" if kinds == {"fir"} else "Butterworth"
+            parts.append(f"Recordings were filtered with a zero-phase {design} filter.")
+        parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
+        parts += _training(comparison)
+    chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
+    parts.append(
+        "The subject was the unit of analysis: folds, sessions and seeds were averaged first, and "
+        f"intervals are 95 % t intervals over subjects. Pipelines were compared in "
+        f"{label(comparison.metric)} with {comparison.reference}, the reference {chosen}, by "
+        f"two-sided paired permutation tests (exact up to {MAX_EXACT} subjects, otherwise "
+        f"{RESAMPLES:,} random sign changes) on the subjects that both had finished, with Holm's "
+        "correction within each dataset at a level of 0.05."
+    )
+    if comparison.bases:
+        parts.append("Variants were compared with their base pipelines as a separate family.")
+    parts.append("All other pairs were exploratory.")
+    if any(scores.evaluation == "CrossSubject" for scores in comparison.datasets):
+        parts.append(
+            "Cross-subject folds share training data, so subjects' scores are not fully "
+            "independent, and the tests can be optimistic."
+        )
+    if ranked:
+        parts.append("Datasets' means were ranked, with Friedman's and Nemenyi's tests.")
+    used = [f"{name} {v}" for run in comparison.runs for name, v in run.manifest.versions.items()]
+    if used:
+        parts.append(f"The fits used {listed(list(dict.fromkeys(used)))}.")
+    tools = ("mieeg-bench", "scipy", "statsmodels", "scikit-posthocs")
+    parts.append(f"The analysis used {listed([f'{name} {version(name)}' for name in tools])}.")
+    return " ".join(parts)
+
+
+def _records(comparison: Comparison) -> list[PipelineRecord]:
+    return list({p.name: p for run in comparison.runs for p in run.manifest.pipelines}.values())
+
+
+def _training(comparison: Comparison) -> list[str]:
+    """Describe the networks' training, once for all that share it."""
+    groups: dict[str, list[str]] = {}
+    for record in _records(comparison):
+        settings = record.steps[-1].get("parameters", {})
+        if "max_epochs" not in settings or "validation" not in settings:
+            continue
+        text = f"Adam (learning rate {settings['lr']:g}, batches of up to {settings['batch_size']}"
+        if settings.get("weight_decay"):
+            text += f", weight decay {settings['weight_decay']:g}"
+        if share := settings["validation"]:
+            text += (
+                f") for at most {settings['max_epochs']} epochs, keeping the epoch with the lowest "
+                f"loss on {100 * share:g} % of the training data, held out"
+            )
+        else:
+            text += f") for {settings['max_epochs']} epochs, keeping the last"
+        groups.setdefault(text, []).append(record.name)
+    return [f"{listed(names)} trained with {text}." for text, names in groups.items()]
+
+
+def citations(comparison: Comparison) -> str:
+    """Return the BibTeX entries whose `% for:` line names something that the report uses."""
+    used = {"always", *comparison.pipelines, *(scores.code for scores in comparison.datasets)}
+    used |= {dataset.name for run in comparison.runs for dataset in run.manifest.datasets}
+    for record in _records(comparison):
+        used |= {"runs", record.base or "", *(step["name"] for step in record.steps)}
+    text = files("mieeg_bench.report").joinpath("citations.bib").read_text("utf-8")
+    entries = re.findall(r"^% for: (.*?)\n(@.*?^\})", text, re.MULTILINE | re.DOTALL)
+    return "\n\n".join(entry for names, entry in entries if used & set(names.split())) + "\n"

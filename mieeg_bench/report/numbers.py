@@ -1,0 +1,32 @@
+"""Numbers as they are printed."""
+
+import math
+
+from mieeg_bench.report.scores import in_percent
+
+
+def number(value: float, decimals: int, sign: str = "") -> str:
+    if math.isnan(value):
+        return "–"
+    return f"{value:{sign}z.{decimals}f}".replace("-", "−").replace("inf", "∞")
+
+
+def score(value: float, metric: str, sign: str = "") -> str:
+    return number(100 * value, 1, sign) if in_percent(metric) else number(value, 3, sign)
+
+
+def with_interval(value: float, low: float, high: float, metric: str, sign: str = "") -> str:
+    bounds = "" if math.isnan(low) else f" [{score(low, metric)}, {score(high, metric)}]"
+    return score(value, metric, sign) + bounds
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else number(p, 4 if 0.0495 <= p < 0.0505 else 3)
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

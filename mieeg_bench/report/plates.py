@@ -1,0 +1,102 @@
+"""Which figures a report has, with their captions."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from mieeg_bench.report import figures
+from mieeg_bench.report.scores import Comparison, Scores, heading, in_percent
+from mieeg_bench.report.statistics import Ranking
+from mieeg_bench.report.tables import Tables
+
+Plate = tuple[str, str, Figure]  # name, caption, figure
+
+
+def dataset_plates(tables: Tables, colours: dict[str, Any]) -> Iterator[Plate]:
+    scores, metric, reference = tables.scores, tables.metric, tables.comparison.reference
+    values = scores.by_subject(metric)
+    if values.isna().all(axis=None):
+        return
+    style = {name: colours[name] for name in scores.pipelines}, scores.title
+    scale = heading(metric), in_percent(metric)
+    chance = tables.means["chance"].iloc[0] if metric == "accuracy" else None
+    yield (
+        "subjects",
+        "Each dot is a subject whose folds are all finished.",
+        figures.subjects_figure(values, *style, *scale, None if pd.isna(chance) else chance),
+    )
+    pairs = _against_reference(tables).set_index("pipeline")
+    if len(pairs):
+        differences = values[pairs.index].sub(values[reference], axis=0)
+        yield (
+            "differences",
+            f"Each subject's difference from {reference}, with the mean and its 95 % interval.",
+            figures.differences_figure(differences, pairs, *style, *scale, reference),
+        )
+    if counts := _confusions(scores, list(tables.complete.index)):
+        caption = "How the trials of each class were classified, over all subjects and seeds."
+        yield "confusion", caption, figures.confusion_figure(counts, scores.title)
+    if curves := _curves(scores):
+        caption = "Training and validation by epoch, over all folds and seeds."
+        yield "curves", caption, figures.curves_figure(curves, *style)
+    cost = tables.cost.data.set_index("pipeline").assign(score=tables.complete[metric])
+    if scores.runs and len(cost := cost.dropna(subset="score")):
+        caption = "The mean score against the time to train, and to classify one trial."
+        yield "cost", caption, figures.cost_figure(cost, *style, *scale)
+
+
+def overall_plates(
+    comparison: Comparison, tables: list[Tables], ranking: Ranking | None, colours: dict[str, Any]
+) -> Iterator[Plate]:
+    simulated = " (with simulated data)" * any(scores.simulated for scores in comparison.datasets)
+    if ranking is not None:
+        title = f"{ranking.n_datasets} datasets{simulated}"
+        yield (
+            "critical-difference",
+            "Mean ranks over the datasets. A bar joins pipelines that Nemenyi's test cannot part.",
+            figures.critical_difference_figure(ranking.ranks, ranking.pair_p, colours, title),
+        )
+    pairs = pd.concat([_against_reference(own).assign(dataset=own.scores.title) for own in tables])
+    if len(pairs):
+        scale = heading(comparison.metric), in_percent(comparison.metric)
+        yield (
+            "forest",
+            f"The difference from {comparison.reference} on each dataset, with its 95 % interval.",
+            figures.forest_figure(pairs.reset_index(), colours, *scale, comparison.reference),
+        )
+
+
+def _against_reference(tables: Tables) -> pd.DataFrame:
+    pairs = tables.pairs[tables.pairs["n_subjects"] > 0]
+    chosen = pairs[pairs["pipeline_b"] == tables.comparison.reference]
+    return chosen.rename(columns={"pipeline_a": "pipeline"})
+
+
+def _confusions(scores: Scores, pipelines: list[str]) -> dict[str, pd.DataFrame]:
+    if not scores.runs:
+        return {}
+    trials = pd.concat(
+        [r.predictions[r.predictions["dataset"] == scores.code] for r, _ in scores.runs]
+    )
+    if len(scores.runs) > 1:
+        trials = trials.drop_duplicates(["pipeline", "seed", "subject", "session", "trial"])
+    counts, classes = (
+        trials.groupby(["pipeline", "label", "predicted"]).size(),
+        scores.runs[0][1].classes,
+    )
+    return {
+        name: counts[name].unstack().reindex(index=classes, columns=classes).fillna(0)
+        for name in pipelines
+    }
+
+
+def _curves(scores: Scores) -> dict[str, list[Any]]:
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    for run, _ in scores.runs:
+        for entry in run.finished:
+            if entry.dataset == scores.code and (curves := run.records[entry.key].curves):
+                found[entry.pipeline][entry.key] = curves
+    return {name: list(found[name].values()) for name in scores.pipelines if name in found}

@@ -1,0 +1,185 @@
+"""The scores in MOABB's results frame, or in its CSV file as a spreadsheet may have saved it."""
+
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.report.scores import Comparison, Scores, choose_metric, in_percent
+from mieeg_bench.store import METRICS
+
+MAX_BYTES = 50_000_000
+MAX_PIPELINES = 60
+_NEEDED = ("score", "subject", "dataset", "pipeline")
+_IDENTITY = ["dataset", "pipeline", "subject", "session", "seed"]
+_SAME_TRIALS = {"ImageryTrials", "RegionMVMD", "PhaseLocking"}
+
+
+def from_file(path: Path, metric: str | None, reference: str | None) -> Comparison:
+    try:
+        comparison = from_frame(_read(path), metric, reference)
+    except UnicodeDecodeError:
+        raise InputError(f'{path}: it is not UTF-8 text. Save it as "CSV UTF-8".') from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    comparison.name = path.stem
+    return comparison
+
+
+def _read(path: Path) -> pd.DataFrame:
+    """Return the cells as text, indexed by line."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    lines = path.read_text("utf-8-sig").split("\n")
+    for number, line in enumerate(lines[:50]):
+        separator = max(",;\t|", key=line.count)
+        if {"subject", "pipeline"} <= {c.strip(' "\xa0').lower() for c in line.split(separator)}:
+            text = io.StringIO("\n".join(lines[number:]))
+            cells = pd.read_csv(
+                text, sep=separator, header=None, dtype=str, keep_default_na=False,
+                skipinitialspace=True, skip_blank_lines=False,
+            )  # fmt: skip
+            return cells[1:].set_axis(cells.iloc[0], axis=1).set_axis(cells.index[1:] + number + 1)
+    raise InputError(f"no line names the columns {', '.join(_NEEDED)}. Give MOABB's results.")
+
+
+def from_frame(frame: pd.DataFrame, metric: str | None, reference: str | None) -> Comparison:
+    table = _tidy(frame)
+    if set(METRICS) <= set(table):  # our own results.csv
+        metrics, metric = list(METRICS), choose_metric(metric, list(METRICS))
+    else:
+        _check_one_metric(table, metric)
+        metric = (metric or "score").strip() or "score"
+        metrics, table = [metric], table.assign(**{f"_{metric}": table["score"]})
+    columns = {name: f"_{name}" if f"_{name}" in table else name for name in metrics}
+    values = pd.DataFrame({name: _scores(table[column], name) for name, column in columns.items()})
+    if values[metric].isna().all():
+        raise InputError(f"it holds no {metric}.")
+    _check_one_protocol(table)
+    table = _without_repeats(table, values[metric])
+    if (n := table["pipeline"].nunique()) > MAX_PIPELINES:
+        raise InputError(f"it holds {n} pipelines, and the limit is {MAX_PIPELINES}.")
+    datasets = [
+        _dataset(str(code), rows, values.loc[rows.index], metric)
+        for code, rows in table.groupby("dataset", sort=False)
+    ]
+    return Comparison("results", datasets, metric, reference or table["pipeline"].iloc[0], False)
+
+
+def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
+    table = frame.rename(columns=lambda name: str(name).strip().lower())
+    table = table.astype(object).fillna("").map(lambda cell: str(cell).strip())
+    for name in (*_NEEDED, "session", "seed"):
+        if (n := list(table).count(name)) > 1 or (n == 0 and name in _NEEDED):
+            raise InputError(f'it needs one column "{name}", and has {n}.')
+    table = table.loc[:, ~table.columns.duplicated()]
+    table = table[(table[list(_NEEDED)] != "").any(axis=1) & (table["score"] != "score")]
+    if not table.index.is_unique:
+        table = table.reset_index(drop=True)
+    for name in _NEEDED[1:]:
+        if (empty := table[name] == "").any():
+            raise InputError(f"row {empty.idxmax()} has no {name}. Fill it in, or delete the row.")
+    for name in _IDENTITY:
+        # The apostrophe guards against formulas. A spreadsheet turns 01 into 1, and 1 into 1.0.
+        text = table.get(name, pd.Series("", table.index)).astype(str)
+        table[name] = text.str.replace(r"^'(?=[=+\-@])", "", regex=True)
+    for name in _IDENTITY[2:]:
+        table[name] = table[name].str.replace(r"^0*(\d+)([.,]0+)?$", r"\1", regex=True)
+    return table
+
+
+def _numbers(cells: pd.Series) -> pd.Series:
+    text = cells.astype(str).str.replace(",", ".").str.replace("−", "-")
+    return pd.to_numeric(text.str.rstrip("% \xa0"), errors="coerce").astype(float)
+
+
+def _scores(cells: pd.Series, metric: str) -> pd.Series:
+    """Return fractions. An empty cell is a gap."""
+    values, empty = _numbers(cells), cells.str.lower().isin(["", "nan", "na", "n/a", "#n/a"])
+    all_percent = in_percent(metric) and (values.dropna() > 1).all()
+    values = values.mask(cells.str.endswith("%") | all_percent, values / 100)
+    if (wrong := ~empty & ~values.between(0 if in_percent(metric) else -1, 1)).any():
+        raise InputError(
+            f'row {wrong.idxmax()} has the {metric} "{cells[wrong.idxmax()]}". Give fractions up '
+            "to 1, or percentages throughout."
+        )
+    return values
+
+
+def _check_one_metric(table: pd.DataFrame, metric: str | None) -> None:
+    if metric is None and "n_classes" in table:
+        most = _numbers(table["n_classes"]).groupby(table["dataset"]).max()
+        if (most == 2).any() and (most > 2).any():
+            raise InputError(
+                "it mixes datasets of two classes, which MOABB scores by ROC AUC, with others, "
+                "which it scores by accuracy. Report them apart, or name their one `--metric`."
+            )
+
+
+def _check_one_protocol(table: pd.DataFrame) -> None:
+    found = {name: set(table.get(name, ())) for name in ("evaluation", "paradigm", "metric")}
+    if found["paradigm"] <= _SAME_TRIALS:
+        del found["paradigm"]
+    if "split" in table:
+        found["split"] = max(map(set, table.groupby("dataset")["split"].unique()), key=len)
+    for name, values in found.items():
+        if len(values) > 1:
+            raise InputError(
+                f"its rows differ in {name} ({', '.join(sorted(values))}), and cannot be pooled. "
+                f"Save the rows of each {name} as a file of their own."
+            )
+
+
+def _without_repeats(table: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
+    """Drop the rows that MOABB returns twice, and refuse two scores for one test."""
+    distinct = table[~table[_IDENTITY].assign(score=values).duplicated()]
+    if (twice := distinct.duplicated(_IDENTITY)).any():
+        row = distinct.loc[twice.idxmax()]
+        raise InputError(
+            f"row {twice.idxmax()} gives {row['pipeline']} a second score for subject "
+            f"{row['subject']}, so the rows are of several evaluations or settings. Keep one."
+        )
+    return distinct
+
+
+def _dataset(code: str, table: pd.DataFrame, values: pd.DataFrame, metric: str) -> Scores:
+    """A subject counts for a pipeline that has all its sessions, with each of its own seeds."""
+    scored = table[values[metric].notna()]
+    n_sessions = scored["subject"].map(table.groupby("subject")["session"].nunique())
+    n_seeds = scored["pipeline"].map(table.groupby("pipeline")["seed"].nunique())
+    found = scored.groupby(["pipeline", "subject"])["seed"].transform("size")
+    whole = scored[found == n_sessions * n_seeds]
+    keys = [whole[name] for name in ("pipeline", "subject", "seed")]
+    evaluation, split = (next(iter(table.get(name, ())), "") for name in ("evaluation", "split"))
+    facts = [f"{evaluation} evaluation" if evaluation else "", f"split: {split}" if split else ""]
+    return Scores(
+        code=code,
+        rows=values.loc[whole.index].groupby(keys).mean().reset_index(),
+        metrics=list(values),
+        pipelines=list(table["pipeline"].unique()),
+        subjects=_subjects(table, evaluation),
+        evaluation=evaluation,
+        split=split,
+        protocol=f"Scores as given in a results table. {', '.join(filter(None, facts))}".strip(),
+        simulated=code.startswith(("Simulated", "FakeDataset")),
+    )
+
+
+def _subjects(table: pd.DataFrame, evaluation: str) -> pd.DataFrame:
+    """Within sessions MOABB counts the tested trials in `samples`, and else in `samples_test`."""
+    sessions = table.drop_duplicates(["subject", "session"]).set_index("subject")
+    column = "samples" if evaluation == "WithinSession" else "samples_test"
+    known = evaluation and column in table and "chronological" not in set(table.get("split", ()))
+    unknown = pd.Series(np.nan, sessions.index)
+    trials = _numbers(sessions[column]) if known else unknown
+    classes = _numbers(sessions["n_classes"]) if "n_classes" in table else unknown
+    found = pd.DataFrame(
+        {
+            "n_trials": trials.groupby(level=0).sum(min_count=1),
+            "chance": 1 / classes.groupby(level=0).max(),
+        }
+    )
+    return found.loc[sorted(found.index, key=lambda s: re.sub(r"\d+", lambda m: m[0].zfill(20), s))]

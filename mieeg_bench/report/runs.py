@@ -1,0 +1,124 @@
+"""The scores of one run, or of several that share a protocol."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import pandas as pd
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.report.protocol import admits_eye_movement, describe
+from mieeg_bench.report.scores import Comparison, Scores, choose_metric
+from mieeg_bench.store import METRICS, DatasetRecord, Run
+
+Part = tuple[Run, DatasetRecord]
+_BY_DATASET = ("classes", "channels", "tmax", "bad_channels")
+
+
+def from_runs(
+    runs: list[Run], metric: str | None = None, reference: str | None = None
+) -> Comparison:
+    parts = defaultdict(list)
+    for run in runs:
+        _require_same(runs[0], run, _study_protocol(runs[0]), _study_protocol(run))
+        for dataset in run.manifest.datasets:
+            parts[dataset.code].append((run, dataset))
+    planned = runs[0].manifest.study["reference"]
+    return Comparison(
+        name=", ".join(dict.fromkeys(run.manifest.study["name"] for run in runs)),
+        datasets=[_scores(own) for own in parts.values()],
+        metric=choose_metric(metric, list(METRICS)),
+        reference=reference or planned,
+        planned_reference=reference in (None, planned),
+        bases=_bases(runs),
+        runs=runs,
+    )
+
+
+def _study_protocol(run: Run) -> dict[str, Any]:
+    study = run.manifest.study
+    trials = {key: value for key, value in study["trials"].items() if key not in _BY_DATASET}
+    return {"evaluation": study["evaluation"]["name"]} | trials
+
+
+def _dataset_protocol(run: Run, dataset: DatasetRecord) -> dict[str, Any]:
+    evaluation = run.manifest.study["evaluation"]
+    facts = dataset.model_dump(include={"classes", "channels", "n_times", "split"})
+    if evaluation["name"] == "CrossSubject":  # where the others are what a subject is trained on
+        facts["subjects"] = dataset.subjects
+    return evaluation | facts
+
+
+def _require_same(first: Run, second: Run, one: dict[str, Any], other: dict[str, Any]) -> None:
+    for key in one | other:
+        if one.get(key) != other.get(key):
+            raise InputError(
+                f"{first.folder.path} and {second.folder.path} cannot be pooled: they differ in "
+                f"{key} ({one.get(key)!s:.80} and {other.get(key)!s:.80}). Report each by itself."
+            )
+
+
+def _bases(runs: list[Run]) -> dict[str, str]:
+    """Return each variant's base, and refuse one name for two pipelines."""
+    seen: dict[str, Any] = {}
+    for run in runs:
+        for pipeline in run.manifest.pipelines:
+            owner, first = seen.setdefault(pipeline.name, (run, pipeline))
+            if (first.steps, first.param_grid) != (pipeline.steps, pipeline.param_grid):
+                raise InputError(
+                    f"{owner.folder.path} and {run.folder.path} cannot be pooled: {pipeline.name} "
+                    "has other settings in each. Give one of them another `name`."
+                )
+    return {name: record.base for name, (_, record) in seen.items() if record.base in seen}
+
+
+def _scores(parts: list[Part]) -> Scores:
+    run, dataset = parts[0]
+    keys: dict[str, tuple[Run, str]] = {}
+    for other in parts:
+        _require_same(run, other[0], _dataset_protocol(run, dataset), _dataset_protocol(*other))
+        for subject, key in other[1].trial_keys.items():
+            owner, first = keys.setdefault(subject, (other[0], key))
+            fact = f"the trials of subject {subject}"
+            _require_same(owner, other[0], {fact: first}, {fact: key})
+    entries = [(r, e) for r, _ in parts for e in r.manifest.entries if e.dataset == dataset.code]
+    planned = {(entry.pipeline, entry.key) for _, entry in entries}
+    finished = {(e.pipeline, e.key) for r, _ in parts for e in r.finished}
+    rows = pd.concat([_whole_subjects(*part) for part in parts])
+    subjects = pd.concat([_subjects(*part) for part in parts])
+    subjects = subjects.groupby(level=0, sort=False).first()
+    seeds = sorted({entry.seed for _, entry in entries})
+    study = run.manifest.study | {"seeds": seeds}
+    return Scores(
+        code=dataset.code,
+        rows=rows.drop_duplicates(["pipeline", "subject", "seed"]),
+        metrics=list(METRICS),
+        pipelines=list(dict.fromkeys(p.name for r, _ in parts for p in r.manifest.pipelines)),
+        subjects=subjects,
+        evaluation=study["evaluation"]["name"],
+        split=dataset.split,
+        protocol=" ".join(dict.fromkeys(describe(study, record) for _, record in parts)),
+        simulated=dataset.simulated,
+        eye_movement=admits_eye_movement(study, dataset),
+        n_folds=Counter(name for name, _ in planned),
+        missing_folds=Counter(name for name, _ in planned - finished),
+        runs=parts,
+    )
+
+
+def _whole_subjects(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
+    """Average sessions, for the subjects of whom a pipeline has every session and seed."""
+    n_seeds = len({entry.seed for entry in run.manifest.entries})
+    sessions = Counter(str(tested.subject) for tested in dataset.tested)
+    results = run.results[run.results["dataset"] == dataset.code]
+    results = results.astype({"subject": str} | dict.fromkeys(METRICS, float))
+    found = results.groupby(["pipeline", "subject"])["seed"].transform("size")
+    whole = results[found == n_seeds * results["subject"].map(sessions)]
+    return whole.groupby(["pipeline", "subject", "seed"], as_index=False)[list(METRICS)].mean()
+
+
+def _subjects(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
+    trials = run.predictions[run.predictions["dataset"] == dataset.code]
+    trials = trials.drop_duplicates(["subject", "session", "trial"]).astype({"subject": str})
+    counts = trials.groupby(["subject", "label"]).size().groupby("subject")
+    table = pd.DataFrame({"n_trials": counts.sum(), "chance": counts.max() / counts.sum()})
+    return table.reindex(list(dict.fromkeys(str(tested.subject) for tested in dataset.tested)))

@@ -1,0 +1,133 @@
+"""Paired tests between pipelines over subjects, and ranks over datasets."""
+
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+from scikit_posthocs import posthoc_nemenyi_friedman
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from mieeg_bench.report.scores import Comparison, Scores
+from mieeg_bench.report.summary import ALPHA, interval
+
+MAX_EXACT = 16  # subjects up to which all sign changes are counted
+RESAMPLES = 99_999
+FAMILIES = ("reference", "ablation", "exploratory")
+
+
+def pairwise(scores: Scores, comparison: Comparison) -> pd.DataFrame:
+    """Test every pair on the subjects that both finished. `difference` is a minus b."""
+    values = scores.by_subject(comparison.metric)
+    pairs = pd.DataFrame(
+        [_orient(*pair, comparison) for pair in combinations(scores.pipelines, 2)],
+        columns=["pipeline_a", "pipeline_b", "family"],
+    )
+    pairs = pairs.sort_values("family", key=lambda c: c.map(FAMILIES.index), kind="stable")
+    pairs = pairs.reset_index(drop=True)
+    first, second = (values[pairs[side]].to_numpy() for side in ("pipeline_a", "pipeline_b"))
+    differences = pd.DataFrame(first - second).round(12)
+    n, mean = differences.count(), differences.mean()
+    low, high = interval(differences)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        t = (mean / differences.sem()).mask((mean == 0) & (n > 1), 0)
+    pairs = pairs.assign(
+        n_subjects=n,
+        difference=mean,
+        low=low,
+        high=high,
+        effect_size=t / np.sqrt(n),
+        p=_permutation_p(differences),
+        p_holm=np.nan,
+        p_t=2 * stats.t.sf(t.abs(), n - 1),
+        enough_subjects=False,
+    )
+    for _, family in pairs.groupby("family"):
+        # A pair that cannot be tested still counts, so that a failed pipeline eases nothing.
+        pairs.loc[family.index, "p_holm"] = _holm(family["p"].fillna(1))
+        lowest = np.minimum(1, 2.0 ** (1 - family["n_subjects"]))
+        pairs.loc[family.index, "enough_subjects"] = _holm(lowest) < ALPHA
+    pairs["p_holm"] = pairs["p_holm"].mask(pairs["p"].isna())
+    pairs["significant"] = (pairs["p_holm"] < ALPHA) & (pairs["family"] != "exploratory")
+    pairs.insert(0, "dataset", scores.code)
+    return pairs.assign(metric=comparison.metric, split=scores.split, simulated=scores.simulated)
+
+
+def _orient(one: str, other: str, comparison: Comparison) -> tuple[str, str, str]:
+    """Return the pair with the reference or the base second, and its family."""
+    bases, reference = comparison.bases, comparison.reference
+    for a, b in ((one, other), (other, one)):
+        if bases.get(a) == b:
+            return a, b, "ablation"
+    for a, b in ((one, other), (other, one)):
+        if b == reference:
+            return a, b, "exploratory" if a in bases else "reference"
+    return one, other, "exploratory"
+
+
+def _holm(p: pd.Series) -> np.ndarray:
+    return multipletests(p, method="holm")[1]
+
+
+def _permutation_p(differences: pd.DataFrame) -> np.ndarray:
+    """Return two-sided p-values from changing signs. Pairs of equal size are tested at once."""
+    by_size: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
+    for pair, column in differences.items():
+        # Sorted, so that the order of the subjects cannot change a sampled p.
+        by_size[column.count()][pair] = np.sort(column.dropna().to_numpy())
+    p = np.full(differences.shape[1], np.nan)
+    for size, columns in by_size.items():
+        if size < 2:
+            continue
+        table = np.array(list(columns.values()))
+        null = np.abs(table @ _signs(size).T).round(9)
+        as_large = (null >= np.abs(table.sum(1, keepdims=True)).round(9) - 1e-9).sum(1)
+        sampled = size > MAX_EXACT  # then the observed signs count as one more draw
+        p[list(columns)] = (as_large + sampled) / (null.shape[1] + sampled)
+    return p
+
+
+@cache
+def _signs(size: int) -> np.ndarray:
+    """One matrix serves every pair. SciPy's test would draw its own for each of 190."""
+    if size <= MAX_EXACT:
+        return np.array(list(product((1.0, -1.0), repeat=size)))
+    return np.random.default_rng(0).choice((1.0, -1.0), (RESAMPLES, size))
+
+
+def subjects_needed(n_comparisons: int) -> int:
+    """Return the fewest subjects with whom one of so many comparisons can be significant."""
+    return int(np.floor(np.log2(2 * n_comparisons / ALPHA))) + 1
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Mean ranks over datasets, with Friedman's p and Nemenyi's for each pair."""
+
+    ranks: pd.Series
+    n_datasets: int
+    p: float
+    pair_p: pd.DataFrame
+
+
+def rank_over_datasets(comparison: Comparison) -> Ranking | None:
+    """Rank the pipelines that are complete everywhere. It takes three, and two datasets."""
+    means = pd.DataFrame(
+        [scores.by_subject(comparison.metric).mean(skipna=False) for scores in comparison.datasets]
+    )
+    means = means.dropna(axis=1).round(12)
+    if len(means) < 2 or means.shape[1] < 3:
+        return None
+    with warnings.catch_warnings(action="ignore"):  # all scores tied
+        p = stats.friedmanchisquare(*means.to_numpy().T).pvalue
+        pair_p = posthoc_nemenyi_friedman(means.to_numpy())
+    return Ranking(
+        means.rank(axis=1, ascending=False).mean(),
+        len(means),
+        1.0 if np.isnan(p) else float(p),
+        pair_p.set_axis(means.columns).set_axis(means.columns, axis=1),
+    )

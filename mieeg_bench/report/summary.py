@@ -1,0 +1,52 @@
+"""Each pipeline's scores, with the subject as the unit."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from mieeg_bench.report.scores import Scores
+
+ALPHA = 0.05
+
+
+def interval(values: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Return the 95 % t interval of each column's mean, which is NaN for a single value."""
+    half = values.sem() * stats.t.ppf(1 - ALPHA / 2, values.count() - 1)
+    return values.mean() - half, values.mean() + half
+
+
+def summary(scores: Scores) -> pd.DataFrame:
+    """Return a row for each pipeline. Its scores are NaN while any of its folds is missing."""
+    table = pd.DataFrame({"dataset": scores.code, "pipeline": scores.pipelines}, scores.pipelines)
+    missing = pd.Series(scores.missing_folds, dtype=int).reindex(table.index, fill_value=0)
+    by_seed = scores.rows.groupby(["pipeline", "seed"])[scores.metrics].mean().groupby("pipeline")
+    counts = []
+    for metric in scores.metrics:
+        values = scores.by_subject(metric)
+        low, high = interval(values)
+        found = {
+            metric: values.mean(),
+            f"{metric}_low": low.clip(lower=-1 if "kappa" in metric else 0),
+            f"{metric}_high": high.clip(upper=1),
+            f"{metric}_sd": values.std(),
+            f"{metric}_sd_seeds": by_seed[metric].std(),
+        }
+        table = table.join(pd.DataFrame(found).reindex(table.index).mask(missing > 0), rsuffix="_")
+        counts.append(values.count())
+    trials = scores.subjects["n_trials"]
+    return table.assign(
+        chance=scores.subjects["chance"].mean() if trials.notna().any() else np.nan,
+        n_subjects=np.max(counts, axis=0),
+        n_seeds=by_seed.size(),
+        n_folds=pd.Series(scores.n_folds, dtype=float),
+        missing_folds=missing,
+        evaluation=scores.evaluation,
+        split=scores.split,
+        simulated=scores.simulated,
+    ).reset_index(drop=True)
+
+
+def chance_thresholds(scores: Scores) -> pd.Series:
+    """Return the accuracy that guessing exceeds with a probability of 5 % at most, by subject."""
+    n, chance = (scores.subjects[name].astype(float) for name in ("n_trials", "chance"))
+    return stats.binom.ppf(1 - ALPHA, n.round(), chance) / n
