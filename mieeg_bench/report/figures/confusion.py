@@ -26,7 +26,8 @@ def confusion_figure(counts: dict[str, pd.DataFrame], title: str) -> Figure:
     side = min(5.2 / columns, max(1.9, cell * len(classes)))
     names = [layout.wrap(name, int(13.5 * side)) for name in counts]
     tick_room = 0.065 * max(len(line) for tick in ticks for line in tick.split("\n"))
-    height = rows * (side + 0.15 + layout.LINE * layout.most_lines(names)) + tick_room + 0.3
+    lines = sum(layout.most_lines(names[n : n + columns]) for n in range(0, len(names), columns))
+    height = rows * (side + 0.15) + layout.LINE * lines + tick_room + 0.3
     figure = layout.new_figure(title, height, min(layout.WIDTH, columns * side + 2))
     shades = ScalarMappable(Normalize(0, 100), "Blues")
     for n, (name, table) in enumerate(zip(names, counts.values(), strict=True)):

@@ -1,15 +1,22 @@
 """What a score costs in time."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Annotation
 from matplotlib.ticker import LogLocator, NullLocator
+from scipy.spatial.distance import cdist
 
 from mieeg_bench.report.figures import layout
 from mieeg_bench.report.figures.style import GREY, INK, Colour, pipeline_marker
 
 _COSTS = {"train_seconds": "Training time (s)", "latency_ms": "Latency per trial (ms)"}
+_NUMBER: dict[str, Any] = {"fontsize": 7, "ha": "center", "va": "center", "in_layout": False}
+# Where a number may stand, in points from its marker.
+_PLACES = np.array([(8, 0), (-8, 0), (0, 9), (0, -9), (8, 8), (-8, 8), (8, -8), (-8, -8)])
 
 
 def cost_figure(
@@ -31,7 +38,7 @@ def cost_figure(
             if np.isfinite(point).all():
                 marker = pipeline_marker(name, colours)
                 axes.plot(*point, marker=marker, color=colours[name], mec=INK, mew=0.4, ms=6)
-                axes.annotate(str(number), point, (4, 3), textcoords="offset points", fontsize=7)
+                axes.annotate(str(number), point, (0, 0), textcoords="offset points", **_NUMBER)
         _scale_time(axes, cost.dropna(subset="score")[column], _COSTS[column])
         axes.margins(0.1)
     panels[0].set_ylabel(layout.score_label(metric, percent))
@@ -44,7 +51,22 @@ def cost_figure(
         for number, name in enumerate(names, 1)
     ]
     layout.add_legend(figure, legend)
+    figure.draw_without_rendering()
+    for axes in panels:
+        _place_numbers(axes)
     return figure
+
+
+def _place_numbers(axes: Axes) -> None:
+    """Move each number to the first side of its marker that is free, or else to the freest."""
+    notes = [text for text in axes.texts if isinstance(text, Annotation)]
+    points = axes.transData.transform(np.reshape([note.xy for note in notes], (-1, 2)))
+    points *= 72 / axes.figure.dpi
+    for n, note in enumerate(notes):
+        places = points[n] + _PLACES
+        room = cdist(places, np.delete(points, n, axis=0), "chebyshev").min(axis=1, initial=10)
+        note.set_position(tuple(_PLACES[room.argmax()]))
+        points = np.vstack([points, places[room.argmax()]])
 
 
 def _scale_time(axes: Axes, times: pd.Series, label: str) -> None:
@@ -56,4 +78,6 @@ def _scale_time(axes: Axes, times: pd.Series, label: str) -> None:
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter("{x:g}")  # the default needs mathtext, which is off
         label += ", log scale"
+    else:
+        axes.locator_params(axis="x", nbins=5)
     axes.set_xlabel(label)

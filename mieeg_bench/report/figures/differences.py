@@ -73,8 +73,8 @@ def _draw_estimate(
     mean, low, high = scale * pair[["difference", "low", "high"]].astype(float)
     significant = pd.notna(pair["significant"]) and pair["significant"]
     face = colour if significant else "white"
-    axes.plot([low, high], [row, row], color=colour, linewidth=1.5, solid_capstyle="butt", zorder=4)
-    axes.plot(mean, row, marker=marker, markersize=5, mfc=face, mec=colour, mew=1, zorder=5)
+    axes.plot([low, high], [row, row], color=INK, linewidth=1.2, solid_capstyle="butt", zorder=4)
+    axes.plot(mean, row, marker=marker, markersize=5.5, mfc=face, mec=INK, mew=0.7, zorder=5)
 
 
 def _mark_reference(figure: Figure, axes: Axes, metric: str, percent: bool, reference: str) -> None:
@@ -93,5 +93,5 @@ def _legend(pairs: pd.DataFrame, marker: str, colour: str) -> list[tuple[str, Ar
         ("Mean, not significant", layout.symbol(marker, "white")),
     ]
     if pairs["low"].notna().any():
-        entries.append(("95 % interval", Line2D([], [], color=colour, linewidth=1.5)))
+        entries.append(("95 % interval", Line2D([], [], color=INK, linewidth=1.2)))
     return entries

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -37,15 +38,23 @@ def critical_difference_figure(
         left = label.get_horizontalalignment() == "right"
         end = 1 - margin if left else len(names) + margin
         elbow.set_xdata([end, *elbow.get_xdata()[1:]])
-        label.set(text=layout.wrap(label.get_text(), 26), color=INK, fontsize=7.5)
+        label.set(text=layout.wrap(label.get_text(), 30), color=INK, fontsize=7.5)
         label.set(x=-0.01 if left else 1.01, transform=axes.get_yaxis_transform())
-    depth = 0.5 - min(label.get_position()[1] for label in drawn["labels"])
-    lines = layout.most_lines(label.get_text() for label in drawn["labels"])
-    figure.set_figheight(figure.get_figheight() + depth * (0.05 + layout.LINE * lines))
+    # Heights become inches, so that the bars stay close together however long the names are.
+    row = 0.05 + layout.LINE * layout.most_lines(label.get_text() for label in drawn["labels"])
+    levels = len({bar.get_ydata()[0] for (bar,) in drawn["crossbars"]})
+    for line in axes.lines:
+        steps = -np.asarray(line.get_ydata())
+        line.set_ydata(-0.12 * np.minimum(steps, levels) - row * np.maximum(steps - levels, 0))
+    for label, elbow in zip(drawn["labels"], drawn["elbows"], strict=True):
+        label.set_y(elbow.get_ydata()[0])
+    depth = row / 2 - min(label.get_position()[1] for label in drawn["labels"])
+    figure.set_figheight(figure.get_figheight() + depth)
     axes.set(xlim=(1 - margin, len(names) + margin), ylim=(-depth, 0))
     axes.set_xticks(range(1, len(names) + 1, math.ceil(len(names) / 12)))
     axes.set_xlabel("Mean rank (1 is best)")
     axes.xaxis.set_label_position("top")
+    axes.tick_params(length=3)
     axes.spines["top"].set(visible=True, color=INK)
     axes.grid(visible=False)
     bar = Line2D([], [], color=INK, linewidth=2)

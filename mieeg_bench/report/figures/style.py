@@ -36,7 +36,11 @@ _STYLE = {
     "axes.spines.right": False,
     "grid.color": "#e3e7ec",
     "grid.linewidth": 0.6,
-    "savefig.dpi": 200,
+    # Text must be as wide in both files as it was when laid out, or the page cuts it off.
+    "figure.dpi": 200,
+    "text.hinting": "no_hinting",
+    "figure.constrained_layout.w_pad": 0.06,
+    "figure.constrained_layout.h_pad": 0.05,
 }
 
 
