@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import mne
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.datasets import Recordings, fetching
+from mieeg_bench.evaluation.cost import timing_path
 from mieeg_bench.evaluation.keys import code_digest, digest
 from mieeg_bench.files import atomic, write_text
 from mieeg_bench.places import cache_folder
@@ -37,13 +39,19 @@ class SubjectTrials:
     def path(self, features: Features | None) -> Path:
         if features is None:
             return self.folder / f"{self.key}.npy"
-        form = digest(type(features).__name__, asdict(features), code_digest("signal"))  # type: ignore[call-overload]
+        code = code_digest("signal", "evaluation/cache.py")
+        form = digest(type(features).__name__, asdict(features), code)  # type: ignore[call-overload]
         return self.folder / f"{self.key}-{form}.npy"
 
     def prepare(self, features: Features | None) -> None:
         if not self.path(features).exists():
             plain = Trials(np.load(self.path(None)), self.info)
-            _save(self.path(features), with_features(plain, features))
+            with_features(plain[:1], features)  # compiles any kernel, which is not to be timed
+            start = perf_counter()
+            values = with_features(plain, features)
+            seconds = (perf_counter() - start) / len(plain)
+            write_text(timing_path(self.path(features)), str(seconds))
+            _save(self.path(features), values)
 
 
 def load_subject(source: Source, subject: Any, download: bool) -> SubjectTrials:

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation.cost import measure_cost
 from mieeg_bench.evaluation.keys import pipeline_code
 from mieeg_bench.signal.mapped import MappedTrials
 from mieeg_bench.signal.trials import TrialInfo, Trials
@@ -53,6 +54,7 @@ class Task:
     classes: list[str]
     train: Side
     test: Side
+    plain_test: Side  # without features, which latency includes
     folder: RunFolder
 
 
@@ -102,6 +104,7 @@ def run_task(task: Task, device: str) -> None:
             raise
         except Exception as error:  # a user's step that skops cannot hold still has its scores
             record.model_not_saved = f"{type(error).__name__}: {error}"
+        measure_cost(record, pipeline, task.train.mapped(), task.plain_test.mapped())
         task.folder.write_outcome(fold, record, predictions)
     checkpoint.path.unlink(missing_ok=True)
 

@@ -132,10 +132,10 @@ class Plan:
         dataset = self.datasets[entry.dataset]
         features = dataset.features[entry.pipeline]
         train, test = (dataset.side(rows, features) for rows in dataset.folds[entry.fold])
+        plain_test = dataset.side(dataset.folds[entry.fold][1], None)
         recipe, classes = self.recipes[entry.pipeline], dataset.source.classes
-        return Task(
-            entry.key, recipe, self.code[recipe.name], entry.seed, classes, train, test, folder
-        )
+        code = self.code[recipe.name]
+        return Task(entry.key, recipe, code, entry.seed, classes, train, test, plain_test, folder)
 
 
 def features_for(recipe: Recipe, info: TrialInfo, n_classes: int) -> Features | None:
