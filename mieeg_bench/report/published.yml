@@ -1,5 +1,5 @@
 # The papers' figures as printed: accuracy in per cent, and kappa. Nothing here is measured.
-# `protocol` holds only what a paper states, and `caveat` what it leaves open.
+# `protocol` holds what a paper states or its dataset implies, and `caveat` what stays open.
 # Where two entries suit a run, the first with the run's classes is shown, or else the first.
 
 - source: RMF-Net, Table 1
@@ -136,7 +136,9 @@
   evaluation: WithinSession
   protocol: {<<: &mbft-physionet {<<: *mbft-trials, n_subjects: 109, channels: 64}, folds: 10}
   training: *mbft-training
-  caveat: not strictly comparable, as the paper's runs and folds are not known
+  caveat: >-
+    not strictly comparable, as the paper's runs and folds are not known, and all subjects and
+    channels are assumed
   figures:
     MBFT: {accuracy: 93.52}
 
@@ -145,6 +147,8 @@
   evaluation: CrossSubject
   protocol: *mbft-physionet
   training: *mbft-training
-  caveat: not strictly comparable, as the paper's runs and its split of the subjects are not known
+  caveat: >-
+    not strictly comparable, as the paper's runs and its split of the subjects are not known, and
+    all subjects and channels are assumed
   figures:
     MBFT: {accuracy: 84.07}
