@@ -161,6 +161,10 @@ class _Downloads:
         self.url = request.url
         if not self.allowed:
             raise self._stop()
+        if kwargs.get("verify") is False:  # as MOABB's downloader asks
+            kwargs["verify"] = session.merge_environment_settings(
+                request.url, {}, None, True, None
+            )["verify"]
         try:
             return call(session, request, **kwargs | {"timeout": (_CONNECT_SECONDS, _READ_SECONDS)})
         except (requests.ConnectionError, requests.Timeout) as error:

@@ -56,7 +56,7 @@ class RunFolder:
                     remove(leftover)
             for leftover in list(self.path.glob(f"report/**/{PARTIAL}*")):
                 remove(leftover)
-            for checkpoint in self._store.glob("checkpoints/*.pt"):
+            for checkpoint in self._store.glob("checkpoints/*.safetensors"):
                 if self.has_fold(checkpoint.stem):
                     remove(checkpoint)
             yield
@@ -79,13 +79,16 @@ class RunFolder:
     def manifest(self) -> Manifest:
         if not self._manifest.exists():
             raise InputError(f"{self.path} holds no run. Name the --out folder of a run.")
-        content = json.loads(self._manifest.read_bytes())
-        if content["format"] > FORMAT:
-            raise InputError(
-                f"{self.path} has format {content['format']}, and this release reads up to "
-                f"{FORMAT}. Upgrade mieeg-bench."
-            )
-        return Manifest.model_validate(content)
+        try:
+            content = json.loads(self._manifest.read_bytes())
+            if content["format"] <= FORMAT:
+                return Manifest.model_validate(content)
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self._manifest} is damaged. Copy it again.\n{error}") from None
+        raise InputError(
+            f"{self.path} has format {content['format']}, and this release reads up to "
+            f"{FORMAT}. Upgrade mieeg-bench."
+        )
 
     def save_manifest(self, manifest: Manifest) -> None:
         text = manifest.model_dump_json()
@@ -116,7 +119,7 @@ class RunFolder:
         write_text(self._stamp, text)
 
     def checkpoint_path(self, key: str) -> Path:
-        return self._store / "checkpoints" / f"{key}.pt"
+        return self._store / "checkpoints" / f"{key}.safetensors"
 
     def fold_path(self, key: str) -> Path:
         return self._store / "folds" / key

@@ -1,22 +1,27 @@
 """A fold's trained pipeline, in formats that run no code when loaded."""
 
 import json
+import sys
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import skops.io
 import torch
+from braindecode.models.util import models_dict
 from safetensors import safe_open
 from safetensors.torch import save
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
+import mieeg_bench.pipelines  # noqa: F401  (imports the libraries whose estimators are known)
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.trials import TrialInfo
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Scaling
 
 _NETWORK, _STEPS = "network.safetensors", "steps.skops"
-_TRUSTED = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.", "numpy.dtype")
+_LIBRARIES = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.")
 
 
 def save_model(folder: Path, pipeline: Pipeline) -> None:
@@ -28,21 +33,36 @@ def save_model(folder: Path, pipeline: Pipeline) -> None:
         (folder / _STEPS).write_bytes(skops.io.dumps(steps))
 
 
-def load_model(folder: Path) -> Pipeline:
-    """Return the pipeline. It predicts each class's position in the dataset's sorted classes."""
+def load_model(folder: Path, trusted: Collection[str] = ()) -> Pipeline:
+    """Return the pipeline. It predicts each class's position in the dataset's sorted classes.
+
+    A class outside the known libraries is imported only if `trusted` lists it as `module.Class`.
+    """
     steps = []
     if (path := folder / _STEPS).exists():
         types = skops.io.get_untrusted_types(file=path)
-        if foreign := [name for name in types if not name.startswith(_TRUSTED)]:
-            raise InputError(
-                f"{path} holds {', '.join(foreign)}. If you trust those, use skops.io.load."
-            )
+        _require_trust(path, [name for name in types if not _is_known(name)], trusted)
         steps += skops.io.load(path, trusted=types)
     if (path := folder / _NETWORK).exists():
-        steps.append(_load_network(path))
+        steps.append(_load_network(path, trusted))
     if not steps:
         raise InputError(f"{folder} holds no model. Its record.json says why.")
     return make_pipeline(*steps)
+
+
+def _is_known(name: str) -> bool:
+    """Accept the libraries' estimators, and none of the functions that their modules hold."""
+    module, _, attribute = name.rpartition(".")
+    found = getattr(sys.modules.get(module), attribute, None)
+    is_estimator = isinstance(found, type) and issubclass(found, BaseEstimator)
+    return name == "numpy.dtype" or (is_estimator and name.startswith(_LIBRARIES))
+
+
+def _require_trust(path: Path, names: list[str], trusted: Collection[str]) -> None:
+    if foreign := [name for name in names if name not in trusted]:
+        raise InputError(
+            f"{path} needs code that it names itself. If you trust that, pass trusted={foreign}."
+        )
 
 
 def _serialize(classifier: NetworkClassifier) -> bytes:
@@ -61,10 +81,12 @@ def _serialize(classifier: NetworkClassifier) -> bytes:
     return save(copies, {"classifier": json.dumps(description)})
 
 
-def _load_network(path: Path) -> NetworkClassifier:
+def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
     with safe_open(path, "pt") as file:
         stored = json.loads(file.metadata()["classifier"])
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    network = stored["settings"]["network"]
+    _require_trust(path, [] if network in models_dict else [network], trusted)
     info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])
     classifier = NetworkClassifier(**stored["settings"]).assemble(info, np.array(stored["classes"]))
     classifier.scaling_ = Scaling(tensors.pop("mean").numpy(), tensors.pop("deviation").numpy())

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 FORMAT = 1
 
@@ -49,7 +49,7 @@ class PipelineRecord(BaseModel):
 class Entry(BaseModel):
     """One fit that the study asks for. `key` names its folder and covers all that decides it."""
 
-    key: str
+    key: str = Field(pattern="^[0-9a-f]+$")  # so that no manifest can point outside its folder
     dataset: str
     pipeline: str
     seed: int

@@ -1,11 +1,13 @@
 """The state of a training between two epochs, so that a long fit survives its process."""
 
+import json
 import os
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 import torch
+from safetensors.torch import load, save
 
 from mieeg_bench.files import atomic
 
@@ -22,7 +24,8 @@ class Checkpoint:
     def read(self) -> dict[str, Any] | None:
         if not self.path.exists():
             return None
-        state = torch.load(self.path, map_location="cpu", weights_only=True)
+        tensors = load(self.path.read_bytes())
+        state = _unpack(json.loads(tensors.pop("tree").numpy().tobytes()), tensors)
         self.earlier_seconds = state["seconds"]
         return state
 
@@ -31,6 +34,27 @@ class Checkpoint:
 
     def write(self, state: dict[str, Any]) -> None:
         seconds = self.earlier_seconds + monotonic() - self._started
-        with atomic(self.path) as partial, partial.open("wb") as file:
-            torch.save(state | {"seconds": seconds}, file)
+        tensors: dict[str, torch.Tensor] = {}
+        tree = json.dumps(_pack(state | {"seconds": seconds}, tensors)).encode()
+        tensors["tree"] = torch.frombuffer(bytearray(tree), dtype=torch.uint8)
+        with atomic(self.path) as partial:
+            partial.write_bytes(save(tensors))
         self._written = monotonic()
+
+
+def _pack(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
+    """Move a state's tensors into `tensors`, and return the rest. torch.save would pickle it."""
+    if isinstance(value, torch.Tensor):
+        tensors[name := str(len(tensors))] = value.detach().cpu().contiguous().clone()
+        return {"tensor": name}
+    if isinstance(value, dict):  # as pairs, since an optimizer's keys are numbers
+        return {"pairs": [[key, _pack(item, tensors)] for key, item in value.items()]}
+    return [_pack(item, tensors) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _unpack(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
+    if isinstance(value, dict) and "tensor" in value:
+        return tensors[value["tensor"]].clone()
+    if isinstance(value, dict):
+        return {key: _unpack(item, tensors) for key, item in value["pairs"]}
+    return [_unpack(item, tensors) for item in value] if isinstance(value, list) else value

@@ -139,3 +139,12 @@ def test_other_errors_pass_and_downloads_work_again_afterwards(folder, transport
         raise KeyError("a bug")
     answer(transport, io.BytesIO(b"T"), io.BytesIO(b"E"))
     assert [Path(file).read_bytes() for file in dataset.data_path(1)] == [b"T", b"E"]
+
+
+@pytest.mark.parametrize("name", ["BNCI2014_001", "AlexMI", "PhysionetLeftRight", "LowerLimbMI"])
+def test_downloads_verify_tls(folder, transport, name):
+    dataset = find_dataset(name)()
+    with pytest.raises(MissingData), fetching(dataset, 1):
+        dataset.get_data([1])
+    assert transport.call_args_list
+    assert all(call.kwargs["verify"] for call in transport.call_args_list)
