@@ -1,24 +1,28 @@
-import json
 import os
-import re
 import shutil
 import signal
 import socket
-import subprocess
-import sys
-from contextlib import contextmanager
 from urllib.request import ProxyHandler, build_opener
 
+import pandas as pd
 import pytest
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.report import summarize
-from mieeg_bench.tracking import log_run, serve
+from mieeg_bench.tracking import log_results, log_run, serve
 from mieeg_bench.tracking.connection import connect, connect_local, mlflow_settings, sqlite_uri
 from tests.fake_runs import fake_run
+from tests.mlflow_server import serving
 
 ALL = 3  # MLflow's view of active and deleted runs
-WRITES = ("create_experiment", "set_experiment_tag", "create_run", "log_batch", "update_run")
+WRITES = (
+    "create_experiment",
+    "set_experiment_tag",
+    "create_run",
+    "log_batch",
+    "log_inputs",
+    "update_run",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -69,16 +73,18 @@ def curve(folder, run, name):
     return sorted((point.step, point.value) for point in history)
 
 
-@contextmanager
-def serving(folder):
-    code = "import sys, mieeg_bench.tracking as t; t.serve(sys.argv[1], browser=False)"
-    command = [sys.executable, "-c", code, folder]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            line = process.stdout.readline()
-            yield process, *re.search(r"(http://127.0.0.1:\d+)/#/experiments/(\d+)/", line).groups()
-        finally:
-            process.kill()
+def reported(run, text):
+    report = run.folder.path / "report"
+    shutil.rmtree(report, ignore_errors=True)
+    (report / "tables").mkdir(parents=True)
+    for name in ("index.html", f"tables/{text}.csv"):
+        (report / name).write_text(text)
+    return run
+
+
+def attached(folder, run):
+    files = (folder / "mlflow-artifacts").glob(f"**/{run.info.run_id}/**/*.*")
+    return {path.name: path.read_text() for path in files}
 
 
 def test_a_pipeline_is_one_run_with_its_settings_and_the_reports_scores(folder):
@@ -89,8 +95,10 @@ def test_a_pipeline_is_one_run_with_its_settings_and_the_reports_scores(folder):
     assert net.data.metrics["accuracy"] == pytest.approx(0.7)
     for name in ("kappa", "f1", "accuracy_sd"):
         assert net.data.metrics[name] == pytest.approx(summarize(run)[name][0])
-    assert net.data.params["Classifier.model.drop_prob"] == "0.5"
-    assert net.data.params["trials.band"] == "[4, 40]"
+    assert net.data.tags["Classifier.model.drop_prob"] == "0.5"
+    assert net.data.tags["trials.band"] == "[4, 40]"
+    assert net.data.params == {"dataset": "Toy", "evaluation": "CrossSubject", "pipeline": "Net"}
+    assert [used.dataset.name for used in net.inputs.dataset_inputs] == ["Toy"]
     assert (net.data.tags["simulated"], net.data.tags["version.moabb"]) == ("true", "1.7.2")
 
     folds = runs_in(folder, "fold")
@@ -101,21 +109,23 @@ def test_a_pipeline_is_one_run_with_its_settings_and_the_reports_scores(folder):
 
 def test_any_folder_name_works_and_nothing_is_written_outside_it(tmp_path):
     folder = tmp_path / "a b?c#d%41é"
-    log_run(fake_run(folder, datasets=("A", "B"), pipelines=("CSP",), simulated=False))
+    run = fake_run(folder, datasets=("A", "B"), pipelines=("CSP",), simulated=False)
+    for text in ("old", "new"):
+        log_run(reported(run, text))
     assert list(tmp_path.iterdir()) == [folder]
     runs = runs_in(folder)
     assert names(runs) == ["CSP (A)", "CSP (B)"]
-    assert runs[0].info.artifact_uri.startswith(folder.as_uri())
+    assert attached(folder, runs[0]) == {"index.html": "new", "new.csv": "new"}
 
 
 def test_logging_again_writes_nothing(folder):
-    log_run(fake_run(folder))
+    log_run(reported(fake_run(folder), "same"))
     before = (folder / "mlflow.db").read_bytes()
-    log_run(fake_run(folder))
+    log_run(reported(fake_run(folder), "same"))
     assert (folder / "mlflow.db").read_bytes() == before
 
 
-@pytest.mark.parametrize("last_write", range(1, 9))
+@pytest.mark.parametrize("last_write", range(1, 11))
 def test_an_interrupted_call_is_completed_without_duplicates(folder, monkeypatch, last_write):
     run = fake_run(folder, pipelines=("Net",), sessions=(1,))
     client, done = type(client_of(folder)), []
@@ -138,6 +148,39 @@ def test_an_interrupted_call_is_completed_without_duplicates(folder, monkeypatch
     assert net.info.status == fold.info.status == "FINISHED"
     assert len(curve(folder, net, "accuracy")) == 1
     assert len(curve(folder, fold, "train_loss")) == 3
+
+
+def test_an_interrupted_upload_is_replaced_even_by_the_earlier_report(folder, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    run = fake_run(folder, sessions=(1,))
+    log_run(reported(run, "old"))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(shutil, "copyfileobj", interrupt)
+        log_run(reported(run, "new"))
+    log_run(reported(run, "old"))
+    csp, reference = runs_in(folder)
+    assert attached(folder, reference) == {"index.html": "old", "old.csv": "old"}
+    assert attached(folder, csp) == {"index.html": "old"}
+
+
+def test_a_moabb_frame_is_logged_once_with_each_subject_counting_once(folder):
+    frame = pd.DataFrame(
+        {"dataset": "D", "pipeline": "CSP", "subject": ["1", "1", "2"], "score": [0.5, 0.7, 0.9]}
+    )
+    for results in (frame, frame[::-1], frame.assign(pipeline="TS")):
+        log_results(results, "stock", "accuracy", folder)
+    csp, _ = runs = runs_in(folder, view=ALL)
+    assert names(runs) == names(runs_in(folder)) == ["CSP", "TS"]
+    expected = {"accuracy": 0.75, "accuracy_sd": 0.3 / 2**0.5, "n_subjects": 2}
+    assert csp.data.metrics == pytest.approx(expected)
+    with pytest.raises(InputError, match="lack subject"):
+        log_results(frame.drop(columns="subject"), "stock", folder=folder)
+    with pytest.raises(InputError, match="numeric"):
+        log_results(frame.assign(score=[0.5, None, 0.9]), "stock", folder=folder)
+    with pytest.raises(InputError, match="no metric"):
+        log_results(frame, "stock", "acuracy", folder)
 
 
 def test_missing_folds_are_marked_and_get_no_score_until_they_are_finished(folder):
@@ -213,11 +256,12 @@ def test_telemetry_is_off_unless_the_user_chose(monkeypatch):
 
 
 def test_the_ui_rebuilds_a_missing_database_and_ends_on_sigterm(tmp_path):
-    folder = fake_run(tmp_path / "a b?#%41é").folder.path
-    with serving(folder) as (process, address, experiment):
-        url = f"{address}/api/2.0/mlflow/experiments/get?experiment_id={experiment}"
+    folder = reported(fake_run(tmp_path / "a b?#%41é"), "the page").folder.path
+    with serving(folder) as (process, address, _):
+        run_id = runs_in(folder)[0].info.run_id
+        url = f"{address}/get-artifact?run_id={run_id}&path=report/index.html"
         with build_opener(ProxyHandler({})).open(url, timeout=60) as answer:
-            assert json.load(answer)["experiment"]["name"] == "fake-study"
+            assert answer.read() == b"the page"
         process.send_signal(signal.SIGTERM)
         assert process.wait(timeout=60) == 0
     assert len(runs_in(folder)) == 2
@@ -228,8 +272,9 @@ def test_runs_reach_a_server_over_http_once(folder, tmp_path, monkeypatch):
     run = fake_run(tmp_path / "other", pipelines=("Net",))
     with serving(folder) as (_, address, _):
         monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
-        log_run(run)
-        log_run(run)
+        log_run(reported(run, "old"))
+        log_run(reported(run, "new"))
+    assert attached(folder, runs_in(folder)[1]) == {"index.html": "new", "new.csv": "new"}
     assert names(runs_in(folder, view=ALL)) == ["CSP (simulated)", "Net (simulated)"]
     assert curve(folder, runs_in(folder, "fold")[0], "valid_loss") == [(1, 0.8), (3, 0.7)]
 

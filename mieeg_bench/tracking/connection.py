@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlflow-artifacts"
+# The server resolves this address, so the database holds no path and its folder can be moved.
+SERVED_ARTIFACTS = "mlflow-artifacts:/"
 
 _SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",

@@ -6,11 +6,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.store import METRICS, DatasetRecord, Entry, PipelineRecord, Run
+from mieeg_bench.tracking.artifacts import report_files
 
 _MAX_KEY, _MAX_VALUE = 250, 6000  # MLflow's limits
+_DATASET_FACTS = {"subjects", "classes", "channels", "sfreq", "n_times", "n_trials", "simulated"}
 
 
 @dataclass
@@ -24,6 +30,8 @@ class TrackedRun:
     metrics: Mapping[str, Sequence[float | None]]  # one value a step, from step 1
     status: str = "FINISHED"
     children: list["TrackedRun"] = field(default_factory=list)
+    dataset: dict[str, str] = field(default_factory=dict)  # the fields of MLflow's Dataset
+    files: Mapping[str, Path] = field(default_factory=dict)
 
 
 def digest(*content: object) -> str:
@@ -32,13 +40,49 @@ def digest(*content: object) -> str:
 
 def tracked_runs(run: Run) -> Iterator[TrackedRun]:
     """Yield one run per dataset and pipeline."""
+    report = report_files(run.folder.path)
+    page = {name: path for name, path in report.items() if name == "report/index.html"}
     entries = defaultdict(list)
     for entry in run.manifest.entries:
         entries[entry.dataset, entry.pipeline].append(entry)
     for dataset in run.manifest.datasets:
         for pipeline in run.manifest.pipelines:
             if planned := entries[dataset.code, pipeline.name]:
-                yield _pipeline_run(run, dataset, pipeline, planned)
+                tracked = _pipeline_run(run, dataset, pipeline, planned)
+                is_reference = pipeline.name == run.manifest.study["reference"]
+                tracked.files = report if is_reference else page
+                yield tracked
+
+
+def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
+    """Yield one run per dataset and pipeline of a results frame from MOABB."""
+    if metric not in (known := ["score", *METRICS]):
+        raise InputError(
+            f'There is no metric "{metric}". {did_you_mean(metric, known).strip()} '
+            f"Choose from {', '.join(known)}."
+        )
+    needed = ["dataset", "pipeline", "subject", "score"]
+    if absent := [name for name in needed if name not in results]:
+        raise InputError(f"The results lack {', '.join(absent)}. Pass a frame that MOABB returned.")
+    scores = pd.to_numeric(results["score"], errors="coerce")
+    if results.empty or scores.isna().any() or results[needed].isna().any(axis=None):
+        raise InputError(
+            "The results need rows, each with a dataset, a pipeline, a subject and a numeric "
+            "score. Remove the others."
+        )
+    table = results[needed].astype(str).assign(score=scores.astype(float))
+    several = table["dataset"].nunique() > 1
+    for (dataset, pipeline), own in table.groupby(["dataset", "pipeline"]):
+        subjects = own.groupby("subject")["score"].mean().to_frame(metric)
+        params = _texts({"dataset": dataset, "pipeline": pipeline})
+        yield TrackedRun(
+            identity=digest(params, subjects.round(12).to_dict()),
+            name=_name(pipeline, [dataset] if several else []),
+            params=params,
+            tags={"level": "pipeline"},
+            metrics=_over_subjects(subjects),
+            dataset=_dataset(dataset, {"subjects": list(subjects.index)}),
+        )
 
 
 def _pipeline_run(
@@ -51,16 +95,20 @@ def _pipeline_run(
         marks.append("simulated")
     if missing:
         marks.append(f"incomplete: {len(finished)} of {len(planned)} folds")
-    params = _params(run, dataset, pipeline)
+    # MLflow's comparison lists the parameters above the scores, and the tags below them.
+    evaluation = run.manifest.study["evaluation"]["name"]
+    params = _texts({"dataset": dataset.code, "evaluation": evaluation, "pipeline": pipeline.name})
+    settings = _settings(run, dataset, pipeline)
     versions = {_key(f"version.{name}"): value for name, value in run.manifest.versions.items()}
     return TrackedRun(
-        identity=digest(params, sorted(entry.key for entry in planned)),
+        identity=digest(params, settings, sorted(entry.key for entry in planned)),
         name=_name(pipeline.name, marks),
         params=params,
-        tags=_tags("pipeline", dataset) | versions | {"missing_folds": str(missing)},
+        tags=settings | _tags("pipeline", dataset) | versions | {"missing_folds": str(missing)},
         metrics={} if missing else _scores(run, dataset, pipeline),
         status="FAILED" if missing else "FINISHED",
         children=[_fold_run(run, dataset, e) for e in finished if run.records[e.key].curves],
+        dataset=_dataset(dataset.code, dataset.model_dump(include=_DATASET_FACTS)),
     )
 
 
@@ -73,7 +121,7 @@ def _fold_run(run: Run, dataset: DatasetRecord, entry: Entry) -> TrackedRun:
             f"{entry.pipeline}, seed {entry.seed}, fold {entry.fold}",
             ["simulated"] if dataset.simulated else [],
         ),
-        params=dict(_flatten(entry.model_dump(exclude={"key"}))),
+        params=_texts(entry.model_dump(exclude={"key"})),
         tags=_tags("fold", dataset) | {"device": record.device},
         metrics={_key(name): curve for name, curve in record.curves.items()}
         | {name: [value] for name, value in facts.items()},
@@ -84,19 +132,20 @@ def _scores(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dict[
     """Average over subjects, after averaging each subject's seeds and sessions."""
     results = run.results
     own = results[(results["dataset"] == dataset.code) & (results["pipeline"] == pipeline.name)]
-    subjects = own.groupby("subject")[list(METRICS)].mean()
+    return _over_subjects(own.groupby("subject")[list(METRICS)].mean())
+
+
+def _over_subjects(subjects: pd.DataFrame) -> dict[str, list[float]]:
     scores = subjects.mean().dropna().to_dict() | (
         subjects.std().dropna().add_suffix("_sd").to_dict()
     )
     return {name: [value] for name, value in (scores | {"n_subjects": len(subjects)}).items()}
 
 
-def _params(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dict[str, str]:
+def _settings(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dict[str, str]:
     study = run.manifest.study
     used = dataset.model_dump(include={"classes", "channels", "sfreq"})
     settings = {
-        "dataset": dataset.code,
-        "pipeline": pipeline.name,
         "base": pipeline.base or pipeline.name,
         "subjects": dataset.subjects,
         "seeds": study["seeds"],
@@ -107,16 +156,28 @@ def _params(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dict[
     for position, step in enumerate(pipeline.steps):
         name = step["name"] if step["name"] not in settings else f"{step['name']}-{position}"
         settings[name] = step.get("parameters") or {}
-    return dict(_flatten(settings))
+    return _texts(settings)
 
 
-def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _dataset(name: str, facts: dict[str, Any]) -> dict[str, str]:
+    return {
+        "name": name,
+        "digest": digest(name, facts)[:8],
+        "source_type": "code",
+        "source": json.dumps({"tags": {"dataset": name}}),
+        "profile": json.dumps(facts),
+    }
+
+
+def _texts(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    texts = {}
     for name, value in settings.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{name}.")
+            texts.update(_texts(value, f"{prefix}{name}."))
         else:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            yield _key(f"{prefix}{name}"), text[:_MAX_VALUE]
+            texts[_key(f"{prefix}{name}")] = text[:_MAX_VALUE]
+    return texts
 
 
 def _key(name: str) -> str:

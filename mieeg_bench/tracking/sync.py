@@ -7,11 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+import pandas as pd
+
 from mieeg_bench.errors import InputError
 from mieeg_bench.files import write_text
 from mieeg_bench.store import Run
-from mieeg_bench.tracking.connection import ARTIFACTS, connect, connect_local, mlflow_settings
-from mieeg_bench.tracking.content import TrackedRun, digest, tracked_runs
+from mieeg_bench.tracking.artifacts import attach
+from mieeg_bench.tracking.connection import (
+    ARTIFACTS,
+    SERVED_ARTIFACTS,
+    connect,
+    connect_local,
+    mlflow_settings,
+)
+from mieeg_bench.tracking.content import TrackedRun, digest, moabb_runs, tracked_runs
+from mieeg_bench.tracking.view import VIEW, VIEW_TAG
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -31,14 +41,31 @@ def log_run(run: Run) -> None:
     """
     with mlflow_settings():
         if uri := os.environ.get("MLFLOW_TRACKING_URI"):
-            _sync(connect(uri), run, _folder_identity(run.folder.path), artifacts=None)
+            name, owner = run.manifest.study["name"], _folder_identity(run.folder.path)
+            _sync(connect(uri), name, list(tracked_runs(run)), owner)
         else:
             log_locally(run)
 
 
 def log_locally(run: Run) -> None:
     folder = run.folder.path
-    _sync(connect_local(folder), run, "local", (folder / ARTIFACTS).as_uri())
+    name = run.manifest.study["name"]
+    _sync(connect_local(folder), name, list(tracked_runs(run)), "local", folder / ARTIFACTS)
+
+
+def log_results(
+    results: pd.DataFrame, name: str, metric: str = "score", folder: str | Path = "."
+) -> None:
+    """Log a results frame from MOABB to the experiment `name`, with its scores named `metric`.
+
+    It goes to `MLFLOW_TRACKING_URI`, or else to the `mlflow.db` in `folder`.
+    """
+    wanted = list(moabb_runs(results, metric))
+    with mlflow_settings():
+        uri = os.environ.get("MLFLOW_TRACKING_URI")
+        client = connect(uri) if uri else connect_local(Path(folder).expanduser().resolve())
+        for tracked in wanted:  # each is its own owner, so that no call removes another's runs
+            _sync(client, name, [tracked], digest(name, tracked.identity))
 
 
 def _folder_identity(folder: Path) -> str:
@@ -49,29 +76,38 @@ def _folder_identity(folder: Path) -> str:
     return digest(token.read_text(), str(folder))
 
 
-def _sync(client: "MlflowClient", run: Run, owner: str, artifacts: str | None) -> None:
-    experiment = _experiment(client, run.manifest.study["name"], owner, artifacts)
+def _sync(
+    client: "MlflowClient",
+    name: str,
+    wanted: list[TrackedRun],
+    owner: str,
+    local: Path | None = None,
+) -> None:
+    experiment = _experiment(client, name, owner, SERVED_ARTIFACTS if local else None)
     logged = _logged_runs(client, owner)
     known = {r.data.tags[_IDENTITY]: r for r in logged if r.info.experiment_id == experiment}
-    wanted = list(tracked_runs(run))
     identities = {each.identity for parent in wanted for each in (parent, *parent.children)}
     kept = {known[identity].info.run_id for identity in identities & known.keys()}
     for old in logged:
         if old.info.run_id not in kept and old.info.lifecycle_stage == "active":
+            if local:
+                attach(client, old, {}, local)
             client.delete_run(old.info.run_id)
 
-    def write(tracked: TrackedRun, links: dict[str, str]) -> str:
+    def write(tracked: TrackedRun, links: dict[str, str]) -> "MlflowRun":
         tags = tracked.tags | links | {_NAME: tracked.name}
         current = known.get(tracked.identity) or client.create_run(
             experiment, tags=tags | {_OWNER: owner, _IDENTITY: tracked.identity}
         )
         _update(client, current, tracked, tags)
-        return current.info.run_id
+        return current
 
-    for parent in wanted:
-        parent_id = write(parent, {})
+    parents = [(write(parent, {}), parent) for parent in wanted]
+    for current, parent in parents:
         for child in parent.children:
-            write(child, {_PARENT: parent_id})
+            write(child, {_PARENT: current.info.run_id})
+    for current, parent in parents:  # last, so that a refused upload costs no scores
+        attach(client, current, parent.files, local)
 
 
 def _experiment(client: "MlflowClient", name: str, owner: str, artifacts: str | None) -> str:
@@ -89,6 +125,8 @@ def _experiment(client: "MlflowClient", name: str, owner: str, artifacts: str | 
         client.restore_experiment(experiment.experiment_id)
     if f"{_OWNER}.{owner}" not in experiment.tags:
         client.set_experiment_tag(experiment.experiment_id, f"{_OWNER}.{owner}", "true")
+    if VIEW_TAG not in experiment.tags:
+        client.set_experiment_tag(experiment.experiment_id, VIEW_TAG, VIEW)
     return experiment.experiment_id
 
 
@@ -113,7 +151,7 @@ def _pages(search: Callable[..., Any]) -> Iterator[Any]:
 def _update(
     client: "MlflowClient", current: "MlflowRun", wanted: TrackedRun, tags: dict[str, str]
 ) -> None:
-    from mlflow.entities import Metric, Param, RunTag
+    from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
     info = current.info
     if info.lifecycle_stage != "active":
@@ -132,4 +170,6 @@ def _update(
         ]
         params = [Param(name, value) for name, value in wanted.params.items()]
         client.log_batch(info.run_id, metrics, params, synchronous=True)
+        if wanted.dataset:
+            client.log_inputs(info.run_id, [DatasetInput(Dataset(**wanted.dataset))])
         client.update_run(info.run_id, status=wanted.status)

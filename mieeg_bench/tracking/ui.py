@@ -9,26 +9,21 @@ import warnings
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote, urlencode
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.store import RunFolder
 from mieeg_bench.tracking.connection import (
     ARTIFACTS,
     DATABASE,
+    SERVED_ARTIFACTS,
     connect_local,
     mlflow_settings,
     sqlite_uri,
 )
 from mieeg_bench.tracking.sync import log_locally
+from mieeg_bench.tracking.view import VIEW_KEY, VIEW_TAG
 
 _HOST = "127.0.0.1"
-_VIEW = {
-    "searchFilter": "tags.level = 'pipeline'",
-    "orderByKey": "metrics.`accuracy`",
-    "orderByAsc": "false",
-    "workflowType": "machine_learning",
-}
 
 
 def serve(folder: Path, port: int | None = None, browser: bool = True) -> None:
@@ -41,7 +36,9 @@ def serve(folder: Path, port: int | None = None, browser: bool = True) -> None:
             _refresh(store)
             experiment = connect_local(store.path).get_experiment_by_name(study)
             page = f"{experiment.experiment_id}/runs" if experiment else ""
-            query = urlencode(_VIEW, quote_via=quote)
+            query = "workflowType=machine_learning"
+            if experiment and VIEW_TAG in experiment.tags:
+                query += f"&viewStateShareKey={VIEW_KEY}"
             url = f"http://{_HOST}:{listener.getsockname()[1]}/#/experiments/{page}?{query}"
             _run_server(store.path, listener, url, browser)
     finally:
@@ -77,7 +74,9 @@ def _run_server(folder: Path, listener: socket.socket, url: str, browser: bool) 
     # `mlflow server` hands its settings to its workers in the same way.
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = sqlite_uri(folder / DATABASE)
     os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = sqlite_uri(folder / DATABASE)
-    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = (folder / ARTIFACTS).as_uri()
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = SERVED_ARTIFACTS
+    os.environ[constants.ARTIFACTS_DESTINATION_ENV_VAR] = (folder / ARTIFACTS).as_uri()
+    os.environ[constants.SERVE_ARTIFACTS_ENV_VAR] = "true"
     # Requests try to import this unused plugin, and others crash on the half-imported module.
     sys.modules.setdefault("mlflow.server.auth", None)  # type: ignore[arg-type]
     config = uvicorn.Config(
