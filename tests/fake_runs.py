@@ -156,3 +156,13 @@ def _write_fold(folder, entry, n_sessions, hits):
     )
     with folder.new_fold(entry.key) as fold:
         folder.write_outcome(fold, record, pd.concat(frames))
+
+
+def results_frame(scores, dataset="Toy", **columns):
+    """Return MOABB's rows for `scores`, which maps each pipeline to its subjects' scores."""
+    rows = [
+        {"score": score, "subject": subject, "session": "0", "dataset": dataset, "pipeline": name}
+        for name, values in scores.items()
+        for subject, score in enumerate(values, start=1)
+    ]
+    return pd.DataFrame(rows).assign(**columns)

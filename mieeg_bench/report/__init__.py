@@ -13,7 +13,7 @@ __all__ = ["summarize", "write_report"]
 
 
 def write_report(
-    source: Run | Sequence[Run] | pd.DataFrame | Path,
+    source: Run | Sequence[Run] | pd.DataFrame | Path | str,
     out: Path | None = None,
     metric: str | None = None,
     reference: str | None = None,
@@ -28,8 +28,8 @@ def write_report(
 
     if isinstance(source, pd.DataFrame):
         comparison = from_frame(source, metric, reference)
-    elif isinstance(source, Path):
-        comparison = from_file(source, metric, reference)
+    elif isinstance(source, Path | str):
+        comparison = from_file(Path(source), metric, reference)
     else:
         runs = [source] if isinstance(source, Run) else list(source)
         comparison, out = from_runs(runs, metric, reference), out or runs[0].folder.path / "report"

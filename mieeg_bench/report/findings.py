@@ -25,6 +25,10 @@ def findings(tables: Tables) -> list[str]:
         sentences.append(f"On {scores.title}, no pipeline has finished every subject.")
     if reference not in scores.pipelines:
         sentences.append(f"The reference, {reference}, was not run on it.")
+    elif tables.comparison.alphabetical_reference and len(scores.pipelines) > 1:
+        sentences.append(
+            f"No reference was named (--reference), so it is {reference}, the first by name."
+        )
     for family, rival in (("reference", reference), ("ablation", "the base pipeline")):
         sentences += _verdicts(tables.pairs[tables.pairs["family"] == family], rival)
     if gaps := [name for name in scores.pipelines if name not in tables.complete.index]:

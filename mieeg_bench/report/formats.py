@@ -2,6 +2,8 @@
 
 import html
 import re
+import textwrap
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +11,10 @@ import pandas as pd
 
 from mieeg_bench.files import write_csv, write_text
 
-_ROWS_A_PAGE, _COLUMNS_A_PAGE = 40, 7
+_ROWS_A_PAGE = 40
+_NAME = 80  # points that the numbers must leave for the names
+_LINE, _LETTER, _GAP = 345, 4.4, 6  # points: an article's line, a small letter, between columns
+_ACCENTED = re.compile("[ -~]|[A-Za-z][\u0300-\u0303\u0306-\u0308\u030a-\u030c\u0327]")
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
@@ -91,40 +96,90 @@ def as_latex(grid: Grid) -> str:
     """Return floats that need only booktabs. A large grid is cut into several that fit a page."""
     if not grid.rows:
         return f"% {' '.join(grid.caption.split())}\n"
-    labels, others = list(range(grid.n_labels)), list(range(grid.n_labels, len(grid.header)))
-    height = _ROWS_A_PAGE // 8 if grid.prose else _ROWS_A_PAGE
-    floats = [
-        _latex_float(
-            grid,
-            grid.rows[top : top + height],
-            labels + others[left:][:_COLUMNS_A_PAGE],
-            bool(top or left),
-        )
-        for left in range(0, len(others), _COLUMNS_A_PAGE)
-        for top in range(0, len(grid.rows), height)
-    ]
+    widths = [_width(grid, column) for column in range(len(grid.header))]
+    labels = list(range(grid.n_labels))
+    numbers = sum(width for column, width in enumerate(widths) if not _is_text(grid, column))
+    parts, many = [labels.copy()], numbers > _LINE - _NAME
+    for column in range(grid.n_labels, len(widths)):
+        if many and parts[-1] != labels and sum(widths[c] for c in (*parts[-1], column)) > _LINE:
+            parts.append(labels.copy())
+        parts[-1].append(column)
+    floats = []
+    for columns in parts:
+        own = _narrowed(grid, {column: widths[column] for column in columns})
+        pages: list[list[list[str]]] = [[]]
+        height = 0
+        for row in grid.rows:
+            lines = max(1 + int(len(row[c]) * _LETTER // own[c]) for c in columns)
+            if pages[-1] and height + lines > _ROWS_A_PAGE:
+                pages, height = [*pages, []], 0
+            pages[-1].append(row)
+            height += lines
+        for rows in pages:
+            floats.append(_latex_float(grid, rows, own, continued=bool(floats)))
     return "\n".join(floats)
 
 
-def _latex_float(grid: Grid, rows: list[list[str]], columns: list[int], continued: bool) -> str:
-    def text(cell: str) -> str:
-        plain = "".join(_LATEX.get(sign, sign) for sign in " ".join(cell.split()))
-        plain = re.sub(r"-\{\}(?!-)", "-", plain)  # the braces only keep hyphens from joining
-        return rf"\textbf{{{plain}}}" if isinstance(cell, Bold) else plain
+def _width(grid: Grid, column: int) -> float:
+    """Estimate a column's points. Its heading may break at spaces."""
+    cells = [*grid.header[column].split(), *(row[column] for row in grid.rows)]
+    return _GAP + _LETTER * max(map(len, cells))
 
-    def line(row: list[str]) -> str:
-        return " & ".join(text(row[column]) for column in columns) + r" \\"
 
-    layout = ["l" if _is_text(grid, column) else "r" for column in columns]
-    if grid.prose and columns[-1] == len(grid.header) - 1:
-        layout[-1] = r"p{0.35\linewidth}"
+def _narrowed(grid: Grid, widths: dict[int, float]) -> dict[int, float]:
+    """Narrow the columns of text until the line holds all, or they are too narrow to read."""
+    text = [column for column in widths if _is_text(grid, column)]
+    for most in range(_LINE, 45, -5):
+        narrowed = widths | {column: min(widths[column], most) for column in text}
+        if sum(narrowed.values()) <= _LINE:
+            break
+    return narrowed
+
+
+def _latex_text(cell: str) -> str:
+    """Escape a cell. A letter that pdflatex lacks, and would stop at, becomes its code point."""
+
+    def sign(letter: str) -> str:
+        known = ord(letter) < 0x180 and _ACCENTED.fullmatch(unicodedata.normalize("NFD", letter))
+        plain = known or letter in "ßøØæÆœŒłŁ°§·—‘’“”…"
+        return _LATEX.get(letter, letter if plain else f"{{[}}U+{ord(letter):04X}{{]}}")
+
+    plain = "".join(map(sign, unicodedata.normalize("NFC", " ".join(cell.split()))))
+    plain = re.sub(r"-\{\}(?!-)", "-", plain)  # the braces only keep hyphens from joining
+    return rf"\textbf{{{plain}}}" if isinstance(cell, Bold) else plain
+
+
+def _latex_float(
+    grid: Grid, rows: list[list[str]], widths: dict[int, float], continued: bool
+) -> str:
+    def heading(column: int) -> str:
+        letters = round((widths[column] - _GAP) / _LETTER)
+        words = textwrap.wrap(
+            grid.header[column], letters, break_long_words=False, break_on_hyphens=False
+        )
+        if len(words) < 2:
+            return _latex_text(grid.header[column])
+        side = "l" if _is_text(grid, column) else "r"
+        return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}%s\end{{tabular}}" % r"\\".join(
+            map(_latex_text, words)
+        )
+
+    def cell(text: str, column: int) -> str:
+        if len(text) * _LETTER + _GAP <= widths[column] + 1e-6:
+            return _latex_text(text)
+        room = widths[column] - _GAP
+        return rf"\parbox[t]{{{room:.0f}pt}}{{\raggedright\hspace{{0pt}}{_latex_text(text)}\strut}}"
+
+    header = " & ".join(map(heading, widths)) + r" \\"
+    lines = [" & ".join(cell(row[column], column) for column in widths) + r" \\" for row in rows]
+    layout = "".join("l" if _is_text(grid, column) else "r" for column in widths)
     return "\n".join(
         [
             r"\begin{table}[htbp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{'Continued.' if continued else text(grid.caption)}}}",
-            rf"\begin{{tabular}}{{{''.join(layout)}}}",
-            *(r"\toprule", line(grid.header), r"\midrule", *map(line, rows), r"\bottomrule"),
+            rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}",
+            rf"\caption{{{'Continued.' if continued else _latex_text(grid.caption)}}}\smallskip",
+            rf"\begin{{tabular}}{{{layout}}}",
+            *(r"\toprule", header, r"\midrule", *lines, r"\bottomrule"),
             r"\end{tabular}",
             "\\end{table}\n",
         ]

@@ -23,15 +23,21 @@ def methods(comparison: Comparison, ranked: bool) -> str:
     chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
     parts.append(
         "The subject was the unit of analysis: folds, sessions and seeds were averaged first, and "
-        f"intervals are 95 % t intervals over subjects. Pipelines were compared in "
+        "intervals are 95 % t intervals over subjects."
+    )
+    tests = (
+        "Pipelines were compared in "
         f"{label(comparison.metric)} with {comparison.reference}, the reference {chosen}, by "
         f"two-sided paired permutation tests (exact up to {MAX_EXACT} subjects, otherwise "
         f"{RESAMPLES:,} random sign changes) on the subjects that both had finished, with Holm's "
         "correction within each dataset at a level of 0.05."
     )
+    if len(comparison.pipelines) > 1:
+        parts.append(tests)
     if comparison.bases:
         parts.append("Variants were compared with their base pipelines as a separate family.")
-    parts.append("All other pairs were exploratory.")
+    if len(comparison.pipelines) > 2:
+        parts.append("All other pairs were exploratory.")
     if any(scores.evaluation == "CrossSubject" for scores in comparison.datasets):
         parts.append(
             "Cross-subject folds share training data, so subjects' scores are not fully "

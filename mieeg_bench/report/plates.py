@@ -71,7 +71,15 @@ def overall_plates(
 
 def _against_reference(tables: Tables) -> pd.DataFrame:
     pairs = tables.pairs[tables.pairs["n_subjects"] > 0]
-    chosen = pairs[pairs["pipeline_b"] == tables.comparison.reference]
+    reference = tables.comparison.reference
+    base = pairs[pairs["pipeline_a"] == reference]  # where the reference is a variant
+    base = base.assign(
+        pipeline_a=base["pipeline_b"],
+        difference=-base["difference"],
+        low=-base["high"],
+        high=-base["low"],
+    )
+    chosen = pd.concat([pairs[pairs["pipeline_b"] == reference], base])
     return chosen.rename(columns={"pipeline_a": "pipeline"})
 
 

@@ -3,6 +3,7 @@
 import io
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,11 @@ MAX_BYTES = 50_000_000
 MAX_PIPELINES = 60
 _NEEDED = ("score", "subject", "dataset", "pipeline")
 _IDENTITY = ["dataset", "pipeline", "subject", "session", "seed"]
+_TESTED_TRIALS = {
+    "WithinSession": "samples",
+    "CrossSession": "samples_test",
+    "CrossSubject": "samples_test",
+}
 _SAME_TRIALS = {"ImageryTrials", "RegionMVMD", "PhaseLocking"}
 
 
@@ -66,12 +72,20 @@ def from_frame(frame: pd.DataFrame, metric: str | None, reference: str | None) -
         _dataset(str(code), rows, values.loc[rows.index], metric)
         for code, rows in table.groupby("dataset", sort=False)
     ]
-    return Comparison("results", datasets, metric, reference or table["pipeline"].iloc[0], False)
+    # Not the first row's: a sheet that is sorted by score would make its winner the reference.
+    first = min(sorted(table["pipeline"].unique()), key=str.casefold)
+    return Comparison(
+        "results", datasets, metric, reference or first, False, alphabetical_reference=not reference
+    )
 
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
     table = frame.rename(columns=lambda name: str(name).strip().lower())
-    table = table.astype(object).fillna("").map(lambda cell: str(cell).strip())
+    table = (
+        table.astype(object)
+        .fillna("")
+        .map(lambda cell: " ".join(normalize("NFC", str(cell)).split()))
+    )
     for name in (*_NEEDED, "session", "seed"):
         if (n := list(table).count(name)) > 1 or (n == 0 and name in _NEEDED):
             raise InputError(f'it needs one column "{name}", and has {n}.')
@@ -94,6 +108,13 @@ def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
 def _numbers(cells: pd.Series) -> pd.Series:
     text = cells.astype(str).str.replace(",", ".").str.replace("−", "-")
     return pd.to_numeric(text.str.rstrip("% \xa0"), errors="coerce").astype(float)
+
+
+def _counts(cells: pd.Series) -> pd.Series:
+    """Read 1,440 and 1.440 as thousands. A count that is not positive is unknown."""
+    grouped = cells.str.fullmatch(r"[1-9]\d{0,2}\D(?!000$)\d{3}([.,]0+)?")
+    plain = cells.mask(grouped, cells.str.replace(r"^(\d+)\D(\d{3}).*", r"\1\2", regex=True))
+    return _numbers(plain).where(lambda counts: counts > 0)
 
 
 def _scores(cells: pd.Series, metric: str) -> pd.Series:
@@ -171,11 +192,11 @@ def _dataset(code: str, table: pd.DataFrame, values: pd.DataFrame, metric: str) 
 def _subjects(table: pd.DataFrame, evaluation: str) -> pd.DataFrame:
     """Within sessions MOABB counts the tested trials in `samples`, and else in `samples_test`."""
     sessions = table.drop_duplicates(["subject", "session"]).set_index("subject")
-    column = "samples" if evaluation == "WithinSession" else "samples_test"
-    known = evaluation and column in table and "chronological" not in set(table.get("split", ()))
+    column = _TESTED_TRIALS.get(evaluation, "")
+    known = column and column in table and "chronological" not in set(table.get("split", ()))
     unknown = pd.Series(np.nan, sessions.index)
-    trials = _numbers(sessions[column]) if known else unknown
-    classes = _numbers(sessions["n_classes"]) if "n_classes" in table else unknown
+    trials = _counts(sessions[column]) if known else unknown
+    classes = _counts(sessions["n_classes"]) if "n_classes" in table else unknown
     found = pd.DataFrame(
         {
             "n_trials": trials.groupby(level=0).sum(min_count=1),

@@ -23,10 +23,17 @@ def from_runs(
         for dataset in run.manifest.datasets:
             parts[dataset.code].append((run, dataset))
     planned = runs[0].manifest.study["reference"]
+    datasets, metric = (
+        [_scores(own) for own in parts.values()],
+        choose_metric(metric, list(METRICS)),
+    )
+    values = pd.concat([scores.rows[metric] for scores in datasets])
+    if len(values) and values.isna().all():
+        raise InputError(f"--metric: no finished fold has a {metric}. Choose another.")
     return Comparison(
         name=", ".join(dict.fromkeys(run.manifest.study["name"] for run in runs)),
-        datasets=[_scores(own) for own in parts.values()],
-        metric=choose_metric(metric, list(METRICS)),
+        datasets=datasets,
+        metric=metric,
         reference=reference or planned,
         planned_reference=reference in (None, planned),
         bases=_bases(runs),
@@ -68,7 +75,7 @@ def _bases(runs: list[Run]) -> dict[str, str]:
                     f"{owner.folder.path} and {run.folder.path} cannot be pooled: {pipeline.name} "
                     "has other settings in each. Give one of them another `name`."
                 )
-    return {name: record.base for name, (_, record) in seen.items() if record.base in seen}
+    return {name: p.base for name, (_, p) in seen.items() if p.base in seen and p.base != name}
 
 
 def _scores(parts: list[Part]) -> Scores:
@@ -90,7 +97,7 @@ def _scores(parts: list[Part]) -> Scores:
     study = run.manifest.study | {"seeds": seeds}
     return Scores(
         code=dataset.code,
-        rows=rows.drop_duplicates(["pipeline", "subject", "seed"]),
+        rows=_with_every_seed(rows, parts),
         metrics=list(METRICS),
         pipelines=list(dict.fromkeys(p.name for r, _ in parts for p in r.manifest.pipelines)),
         subjects=subjects,
@@ -105,14 +112,26 @@ def _scores(parts: list[Part]) -> Scores:
     )
 
 
+def _with_every_seed(rows: pd.DataFrame, parts: list[Part]) -> pd.DataFrame:
+    """Count each seed once, and keep a subject only with the seeds that any of the runs planned."""
+    seeds: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for run, dataset in parts:
+        for pipeline, seed in {(entry.pipeline, entry.seed) for entry in run.manifest.entries}:
+            for tested in dataset.tested:
+                seeds[pipeline, str(tested.subject)].add(seed)
+    rows = rows.drop_duplicates(["pipeline", "subject", "seed"], ignore_index=True)
+    keys = list(zip(rows["pipeline"], rows["subject"], strict=True))
+    found = Counter(keys)
+    return rows.loc[[found[key] == len(seeds[key]) for key in keys]]
+
+
 def _whole_subjects(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
-    """Average sessions, for the subjects of whom a pipeline has every session and seed."""
-    n_seeds = len({entry.seed for entry in run.manifest.entries})
+    """Average sessions, where a pipeline and seed have all of a subject's."""
     sessions = Counter(str(tested.subject) for tested in dataset.tested)
     results = run.results[run.results["dataset"] == dataset.code]
     results = results.astype({"subject": str} | dict.fromkeys(METRICS, float))
-    found = results.groupby(["pipeline", "subject"])["seed"].transform("size")
-    whole = results[found == n_seeds * results["subject"].map(sessions)]
+    found = results.groupby(["pipeline", "subject", "seed"])["seed"].transform("size")
+    whole = results[found == results["subject"].map(sessions)]
     return whole.groupby(["pipeline", "subject", "seed"], as_index=False)[list(METRICS)].mean()
 
 

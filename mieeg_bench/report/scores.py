@@ -71,6 +71,7 @@ class Comparison:
     planned_reference: bool  # whether the study named it before any result was known
     bases: dict[str, str] = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)
+    alphabetical_reference: bool = False  # nobody named one
 
     def __post_init__(self) -> None:
         if self.reference not in self.pipelines:

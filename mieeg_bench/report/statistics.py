@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from itertools import combinations, product
 
 import numpy as np
@@ -34,7 +34,9 @@ def pairwise(scores: Scores, comparison: Comparison) -> pd.DataFrame:
     n, mean = differences.count(), differences.mean()
     low, high = interval(differences)
     with np.errstate(invalid="ignore", divide="ignore"):
-        t = (mean / differences.sem()).mask((mean == 0) & (n > 1), 0)
+        t = (mean / differences.sem().mask(differences.std() < 1e-11, 0)).mask(
+            (mean == 0) & (n > 1), 0
+        )
     pairs = pairs.assign(
         n_subjects=n,
         difference=mean,
@@ -77,21 +79,22 @@ def _permutation_p(differences: pd.DataFrame) -> np.ndarray:
     """Return two-sided p-values from changing signs. Pairs of equal size are tested at once."""
     by_size: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
     for pair, column in differences.items():
-        # Sorted, so that the order of the subjects cannot change a sampled p.
-        by_size[column.count()][pair] = np.sort(column.dropna().to_numpy())
+        by_size[column.count()][pair] = column.dropna().to_numpy()
     p = np.full(differences.shape[1], np.nan)
     for size, columns in by_size.items():
         if size < 2:
             continue
-        table = np.array(list(columns.values()))
-        null = np.abs(table @ _signs(size).T).round(9)
-        as_large = (null >= np.abs(table.sum(1, keepdims=True)).round(9) - 1e-9).sum(1)
+        signs, table = _signs(size), np.array(list(columns.values()))
+        # Sorted magnitudes, so that no order of subjects or pipelines can change a sampled p.
+        magnitudes, observed = np.sort(np.abs(table)).T, np.abs(table.sum(1)) - 1e-9
+        blocks = np.array_split(signs, 1 + len(signs) // 4096)  # to bound the memory
+        as_large = sum((np.abs(block @ magnitudes) >= observed).sum(0) for block in blocks)
         sampled = size > MAX_EXACT  # then the observed signs count as one more draw
-        p[list(columns)] = (as_large + sampled) / (null.shape[1] + sampled)
+        p[list(columns)] = (as_large + sampled) / (len(signs) + sampled)
     return p
 
 
-@cache
+@lru_cache(maxsize=1)  # 87 MB for 109 subjects
 def _signs(size: int) -> np.ndarray:
     """One matrix serves every pair. SciPy's test would draw its own for each of 190."""
     if size <= MAX_EXACT:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from mieeg_bench.report.scores import Scores
+from mieeg_bench.report.scores import Scores, in_percent
 
 ALPHA = 0.05
 
@@ -26,12 +26,12 @@ def summary(scores: Scores) -> pd.DataFrame:
         low, high = interval(values)
         found = {
             metric: values.mean(),
-            f"{metric}_low": low.clip(lower=-1 if "kappa" in metric else 0),
+            f"{metric}_low": low.clip(lower=0 if in_percent(metric) else -1),
             f"{metric}_high": high.clip(upper=1),
             f"{metric}_sd": values.std(),
             f"{metric}_sd_seeds": by_seed[metric].std(),
         }
-        table = table.join(pd.DataFrame(found).reindex(table.index).mask(missing > 0), rsuffix="_")
+        table = table.join(pd.DataFrame(found).reindex(table.index).mask(missing > 0))
         counts.append(values.count())
     trials = scores.subjects["n_trials"]
     return table.assign(

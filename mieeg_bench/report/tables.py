@@ -47,10 +47,12 @@ class Tables:
         ]
         caption = (
             f"{self._where}: mean {label(self.metric)} over subjects, with its 95 % interval. "
-            "SD is the standard deviation over subjects, and over the seeds' means. Bold is the highest "
-            f"among the pipelines that have every subject. ↑ and ↓: above or below "
+            "SD is the standard deviation over subjects, and over the seeds' means. Bold is the "
+            "highest among the pipelines that have every subject. ↑ and ↓: above or below "
             f"{self.comparison.reference} (†), at Holm-corrected p < 0.05."
         )
+        if self.comparison.bases:
+            caption += " A variant is tested against its base only."
         grids = [Grid(caption, header, rows)]
         if others:
             rows = [[name, *(self._cell(name, m) for m in others)] for name in self.means.index]

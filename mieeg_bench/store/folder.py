@@ -201,14 +201,19 @@ class Run:
         evaluation = self.manifest.study["evaluation"]["name"]
         names = ["dataset", "pipeline", "seed", "subject", "session"]
         rows: list[dict[str, Any]] = []
-        for key, trials in self.predictions.groupby(names, sort=False):
+        # Only the scored columns are cut into sessions, since pandas charges for each.
+        scored = self.predictions.filter(regex="^(fold|label|predicted|p_.*)$")
+        scored = scored.astype({"label": object, "predicted": object})
+        fold_numbers, labels = scored["fold"].to_numpy(), scored["label"].to_numpy()
+        sessions = self.predictions.groupby(names, sort=False).indices
+        for key, own in sorted(sessions.items(), key=lambda session: session[1][0]):
             row = dict(zip(names, key, strict=True))
             dataset = datasets[row["dataset"]]
-            folds = set(trials["fold"])
+            folds = set(fold_numbers[own])
             if folds != planned[dataset.code, str(row["subject"]), row["session"]]:
                 continue
             fits = [self.records[records[*key[:3], fold]] for fold in sorted(folds)]
-            scores = score_session(trials, dataset.classes)
+            scores = score_session(scored.take(own), dataset.classes)
             within = evaluation == "WithinSession"
             rows.append(
                 row
@@ -216,9 +221,9 @@ class Run:
                 | {
                     "score": scores["accuracy"],
                     "time": sum(fit.fit_seconds for fit in fits) / len(fits),
-                    "samples": fits[-1].n_train + within * (trials["fold"] == max(folds)).sum(),
-                    "samples_test": len(trials) // len(fits),
-                    "n_classes": trials["label"].nunique(),
+                    "samples": fits[-1].n_train + within * (fold_numbers[own] == max(folds)).sum(),
+                    "samples_test": len(own) // len(fits),
+                    "n_classes": len(set(labels[own])),
                     "channels": len(dataset.channels),
                     "n_sessions": dataset.n_sessions,
                     "evaluation": evaluation,

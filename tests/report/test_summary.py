@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mieeg_bench.report import summarize
-from mieeg_bench.report.tables import subject_scores
+from mieeg_bench.report.runs import from_runs
 from tests.fake_runs import fake_run
 
 
@@ -33,4 +33,5 @@ def test_one_missing_seed_removes_the_subjects_score_and_the_pipelines_mean(tmp_
     summary = summarize(run)
     assert list(summary["accuracy"].isna()) == [True, False]
     assert list(summary["missing_folds"]) == [1, 0]
-    assert list(subject_scores(run).query("pipeline == 'Net'")["subject"]) == ["1", "3"]
+    values = from_runs([run]).datasets[0].by_subject("accuracy")
+    assert list(values["Net"].dropna().index) == ["1", "3"]
