@@ -4,13 +4,16 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from moabb import evaluations
 from moabb.analysis.results import get_pipeline_digest
 from moabb.pipelines.utils import parse_pipelines_from_directory
+from typer.testing import CliRunner
 
 from mieeg_bench import paradigms
+from mieeg_bench.cli import app
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.study.shipped import shipped
 from tests.studies import NETWORKS, SMALL, fit_only, plan_of
@@ -91,9 +94,23 @@ import moabb
 from mieeg_bench.datasets import Simulated
 results = moabb.benchmark(pipelines="pipelines", contexts="contexts.yml", n_jobs=2,
                           evaluations=["CrossSubject"], include_datasets=[Simulated()])
+results.to_csv("results.csv")
 print("rows", sorted(results.groupby("pipeline").size().items()))
 """
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert "rows [('MBFT', 8), ('MFMSRNet', 8), ('RMFNet', 8)]" in done.stdout, done.stderr
+
+    arguments = [
+        "report",
+        tmp_path / "results.csv",
+        "--out",
+        tmp_path / "paper",
+        "--metric",
+        "accuracy",
+    ]
+    assert CliRunner().invoke(app, list(map(str, arguments))).exit_code == 0
+    ours = pd.read_csv(tmp_path / "paper" / "tables" / "summary.csv", index_col="pipeline")
+    theirs = pd.read_csv(tmp_path / "results.csv").groupby("pipeline")["score"].mean()
+    assert ours["accuracy"].to_dict() == pytest.approx(theirs.to_dict())

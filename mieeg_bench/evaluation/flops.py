@@ -12,7 +12,7 @@ from torch import Size, Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from mieeg_bench.models.baselines.mscformer import _TemporalSpatial
+from mieeg_bench.models.baselines.mscformer import TemporalSpatial
 from mieeg_bench.models.layers.cross_region import CrossRegionFusion
 from mieeg_bench.models.layers.merged_convolution import MergedConvolution
 from mieeg_bench.models.layers.spatial_temporal import SpatialTemporalConv
@@ -46,7 +46,7 @@ def _spatial_temporal(layer: SpatialTemporalConv, x: Tensor) -> int:
     return 2 * len(x) * x.shape[2] * (layer.spatial.weight.numel() + layer.temporal.weight.numel())
 
 
-def _temporal_spatial(layer: MergedConvolution | _TemporalSpatial, x: Tensor) -> int:
+def _temporal_spatial(layer: MergedConvolution | TemporalSpatial, x: Tensor) -> int:
     n_trials, n_chans, n_times = x.shape
     weights = n_chans * layer.temporal.weight.numel() + layer.spatial.weight.numel()
     return 2 * n_trials * n_times * weights
@@ -88,7 +88,7 @@ def _solve(matrices: Size, *_: Any, out_shape: Any, **__: Any) -> int:
 _LAYERS: dict[type[nn.Module], Callable[..., int]] = {
     SpatialTemporalConv: _spatial_temporal,
     MergedConvolution: _temporal_spatial,
-    _TemporalSpatial: _temporal_spatial,
+    TemporalSpatial: _temporal_spatial,
     CombinedConv: _combined,
     CrossRegionFusion: _cross_region,
     SelfAttention: _attention,

@@ -104,7 +104,7 @@ def as_latex(grid: Grid) -> str:
         if many and parts[-1] != labels and sum(widths[c] for c in (*parts[-1], column)) > _LINE:
             parts.append(labels.copy())
         parts[-1].append(column)
-    floats = []
+    floats: list[str] = []
     for columns in parts:
         own = _narrowed(grid, {column: widths[column] for column in columns})
         pages: list[list[list[str]]] = [[]]

@@ -94,7 +94,7 @@ def _scores(parts: list[Part]) -> Scores:
     subjects = pd.concat([_subjects(*part) for part in parts])
     subjects = subjects.groupby(level=0, sort=False).first()
     seeds = sorted({entry.seed for _, entry in entries})
-    study = run.manifest.study | {"seeds": seeds}
+    study: dict[str, Any] = run.manifest.study | {"seeds": seeds}
     return Scores(
         code=dataset.code,
         rows=_with_every_seed(rows, parts),

@@ -67,8 +67,12 @@ class Tables:
         if row["missing_folds"]:
             return f"{row['missing_folds']} of {row['n_folds']:.0f} folds missing"
         text = with_interval(row[metric], row[f"{metric}_low"], row[f"{metric}_high"], metric)
+        scored = self.scores.by_subject(metric).count()
+        if 0 < scored[name] < row["n_subjects"]:  # as ROC AUC, where a subject lacks a class
+            text += f" (n = {scored[name]})"
         text = f"{text} {mark}".strip()
-        is_best = name in self.complete.index and row[metric] >= self.complete[metric].max() - 1e-12
+        rivals = self.means[metric][scored == len(self.scores.subjects)]
+        is_best = name in rivals.index and row[metric] >= rivals.max() - 1e-12
         return Bold(text) if is_best else text
 
     def _mark(self, name: str) -> str:

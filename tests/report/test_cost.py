@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from mieeg_bench.evaluation import cache, cost
 from mieeg_bench.evaluation.flops import count_flops
 from mieeg_bench.models import MBFT, RMFNet
-from mieeg_bench.models.baselines.mscformer import _TemporalSpatial
+from mieeg_bench.models.baselines.mscformer import TemporalSpatial
 from mieeg_bench.report.cost import COLUMNS, cost_table
 from mieeg_bench.store.models import load_model
 from tests.fake_runs import fake_run
@@ -82,7 +82,7 @@ def test_merged_convolutions_count_as_two(n_chans, taps, n_times):
     shallow, maps = CombinedConv(n_chans, 4, 4, taps), x.mT[:, None]
     pair = nn.Sequential(shallow.conv_time, shallow.conv_spat)
     assert count_flops(shallow, maps) == stock_count(pair, maps)
-    branch = _TemporalSpatial(n_chans, 2 * taps + 1)
+    branch = TemporalSpatial(n_chans, 2 * taps + 1)
     pair = nn.Sequential(branch.temporal, branch.spatial)
     assert count_flops(branch, x) == stock_count(pair, x[:, None])
 

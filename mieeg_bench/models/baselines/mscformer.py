@@ -66,7 +66,7 @@ class MSCFormer(EEGModuleMixin, nn.Module):
             )
         self.branches = nn.ModuleList(
             nn.Sequential(
-                _TemporalSpatial(self.n_chans, 2 * int(kernel * scale / 2) + 1),
+                TemporalSpatial(self.n_chans, 2 * int(kernel * scale / 2) + 1),
                 nn.BatchNorm1d(_BRANCH_MAPS),
                 activation(),
                 nn.AvgPool1d(pool),
@@ -90,7 +90,7 @@ class MSCFormer(EEGModuleMixin, nn.Module):
         return self.final_layer(self.dropout(encoded[:, 0]))
 
 
-class _TemporalSpatial(nn.Module):
+class TemporalSpatial(nn.Module):
     """A temporal convolution, then one spatial filter for each map.
 
     The two commute. With the spatial filter first, each map convolves one row, not every channel.

@@ -50,7 +50,8 @@ def confusion_figure(counts: dict[str, pd.DataFrame], title: str) -> Figure:
 def _draw_matrix(axes: Axes, shares: np.ndarray, shades: ScalarMappable) -> None:
     edges = np.arange(len(shares) + 1) - 0.5
     axes.grid(visible=False)
-    axes.pcolormesh(edges, edges, shares, cmap=shades.cmap, norm=shades.norm, ec="white", lw=0.5)
+    low, high = shades.get_clim()
+    axes.pcolormesh(edges, edges, shares, cmap=shades.cmap, vmin=low, vmax=high, ec="white", lw=0.5)
     axes.set(aspect="equal", ylim=(edges[-1], edges[0]), frame_on=False)
     for (true, predicted), share in np.ndenumerate(shares):
         axes.text(

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from mieeg_bench.files import atomic
 
-Colour = tuple[float, ...]
+Colour = tuple[float, float, float]
 
 INK = "#1c2430"
 GREY = "#6b7685"
