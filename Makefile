@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/mieeg-bench demo
 
+# One thread each, or the two test processes fight over the cores.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check

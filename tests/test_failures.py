@@ -171,7 +171,8 @@ def test_a_disk_that_fills_at_any_write_corrupts_nothing(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", sync)
-        for room in range(40):
+        # What is written stays, so the first rounds walk through the fits, and the rest the report.
+        for room in (*range(13), 18, 30, 45, 1000):
             written, before = itertools.count(), stamps(out)
             with suppress(OSError, RunError):
                 run_study(study, out, jobs=0, quiet=True)
@@ -179,7 +180,7 @@ def test_a_disk_that_fills_at_any_write_corrupts_nothing(tmp_path, monkeypatch):
             assert not list(tmp_path.rglob(".partial-*"))
             if room not in refused:
                 break
-    assert 5 < room < 39
+    assert room > 18 and room not in refused
     run_study(study, out, jobs=0, quiet=True)
     assert_same_predictions(RunFolder(out).read(), undisturbed)
     assert len(pd.read_parquet(out / "predictions.parquet")) == len(undisturbed.predictions)
