@@ -52,7 +52,12 @@ _ROUND += ["export", "report", "report", "MLflow", "MLflow", "MLflow", "MLflow"]
 _SHORT_ROUND = ["loading", "features", "training", "training", "saving", *PHASES[-3:]]
 _IMPORTED_LATE = (
     *(f"mieeg_bench.evaluation.{name}" for name in ("cluster", "describe", "planning", "schedule")),
-    *("mieeg_bench.report.figures", "mlflow.store.tracking.sqlalchemy_store", "torch._dynamo"),
+    *(
+        "mieeg_bench.evaluation.controls",
+        "mieeg_bench.report.page",
+        "mlflow.store.tracking.sqlalchemy_store",
+        "torch._dynamo",
+    ),
 )
 _PATIENCE = 300  # seconds before an attempt counts as hung
 

@@ -115,6 +115,29 @@ def report(
 
 
 @app.command()
+def explain(
+    folder: Annotated[Path, typer.Argument(help="A run folder.")],
+    data_dir: DataDir = None,
+    trust: Annotated[
+        list[str] | None, typer.Option(help="A class of your own that a saved model may import.")
+    ] = None,
+) -> None:
+    """Add to a run's report what its saved models learned."""
+    from mieeg_bench.store import RunFolder
+
+    (store := RunFolder(folder)).manifest()
+    from mieeg_bench.explain import explain_run
+    from mieeg_bench.tracking import log_run
+
+    with store.locked():
+        print(f"Report: {explain_run(run := store.read(), data_dir, tuple(trust or ()))}")
+        try:
+            log_run(run)
+        except Exception as error:
+            print(f"MLflow was not updated: {error}", file=sys.stderr)
+
+
+@app.command()
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete it.")] = False) -> None:
     """Show the cache of trials and features. What is cleared is computed again when needed."""
     from mieeg_bench.places import cache_folder, cached_files, format_bytes

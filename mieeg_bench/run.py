@@ -41,6 +41,7 @@ def run_study(
 
     # These bring in torch and MOABB, which a finished run does not wait for.
     from mieeg_bench.evaluation.cluster import check_scheduler
+    from mieeg_bench.evaluation.controls import run_controls
     from mieeg_bench.evaluation.describe import describe
     from mieeg_bench.evaluation.planning import plan_study
     from mieeg_bench.evaluation.schedule import list_devices, run_missing
@@ -56,6 +57,9 @@ def run_study(
     with folder.locked():
         reporter.say("\n".join(account(folder, manifest)))
         folder.save_manifest(manifest)
+        folder.save_controls(controls := run_controls(plan, data_dir))
+        for control in (control for control in controls if control.beats_chance):
+            reporter.say(f"On {control.dataset}, {control.sees} beats chance. See the report.")
         failures = run_missing(plan, folder, jobs, device, reporter, scheduler)
         (run := folder.read()).export()
         write_report(run)

@@ -13,6 +13,7 @@ from moabb.datasets.base import BaseDataset
 from numpy.typing import NDArray
 from scipy import fft
 
+from mieeg_bench.datasets.faults import glances, log_gain
 from mieeg_bench.datasets.head import MONTAGE, directions_of, electrode_directions, lead_field, unit
 from mieeg_bench.errors import InputError, did_you_mean
 
@@ -82,6 +83,9 @@ class Simulated(BaseDataset):
     `n_trials` counts the trials of one class in one run. `classes` are two or more of left_hand,
     right_hand, feet and tongue, and `channels` are 10-20, 10-10 or 10-05 names. A subject's data
     do not depend on `n_subjects`, nor a channel's on the other channels.
+
+    Two faults can be planted. `eye_movement` is the size in µV of a glance after each cue. With
+    `drift`, each run has its classes in blocks, and each channel's log gain wanders by that much.
     """
 
     def __init__(
@@ -94,6 +98,8 @@ class Simulated(BaseDataset):
         channels: Sequence[str] = CHANNELS_2A,
         sfreq: float = 250,
         seed: int = 0,
+        eye_movement: float = 0,
+        drift: float = 0,
     ) -> None:
         n_subjects = _whole_number("n_subjects", n_subjects, minimum=1)
         n_sessions = _whole_number("n_sessions", n_sessions, minimum=1)
@@ -105,9 +111,13 @@ class Simulated(BaseDataset):
         if not (isinstance(sfreq, int | float | np.number) and _MIN_SFREQ <= sfreq < np.inf):
             raise InputError(f"sfreq is {sfreq!r}. Give a rate of at least {_MIN_SFREQ} Hz.")
         self.sfreq = float(sfreq)
+        self.eye_movement = _size("eye_movement", eye_movement, most=1000)
+        self.drift = _size("drift", drift, most=2)
         # MOABB keys its caches and results by the code alone.
         counts = (n_subjects, n_sessions, self.n_runs, self.n_trials, self.seed)
         arguments = " ".join(map(str, (*counts, self.sfreq, *self.classes, *self.channels)))
+        if self.eye_movement or self.drift:
+            arguments += f" {self.eye_movement} {self.drift}"
         super().__init__(
             subjects=list(range(1, n_subjects + 1)),
             sessions_per_subject=n_sessions,
@@ -144,6 +154,8 @@ class Simulated(BaseDataset):
     def _record(self, brain: _Brain, run_key: tuple[int, int, int]) -> mne.io.BaseRaw:
         rng = self._rng(*run_key)
         labels = rng.permutation(np.repeat(self.classes, self.n_trials))
+        if self.drift:
+            labels = np.repeat(self.classes, self.n_trials)
         periods = _TRIAL + rng.uniform(*_REST, len(labels))
         cues = np.round((_MARGIN + np.cumsum(periods) - periods) * self.sfreq) / self.sfreq
         n_times = fft.next_fast_len(int((cues[-1] + _TRIAL + _MARGIN) * self.sfreq), real=True)
@@ -161,9 +173,13 @@ class Simulated(BaseDataset):
         electrodes = directions_of(self.channels)
         microvolts = lead_field(electrodes, brain.rhythm_sites) @ rhythms
         microvolts += lead_field(electrodes, brain.background_sites) @ background
+        if self.eye_movement:
+            microvolts += self.eye_movement * glances(electrodes, labels, cues, times)
         for signal, name in zip(microvolts, self.channels, strict=True):
             sensor = self._rng(*run_key, zlib.crc32(name.encode()))
             signal += _SENSOR_MICROVOLTS * sensor.standard_normal(n_times)
+            if self.drift:
+                signal *= np.exp(self.drift * log_gain(sensor, times))
 
         info = mne.create_info(list(self.channels), self.sfreq, "eeg")
         info["description"] = "simulated"
@@ -209,6 +225,12 @@ def _whole_number(name: str, value: object, minimum: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise InputError(f"{name} is {value!r}. Give a whole number of at least {minimum}.")
     return int(value)
+
+
+def _size(name: str, value: float, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
+        raise InputError(f"{name} is {value!r}. Give a number from 0 to {most}.")
+    return float(value)
 
 
 def _names(name: str, values: Sequence[str], known: list[str], minimum: int) -> tuple[str, ...]:

@@ -9,6 +9,8 @@ import jinja2
 from mieeg_bench.errors import InputError
 from mieeg_bench.files import write_text
 from mieeg_bench.report import figures
+from mieeg_bench.report.controls import alarms, control_grids
+from mieeg_bench.report.explanations import stored_explanations
 from mieeg_bench.report.findings import findings, ranking_findings
 from mieeg_bench.report.formats import as_html, write_table
 from mieeg_bench.report.methods import citations, methods
@@ -74,6 +76,9 @@ def write_page(comparison: Comparison, out: Path) -> Path:
         methods=methods(comparison, ranking is not None),
         citations=bibtex,
         as_html=as_html,
+        alarms=alarms,
+        explanations=stored_explanations(out),
+        control_grids=control_grids,
     )
     write_text(page, text)
     return page

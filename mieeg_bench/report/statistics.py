@@ -43,16 +43,16 @@ def pairwise(scores: Scores, comparison: Comparison) -> pd.DataFrame:
         low=low,
         high=high,
         effect_size=t / np.sqrt(n),
-        p=_permutation_p(differences),
+        p=permutation_p(differences),
         p_holm=np.nan,
         p_t=2 * stats.t.sf(t.abs(), n - 1),
         enough_subjects=False,
     )
     for _, family in pairs.groupby("family"):
         # A pair that cannot be tested still counts, so that a failed pipeline eases nothing.
-        pairs.loc[family.index, "p_holm"] = _holm(family["p"].fillna(1))
+        pairs.loc[family.index, "p_holm"] = holm(family["p"].fillna(1))
         lowest = np.minimum(1, 2.0 ** (1 - family["n_subjects"]))
-        pairs.loc[family.index, "enough_subjects"] = _holm(lowest) < ALPHA
+        pairs.loc[family.index, "enough_subjects"] = holm(lowest) < ALPHA
     pairs["p_holm"] = pairs["p_holm"].mask(pairs["p"].isna())
     pairs["significant"] = (pairs["p_holm"] < ALPHA) & (pairs["family"] != "exploratory")
     pairs.insert(0, "dataset", scores.code)
@@ -71,11 +71,11 @@ def _orient(one: str, other: str, comparison: Comparison) -> tuple[str, str, str
     return one, other, "exploratory"
 
 
-def _holm(p: pd.Series) -> np.ndarray:
+def holm(p: pd.Series) -> np.ndarray:
     return multipletests(p, method="holm")[1]
 
 
-def _permutation_p(differences: pd.DataFrame) -> np.ndarray:
+def permutation_p(differences: pd.DataFrame) -> np.ndarray:
     """Return two-sided p-values from changing signs. Pairs of equal size are tested at once."""
     by_size: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
     for pair, column in differences.items():

@@ -2,6 +2,7 @@
 
 from mieeg_bench.store.folder import Run, RunFolder
 from mieeg_bench.store.records import (
+    ControlRecord,
     DatasetRecord,
     Entry,
     FoldRecord,
@@ -13,6 +14,7 @@ from mieeg_bench.store.scores import METRICS
 
 __all__ = [
     "METRICS",
+    "ControlRecord",
     "DatasetRecord",
     "Entry",
     "FoldRecord",

@@ -13,15 +13,18 @@ import pyarrow
 import yaml
 from filelock import FileLock, Timeout
 from pyarrow import parquet
+from pydantic import TypeAdapter
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.files import PARTIAL, atomic, remove, write_csv, write_text
-from mieeg_bench.store.records import FORMAT, Entry, FoldRecord, Manifest
+from mieeg_bench.store.records import FORMAT, ControlRecord, Entry, FoldRecord, Manifest
 from mieeg_bench.store.scores import METRICS, score_session
 
-_OUTPUTS = ("results.csv", "predictions.parquet", "dropped.csv", "report")
+_OUTPUTS = ("results.csv", "predictions.parquet", "controls.csv", "dropped.csv", "report")
 _EXPORTS = ("study.yml", "versions.yml", *_OUTPUTS)
 _DROPPED_COLUMNS = ["dataset", "subject", "session", "run", "onset", "label", "reason"]
+_CONTROL_COLUMNS = ["control", "dataset", "subject", "accuracy", "n_trials"]
+_CONTROLS = TypeAdapter(list[ControlRecord])
 _TRIAL_COLUMNS = ["dataset", "subject", "session", "run", "trial", "pipeline", "seed", "fold"]
 _RESULT_COLUMNS = [
     *("score", "time", "samples", "samples_test", "n_classes", "subject", "session", "channels"),
@@ -36,6 +39,7 @@ class RunFolder:
         self.path = Path(path).expanduser().resolve()
         self._store = self.path / "store"
         self._manifest = self._store / "manifest.json"
+        self._controls = self._store / "controls.json"
         self._stamp = self._store / "stamp.json"
         self.failure_log = self._store / "failures.log"
 
@@ -98,6 +102,7 @@ class RunFolder:
             saved = datetime.fromtimestamp(self._manifest.stat().st_mtime, UTC)
             write_text(self._store / "earlier" / f"{saved:%Y-%m-%dT%H%M%S.%f}.json", old)
             # An interrupted run must not leave the last study's scores beside this study's file.
+            remove(self._controls)
             for output in _OUTPUTS:
                 remove(self.path / output)
         write_text(self._manifest, text)
@@ -107,10 +112,17 @@ class RunFolder:
             )
             write_text(self.path / name, text)
 
+    def save_controls(self, controls: list[ControlRecord]) -> None:
+        write_text(self._controls, _CONTROLS.dump_json(controls).decode())
+
+    def controls(self) -> list[ControlRecord]:
+        exists = self._controls.exists()
+        return _CONTROLS.validate_json(self._controls.read_bytes()) if exists else []
+
     def outputs(self) -> list[Path]:
         """Return the files that a complete run has made."""
         made = [self.path / name for name in _EXPORTS if name != "report"]
-        return [self._manifest, *made, *(self.path / "report").rglob("*.*")]
+        return [self._manifest, self._controls, *made, *(self.path / "report").rglob("*.*")]
 
     def read_stamp(self) -> str | None:
         return self._stamp.read_text("utf-8") if self._stamp.exists() else None
@@ -139,6 +151,10 @@ class RunFolder:
         (fold / "record.json").write_text(record.model_dump_json(), encoding="utf-8")
         predictions.to_parquet(fold / "predictions.parquet", index=False)
 
+    @staticmethod
+    def read_predictions(fold: Path) -> pd.DataFrame:
+        return pd.read_parquet(fold / "predictions.parquet")
+
     def read(self) -> "Run":
         return Run(self)
 
@@ -149,6 +165,7 @@ class Run:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
         self.manifest = folder.manifest()
+        self.controls = folder.controls()
         self.finished: list[Entry] = []
         self.missing: list[Entry] = []
         for entry in self.manifest.entries:
@@ -234,6 +251,8 @@ class Run:
 
     def export(self) -> None:
         """Write the data files."""
+        rows = [dict(control) | row for control in self.controls for row in control.subjects]
+        write_csv(self.folder.path / "controls.csv", pd.DataFrame(rows, columns=_CONTROL_COLUMNS))
         dropped = [row | {"dataset": d.code} for d in self.manifest.datasets for row in d.dropped]
         write_csv(self.folder.path / "dropped.csv", pd.DataFrame(dropped, columns=_DROPPED_COLUMNS))
         write_csv(self.folder.path / "results.csv", self.results)

@@ -61,7 +61,8 @@ def _is_known(name: str) -> bool:
 def _require_trust(path: Path, names: list[str], trusted: Collection[str]) -> None:
     if foreign := [name for name in names if name not in trusted]:
         raise InputError(
-            f"{path} needs code that it names itself. If you trust that, pass trusted={foreign}."
+            f"{path} needs code that it names itself. If you trust that, pass trusted={foreign}, "
+            "or each with --trust."
         )
 
 

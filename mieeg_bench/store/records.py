@@ -82,3 +82,22 @@ class FoldRecord(BaseModel):
     best_epoch: int | None = None
     curves: dict[str, list[float | None]] = {}
     model_not_saved: str | None = None
+
+
+class ControlRecord(BaseModel):
+    """How a control did on one dataset. If it could not run, `p` is None and `sees` says why."""
+
+    control: str
+    dataset: str
+    sees: str
+    p: float | None = None
+    subjects: list[dict[str, Any]] = []  # subject, accuracy, n_trials
+
+    @property
+    def p_corrected(self) -> float | None:
+        """Bonferroni's correction over the three controls."""
+        return None if self.p is None else min(1.0, 3 * self.p)
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.p_corrected is not None and self.p_corrected < 0.05

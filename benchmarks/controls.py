@@ -1,0 +1,54 @@
+"""Measure the controls on real recordings, and their false alarms on clean simulated data."""
+
+import os
+import tempfile
+from pathlib import Path
+from statistics import fmean
+
+import yaml
+
+from mieeg_bench.evaluation.controls import run_controls
+from mieeg_bench.evaluation.planning import plan_study
+from mieeg_bench.evaluation.progress import Reporter
+from mieeg_bench.store import ControlRecord
+
+SEEDS = 200
+
+
+def controls_of(folder: Path, data_dir: str | None = None, **study: object) -> list[ControlRecord]:
+    (path := folder / "study.yml").write_text(yaml.safe_dump(study | {"pipelines": ["CSP"]}))
+    return run_controls(plan_study(path, data_dir, Reporter(quiet=True)), data_dir)
+
+
+def main(folder: Path) -> None:
+    os.environ["MIEEG_BENCH_CACHE"] = str(folder)
+    for band in ([0.5, 40], [4, 40]):
+        for control in controls_of(
+            folder,
+            os.environ.get("MIEEG_BENCH_TEST_DATA", "../shared/data"),
+            datasets=[{"name": "PhysionetLeftRight", "subjects": list(range(1, 17))}],
+            evaluation={"name": "CrossSubject", "folds": 4},
+            trials={"band": band},
+        ):
+            accuracy = fmean(subject["accuracy"] for subject in control.subjects)
+            print(f"{band} Hz, {control.control}: {accuracy:.1%}, p = {control.p_corrected:.3f}")
+    small = {"n_subjects": 2, "n_sessions": 1, "n_runs": 1, "sfreq": 100}
+    small |= {"channels": ["Fz", "FC3", "FC4", "C3", "C4"]}
+    alarms = [
+        any(
+            control.beats_chance
+            for control in controls_of(
+                folder,
+                datasets=[{"name": "Simulated", "parameters": small | {"seed": seed}}],
+                evaluation=("WithinSession", "CrossSubject")[seed % 2],
+                trials={"band": [0.5, 40], "sfreq": 100},
+            )
+        )
+        for seed in range(SEEDS)
+    ]
+    print(f"clean simulated data: an alarm in {sum(alarms)} of {SEEDS} seeds")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -1,0 +1,46 @@
+"""Ridge classifiers for many labellings at once."""
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from mieeg_bench.evaluation.plan import DatasetPlan
+from mieeg_bench.evaluation.within import Split
+from mieeg_bench.study.pipelines import SPLIT_SEED
+
+
+def permuted(dataset: DatasetPlan, n: int) -> np.ndarray:
+    """Return class indices (trials, 1 + n): the true ones, then permutations of them.
+
+    Labels move only within a session and a test fold, so every fold keeps its class counts.
+    """
+    table = dataset.table.assign(fold=-1)
+    for number, (_, test) in enumerate(dataset.folds):
+        table.loc[test, "fold"] = number
+    labels = np.repeat(pd.factorize(table["label"], sort=True)[0][:, None], 1 + n, axis=1)
+    rng = np.random.default_rng(SPLIT_SEED)
+    for rows in table.groupby(["subject", "session", "fold"]).indices.values():
+        labels[rows, 1:] = rng.permuted(labels[rows, 1:], axis=0)
+    return labels
+
+
+def hits_under(
+    values: np.ndarray, folds: list[Split], taught: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
+    """Train on each column of `taught`, and return whether each test trial matches `truth`.
+
+    A trial that has NaN features, or that no fold tests, gets NaN.
+    """
+    usable, hits = np.isfinite(values).all(1), np.full(taught.shape, np.nan)
+    targets = np.eye(taught.max() + 1, dtype=np.float32)[taught].reshape(len(taught), -1)
+    values = values.astype(np.float32)
+    for split in folds:
+        train, test = (rows[usable[rows]] for rows in split)
+        if len(train) and len(test):
+            # A fixed shrinkage: a tenth of each feature's variance, and more for few trials.
+            model = make_pipeline(StandardScaler(), Ridge(0.1 * len(train) + values.shape[1]))
+            scores = model.fit(values[train], targets[train]).predict(values[test])
+            hits[test] = scores.reshape(len(test), taught.shape[1], -1).argmax(2) == truth[test]
+    return hits

@@ -1,0 +1,52 @@
+"""What a run's saved models learned, from their own test trials and with no retraining."""
+
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.explain.fits import Analysis, Explained, explained_pipelines
+from mieeg_bench.report import figures, write_report
+from mieeg_bench.report.explanations import Explanations
+from mieeg_bench.store import Run
+
+_BY_NETWORK = {"RMFNet": "rmfnet", "MFMSRNet": "mfmsrnet", "MBFT": "mbft"}
+
+
+def explain_run(
+    run: Run,
+    data_dir: str | Path | None = None,
+    trusted: tuple[str, ...] = (),
+    say: Callable[[str], None] = print,
+) -> Path:
+    """Write each analysis into the run's report, and return its page. Hold the folder's lock."""
+    pipelines = list(explained_pipelines(run, data_dir, trusted))
+    if not pipelines:
+        raise InputError(f"{run.folder.path} has no finished fit. Run the study first.")
+    makers = [_makers(explained) for explained in pipelines]  # a missing extra is told at once
+    with Explanations.rewriting(run.folder.path / "report") as saved, figures.house_style():
+        for number, (explained, own) in enumerate(zip(pipelines, makers, strict=True), start=1):
+            say(f"Explaining {explained.title}")
+            with threadpool_limits(1):
+                for analysis in (analysis for make in own for analysis in make(explained)):
+                    table = analysis.table.assign(
+                        pipeline=explained.pipeline.name,
+                        dataset=explained.dataset.code,
+                        simulated=explained.dataset.simulated,
+                    )
+                    stem = f"{number}-{analysis.name}"
+                    saved.add(stem, explained.title, analysis.caption, table, analysis.figure)
+    return write_report(run)
+
+
+def _makers(explained: Explained) -> list[Callable[[Explained], Iterator[Analysis]]]:
+    names = ["removal", *filter(None, [_BY_NETWORK.get(explained.network or "")])]
+    try:
+        return [import_module(f"{__name__}.{name}").analyses for name in names]
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"Explaining {explained.pipeline.name} needs {error.name}. "
+            'In a clone of mieeg-bench, run: pip install ".[explain]"'
+        ) from None

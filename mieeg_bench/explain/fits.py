@@ -1,0 +1,117 @@
+"""A run's saved models, each with the trials that it was tested on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import mne
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_limits
+
+from mieeg_bench.datasets import data_folder
+from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation.cache import SubjectTrials, load_subject
+from mieeg_bench.signal.mapped import MappedTrials
+from mieeg_bench.signal.trials import Trials
+from mieeg_bench.store import DatasetRecord, PipelineRecord, Run
+from mieeg_bench.store.models import load_model
+from mieeg_bench.study import Study
+from mieeg_bench.study.datasets import resolve_datasets
+from mieeg_bench.study.reading import validate
+
+_SAME = 0.95  # the share of its stored predictions that a model must repeat on changed trials
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A figure, its numbers and one sentence. `name` is part of its files' names."""
+
+    name: str
+    caption: str
+    table: pd.DataFrame
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One fold. `table` has each trial's subject, session and label, and `y` its class index."""
+
+    model: Pipeline
+    trials: Trials
+    table: pd.DataFrame
+    y: np.ndarray
+
+
+@dataclass(frozen=True)
+class Explained:
+    """One pipeline on one dataset."""
+
+    run: Run
+    dataset: DatasetRecord
+    pipeline: PipelineRecord
+    subjects: dict[str, SubjectTrials]
+    trusted: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.pipeline.name}, {self.dataset.code}{' (simulated)' * self.dataset.simulated}"
+
+    @property
+    def network(self) -> str | None:
+        """The network's name, if it gets the plain trials."""
+        steps = self.pipeline.steps
+        return steps[0].get("parameters", {}).get("network") if len(steps) == 1 else None
+
+    def fits(self) -> Iterator[Fit]:
+        """Yield the finished folds of the first seed, one in memory at a time."""
+        wanted = self.dataset.code, self.pipeline.name, self.run.manifest.study["seeds"][0]
+        for entry in self.run.finished:
+            if (entry.dataset, entry.pipeline, entry.seed) == wanted:
+                yield self._fit(self.run.folder.fold_path(entry.key))
+
+    def _fit(self, folder: Path) -> Fit:
+        table = self.run.folder.read_predictions(folder)
+        names = table["subject"].astype(str).to_numpy()
+        own = {name: self.subjects[name] for name in dict.fromkeys(names)}
+        changed = [n for n, trials in own.items() if trials.key != self.dataset.trial_keys.get(n)]
+        for name in changed:
+            now = own[name].table.reindex(table["trial"][names == name])
+            if now["label"].tolist() != table["label"][names == name].tolist():
+                raise _other_data(name)
+        files = {name: trials.path(None) for name, trials in own.items()}
+        info = next(iter(own.values())).info
+        trials = MappedTrials(files, names, table["trial"].to_numpy(), info).load()
+        model, classes = load_model(folder, self.trusted), np.array(self.dataset.classes)
+        # A library's upgrade can change the trials' last digits, which does no harm.
+        if changed and np.mean(classes[model.predict(trials)] == table["predicted"]) < _SAME:
+            raise _other_data(changed[0])
+        return Fit(model, trials, table, np.searchsorted(classes, table["label"]))
+
+
+def _other_data(subject: str) -> InputError:
+    return InputError(
+        f"The trials of subject {subject} are not those that the run tested. "
+        "Give the run's --data-dir, or run the study again."
+    )
+
+
+def explained_pipelines(
+    run: Run, data_dir: str | Path | None = None, trusted: tuple[str, ...] = ()
+) -> Iterator[Explained]:
+    """Load the run's trials again. Nothing that its pipelines name is imported."""
+    sources = resolve_datasets(validate(run.manifest.study, Study), run.folder.path)
+    for source, dataset in zip(sources, run.manifest.datasets, strict=True):
+        tested = {str(session.subject) for session in dataset.tested}
+        with data_folder(data_dir), mne.use_log_level("error"), threadpool_limits(1):
+            subjects = {
+                str(subject): load_subject(source, subject, download=True)
+                for subject in source.subjects
+                if str(subject) in tested
+            }
+        finished = {entry.pipeline for entry in run.finished if entry.dataset == dataset.code}
+        for pipeline in run.manifest.pipelines:
+            if pipeline.name in finished:
+                yield Explained(run, dataset, pipeline, subjects, trusted)

@@ -1,0 +1,100 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from mieeg_bench import run_study
+from mieeg_bench.datasets import Simulated
+from mieeg_bench.datasets.physionet import PHYSIONET_CHANNELS
+from mieeg_bench.datasets.simulated import CHANNELS_2A
+from mieeg_bench.evaluation.controls import features, run_controls
+from mieeg_bench.evaluation.controls.decoding import hits_under
+from tests.studies import plan_of, write_study
+
+SMALL = {"n_subjects": 2, "n_sessions": 1, "n_runs": 2, "n_trials": 10, "sfreq": 100}
+SMALL |= {"channels": ["Fz", "F7", "F8", "C3", "C4"]}
+
+
+def study(evaluation="CrossSubject", band=(0.5, 40), **parameters):
+    return {
+        "datasets": [{"name": "Simulated", "parameters": SMALL | parameters}],
+        "evaluation": evaluation,
+        "trials": {"band": list(band), "sfreq": 100},
+    }
+
+
+def tripped(folder, *arguments, **keys):
+    controls = run_controls(plan_of(folder, **study(*arguments, **keys)), None)
+    return [control.control for control in controls if control.beats_chance]
+
+
+@pytest.mark.parametrize(
+    ("names", "pair", "front"),
+    [
+        (PHYSIONET_CHANNELS, ["F7", "F8"], ["Fp1", "Fpz", "Fp2"]),
+        (CHANNELS_2A, ["FC3", "FC4"], ["Fz"]),
+        (["C3", "Cz", "C4", "E17"], [], []),
+    ],
+)
+def test_the_eyes_are_watched_at_the_outermost_and_the_foremost_channels(names, pair, front):
+    assert features.frontal_channels(names) == (pair, front)
+
+
+def test_many_labellings_at_once_equal_a_ridge_classifier_for_each():
+    rng = np.random.default_rng(0)
+    values, labels = rng.normal(size=(60, 5)), rng.integers(3, size=(60, 4))
+    train, test = np.arange(40), np.arange(40, 60)
+    hits = hits_under(values, [(train, test)], labels, labels)
+    assert np.isnan(hits[train]).all()
+    for column, y in enumerate(labels.T):
+        peer = make_pipeline(StandardScaler(), RidgeClassifier(9)).fit(values[train], y[train])
+        np.testing.assert_array_equal(hits[test, column], peer.predict(values[test]) == y[test])
+
+
+def test_planted_eye_movement_opens_the_report(tmp_path):
+    path = write_study(tmp_path, **study(eye_movement=50))
+    run_study(path, out := tmp_path / "run", jobs=0, quiet=True)
+    table = pd.read_csv(out / "controls.csv")
+    assert list(table) == ["control", "dataset", "subject", "accuracy", "n_trials"]
+    means = table.groupby("control")["accuracy"].mean()
+    assert means["eyes"] > 0.9 > 0.65 > max(means["before_cue"], means["shuffled"])
+    opening = (out / "report" / "index.html").read_text("utf-8").partition('id="findings"')[0]
+    assert opening.count("beats chance") == 1
+    assert "F7 − F8" in opening
+    assert "band: [8, 32]" in opening
+
+
+def test_planted_drift_is_found_before_the_cue_unless_the_folds_keep_blocks_whole(tmp_path):
+    shuffled = {"name": "WithinSession", "split": "shuffled"}
+    assert tripped(tmp_path, shuffled, drift=0.3, n_subjects=4) == ["before_cue"]
+    assert tripped(tmp_path, "WithinSession", drift=0.3, n_subjects=4) == []
+
+
+def test_clean_data_rarely_trips_a_control(tmp_path):
+    assert sum(bool(tripped(tmp_path, seed=seed)) for seed in range(20)) <= 2
+
+
+def test_nothing_after_the_cue_reaches_the_window_before_it(tmp_path, monkeypatch):
+    def seen():
+        keys = study() | {"trials": {"band": [0.5, 40], "sfreq": 250, "notch": 45}}
+        (dataset,) = plan_of(tmp_path, **keys).datasets.values()
+        return features.before_cue(dataset).values
+
+    clean, record = seen(), Simulated._record
+
+    def with_steps(self, *arguments):
+        raw = record(self, *arguments)
+        for cue in np.round(raw.annotations.onset * 100).astype(int):
+            raw[:, cue : cue + 100] = 1e-3
+        return raw
+
+    monkeypatch.setattr(Simulated, "_record", with_steps)
+    assert np.isfinite(clean).all()
+    np.testing.assert_array_equal(seen(), clean)
+
+
+def test_a_control_that_cannot_run_says_why(tmp_path):
+    eyes, *_ = run_controls(plan_of(tmp_path, **study(channels=["C3", "C4"])), None)
+    assert (eyes.p, eyes.sees) == (None, "the trials have no frontal channel")
