@@ -26,6 +26,7 @@ def describe(plan: Plan) -> Manifest:
                 base=recipe.base,
                 steps=recipe.steps,
                 param_grid=recipe.param_grid,
+                filter_bank=recipe.filter_bank is not None,
                 code=plan.code[recipe.name],
             )
             for recipe in plan.recipes.values()

@@ -43,6 +43,7 @@ class PipelineRecord(BaseModel):
     base: str | None
     steps: list[dict[str, Any]]
     param_grid: dict[str, Any] | list[dict[str, Any]] | None = None
+    filter_bank: bool = False  # whether it takes the trials in several bands
     code: str = ""  # a digest of the code that fits it
 
 
