@@ -1,0 +1,63 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from typer.testing import CliRunner
+
+from mieeg_bench.cli import app
+from mieeg_bench.datasets import Simulated
+from mieeg_bench.errors import InputError
+from mieeg_bench.explain.class_tests import between_classes
+from mieeg_bench.explain.fits import explained_pipelines
+from mieeg_bench.store import RunFolder
+from mieeg_bench.training import NetworkClassifier
+
+STORED = Path(__file__).parents[1] / "store" / "format-1"
+
+
+def test_a_stored_run_is_explained_into_its_report_and_mlflow_without_training(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(NetworkClassifier, "fit", lambda *_: pytest.fail("trained"))
+    out = shutil.copytree(STORED, tmp_path / "run")
+    done = CliRunner().invoke(app, ["explain", str(out)], catch_exceptions=False)
+    assert done.exit_code == 0
+    index = json.loads((out / "report" / "explain" / "index.json").read_bytes())
+    assert len({entry["title"] for entry in index}) == 6
+    assert len(index) > 6 + 3 * 3
+    for entry in index:
+        assert "(simulated)" in entry["title"]
+        assert len(pd.read_csv(out / "report" / "explain" / f"{entry['stem']}.csv"))
+        assert list(out.glob(f"mlflow-artifacts/**/explain/{entry['stem']}.png"))
+    page = (out / "report" / "index.html").read_text("utf-8").partition('id="explanations"')[2]
+    assert page.count("<figcaption>") == len(index)
+
+
+def test_other_data_than_the_run_tested_are_refused(monkeypatch):
+    record = Simulated._record
+    monkeypatch.setattr(Simulated, "_record", lambda s, brain, key: record(s, brain, (9, 9, 9)))
+    with pytest.raises(InputError, match="subject 2 are not those that the run tested"):
+        next(next(explained_pipelines(RunFolder(STORED).read())).fits())
+
+
+def test_classes_are_compared_over_subjects_and_not_trials():
+    means = np.random.default_rng(0).normal(size=(2, 8, 2)) * 1e-12
+    means[0, :, 0] += 3e-12
+    rows = [
+        {"measure": "xy"[m], "subject": subject, "label": "ab"[k], "value": value}
+        for (m, subject, k), value in np.ndenumerate(means)
+    ]
+    table = between_classes(pd.DataFrame(rows * 30), ["measure"])
+    expected = [
+        stats.permutation_test(
+            own.T * 1e12, lambda a, b: np.mean(a - b), permutation_type="samples"
+        ).pvalue
+        for own in means
+    ]
+    assert table["p"].tolist() == pytest.approx(expected)
+    assert table["p_holm"][0] == pytest.approx(2 * expected[0])
+    assert table["n_subjects"].tolist() == [8, 8]
