@@ -1,0 +1,39 @@
+"""Fractal measures of one signal."""
+
+import numpy as np
+from antropy import higuchi_fd
+from MFDFA import MFDFA
+
+# Column name -> axis label. None of them has a unit.
+MEASURES = {
+    "fractal_dimension": "Fractal dimension",
+    "hurst": "Hurst exponent",
+    "mfdfa_width": "MFDFA width",
+}
+
+_HIGUCHI_LAGS = 10
+_ORDERS = np.array([-5.0, -4, -3, -2, -1, 1, 2, 3, 4, 5])
+_SHORTEST_WINDOW = 10  # shorter ones bias the slope upwards
+_N_WINDOWS = 10
+
+
+def fractal_measures(x: np.ndarray) -> dict[str, float]:
+    """Return Higuchi's dimension, DFA's exponent h(2), and the singularity spectrum's width.
+
+    Windows run from 10 samples to a quarter of the signal. A flat signal gives NaN.
+    """
+    if np.ptp(x) == 0:
+        return dict.fromkeys(MEASURES, np.nan)
+    x = (x - x.mean()) / x.std()
+    windows = np.unique(np.geomspace(_SHORTEST_WINDOW, len(x) // 4, _N_WINDOWS).round().astype(int))
+    with np.errstate(divide="ignore", invalid="ignore"):  # a flat stretch has no fluctuation
+        windows, fluctuation = MFDFA(x, windows, q=_ORDERS, order=1)
+        log_window = np.log(windows) - np.log(windows).mean()
+        h = log_window @ np.log(fluctuation) / (log_window @ log_window)
+        # Not MFDFA's `singularity_spectrum`, which fits only some of the windows by default.
+        width = np.ptp(np.gradient(_ORDERS * h - 1, _ORDERS))
+    values = higuchi_fd(x, _HIGUCHI_LAGS), h[_ORDERS == 2].item(), width
+    return {
+        name: float(value) if np.isfinite(value) else np.nan
+        for name, value in zip(MEASURES, values, strict=True)
+    }
