@@ -31,7 +31,6 @@ _BAND_EDGES = (0, 4, 8, 13, 30, np.inf)
 _N_WINDOWS = 4
 _FADE_SECONDS = 0.05
 _MOST_TRIALS = 150  # of one subject's session in one fold
-_RANK_TOLERANCE = 1e-10  # a variance this far below the largest is float32's rounding
 
 
 def analyses(explained: Explained) -> Iterator[Analysis]:
@@ -49,7 +48,7 @@ def analyses(explained: Explained) -> Iterator[Analysis]:
         caption = (
             "Accuracy lost when one part of each test trial is replaced by that of a random test "
             f"trial of the same subject and session (at most {_MOST_TRIALS} trials of each in a "
-            "fold); a region loses only what the other channels do not also record."
+            "fold)."
         )
         yield Analysis("removal", caption, table, _figure(explained.title, table))
 
@@ -78,16 +77,9 @@ def parts(info: TrialInfo, tmin: float, band: list[float | None] | None) -> Part
 
 
 def without_channels(x: np.ndarray, donors: np.ndarray, channels: list[int]) -> np.ndarray:
-    """Exchange what the other channels cannot predict of these, which keeps the mean covariance.
-
-    Exchanging whole channels would undo volume conduction, on which every spatial filter relies.
-    """
-    others = np.delete(np.arange(x.shape[1]), channels)
-    products = (x @ x.transpose(0, 2, 1)).sum(0)
-    inverse = np.linalg.pinv(products[np.ix_(others, others)], _RANK_TOLERANCE, hermitian=True)
-    own = x[:, channels] - products[np.ix_(channels, others)] @ inverse @ x[:, others]
+    """Exchange whole channels. Exchanging only what is theirs alone misses wide sources."""
     changed = x.copy()
-    changed[:, channels] += own[donors] - own
+    changed[:, channels] = x[:, channels][donors]
     return changed
 
 

@@ -54,20 +54,14 @@ def test_removal_finds_the_planted_region_band_and_time_and_nothing_else(name):
     assert lost.drop(list(PLANTED)).abs().max() < 0.1
 
 
-def test_every_removal_keeps_the_mean_covariance():
+def test_every_removal_keeps_each_channels_power():
     x = np.asarray(planted(2)[0])
     donors = np.random.default_rng(0).permutation(len(x))
     for remove in removal.parts(INFO, 0, None).values():
         changed = remove(x, donors)
         assert np.abs(changed - x).max() > 1
-        np.testing.assert_allclose(np.cov(np.hstack(changed)), np.cov(np.hstack(x)), atol=0.05)
+        np.testing.assert_allclose(changed.var((0, 2)), x.var((0, 2)), rtol=0.02)
         np.testing.assert_allclose(remove(x, np.arange(len(x))), x, atol=1e-9)
-
-
-def test_an_average_reference_survives_the_removal_of_a_region():
-    x = np.asarray(planted(3)[0])
-    changed = removal.without_channels(x - x.mean(1, keepdims=True), np.arange(120)[::-1], [4, 5])
-    np.testing.assert_allclose(changed.sum(1), 0, atol=1e-9)
 
 
 @pytest.mark.parametrize("names", [("a", "b"), ("C3", "Cz", "C4")])

@@ -57,7 +57,8 @@ def _figure(title: str, branch: str, maps: np.ndarray, start: float, stop: float
     layers, heads = maps.shape[:2]
     figure = new_figure(title, 0.7 + 0.9 * layers, min(WIDTH, max(3.5, 1.4 + 0.9 * heads)))
     panels = figure.subplots(layers, heads, sharex=True, sharey=True, squeeze=False)
-    shared = {"vmin": maps.min(), "vmax": maps.max(), "extent": (start, stop, start, stop)}
+    top = np.quantile(maps, 0.995)  # or one bright cell darkens every map
+    shared = {"vmin": maps.min(), "vmax": top, "extent": (start, stop, start, stop)}
     for (layer, head), axes in np.ndenumerate(panels):
         image = axes.imshow(maps[layer, head], cmap="viridis", origin="lower", **shared)
         axes.grid(visible=False)
@@ -65,5 +66,5 @@ def _figure(title: str, branch: str, maps: np.ndarray, start: float, stop: float
         axes.set_ylabel(f"Layer {layer + 1}" if head == 0 else "")
     figure.supxlabel(f"Key's time after the cue (s), branch {branch}")
     figure.supylabel("Query's time (s)")
-    figure.colorbar(image, ax=panels, label="Attention (1 is even)")
+    figure.colorbar(image, ax=panels, label="Attention (1 is even)", extend="max")
     return figure
