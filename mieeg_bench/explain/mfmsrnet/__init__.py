@@ -1,0 +1,17 @@
+"""What MFMSRNet learned: its attention to bands, and the connectivity that it fuses."""
+
+from collections.abc import Iterator
+
+from mieeg_bench.explain.fits import Analysis, Explained
+from mieeg_bench.explain.mfmsrnet.by_class import band_attention, small_world
+from mieeg_bench.explain.mfmsrnet.links import strongest_links
+from mieeg_bench.explain.mfmsrnet.matrices import bands_and_fused, region_connectivity
+from mieeg_bench.explain.mfmsrnet.sample import sample_of
+
+
+def analyses(explained: Explained) -> Iterator[Analysis]:
+    """Yield the analyses that this variant and its channels allow."""
+    sample = sample_of(explained)
+    for make in band_attention, region_connectivity, strongest_links, small_world, bands_and_fused:
+        if analysis := make(sample):
+            yield analysis
