@@ -1,5 +1,6 @@
 """What a run's saved models learned, from their own test trials and with no retraining."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
@@ -29,7 +30,8 @@ def explain_run(
     with Explanations.rewriting(run.folder.path / "report") as saved, figures.house_style():
         for number, (explained, own) in enumerate(zip(pipelines, makers, strict=True), start=1):
             say(f"Explaining {explained.title}")
-            with threadpool_limits(1):
+            with threadpool_limits(1), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "MVMD stopped")  # the run has said so
                 for analysis in (analysis for make in own for analysis in make(explained)):
                     table = analysis.table.assign(
                         pipeline=explained.pipeline.name,

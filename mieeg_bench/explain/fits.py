@@ -14,8 +14,9 @@ from threadpoolctl import threadpool_limits
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.cache import SubjectTrials, load_subject
+from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.signal.mapped import MappedTrials
-from mieeg_bench.signal.trials import Trials
+from mieeg_bench.signal.trials import Trials, with_features
 from mieeg_bench.store import DatasetRecord, PipelineRecord, Run
 from mieeg_bench.store.models import load_model
 from mieeg_bench.study import Study
@@ -86,8 +87,10 @@ class Explained:
         trials = MappedTrials(files, names, table["trial"].to_numpy(), info).load()
         model, classes = load_model(folder, self.trusted), np.array(self.dataset.classes)
         # A library's upgrade can change the trials' last digits, which does no harm.
-        if changed and np.mean(classes[model.predict(trials)] == table["predicted"]) < _SAME:
-            raise _other_data(changed[0])
+        if changed:
+            given = with_features(trials, FilterBank() if self.pipeline.filter_bank else None)
+            if np.mean(classes[model.predict(given)] == table["predicted"]) < _SAME:
+                raise _other_data(changed[0])
         return Fit(model, trials, table, np.searchsorted(classes, table["label"]))
 
 

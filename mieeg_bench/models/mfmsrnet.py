@@ -141,7 +141,7 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Map trials (batch, channels, times), or their `features`, to logits (batch, classes)."""
-        logarithms = self._band_logarithms(x)
+        logarithms = self.band_logarithms(x)
         weights = self.attention(logarithms)
         fused = self.fused_bisre(expm((weights[..., None, None] * logarithms).sum(1)))
         tangent = torch.cat([branch(fused) for branch in self.branches.values()], dim=1)
@@ -149,9 +149,9 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
 
     def band_weights(self, x: Tensor) -> Tensor:
         """Return each trial's attention to the bands, (batch, bands). Rows sum to one."""
-        return self.attention(self._band_logarithms(x))
+        return self.attention(self.band_logarithms(x))
 
-    def _band_logarithms(self, x: Tensor) -> Tensor:
+    def band_logarithms(self, x: Tensor) -> Tensor:
         """Return what is fused: float64 (batch, bands, channels, channels), hemisphere order."""
         if x.ndim == 3:
             trials = x.detach().cpu().numpy()

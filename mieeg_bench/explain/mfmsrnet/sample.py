@@ -84,7 +84,7 @@ def fusion(fit: Fit, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     batches = Batches(trials, fit.y[rows], np.arange(len(rows)), classifier.scaling_)
     weights, matrices = [], []
     for x, _ in EvenLoader(batches, _BATCH_SIZE):
-        logarithms = network._band_logarithms(x)
+        logarithms = network.band_logarithms(x)
         weights.append(network.attention(logarithms))
         fused = (weights[-1][..., None, None] * logarithms).sum(1, keepdim=True)
         kernels = expm(torch.cat([logarithms, fused], dim=1))

@@ -1,5 +1,7 @@
 """Fractal measures, compared between decompositions and between classes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -42,7 +44,12 @@ def fractals_by_method(sample: Sample, settings: RegionModes) -> Analysis:
         for k, (method, colour) in enumerate(colours.items()):
             line = own[own["method"] == method]
             at = line["component"] + 0.06 * (k - 1.5)
-            style = {"color": colour, "marker": "os^D"[k], "markersize": 3, "linewidth": 0.9}
+            style: dict[str, Any] = {
+                "color": colour,
+                "marker": "os^D"[k],
+                "markersize": 3,
+                "linewidth": 0.9,
+            }
             ax.errorbar(at, line["mean"], line["sd"], label=method, **style)
         ax.set(ylabel=f"{label}\n(no unit)", xticks=range(1, settings.n_modes + 1))
     axes[-1].set_xlabel("Component, slowest first")
@@ -78,7 +85,11 @@ def fractals_by_class(sample: Sample) -> Analysis:
             ax.plot(at + offsets, subjects.to_numpy(), color=GREY, linewidth=0.5, alpha=0.6)
             for offset, (label, colour) in zip(offsets, colours.items(), strict=True):
                 own = subjects.loc[label].to_numpy()
-                style = {"color": colour, "markersize": 3, "label": None if at else label}
+                style: dict[str, Any] = {
+                    "color": colour,
+                    "markersize": 3,
+                    "label": None if at else label,
+                }
                 ax.plot(np.full(len(own), at + offset), own, "o", **style)
             p = table["p_holm"][(table["measure"] == measure) & (table["channel"] == name)].min()
             ticks.append(f"{name}, not tested" if pd.isna(p) else f"{name}, p = {p:.2g}")

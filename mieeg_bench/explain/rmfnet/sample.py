@@ -55,7 +55,8 @@ def draw_sample(explained: Explained) -> Sample:
         for row in order:
             seen[who[row]] += 1
             if seen[who[row]] <= PER_CLASS:
-                probed.append((*who[row], trials[row, list(probes)].astype(float)))
+                subject, label = who[row]
+                probed.append((subject, label, trials[row, list(probes)].astype(float)))
         # The trials with the smallest random keys are a uniform draw from all folds.
         kept += zip(rng.random(len(trials)), trials, strict=True)
         kept = [(key, x.copy()) for key, x in sorted(kept, key=lambda k: k[0])[:N_DECOMPOSED]]
