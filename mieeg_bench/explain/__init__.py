@@ -23,9 +23,15 @@ def explain_run(
     say: Callable[[str], None] = print,
 ) -> Path:
     """Write each analysis into the run's report, and return its page. Hold the folder's lock."""
-    pipelines = list(explained_pipelines(run, data_dir, trusted))
+    pipelines = []
+    for explained in explained_pipelines(run, data_dir, trusted):
+        if explained.saved_folds():
+            next(explained.fits())  # other data, or a model that needs trust, is told at once
+            pipelines.append(explained)
+        else:
+            say(f"Left out, with no saved model of the first seed: {explained.title}")
     if not pipelines:
-        raise InputError(f"{run.folder.path} has no finished fit. Run the study first.")
+        raise InputError(f"{run.folder.path} has no saved model. Run the study first.")
     makers = [_makers(explained) for explained in pipelines]  # a missing extra is told at once
     with Explanations.rewriting(run.folder.path / "report") as saved, figures.house_style():
         for number, (explained, own) in enumerate(zip(pipelines, makers, strict=True), start=1):

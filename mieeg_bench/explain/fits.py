@@ -17,7 +17,7 @@ from mieeg_bench.evaluation.cache import SubjectTrials, load_subject
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.signal.mapped import MappedTrials
 from mieeg_bench.signal.trials import Trials, with_features
-from mieeg_bench.store import DatasetRecord, PipelineRecord, Run
+from mieeg_bench.store import DatasetRecord, Entry, PipelineRecord, Run
 from mieeg_bench.store.models import load_model
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import resolve_datasets
@@ -58,7 +58,20 @@ class Explained:
 
     @property
     def title(self) -> str:
-        return f"{self.pipeline.name}, {self.dataset.code}{' (simulated)' * self.dataset.simulated}"
+        title = (
+            f"{self.pipeline.name}, {self.dataset.code}{' (simulated)' * self.dataset.simulated}"
+        )
+        found, planned = len(self.saved_folds()), len(self._own(self.run.manifest.entries))
+        return title + f" ({found} of {planned} folds)" * (found < planned)
+
+    def _own(self, entries: list[Entry]) -> list[str]:
+        wanted = self.dataset.code, self.pipeline.name, self.run.manifest.study["seeds"][0]
+        return [e.key for e in entries if (e.dataset, e.pipeline, e.seed) == wanted]
+
+    def saved_folds(self) -> list[str]:
+        """Return the first seed's finished folds whose model was saved."""
+        finished = self._own(self.run.finished)
+        return [key for key in finished if not self.run.records[key].model_not_saved]
 
     @property
     def network(self) -> str | None:
@@ -68,10 +81,8 @@ class Explained:
 
     def fits(self) -> Iterator[Fit]:
         """Yield the finished folds of the first seed, one in memory at a time."""
-        wanted = self.dataset.code, self.pipeline.name, self.run.manifest.study["seeds"][0]
-        for entry in self.run.finished:
-            if (entry.dataset, entry.pipeline, entry.seed) == wanted:
-                yield self._fit(self.run.folder.fold_path(entry.key))
+        for key in self.saved_folds():
+            yield self._fit(self.run.folder.fold_path(key))
 
     def _fit(self, folder: Path) -> Fit:
         table = self.run.folder.read_predictions(folder)
@@ -114,7 +125,5 @@ def explained_pipelines(
                 for subject in source.subjects
                 if str(subject) in tested
             }
-        finished = {entry.pipeline for entry in run.finished if entry.dataset == dataset.code}
         for pipeline in run.manifest.pipelines:
-            if pipeline.name in finished:
-                yield Explained(run, dataset, pipeline, subjects, trusted)
+            yield Explained(run, dataset, pipeline, subjects, trusted)

@@ -7,14 +7,24 @@ from mieeg_bench.report.numbers import p_value, score
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.store import ControlRecord
 
-_ADVICE = {
-    "eyes": "The scores may be eye movement and not motor imagery. Try a band from 4 or 8 Hz, such "
-    "as `band: [8, 32]`, and channels over the motor cortex alone.",
-    "before_cue": "Something other than the imagery gives the classes away, such as slow drift or "
-    "a predictable order. Try `split: blocks` or `split: runs`, or evaluate across sessions.",
-    "shuffled": "No score of this study can be trusted until that is explained. Look for trials "
-    "that occur twice, and try another split.",
-}
+
+def _advice(control: str, scores: Scores) -> str:
+    if control == "eyes":
+        band = scores.runs[0][0].manifest.study["trials"]["band"]
+        cure = "a band such as `band: [8, 32]`, and " * (((band or [0])[0] or 0) < 8)
+        return (
+            "The scores may be eye movement and not motor imagery. "
+            f"Try {cure}channels over the motor cortex alone."
+        )
+    if control == "before_cue":
+        cure = "Check the order of the cues, and that the markers are not late."
+        if scores.split == "shuffled":
+            cure = "Try `split: blocks` or `split: runs`, or evaluate across sessions."
+        return (
+            "Something other than the imagery gives the classes away, such as slow drift or a "
+            f"predictable order. {cure}"
+        )
+    return "No score of this study can be trusted until that is explained. Try another split."
 
 
 def _records(scores: Scores) -> list[ControlRecord]:
@@ -32,7 +42,7 @@ def _accuracy(record: ControlRecord) -> str:
 def alarms(scores: Scores) -> list[str]:
     return [
         f"On {scores.title} the control `{record.control}` beats chance. It sees only "
-        f"{record.sees}, and scores {_accuracy(record)} %. {_ADVICE[record.control]}"
+        f"{record.sees}, and scores {_accuracy(record)} %. {_advice(record.control, scores)}"
         for record in _records(scores)
         if record.beats_chance
     ]

@@ -11,6 +11,7 @@ from mieeg_bench.datasets.physionet import PHYSIONET_CHANNELS
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.evaluation.controls import features, run_controls
 from mieeg_bench.evaluation.controls.decoding import hits_under
+from tests.evaluation.test_leaks import record
 from tests.studies import plan_of, write_study
 
 SMALL = {"n_subjects": 2, "n_sessions": 1, "n_runs": 2, "n_trials": 10, "sfreq": 100}
@@ -72,6 +73,30 @@ def test_planted_drift_is_found_before_the_cue_unless_the_folds_keep_blocks_whol
     assert tripped(tmp_path, "WithinSession", drift=0.3, n_subjects=4) == []
 
 
+def test_drift_rarely_trips_a_control_when_blocks_stay_whole(tmp_path):
+    alarms = [tripped(tmp_path, "WithinSession", drift=0.3, n_runs=3, seed=s) for s in range(12)]
+    assert sum(map(bool, alarms)) <= 1
+
+
+def test_the_window_ends_at_the_marker_when_a_users_trials_start_later(tmp_path):
+    def seen(interval):
+        parameters = {
+            "files": "{subject}.fif",
+            "events": {"a": "a", "b": "b"},
+            "interval": interval,
+        }
+        datasets = [{"name": "Recordings", "parameters": parameters}]
+        (dataset,) = plan_of(
+            tmp_path, datasets=datasets, evaluation="WithinSession"
+        ).datasets.values()
+        return features.before_cue(dataset).values
+
+    record(tmp_path / "1.fif")
+    late = seen([1, 4])
+    assert np.isfinite(late).all()
+    np.testing.assert_array_equal(late, seen([0, 4]))
+
+
 def test_clean_data_rarely_trips_a_control(tmp_path):
     assert sum(bool(tripped(tmp_path, seed=seed)) for seed in range(20)) <= 2
 
@@ -82,10 +107,10 @@ def test_nothing_after_the_cue_reaches_the_window_before_it(tmp_path, monkeypatc
         (dataset,) = plan_of(tmp_path, **keys).datasets.values()
         return features.before_cue(dataset).values
 
-    clean, record = seen(), Simulated._record
+    clean, original = seen(), Simulated._record
 
     def with_steps(self, *arguments):
-        raw = record(self, *arguments)
+        raw = original(self, *arguments)
         for cue in np.round(raw.annotations.onset * 100).astype(int):
             raw[:, cue : cue + 100] = 1e-3
         return raw

@@ -61,3 +61,11 @@ def test_classes_are_compared_over_subjects_and_not_trials():
     assert table["p"].tolist() == pytest.approx(expected)
     assert table["p_holm"][0] == pytest.approx(2 * expected[0])
     assert table["n_subjects"].tolist() == [8, 8]
+
+
+def test_a_pipeline_without_its_folds_says_so(tmp_path):
+    folder = RunFolder(shutil.copytree(STORED, tmp_path / "run"))
+    shutil.rmtree(folder.fold_path(folder.read().finished[0].key))
+    first, second, *_ = explained_pipelines(folder.read())
+    assert (first.saved_folds(), first.title[-14:]) == ([], "(0 of 1 folds)")
+    assert "folds" not in second.title

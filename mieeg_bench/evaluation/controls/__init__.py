@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.evaluation.controls import features
-from mieeg_bench.evaluation.controls.decoding import hits_under, permuted
+from mieeg_bench.evaluation.controls.decoding import hits_under, permuted, shuffled
 from mieeg_bench.evaluation.plan import DatasetPlan, Plan
 from mieeg_bench.store import ControlRecord
 
@@ -20,14 +20,20 @@ _SHUFFLES = 50
 def run_controls(plan: Plan, data_dir: str | Path | None) -> list[ControlRecord]:
     with data_folder(data_dir), mne.use_log_level("error"), threadpool_limits(1):
         return [
-            record
+            _attempt(name, dataset)
             for dataset in plan.datasets.values()
-            for record in (
-                _against_permutations("eyes", dataset, features.eyes(dataset)),
-                _against_permutations("before_cue", dataset, features.before_cue(dataset)),
-                _shuffled(dataset),
-            )
+            for name in ("eyes", "before_cue", "shuffled")
         ]
+
+
+def _attempt(name: str, dataset: DatasetPlan) -> ControlRecord:
+    try:
+        if name == "shuffled":
+            return _shuffled(dataset)
+        return _against_permutations(name, dataset, getattr(features, name)(dataset))
+    except (ValueError, MemoryError) as error:  # the report says so, and the pipelines still run
+        reason = f"it failed ({type(error).__name__}: {error!s:.200})"
+        return ControlRecord(control=name, dataset=dataset.source.dataset.code, sees=reason)
 
 
 def _against_permutations(name: str, dataset: DatasetPlan, seen: features.Seen) -> ControlRecord:
@@ -42,7 +48,7 @@ def _against_permutations(name: str, dataset: DatasetPlan, seen: features.Seen) 
 
 def _shuffled(dataset: DatasetPlan) -> ControlRecord:
     """Average many shuffles: a single one can point along the true classes by luck."""
-    seen, labels = features.power(dataset), permuted(dataset, _SHUFFLES)
+    seen, labels = features.power(dataset), shuffled(dataset, _SHUFFLES)
     assert seen.values is not None
     hits = hits_under(seen.values, dataset.folds, labels[:, 1:], labels[:, :1]).mean(1)
     tested = ~np.isnan(hits)

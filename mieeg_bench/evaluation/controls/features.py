@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import periodogram
 
+from mieeg_bench.datasets import Recordings
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.cache import SubjectTrials, load_subject
 from mieeg_bench.evaluation.plan import DatasetPlan
@@ -71,7 +72,10 @@ def before_cue(dataset: DatasetPlan) -> Seen:
     """Cut the second before each cue from the unfiltered recording, which no filter has smeared."""
     paradigm = copy(dataset.source.paradigm)
     band, paradigm.filters = paradigm.filters[0], [[None, None]]
-    paradigm.tmin, paradigm.tmax = -_SECONDS_BEFORE, 0
+    # A user's trials can start after their marker, which is the cue. MOABB's start at the cue.
+    own = dataset.source.dataset
+    paradigm.tmax = -max(own.interval[0], 0) if isinstance(own, Recordings) else 0
+    paradigm.tmin = paradigm.tmax - _SECONDS_BEFORE
     paradigm.cleaning = replace(paradigm.cleaning, notch=None, max_amplitude=None)
     source, found = replace(dataset.source, paradigm=paradigm), []
     for subject in dataset.subjects:
@@ -82,7 +86,10 @@ def before_cue(dataset: DatasetPlan) -> Seen:
     if not found:
         return Seen(None, "the recordings hold no signal before the cue")
     values = pd.concat(found).reindex(_identities(dataset.table)).to_numpy()
-    return Seen(values, "each channel's power in the second before the cue")
+    some = f" ({len(found)} of {len(dataset.subjects)} subjects)" * (
+        len(found) < len(dataset.subjects)
+    )
+    return Seen(values, f"each channel's power in the second before the cue{some}")
 
 
 def _band_power(trials: SubjectTrials, low: float | None, high: float | None) -> pd.DataFrame:
