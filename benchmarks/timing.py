@@ -9,9 +9,8 @@ from time import perf_counter
 import numpy as np
 
 from mieeg_bench.datasets import PhysionetLeftRight, data_folder
+from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.paradigms import ImageryTrials
-
-CHANNELS_2A = "Fz FC3 FC1 FCz FC2 FC4 C5 C3 C1 Cz C2 C4 C6 CP3 CP1 CPz CP2 CP4 P1 Pz P2 POz"
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def time_side_by_side(case: Case, repeats: int) -> np.ndarray:
 
 def real_trials(n: int) -> tuple[np.ndarray, list[str]]:
     """Return PhysioNet trials (n, 22, 1000) in microvolts, and their channel names."""
-    names = CHANNELS_2A.split()
+    names = list(CHANNELS_2A)
     subjects = list(range(1, 2 + (n - 1) // 45))
     with data_folder(Path(os.environ.get("MIEEG_BENCH_TEST_DATA", "../shared/data"))):
         x, _, _ = ImageryTrials(channels=names, tmax=4).get_data(PhysionetLeftRight(), subjects)

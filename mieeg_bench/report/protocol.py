@@ -25,12 +25,11 @@ def describe(study: dict[str, Any], dataset: DatasetRecord) -> str:
     channels = _count(len(dataset.channels), "channel")
     if len(dataset.channels) <= 8:
         channels += f" ({_listed(dataset.channels)})"
-    aligned = f", {trials['align']} alignment" if trials.get("align") not in (None, "none") else ""
     return (
-        f"{_EVALUATIONS[evaluation['name']]} evaluation{f' ({options})' if options else ''} on "
+        f"{_EVALUATIONS[evaluation['name']]} evaluation ({options}) on "
         f"{_count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} trials of "
         f"{_listed(dataset.classes)}. {band}, {start:g} to {end:g} s from the cue, {channels} at "
-        f"{dataset.sfreq:g} Hz{aligned}. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
+        f"{dataset.sfreq:g} Hz. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
         f"{_cleaning(trials, dataset)}"
     )
 
