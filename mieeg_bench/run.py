@@ -1,5 +1,6 @@
 """The whole flow, from a study file to its report."""
 
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from mieeg_bench.errors import RunError
 from mieeg_bench.evaluation import freshness
 from mieeg_bench.evaluation.changes import account
+from mieeg_bench.evaluation.processes import Processes
 from mieeg_bench.evaluation.progress import Reporter
 from mieeg_bench.report import write_report
 from mieeg_bench.store import Run, RunFolder
@@ -39,32 +41,35 @@ def run_study(
                 _log(run := folder.read(), reporter)
                 return run.results
 
-    # These bring in torch and MOABB, which a finished run does not wait for.
-    from mieeg_bench.evaluation.cluster import check_scheduler
-    from mieeg_bench.evaluation.controls import run_controls
-    from mieeg_bench.evaluation.describe import describe
-    from mieeg_bench.evaluation.planning import plan_study
-    from mieeg_bench.evaluation.schedule import list_devices, run_missing
+    with closing(Processes()) as workers:
+        if scheduler is None:
+            workers.start_early(jobs)
+        # These bring in torch and MOABB, which a finished run does not wait for.
+        from mieeg_bench.evaluation.cluster import check_scheduler
+        from mieeg_bench.evaluation.controls import run_controls
+        from mieeg_bench.evaluation.describe import describe
+        from mieeg_bench.evaluation.planning import plan_study
+        from mieeg_bench.evaluation.schedule import list_devices, run_missing
 
-    if scheduler is None:
-        list_devices(device)
-    else:
-        check_scheduler(scheduler)
-    with watching() as inputs:
-        plan = plan_study(path, data_dir, reporter)
-        manifest = describe(plan)
-    freshness.add_code(inputs)
-    with folder.locked():
-        reporter.say("\n".join(account(folder, manifest)))
-        folder.save_manifest(manifest)
-        folder.save_controls(controls := run_controls(plan, data_dir))
-        for control in (control for control in controls if control.beats_chance):
-            reporter.say(f"On {control.dataset}, {control.sees} beats chance. See the report.")
-        failures = run_missing(plan, folder, jobs, device, reporter, scheduler)
-        (run := folder.read()).export()
-        write_report(run)
-        _log(run, reporter)
-        freshness.stamp(folder, circumstances, inputs)
+        if scheduler is None:
+            list_devices(device)
+        else:
+            check_scheduler(scheduler)
+        with watching() as inputs:
+            plan = plan_study(path, data_dir, reporter)
+            manifest = describe(plan)
+        freshness.add_code(inputs)
+        with folder.locked():
+            reporter.say("\n".join(account(folder, manifest)))
+            folder.save_manifest(manifest)
+            folder.save_controls(controls := run_controls(plan, data_dir))
+            for control in (control for control in controls if control.beats_chance):
+                reporter.say(f"On {control.dataset}, {control.sees} beats chance. See the report.")
+            failures = run_missing(plan, folder, jobs, device, reporter, scheduler, workers)
+            (run := folder.read()).export()
+            write_report(run)
+            _log(run, reporter)
+            freshness.stamp(folder, circumstances, inputs)
     if failures:
         raise RunError(
             "\n  ".join([f"{len(failures)} of {len(plan.entries)} fits failed:", *failures[:10]])

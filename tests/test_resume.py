@@ -1,4 +1,9 @@
+import os
+from types import SimpleNamespace
+
+import joblib
 import numpy as np
+import psutil
 import pytest
 import torch
 from typer.testing import CliRunner
@@ -7,8 +12,9 @@ from mieeg_bench.cli import app
 from mieeg_bench.datasets import PhysionetLeftRight, Simulated, data_folder
 from mieeg_bench.datasets.catalogue import known_channels
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation import keys
+from mieeg_bench.evaluation import keys, workers
 from mieeg_bench.evaluation.planning import plan_study
+from mieeg_bench.evaluation.processes import Processes
 from mieeg_bench.evaluation.progress import Reporter
 from mieeg_bench.evaluation.schedule import worker_devices
 from mieeg_bench.paradigms import ImageryTrials
@@ -86,10 +92,39 @@ def test_physionets_known_channels_are_those_of_its_files(real_data):
     assert sorted(known_channels(PhysionetLeftRight())) == sorted(raw.ch_names)
 
 
+def test_small_folds_share_a_gpu_as_far_as_its_memory_and_the_cores_allow(tmp_path, monkeypatch):
+    small = plan_of(tmp_path, pipelines=["EEGNet"])
+    large = plan_of(tmp_path, pipelines=["EEGNet"], training={"batch_size": 512})
+    gpu, host = SimpleNamespace(), SimpleNamespace(available=10**12)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda name: gpu)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: host)
+
+    def chosen(plan, gigabytes, cores):
+        gpu.total_memory = gigabytes * 10**9
+        monkeypatch.setattr(joblib, "cpu_count", lambda **_: cores)
+        return worker_devices(None, "auto", plan)
+
+    both = ["cuda:0", "cuda:1"]
+    assert chosen(small, 80, 64) == both * 4
+    assert chosen(small, 16, 64) == chosen(small, 80, 4) == both * 2
+    assert chosen(small, 4, 64) == chosen(small, 80, 1) == chosen(large, 80, 64) == both
+
+
+def test_a_worker_that_died_while_it_waited_costs_no_fit(monkeypatch):
+    monkeypatch.setattr(workers, "attempt", lambda task, device: task.key)
+    processes = Processes()
+    assert processes[0].submit(os._exit, 1).exception() is not None
+    tasks = iter([SimpleNamespace(key="first")])
+    assert list(workers.run_on_workers(tasks, ["cpu"], processes)) == ["first"]
+    assert not processes
+
+
 def test_workers_are_spread_over_the_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    assert worker_devices(None, "auto", None) == ["cuda:0", "cuda:1", "cuda:2"]
+    assert worker_devices(3, "auto", None) == ["cuda:0", "cuda:1", "cuda:2"]
     assert worker_devices(4, "cuda:0, cuda:2", None) == ["cuda:0", "cuda:2"] * 2
     with pytest.raises(InputError, match='no device "cuda:3"'):
         worker_devices(None, "cuda:3", None)

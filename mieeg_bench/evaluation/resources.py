@@ -9,6 +9,9 @@ from mieeg_bench.training.networks import build_network
 
 _LIBRARIES_AND_A_BATCH = 2 * 10**9
 _SMALL_FOLD = 50_000  # a fold's record, predictions and classical model
+_GPU_CONTEXT_AND_A_STEP = 6 * 10**9  # an allowance, not a measurement
+_SMALL_BATCH = 128 * 22 * 1000  # samples
+_MOST_PER_GPU = 4
 
 
 def trial_bytes(dataset: DatasetPlan, features: Features | None) -> int:
@@ -30,6 +33,19 @@ def worker_bytes(plan: Plan) -> int:
         if not recipe.is_plain_network
     ]
     return _LIBRARIES_AND_A_BATCH + max(copies, default=0)
+
+
+def folds_per_gpu(plan: Plan, memory: int) -> int:
+    """Return how many folds share a GPU. A small one leaves it idle between its short kernels."""
+    need = 0
+    for dataset in plan.datasets.values():
+        for name, recipe in plan.recipes.items():
+            if recipe.network is not None:
+                samples = len(dataset.info.ch_names) * dataset.info.n_times
+                if recipe.network["batch_size"] * samples > _SMALL_BATCH:
+                    return 1
+                need = max(need, len(dataset.table) * trial_bytes(dataset, dataset.features[name]))
+    return max(1, min(_MOST_PER_GPU, memory // (need + _GPU_CONTEXT_AND_A_STEP)))
 
 
 def cache_bytes(plan: Plan) -> int:

@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.plan import Plan
+from mieeg_bench.evaluation.processes import Processes
 from mieeg_bench.evaluation.progress import Reporter, name_fit
-from mieeg_bench.evaluation.resources import worker_bytes
+from mieeg_bench.evaluation.resources import folds_per_gpu, worker_bytes
 from mieeg_bench.evaluation.workers import run_here, run_on_workers
 from mieeg_bench.files import write_text
 from mieeg_bench.store import RunFolder
@@ -25,16 +26,18 @@ def list_devices(device: str) -> list[str]:
 
 
 def worker_devices(jobs: int | None, device: str, plan: Plan) -> list[str]:
-    """Return each worker's device. By default workers fill the cores, or one feeds each GPU."""
+    """Return each worker's device. By default workers fill the cores, or share the GPUs."""
     devices = list_devices(device)
     if jobs is not None and jobs < -1:
         raise InputError(f"--jobs is {jobs}. Give the number of folds to run at once.")
     if jobs is None or jobs == -1:
-        jobs = len(devices)
-        if devices == ["cpu"]:
-            threads = max((r.network or {}).get("threads", 1) for r in plan.recipes.values())
-            by_cores = joblib.cpu_count(only_physical_cores=True) // threads
-            jobs = max(1, min(by_cores, psutil.virtual_memory().available // worker_bytes(plan)))
+        threads = max((r.network or {}).get("threads", 1) for r in plan.recipes.values())
+        by_cores = joblib.cpu_count(only_physical_cores=True) // threads
+        jobs = min(by_cores, psutil.virtual_memory().available // worker_bytes(plan))
+        if gpus := [name for name in devices if name != "cpu"]:
+            smallest = min(torch.cuda.get_device_properties(name).total_memory for name in gpus)
+            jobs = min(jobs, len(devices) * folds_per_gpu(plan, smallest))
+        jobs = max(jobs, len(devices))
     return [devices[slot % len(devices)] for slot in range(jobs)]
 
 
@@ -45,6 +48,7 @@ def run_missing(
     device: str,
     reporter: Reporter,
     scheduler: str | None = None,
+    started: Processes | None = None,
 ) -> list[str]:
     """Run what is missing, and return a line for each fit that failed."""
     folder.failure_log.unlink(missing_ok=True)
@@ -60,7 +64,7 @@ def run_missing(
 
         outcomes = run_on_cluster(tasks, scheduler, device, reporter.say)
     elif devices := worker_devices(jobs, device, plan):
-        outcomes = run_on_workers(tasks, devices)
+        outcomes = run_on_workers(tasks, devices, started or Processes())
     else:
         outcomes = run_here(tasks, list_devices(device)[0])
     with closing(outcomes):

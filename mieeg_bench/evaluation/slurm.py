@@ -83,7 +83,7 @@ def read_settings(path: Path) -> SlurmSettings:
 
 def job_options(settings: SlurmSettings, logs: Path, key_file: str) -> dict[str, Any]:
     """Return dask-jobqueue's arguments for a job with a one-thread worker on each core."""
-    from mieeg_bench.evaluation.workers import worker_environment
+    from mieeg_bench.evaluation.processes import worker_environment
 
     # A daemon may not start processes, as a user's step with `n_jobs` does.
     environment = worker_environment() | {"DASK_DISTRIBUTED__WORKER__DAEMON": "False"}

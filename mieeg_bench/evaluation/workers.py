@@ -1,23 +1,16 @@
 """Spreading fits over processes on this machine."""
 
-import os
-import signal
-import threading
 import time
 import traceback
 from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
 from dataclasses import dataclass
 
-from joblib.externals.loky import ProcessPoolExecutor, process_executor
+from joblib.externals.loky import process_executor
 
 from mieeg_bench.evaluation.fit import Task, run_task
-
-# A fold chooses its own thread count. These keep idle pools from being started at all.
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-# By default glibc hands each large tensor back to the system and faults it in again at the next
-# step, which takes up to half of a network's training time.
-_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+from mieeg_bench.evaluation.processes import Processes
 
 
 @dataclass(frozen=True)
@@ -45,26 +38,25 @@ def run_here(tasks: Iterator[Task], device: str) -> Generator[Outcome]:
         yield attempt(task, device)
 
 
-def run_on_workers(tasks: Iterator[Task], devices: list[str]) -> Generator[Outcome]:
-    """Run the tasks in one process for each entry of `devices`, and yield them as they end.
-
-    Each process has a pool to itself, because a death in a shared pool ends all its other fits.
-    """
-    pools: dict[int, ProcessPoolExecutor] = {}
+def run_on_workers(
+    tasks: Iterator[Task], devices: list[str], processes: Processes
+) -> Generator[Outcome]:
+    """Run the tasks in one process for each entry of `devices`, and yield them as they end."""
     running: dict[Future[Outcome], tuple[int, str]] = {}
 
     def start_next(slot: int) -> None:
-        if (task := next(tasks, None)) is not None:
-            if slot not in pools:
-                pools[slot] = ProcessPoolExecutor(
-                    1,
-                    initializer=_follow_parent,
-                    initargs=(os.getpid(),),
-                    env=worker_environment(),
-                )
-            running[pools[slot].submit(attempt, task, devices[slot])] = slot, task.key
+        if (task := next(tasks, None)) is None:
+            return
+        try:
+            future = processes[slot].submit(attempt, task, devices[slot])
+        except process_executor.BrokenProcessPool:  # it died while it waited
+            processes.end(slot)
+            future = processes[slot].submit(attempt, task, devices[slot])
+        running[future] = slot, task.key
 
-    try:
+    with closing(processes):
+        for slot in [slot for slot in processes if slot >= len(devices)]:
+            processes.end(slot)
         for slot in range(len(devices)):
             start_next(slot)
         while running:
@@ -73,31 +65,8 @@ def run_on_workers(tasks: Iterator[Task], devices: list[str]) -> Generator[Outco
                 if (error := future.exception()) is None:
                     outcome = future.result()
                 else:
-                    pools.pop(slot).shutdown(kill_workers=True)
+                    processes.end(slot)
                     line = "The worker died, most often for lack of memory. Try fewer --jobs."
                     outcome = Outcome(key, 0.0, line, str(error))
                 start_next(slot)
                 yield outcome
-    finally:
-        for pool in pools.values():
-            pool.shutdown(kill_workers=True)
-
-
-def worker_environment() -> dict[str, str]:
-    """The user's own values win, except for the threads."""
-    defaults = _KEEP_MEMORY | {"PYTHONWARNINGS": "ignore::FutureWarning"}
-    return {name: os.environ.get(name, value) for name, value in defaults.items()} | _ONE_THREAD
-
-
-def _follow_parent(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end with it however it ends."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # loky takes the memory that a worker keeps for a leak, and would restart it after most fits.
-    process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -1,7 +1,8 @@
-"""Scaled batches, cut straight from the trials so that those are never copied whole."""
+"""Scaled batches, from a copy on the device or, if that is too large, straight from the trials."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from mieeg_bench.signal.mapped import MappedTrials
 from mieeg_bench.signal.trials import Trials
 
 _CHUNK = 64
+_MOST_HELD_BYTES = 2**28  # in a worker's own memory; past this, workers share the mapped files
 
 
 def plain_signal(trials: Trials | MappedTrials, values: np.ndarray) -> np.ndarray | None:
@@ -54,18 +56,43 @@ class Batches(torch.utils.data.Dataset):
         self, trials: Trials | MappedTrials, y: np.ndarray, rows: np.ndarray, scaling: Scaling
     ) -> None:
         self.trials, self.y, self.rows, self.scaling = trials, y, rows, scaling
+        self._held: tuple[Tensor, Tensor] | None = None
+
+    def hold_on(self, device: str) -> Self:
+        """Keep all these trials scaled on the device, if they fit."""
+        if len(self) == 0:
+            return self
+        first = self[np.arange(1)][0][0]
+        if len(self) * first.nbytes <= _room_on(device):
+            values = torch.empty((len(self), *first.shape), device=device)
+            for start in range(0, len(self), _CHUNK):
+                chunk = np.arange(start, min(start + _CHUNK, len(self)))
+                values[start : start + _CHUNK] = self[chunk][0]
+            self._held = values, torch.from_numpy(self.y[self.rows]).to(device)
+        return self
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, positions: np.ndarray) -> tuple[Tensor, Tensor]:
-        rows = self.rows[positions]
+        if self._held is not None:
+            values, y = self._held
+            chosen = torch.from_numpy(positions).to(values.device)
+            return values.index_select(0, chosen), y[chosen]
+        return self._read(self.rows[positions])
+
+    def _read(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         values = self.trials.gather(rows)
         signal = plain_signal(self.trials, values)
         if signal is not None:
             signal -= self.scaling.mean
             signal /= self.scaling.deviation
         return torch.from_numpy(values), torch.from_numpy(self.y[rows])
+
+
+def _room_on(device: str) -> int:
+    """Leave most of a GPU to the training step and to other workers."""
+    return _MOST_HELD_BYTES if device == "cpu" else torch.cuda.mem_get_info(device)[0] // 4
 
 
 class EvenLoader:

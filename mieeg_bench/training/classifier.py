@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from typing import Any, Self, TypeAlias
 
 import mne
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from torch import nn
 
 from mieeg_bench.errors import InputError
@@ -111,8 +112,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             if fit_constants := getattr(self.module_, "fit_constants", None):  # as GraphCSPNet has
                 fit_constants(x for x, _ in EvenLoader(training, self.batch_size))
             self.best_epoch_ = self.trainer_.run(
-                training,
-                Batches(trials, indices, valid, self.scaling_),
+                training.hold_on(self.trainer_.device),
+                Batches(trials, indices, valid, self.scaling_).hold_on(self.trainer_.device),
                 self.patience,
                 self.min_epochs,
                 checkpoint,
@@ -204,7 +205,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         gpus = [device.index or 0] if device.type == "cuda" else []
         threads = torch.get_num_threads()
         with (
-            threadpool_limits(self.threads),
+            _thread_pools().limit(limits=self.threads),
             torch.random.fork_rng(gpus),
             torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
         ):
@@ -214,6 +215,12 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 yield
             finally:
                 torch.set_num_threads(threads)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding the pools takes longer than decoding a trial."""
+    return ThreadpoolController()
 
 
 def _as_trials(X: Input) -> tuple[Trials | MappedTrials, TrialInfo]:

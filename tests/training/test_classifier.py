@@ -13,7 +13,8 @@ from torch import nn
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms import ImageryTrials, PhaseLocking, RegionMVMD
-from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.signal.trials import TrialInfo, Trials
+from mieeg_bench.training import NetworkClassifier, batches
 from mieeg_bench.training.batches import EvenLoader
 from mieeg_bench.training.validation import split_validation
 from tests.studies import NETWORKS, SMALL
@@ -167,6 +168,23 @@ def test_a_gpu_is_used_when_there_is_one(network):
     classifier = NetworkClassifier(network, max_epochs=2).fit(x, y)
     assert next(classifier.module_.parameters()).is_cuda
     np.testing.assert_allclose(classifier.predict_proba(x).sum(1), 1)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_trials_held_on_the_device_give_the_batches_that_reading_gives(device, monkeypatch):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    rng = np.random.default_rng(0)
+    trials = Trials(rng.normal(3, 9, (200, 2, 8)), TrialInfo(("C3", "C4"), 250.0, 8))
+    rows, positions = rng.permutation(200)[:150], rng.permutation(150)
+    made = trials, rng.integers(0, 4, 200), rows, batches.Scaling.fit(trials, rows)
+    expected, held = batches.Batches(*made)[positions], batches.Batches(*made).hold_on(device)
+    monkeypatch.setattr(batches, "_room_on", lambda device: 150 * 2 * 8 * 4 - 1)
+    too_large = batches.Batches(*made).hold_on(device)
+    np.asarray(trials)[:] = 0
+    assert held[positions][0].device.type == device
+    torch.testing.assert_close(held[positions], expected, rtol=0, atol=0, check_device=False)
+    assert too_large[positions][0].std(0).max() == 0
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 7)), min_size=2), st.integers(0, 9))
