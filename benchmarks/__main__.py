@@ -1,6 +1,7 @@
-"""Print each fast path's time beside its reference. Name modules to run only those."""
+"""Print the tables of docs/speed.md. Name modules, such as `bench_mvmd`, to run only those."""
 
 import importlib
+import os
 import sys
 from pathlib import Path
 
@@ -9,32 +10,48 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import time_side_by_side
+from benchmarks.timing import Case, time_side_by_side
+from mieeg_bench.evaluation.processes import worker_environment
 
-REPEATS = 7
+HEADER = "| Work | Against | Ours | Reference | Ratio | Target | Outputs |\n" + "|---" * 7 + "|"
 
 
-def milliseconds(seconds: np.ndarray) -> str:
-    low, median, high = np.percentile(1000 * seconds, [0, 50, 100])
-    return f"{median:.1f} ({low:.1f}–{high:.1f})"
+def spread(seconds: np.ndarray) -> str:
+    factor, unit = (1, "s") if np.median(seconds) >= 10 else (1000, "ms")
+    low, median, high = np.percentile(factor * seconds, [0, 50, 100])
+    digits = 1 if median < 100 else 0
+    return f"{median:.{digits}f} {unit} ({low:.{digits}f}–{high:.{digits}f})"
+
+
+def row(case: Case) -> str:
+    seconds, agreement = time_side_by_side(case)
+    fast, reference = seconds.T
+    ratio = np.median(reference) / np.median(fast)
+    target = "" if case.target is None else f"{round(case.target, 2):g}×"
+    if case.target is not None and ratio < case.target:
+        target += ", missed"
+    times = f"{ratio:.{2 if ratio < 10 else 0}f}×"
+    cells = case.work, case.against, spread(fast), spread(reference), times, target, agreement
+    return f"| {' | '.join(cells)} |"
 
 
 def main(names: list[str]) -> None:
     torch.set_num_threads(1)
     numba.set_num_threads(1)
-    print("| Work | Against | Ours, ms | Reference, ms | Ratio | Target |\n" + "|---" * 6 + "|")
-    for name in names or sorted(path.stem for path in Path(__file__).parent.glob("bench_*.py")):
+    rivals = sorted(path.stem for path in Path(__file__).parent.glob("bench_*.py"))
+    print(HEADER)
+    for name in names or [*rivals, "latency", "growth"]:
+        module = importlib.import_module(f"benchmarks.{name}")
         with threadpool_limits(1):
-            for case in importlib.import_module(f"benchmarks.{name}").cases():
-                fast, reference = time_side_by_side(case, REPEATS).T
-                ratio = np.median(reference) / np.median(fast)
-                print(
-                    f"| {case.work} | {case.against} | {milliseconds(fast)} "
-                    f"| {milliseconds(reference)} | {ratio:.1f}× "
-                    f"| {case.target:g}×{'' if ratio >= case.target else ', missed'} |",
-                    flush=True,
-                )
+            if name in rivals:
+                for case in module.cases():
+                    print(row(case), flush=True)
+            else:
+                print(f"\n{module.table()}", flush=True)
 
 
 if __name__ == "__main__":
+    # Both sides run as a worker does, and the allocator reads its settings only at the start.
+    if (environment := os.environ | worker_environment()) != os.environ:
+        os.execve(sys.executable, sys.orig_argv, environment)
     main(sys.argv[1:])

@@ -5,12 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from mieeg_bench.datasets import PhysionetLeftRight, data_folder
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.paradigms import ImageryTrials
+
+DATA = Path(os.environ.get("MIEEG_BENCH_TEST_DATA", "../shared/data")).resolve()
 
 
 @dataclass(frozen=True)
@@ -19,26 +22,34 @@ class Case:
 
     work: str
     against: str
-    target: float
+    target: float | None
     fast: Callable[[], object]
     reference: Callable[[], object]
+    repeats: int = 7
+    agreement: str = ""  # how far the two sides' outputs differ
+    # For whole processes, too slow to run once more for a check: this checks every round's outputs.
+    compare: Callable[[Any, Any], str] | None = None
 
 
-def time_side_by_side(case: Case, repeats: int) -> np.ndarray:
-    """Return seconds (repeats, 2) for the fast and the reference side, taking turns."""
-    seconds = np.empty((1 + repeats, 2))
+def time_side_by_side(case: Case) -> tuple[np.ndarray, str]:
+    """Return seconds (repeats, 2) for the fast and the reference side, and how they agree."""
+    warm_up = 0 if case.compare else 1  # a new process cannot be warmed
+    seconds, agreement = np.empty((warm_up + case.repeats, 2)), case.agreement
     for row in seconds:
+        outputs = []
         for side, work in enumerate((case.fast, case.reference)):
             start = perf_counter()
-            work()
+            outputs.append(work())
             row[side] = perf_counter() - start
-    return seconds[1:]  # the first round warms up
+        if case.compare:
+            agreement = case.compare(*outputs)
+    return seconds[warm_up:], agreement
 
 
 def real_trials(n: int) -> tuple[np.ndarray, list[str]]:
     """Return PhysioNet trials (n, 22, 1000) in microvolts, and their channel names."""
     names = list(CHANNELS_2A)
     subjects = list(range(1, 2 + (n - 1) // 45))
-    with data_folder(Path(os.environ.get("MIEEG_BENCH_TEST_DATA", "../shared/data"))):
+    with data_folder(DATA):
         x, _, _ = ImageryTrials(channels=names, tmax=4).get_data(PhysionetLeftRight(), subjects)
     return np.asarray(x[:n]), names

@@ -1,0 +1,120 @@
+"""Whole studies, each side as a new process with an empty cache, from its start to its end."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import yaml
+
+from benchmarks.timing import DATA, Case
+from mieeg_bench.datasets.simulated import CHANNELS_2A
+from mieeg_bench.evaluation.processes import worker_environment
+
+REPEATS = 2
+FIVE = ["RMFNet", "MFMSRNet", "MBFT", "EEGNet", "TangentSpace"]
+_ROOT = Path(__file__).parents[1]
+
+
+def cases() -> Iterator[Case]:
+    with _one_core():
+        eegnet = _study(["EEGNet"], n_subjects=8, epochs=30, folds=4)
+        for against, merged, target in (
+            ("a bare PyTorch loop", "", 1 / 1.05),
+            ("that loop with our merged first layers", "merged", None),
+        ):
+            yield Case(
+                "A study of EEGNet on one core: 8 subjects, 4 folds, 30 epochs", against, target,
+                partial(_ours, eegnet, 1), partial(_bare, eegnet, merged), REPEATS,
+                compare=_same_probabilities,
+            )  # fmt: skip
+        five = _study(FIVE, n_subjects=4, epochs=10)
+        yield Case(
+            "A study of five pipelines on one core: 4 subjects, 4 folds, 10 epochs",
+            "stock `moabb.benchmark`", 1, partial(_ours, five, 1), partial(_stock, five), REPEATS,
+            compare=_same_scores,
+        )  # fmt: skip
+    five = _study(FIVE, n_subjects=8, epochs=20)
+    five["evaluation"]["folds"] = 4
+    yield Case(
+        "Two jobs on five pipelines: 8 subjects, 4 folds, 20 epochs", "one job with one thread",
+        1.7, partial(_ours, five, 2), partial(_ours, five, 1), REPEATS, compare=_identical,
+    )  # fmt: skip
+
+
+def _study(pipelines: list[str], n_subjects: int, epochs: int, **evaluation: int) -> dict:
+    return {
+        "datasets": [{"name": "PhysionetLeftRight", "subjects": [*range(1, 1 + n_subjects)]}],
+        "evaluation": {"name": "CrossSubject"} | evaluation,
+        "trials": {"channels": list(CHANNELS_2A)},
+        "pipelines": pipelines,
+        "training": {"max_epochs": epochs, "patience": None, "batch_size": 32},
+    }
+
+
+@contextmanager
+def _one_core() -> Iterator[None]:
+    """Otherwise a run would use a second core, to start its worker while it plans."""
+    cores = psutil.Process().cpu_affinity()
+    psutil.Process().cpu_affinity(cores[:1])
+    try:
+        yield
+    finally:
+        psutil.Process().cpu_affinity(cores)
+
+
+@contextmanager
+def _ran(module: str, study: dict, *arguments: object) -> Iterator[Path]:
+    """Yield the folder in which the module ran. Every side gets our workers' allocator settings."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "rival.yml").write_text(yaml.safe_dump(study))
+        environment = os.environ | worker_environment()
+        environment |= {"MIEEG_BENCH_CACHE": f"{scratch}/cache", "PYTHONPATH": str(_ROOT)}
+        environment["MIEEG_BENCH_TEST_DATA"] = str(DATA)
+        line = [sys.executable, "-m", module, *map(str, arguments)]
+        done = subprocess.run(line, cwd=scratch, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        yield Path(scratch)
+
+
+def _ours(study: dict, jobs: int) -> pd.DataFrame:
+    options = "--out", "run", "--data-dir", DATA, "--jobs", jobs, "--device", "cpu"
+    with _ran("mieeg_bench", study, "run", "rival.yml", *options) as folder:
+        predictions = pd.read_parquet(folder / "run" / "predictions.parquet")
+    return predictions.sort_values(["pipeline", "subject", "trial"])
+
+
+def _bare(study: dict, merged: str) -> np.ndarray:
+    with _ran("benchmarks.bare_loop", study, "rival.yml", "p.npy", merged) as folder:
+        return np.load(folder / "p.npy")
+
+
+def _stock(study: dict) -> pd.Series:
+    with _ran("benchmarks.stock_moabb", study, "rival.yml", "results.csv") as folder:
+        return pd.read_csv(folder / "results.csv").groupby(["pipeline", "subject"])["score"].mean()
+
+
+def _same_probabilities(ours: pd.DataFrame, bare: np.ndarray) -> str:
+    """Rounding errors grow over hundreds of steps. Another seed moves these by 0.1 and more."""
+    gap = np.abs(ours.filter(like="p_").to_numpy() - bare).max()
+    assert gap < 0.01, gap
+    return f"probabilities within {gap:.0e} (limit 0.01)"
+
+
+def _same_scores(ours: pd.DataFrame, stock: pd.Series) -> str:
+    hits = ours["label"] == ours["predicted"]
+    scores = hits.groupby([ours["pipeline"], ours["subject"]]).mean()
+    pd.testing.assert_series_equal(scores, stock, check_names=False, atol=1e-6)
+    return "equal scores"
+
+
+def _identical(first: pd.DataFrame, second: pd.DataFrame) -> str:
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+    return "identical predictions"
