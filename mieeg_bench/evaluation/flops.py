@@ -17,6 +17,7 @@ from mieeg_bench.models.layers.cross_region import CrossRegionFusion
 from mieeg_bench.models.layers.merged_convolution import MergedConvolution
 from mieeg_bench.models.layers.spatial_temporal import SpatialTemporalConv
 from mieeg_bench.models.layers.transformer import SelfAttention
+from mieeg_bench.models.shortcuts import without_shortcuts
 
 
 def count_flops(network: nn.Module, batch: Tensor) -> int:
@@ -30,7 +31,7 @@ def count_flops(network: nn.Module, batch: Tensor) -> int:
     def after(formula: Callable[..., int], layer: nn.Module, inputs: Any, _: Any) -> None:
         corrections.append(formula(layer, inputs[0]) - counter.get_total_flops())
 
-    with ExitStack() as hooks:
+    with without_shortcuts(network), ExitStack() as hooks:
         for layer in network.modules():
             for kind, formula in _LAYERS.items():
                 if isinstance(layer, kind):

@@ -14,6 +14,7 @@ from torch import nn
 
 import mieeg_bench.models  # noqa: F401  (registers our networks)
 from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.models.shortcuts import speed_up
 from mieeg_bench.signal.trials import TrialInfo
 from mieeg_bench.training.misfits import refusing, rehearse
 
@@ -86,7 +87,7 @@ def build_network(
     if issubclass(network, EEGModuleMixin) and not hasattr(network, "features_type"):
         rehearse(network, settings, info, n_classes)
     with refusing(network, info):
-        return network(**settings)
+        return speed_up(network(**settings))
 
 
 def _chs_info(info: TrialInfo) -> list[dict[str, Any]]:
