@@ -128,6 +128,16 @@ def test_trials_stored_with_channels_last_give_the_same_step(kind):
     assert_same_step(*rivals(kind), trials(2, 640, 3).mT)
 
 
+@given(n_times=st.integers(1, 40), n_taps=taps)
+def test_the_statistics_hold_for_filters_longer_than_the_trial(n_times, n_taps):
+    torch.manual_seed(0)
+    x, filters = trials(3, n_times), trials(2, n_taps)
+    filtered = torch.conv1d(x[:, None], filters[:, None], padding="same")
+    variance, mean = torch.var_mean(filtered, (0, 2), correction=0)
+    padding = (n_taps - 1) // 2, n_taps // 2
+    torch.testing.assert_close(filtered_moments(x, filters, padding), (mean, variance))
+
+
 @pytest.mark.parametrize("padding", [(0, 0), (31, 32)])
 def test_the_statistics_survive_a_large_offset_in_single_precision(padding):
     torch.manual_seed(0)

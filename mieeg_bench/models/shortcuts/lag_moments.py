@@ -1,10 +1,9 @@
 """The batch statistics of filtered signals, without filtering them."""
 
 import torch
+from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn.functional import pad
-
-_BLOCK = 32
 
 
 def filtered_moments(x: Tensor, filters: Tensor, padding: tuple[int, int]) -> tuple[Tensor, Tensor]:
@@ -21,21 +20,24 @@ def filtered_moments(x: Tensor, filters: Tensor, padding: tuple[int, int]) -> tu
 
 
 def _window_moments(x: Tensor, taps: int, padding: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    """Sum over every window that touches `x`, then take off those that the padding lacks."""
     n_rows, n_times = x.shape
-    length = n_times + sum(padding)
-    n_windows, width = length - taps + 1, _BLOCK + taps - 1
-    padded = x.new_zeros(n_rows, length + -length % _BLOCK + taps - 1, dtype=torch.float64)
-    padded[:, padding[0] : padding[0] + n_times] = x
-    # The band of the Gram matrix, block by block: products[t, lag] sums x[t] x[t + lag] over rows.
-    gram = torch.stack(
-        [part[:, :_BLOCK].T @ part for part in padded.unfold(1, width, _BLOCK).unbind(1)]
+    padded = x.new_zeros(
+        n_rows, 2 * next_fast_len((n_times + taps) // 2, real=True), dtype=torch.float64
     )
-    products = gram.flatten(1).unfold(1, taps, width + 1).flatten(0, 1)
-    # Tap j sees samples j to j + n_windows - 1.
-    running = pad(
-        torch.column_stack([products, padded.sum(0)[: len(products)]]).cumsum(0), (0, 0, 1, 0)
-    )
-    means = (running[n_windows : n_windows + taps] - running[:taps]) / (n_rows * n_windows)
+    padded[:, :n_times] = x
+    power = torch.view_as_real(torch.fft.rfft(padded)).square_().sum(0).sum(1)
     tap = torch.arange(taps, device=x.device)
-    second = means[torch.minimum(tap, tap[:, None]), (tap - tap[:, None]).abs()]
-    return means[:, -1], second - means[:, -1].outer(means[:, -1])
+    products = torch.fft.irfft(power)[(tap - tap[:, None]).abs()]
+    head_sums, head_products = _first_windows(x[:, :taps], taps, taps - 1 - padding[0])
+    tail_sums, tail_products = _first_windows(x[:, -taps:].flip(1), taps, taps - 1 - padding[1])
+    count = n_rows * (n_times + sum(padding) - taps + 1)
+    mean = (padded.sum() - head_sums - tail_sums.flip(0)) / count
+    return mean, (products - head_products - tail_products.flip(0, 1)) / count - mean.outer(mean)
+
+
+def _first_windows(x: Tensor, taps: int, n: int) -> tuple[Tensor, Tensor]:
+    """Return the sum and the Gram matrix of the first `n` windows that touch `x`."""
+    edge = pad(x.double(), (taps - 1, taps))[:, : n + taps]
+    blocks = (edge.T @ edge).unfold(0, taps, 1).unfold(1, taps, 1).diagonal()
+    return edge.sum(0).unfold(0, taps, 1)[:n].sum(0), blocks[..., :n].sum(2)
