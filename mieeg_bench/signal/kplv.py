@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.signal import butter, hilbert, sosfiltfilt
 
 from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.signal.locking import PADDING, squared_locking
 
 Bands = Sequence[Sequence[float]]
 
@@ -13,10 +13,8 @@ BANDS = ((8.0, 13.0), (13.0, 20.0), (20.0, 30.0), (30.0, 40.0))  # mu, low and h
 SIGMA = 1.0
 RIDGE = 1e-4
 
-_FILTER_ORDER = 4
-_PADDING = 27  # samples at each end; SciPy's own choice for this filter
 _FLAT = 1e-12  # a channel this small beside the trial's peak is rounding error
-_CHUNK_SAMPLES = 2**17  # keeps the working arrays in the cache
+_TINY = float(np.finfo(np.float64).tiny)
 
 
 def kplv(
@@ -41,15 +39,11 @@ def kplv(
     n_chans, n_times = x.shape[-2:]
     check_trials(n_chans, n_times, sfreq, bands, reference)
 
-    filters = [butter(_FILTER_ORDER, band, "bandpass", fs=sfreq, output="sos") for band in bands]
     trials = x.reshape(-1, n_chans, n_times)
     kernels = np.empty((len(trials), len(bands), n_chans, n_chans))
-    step = max(1, _CHUNK_SAMPLES // (n_chans * n_times))
-    for start in range(0, len(trials), step):
-        chunk = _referenced(trials[start : start + step], reference)
-        for band, sos in enumerate(filters):
-            locking = _squared_locking(sosfiltfilt(sos, chunk, padlen=_PADDING))
-            kernels[start : start + step, band] = _kernel(locking, sigma, ridge)
+    for trial, out in zip(trials, kernels, strict=True):
+        locking = squared_locking(_referenced(trial, reference), float(sfreq), bands)
+        out[:] = _kernel(locking, sigma, ridge)
     return kernels.reshape(*x.shape[:-2], *kernels.shape[1:])
 
 
@@ -89,9 +83,9 @@ def check_trials(
                 f"The band {low:g}–{high:g} Hz must end below the Nyquist frequency, "
                 f"{sfreq / 2:g} Hz. Lower the band, or sample faster than {2 * high:g} Hz."
             )
-    if n_times is not None and n_times <= _PADDING:
+    if n_times is not None and n_times <= PADDING:
         raise InputError(
-            f"Kernel PLV needs at least {_PADDING + 1} samples, not {n_times}. Use longer trials."
+            f"Kernel PLV needs at least {PADDING + 1} samples, not {n_times}. Use longer trials."
         )
     if n_chans < 2:
         raise InputError(f"Kernel PLV needs at least 2 channels, not {n_chans}. Add channels.")
@@ -102,35 +96,26 @@ def check_trials(
         )
 
 
-def _referenced(trials: np.ndarray, reference: str | None) -> np.ndarray:
-    """Return float64 trials in which flat channels are exactly zero."""
-    trials = trials.astype(np.float64)
-    peak = np.abs(trials).max(axis=(-2, -1), keepdims=True)
-    if not np.isfinite(peak).all():
+def _referenced(trial: np.ndarray, reference: str | None) -> np.ndarray:
+    """Return a float64 trial with a peak near 1, in which flat channels are exactly zero."""
+    trial = trial.astype(np.float64, order="C")
+    high, low = trial.max(axis=1), trial.min(axis=1)
+    peak = np.maximum(high, -low).max()
+    if not np.isfinite(peak):
         raise InputError("The trials hold NaN or infinite values. Drop or repair those trials.")
-
-    def varies(x: np.ndarray) -> np.ndarray:
-        return np.ptp(x, axis=-1, keepdims=True) > _FLAT * peak
-
-    live = varies(trials)
-    if reference == "average":
-        n_live = np.maximum(live.sum(axis=-2, keepdims=True), 1)
-        trials -= (trials * live).sum(axis=-2, keepdims=True) / n_live
-        live &= varies(trials)
-    return trials * live
+    live = high - low > _FLAT * peak
+    if reference == "average" and live.any():
+        trial -= trial[live].mean(axis=0)
+        live &= np.ptp(trial, axis=1) > _FLAT * peak
+    # A power of two rounds nothing, and keeps squared amplitudes in range whatever the units.
+    trial *= np.ldexp(live.astype(np.float64), -np.frexp(max(peak, _TINY))[1])[:, None]
+    return trial
 
 
-def _squared_locking(narrow: np.ndarray) -> np.ndarray:
-    """P² = |z zᴴ / T|², where z is the analytic signal scaled to unit length."""
-    z = hilbert(narrow)
-    z *= 1 / np.maximum(np.abs(z), np.finfo(np.float64).tiny)
-    mean = z @ z.conj().mT / z.shape[-1]
-    return mean.real**2 + mean.imag**2
-
-
-def _kernel(squared_locking: np.ndarray, sigma: float, ridge: float) -> np.ndarray:
+def _kernel(locking: np.ndarray, sigma: float, ridge: float) -> np.ndarray:
+    """Map P² to K."""
     # P² is positive semi-definite by Schur's product theorem, and so is its exponential. P is not.
-    kernel = np.exp((squared_locking - 1) / (2 * sigma**2))
+    kernel = np.exp((locking - 1) / (2 * sigma**2))
     n_chans = kernel.shape[-1]
     kernel[..., range(n_chans), range(n_chans)] = 1 + ridge  # flat channels too
-    return (kernel + kernel.mT) / (2 * n_chans * (1 + ridge))
+    return kernel / (n_chans * (1 + ridge))

@@ -99,3 +99,29 @@ def test_every_real_trial_is_positive_definite_by_more_than_the_ridge(real_data,
         assert np.linalg.eigvalsh(kernels).min() > 0.99 * 1e-4 / 64, file.name
         n_trials += len(trials)
     assert n_trials >= 720
+
+
+@pytest.mark.parametrize(("n_chans", "n_times"), [(8, 28), (9, 641), (22, 1000), (41, 250)])
+def test_kernels_equal_the_literal_formula_for_whole_and_partial_registers(n_chans, n_times):
+    x = 100 + noise(n_chans, n_times).cumsum(axis=-1)
+    bands = [[0.5, 4], [8, 13], [100, 124]]
+    assert_allclose(kplv(x, 250, bands), literal_kplv(x, 250, bands), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_amplitudes_whose_squares_leave_float64_give_the_same_kernels(scale):
+    x = noise(4, 300)
+    assert_allclose(kplv(x * scale, 250), kplv(x, 250))
+
+
+def test_a_trial_is_bit_identical_in_any_batch_and_layout_and_is_not_changed():
+    x = noise(3, 11, 333)
+    alone = [kplv(np.asfortranarray(trial), 250, reference="average") for trial in x]
+    assert np.array_equal(kplv(x, 250, reference="average"), alone)
+    assert np.array_equal(x, noise(3, 11, 333))
+
+
+def test_each_sampling_rate_gets_its_own_filters():
+    x = noise(3, 200)
+    for sfreq in (160, 250):
+        assert_allclose(kplv(x, sfreq), literal_kplv(x, sfreq, BANDS), atol=1e-12)
