@@ -17,6 +17,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks
 
 install: .venv/installed
