@@ -163,7 +163,8 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
                 f"{', '.join(map(str, shape))}), not {tuple(x.shape)}. Give the network and its "
                 "paradigm the same channels and bands."
             )
-        logarithms = x.transpose(1, 2)[:, :, self.order[:, None], self.order].double()
+        logarithms = x.index_select(1, self.order).transpose(1, 2).double()
+        logarithms = logarithms.gather(3, self.order.expand_as(logarithms))
         return logarithms if self.band_bisre is None else self.band_bisre(expm(logarithms))
 
 

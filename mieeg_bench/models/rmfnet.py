@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from functools import partial
 from numbers import Real
+from typing import cast
 
 import torch
 from braindecode.models.base import EEGModuleMixin
@@ -12,6 +13,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.models.layers.cross_region import CrossRegionFusion
 from mieeg_bench.models.layers.fast_elu import FastELU
 from mieeg_bench.models.layers.mode_fusion import ModeFusion
+from mieeg_bench.models.layers.norm_activation import norm_activation
 from mieeg_bench.models.layers.spatial_temporal import SpatialTemporalConv
 from mieeg_bench.signal.mvmd import ALPHA, MAX_ITER, N_MODES, TOL
 from mieeg_bench.signal.region_modes import RegionModes
@@ -146,7 +148,9 @@ class RMFNet(EEGModuleMixin, nn.Module):
             branch(trials, gains)
             for branch, gains in zip(self.branches, self._gains(x), strict=True)
         ]
-        return self.final_layer(self.head(self.fusion(maps)))
+        norm, activation, pool, dropout, flatten = self.head
+        pooled = pool(norm_activation(self.fusion(maps), cast(nn.BatchNorm1d, norm), activation))
+        return self.final_layer(flatten(dropout(pooled.contiguous())))
 
     @torch.no_grad()
     def attention_weights(self, x: Tensor) -> dict[str, Tensor]:
@@ -214,7 +218,7 @@ class RegionBranch(nn.Module):
         x = trials.index_select(1, self.channels)
         if self.mode_fusion is not None:
             x = self.mode_fusion(x, gains)
-        return self.activation(self.norm(self.convolution(x)))
+        return norm_activation(self.convolution(x), self.norm, self.activation)
 
     def extra_repr(self) -> str:
         return self.name

@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 from mieeg_bench.models.layers.block_fft import block_fft_conv1d
 from mieeg_bench.models.layers.fast_elu import FastELU
+from mieeg_bench.models.layers.mode_fusion import Pointwise
 from mieeg_bench.models.layers.spatial_temporal import SpatialTemporalConv
 
 
@@ -40,3 +41,18 @@ def test_the_merged_convolution_stays_accurate_on_nearly_equal_channels_with_an_
     x = 100 + 50 * torch.randn(4, 1, 300) + torch.randn(4, 2, 300)
     expected = exact.temporal(exact.norm(exact.spatial(x.double())))
     assert_close(layer(x), expected.float(), rtol=0, atol=1e-4)
+
+
+def test_the_block_convolution_equals_conv1d_with_more_inputs_and_maps_than_a_vector_holds():
+    torch.manual_seed(0)
+    x = torch.randn(2, 19, 500, dtype=torch.float64, requires_grad=True)
+    weight = torch.randn(35, 19, 63, dtype=torch.float64, requires_grad=True)
+    plain = torch.nn.functional.conv1d(x, weight, padding="same")
+    assert_same_values_and_gradients(block_fft_conv1d(x, weight), plain, (x, weight))
+
+
+@pytest.mark.parametrize("bias", [False, True])
+def test_the_pointwise_product_equals_conv1d(bias):
+    layer, x = Pointwise(5, 3, bias).double(), torch.randn(2, 5, 9, dtype=torch.float64)
+    plain = torch.nn.functional.conv1d(x, layer.weight, layer.bias)
+    assert_same_values_and_gradients(layer(x), plain, list(layer.parameters()))

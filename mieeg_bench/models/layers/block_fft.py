@@ -1,69 +1,212 @@
-"""A long convolution as one complex matrix product per frequency (overlap-save)."""
+"""A long convolution as one complex product per frequency (overlap-save), compiled for the CPU.
 
-import math
+Every inner loop runs across the maps, and a block stays in the cache from its spectrum to its
+samples. Two consecutive blocks share one transform, as its real and its imaginary part.
+"""
+
 from typing import Any
 
+import numpy as np
 import torch
-from scipy.fft import next_fast_len
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch.nn.functional import pad
+from torch.nn.functional import conv1d, pad
 
-# Short blocks waste work on their overlap, and long ones on the spectra of the weights.
-_MAX_BLOCK = 512
+from mieeg_bench.models.layers.compiled import compiled
+from mieeg_bench.models.layers.vectors import WIDTH, load, spread, store, total
+
+Array = NDArray[np.floating]
+
+_TOGETHER = 3  # pairs of blocks that share one reading of the kernel's spectra
 
 
 def block_fft_conv1d(x: Tensor, weight: Tensor) -> Tensor:
-    """Return `conv1d(x, weight, padding="same")`.
+    """Return `conv1d(x, weight, padding="same")`. On the CPU, the result is stored maps last.
 
-    `x` is (batch, inputs, times) and `weight` is (outputs, inputs, taps).
+    `x` is (batch, inputs, times) and `weight` is (maps, inputs, taps).
     """
-    n_times, overlap = x.shape[-1], weight.shape[-1] - 1
-    n_blocks = math.ceil(n_times / _MAX_BLOCK)
-    hop = math.ceil(n_times / n_blocks)
-    before = overlap // 2
-    padded = pad(x, (before, n_blocks * hop + overlap - before - n_times))
-    blocks = padded.unfold(-1, hop + overlap, hop).transpose(1, 2)
-    out = _CorrelateBlocks.apply(blocks, weight)
-    return out if out.shape[-1] == n_times else out[..., :n_times]
+    if not x.is_cpu or x.numel() == 0:
+        return conv1d(x, weight, padding="same")
+    # Short blocks waste work on their overlap, and long ones leave the cache.
+    n_fft = 1 << (4 * weight.shape[-1] - 1).bit_length()
+    y = _Correlate.apply(_in_vectors(x.mT), _in_vectors(weight.permute(1, 2, 0) / n_fft), n_fft)
+    return (y if y.shape[-1] == len(weight) else y[..., : len(weight)]).mT
 
 
-class _CorrelateBlocks(torch.autograd.Function):
-    """Map overlapping blocks (batch, blocks, inputs, samples) to (batch, outputs, times).
+def _in_vectors(x: Tensor) -> Tensor:
+    return pad(x, (0, -x.shape[-1] % WIDTH)).contiguous()
 
-    The backward pass is written out because autograd's copies the large maps several more times.
-    """
+
+class _Correlate(torch.autograd.Function):
+    """Map (batch, times, inputs) and weights (inputs, taps, maps) to (batch, times, maps)."""
 
     @staticmethod
-    def forward(ctx: Any, blocks: Tensor, weight: Tensor) -> Tensor:
-        batch, n_blocks, _, length = blocks.shape
-        n_outputs, _, taps = weight.shape
-        hop, n_fft = length - taps + 1, next_fast_len(length, real=True)
-        signal = _spectra(blocks.flatten(0, 1), n_fft)
-        kernel = _spectra(weight, n_fft)
-        ctx.save_for_backward(signal, kernel)
-        ctx.sizes = n_blocks, hop, taps, n_fft
-        out = _samples(signal @ kernel.mH, n_fft, hop).unflatten(0, (batch, n_blocks))
-        return out.transpose(1, 2).reshape(batch, n_outputs, n_blocks * hop)
+    def forward(ctx: Any, x: Tensor, weight: Tensor, n_fft: int) -> Tensor:
+        batch, n_times, n_lanes = x.shape
+        n_inputs, ctx.taps, n_maps = weight.shape
+        n_pairs = -(-n_times // (2 * (n_fft - ctx.taps + 1)))
+        angles = torch.arange(n_fft // 2, dtype=torch.float64) * (2 * torch.pi / n_fft)
+        roots = torch.stack([angles.cos(), angles.sin()], dim=1).to(x.dtype)
+        signal = x.new_zeros(batch * n_pairs, n_fft, 2, n_lanes)
+        kernel = x.new_zeros(n_inputs, n_fft, 2, n_maps)
+        kernel[:, : ctx.taps, 0] = weight
+        blocks = x.new_empty(_TOGETHER, n_fft, 2, n_maps)  # torch aligns it, Numba would not
+        y = x.new_empty(batch, n_times, n_maps)
+        _forward(*(t.detach().numpy() for t in (x, roots, signal, kernel, blocks, y)), ctx.taps)
+        ctx.save_for_backward(roots, signal, kernel)
+        return y
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
-        signal, kernel = ctx.saved_tensors
-        n_blocks, hop, taps, n_fft = ctx.sizes
-        padded = pad(grad.unflatten(-1, (n_blocks, hop)).transpose(1, 2), (0, n_fft - hop))
-        spectra = _spectra(padded.flatten(0, 1), n_fft)
-        grad_blocks = _samples(spectra @ kernel, n_fft, hop + taps - 1)
-        grad_weight = _samples((signal.mH @ spectra).mH, n_fft, taps)
-        return grad_blocks.unflatten(0, (-1, n_blocks)), grad_weight
+    def backward(ctx: Any, d_y: Tensor) -> tuple[Tensor, Tensor, None]:
+        roots, signal, kernel = ctx.saved_tensors
+        d_x, d_kernel = d_y.new_zeros(*d_y.shape[:2], signal.shape[-1]), torch.zeros_like(kernel)
+        blocks = d_y.new_empty(_TOGETHER, *kernel.shape[1:])
+        tensors = d_y.contiguous(), roots, signal, kernel, blocks, d_x, d_kernel
+        _backward(*(t.detach().numpy() for t in tensors), ctx.taps)
+        return d_x, d_kernel[:, : ctx.taps, 0], None
 
 
-def _spectra(x: Tensor, n_fft: int) -> Tensor:
-    """Map (rows, columns, samples) to one matrix per frequency, (frequencies, rows, columns)."""
-    # As a plain 2-D transpose, the copy runs in cache-sized tiles.
-    return torch.fft.rfft(x, n_fft).flatten(0, 1).T.contiguous().unflatten(1, x.shape[:2])
+@compiled
+def _forward(
+    x: Array, roots: Array, signal: Array, kernel: Array, blocks: Array, y: Array, taps: int
+) -> None:
+    """Fill in `y`, and leave the spectra in `signal` and `kernel`."""
+    n_inputs, n_fft, _, n_maps = kernel.shape
+    hop, before, zero = n_fft - taps + 1, (taps - 1) // 2, spread(x.dtype.type(0))
+    for c in range(n_inputs):
+        _transform(kernel[c], roots)
+    n_pairs = len(signal) // len(x)
+    for first in range(0, len(signal), _TOGETHER):
+        pairs = range(first, min(first + _TOGETHER, len(signal)))
+        for pair in pairs:
+            trial, place = divmod(pair, n_pairs)
+            _read(signal[pair], x[trial], 2 * hop * place - before, hop, n_fft)
+            _transform(signal[pair], roots)
+        for f in range(n_fft):
+            for pair in pairs:
+                for m in range(0, n_maps, WIDTH):
+                    real = imag = zero
+                    for c in range(n_inputs):
+                        a, b = spread(signal[pair, f, 0, c]), spread(signal[pair, f, 1, c])
+                        k_real, k_imag = load(kernel, (c, f, 0, m)), load(kernel, (c, f, 1, m))
+                        real += a * k_real + b * k_imag
+                        imag += b * k_real - a * k_imag
+                    store(blocks, (pair - first, f, 0, m), real)
+                    store(blocks, (pair - first, f, 1, m), imag)
+        for pair in pairs:
+            trial, place = divmod(pair, n_pairs)
+            _transform_back(blocks[pair - first], roots)
+            _write(y[trial], blocks[pair - first], 2 * hop * place, hop, hop, False)
 
 
-def _samples(spectra: Tensor, n_fft: int, length: int) -> Tensor:
-    """Undo `_spectra`, and keep the first `length` samples."""
-    return torch.fft.irfft(spectra.permute(1, 2, 0), n_fft)[..., :length]
+@compiled
+def _backward(
+    d_y: Array,
+    roots: Array,
+    signal: Array,
+    kernel: Array,
+    blocks: Array,
+    d_x: Array,
+    d_kernel: Array,
+    taps: int,
+) -> None:
+    """Add the gradients to `d_x` and `d_kernel`."""
+    n_inputs, n_fft, _, n_maps = kernel.shape
+    hop, before, zero = n_fft - taps + 1, (taps - 1) // 2, spread(d_y.dtype.type(0))
+    d_signal = np.zeros((_TOGETHER, n_fft, 2, signal.shape[3]), d_y.dtype)
+    n_pairs = len(signal) // len(d_y)
+    for first in range(0, len(signal), _TOGETHER):
+        count = min(_TOGETHER, len(signal) - first)
+        blocks[:] = 0
+        for i in range(count):
+            trial, place = divmod(first + i, n_pairs)
+            _read(blocks[i], d_y[trial], 2 * hop * place, hop, hop)
+            _transform(blocks[i], roots)
+        for f in range(n_fft):
+            for c in range(n_inputs):
+                for i in range(count):
+                    real = imag = zero
+                    for m in range(0, n_maps, WIDTH):
+                        a, b = load(blocks, (i, f, 0, m)), load(blocks, (i, f, 1, m))
+                        k_real, k_imag = load(kernel, (c, f, 0, m)), load(kernel, (c, f, 1, m))
+                        real += a * k_real - b * k_imag
+                        imag += a * k_imag + b * k_real
+                    d_signal[i, f, 0, c], d_signal[i, f, 1, c] = total(real), total(imag)
+                for m in range(0, n_maps, WIDTH):
+                    real, imag = load(d_kernel, (c, f, 0, m)), load(d_kernel, (c, f, 1, m))
+                    for i in range(count):
+                        a, b = load(blocks, (i, f, 0, m)), load(blocks, (i, f, 1, m))
+                        s_real = spread(signal[first + i, f, 0, c])
+                        s_imag = spread(signal[first + i, f, 1, c])
+                        real += s_real * a + s_imag * b
+                        imag += s_imag * a - s_real * b
+                    store(d_kernel, (c, f, 0, m), real)
+                    store(d_kernel, (c, f, 1, m), imag)
+        for i in range(count):
+            trial, place = divmod(first + i, n_pairs)
+            _transform_back(d_signal[i], roots)
+            _write(d_x[trial], d_signal[i], 2 * hop * place - before, hop, n_fft, True)
+    for c in range(n_inputs):
+        _transform_back(d_kernel[c], roots)
+
+
+@compiled
+def _read(block: Array, samples: Array, start: int, hop: int, length: int) -> None:
+    """Copy two stretches of (times, lanes), `hop` apart, as far as they lie within the trial."""
+    for part in range(2):
+        first = start + part * hop
+        for t in range(max(first, 0), min(first + length, len(samples))):
+            for m in range(0, samples.shape[1], WIDTH):
+                store(block, (t - first, part, m), load(samples, (t, m)))
+
+
+@compiled
+def _write(samples: Array, block: Array, start: int, hop: int, length: int, add: bool) -> None:
+    """Copy or add in the other direction than `_read`."""
+    for part in range(2):
+        first = start + part * hop
+        for t in range(max(first, 0), min(first + length, len(samples))):
+            for m in range(0, samples.shape[1], WIDTH):
+                values = load(block, (t - first, part, m))
+                store(samples, (t, m), values + load(samples, (t, m)) if add else values)
+
+
+@compiled
+def _transform(z: Array, roots: Array) -> None:
+    """The FFT of (samples, real and imaginary, lanes) in place, in bit-reversed order."""
+    half, stride = len(z) // 2, 1
+    while half:
+        for group in range(0, len(z), 2 * half):
+            for k in range(half):
+                i, j = group + k, group + k + half
+                cos, sin = spread(roots[k * stride, 0]), spread(roots[k * stride, 1])
+                for m in range(0, z.shape[2], WIDTH):
+                    a, b = load(z, (i, 0, m)), load(z, (i, 1, m))
+                    c, d = load(z, (j, 0, m)), load(z, (j, 1, m))
+                    store(z, (i, 0, m), a + c)
+                    store(z, (i, 1, m), b + d)
+                    store(z, (j, 0, m), (a - c) * cos + (b - d) * sin)
+                    store(z, (j, 1, m), (b - d) * cos - (a - c) * sin)
+        half, stride = half // 2, stride * 2
+
+
+@compiled
+def _transform_back(z: Array, roots: Array) -> None:
+    """The adjoint of `_transform`, which is its inverse times the length."""
+    half, stride = 1, len(z) // 2
+    while stride:
+        for group in range(0, len(z), 2 * half):
+            for k in range(half):
+                i, j = group + k, group + k + half
+                cos, sin = spread(roots[k * stride, 0]), spread(roots[k * stride, 1])
+                for m in range(0, z.shape[2], WIDTH):
+                    a, b = load(z, (i, 0, m)), load(z, (i, 1, m))
+                    c, d = load(z, (j, 0, m)), load(z, (j, 1, m))
+                    real, imag = c * cos - d * sin, c * sin + d * cos
+                    store(z, (i, 0, m), a + real)
+                    store(z, (i, 1, m), b + imag)
+                    store(z, (j, 0, m), a - real)
+                    store(z, (j, 1, m), b - imag)
+        half, stride = half * 2, stride // 2

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from mieeg_bench.models.layers.mixed_maps import mixed_maps
+
 
 class CrossRegionFusion(nn.Module):
     """Compute `reduction(shuffle(excitation(maps) * maps) + residual(maps))`.
@@ -38,15 +40,13 @@ class CrossRegionFusion(nn.Module):
             mixing = mixing.unflatten(1, (n_maps, len(regions))).mT.flatten(1)
         if self.excitation is not None:
             # The gradient of a sum is a view, while that of a mean fills a tensor of full size.
-            squeezed = torch.cat([maps.sum(dim=-1) for maps in regions], dim=1) / n_times
+            squeezed = torch.cat([maps.mT.sum(dim=1) for maps in regions], dim=1) / n_times
             mixing = mixing * self.excitation(squeezed)[:, None]
         if self.residual is not None:
             mixing = mixing + reduction @ self.residual.weight[..., 0]
-        parts = mixing.expand(batch, -1, -1).split(n_maps, dim=-1)
-        fused = parts[0] @ regions[0]
-        for part, maps in zip(parts[1:], regions[1:], strict=True):
-            fused.baddbmm_(part, maps)
-        return fused
+        # Transposed, since the maps of one sample lie side by side in memory.
+        parts = mixing.expand(batch, -1, -1).mT.split(n_maps, dim=1)
+        return mixed_maps([maps.mT for maps in regions], parts).mT
 
     def extra_repr(self) -> str:
         return f"shuffle={self.shuffle}"

@@ -22,11 +22,22 @@ class ModeFusion(nn.Module):
         return raw_share * x + fused_share * fused
 
 
+class Pointwise(nn.Conv1d):
+    """A 1×1 convolution as a matrix product, which is faster for a few channels."""
+
+    def __init__(self, n_inputs: int, n_outputs: int, bias: bool) -> None:
+        super().__init__(n_inputs, n_outputs, 1, bias=bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        mixed = torch.bmm(self.weight[..., 0].expand(len(x), -1, -1), x)
+        return mixed if self.bias is None else mixed + self.bias[:, None]
+
+
 def _attention(n_chans: int, hidden: int, n_choices: int, bias: bool) -> nn.Sequential:
     return nn.Sequential(
-        nn.Conv1d(n_chans, hidden, 1, bias=bias),
+        Pointwise(n_chans, hidden, bias),
         nn.ReLU(),
-        nn.Conv1d(hidden, n_choices, 1, bias=bias),
+        Pointwise(hidden, n_choices, bias),
         nn.Softmax(dim=1),
     )
 

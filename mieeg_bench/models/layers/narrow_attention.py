@@ -6,7 +6,6 @@ a width of 2 or 4. Here every inner loop runs along the queries, and no score is
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -14,15 +13,12 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import scaled_dot_product_attention
 
+from mieeg_bench.models.layers.compiled import LOG2_E, compiled, exp2
+
 Array = NDArray[np.float32]
 
 _MAX_WIDTH = 4  # wider heads suit torch's own kernel
 _LANES = 32  # queries are padded to a multiple of this, so that no loop has a scalar tail
-_LOG2_E = float(np.log2(np.e))
-
-_compile = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
-)
 
 
 def self_attention(qkv: Tensor) -> Tensor:
@@ -55,29 +51,12 @@ def _dims(qkv: Tensor) -> tuple[int, ...]:
     return (0,) * qkv.shape[-1]
 
 
-@_compile
-def _exp2(x: np.float32) -> np.float32:
-    """Return 2ˣ for x ≤ 1, to float32 precision. A call to the C library would not vectorise."""
-    floor = np.float32(-64)  # weights below 2⁻⁶⁴ vanish in any sum, and subnormals are slow
-    x = floor if x < floor else x
-    whole = np.rint(x)
-    rest = x - whole
-    # Chebyshev interpolant of 2ˣ on [-1/2, 1/2].
-    value = np.float32(0.000154614447) * rest + np.float32(0.00134004282)
-    value = value * rest + np.float32(0.00961805668)
-    value = value * rest + np.float32(0.0555032723)
-    value = value * rest + np.float32(0.240226509)
-    value = value * rest + np.float32(0.693147207)
-    value = value * rest + np.float32(1)
-    return value * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-
-
-@_compile
+@compiled
 def _forward(qkv: Array, dims: tuple[int, ...]) -> tuple[Array, Array]:
     """Return the output, and the base-2 logarithm of each softmax's denominator."""
     n_trials, n_tokens, _, n_heads, _ = qkv.shape
     width, n_padded = len(dims), -(-n_tokens // _LANES) * _LANES
-    scale = np.float32(_LOG2_E / np.sqrt(width))
+    scale = np.float32(LOG2_E / np.sqrt(width))
     output = np.empty((n_trials, n_tokens, n_heads, width), np.float32)
     log_sums = np.empty((n_trials, n_heads, n_tokens), np.float32)
     queries = np.zeros((width, n_padded), np.float32)
@@ -98,7 +77,7 @@ def _forward(qkv: Array, dims: tuple[int, ...]) -> tuple[Array, Array]:
                 score = np.float32(0)
                 for d in range(width):
                     score += queries[d, i] * qkv[trial, j, 1, head, d]
-                weight = _exp2(score - peak[i])
+                weight = exp2(score - peak[i])
                 total[i] += weight
                 for d in range(width):
                     mixed[d, i] += weight * qkv[trial, j, 2, head, d]
@@ -109,14 +88,14 @@ def _forward(qkv: Array, dims: tuple[int, ...]) -> tuple[Array, Array]:
     return output, log_sums
 
 
-@_compile
+@compiled
 def _backward(
     qkv: Array, output: Array, log_sums: Array, gradient: Array, dims: tuple[int, ...]
 ) -> Array:
     """Return the gradient of `qkv`. The weights are computed again, one key at a time."""
     n_trials, n_tokens, _, n_heads, _ = qkv.shape
     width, n_padded = len(dims), -(-n_tokens // _LANES) * _LANES
-    scale = np.float32(_LOG2_E / np.sqrt(width))
+    scale = np.float32(LOG2_E / np.sqrt(width))
     d_qkv = np.empty_like(qkv)
     queries = np.zeros((width, n_padded), np.float32)
     d_output, d_queries = np.zeros_like(queries), np.zeros_like(queries)
@@ -136,7 +115,7 @@ def _backward(
                 for d in range(width):
                     score += queries[d, i] * qkv[trial, j, 1, head, d]
                     d_weight += d_output[d, i] * qkv[trial, j, 2, head, d]
-                weight = _exp2(score - log_sum[i])
+                weight = exp2(score - log_sum[i])
                 weights[i], d_scores[i] = weight, weight * (d_weight - expected[i])
             for d in range(width):
                 key, d_key, d_value = qkv[trial, j, 1, head, d], np.float32(0), np.float32(0)
@@ -144,7 +123,7 @@ def _backward(
                     d_queries[d, i] += d_scores[i] * key
                     d_key += d_scores[i] * queries[d, i]
                     d_value += weights[i] * d_output[d, i]
-                d_qkv[trial, j, 1, head, d] = d_key / _LOG2_E
+                d_qkv[trial, j, 1, head, d] = d_key / LOG2_E
                 d_qkv[trial, j, 2, head, d] = d_value
         for i, d in np.ndindex(n_tokens, width):
             d_qkv[trial, i, 0, head, d] = d_queries[d, i] / np.sqrt(width)

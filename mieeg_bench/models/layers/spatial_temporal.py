@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from mieeg_bench.models.layers.block_fft import block_fft_conv1d
+from mieeg_bench.models.layers.running_statistics import running_statistics, track
 
 
 class SpatialTemporalConv(nn.Module):
@@ -25,9 +26,9 @@ class SpatialTemporalConv(nn.Module):
         filters = self.spatial.weight[..., 0]
         if self.norm.training:
             mean, variance = _map_statistics(x, filters)
-            _track(self.norm, mean, variance, count=x.shape[0] * x.shape[2])
+            track(self.norm, mean, variance, count=x.shape[0] * x.shape[2])
         else:
-            mean, variance = _running_statistics(self.norm)
+            mean, variance = running_statistics(self.norm)
         scale = self.norm.weight * torch.rsqrt(variance + self.norm.eps)
         shift = self.norm.bias - scale * mean
         # The shift rides on a channel of ones, since it must end where the zero padding starts.
@@ -45,19 +46,3 @@ def _map_statistics(x: Tensor, filters: Tensor) -> tuple[Tensor, Tensor]:
     covariance = centred @ centred.T / samples.shape[1]
     variance = (filters @ covariance * filters).sum(dim=1).clamp(min=0)
     return (filters @ mean).to(x.dtype), variance.to(x.dtype)
-
-
-def _running_statistics(norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:
-    return norm.get_buffer("running_mean"), norm.get_buffer("running_var")
-
-
-@torch.no_grad()
-def _track(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> None:
-    """Update the running statistics as `norm` itself would."""
-    if not norm.track_running_stats:
-        return
-    n_batches = norm.get_buffer("num_batches_tracked").add_(1)
-    momentum = 1 / int(n_batches) if norm.momentum is None else norm.momentum
-    running_mean, running_variance = _running_statistics(norm)
-    running_mean.lerp_(mean, momentum)
-    running_variance.lerp_(variance * count / (count - 1), momentum)

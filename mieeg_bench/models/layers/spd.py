@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from mieeg_bench.models.layers.small_matrices import EQUAL, SmallMatrixFunction, are_small_and_many
+
 # Maps eigenvalues to the function's values and its slopes there.
 EigenvalueMap = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 FLOOR = 1e-8  # added to every rectified eigenvalue
-_EQUAL = 1e-9  # eigenvalues this close, beside their own matrix's largest, count as repeated
 
 
 class _MatrixFunction(torch.autograd.Function):
@@ -35,16 +36,26 @@ class _MatrixFunction(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         eigenvalues, vectors, values, slopes = ctx.saved_tensors
         gaps = eigenvalues[..., :, None] - eigenvalues[..., None, :]
-        repeated = gaps.abs() <= _EQUAL * eigenvalues.abs().amax(-1)[..., None, None]
+        repeated = gaps.abs() <= EQUAL * eigenvalues.abs().amax(-1)[..., None, None]
         secants = (values[..., :, None] - values[..., None, :]) / gaps
         quotients = torch.where(repeated, slopes[..., None], secants)
         rotated = (vectors.mT @ gradient @ vectors).mul_(quotients)
         return vectors @ (rotated + rotated.mT).mul_(0.5) @ vectors.mT, None
 
 
-def matrix_function(matrices: Tensor, function: EigenvalueMap) -> Tensor:
-    """Apply `function` to the eigenvalues of symmetric matrices."""
-    return _MatrixFunction.apply(matrices.double(), function)
+def matrix_function(
+    matrices: Tensor, function: EigenvalueMap, weight: Tensor | None = None
+) -> Tensor:
+    """Apply `function` to the eigenvalues of symmetric F, or of W F Wᵀ for a float64 `weight`."""
+    matrices = matrices.double()
+    if are_small_and_many(matrices):
+        if weight is not None and weight.ndim > 2:
+            weight = weight.expand(matrices.shape[-weight.ndim :])
+        return SmallMatrixFunction.apply(matrices, function, weight)
+    if weight is not None:
+        # F is symmetric, so both products can have W on the right, where the batch folds into one.
+        matrices = (matrices @ weight.mT).mT.contiguous() @ weight.mT
+    return _MatrixFunction.apply(matrices, function)
 
 
 def expm(matrices: Tensor) -> Tensor:
@@ -78,10 +89,7 @@ class BiSRe(nn.Module):
         return identity + self.gain * self.offset.double()
 
     def forward(self, matrices: Tensor) -> Tensor:
-        transposed = self.weight.mT
-        # F is symmetric, so both products can have W on the right, where the batch folds into one.
-        mapped = (matrices.double() @ transposed).mT.contiguous() @ transposed
-        return matrix_function(mapped, self._rectify)
+        return matrix_function(matrices, self._rectify, self.weight)
 
     def _rectify(self, eigenvalues: Tensor) -> tuple[Tensor, Tensor]:
         # Softplus is taken as linear above the threshold; at the default, 20, the step would show.

@@ -1,0 +1,190 @@
+"""Functions of many small symmetric matrices at once, compiled for the CPU.
+
+LAPACK takes one matrix at a time, which leaves vector registers idle at these sizes. Here matrices
+are stored as (groups, rows, columns, lanes), and every instruction works across the lanes.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from mieeg_bench.models.layers.compiled import compiled
+from mieeg_bench.models.layers.jacobi import diagonalise
+from mieeg_bench.models.layers.vectors import WIDTH, load, spread, store
+
+Array = NDArray[np.float64]
+
+EQUAL = 1e-9  # eigenvalues this close, beside their own matrix's largest, count as repeated
+_MAX_SIZE = 32  # larger matrices, and fewer trials, suit LAPACK
+_MIN_TRIALS = 12
+_LANES = 2 * WIDTH
+_PLAIN, _LEFT_TURNED, _RIGHT_TURNED = (False, False), (True, False), (False, True)
+
+
+def are_small_and_many(matrices: Tensor) -> bool:
+    many = matrices.ndim > 2 and len(matrices) >= _MIN_TRIALS
+    return matrices.is_cpu and many and matrices.shape[-1] <= _MAX_SIZE
+
+
+class SmallMatrixFunction(torch.autograd.Function):
+    """U f(e) Uᵀ of W F Wᵀ in float64, with the gradient of Daleckii and Krein.
+
+    `weight` is None for the identity. Its leading axes, if any, are the last ones of `matrices`.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, matrices: Tensor, function: Callable, weight: Tensor | None) -> Tensor:
+        stack, size = _stack(matrices), matrices.shape[-1]
+        weights = stack[:0] if weight is None else _stack(weight)
+        # torch aligns memory to cache lines, and Numba would not.
+        state = matrices.new_empty(3, -(-len(stack) // _LANES), size, size, _LANES).numpy()
+        scratch = matrices.new_empty(2, *state.shape[1:]).numpy()
+        eigenvalues = _decompose(stack, weights, state, scratch)
+        values, slopes = (
+            part.mT.contiguous().numpy() for part in function(torch.from_numpy(eigenvalues).mT)
+        )
+        ctx.arrays = state, eigenvalues, values, slopes
+        ctx.weight_shape = None if weight is None else weight.shape
+        result = np.zeros_like(stack)
+        _compose(state[0], values, scratch, result)
+        return torch.from_numpy(result.reshape(matrices.shape))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor | None]:
+        scratch = gradient.new_empty(2, *ctx.arrays[0].shape[1:]).numpy()
+        d_matrices = gradient.new_zeros(gradient.shape)
+        d_weight = None if ctx.weight_shape is None else gradient.new_zeros(ctx.weight_shape)
+        d_stack = _stack(d_matrices)
+        d_weights = d_stack[:0] if d_weight is None else _stack(d_weight)
+        _differentiate(_stack(gradient), *ctx.arrays, scratch, d_stack, d_weights)
+        return d_matrices, None, d_weight
+
+
+def _stack(matrices: Tensor) -> Array:
+    return np.ascontiguousarray(matrices.numpy(force=True)).reshape(-1, *matrices.shape[-2:])
+
+
+@compiled
+def _decompose(stack: Array, weights: Array, state: Array, scratch: Array) -> Array:
+    """Return the eigenvalues, and leave the eigenvectors, W and W F in `state`."""
+    rows, maps, halves, work = state[0], state[1], state[2], scratch[0]
+    _read(work, stack)
+    if len(weights):
+        _read(maps, weights)
+        _multiply(maps, work, halves, _PLAIN)
+        _multiply(halves, maps, work, _RIGHT_TURNED)
+    eigenvalues = np.empty((len(work), work.shape[1], _LANES))
+    diagonalise(work, rows, eigenvalues)
+    return eigenvalues
+
+
+@compiled
+def _compose(rows: Array, values: Array, scratch: Array, result: Array) -> None:
+    n_groups, size, n_lanes = values.shape
+    for g, i, j in np.ndindex(n_groups, size, size):
+        for n in range(0, n_lanes, WIDTH):
+            store(scratch, (0, g, i, j, n), load(rows, (g, i, j, n)) * load(values, (g, i, n)))
+    _multiply(rows, scratch[0], scratch[1], _LEFT_TURNED)
+    _add(result, scratch[1], len(result), 1.0)
+
+
+@compiled
+def _differentiate(
+    gradient: Array,
+    state: Array,
+    eigenvalues: Array,
+    values: Array,
+    slopes: Array,
+    scratch: Array,
+    d_stack: Array,
+    d_weights: Array,
+) -> None:
+    rows, maps, halves, inner, other = state[0], state[1], state[2], scratch[0], scratch[1]
+    _read(inner, gradient)
+    _multiply(rows, inner, other, _PLAIN)
+    _multiply(other, rows, inner, _RIGHT_TURNED)
+    _weigh(inner, eigenvalues, values, slopes)
+    _multiply(inner, rows, other, _PLAIN)
+    _multiply(rows, other, inner, _LEFT_TURNED)
+    if len(d_weights):
+        _multiply(inner, halves, other, _PLAIN)
+        _add(d_weights, other, len(gradient), 2.0)
+        _multiply(inner, maps, other, _PLAIN)
+        _multiply(maps, other, inner, _LEFT_TURNED)
+    _add(d_stack, inner, len(gradient), 1.0)
+
+
+@compiled
+def _read(lanes: Array, stack: Array) -> None:
+    """Fill every lane, repeating the stack as often as that takes."""
+    for g in range(len(lanes)):
+        sources = (g * _LANES + np.arange(_LANES)) % len(stack)
+        for i in range(stack.shape[1]):
+            for n in range(_LANES):
+                source = sources[n]
+                for j in range(stack.shape[2]):
+                    lanes[g, i, j, n] = stack[source, i, j]
+
+
+@compiled
+def _add(stack: Array, lanes: Array, count: int, factor: float) -> None:
+    """Add the first `count` lanes to the matrices that `_read` takes them from."""
+    for g in range(len(lanes)):
+        targets = (g * _LANES + np.arange(_LANES)) % len(stack)
+        for i in range(stack.shape[1]):
+            for n in range(min(_LANES, count - g * _LANES)):
+                target = targets[n]
+                for j in range(stack.shape[2]):
+                    stack[target, i, j] += factor * lanes[g, i, j, n]
+
+
+@compiled
+def _multiply(left: Array, right: Array, result: Array, turned: tuple[bool, bool]) -> None:
+    """Multiply two rows by two columns at a time. Turned factors are transposed first."""
+    n_groups, size, _, n_lanes = left.shape
+    turn_left, turn_right = turned
+    for g in range(n_groups):
+        for i in range(0, size, 2):
+            for j in range(0, size, 2):
+                p, q = min(i + 1, size - 1), min(j + 1, size - 1)
+                for n in range(0, n_lanes, WIDTH):
+                    ij = iq = pj = pq = spread(0.0)
+                    for k in range(size):
+                        a = load(left, (g, k, i, n) if turn_left else (g, i, k, n))
+                        b = load(left, (g, k, p, n) if turn_left else (g, p, k, n))
+                        c = load(right, (g, j, k, n) if turn_right else (g, k, j, n))
+                        d = load(right, (g, q, k, n) if turn_right else (g, k, q, n))
+                        ij, iq, pj, pq = ij + a * c, iq + a * d, pj + b * c, pq + b * d
+                    store(result, (g, i, j, n), ij)
+                    store(result, (g, i, q, n), iq)
+                    store(result, (g, p, j, n), pj)
+                    store(result, (g, p, q, n), pq)
+
+
+@compiled
+def _weigh(rotated: Array, eigenvalues: Array, values: Array, slopes: Array) -> None:
+    """Multiply the symmetric part of `rotated` by the function's difference quotients."""
+    n_groups, size, n_lanes = values.shape
+    largest, entries = np.empty(n_lanes), np.empty(n_lanes)
+    for g in range(n_groups):
+        largest[:] = 0
+        for i in range(size):
+            for n in range(n_lanes):
+                largest[n] = max(largest[n], abs(eigenvalues[g, i, n]))
+        for i in range(size):
+            for j in range(i + 1):
+                for n in range(n_lanes):
+                    gap = eigenvalues[g, i, n] - eigenvalues[g, j, n]
+                    secant = (values[g, i, n] - values[g, j, n]) / gap
+                    slope = (slopes[g, i, n] + slopes[g, j, n]) / 2
+                    quotient = slope if abs(gap) <= EQUAL * largest[n] else secant
+                    entries[n] = quotient * (rotated[g, i, j, n] + rotated[g, j, i, n]) / 2
+                for n in range(0, n_lanes, WIDTH):
+                    store(rotated, (g, i, j, n), load(entries, (n,)))
+                    store(rotated, (g, j, i, n), load(entries, (n,)))
