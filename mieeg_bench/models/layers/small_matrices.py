@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from mieeg_bench.models.layers.compiled import compiled
 from mieeg_bench.models.layers.jacobi import diagonalise
@@ -27,6 +28,8 @@ _PLAIN, _LEFT_TURNED, _RIGHT_TURNED = (False, False), (True, False), (False, Tru
 
 
 def are_small_and_many(matrices: Tensor) -> bool:
+    if is_in_torch_dispatch_mode():  # as when operations are counted, which must see them all
+        return False
     many = matrices.ndim > 2 and len(matrices) >= _MIN_TRIALS
     return matrices.is_cpu and many and matrices.shape[-1] <= _MAX_SIZE
 

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from mieeg_bench.evaluation.flops import count_flops
 from mieeg_bench.models.layers.small_matrices import are_small_and_many
 from mieeg_bench.models.layers.spd import BiSRe, expm
 
@@ -37,6 +38,11 @@ def test_the_exponential_of_a_batch_and_its_gradient_equal_torchs():
     assert_close(ours, theirs)
     gradient = torch.randn_like(ours)
     assert_close(*(torch.autograd.grad(y, free, gradient) for y in (ours, theirs)))
+
+
+def test_a_batch_counts_as_many_operations_as_its_matrices_one_by_one():
+    layer, matrices = BiSRe(6, 1e4), positive_definite(16, 6)
+    assert count_flops(layer, matrices) == 16 * count_flops(layer, matrices[:1]) > 0
 
 
 @pytest.mark.parametrize("entry", [50.0, torch.nan, torch.inf])
