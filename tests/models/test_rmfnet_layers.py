@@ -56,3 +56,9 @@ def test_the_pointwise_product_equals_conv1d(bias):
     layer, x = Pointwise(5, 3, bias).double(), torch.randn(2, 5, 9, dtype=torch.float64)
     plain = torch.nn.functional.conv1d(x, layer.weight, layer.bias)
     assert_same_values_and_gradients(layer(x), plain, list(layer.parameters()))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_the_block_convolution_takes_half_precision(dtype):
+    x, weight = torch.randn(2, 3, 40).to(dtype), torch.randn(4, 3, 5).to(dtype)
+    assert_close(block_fft_conv1d(x, weight), torch.nn.functional.conv1d(x, weight, padding=2))

@@ -222,3 +222,10 @@ def test_a_subclass_runs_as_written():
 @each_network
 def test_the_network_runs_on_another_device(kind):
     assert rivals(kind)[1].to("meta")(trials().to("meta")).shape == (2, 3)
+
+
+@each_network
+@pytest.mark.parametrize("n_chans", [2, 5])
+def test_trials_with_another_number_of_channels_are_refused(kind, n_chans):
+    with pytest.raises(RuntimeError):
+        rivals(kind)[1](trials(2, n_chans, 640))

@@ -26,7 +26,8 @@ def block_fft_conv1d(x: Tensor, weight: Tensor) -> Tensor:
 
     `x` is (batch, inputs, times) and `weight` is (maps, inputs, taps).
     """
-    if not x.is_cpu or x.numel() == 0:
+    fits = x.shape[1] == weight.shape[1]  # the kernels check no bounds, and torch refuses a misfit
+    if not (fits and x.is_cpu and x.numel() and x.dtype in (torch.float32, torch.float64)):
         return conv1d(x, weight, padding="same")
     # Short blocks waste work on their overlap, and long ones leave the cache.
     n_fft = 1 << (4 * weight.shape[-1] - 1).bit_length()
