@@ -1,16 +1,18 @@
 """Eight float64 numbers as one value in compiled code, with `+`, `-` and `*`.
 
 Numba does not reliably vectorise loops that update an array in place. LLVM maps this type to the
-registers that the processor has. After changing this file, delete `__pycache__`: numba's cache
-does not notice changes outside a function's own file.
+registers that the processor has.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
@@ -18,6 +20,23 @@ WIDTH = 8
 Lanes = Any  # exists only in compiled code
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+def compiler(inlined: Iterable[Path] = (Path(__file__),), **options: Any) -> Callable[[Any], Any]:
+    """Return `njit` with a cache on disk that a change to any `inlined` file also makes stale.
+
+    Numba looks only at a function's own file, so an upgrade could leave the old kernel in use.
+    """
+    checksums = [crc32(path.read_bytes()) for path in inlined]
+
+    def decorate(function: Any) -> Any:
+        kernel: Any = njit(nogil=True, error_model="numpy", **options)(function)
+        kernel._cache = FunctionCache(function)
+        index = kernel._cache._cache_file
+        index._source_stamp = index._source_stamp, checksums
+        return kernel
+
+    return decorate
 
 
 class _LanesType(types.Type):

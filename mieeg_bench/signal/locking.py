@@ -4,13 +4,14 @@ Signals here have the shape (groups, times, WIDTH). Channels never mix before th
 """
 
 from functools import lru_cache
+from math import prod
 
 import numba
 import numpy as np
 from scipy.fft import irfft, rfft
 from scipy.signal import butter, sosfilt_zi
 
-from mieeg_bench.signal.lanes import WIDTH, Lanes, load, spread, store
+from mieeg_bench.signal.lanes import WIDTH, Lanes, compiler, load, spread, store
 
 PADDING = 27  # samples at each end; SciPy's own choice for this filter
 
@@ -19,7 +20,7 @@ _TINY = float(np.finfo(np.float64).tiny)
 _COS_1, _COS_2 = np.cos(2 * np.pi / 5), np.cos(4 * np.pi / 5)
 _SIN_1, _SIN_2 = np.sin(2 * np.pi / 5), np.sin(4 * np.pi / 5)
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_compiled = compiler()
 _inlined = numba.njit(forceinline=True)
 
 
@@ -129,11 +130,12 @@ def _hilbert_of_any_length(x: np.ndarray, axis: int) -> np.ndarray:
 @lru_cache(maxsize=16)
 def _hilbert_plan(n_times: int) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """Return radices, twiddles and the taps' spectrum, for an even product of twos and fives."""
-    half, radices = n_times // 2, []
+    half = n_times // 2
+    radices: list[int] = []
     for radix in (2, 5):
-        while half // np.prod(radices, dtype=int) % radix == 0:
+        while half // prod(radices) % radix == 0:
             radices.append(radix)
-    if 2 * np.prod(radices) != n_times:
+    if 2 * prod(radices) != n_times:
         return None
     twiddles = np.exp(-2j * np.pi * np.arange(half) / half)
     taps = _hilbert_of_any_length(np.eye(1, n_times)[0], axis=0)[1::2]

@@ -1,12 +1,17 @@
 """What the layers that are compiled for the CPU share."""
 
-import numba
+from pathlib import Path
+
 import numpy as np
+
+from mieeg_bench.signal.lanes import compiler
 
 LOG2_E = float(np.log2(np.e))
 
-compiled = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
+_INLINED = ("compiled.py", "jacobi.py", "vectors.py")  # into the kernels of other files
+
+compiled = compiler(
+    map(Path(__file__).with_name, _INLINED), fastmath={"reassoc", "contract", "nsz"}
 )
 
 
