@@ -26,12 +26,12 @@ _ROOT = Path(__file__).parents[1]
 def cases() -> Iterator[Case]:
     with _one_core():
         eegnet = _study(["EEGNet"], n_subjects=8, epochs=30, folds=4)
-        for against, merged, target in (
-            ("a bare PyTorch loop", "", 1 / 1.05),
-            ("that loop with our merged first layers", "merged", None),
+        for against, merged in (
+            ("a bare PyTorch loop", ""),
+            ("that loop with our shortcuts in the network", "merged"),
         ):
             yield Case(
-                "A study of EEGNet on one core: 8 subjects, 4 folds, 30 epochs", against, target,
+                "A study of EEGNet on one core: 8 subjects, 4 folds, 30 epochs", against, 1 / 1.05,
                 partial(_ours, eegnet, 1), partial(_bare, eegnet, merged), REPEATS,
                 compare=_same_probabilities,
             )  # fmt: skip

@@ -6,10 +6,8 @@ samples, the features (MVMD or kernel PLV), scaling, the network and the softmax
 and designing the filter are left out. The networks are trained for one epoch.
 """
 
-import os
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from time import perf_counter
 
 import mne
@@ -19,6 +17,7 @@ from scipy.signal import resample_poly, sosfiltfilt
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
+from benchmarks.timing import DATA
 from mieeg_bench.datasets import PhysionetLeftRight, data_folder
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.paradigms import ImageryTrials
@@ -99,7 +98,7 @@ def _milliseconds(path: Callable[[np.ndarray], np.ndarray], trial: np.ndarray) -
 
 def _raw_trials() -> tuple[np.ndarray, np.ndarray]:
     unfiltered = ImageryTrials(fmin=None, fmax=None, tmax=4, channels=_CHANNELS, resample=None)
-    with data_folder(Path(os.environ.get("MIEEG_BENCH_TEST_DATA", "../shared/data"))):
+    with data_folder(DATA):
         x, labels, _ = unfiltered.get_data(PhysionetLeftRight(), range(1, N_SUBJECTS + 1))
     return np.asarray(x), labels
 

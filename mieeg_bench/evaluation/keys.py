@@ -14,6 +14,8 @@ from mieeg_bench.study.pipelines import Recipe
 from mieeg_bench.training.networks import find_network, import_object
 
 _PACKAGE = Path(__file__).parents[1]
+# Read on import, so that a file that is edited later cannot vouch for the code that is running.
+_SOURCES = {file: file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py"))}
 _LIBRARIES = (
     *("mieeg-bench", "moabb", "mne", "numpy", "scipy", "numba", "scikit-learn", "pyriemann"),
     *("torch", "braindecode", "skorch", "spd-learn"),
@@ -42,8 +44,8 @@ def library_versions() -> dict[str, str]:
 def code_digest(*parts: str) -> str:
     """Return a digest of the libraries' versions and the source of these parts of the package."""
     paths = [_PACKAGE / part for part in parts]
-    files = [file for path in paths for file in sorted(path.rglob("*.py")) or [path]]
-    return digest(library_versions(), *(file.read_bytes() for file in files))
+    files = [file for path in paths for file in _SOURCES if file.is_relative_to(path)]
+    return digest(library_versions(), *(_SOURCES[file] for file in files))
 
 
 def pipeline_code(recipe: Recipe) -> str:
