@@ -36,11 +36,15 @@ def cases() -> Iterator[Case]:
                 compare=_same_probabilities,
             )  # fmt: skip
         five = _study(FIVE, n_subjects=4, epochs=10)
-        yield Case(
-            "A study of five pipelines on one core: 4 subjects, 4 folds, 10 epochs",
-            "stock `moabb.benchmark`", 1, partial(_ours, five, 1), partial(_stock, five), REPEATS,
-            compare=_same_scores,
-        )  # fmt: skip
+        for against, settings in (
+            ("stock `moabb.benchmark`", {}),
+            ("`moabb.benchmark` with our allocator settings", worker_environment()),
+        ):
+            yield Case(
+                "A study of five pipelines on one core: 4 subjects, 4 folds, 10 epochs", against, 1,
+                partial(_ours, five, 1), partial(_stock, five, settings), REPEATS,
+                compare=_same_scores,
+            )  # fmt: skip
     five = _study(FIVE, n_subjects=8, epochs=20)
     five["evaluation"]["folds"] = 4
     yield Case(
@@ -71,11 +75,11 @@ def _one_core() -> Iterator[None]:
 
 
 @contextmanager
-def _ran(module: str, study: dict, *arguments: object) -> Iterator[Path]:
-    """Yield the folder in which the module ran. Every side gets our workers' allocator settings."""
+def _ran(module: str, study: dict, settings: dict, *arguments: object) -> Iterator[Path]:
+    """Yield the folder in which the module ran, with no allocator settings but those given."""
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "rival.yml").write_text(yaml.safe_dump(study))
-        environment = os.environ | worker_environment()
+        environment = {k: v for k, v in os.environ.items() if "MALLOC_" not in k} | settings
         environment |= {"MIEEG_BENCH_CACHE": f"{scratch}/cache", "PYTHONPATH": str(_ROOT)}
         environment["MIEEG_BENCH_TEST_DATA"] = str(DATA)
         line = [sys.executable, "-m", module, *map(str, arguments)]
@@ -86,18 +90,19 @@ def _ran(module: str, study: dict, *arguments: object) -> Iterator[Path]:
 
 def _ours(study: dict, jobs: int) -> pd.DataFrame:
     options = "--out", "run", "--data-dir", DATA, "--jobs", jobs, "--device", "cpu"
-    with _ran("mieeg_bench", study, "run", "rival.yml", *options) as folder:
+    with _ran("mieeg_bench", study, {}, "run", "rival.yml", *options) as folder:
         predictions = pd.read_parquet(folder / "run" / "predictions.parquet")
     return predictions.sort_values(["pipeline", "subject", "trial"])
 
 
 def _bare(study: dict, merged: str) -> np.ndarray:
-    with _ran("benchmarks.bare_loop", study, "rival.yml", "p.npy", merged) as folder:
+    settings = worker_environment()
+    with _ran("benchmarks.bare_loop", study, settings, "rival.yml", "p.npy", merged) as folder:
         return np.load(folder / "p.npy")
 
 
-def _stock(study: dict) -> pd.Series:
-    with _ran("benchmarks.stock_moabb", study, "rival.yml", "results.csv") as folder:
+def _stock(study: dict, settings: dict) -> pd.Series:
+    with _ran("benchmarks.stock_moabb", study, settings, "rival.yml", "results.csv") as folder:
         return pd.read_csv(folder / "results.csv").groupby(["pipeline", "subject"])["score"].mean()
 
 

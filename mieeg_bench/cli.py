@@ -1,6 +1,8 @@
 """The command. It parses, calls and prints, and imports heavy libraries only when it needs them."""
 
+import atexit
 import errno
+import gc
 import shlex
 import signal
 import sys
@@ -182,6 +184,9 @@ def list_names() -> None:
 def main() -> None:
     for category in (DeprecationWarning, FutureWarning):
         warnings.simplefilter("ignore", category)
+    # The libraries make a million lasting objects, and looking for garbage in them takes seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app()

@@ -1,5 +1,6 @@
 """Worker processes. Nothing heavy is imported here, so that they can start before the plan."""
 
+import gc
 import os
 import signal
 import threading
@@ -51,7 +52,13 @@ def worker_environment() -> dict[str, str]:
 
 
 def _import_libraries() -> None:
-    import_module("mieeg_bench.evaluation.workers")
+    """The garbage collector would spend a quarter of this time on objects that all stay."""
+    gc.disable()
+    try:
+        import_module("mieeg_bench.evaluation.workers")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _follow_parent(parent: int) -> None:

@@ -14,16 +14,14 @@ _MAX_SWEEPS = 60  # convergence is quadratic, and takes about ten
 
 @compiled
 def diagonalise(matrices: Array, rows: Array, eigenvalues: Array) -> None:
-    """Fill in unsorted `eigenvalues`, and their vectors as `rows`.
+    """Fill in unsorted `eigenvalues`, and turn `rows`, the matrices' basis, into their vectors.
 
     The lower triangles of `matrices` are read and used up. A matrix that is not finite gives NaN.
     """
     n_groups, size, n_lanes = eigenvalues.shape
-    rows[:] = 0
     for g in range(n_groups):
         floors = np.zeros(n_lanes)
         for i in range(size):
-            rows[g, i, i] = 1
             for j in range(i + 1):
                 for n in range(n_lanes):
                     floors[n] += _NEGLIGIBLE * abs(matrices[g, i, j, n])

@@ -47,7 +47,10 @@ class SmallMatrixFunction(torch.autograd.Function):
         # torch aligns memory to cache lines, and Numba would not.
         state = matrices.new_empty(3, -(-len(stack) // _LANES), size, size, _LANES).numpy()
         scratch = matrices.new_empty(2, *state.shape[1:]).numpy()
-        eigenvalues = _decompose(stack, weights, state, scratch)
+        # W is near the identity, so the last layer's eigenvectors save about half of the sweeps.
+        earlier = getattr(matrices.grad_fn, "eigenvectors", state[0, :0])
+        eigenvalues = _decompose(stack, weights, earlier, state, scratch)
+        ctx.eigenvectors = state[0]
         values, slopes = (
             part.mT.contiguous().numpy() for part in function(torch.from_numpy(eigenvalues).mT)
         )
@@ -74,7 +77,7 @@ def _stack(matrices: Tensor) -> Array:
 
 
 @compiled
-def _decompose(stack: Array, weights: Array, state: Array, scratch: Array) -> Array:
+def _decompose(stack: Array, weights: Array, start: Array, state: Array, scratch: Array) -> Array:
     """Return the eigenvalues, and leave the eigenvectors, W and W F in `state`."""
     rows, maps, halves, work = state[0], state[1], state[2], scratch[0]
     _read(work, stack)
@@ -82,6 +85,16 @@ def _decompose(stack: Array, weights: Array, state: Array, scratch: Array) -> Ar
         _read(maps, weights)
         _multiply(maps, work, halves, _PLAIN)
         _multiply(halves, maps, work, _RIGHT_TURNED)
+    if len(start):
+        _multiply(start, work, scratch[1], _PLAIN)
+        _multiply(scratch[1], start, work, _RIGHT_TURNED)
+        for g, i, j in np.ndindex(rows.shape[:3]):
+            for n in range(0, _LANES, WIDTH):
+                store(rows, (g, i, j, n), load(start, (g, i, j, n)))
+    else:
+        rows[:] = 0
+        for i in range(rows.shape[1]):
+            rows[:, i, i] = 1
     eigenvalues = np.empty((len(work), work.shape[1], _LANES))
     diagonalise(work, rows, eigenvalues)
     return eigenvalues

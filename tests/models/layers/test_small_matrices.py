@@ -53,3 +53,15 @@ def test_a_matrix_changes_no_digit_of_the_others_and_never_hides_a_nan(entry):
     after = expm(matrices)
     assert torch.equal(after[1:], before[1:])
     assert after[0].isfinite().all() == (entry == 50)
+
+
+@given(st.integers(12, 40), st.integers(1, 22), st.sampled_from([0, 0.02, 1]))
+def test_layers_that_start_from_the_last_ones_eigenvectors_give_lapacks_values(n, size, spread):
+    matrices = positive_definite(n, size, decades=2).requires_grad_()
+    layers = torch.nn.Sequential(*(BiSRe(size, 10.0) for _ in range(3))).double()
+    for layer in layers:
+        layer.offset.data.normal_(std=spread / size)
+    together, alone = layers(matrices), torch.cat([layers(one) for one in matrices.split(1)])
+    assert hasattr(together.grad_fn, "eigenvectors")
+    assert_close(together, alone, rtol=0, atol=1e-11)
+    assert_close(*(torch.autograd.grad(y.square().sum(), matrices) for y in (together, alone)))
