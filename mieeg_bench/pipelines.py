@@ -3,6 +3,7 @@
 from pyriemann.estimation import Covariances
 
 import mieeg_bench.paradigms  # noqa: F401
+from mieeg_bench.models.symmetric import SymmetricTangentClassifier
 from mieeg_bench.training import NetworkClassifier
 
-__all__ = ["Covariances", "NetworkClassifier"]
+__all__ = ["Covariances", "NetworkClassifier", "SymmetricTangentClassifier"]

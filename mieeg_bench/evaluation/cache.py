@@ -2,6 +2,7 @@
 
 import json
 import os
+from copy import copy
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from time import perf_counter
@@ -16,6 +17,7 @@ from mieeg_bench.evaluation.cost import timing_path
 from mieeg_bench.evaluation.keys import code_digest, digest
 from mieeg_bench.files import atomic, write_text
 from mieeg_bench.places import cache_folder
+from mieeg_bench.signal.alignment import align_sessions
 from mieeg_bench.signal.electrodes import canonical_order
 from mieeg_bench.signal.features import Features
 from mieeg_bench.signal.trials import TrialInfo, Trials, pick_channels, with_features
@@ -67,7 +69,9 @@ def load_subject(source: Source, subject: Any, download: bool) -> SubjectTrials:
         if isinstance(source.dataset, Recordings):  # a reader in C raises no audit event
             for path in source.dataset.data_path(subject):
                 inputs.add_file(Path(path).absolute())
-        collected = source.paradigm.collect(source.dataset, [subject])
+        # Checksums come before alignment, which would make two copies of a trial differ.
+        (unaligned := copy(source.paradigm)).align = None
+        collected = unaligned.collect(source.dataset, [subject])
     trials, labels, table = collected.joined()
     names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]
     values = np.asarray(pick_channels(trials, names))
@@ -77,6 +81,9 @@ def load_subject(source: Source, subject: Any, download: bool) -> SubjectTrials:
         "table": table[["subject", "session", "run", "trial", "onset", "label"]].to_dict("list"),
         "info": [names, trials.info.sfreq, trials.info.n_times],
     }
+    if method := source.paradigm.align:
+        values = align_sessions(values, table["session"], method)
+        stored["aligned"] = digest(values)
     stored |= {"key": digest(stored), "dropped": collected.dropped, "flat": collected.flat}
     loaded = _from_json(subject, stored)
     if not loaded.path(None).exists():

@@ -39,7 +39,7 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
         found.append(f"versions changed ({upgrades})")
     elif pipelines[0][name].code != pipelines[1][name].code:
         found.append(f"the code of {name} changed")
-    settings = [(p[name].steps, p[name].param_grid) for p in pipelines]
+    settings = [p[name].model_dump(exclude={"base", "code"}) for p in pipelines]
     if settings[0] != settings[1]:
         found.append(f"the settings of {name} changed")
     before, after = (d[code].trial_keys for d in datasets)
@@ -53,6 +53,9 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
         found.append("the subjects changed")
     if changed := _differences(old.study["evaluation"], new.study["evaluation"]):
         found.append(f"the evaluation changed ({changed})")
+    for section in ("search", "calibration"):
+        if old.study.get(section) != new.study[section]:
+            found.append(f"the {section} changed")
     return "; ".join(found) or "the folds changed"
 
 

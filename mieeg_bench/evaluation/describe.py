@@ -28,6 +28,8 @@ def describe(plan: Plan) -> Manifest:
                 param_grid=recipe.param_grid,
                 filter_bank=recipe.filter_bank is not None,
                 code=plan.code[recipe.name],
+                augment=list(recipe.augment),
+                space=recipe.space,
             )
             for recipe in plan.recipes.values()
         ],
@@ -95,6 +97,7 @@ def _filled_dataset(source: Source) -> dict[str, Any]:
 
 def _filled_pipeline(recipe: Recipe) -> dict[str, Any]:
     filled: dict[str, Any] = {"name": recipe.name, "base": recipe.origin}
+    filled |= {"augment": list(recipe.augment), "space": recipe.space}
     if (network := recipe.network) is not None:
         filled["model"] = network["model"]
         filled["training"] = {name: network[name] for name in TRAINING_SETTINGS}

@@ -51,10 +51,17 @@ def code_digest(*parts: str) -> str:
 def pipeline_code(recipe: Recipe) -> str:
     """Return a digest of the code that fits a pipeline, the user's own included."""
     classes = [import_object(step["from"], step["name"]) for step in recipe.steps]
-    parts = ["evaluation/fit.py", "study/pipelines.py", "signal/mapped.py"]
+    parts = [f"evaluation/{name}.py" for name in ("fit", "fitting", "calibration")]
+    parts += ["study/pipelines.py", "signal/mapped.py"]
+    if recipe.search is not None:
+        parts += ["evaluation/search.py", "study/spaces.py"]
+    if recipe.augment:
+        parts += ["signal", "training"]
     if recipe.network is not None:
         classes.append(find_network(recipe.network["network"]))
         parts += ["signal", "models", "training"]
+    elif any(kind.__module__.startswith("mieeg_bench.") for kind in classes):
+        parts += ["signal", "models/symmetric"]
     elif recipe.filter_bank is not None:
         parts.append("signal/filter_bank.py")
     sources = [source for kind in classes for source in sources_of(kind)]

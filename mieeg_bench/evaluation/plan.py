@@ -9,7 +9,9 @@ import pandas as pd
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.cache import SubjectTrials
-from mieeg_bench.evaluation.fit import Side, Task
+from mieeg_bench.evaluation.calibration import check_calibration
+from mieeg_bench.evaluation.fit import Task
+from mieeg_bench.evaluation.fitting import Side
 from mieeg_bench.evaluation.folds import name_split, plan_folds
 from mieeg_bench.evaluation.keys import digest, pipeline_code
 from mieeg_bench.evaluation.leaks import check_no_leak
@@ -21,6 +23,7 @@ from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
 from mieeg_bench.study.loading import blaming
 from mieeg_bench.study.pipelines import Recipe
+from mieeg_bench.training.augmentation import check_augment
 from mieeg_bench.training.networks import build_network
 
 
@@ -38,6 +41,12 @@ class DatasetPlan:
             self.folds = plan_folds(self.table, study.evaluation)
             checksums = np.concatenate([trials.checksums for trials in subjects])
             check_no_leak(self.table, checksums, self.info.n_times / self.info.sfreq, self.folds)
+        if study.calibration is not None:
+            with blaming(f"calibration on {source.dataset.code}"):
+                check_calibration(study.calibration, self.table, self.folds)
+        for recipe in recipes:
+            with blaming(f"augment on {source.dataset.code}"):
+                check_augment(recipe.augment, source.classes, self.info.ch_names)
         self.split = name_split(self.table, study.evaluation)
         self.dropped = [trial for trials in subjects for trial in trials.dropped]
         self.flat = [channel for trials in subjects for channel in trials.flat]
@@ -92,10 +101,14 @@ class Plan:
     @cached_property
     def entries(self) -> list[Entry]:
         """Every fit, fold by fold, so that an unfinished run compares like with like."""
+        shared = self.study.model_dump(include={"search", "calibration"})
         recipes = {
-            name: digest(recipe.steps, recipe.param_grid, self.code[name])
+            name: digest(
+                recipe.steps, recipe.param_grid, recipe.augment, recipe.space, shared,
+                self.code[name],
+            )
             for name, recipe in self.recipes.items()
-        }
+        }  # fmt: skip
         return [
             Entry(
                 key=digest(fold_key, recipe_key, seed),
@@ -135,7 +148,10 @@ class Plan:
         plain_test = dataset.side(dataset.folds[entry.fold][1], None)
         recipe, classes = self.recipes[entry.pipeline], dataset.source.classes
         code = self.code[recipe.name]
-        return Task(entry.key, recipe, code, entry.seed, classes, train, test, plain_test, folder)
+        sides = train, test, plain_test
+        return Task(
+            entry.key, recipe, code, entry.seed, classes, *sides, folder, self.study.calibration
+        )
 
 
 def features_for(recipe: Recipe, info: TrialInfo, n_classes: int) -> Features | None:
@@ -144,7 +160,7 @@ def features_for(recipe: Recipe, info: TrialInfo, n_classes: int) -> Features | 
         return recipe.filter_bank
     with blaming(f"pipeline {recipe.name}"):
         network = build_network(settings["network"], settings["model"], info, n_classes)
-    if recipe.param_grid or not hasattr(network, "features_type"):
+    if recipe.param_grid or recipe.search or not hasattr(network, "features_type"):
         return None
     return network.features  # type: ignore[return-value]
 

@@ -61,6 +61,8 @@ class Explained:
         title = (
             f"{self.pipeline.name}, {self.dataset.code}{' (simulated)' * self.dataset.simulated}"
         )
+        if align := self.run.manifest.study["trials"].get("align"):
+            title += f", {align} alignment"
         found, planned = len(self.saved_folds()), len(self._own(self.run.manifest.entries))
         return title + f" ({found} of {planned} folds)" * (found < planned)
 

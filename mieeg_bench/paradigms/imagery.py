@@ -11,6 +11,7 @@ from moabb.datasets.bids_interface import StepType
 from moabb.datasets.preprocessing import FixedPipeline, SetRawAnnotations
 from moabb.paradigms.motor_imagery import BaseMotorImagery
 
+from mieeg_bench.alignments import check_alignment
 from mieeg_bench.datasets import DATASETS
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.paradigms.cleaning import Clean, Cleaning, notes
@@ -40,6 +41,8 @@ class ImageryTrials(BaseMotorImagery):
         Accuracy by default, for any number of classes.
     cleaning : dict | None
         Any of a study's `reference`, `notch`, `bad_channels` and `max_amplitude`.
+    align : str | None
+        As a study's `align`. It uses the unlabelled trials of each subject and session.
     """
 
     features: Features | None = None
@@ -56,7 +59,9 @@ class ImageryTrials(BaseMotorImagery):
         filter: str = "iir",
         scorer: Any = None,
         cleaning: Mapping[str, Any] | None = None,
+        align: str | None = None,
     ) -> None:
+        check_alignment(align)
         if filter not in ("iir", "fir"):
             raise InputError(f'filter must be "iir" or "fir", not {filter!r}.')
         if fmin is not None and fmax is not None and fmin >= fmax:
@@ -77,6 +82,7 @@ class ImageryTrials(BaseMotorImagery):
         )
         self.filter = filter
         self.cleaning = Cleaning(**cleaning or {})
+        self.align = align
 
     @property
     def datasets(self) -> list[BaseDataset]:
@@ -104,6 +110,8 @@ class ImageryTrials(BaseMotorImagery):
         return_raws: bool = False,
         postprocess_pipeline: Any = None,
     ) -> list[FixedPipeline]:
+        if self.align and (return_epochs or return_raws):
+            raise InputError("Aligned trials come as arrays only. Ask for those, or drop `align`.")
         interval = tuple(dataset.interval)
         steps = [
             (StepType.RAW, SetRawAnnotations(dataset.event_id, interval)),
@@ -120,7 +128,9 @@ class ImageryTrials(BaseMotorImagery):
             )
             steps.append((StepType.EPOCHS, cut))
         if not return_raws and not return_epochs:
-            to_trials = ToTrials(dataset.unit_factor, self.features, postprocess_pipeline)
+            to_trials = ToTrials(
+                dataset.unit_factor, self.align, self.features, postprocess_pipeline
+            )
             steps.append((StepType.ARRAY, to_trials))
         return [FixedPipeline(steps)]
 
@@ -162,7 +172,7 @@ class ImageryTrials(BaseMotorImagery):
         *steps, (_, to_trials) = (pipeline or self.make_process_pipelines(dataset)[0]).steps
         to_labels, collected = self.make_labels_pipeline(dataset), Collected()
         for subject in subjects:
-            n_before, n_dropped = len(collected.runs), len(collected.dropped)
+            own, n_dropped = Collected(), len(collected.dropped)
             for place, epochs in self._runs(dataset, subject, steps, cache_config):
                 collected.dropped += [place | trial for trial in notes(epochs)["dropped"]]
                 collected.flat += [place | {"channel": name} for name in notes(epochs)["flat"]]
@@ -174,16 +184,18 @@ class ImageryTrials(BaseMotorImagery):
                     extra = dataset.get_additional_metadata(**place)
                     columns = extra.columns if additional_metadata == "all" else additional_metadata
                     table = table.assign(**{name: extra[name].to_numpy() for name in columns})
-                collected.runs.append(to_trials.transform(epochs)["X"])
+                own.runs.append(to_trials.plain(epochs))
+                own.tables.append(table)
                 collected.labels += to_labels.transform(epochs.events)
-                collected.tables.append(table)
-            if len(collected.runs) == n_before:
+            if not own.runs:
                 reasons = [trial["reason"] for trial in collected.dropped[n_dropped:]]
                 cause = f"all {len(reasons)} were dropped ({reasons[0]:.60})" if reasons else ""
                 raise InputError(
                     f"{dataset.code}, subject {subject} has no trials: "
                     f"{cause or 'none is of the chosen classes'}. Check the trial settings."
                 )
+            collected.runs += map(to_trials.finish, own.aligned_runs(to_trials.align))
+            collected.tables += own.tables
         return collected
 
     def _runs(

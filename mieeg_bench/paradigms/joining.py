@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.signal.alignment import align_sessions
 from mieeg_bench.signal.trials import Trials, pick_channels
 
 
@@ -40,3 +41,12 @@ class Collected:
             matched.append(np.asarray(pick_channels(run, info.ch_names)))
         trials = Trials(np.concatenate(matched), info, table["subject"].to_numpy())
         return trials, np.array(self.labels), table
+
+    def aligned_runs(self, method: str | None) -> list[Trials]:
+        """Return one subject's plain runs, each session aligned as a whole."""
+        if method is None:
+            return self.runs
+        trials, _, table = self.joined()
+        values = align_sessions(np.asarray(trials), table["session"], method)
+        ends = np.cumsum([len(run) for run in self.runs[:-1]], dtype=int)
+        return [Trials(run, trials.info) for run in np.split(values, ends)]

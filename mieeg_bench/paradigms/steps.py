@@ -127,15 +127,26 @@ def _resample(epochs: mne.Epochs, sfreq: float, n_times: int) -> mne.EpochsArray
 
 
 class ToTrials(FixedTransformer):
-    """Turn a run's epochs into trials in microvolts, in the paradigm's form."""
+    """Turn a run's epochs into trials in microvolts, in the paradigm's form.
 
-    def __init__(self, unit_factor: float, features: Features | None, postprocess: Any) -> None:
-        self.unit_factor, self.features, self.postprocess = unit_factor, features, postprocess
+    Alignment needs a whole session, so the paradigm does it between `plain` and `finish`.
+    """
+
+    def __init__(
+        self, unit_factor: float, align: str | None, features: Features | None, postprocess: Any
+    ) -> None:
+        self.unit_factor, self.align = unit_factor, align
+        self.features, self.postprocess = features, postprocess
 
     def transform(self, epochs: mne.BaseEpochs, y: None = None) -> dict[str, np.ndarray]:
+        if self.align:
+            raise InputError("One run cannot be aligned by itself. Use the paradigm's `get_data`.")
+        return {"X": self.finish(self.plain(epochs)), "events": epochs.events}
+
+    def plain(self, epochs: mne.BaseEpochs) -> Trials:
         info = TrialInfo(tuple(epochs.ch_names), float(epochs.info["sfreq"]), len(epochs.times))
-        values = epochs.get_data(copy=False) * self.unit_factor
-        trials = with_features(Trials(values, info), self.features)
-        if self.postprocess is not None:
-            trials = self.postprocess.transform(trials)
-        return {"X": trials, "events": epochs.events}
+        return Trials(epochs.get_data(copy=False) * self.unit_factor, info)
+
+    def finish(self, plain: Trials) -> np.ndarray:
+        trials = with_features(plain, self.features)
+        return trials if self.postprocess is None else self.postprocess.transform(trials)

@@ -19,7 +19,7 @@ def methods(comparison: Comparison, ranked: bool) -> str:
             design = "Hamming-window FIR" if kinds == {"fir"} else "Butterworth"
             parts.append(f"Recordings were filtered with a zero-phase {design} filter.")
         parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
-        parts += _training(comparison)
+        parts += _training(comparison) + _augmentation_and_search(comparison)
     chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
     parts.append(
         "The subject was the unit of analysis: folds, sessions and seeds were averaged first, and "
@@ -76,6 +76,25 @@ def _training(comparison: Comparison) -> list[str]:
             text += f") for {settings['max_epochs']} epochs, keeping the last"
         groups.setdefault(text, []).append(record.name)
     return [f"{listed(names)} trained with {text}." for text, names in groups.items()]
+
+
+def _augmentation_and_search(comparison: Comparison) -> list[str]:
+    groups: dict[str, list[str]] = {}
+    for record in _records(comparison):
+        if record.augment:
+            groups.setdefault(listed(record.augment), []).append(record.name)
+    parts = [
+        f"The training trials of {listed(names)} were augmented ({kinds})."
+        for kinds, names in groups.items()
+    ]
+    if search := comparison.runs[0].manifest.study.get("search"):
+        spaces = [f"{p.name}: {', '.join(p.space) or 'none'}" for p in _records(comparison)]
+        parts.append(
+            f"In each fold, Optuna tried {search['candidates']} candidates for each pipeline on up "
+            f"to {search['folds']} inner folds of the training trials, and the best one's values "
+            f"replaced those above ({'; '.join(spaces)})."
+        )
+    return parts
 
 
 def citations(comparison: Comparison) -> str:

@@ -30,7 +30,18 @@ def describe(study: dict[str, Any], dataset: DatasetRecord) -> str:
         f"{_count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} trials of "
         f"{_listed(dataset.classes)}. {band}, {start:g} to {end:g} s from the cue, {channels} at "
         f"{dataset.sfreq:g} Hz. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
-        f"{_cleaning(trials, dataset)}"
+        f"{_cleaning(trials, dataset)}{_alignment(trials.get('align'))}"
+    )
+
+
+def _alignment(method: str | None) -> str:
+    if not method:
+        return ""
+    causal, _, metric = method.rpartition("-")
+    used = "those recorded so far" if causal else "all of them"
+    return (
+        f" Each subject's and session's trials were re-centred on the {metric.capitalize()} mean "
+        f"covariance of {used}, test trials included, without labels."
     )
 
 

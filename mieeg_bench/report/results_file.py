@@ -141,7 +141,9 @@ def _check_one_metric(table: pd.DataFrame, metric: str | None) -> None:
 
 
 def _check_one_protocol(table: pd.DataFrame) -> None:
-    found = {name: set(table.get(name, ())) for name in ("evaluation", "paradigm", "metric")}
+    found = {
+        name: set(table.get(name, ())) for name in ("evaluation", "paradigm", "metric", "align")
+    }
     if found["paradigm"] <= _SAME_TRIALS:
         del found["paradigm"]
     if "split" in table:
@@ -184,6 +186,7 @@ def _dataset(code: str, table: pd.DataFrame, values: pd.DataFrame, metric: str) 
         subjects=_subjects(table, evaluation),
         evaluation=evaluation,
         split=split,
+        align=next(iter(table.get("align", ())), "").replace("none", ""),
         protocol=f"Scores as given in a results table. {', '.join(filter(None, facts))}".strip(),
         simulated=code.startswith(("Simulated", "FakeDataset")),
     )

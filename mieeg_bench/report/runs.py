@@ -11,6 +11,7 @@ from mieeg_bench.report.scores import Comparison, Scores, choose_metric
 from mieeg_bench.store import METRICS, DatasetRecord, Run
 
 Part = tuple[Run, DatasetRecord]
+_SETTINGS = {"steps", "param_grid", "augment", "space"}
 _BY_DATASET = ("classes", "channels", "tmax", "bad_channels")
 
 
@@ -44,7 +45,8 @@ def from_runs(
 def _study_protocol(run: Run) -> dict[str, Any]:
     study = run.manifest.study
     trials = {key: value for key, value in study["trials"].items() if key not in _BY_DATASET}
-    return {"evaluation": study["evaluation"]["name"]} | trials
+    budgets = {section: study.get(section) for section in ("search", "calibration")}
+    return {"evaluation": study["evaluation"]["name"]} | trials | budgets
 
 
 def _dataset_protocol(run: Run, dataset: DatasetRecord) -> dict[str, Any]:
@@ -70,7 +72,7 @@ def _bases(runs: list[Run]) -> dict[str, str]:
     for run in runs:
         for pipeline in run.manifest.pipelines:
             owner, first = seen.setdefault(pipeline.name, (run, pipeline))
-            if (first.steps, first.param_grid) != (pipeline.steps, pipeline.param_grid):
+            if first.model_dump(include=_SETTINGS) != pipeline.model_dump(include=_SETTINGS):
                 raise InputError(
                     f"{owner.folder.path} and {run.folder.path} cannot be pooled: {pipeline.name} "
                     "has other settings in each. Give one of them another `name`."
@@ -103,6 +105,7 @@ def _scores(parts: list[Part]) -> Scores:
         subjects=subjects,
         evaluation=study["evaluation"]["name"],
         split=dataset.split,
+        align=study["trials"].get("align") or "",
         protocol=" ".join(dict.fromkeys(describe(study, record) for _, record in parts)),
         simulated=dataset.simulated,
         eye_movement=admits_eye_movement(study, dataset),

@@ -38,6 +38,7 @@ class Scores:
     subjects: pd.DataFrame
     evaluation: str = ""
     split: str = ""
+    align: str = ""
     protocol: str = ""
     simulated: bool = False
     eye_movement: bool = False
@@ -47,7 +48,14 @@ class Scores:
 
     @property
     def title(self) -> str:
-        return f"{self.code} (simulated)" if self.simulated else self.code
+        """Every table, figure and finding names its dataset by this."""
+        marks = ["simulated"] * self.simulated + [f"{self.align} alignment"] * bool(self.align)
+        return f"{self.code} ({', '.join(marks)})" if marks else self.code
+
+    @property
+    def marks(self) -> dict[str, object]:
+        """The columns that every table's data file has."""
+        return {"split": self.split, "align": self.align or "none", "simulated": self.simulated}
 
     @cached_property
     def _means(self) -> pd.DataFrame:

@@ -56,7 +56,7 @@ def pairwise(scores: Scores, comparison: Comparison) -> pd.DataFrame:
     pairs["p_holm"] = pairs["p_holm"].mask(pairs["p"].isna())
     pairs["significant"] = (pairs["p_holm"] < ALPHA) & (pairs["family"] != "exploratory")
     pairs.insert(0, "dataset", scores.code)
-    return pairs.assign(metric=comparison.metric, split=scores.split, simulated=scores.simulated)
+    return pairs.assign(metric=comparison.metric, **scores.marks)
 
 
 def _orient(one: str, other: str, comparison: Comparison) -> tuple[str, str, str]:

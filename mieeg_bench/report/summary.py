@@ -41,8 +41,7 @@ def summary(scores: Scores) -> pd.DataFrame:
         n_folds=pd.Series(scores.n_folds, dtype=float),
         missing_folds=missing,
         evaluation=scores.evaluation,
-        split=scores.split,
-        simulated=scores.simulated,
+        **scores.marks,
     ).reset_index(drop=True)
 
 

@@ -119,8 +119,7 @@ class Tables:
         return Table(self._marked(data), [Grid(caption, header, rows)])
 
     def _marked(self, data: pd.DataFrame) -> pd.DataFrame:
-        scores = self.scores
-        return data.assign(dataset=scores.code, split=scores.split, simulated=scores.simulated)
+        return data.assign(dataset=self.scores.code, **self.scores.marks)
 
     @cached_property
     def pairwise(self) -> Table:

@@ -28,7 +28,7 @@ _CONTROLS = TypeAdapter(list[ControlRecord])
 _TRIAL_COLUMNS = ["dataset", "subject", "session", "run", "trial", "pipeline", "seed", "fold"]
 _RESULT_COLUMNS = [
     *("score", "time", "samples", "samples_test", "n_classes", "subject", "session", "channels"),
-    *("n_sessions", "dataset", "pipeline", "evaluation", "split", "seed", *METRICS),
+    *("n_sessions", "dataset", "pipeline", "evaluation", "split", "align", "seed", *METRICS),
 ]
 
 
@@ -60,7 +60,7 @@ class RunFolder:
                     remove(leftover)
             for leftover in list(self.path.glob(f"report/**/{PARTIAL}*")):
                 remove(leftover)
-            for checkpoint in self._store.glob("checkpoints/*.safetensors"):
+            for checkpoint in self._store.glob("checkpoints/*"):
                 if self.has_fold(checkpoint.stem):
                     remove(checkpoint)
             yield
@@ -130,8 +130,8 @@ class RunFolder:
     def write_stamp(self, text: str) -> None:
         write_text(self._stamp, text)
 
-    def checkpoint_path(self, key: str) -> Path:
-        return self._store / "checkpoints" / f"{key}.safetensors"
+    def checkpoint_path(self, key: str, suffix: str = ".safetensors") -> Path:
+        return self._store / "checkpoints" / f"{key}{suffix}"
 
     def fold_path(self, key: str) -> Path:
         return self._store / "folds" / key
@@ -147,7 +147,14 @@ class RunFolder:
             yield partial
 
     @staticmethod
-    def write_outcome(fold: Path, record: FoldRecord, predictions: pd.DataFrame) -> None:
+    def write_outcome(
+        fold: Path,
+        record: FoldRecord,
+        predictions: pd.DataFrame,
+        calibrated: pd.DataFrame | None = None,
+    ) -> None:
+        if calibrated is not None:
+            calibrated.to_parquet(fold / "calibration.parquet", index=False)
         (fold / "record.json").write_text(record.model_dump_json(), encoding="utf-8")
         predictions.to_parquet(fold / "predictions.parquet", index=False)
 
@@ -245,6 +252,7 @@ class Run:
                     "n_sessions": dataset.n_sessions,
                     "evaluation": evaluation,
                     "split": dataset.split,
+                    "align": self.manifest.study["trials"].get("align") or "none",
                 }
             )
         return pd.DataFrame(rows, columns=_RESULT_COLUMNS)

@@ -21,7 +21,7 @@ from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Scaling
 
 _NETWORK, _STEPS = "network.safetensors", "steps.skops"
-_LIBRARIES = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.")
+_LIBRARIES = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.", "mieeg_bench.models.")
 
 
 def save_model(folder: Path, pipeline: Pipeline) -> None:

@@ -45,6 +45,8 @@ class PipelineRecord(BaseModel):
     param_grid: dict[str, Any] | list[dict[str, Any]] | None = None
     filter_bank: bool = False  # whether it takes the trials in several bands
     code: str = ""  # a digest of the code that fits it
+    augment: list[str] = []
+    space: dict[str, Any] = {}  # the settings that a search could change
 
 
 class Entry(BaseModel):
@@ -68,6 +70,16 @@ class Manifest(BaseModel):
     entries: list[Entry]
 
 
+class CandidateRecord(BaseModel):
+    """One set of settings that a fold's search tried. `score` is None if it failed."""
+
+    settings: dict[str, Any]
+    score: float | None
+    seconds: float
+    chosen: bool = False
+    error: str | None = None
+
+
 class FoldRecord(BaseModel):
     """How one fit went. `curves` maps a network's measures to their value after each epoch."""
 
@@ -83,6 +95,7 @@ class FoldRecord(BaseModel):
     best_epoch: int | None = None
     curves: dict[str, list[float | None]] = {}
     model_not_saved: str | None = None
+    candidates: list[CandidateRecord] = []
 
 
 class ControlRecord(BaseModel):

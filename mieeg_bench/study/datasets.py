@@ -94,7 +94,7 @@ def _paradigm(trials: TrialSettings, dataset: BaseDataset) -> ImageryTrials:
     fmin, fmax = trials.band or (None, None)
     paradigm = ImageryTrials(
         trials.classes, fmin, fmax, trials.tmin, trials.tmax, trials.channels, trials.sfreq,
-        trials.filter, cleaning=_cleaning(trials, dataset),
+        trials.filter, cleaning=_cleaning(trials, dataset), align=trials.align,
     )  # fmt: skip
     with blaming("trials.classes"):
         paradigm.used_events(dataset)

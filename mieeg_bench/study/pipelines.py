@@ -2,7 +2,7 @@
 
 import inspect
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,19 @@ from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.study.loading import blaming
 from mieeg_bench.study.reading import read_yaml
-from mieeg_bench.study.schema import PipelineChoice, Section, Settings, Study, Text, check_distinct
+from mieeg_bench.study.schema import (
+    PipelineChoice,
+    Search,
+    Section,
+    Settings,
+    Study,
+    Text,
+    check_distinct,
+)
 from mieeg_bench.study.shipped import shipped
+from mieeg_bench.study.spaces import resolve_space
 from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.augmentation import check_augment
 from mieeg_bench.training.networks import check_arguments, find_network, import_object
 from mieeg_bench.training.settings import TRAINING_SETTINGS, check_training
 
@@ -52,6 +62,9 @@ class Recipe:
     steps: list[dict[str, Any]]
     param_grid: Grid | list[Grid] | None = None
     filter_bank: FilterBank | None = None
+    augment: tuple[str, ...] = ()
+    search: Search | None = None
+    space: dict[str, Any] = field(default_factory=dict)  # the settings that the search may change
 
     @property
     def network(self) -> dict[str, Any] | None:
@@ -85,10 +98,19 @@ def resolve_pipelines(study: Study, folder: Path) -> list[Recipe]:
     """Read and check the study's pipelines. Paths are relative to `folder`."""
     with blaming("training"):
         check_training(study.training)
+    with blaming("augment"):
+        check_augment(study.augment or [])
     recipes = []
     for index, choice in enumerate(study.pipelines):
         with blaming(f"pipelines[{index}]"):
-            recipes.append(_changed(_find(choice.base, folder), choice, study.training))
+            recipe = _changed(_find(choice.base, folder), choice, study.training)
+            augment = (study.augment or []) if choice.augment is None else choice.augment
+            with blaming("augment"):
+                check_augment(augment)
+            recipe = replace(recipe, augment=tuple(augment))
+            if study.search is not None:
+                recipe = replace(recipe, search=study.search, space=resolve_space(recipe, choice))
+            recipes.append(recipe)
     names = [recipe.name for recipe in recipes]
     try:
         check_distinct(names)

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from mieeg_bench.alignments import check_alignment
 from mieeg_bench.errors import InputError, did_you_mean
 
 
@@ -51,6 +52,17 @@ def _no_truth_value(value: Any) -> Any:
     return value
 
 
+def _alignment(value: Any) -> Any:
+    if value in (None, False, "none"):
+        return None
+    check_alignment(value)
+    return value
+
+
+def _list_or_none(value: Any) -> Any:
+    return [] if value in (False, "none") else value if value is None else _as_list(value)
+
+
 Text = Annotated[str, Field(min_length=1, max_length=200)]
 Number = Annotated[float, BeforeValidator(_no_truth_value)]
 Whole = Annotated[int, BeforeValidator(_no_truth_value)]
@@ -58,6 +70,9 @@ Subject = Annotated[int | str, PlainValidator(_subject)]
 _SOME = (Field(min_length=1), BeforeValidator(_as_list))
 Names = Annotated[list[Text], *_SOME, AfterValidator(check_distinct)]
 Subjects = Annotated[list[Subject], *_SOME, AfterValidator(check_distinct)]
+Augment = Annotated[
+    Annotated[list[Text], AfterValidator(check_distinct)] | None, BeforeValidator(_list_or_none)
+]
 Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 
 
@@ -143,6 +158,7 @@ class TrialSettings(Section):
     notch: Annotated[list[Annotated[Number, Field(gt=1)]], *_SOME] | None = None
     bad_channels: Annotated[dict[Subject, Names], BeforeValidator(_by_subject)] | None = None
     max_amplitude: Annotated[Number, Field(gt=0)] | None = None
+    align: Annotated[str | None, BeforeValidator(_alignment)] = None
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
@@ -171,6 +187,28 @@ class PipelineChoice(Section):
     base: Annotated[str, Field(min_length=1)]
     model: Settings = {}
     training: Settings = {}
+    augment: Augment = None  # None takes the study's
+    space: Settings = {}
+
+
+class Search(Section):
+    """The budget that every pipeline gets in every fold."""
+
+    candidates: Annotated[Whole, Field(ge=2, le=1000)] = 20
+    folds: Annotated[Whole, Field(ge=2, le=20)] = 3
+
+
+class Calibration(Section):
+    """How many of a test subject's first trials adapt the model, and for how long."""
+
+    trials: Annotated[
+        list[Annotated[Whole, Field(ge=0)]],
+        Field(min_length=1, max_length=50),
+        BeforeValidator(_as_list),
+        AfterValidator(check_distinct),
+        AfterValidator(lambda counts: sorted({0, *counts})),
+    ]
+    epochs: Annotated[Whole, Field(ge=1, le=10_000)] = 10
 
 
 class Study(Section):
@@ -184,3 +222,14 @@ class Study(Section):
         list[Annotated[Whole, Field(ge=0, lt=2**32)]], *_SOME, AfterValidator(check_distinct)
     ] = [2024]
     training: Settings = {}
+    augment: Augment = None
+    search: Search | None = None
+    calibration: Calibration | None = None
+
+    @model_validator(mode="after")
+    def _sections_suit_each_other(self) -> Self:
+        if self.calibration and self.evaluation.name != "CrossSubject":
+            raise InputError("`calibration` adapts to new subjects. Use CrossSubject with it.")
+        if self.search is None and any(choice.space for choice in self.pipelines):
+            raise InputError("a pipeline's `space` needs a budget. Add `search: {candidates: 20}`.")
+        return self

@@ -27,6 +27,7 @@ BASE = {
 }
 WITHIN = {"evaluation": {"name": "WithinSession", "folds": 2}}
 SESSIONS = {"evaluation": {"name": "CrossSession"}}
+SEARCH = {"search": {"candidates": 2}}
 THREE = {
     "datasets.0.parameters": DATA | {"classes": ["left_hand", "right_hand", "feet"]},
     "trials.classes": ["left_hand", "right_hand"],
@@ -85,6 +86,16 @@ CHANGES = [
     ("trials.bad_channels", {2: ["Cz"]}, "True"),
     ("trials.bad_channels", {2: ["Cz"]}, "subject == 2", WITHIN),
     ("trials.max_amplitude", 1e6, "False"),
+    ("trials.align", "euclidean", "True"),
+    ("trials.align", "causal-euclidean", "True", {"trials.align": "euclidean"}),
+    ("trials.align", "none", "False"),
+    ("augment", "segments", "True"),
+    ("pipelines.1.augment", "segments", "pipeline == 'EEGNet'"),
+    ("pipelines.1.augment", "none", "pipeline == 'EEGNet'", {"augment": "segments"}),
+    ("search", {"candidates": 2}, "True"),
+    ("search.folds", 2, "True", SEARCH),
+    ("pipelines.1.space", {"training.lr": [0.1, 0.01]}, "pipeline == 'EEGNet'", SEARCH),
+    ("calibration", {"trials": [4]}, "True"),
 ]
 
 

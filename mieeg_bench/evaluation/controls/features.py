@@ -71,7 +71,7 @@ def _of_all(dataset: DatasetPlan, measure: Callable[[np.ndarray], np.ndarray]) -
 def before_cue(dataset: DatasetPlan) -> Seen:
     """Cut the second before each cue from the unfiltered recording, which no filter has smeared."""
     paradigm = copy(dataset.source.paradigm)
-    band, paradigm.filters = paradigm.filters[0], [[None, None]]
+    band, paradigm.filters, paradigm.align = paradigm.filters[0], [[None, None]], None
     # A user's trials can start after their marker, which is the cue. MOABB's start at the cue.
     own = dataset.source.dataset
     paradigm.tmax = -max(own.interval[0], 0) if isinstance(own, Recordings) else 0

@@ -1,0 +1,86 @@
+"""Fitting a pipeline to some trials, and predicting others."""
+
+import random
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import mne
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_limits
+
+from mieeg_bench.signal.mapped import MappedTrials
+from mieeg_bench.signal.trials import TrialInfo, Trials
+from mieeg_bench.study.pipelines import Recipe
+from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.checkpoint import Checkpoint
+
+
+@dataclass(frozen=True)
+class Side:
+    """A fold's training or test trials: their table, and the file of each subject in it."""
+
+    table: pd.DataFrame
+    files: dict[Any, Path]
+    info: TrialInfo
+
+    def take(self, rows: np.ndarray) -> "Side":
+        return replace(self, table=self.table.iloc[rows])
+
+    def mapped(self) -> MappedTrials:
+        subjects, rows = self.table["subject"].to_numpy(), self.table["trial"].to_numpy()
+        return MappedTrials(self.files, subjects, rows, self.info)
+
+    def trials_for(self, recipe: Recipe) -> Trials | MappedTrials:
+        return self.mapped() if recipe.is_plain_network else self.mapped().load()
+
+
+@contextmanager
+def one_quiet_thread() -> Iterator[None]:
+    with threadpool_limits(1), mne.use_log_level("error"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        yield
+
+
+def fit_pipeline(
+    recipe: Recipe,
+    train: Side,
+    classes: list[str],
+    seed: int,
+    device: str,
+    checkpoint: Checkpoint | None = None,
+) -> Pipeline:
+    """Return the fitted pipeline, which predicts each class's position in `classes`."""
+    estimator = recipe.build(seed, device)
+    resuming = {}
+    if recipe.network is not None and not recipe.param_grid:
+        resuming[f"{estimator.steps[-1][0]}__checkpoint"] = checkpoint
+    # For steps of the user's that take no seed.
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+    y = np.searchsorted(classes, train.table["label"])
+    estimator.fit(train.trials_for(recipe), y, **resuming)
+    return getattr(estimator, "best_estimator_", estimator)
+
+
+def predict(
+    pipeline: BaseEstimator, trials: Trials | MappedTrials, n_classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return class indices, and probabilities that are NaN if the pipeline gives none."""
+    if not hasattr(pipeline, "predict_proba"):
+        return np.asarray(pipeline.predict(trials)), np.full((len(trials), n_classes), np.nan)
+    probabilities = np.zeros((len(trials), n_classes))
+    probabilities[:, pipeline.classes_] = pipeline.predict_proba(trials)
+    if np.isnan(probabilities).any():
+        raise FloatingPointError("The pipeline gave NaN for a probability.")
+    if isinstance(pipeline[-1], NetworkClassifier):
+        return probabilities.argmax(1), probabilities
+    return np.asarray(pipeline.predict(trials)), probabilities

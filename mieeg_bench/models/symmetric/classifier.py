@@ -1,0 +1,143 @@
+"""The classifier of the pipeline `Best`."""
+
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+from typing import Any, Self
+
+import numpy as np
+from pyriemann.geometry.base import invsqrtm, logm
+from pyriemann.geometry.mean import mean_logeuclid
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_is_fitted
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.models.symmetric.ridge import RidgeFit, fit_ridge
+from mieeg_bench.models.symmetric.views import VIEWS, blur_matrix, mirror_order, view_of
+from mieeg_bench.signal.electrodes import canonical_order
+from mieeg_bench.signal.trials import Trials, pick_channels, with_features
+
+_LEAST_SUBJECTS = 3
+_LEAST_SAMPLES = 2
+_RIDGE = 1e-6
+
+
+class SymmetricTangentClassifier(ClassifierMixin, BaseEstimator):
+    """Ridge regression on the log-covariances of a trial's parts, for each pair of classes.
+
+    Each pair takes the view and the penalty that best predict left-out training subjects, or
+    left-out trials where there are fewer than three subjects.
+
+    Parameters
+    ----------
+    cuts : where a trial is cut into parts, as rising fractions of its length.
+    shrinkage : how far each whitened covariance moves towards a multiple of the identity.
+    """
+
+    def __init__(self, cuts: Sequence[float] = (0.25, 0.5), shrinkage: float = 0.05) -> None:
+        self.cuts = cuts
+        self.shrinkage = shrinkage
+
+    def fit(self, X: Trials, y: Sequence[Any] | np.ndarray) -> Self:
+        trials = _plain(X)
+        assert trials.info is not None
+        self.classes_, indices = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2 or not 0 < self.shrinkage <= 1:
+            raise InputError("Best needs two classes or more, and a shrinkage above 0 and up to 1.")
+        names = trials.info.ch_names
+        self.ch_names_ = [names[index] for index in canonical_order(names)]
+        self.size_ = [trials.info.n_times, trials.info.sfreq]
+        self.mirror_, self.blur_ = mirror_order(self.ch_names_), blur_matrix(self.ch_names_)
+        covariances = self._covariances(trials)
+        self.whitener_ = invsqrtm(mean_logeuclid(_shrunk(covariances.mean(1), _RIDGE)))
+        logarithms = self._logarithms(covariances)
+
+        pairs = list(combinations(range(len(self.classes_)), 2))
+        best: dict[tuple[int, int], tuple[RidgeFit, tuple[str, str]]] = {}
+        for view in VIEWS:
+            features = view_of(logarithms, view, self.mirror_, self.blur_)
+            for pair in pairs if features.size else ():
+                rows = np.isin(indices, pair)
+                targets = np.where(indices[rows] == pair[1], 1.0, -1.0)
+                found = fit_ridge(features[rows], targets, _groups(trials.subjects, rows))
+                if pair not in best or found.error < best[pair][0].error:
+                    best[pair] = found, view
+        self.views_ = [best[pair][1] for pair in pairs]
+        self.weights_, self.intercepts_ = [], []
+        for pair in pairs:
+            found = best[pair][0]
+            slope = _slope(found.held_out, indices[np.isin(indices, pair)] == pair[1])
+            self.weights_.append(slope * found.weights)
+            self.intercepts_.append(float(slope * found.intercept))
+        return self
+
+    def predict_proba(self, X: Trials) -> np.ndarray:
+        """Couple the pairs' probabilities as Price and others (1994) do."""
+        check_is_fitted(self, "weights_")
+        logarithms = self._logarithms(self._covariances(_plain(X)))
+        n_classes = len(self.classes_)
+        wins = np.ones((len(logarithms), n_classes, n_classes))
+        for (first, second), view, weights, intercept in zip(
+            combinations(range(n_classes), 2), self.views_, self.weights_, self.intercepts_,
+            strict=True,
+        ):  # fmt: skip
+            logits = view_of(logarithms, view, self.mirror_, self.blur_) @ weights + intercept
+            logits = logits.clip(-30, 30)
+            wins[:, second, first], wins[:, first, second] = expit(logits), expit(-logits)
+        coupled = 1 / ((1 / wins).sum(2) - (n_classes - 1))
+        return coupled / coupled.sum(1, keepdims=True)
+
+    def predict(self, X: Trials) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(1)]
+
+    def _covariances(self, trials: Trials) -> np.ndarray:
+        """Return (trials, parts, channels, channels)."""
+        assert trials.info is not None
+        n_times, sfreq = self.size_
+        if [trials.info.n_times, trials.info.sfreq] != [n_times, sfreq]:
+            raise InputError(f"Best was trained on {n_times} samples at {sfreq:g} Hz. Cut alike.")
+        edges = [0, *(round(cut * n_times) for cut in self.cuts), n_times]
+        if np.diff(edges).min() < _LEAST_SAMPLES:
+            raise InputError(
+                f"cuts {self.cuts} leave a part with fewer than {_LEAST_SAMPLES} samples. "
+                "Give rising fractions between 0 and 1, or longer trials."
+            )
+        x = np.asarray(pick_channels(trials, self.ch_names_))
+        if not np.isfinite(x).all():
+            raise InputError("The trials hold NaN or infinite values. Drop or repair those trials.")
+        parts = [[np.cov(trial[:, a:b], bias=True) for a, b in pairwise(edges)] for trial in x]
+        return np.reshape(parts, (len(x), len(edges) - 1, x.shape[1], x.shape[1]))
+
+    def _logarithms(self, covariances: np.ndarray) -> np.ndarray:
+        return logm(_shrunk(self.whitener_ @ covariances @ self.whitener_, self.shrinkage))
+
+
+def _plain(X: Trials) -> Trials:
+    if not isinstance(X, Trials) or X.info is None:
+        raise InputError(
+            "Best needs channel names, and got a bare array. Pass the trials of `ImageryTrials`, "
+            "and put no step before it that drops the names."
+        )
+    return with_features(X, None)
+
+
+def _shrunk(covariances: np.ndarray, shrinkage: float) -> np.ndarray:
+    """A flat trial gets the identity."""
+    n_chans = covariances.shape[-1]
+    variances = np.trace(covariances, axis1=-2, axis2=-1)[..., None, None] / n_chans
+    target = np.where(variances > 0, shrinkage * variances, 1) * np.eye(n_chans)
+    return (1 - shrinkage) * covariances + target
+
+
+def _groups(subjects: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    if subjects is None or len(np.unique(subjects[rows])) < _LEAST_SUBJECTS:
+        return None
+    return subjects[rows]
+
+
+def _slope(held_out: np.ndarray, is_second: np.ndarray) -> float:
+    """Return the factor from scores to logits. It stays positive, so it changes no pair's winner."""
+    spread = np.sqrt(np.square(held_out).mean()) or 1.0
+    logistic = LogisticRegression(fit_intercept=False).fit(held_out[:, None] / spread, is_second)
+    return max(logistic.coef_.item(), 0.01) / spread

@@ -1,0 +1,52 @@
+"""Re-centring a session's trials without their labels, to a mean covariance of the identity."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pyriemann.geometry.base import invsqrtm
+from pyriemann.geometry.geodesic import geodesic
+from pyriemann.geometry.mean import gmean
+
+from mieeg_bench.alignments import check_alignment
+
+# The average reference, an interpolated channel and a flat one each leave a direction empty.
+_RIDGE = 1e-8
+
+
+def align(x: np.ndarray, method: str | None) -> np.ndarray:
+    """Whiten one session's trials (trials, channels, times), given in the order of recording.
+
+    A causal method whitens each trial with the mean of itself and those before it.
+    """
+    check_alignment(method)
+    if method is None:
+        return x
+    metric = "riemann" if method.endswith("riemannian") else "euclid"
+    x = np.asarray(x, dtype=np.float64)
+    centred = x - x.mean(-1, keepdims=True)
+    # A trial that is flat throughout has no covariance, and would drag a Riemannian mean to zero.
+    live, aligned = np.flatnonzero(np.ptp(x, axis=-1).any(-1)), np.zeros_like(x)
+    if len(live) == 0:
+        return aligned
+    covariances = (centred @ centred.mT)[live] / x.shape[-1]
+    variances = np.trace(covariances, axis1=1, axis2=2) / x.shape[1]
+    covariances += _RIDGE * variances[:, None, None] * np.eye(x.shape[1])
+    if method.startswith("causal"):
+        mean = covariances[0]
+        for count, (row, covariance) in enumerate(zip(live, covariances, strict=True), start=1):
+            mean = geodesic(mean, covariance, 1 / count, metric=metric)
+            aligned[row] = invsqrtm(mean) @ centred[row]
+    else:
+        aligned[live] = invsqrtm(gmean(covariances, metric=metric)) @ centred[live]
+    return aligned
+
+
+def align_sessions(x: np.ndarray, sessions: Sequence[Any], method: str | None) -> np.ndarray:
+    """Align one subject's trials, each session by itself."""
+    if method is None:
+        return x
+    aligned, names = np.empty(x.shape), np.asarray(sessions)
+    for name in set(names.tolist()):
+        aligned[names == name] = align(x[names == name], method)
+    return aligned

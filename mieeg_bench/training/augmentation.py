@@ -1,0 +1,5 @@
+"""Augmenting training trials."""
+
+
+def check_augment(names, classes=None, ch_names=None) -> None:
+    pass
