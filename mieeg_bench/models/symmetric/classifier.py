@@ -137,7 +137,7 @@ def _groups(subjects: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
 
 
 def _slope(held_out: np.ndarray, is_second: np.ndarray) -> float:
-    """Return the factor from scores to logits. It stays positive, so it changes no pair's winner."""
+    """Return the factor from scores to logits. Being positive, it changes no winner."""
     spread = np.sqrt(np.square(held_out).mean()) or 1.0
     logistic = LogisticRegression(fit_intercept=False).fit(held_out[:, None] / spread, is_second)
     return max(logistic.coef_.item(), 0.01) / spread
