@@ -10,7 +10,11 @@ _SHARED = 0.05  # the part of a window that two trials may have in common
 
 
 def check_no_leak(
-    table: pd.DataFrame, checksums: np.ndarray, seconds: float, folds: list[Split]
+    table: pd.DataFrame,
+    checksums: np.ndarray,
+    seconds: float,
+    folds: list[Split],
+    other_split: str = "use `split: runs`",
 ) -> None:
     """`checksums` has one number for each trial's signal, and `seconds` is a trial's length."""
     rows = pd.Series(np.arange(len(table)))
@@ -23,7 +27,7 @@ def check_no_leak(
         (
             previous,
             f"overlap, as a trial lasts {seconds:g} s. If a marker is repeated, mend it. "
-            "Otherwise shorten the window or use `split: runs`.",
+            f"Otherwise shorten the window or {other_split}.",
         ),
     )
     for partner, cause in causes:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
 from mieeg_bench.study.loading import blaming
 from mieeg_bench.study.pipelines import Recipe
-from mieeg_bench.training.augmentation import check_augment
+from mieeg_bench.training.augmentation import check_augment, needs_plain_trials
 from mieeg_bench.training.networks import build_network
 
 
@@ -40,10 +40,11 @@ class DatasetPlan:
         with blaming(f"evaluation of {source.dataset.code}"):
             self.folds = plan_folds(self.table, study.evaluation)
             checksums = np.concatenate([trials.checksums for trials in subjects])
-            check_no_leak(self.table, checksums, self.info.n_times / self.info.sfreq, self.folds)
+            seconds = self.info.n_times / self.info.sfreq
+            check_no_leak(self.table, checksums, seconds, self.folds)
         if study.calibration is not None:
             with blaming(f"calibration on {source.dataset.code}"):
-                check_calibration(study.calibration, self.table, self.folds)
+                check_calibration(study.calibration, self.table, checksums, seconds, self.folds)
         for recipe in recipes:
             with blaming(f"augment on {source.dataset.code}"):
                 check_augment(recipe.augment, source.classes, self.info.ch_names)
@@ -162,7 +163,8 @@ def features_for(recipe: Recipe, info: TrialInfo, n_classes: int) -> Features | 
         network = build_network(settings["network"], settings["model"], info, n_classes)
     if recipe.param_grid or recipe.search or not hasattr(network, "features_type"):
         return None
-    return network.features  # type: ignore[return-value]
+    features = cast(Features | None, network.features)
+    return None if needs_plain_trials(recipe.augment, features) else features
 
 
 def _common_info(subjects: list[SubjectTrials], code: str) -> TrialInfo:
