@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
+from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
@@ -21,6 +22,7 @@ from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.study.pipelines import Recipe
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.copies import WithCopies
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,34 @@ def fit_pipeline(
     resuming = {}
     if recipe.network is not None and not recipe.param_grid:
         resuming[f"{estimator.steps[-1][0]}__checkpoint"] = checkpoint
+    if recipe.augment:
+        estimator = _augmenting(estimator, recipe.augment, classes, seed)
     # For steps of the user's that take no seed.
     random.seed(seed)
     np.random.seed(seed)
     torch.manual_seed(seed)
     y = np.searchsorted(classes, train.table["label"])
     estimator.fit(train.trials_for(recipe), y, **resuming)
-    return getattr(estimator, "best_estimator_", estimator)
+    fitted = getattr(estimator, "best_estimator_", estimator)
+    return fitted.pipeline if isinstance(fitted, WithCopies) else fitted
+
+
+def _augmenting(
+    estimator: Pipeline | GridSearchCV, names: tuple[str, ...], classes: list[str], seed: int
+) -> BaseEstimator:
+    """A network that gets the trials directly augments each batch. All others get copies."""
+    pipeline = estimator.estimator if isinstance(estimator, GridSearchCV) else estimator
+    if isinstance(pipeline[0], NetworkClassifier):
+        pipeline[0].set_params(augment=names, class_names=classes)
+        return estimator
+    copying = WithCopies(pipeline, names, classes, seed)
+    if not isinstance(estimator, GridSearchCV):
+        return copying
+    grids = [
+        {f"pipeline__{key}": values for key, values in grid.items()}
+        for grid in ParameterGrid(estimator.param_grid).param_grid
+    ]
+    return estimator.set_params(estimator=copying, param_grid=grids)
 
 
 def predict(

@@ -1,5 +1,6 @@
 """RMF-Net, the regional multi-mode fusion network."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from numbers import Real
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.layers.cross_region import CrossRegionFusion
 from mieeg_bench.models.layers.fast_elu import FastELU
-from mieeg_bench.models.layers.mode_fusion import ModeFusion
+from mieeg_bench.models.layers.mode_fusion import ModeFusion, modes_from_gains
 from mieeg_bench.models.layers.norm_activation import norm_activation
 from mieeg_bench.models.layers.spatial_temporal import SpatialTemporalConv
 from mieeg_bench.signal.mvmd import ALPHA, MAX_ITER, N_MODES, TOL
@@ -140,14 +141,18 @@ class RMFNet(EEGModuleMixin, nn.Module):
         )
         self.final_layer = nn.Linear(N_MAPS * (self.n_times // POOL), self.n_outputs)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Map trials (batch, channels, times), or their `RegionModes`, to logits."""
+    def forward(self, x: Tensor, modes: Sequence[Tensor] | None = None) -> Tensor:
+        """Map trials (batch, channels, times), or their `RegionModes`, to logits.
+
+        `modes`, laid out as `region_modes` gives them, take the place of the trials' own.
+        """
         self._check_input(x)
         trials = x if x.ndim == 3 else x[:, :, 0]
-        maps = [
-            branch(trials, gains)
-            for branch, gains in zip(self.branches, self._gains(x), strict=True)
-        ]
+        if self.features is None:
+            maps = [branch(trials, None) for branch in self.branches]
+        else:
+            regions = self.region_modes(x) if modes is None else modes
+            maps = [branch(trials, own) for branch, own in zip(self.branches, regions, strict=True)]
         norm, activation, pool, dropout, flatten = self.head
         pooled = pool(norm_activation(self.fusion(maps), cast(nn.BatchNorm1d, norm), activation))
         return self.final_layer(flatten(dropout(pooled.contiguous())))
@@ -173,10 +178,16 @@ class RMFNet(EEGModuleMixin, nn.Module):
             for kind, parts in outputs.items()
         }
 
-    def _gains(self, x: Tensor) -> list[Tensor] | list[None]:
+    def region_modes(self, x: Tensor) -> Iterator[Tensor]:
+        """Yield each region's modes (batch, modes, the region's channels, times)."""
+        trials = x if x.ndim == 3 else x[:, :, 0]
+        for branch, gains in zip(self.branches, self._gains(x), strict=True):
+            yield modes_from_gains(trials.index_select(1, cast(Tensor, branch.channels)), gains)
+
+    def _gains(self, x: Tensor) -> list[Tensor]:
         """Return each region's gains (batch, modes, times). No gradient passes through MVMD."""
         if self.features is None:
-            return [None] * len(self.branches)
+            raise InputError("This RMFNet has no modes. Build it with mvmd=True.")
         packed = x.detach()
         if x.ndim == 3:
             trials = packed.float().cpu().numpy()
@@ -213,11 +224,11 @@ class RegionBranch(nn.Module):
         self.norm = nn.BatchNorm1d(N_MAPS)
         self.activation = activation()
 
-    def forward(self, trials: Tensor, gains: Tensor | None) -> Tensor:
+    def forward(self, trials: Tensor, modes: Tensor | None) -> Tensor:
         """Map whole trials (batch, channels, times) to the region's maps (batch, maps, times)."""
         x = trials.index_select(1, self.channels)
         if self.mode_fusion is not None:
-            x = self.mode_fusion(x, gains)
+            x = self.mode_fusion(x, modes)
         return norm_activation(self.convolution(x), self.norm, self.activation)
 
     def extra_repr(self) -> str:

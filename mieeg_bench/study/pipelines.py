@@ -104,7 +104,8 @@ def resolve_pipelines(study: Study, folder: Path) -> list[Recipe]:
     for index, choice in enumerate(study.pipelines):
         with blaming(f"pipelines[{index}]"):
             recipe = _changed(_find(choice.base, folder), choice, study.training)
-            augment = (study.augment or []) if choice.augment is None else choice.augment
+            in_file = (recipe.network or {}).pop("augment", None) or []
+            augment = next(a for a in (choice.augment, study.augment, in_file) if a is not None)
             with blaming("augment"):
                 check_augment(augment)
             recipe = replace(recipe, augment=tuple(augment))

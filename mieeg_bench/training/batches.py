@@ -62,12 +62,12 @@ class Batches(torch.utils.data.Dataset):
         """Keep all these trials scaled on the device, if they fit."""
         if len(self) == 0:
             return self
-        first = self[np.arange(1)][0][0]
+        first = self._read(self.rows[:1])[0][0]
         if len(self) * first.nbytes <= _room_on(device):
             values = torch.empty((len(self), *first.shape), device=device)
             for start in range(0, len(self), _CHUNK):
-                chunk = np.arange(start, min(start + _CHUNK, len(self)))
-                values[start : start + _CHUNK] = self[chunk][0]
+                chunk = slice(start, start + _CHUNK)
+                values[chunk] = self._read(self.rows[chunk])[0]
             self._held = values, torch.from_numpy(self.y[self.rows]).to(device)
         return self
 

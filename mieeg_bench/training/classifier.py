@@ -18,12 +18,14 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.signal.electrodes import canonical_order
 from mieeg_bench.signal.mapped import MappedTrials
 from mieeg_bench.signal.trials import TrialInfo, Trials, pick_channels, with_features
+from mieeg_bench.training.augmentation import Augmentation, check_augment, needs_plain_trials
+from mieeg_bench.training.augmented_batches import augmented
 from mieeg_bench.training.batches import Batches, EvenLoader, Scaling
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.networks import build_network, choose_device, find_network
 from mieeg_bench.training.settings import TRAINING_SETTINGS, check_training
 from mieeg_bench.training.trainer import Trainer
-from mieeg_bench.training.validation import split_validation
+from mieeg_bench.training.validation import Split, split_validation
 
 Input: TypeAlias = np.ndarray | mne.BaseEpochs | MappedTrials
 
@@ -44,9 +46,11 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     min_epochs : the epoch from which `patience` is counted.
     validation : the share of the training data that chooses the epoch. With 0 the last is kept.
     standardize : z-score each channel with statistics of the training trials.
+    augment : any of "segments" and "mirror", each applied to half the trials of every batch.
+    class_names : the sorted names whose positions `y` holds, if it is numbers. "mirror" needs them.
     threads : CPU threads. The last digits of gradients depend on it, so it is never automatic.
     device : "auto" (a GPU if there is one), "cpu", "cuda" or "cuda:N".
-    random_state : seeds the weights, the batches, dropout and the validation cut.
+    random_state : seeds the weights, the batches, dropout, augmentation and the validation cut.
     """
 
     def __init__(
@@ -63,6 +67,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         min_epochs: int = 0,
         validation: float = 0.2,
         standardize: bool = True,
+        augment: Sequence[str] = (),
+        class_names: Sequence[str] | None = None,
         threads: int = 1,
         device: str = "auto",
         random_state: int = 2024,
@@ -78,15 +84,25 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.min_epochs = min_epochs
         self.validation = validation
         self.standardize = standardize
+        self.augment = augment
+        self.class_names = class_names
         self.threads = threads
         self.device = device
         self.random_state = random_state
 
     def fit(
-        self, X: Input, y: Sequence[Any] | np.ndarray, checkpoint: Checkpoint | None = None
+        self,
+        X: Input,
+        y: Sequence[Any] | np.ndarray,
+        checkpoint: Checkpoint | None = None,
+        split: Split | None = None,
     ) -> Self:
-        """Train. With a `checkpoint`, go on from the epoch that it holds, and keep it current."""
+        """Train. With a `checkpoint`, go on from the epoch that it holds, and keep it current.
+
+        A `split` takes the place of the validation cut.
+        """
         check_training({name: getattr(self, name) for name in TRAINING_SETTINGS})
+        check_augment(self.augment)
         trials, info = _as_trials(X)
         classes, indices = np.unique(np.asarray(y), return_inverse=True)
         if indices.shape != (len(trials),) or len(classes) < 2:
@@ -100,17 +116,21 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 "trials or `Epochs`, and put no step before it that drops the names."
             )
         names = tuple(info.ch_names[index] for index in canonical_order(info.ch_names))
+        augmentation = Augmentation(self.augment, self._names_of(classes), names)
         with self._reproducibly():
             self.assemble(replace(info, ch_names=names), classes)
-            trials = self._conform(trials)
-            train, valid = split_validation(
-                indices, trials.subjects, self.validation, self.random_state
+            plain, trials = self._plain_to_join(trials), self._conform(trials)
+            train, valid, copies = split or Split(
+                *split_validation(indices, trials.subjects, self.validation, self.random_state)
             )
             if self.standardize:
                 self.scaling_ = Scaling.fit(trials, train)
-            training = Batches(trials, indices, train, self.scaling_)
             if fit_constants := getattr(self.module_, "fit_constants", None):  # as GraphCSPNet has
-                fit_constants(x for x, _ in EvenLoader(training, self.batch_size))
+                originals = Batches(trials, indices, train, self.scaling_)
+                fit_constants(x for x, _ in EvenLoader(originals, self.batch_size))
+            training = Batches(trials, indices, np.concatenate([train, copies]), self.scaling_)
+            if self.augment:
+                training = augmented(training, augmentation, self.module_, plain)
             self.best_epoch_ = self.trainer_.run(
                 training.hold_on(self.trainer_.device),
                 Batches(trials, indices, valid, self.scaling_).hold_on(self.trainer_.device),
@@ -173,6 +193,34 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         if weights is not None:
             self.assemble(self.info_, self.classes_).module_.load_state_dict(weights)
             self.scaling_ = state["scaling_"]
+
+    def _names_of(self, classes: np.ndarray) -> list[str]:
+        if "mirror" not in self.augment or classes.dtype.kind in "OSU":
+            return classes.astype(str).tolist()
+        names = list(self.class_names or ())
+        if names != sorted(set(names)) or not set(classes.tolist()) <= set(range(len(names))):
+            raise InputError(
+                f"`mirror` must know what the labels {classes.tolist()} stand for. Pass names as "
+                "labels, or list all classes alphabetically, as MOABB numbers them from 0: "
+                "class_names=['feet', 'left_hand', 'right_hand']."
+            )
+        return [names[int(index)] for index in classes]
+
+    def _plain_to_join(self, trials: Trials | MappedTrials) -> Trials | MappedTrials | None:
+        """Return the plain trials in the network's channel order, if augmentation needs them."""
+        if not needs_plain_trials(self.augment, self.info_.features):
+            return None
+        assert trials.info is not None
+        if trials.info.features is not None:
+            raise InputError(
+                "`segments` cuts signals, but the paradigm gives matrices. Use `ImageryTrials`: "
+                f"{self.network} then computes its own."
+            )
+        if isinstance(trials, MappedTrials):
+            if trials.info.ch_names == self.info_.ch_names:
+                return trials
+            trials = trials.load(np.float32)
+        return pick_channels(trials, self.info_.ch_names)
 
     def _conform(self, trials: Trials | MappedTrials) -> Trials | MappedTrials:
         """Bring trials into the channel order and the form that the network was built for."""

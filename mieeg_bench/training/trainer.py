@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from braindecode import EEGClassifier
+from skorch.utils import to_device
 from spd_learn.modules import SPDBatchNormMean
 from torch import Tensor, nn
 
@@ -103,11 +104,14 @@ class Trainer(EEGClassifier):
             raise FloatingPointError(f"The loss became {total} in epoch {epoch}. Lower `lr`.")
         return total.item() / len(train)
 
-    def train_step_single(self, batch: tuple[Tensor, Tensor], **_: Any) -> dict[str, Tensor]:
+    def train_step_single(self, batch: tuple[Any, Tensor], **_: Any) -> dict[str, Tensor]:
         """Sum the losses of all heads, and report that of the head which predicts."""
-        x, y = (part.to(self.device) for part in batch)
+        x, y = to_device(batch, self.device)
         network = self.module_.train()
-        heads = network.training_logits(x) if hasattr(network, "training_logits") else [network(x)]
+        if hasattr(network, "training_logits"):
+            heads = network.training_logits(x)
+        else:
+            heads = [network(**x) if isinstance(x, dict) else network(x)]
         losses = torch.stack([self.criterion_(logits, y) for logits in heads])
         losses.sum().backward()
         return {"loss": losses[-1], "y_pred": heads[-1]}

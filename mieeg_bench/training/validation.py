@@ -1,8 +1,18 @@
 """Cutting validation trials from the training trials."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 MIN_SUBJECTS = 5
+
+
+class Split(NamedTuple):
+    """The rows to train on, those to validate on, and augmented copies of the first."""
+
+    train: np.ndarray
+    valid: np.ndarray
+    copies: np.ndarray = np.empty(0, np.int64)
 
 
 def split_validation(

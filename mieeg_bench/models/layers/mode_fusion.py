@@ -15,9 +15,9 @@ class ModeFusion(nn.Module):
         self.mode_attention = _attention(n_chans, hidden, n_modes, bias=False)
         self.adaptive_fusion = _attention(n_chans, n_chans, 2, bias=True)
 
-    def forward(self, x: Tensor, gains: Tensor) -> Tensor:
-        """Fuse signals (batch, channels, times) with the modes of gains (batch, modes, times)."""
-        fused = (self.mode_attention(x)[:, :, None] * _modes(x, gains)).sum(dim=1)
+    def forward(self, x: Tensor, modes: Tensor) -> Tensor:
+        """Fuse signals (batch, channels, times) with modes (batch, modes, channels, times)."""
+        fused = (self.mode_attention(x)[:, :, None] * modes).sum(dim=1)
         raw_share, fused_share = self.adaptive_fusion(x + fused).split(1, dim=1)
         return raw_share * x + fused_share * fused
 
@@ -42,7 +42,7 @@ def _attention(n_chans: int, hidden: int, n_choices: int, bias: bool) -> nn.Sequ
     )
 
 
-def _modes(x: Tensor, gains: Tensor) -> Tensor:
+def modes_from_gains(x: Tensor, gains: Tensor) -> Tensor:
     """Return `idct(gains * dct(x))` as (batch, modes, channels, times). Torch has no DCT."""
     n_times = x.shape[-1]
     mirrored = torch.fft.rfft(torch.cat([x, x.flip(-1)], dim=-1))

@@ -1,0 +1,115 @@
+"""Training batches that are augmented afresh each time, in the form that their network takes."""
+
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mieeg_bench.models.rmfnet import RMFNet
+from mieeg_bench.signal.mapped import MappedTrials
+from mieeg_bench.signal.region_modes import RegionModes
+from mieeg_bench.signal.trials import TrialInfo, Trials
+from mieeg_bench.training.augmentation import Augmentation, Draw
+from mieeg_bench.training.batches import Batches
+
+PROBABILITY = 0.5
+
+
+def augmented(
+    batches: Batches,
+    augmentation: Augmentation,
+    network: nn.Module,
+    plain: Trials | MappedTrials | None = None,
+) -> Batches:
+    """Return the same rows, augmented. `plain` is wanted where `needs_plain_trials` says so."""
+    features = cast(TrialInfo, batches.trials.info).features
+    if features is None:
+        return _Signals(batches, augmentation, network, plain)
+    kind = _Modes if isinstance(features, RegionModes) else _Matrices
+    return kind(batches, augmentation, network, plain)
+
+
+class _Signals(Batches):
+    """Plain trials. Donors come from the batch, so from the training rows alone."""
+
+    def __init__(
+        self,
+        batches: Batches,
+        augmentation: Augmentation,
+        network: nn.Module,
+        plain: Trials | MappedTrials | None,
+    ) -> None:
+        super().__init__(batches.trials, batches.y, batches.rows, batches.scaling)
+        self.augmentation, self.network, self.plain = augmentation, network, plain
+        self.info = cast(TrialInfo, self.trials.info)
+        self.device = next(network.parameters()).device
+        order, mean, deviation = augmentation.order, self.scaling.mean, self.scaling.deviation
+        self.order = self._on_device(order)
+        # A signal that changes sides sheds its own channel's scaling and takes the other's.
+        self.gain = self._on_device(deviation[order] / deviation)
+        self.shift = self._on_device((mean[order] - mean) / deviation)
+
+    def __getitem__(self, positions: np.ndarray) -> tuple[Any, Tensor]:
+        x, rows = super().__getitem__(positions)[0].to(self.device), self.rows[positions]
+        seed = int(torch.randint(2**32, ()))  # a checkpoint holds the state of torch's generator
+        draw = self.augmentation.draw(self.y[rows], PROBABILITY, seed)
+        if len(draw.mirrored):
+            chosen = self._on_device(draw.mirrored)
+            x[chosen] = self._mirrored(x[chosen], rows[draw.mirrored])
+        return self._joined(x, rows, draw) if len(draw.joined) else x, self._on_device(draw.y)
+
+    def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:
+        return x.index_select(1, self.order).mul_(self.gain).add_(self.shift)
+
+    def _joined(self, x: Tensor, rows: np.ndarray, draw: Draw) -> Any:
+        draw.join(x)
+        return x
+
+    def _features_of(self, plain: np.ndarray) -> Tensor:
+        assert self.info.features is not None
+        return self._on_device(self.info.features(plain, self.info.ch_names, self.info.sfreq))
+
+    def _on_device(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, device=self.device)
+
+
+class _Modes(_Signals):
+    """RMF-Net's trials beside their gains. A joined trial has no gains, so it brings its modes."""
+
+    network: RMFNet
+
+    def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:
+        signal = super()._mirrored(x[:, :, 0], rows)
+        if not self._regions_are_symmetric:
+            x = self._features_of(self.trials.gather(rows)[:, self.augmentation.order, 0])
+        x[:, :, 0] = signal
+        return x
+
+    def _joined(self, x: Tensor, rows: np.ndarray, draw: Draw) -> dict[str, Any]:
+        trials, modes = x[:, :, 0], list(self.network.region_modes(x))
+        for values in (trials, *modes):
+            draw.join(values)
+        return {"x": trials, "modes": modes}
+
+    @cached_property
+    def _regions_are_symmetric(self) -> bool:
+        """Gains follow from a region's summed power, which mirroring then leaves as it is."""
+        regions = self.network.region_channels.values()
+        return all(set(self.augmentation.order[members]) == set(members) for members in regions)
+
+
+class _Matrices(_Signals):
+    """Unscaled features (trials, channels, bands or windows, channels)."""
+
+    def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:
+        return x[:, self.order][..., self.order]
+
+    def _joined(self, x: Tensor, rows: np.ndarray, draw: Draw) -> Tensor:
+        assert self.plain is not None
+        trials = self.plain.gather(rows)
+        trials[draw.mirrored] = trials[draw.mirrored][:, self.augmentation.order]
+        draw.join(torch.from_numpy(trials))
+        x[self._on_device(draw.joined)] = self._features_of(trials[draw.joined])
+        return x
