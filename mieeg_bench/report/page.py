@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import jinja2
@@ -9,12 +10,13 @@ import jinja2
 from mieeg_bench.errors import InputError
 from mieeg_bench.files import write_text
 from mieeg_bench.report import figures
+from mieeg_bench.report.calibration import calibration_table
 from mieeg_bench.report.controls import alarms, control_grids
 from mieeg_bench.report.explanations import stored_explanations
 from mieeg_bench.report.findings import findings, ranking_findings
 from mieeg_bench.report.formats import as_html, write_table
 from mieeg_bench.report.methods import citations, methods
-from mieeg_bench.report.plates import Plate, dataset_plates, overall_plates
+from mieeg_bench.report.plates import Plate, calibration_plates, dataset_plates, overall_plates
 from mieeg_bench.report.scores import Comparison
 from mieeg_bench.report.statistics import rank_over_datasets
 from mieeg_bench.report.tables import NAMES, Tables
@@ -25,6 +27,7 @@ _FIGURES = (
     "confusion",
     "curves",
     "cost",
+    "calibration",
     "critical-difference",
     "forest",
 )
@@ -36,6 +39,7 @@ def write_page(comparison: Comparison, out: Path) -> Path:
     if page.exists() and _MARK.encode() not in page.read_bytes()[:1000]:
         raise InputError(f"{page} is not a report, and would be replaced. Choose another --out.")
     tables = [Tables(scores, comparison) for scores in comparison.datasets]
+    calibrations = [calibration_table(scores) for scores in comparison.datasets]
     ranking, several = rank_over_datasets(comparison), len(tables) > 1
     colours, written = figures.pipeline_colours(comparison.pipelines), set()
 
@@ -49,16 +53,22 @@ def write_page(comparison: Comparison, out: Path) -> Path:
         return saved
 
     with figures.house_style():
-        plates = [
-            save(dataset_plates(own, colours), f"-{number}" * several)
-            for number, own in enumerate(tables, start=1)
-        ]
+        drawn = (
+            chain(dataset_plates(own, colours), calibration_plates(own.scores, table, colours))
+            for own, table in zip(tables, calibrations, strict=True)
+        )
+        plates = [save(own, f"-{number}" * several) for number, own in enumerate(drawn, start=1)]
         overall = save(overall_plates(comparison, tables, ranking, colours)) if several else {}
     for old in (out / "figures").glob("*.p[nd][gf]") if page.exists() else ():
         if old.stem not in written and old.stem.rstrip("0123456789-") in _FIGURES:
             old.unlink()
     for name in NAMES:
         write_table(out / "tables" / name, [getattr(own, name) for own in tables])
+    if calibrated := [table for table in calibrations if table is not None]:
+        write_table(out / "tables" / "calibration", calibrated)
+    elif page.exists():
+        for kind in ("csv", "md", "tex", "html"):
+            (out / "tables" / f"calibration.{kind}").unlink(missing_ok=True)
     write_text(out / "citations.bib", bibtex := citations(comparison))
 
     environment = jinja2.Environment(
@@ -71,6 +81,7 @@ def write_page(comparison: Comparison, out: Path) -> Path:
     text = environment.get_template("index.html").render(
         name=comparison.name,
         sections=list(zip(tables, map(findings, tables), plates, strict=True)),
+        calibrations=calibrations,
         ranking=ranking_findings(ranking) if several else None,
         overall=overall,
         methods=methods(comparison, ranking is not None),

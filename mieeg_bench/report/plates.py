@@ -8,6 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mieeg_bench.report import figures
+from mieeg_bench.report.calibration import calibration_method
+from mieeg_bench.report.formats import Table
 from mieeg_bench.report.scores import Comparison, Scores, heading, in_percent
 from mieeg_bench.report.statistics import Ranking
 from mieeg_bench.report.tables import Tables
@@ -46,6 +48,17 @@ def dataset_plates(tables: Tables, colours: dict[str, Any]) -> Iterator[Plate]:
     if scores.runs and len(cost := cost.dropna(subset="score")):
         caption = "The mean score against the time to train, and to classify one trial."
         yield "cost", caption, figures.cost_figure(cost, *style, *scale)
+
+
+def calibration_plates(
+    scores: Scores, table: Table | None, colours: dict[str, Any]
+) -> Iterator[Plate]:
+    if table is not None and len(finished := table.data.dropna(subset="accuracy")):
+        caption = (
+            "The mean accuracy over subjects against n, with its 95 % interval, for the pipelines "
+            f"whose folds are all finished. {calibration_method(scores)}"
+        )
+        yield "calibration", caption, figures.calibration_figure(finished, colours, scores.title)
 
 
 def overall_plates(

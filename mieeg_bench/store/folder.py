@@ -20,7 +20,10 @@ from mieeg_bench.files import PARTIAL, atomic, remove, write_csv, write_text
 from mieeg_bench.store.records import FORMAT, ControlRecord, Entry, FoldRecord, Manifest
 from mieeg_bench.store.scores import METRICS, score_session
 
-_OUTPUTS = ("results.csv", "predictions.parquet", "controls.csv", "dropped.csv", "report")
+_OUTPUTS = (
+    *("results.csv", "predictions.parquet", "calibration.parquet", "controls.csv", "dropped.csv"),
+    "report",
+)
 _EXPORTS = ("study.yml", "versions.yml", *_OUTPUTS)
 _DROPPED_COLUMNS = ["dataset", "subject", "session", "run", "onset", "label", "reason"]
 _CONTROL_COLUMNS = ["control", "dataset", "subject", "accuracy", "n_trials"]
@@ -120,7 +123,7 @@ class RunFolder:
         return _CONTROLS.validate_json(self._controls.read_bytes()) if exists else []
 
     def outputs(self) -> list[Path]:
-        """Return the files that a complete run has made."""
+        """Return the files that a complete run has made, or has not made for want of a setting."""
         made = [self.path / name for name in _EXPORTS if name != "report"]
         return [self._manifest, self._controls, *made, *(self.path / "report").rglob("*.*")]
 
@@ -191,21 +194,29 @@ class Run:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """One row per test trial, pipeline and seed."""
+        return self._trials("predictions.parquet", _TRIAL_COLUMNS)
+
+    @cached_property
+    def calibrated(self) -> pd.DataFrame:
+        """In a study with `calibration`, one row per later trial, pipeline, seed and `n`."""
+        return self._trials("calibration.parquet", [*_TRIAL_COLUMNS, "n"])
+
+    def _trials(self, file: str, first_columns: list[str]) -> pd.DataFrame:
         frames = [
-            self._read_predictions(entries)
+            self._join_folds(entries, file)
             for dataset in self.manifest.datasets
             if (entries := [entry for entry in self.finished if entry.dataset == dataset.code])
         ]
         if not frames:
-            return pd.DataFrame(columns=[*_TRIAL_COLUMNS, "label", "predicted"])
+            return pd.DataFrame(columns=[*first_columns, "label", "predicted"])
         table = pd.concat(frames, ignore_index=True)
         if table["subject"].dtype == object:  # one dataset numbers its subjects, another names them
             table["subject"] = table["subject"].astype(str)
-        return table[[*_TRIAL_COLUMNS, *table.columns.drop(_TRIAL_COLUMNS)]]
+        return table[[*first_columns, *table.columns.drop(first_columns)]]
 
-    def _read_predictions(self, entries: list[Entry]) -> pd.DataFrame:
+    def _join_folds(self, entries: list[Entry], file: str) -> pd.DataFrame:
         """Join the folds' files in Arrow, since pandas needs milliseconds for each."""
-        paths = (self.folder.fold_path(entry.key) / "predictions.parquet" for entry in entries)
+        paths = (self.folder.fold_path(entry.key) / file for entry in entries)
         tables = [parquet.ParquetFile(path).read(use_threads=False) for path in paths]
         fits = pd.DataFrame([entry.model_dump(exclude={"key"}) for entry in entries])
         fits = fits.loc[fits.index.repeat([len(table) for table in tables])]
@@ -266,3 +277,6 @@ class Run:
         write_csv(self.folder.path / "results.csv", self.results)
         with atomic(self.folder.path / "predictions.parquet") as partial:
             self.predictions.to_parquet(partial, index=False)
+        if self.manifest.study.get("calibration"):
+            with atomic(self.folder.path / "calibration.parquet") as partial:
+                self.calibrated.to_parquet(partial, index=False)

@@ -1,5 +1,6 @@
 """Figures at a journal's width. Draw and save them inside `house_style()`."""
 
+from mieeg_bench.report.figures.calibration import calibration_figure
 from mieeg_bench.report.figures.confusion import confusion_figure
 from mieeg_bench.report.figures.cost import cost_figure
 from mieeg_bench.report.figures.curves import curves_figure
@@ -10,6 +11,7 @@ from mieeg_bench.report.figures.subjects import subjects_figure
 
 __all__ = [
     "Colour",
+    "calibration_figure",
     "confusion_figure",
     "cost_figure",
     "critical_difference_figure",

@@ -1,0 +1,151 @@
+"""A calibrated prediction depends on the training side and the subject's first n trials alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation.calibration import calibrate, check_calibration
+from mieeg_bench.evaluation.fitting import fit_pipeline
+from mieeg_bench.store import RunFolder
+from mieeg_bench.study.schema import Calibration
+from tests.studies import SMALL, assert_same_predictions, fit_only, plan_of
+
+STUDY = {
+    "datasets": [{"name": "Simulated", "parameters": SMALL | {"n_subjects": 4, "sfreq": 100}}],
+    "evaluation": {"name": "CrossSubject", "test_subjects": [3, 4]},
+    "trials": {"tmin": 1, "tmax": 3, "sfreq": 100, "band": [8, 30]},
+    "pipelines": ["ShallowNet", "TangentSpace"],
+    "training": {"max_epochs": 2},
+}
+CALIBRATION = {"trials": [1, 4, 14], "epochs": 2}  # a session has 12 trials, and a subject 24
+SCALED_NETWORK = [
+    {"name": "Scaler", "from": "mne.decoding", "parameters": {"scalings": "mean"}},
+    {"name": "NetworkClassifier", "from": "mieeg_bench.pipelines", "parameters": {}},
+]
+OTHER = {"left_hand": "right_hand", "right_hand": "left_hand"}
+
+
+class Fold:
+    """One pipeline's fitted model, to be calibrated on changed test trials."""
+
+    def __init__(self, folder, **keys):
+        plan = plan_of(folder, **STUDY | {"calibration": CALIBRATION} | keys)
+        self.task = task = plan.task(plan.entries[0], RunFolder(folder / "run"))
+        self.pipeline = fit_pipeline(task.recipe, task.train, task.classes, task.seed, "cpu")
+        self.test, self.usual = task.test, self.calibrated(task.test)
+
+    def calibrated(self, test, **changes):
+        task = self.task
+        settings = Calibration(**task.calibration.model_dump() | changes)
+        sides = task.train, test
+        rows = calibrate(
+            settings, task.recipe, self.pipeline, *sides, task.classes, task.seed, "cpu"
+        )
+        return rows.set_index(["n", "subject", "trial"]).sort_index()["p_left_hand"]
+
+    def swapped(self, trials):
+        table = self.test.table
+        labels = table["label"].mask(table["trial"].isin(trials), table["label"].map(OTHER))
+        return replace(self.test, table=table.assign(label=labels))
+
+
+@pytest.fixture(scope="module", params=["ShallowNet", "TangentSpace", "scaled.yml"])
+def fold(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fold")
+    (folder / "scaled.yml").write_text(yaml.dump({"name": "Scaled", "pipeline": SCALED_NETWORK}))
+    return Fold(folder, pipelines=[request.param])
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return fit_only(tmp_path_factory.mktemp("calibrated"), calibration=CALIBRATION, **STUDY)
+
+
+def test_swapping_the_labels_of_the_later_trials_changes_no_prediction(fold):
+    assert fold.calibrated(fold.swapped(range(14, 24))).equals(fold.usual)
+
+
+def test_swapping_the_label_of_the_first_trial_changes_every_n_but_0(fold):
+    changed = (fold.calibrated(fold.swapped([0])) != fold.usual).groupby(["n", "subject"]).any()
+    assert list(changed) == [False] * 2 + [True] * 6
+
+
+def test_the_trials_between_n_and_the_largest_n_affect_nothing_at_n(fold, tmp_path):
+    files = {subject: tmp_path / f"{subject}.npy" for subject in fold.test.files}
+    for subject, file in files.items():
+        values = np.load(fold.test.files[subject])
+        values[4:14] *= 3
+        np.save(file, values)
+    other = fold.calibrated(replace(fold.swapped(range(4, 14)), files=files))
+    assert list((other != fold.usual).groupby("n").any()) == [False, False, False, True]
+
+
+def test_other_subjects_other_n_and_the_order_of_the_rows_change_nothing(fold):
+    backwards = fold.test.take(np.flatnonzero(fold.test.table["subject"] == 4)[::-1])
+    alone = fold.calibrated(backwards, trials=[14])
+    assert len(alone) == 2 * 10
+    assert alone.equals(fold.usual[alone.index])
+
+
+def test_the_ordinary_predictions_are_those_of_a_study_without_calibration(run, tmp_path):
+    assert_same_predictions(run, fit_only(tmp_path, **STUDY))
+
+
+def test_every_n_is_tested_on_the_later_trials_and_0_gives_the_ordinary_predictions(run):
+    tested = run.calibrated.groupby(["pipeline", "subject", "n"])["trial"].agg(list)
+    assert list(tested) == [list(range(14, 24))] * (2 * 2 * 4)
+    pd.testing.assert_frame_equal(
+        run.calibrated.query("n == 0").drop(columns="n").reset_index(drop=True),
+        run.predictions.query("trial >= 14").reset_index(drop=True),
+        atol=1e-6,
+    )
+
+
+def test_a_refit_is_a_fit_on_the_training_side_and_the_first_trials(tmp_path):
+    fold = Fold(tmp_path, pipelines=["TangentSpace"])
+    train, own = fold.task.train, np.load(fold.test.files[4]).astype(float)
+    x = np.concatenate([train.mapped().load(), own[:4]])
+    y = [*train.table["label"], *fold.test.table.query("subject == 4")["label"][:4]]
+    expected = fold.task.recipe.build().fit(x, y).predict_proba(own[14:])[:, 0]
+    np.testing.assert_allclose(fold.usual.loc[4, 4], expected, atol=1e-6)
+
+
+def test_a_network_learns_a_subject_whose_classes_are_reversed(tmp_path):
+    parameters = SMALL | {"n_sessions": 1, "n_trials": 50, "sfreq": 100}
+    fold = Fold(
+        tmp_path,
+        datasets=[{"name": "Simulated", "parameters": parameters}],
+        evaluation={"name": "CrossSubject", "test_subjects": [3]},
+        pipelines=["ShallowNet"],
+        training={"max_epochs": 6, "validation": 0, "batch_size": 16, "lr": 0.001},
+        calibration={"trials": [1]},
+    )
+    reversed_ = fold.swapped(range(100))
+    left = fold.calibrated(reversed_, trials=[10, 50]).unstack("n").to_numpy() > 0.5
+    accuracy = ((reversed_.table["label"][50:] == "left_hand").to_numpy() == left.T).mean(1)
+    assert accuracy[0] < accuracy[1] < accuracy[2]
+    assert accuracy[0] < 0.35
+    assert accuracy[2] > 0.65
+
+
+@pytest.mark.parametrize(
+    ("trials", "words"),
+    [([5, 24], "calibration on .*subject 3 has 24 test trials.*below 24"), (0, "above 0")],
+)
+def test_counts_that_leave_nothing_to_test_or_to_learn_are_refused(tmp_path, trials, words):
+    with pytest.raises(InputError, match=words):
+        plan_of(tmp_path, calibration={"trials": trials}, **STUDY)
+
+
+def test_overlapping_windows_are_refused_unless_the_first_trials_end_with_their_run():
+    table = pd.DataFrame(
+        {"subject": np.repeat([1, 2], 4), "session": "0", "run": list("0011") * 2}
+    ).assign(trial=[0, 1, 2, 3] * 2, onset=[0.0, 2.0] * 4)
+    trials = table, np.arange(8), 4.0, [(np.arange(4), np.arange(4, 8))]
+    check_calibration(Calibration(trials=[1, 2]), *trials)
+    with pytest.raises(InputError, match=r"subject 2.*run 1.*overlap.*end a run"):
+        check_calibration(Calibration(trials=[3]), *trials)
