@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench install
+.PHONY: demo test lint bench reference install
 
 demo: install
 	$(BIN)/mieeg-bench demo
@@ -19,6 +19,10 @@ lint: install
 bench: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks
+
+# DATA is MNE's data folder, by default your own. FULL=1 trains with the papers' budgets.
+reference: install
+	$(BIN)/python -m reports.rebuild $(if $(DATA),--data-dir "$(DATA)") $(if $(FULL),--full)
 
 install: .venv/installed
 
