@@ -17,7 +17,7 @@ from mieeg_bench.store import RunFolder
 from reports.across_studies import gains, headline
 
 HERE = Path(__file__).parent
-EXPLAINED = ("wide", "rhythms", "aligned")
+EXPLAINED = ("wide", "aligned")
 STUDIES = ("aligned", "rhythms", "wide", "augmented", "all-channels")
 
 
