@@ -54,7 +54,8 @@ def pipeline_code(recipe: Recipe) -> str:
     parts = [f"evaluation/{name}.py" for name in ("fit", "fitting", "calibration")]
     parts += ["study/pipelines.py", "signal/mapped.py"]
     if recipe.search is not None:
-        parts += ["evaluation/search.py", "study/spaces.py"]
+        names = ("search", "candidates", "inner_folds", "within")
+        parts += ["study/spaces.py", *(f"evaluation/{name}.py" for name in names)]
     if recipe.augment:
         parts += ["signal", "training"]
     if recipe.network is not None:
@@ -65,4 +66,5 @@ def pipeline_code(recipe: Recipe) -> str:
     elif recipe.filter_bank is not None:
         parts.append("signal/filter_bank.py")
     sources = [source for kind in classes for source in sources_of(kind)]
-    return digest(code_digest(*parts), *sources)
+    sampler = [version("optuna")] if recipe.search is not None else []
+    return digest(code_digest(*parts), *sources, *sampler)

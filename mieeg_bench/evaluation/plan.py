@@ -15,6 +15,7 @@ from mieeg_bench.evaluation.fitting import Side
 from mieeg_bench.evaluation.folds import name_split, plan_folds
 from mieeg_bench.evaluation.keys import digest, pipeline_code
 from mieeg_bench.evaluation.leaks import check_no_leak
+from mieeg_bench.evaluation.search_checks import budget_remarks, check_space, plan_inner_folds
 from mieeg_bench.evaluation.within import Split, default_split
 from mieeg_bench.signal.features import Features
 from mieeg_bench.signal.trials import TrialInfo
@@ -35,7 +36,7 @@ class DatasetPlan:
     ) -> None:
         self.source = source
         self.subjects = {trials.subject: trials for trials in subjects}
-        self.info = _common_info(subjects, source.dataset.code)
+        self.info = common_info(subjects, source.dataset.code)
         self.table = pd.concat([trials.table for trials in subjects], ignore_index=True)
         with blaming(f"evaluation of {source.dataset.code}"):
             self.folds = plan_folds(self.table, study.evaluation)
@@ -54,6 +55,13 @@ class DatasetPlan:
         self.features = {
             recipe.name: features_for(recipe, self.info, len(source.classes)) for recipe in recipes
         }
+        self.short_budgets = budget_remarks(recipes)
+        self.inner_folds: list[tuple[str, int]] = []
+        if study.search is not None:
+            with blaming(f"search on {source.dataset.code}"):
+                self.inner_folds = plan_inner_folds(self.table, self.folds, study.search.folds)
+                for recipe in recipes:
+                    check_space(recipe, self.info, len(source.classes))
 
     def remarks(self) -> list[str]:
         """Return what the user should know before training starts."""
@@ -69,7 +77,7 @@ class DatasetPlan:
         if default_split(self.table) == "blocks" and self.split in ("blocks", "shuffled"):
             effect = "folds keep them whole" if self.split == "blocks" else "drift can raise scores"
             lines.append(f"The classes come in blocks. With the split `{self.split}`, {effect}.")
-        return lines
+        return lines + self.short_budgets
 
     @cached_property
     def fold_keys(self) -> list[str]:
@@ -167,7 +175,7 @@ def features_for(recipe: Recipe, info: TrialInfo, n_classes: int) -> Features | 
     return None if needs_plain_trials(recipe.augment, features) else features
 
 
-def _common_info(subjects: list[SubjectTrials], code: str) -> TrialInfo:
+def common_info(subjects: list[SubjectTrials], code: str) -> TrialInfo:
     first = subjects[0]
     for other in subjects:
         if differing := set(other.info.ch_names) ^ set(first.info.ch_names):

@@ -8,11 +8,13 @@ from mieeg_bench.evaluation.changes import account
 from mieeg_bench.evaluation.describe import describe
 from mieeg_bench.evaluation.plan import DatasetPlan, Plan, features_for
 from mieeg_bench.evaluation.resources import cache_bytes, store_bytes, worker_bytes
+from mieeg_bench.evaluation.search_checks import check_space
 from mieeg_bench.places import format_bytes
 from mieeg_bench.signal.trials import TrialInfo
 from mieeg_bench.store import RunFolder
 from mieeg_bench.study.datasets import Source
 from mieeg_bench.study.pipelines import Recipe
+from mieeg_bench.study.spaces import Values, count_candidates
 
 
 def describe_plan(plan: Plan, folder: RunFolder) -> str:
@@ -20,6 +22,8 @@ def describe_plan(plan: Plan, folder: RunFolder) -> str:
     for dataset in plan.datasets.values():
         parts.append("\n".join([_trials(dataset), *dataset.remarks()]))
         parts.append(_folds(plan, dataset, folder))
+    if plan.study.search is not None:
+        parts.append(_search(plan, folder))
     if plan.datasets:
         needs = (
             f"Estimated needs: {format_bytes(worker_bytes(plan))} of memory for each job, "
@@ -45,6 +49,31 @@ def _folds(plan: Plan, dataset: DatasetPlan, folder: RunFolder) -> str:
     return f"{len(rows)} folds, split: {dataset.split}\n{table}"
 
 
+def _search(plan: Plan, folder: RunFolder) -> str:
+    counts = {name: count_candidates(recipe) for name, recipe in plan.recipes.items()}
+    lines = [
+        f"{name} searches {counts[name]} candidates: "
+        + "; ".join(f"{key} {_values(values)}" for key, values in recipe.space.items())
+        for name, recipe in plan.recipes.items()
+    ]
+    for code, dataset in plan.datasets.items():
+        kinds = dict.fromkeys(f"{count} by {unit}" for unit, count in dataset.inner_folds)
+        lines.append(f"Inner folds on {code}: {', or '.join(kinds)}.")
+    if plan.datasets:
+        to_do = plan.to_do(folder)
+        inner = sum(
+            counts[e.pipeline] * plan.datasets[e.dataset].inner_folds[e.fold][1] for e in to_do
+        )
+        lines.append(f"The search adds {inner:,} inner fits to the {len(to_do):,} fits to do.")
+    return "\n".join(lines)
+
+
+def _values(values: Values) -> str:
+    if isinstance(values, list):
+        return " or ".join(map(str, values))
+    return f"{values['low']:g} to {values['high']:g}{' (log)' if values['log'] else ''}"
+
+
 def _trials(plan: DatasetPlan) -> str:
     info, table = plan.info, plan.table
     counts = pd.crosstab([table["subject"], table["session"]], table["label"])
@@ -68,6 +97,7 @@ def describe_absent(source: Source, recipes: list[Recipe], reason: str) -> str:
         info = TrialInfo(tuple(paradigm.channels), paradigm.resample, n_times)
         for recipe in recipes:
             features_for(recipe, info, len(source.classes))
+            check_space(recipe, info, len(source.classes))
     else:
         unchecked += ", and whether the networks fit them,"
     return (

@@ -13,6 +13,7 @@ import pandas as pd
 
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.store import METRICS, DatasetRecord, Entry, PipelineRecord, Run
+from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.tracking.artifacts import report_files
 
 _MAX_KEY, _MAX_VALUE = 250, 6000  # MLflow's limits
@@ -107,7 +108,11 @@ def _pipeline_run(
         tags=settings | _tags("pipeline", dataset) | versions | {"missing_folds": str(missing)},
         metrics={} if missing else _scores(run, dataset, pipeline),
         status="FAILED" if missing else "FINISHED",
-        children=[_fold_run(run, dataset, e) for e in finished if run.records[e.key].curves],
+        children=[
+            _fold_run(run, dataset, entry)
+            for entry in finished
+            if run.records[entry.key].curves or run.records[entry.key].candidates
+        ],
         dataset=_dataset(dataset.code, dataset.model_dump(include=_DATASET_FACTS)),
     )
 
@@ -115,17 +120,39 @@ def _pipeline_run(
 def _fold_run(run: Run, dataset: DatasetRecord, entry: Entry) -> TrackedRun:
     record = run.records[entry.key]
     facts = record.model_dump(include={"n_train", "fit_seconds", "n_parameters", "best_epoch"})
+    chosen = next((each.settings for each in record.candidates if each.chosen), {})
     return TrackedRun(
         identity=digest(entry.model_dump()),
         name=_name(
             f"{entry.pipeline}, seed {entry.seed}, fold {entry.fold}",
             ["simulated"] if dataset.simulated else [],
         ),
-        params=_texts(entry.model_dump(exclude={"key"})),
-        tags=_tags("fold", dataset) | {"device": record.device},
+        params=_texts(entry.model_dump(exclude={"key"}) | {"chosen": chosen}),
+        tags=_tags("fold", dataset) | {"device": record.device} | _candidates(record.candidates),
         metrics={_key(name): curve for name, curve in record.curves.items()}
-        | {name: [value] for name, value in facts.items()},
+        | {name: [value] for name, value in facts.items()}
+        | _search_curves(record.candidates),
     )
+
+
+def _candidates(candidates: list[CandidateRecord]) -> dict[str, str]:
+    """A tag for each, since a run for each would take longer to log than many take to fit."""
+    width = len(str(len(candidates)))
+    return _texts(
+        {
+            f"candidate.{number:0{width}}": candidate.model_dump_json(exclude_defaults=True)
+            for number, candidate in enumerate(candidates, start=1)
+        }
+    )
+
+
+def _search_curves(candidates: list[CandidateRecord]) -> dict[str, list[float | None]]:
+    """The score and each numeric setting, with a step for each candidate."""
+    curves: dict[str, list[float | None]] = defaultdict(list)
+    for candidate in candidates:
+        for name, value in (candidate.settings | {"score": candidate.score}).items():
+            curves[_key(f"search.{name}")].append(value if type(value) in (int, float) else None)
+    return dict(curves)
 
 
 def _scores(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dict[str, list[float]]:
@@ -153,6 +180,10 @@ def _settings(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dic
         "trials": study["trials"] | used,
         "steps": [step["name"] for step in pipeline.steps],
     }
+    # Only where they are used, so that a run without them keeps the identity it was logged under.
+    optional: dict[str, Any] = {"augment": pipeline.augment, "space": pipeline.space}
+    optional |= {name: study.get(name) for name in ("search", "calibration")}
+    settings |= {name: value for name, value in optional.items() if value}
     for position, step in enumerate(pipeline.steps):
         name = step["name"] if step["name"] not in settings else f"{step['name']}-{position}"
         settings[name] = step.get("parameters") or {}
