@@ -22,9 +22,10 @@ STUDY = {
     "training": {"max_epochs": 2},
 }
 CALIBRATION = {"trials": [1, 4, 14], "epochs": 2}  # a session has 12 trials, and a subject 24
+SHALLOW = {"network": "ShallowFBCSPNet"}
 SCALED_NETWORK = [
     {"name": "Scaler", "from": "mne.decoding", "parameters": {"scalings": "mean"}},
-    {"name": "NetworkClassifier", "from": "mieeg_bench.pipelines", "parameters": {}},
+    {"name": "NetworkClassifier", "from": "mieeg_bench.pipelines", "parameters": SHALLOW},
 ]
 OTHER = {"left_hand": "right_hand", "right_hand": "left_hand"}
 
