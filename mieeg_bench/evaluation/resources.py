@@ -23,14 +23,15 @@ def trial_bytes(dataset: DatasetPlan, features: Features | None) -> int:
 
 
 def worker_bytes(plan: Plan) -> int:
-    """Estimate a worker's peak. Networks map their trials, and other pipelines copy them twice."""
+    """Estimate a worker's peak. Plain networks map their trials, and the rest copy them twice."""
     copies = [
         max(len(train) for train, _ in dataset.folds)
         * trial_bytes(dataset, None)
+        * (2 if recipe.augment else 1)
         * (2 if recipe.filter_bank is None else 2 * len(recipe.filter_bank.bands))
         for dataset in plan.datasets.values()
         for recipe in plan.recipes.values()
-        if not recipe.is_plain_network
+        if not recipe.is_plain_network or recipe.search or "segments" in recipe.augment
     ]
     return _LIBRARIES_AND_A_BATCH + max(copies, default=0)
 

@@ -27,7 +27,7 @@ def explain_run(
     for explained in explained_pipelines(run, data_dir, trusted):
         if explained.saved_folds():
             next(explained.fits())  # other data, or a model that needs trust, is told at once
-            pipelines.append(explained)
+            pipelines.append(explained.of_one_structure())
         else:
             say(f"Left out, with no saved model of the first seed: {explained.title}")
     if not pipelines:

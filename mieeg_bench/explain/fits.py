@@ -1,8 +1,9 @@
 """A run's saved models, each with the trials that it was tested on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import mode
 
 import mne
 import numpy as np
@@ -55,6 +56,23 @@ class Explained:
     pipeline: PipelineRecord
     subjects: dict[str, SubjectTrials]
     trusted: tuple[str, ...] = ()
+    left_out: frozenset[str] = frozenset()  # folds, by their keys
+
+    def of_one_structure(self) -> "Explained":
+        """Keep the folds whose search chose the most common structure, such as a mode count."""
+        structures = {
+            key: repr(
+                [
+                    (name, value)
+                    for candidate in self.run.records[key].candidates
+                    for name, value in sorted(candidate.settings.items())
+                    if candidate.chosen and name.startswith("model.") and type(value) is not float
+                ]
+            )
+            for key in self.saved_folds()
+        }
+        usual = mode(structures.values())
+        return replace(self, left_out=frozenset(k for k, s in structures.items() if s != usual))
 
     @property
     def title(self) -> str:
@@ -72,7 +90,7 @@ class Explained:
 
     def saved_folds(self) -> list[str]:
         """Return the first seed's finished folds whose model was saved."""
-        finished = self._own(self.run.finished)
+        finished = [key for key in self._own(self.run.finished) if key not in self.left_out]
         return [key for key in finished if not self.run.records[key].model_not_saved]
 
     @property

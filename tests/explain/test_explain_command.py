@@ -14,6 +14,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.explain.class_tests import between_classes
 from mieeg_bench.explain.fits import explained_pipelines
 from mieeg_bench.store import RunFolder
+from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.training import NetworkClassifier
 
 STORED = Path(__file__).parents[1] / "store" / "format-1"
@@ -69,3 +70,22 @@ def test_a_pipeline_without_its_folds_says_so(tmp_path):
     first, second, *_ = explained_pipelines(folder.read())
     assert (first.saved_folds(), first.title[-14:]) == ([], "(0 of 1 folds)")
     assert "folds" not in second.title
+
+
+def test_folds_whose_search_chose_another_structure_are_left_out():
+    explained = next(explained_pipelines(RunFolder(STORED).read()))
+    run, (first,) = explained.run, explained._own(explained.run.finished)
+    entry = next(entry for entry in run.finished if entry.key == first)
+    for key, n_modes, alpha in (("a", 3, 10.0), ("b", 5, 10.0), ("c", 3, 99.0)):
+        candidates = [
+            CandidateRecord(settings=settings, score=1, seconds=1, chosen=chosen)
+            for settings, chosen in (
+                ({"model.n_modes": 4}, False),
+                ({"model.n_modes": n_modes, "model.alpha": alpha}, True),
+            )
+        ]
+        run.records[key] = run.records[first].model_copy(update={"candidates": candidates})
+        for entries in (run.finished, run.manifest.entries):
+            entries.append(entry.model_copy(update={"key": key}))
+    assert explained.of_one_structure().saved_folds() == ["a", "c"]
+    assert explained.of_one_structure().title.endswith("(2 of 4 folds)")
