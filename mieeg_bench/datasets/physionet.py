@@ -28,6 +28,7 @@ class _PhysionetTask(BaseDataset):
 
     runs: tuple[int, int, int]
     classes: tuple[str, str]
+    markers = ("T1", "T2")
 
     def __init__(self, subjects: Sequence[int] | None = None) -> None:
         for subject in subjects or ():
@@ -82,7 +83,7 @@ class _PhysionetTask(BaseDataset):
             ) from error
         eegbci.standardize(raw)
         raw.set_montage("colin27_1005")
-        labels = dict(zip(("T1", "T2"), self.classes, strict=True))
+        labels = dict(zip(self.markers, self.classes, strict=True))
         raw.set_annotations(
             raw.annotations[[name in labels for name in raw.annotations.description]]
         )

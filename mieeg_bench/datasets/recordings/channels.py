@@ -1,7 +1,7 @@
 """From a file's channel labels to the EEG channels, under their standard names."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
 import mne
@@ -45,12 +45,10 @@ def clean_label(label: str) -> str:
     return _standard_names().get(electrode.lower(), text or label)
 
 
-def sort_channels(
+def name_channels(
     raw: mne.io.BaseRaw, rename: Mapping[str, str], exclude: Collection[str]
-) -> tuple[dict[str, str], list[str]]:
-    """Return the label of each EEG channel by its name, and the labels of the trigger channels."""
-    eeg: dict[str, str] = {}
-    triggers = []
+) -> Iterator[tuple[str, str, str]]:
+    """Yield each channel's label, its name and its kind: "eeg", "trigger" or "other"."""
     for label, kind in zip(raw.ch_names, raw.get_channel_types(), strict=True):
         name = clean_label(label)
         if label in exclude or name in exclude:
@@ -59,8 +57,22 @@ def sort_channels(
             name = clean_label(renamed)
             kind = "eeg" if name.lower() in _standard_names() else kind
         if kind == "stim" or _TRIGGER.search(name):
+            yield label, name, "trigger"
+        else:
+            is_eeg = kind == "eeg" and not _OTHER_SIGNAL.search(name)
+            yield label, name, "eeg" if is_eeg else "other"
+
+
+def sort_channels(
+    raw: mne.io.BaseRaw, rename: Mapping[str, str], exclude: Collection[str]
+) -> tuple[dict[str, str], list[str]]:
+    """Return the label of each EEG channel by its name, and the labels of the trigger channels."""
+    eeg: dict[str, str] = {}
+    triggers = []
+    for label, name, kind in name_channels(raw, rename, exclude):
+        if kind == "trigger":
             triggers.append(label)
-        elif kind == "eeg" and not _OTHER_SIGNAL.search(name):
+        elif kind == "eeg":
             if name.lower() not in _standard_names() and _is_steps(raw, label):
                 raise InputError(
                     f'the channel "{label}" takes only a few values, as a trigger does, and could '

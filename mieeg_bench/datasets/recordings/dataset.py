@@ -11,13 +11,13 @@ from numbers import Real
 from pathlib import Path
 
 import mne
-import numpy as np
 from moabb.datasets.base import BaseDataset, is_camel_kebab_case
 
-from mieeg_bench.datasets.recordings.channels import clean_label, eeg_info, sort_channels
+from mieeg_bench.datasets.recordings.assembling import assemble
+from mieeg_bench.datasets.recordings.channels import clean_label, sort_channels
 from mieeg_bench.datasets.recordings.finding import match_pattern, search_bids, split_pattern
 from mieeg_bench.datasets.recordings.layout import Label, arrange
-from mieeg_bench.datasets.recordings.markers import bad_spans, find_cues, find_markers, matches
+from mieeg_bench.datasets.recordings.markers import find_cues, find_markers, list_markers, matches
 from mieeg_bench.datasets.recordings.reading import companions, read
 from mieeg_bench.errors import InputError, did_you_mean
 
@@ -33,8 +33,7 @@ class _Seen:
         return any(matches(key, marker) for marker in self.markers)
 
     def listed(self) -> str:
-        names = [f'"{marker}"' for marker in sorted(self.markers, key=lambda m: (len(m), m))]
-        return f"Markers found: {', '.join(names[:40]) or 'none'}{', …' if names[40:] else '.'}"
+        return list_markers(self.markers)
 
 
 class Recordings(BaseDataset):
@@ -167,18 +166,7 @@ class Recordings(BaseDataset):
             raise InputError(f"{path}: {error}") from error
         seen.markers.update(*markers.values())
         seen.labels.update(source.ch_names, map(clean_label, source.ch_names))
-
-        annotations, sfreq = bad_spans(source), source.info["sfreq"]
-        for sample, name in cues.items():
-            # MOABB would move a trial that starts before the recording, and not drop it.
-            if sample / sfreq + self.interval[0] >= 0:
-                annotations.append(sample / sfreq, 0, name)
-        with mne.use_log_level("error"):
-            # A new Raw starts at sample 0. MOABB misplaces bad spans in one that starts later.
-            picks = [source.ch_names.index(label) for label in labels.values()]
-            raw = mne.io.RawArray(_in_volts(source.get_data(picks)), eeg_info(source, labels))
-            raw.filenames = [path]
-            return raw.set_annotations(annotations)
+        return assemble(source, labels, cues, self.interval[0], path)
 
     def _check_all_settings_apply(self, skip: Label) -> None:
         """Refuse a marker or label that no file has. Other subjects are read only to find one."""
@@ -199,14 +187,6 @@ class Recordings(BaseDataset):
                     cure = did_you_mean(label, sorted(self._seen.labels))
                     return f'{setting}: no file has the channel "{label}". {cure}'
         return None
-
-
-def _in_volts(signals: np.ndarray) -> np.ndarray:
-    """Mend microvolts that MNE took for volts, as it does when a file's unit is blank or unusual.
-
-    No EEG moves by 10 mV from one sample to the next, and none by less than 10 nV.
-    """
-    return signals * 1e-6 if np.median(np.abs(np.diff(signals[:, :10_000]))) > 0.01 else signals
 
 
 def _texts(mapping: object, setting: str, example: str) -> dict[str, str]:

@@ -101,6 +101,15 @@ def search_bids(folder: Path, task: str | None) -> list[Found]:
     return by_task[next(iter(by_task)) if task is None else task]
 
 
+def bids_root_of(path: Path) -> Path | None:
+    """Return the BIDS folder that a file lies in, going by its path alone."""
+    if path.match("eeg/sub-*_eeg.*"):
+        for folder in path.parents[1:3]:
+            if folder.name.startswith("sub-"):
+                return folder.parent
+    return None
+
+
 def _is_recording(path: Path) -> bool:
     return path.name.lower().endswith(SUFFIXES) and not continues_another(path)
 

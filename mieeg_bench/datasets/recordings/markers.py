@@ -1,7 +1,7 @@
 """From a file's annotations and trigger channels to the cues of each class."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import mne
 import numpy as np
@@ -46,6 +46,11 @@ def matches(key: str, marker: str) -> bool:
     spellings = {_plain(text) for text in (marker, kind, rest) if text}
     spellings |= {_plain(text[1:]) for text in spellings if re.fullmatch(r"S\d+", text)}
     return _plain(key) in spellings
+
+
+def list_markers(markers: Iterable[str]) -> str:
+    names = [f'"{marker}"' for marker in sorted(markers, key=lambda m: (len(m), m))]
+    return f"Markers found: {', '.join(names[:40]) or 'none'}{', …' if names[40:] else '.'}"
 
 
 def _plain(text: str) -> str:
