@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Collection
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,11 @@ from mieeg_bench.training.batches import Scaling
 
 _NETWORK, _STEPS = "network.safetensors", "steps.skops"
 _LIBRARIES = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.", "mieeg_bench.models.")
+# Their packages do not import these, so a fresh process would not know their estimators.
+_ON_DEMAND = {
+    *(f"mne.decoding.{name}" for name in ("base", "csp", "ssd", "transformer", "xdawn")),
+    *(f"moabb.pipelines.{name}" for name in ("classification", "csp")),
+}
 
 
 def save_model(folder: Path, pipeline: Pipeline) -> None:
@@ -53,6 +59,8 @@ def load_model(folder: Path, trusted: Collection[str] = ()) -> Pipeline:
 def _is_known(name: str) -> bool:
     """Accept the libraries' estimators, and none of the functions that their modules hold."""
     module, _, attribute = name.rpartition(".")
+    if module in _ON_DEMAND:
+        import_module(module)
     found = getattr(sys.modules.get(module), attribute, None)
     is_estimator = isinstance(found, type) and issubclass(found, BaseEstimator)
     return name == "numpy.dtype" or (is_estimator and name.startswith(_LIBRARIES))
