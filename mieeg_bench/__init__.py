@@ -3,11 +3,17 @@
 from importlib import import_module
 from typing import Any
 
-__all__ = ["run_study"]
+__all__ = ["load_decoder", "run_study", "train_decoder"]
+
+_MODULES = {
+    "load_decoder": "decoder.predicting",
+    "run_study": "run",
+    "train_decoder": "decoder.training",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # Imported late: it brings in torch and MOABB, which `--help` should not wait for.
-    if name == "run_study":
-        return import_module("mieeg_bench.run").run_study
+    # Imported late: they bring in torch and MOABB, which `--help` should not wait for.
+    if name in _MODULES:
+        return getattr(import_module(f"mieeg_bench.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -33,6 +33,10 @@ Device = Annotated[
     str, typer.Option(help="auto, cpu, cuda for all GPUs, or a list such as cuda:0,cuda:2.")
 ]
 DataDir = Annotated[Path | None, typer.Option(help="MNE's data folder; by default your own.")]
+StudyName = Annotated[str, typer.Argument(help="A study file, or the name of a shipped study.")]
+Trust = Annotated[
+    list[str] | None, typer.Option(help="A class of your own that a saved model may import.")
+]
 
 
 @app.command()
@@ -45,7 +49,7 @@ def demo(out: Out = Path("runs/demo"), jobs: Jobs = None, device: Device = "auto
 
 @app.command()
 def run(
-    study: Annotated[str, typer.Argument(help="A study file, or the name of a shipped study.")],
+    study: StudyName,
     out: Annotated[
         Path | None, typer.Option(help="The run folder; by default runs/<the study's file name>.")
     ] = None,
@@ -120,9 +124,7 @@ def report(
 def explain(
     folder: Annotated[Path, typer.Argument(help="A run folder.")],
     data_dir: DataDir = None,
-    trust: Annotated[
-        list[str] | None, typer.Option(help="A class of your own that a saved model may import.")
-    ] = None,
+    trust: Trust = None,
 ) -> None:
     """Add to a run's report what its saved models learned."""
     from mieeg_bench.store import RunFolder
@@ -137,6 +139,67 @@ def explain(
             log_run(run)
         except Exception as error:
             print(f"MLflow was not updated: {error}", file=sys.stderr)
+
+
+@app.command()
+def train(
+    study: StudyName,
+    pipeline: Annotated[str, typer.Option(help="The name of one of the study's pipelines.")],
+    out: Annotated[Path, typer.Option(help="The model's folder. An earlier model is replaced.")],
+    data_dir: DataDir = None,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    dataset: Annotated[str | None, typer.Option(help="Which, if the study has several.")] = None,
+) -> None:
+    """Train one pipeline on all of a study's trials, and save it with its preprocessing."""
+    from mieeg_bench.decoder.training import train_decoder
+
+    train_decoder(study, pipeline, out, data_dir, device, dataset)
+    print(f"Model: {out}")
+    print(f"Use it: mieeg-bench predict {shlex.quote(str(out))} RECORDING --out predictions.csv")
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A folder that `train` wrote.")],
+    recordings: Annotated[
+        list[Path], typer.Argument(help="A recording, or the runs of one session in their order.")
+    ],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    events: Annotated[
+        list[str] | None,
+        typer.Option(help="The trials' markers, as T1,T2; by default those of the training data."),
+    ] = None,
+    offset: Annotated[
+        float | None, typer.Option(help="Seconds from a marker to its cue; by default as trained.")
+    ] = None,
+    bad_channels: Annotated[
+        list[str] | None, typer.Option(help="Channels to interpolate, as C3,Pz.")
+    ] = None,
+    trust: Trust = None,
+) -> None:
+    """Write a saved model's class and probabilities for each trial of a recording."""
+    from mieeg_bench.decoder.folder import read_card
+    from mieeg_bench.decoder.paths import check_recording, check_table_path
+    from mieeg_bench.files import write_csv
+
+    read_card(model)  # a typing mistake should not wait for torch
+    paths = [check_recording(recording) for recording in recordings]
+    table_path = check_table_path(out, model, paths)
+    from mieeg_bench.decoder.predicting import load_decoder
+
+    table = load_decoder(model, trust or ()).predict(
+        paths,
+        events=_split(events),
+        offset=offset,
+        bad_channels=_split(bad_channels),
+        tell=lambda remark: print(remark, file=sys.stderr),
+    )
+    write_csv(table_path, table)
+    print(f"Predictions for {len(table)} trials: {out}")
+
+
+def _split(options: list[str] | None) -> list[str]:
+    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
 
 
 @app.command()
@@ -192,7 +255,8 @@ def main() -> None:
         app()
     except (InputError, RunError, OSError) as error:
         print(error, file=sys.stderr)
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        if is_full and sys.argv[1:2] not in (["train"], ["predict"]):
             print(
                 "Finished fits are safe. Make room for the run folder and the cache (see "
                 "`mieeg-bench cache`), then run the study again.",

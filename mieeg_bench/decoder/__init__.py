@@ -1,0 +1,1 @@
+"""A model to take away: one pipeline, trained on a whole study and saved with its preprocessing."""

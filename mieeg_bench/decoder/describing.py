@@ -1,0 +1,77 @@
+"""Writing down all that a study and its dataset did to the training recordings."""
+
+import mne
+import numpy as np
+
+from mieeg_bench.datasets import PhysionetFistsFeet, PhysionetLeftRight, Recordings, fetching
+from mieeg_bench.decoder.card import Preprocessing, Reading
+from mieeg_bench.errors import InputError
+from mieeg_bench.signal.trials import TrialInfo
+from mieeg_bench.study.datasets import Source
+from mieeg_bench.study.pipelines import Recipe
+from mieeg_bench.study.schema import TrialSettings
+
+
+def describe_reading(source: Source) -> Reading:
+    dataset, given = source.dataset, source.choice.parameters
+    if isinstance(dataset, Recordings):
+        return Reading(
+            markers={
+                name: [str(key) for key, value in given["events"].items() if str(value) == name]
+                for name in source.classes
+            },
+            offset=dataset.interval[0],
+            rename={str(old): str(new) for old, new in (given.get("rename") or {}).items()},
+            exclude=[str(label) for label in given.get("exclude", ())],
+            bids="{subject}" not in str(given["files"]),
+        )
+    # Other datasets' recordings are annotated with the classes, or hold codes in a trigger channel.
+    in_files = dataset.event_id
+    if isinstance(dataset, PhysionetLeftRight | PhysionetFistsFeet):
+        in_files = dict(zip(dataset.classes, dataset.markers, strict=True))
+    markers = {name: [*map(str, np.atleast_1d(in_files[name])), name] for name in source.classes}
+    return Reading(markers=markers, offset=dataset.interval[0])
+
+
+def describe_preprocessing(
+    trials: TrialSettings, source: Source, info: TrialInfo, recipe: Recipe
+) -> Preprocessing:
+    paradigm, cleaning = source.paradigm, source.paradigm.cleaning
+    bad_channels = (trials.bad_channels or {}).get("all", [])  # a subject's own are not passed on
+    uses_all = cleaning.reference == "average" or bool(bad_channels)
+    shared, broken = _shared_eeg(source, source.subjects if uses_all else source.subjects[:1])
+    # A channel that every file marks as bad was in no average, unless it was interpolated.
+    unused = set() if bad_channels else broken - set(info.ch_names)
+    montage = [name for name in shared if name not in unused]
+    if others := [name for name in info.ch_names if name not in montage]:
+        raise InputError(
+            f"a saved model takes EEG alone. Leave {', '.join(others)} out of `trials.channels`."
+        )
+    tmin, tmax = paradigm.window(source.dataset)
+    return Preprocessing(
+        channels=list(info.ch_names),
+        tmin=tmin,
+        tmax=tmax,
+        band=tuple(paradigm.filters[0]),
+        filter=paradigm.filter,
+        sfreq=info.sfreq,
+        reference="average" if cleaning.reference == "average" else trials.reference,
+        notch=trials.notch,
+        bad_channels=bad_channels,
+        montage=montage if uses_all else None,
+        max_amplitude=trials.max_amplitude,
+        align=trials.align,
+        filter_bank=None if recipe.filter_bank is None else list(recipe.filter_bank.bands),
+    )
+
+
+def _shared_eeg(source: Source, subjects: list[int | str]) -> tuple[list[str], set[str]]:
+    """Return the EEG channels that all the recordings have, and those that all mark as bad."""
+    infos = []
+    for subject in subjects:
+        with fetching(source.dataset, subject):
+            sessions = source.dataset.get_data([subject])[subject]
+        infos += [raw.info for runs in sessions.values() for raw in runs.values()]
+    first = [infos[0].ch_names[index] for index in mne.pick_types(infos[0], eeg=True, exclude=())]
+    shared = [name for name in first if all(name in info.ch_names for info in infos)]
+    return shared, set.intersection(*(set(info["bads"]) for info in infos))

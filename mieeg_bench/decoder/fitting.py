@@ -1,0 +1,119 @@
+"""Fitting one pipeline to all trials of one dataset."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from mieeg_bench.datasets import data_folder
+from mieeg_bench.decoder.card import Card, Training
+from mieeg_bench.decoder.describing import describe_preprocessing, describe_reading
+from mieeg_bench.errors import InputError, RunError, did_you_mean
+from mieeg_bench.evaluation.cache import SubjectTrials, load_subject
+from mieeg_bench.evaluation.fitting import Side, fit_pipeline, one_quiet_thread
+from mieeg_bench.evaluation.keys import library_versions
+from mieeg_bench.evaluation.plan import common_info, features_for
+from mieeg_bench.evaluation.progress import Reporter
+from mieeg_bench.evaluation.search import choose_settings
+from mieeg_bench.evaluation.search_checks import check_space
+from mieeg_bench.study import Study
+from mieeg_bench.study.datasets import Source, resolve_datasets
+from mieeg_bench.study.loading import blaming
+from mieeg_bench.study.pipelines import Recipe, resolve_pipelines
+from mieeg_bench.training.augmentation import check_augment
+from mieeg_bench.training.networks import choose_device
+
+
+def fit_decoder(
+    study: Study,
+    path: Path,
+    dataset: str | None,
+    data_dir: str | Path | None,
+    device: str,
+    reporter: Reporter,
+) -> tuple[Card, Pipeline]:
+    """Fit the only pipeline of the study at `path`, as a fold with no test trials would."""
+    device, seed = choose_device(device), study.seeds[0]
+    with data_folder(data_dir), blaming(path), one_quiet_thread():
+        (recipe,) = resolve_pipelines(study, path.parent)
+        source = _choose(resolve_datasets(study, path.parent), dataset)
+        side = _all_trials(source, recipe, reporter)
+        preprocessing = describe_preprocessing(study.trials, source, side.info, recipe)
+    reporter.say(
+        f"Training {recipe.name} on {len(side.table)} trials of {source.dataset.code} "
+        f"(subjects: {len(source.subjects)}, seed {seed}, {device})."
+    )
+    try:
+        with one_quiet_thread():
+            chosen, candidates = choose_settings(recipe, side, source.classes, seed, device, None)
+            fitted = fit_pipeline(chosen, side, source.classes, seed, device)
+    except (InputError, OSError):
+        raise
+    except Exception as error:
+        raise RunError(f"Training {recipe.name} failed: {type(error).__name__}: {error}") from error
+    training = Training(
+        study=str(study.name),
+        dataset=source.dataset.code,
+        pipeline=recipe.name,
+        steps=chosen.steps,
+        augment=list(chosen.augment),
+        n_candidates=len(candidates),
+        seed=seed,
+        n_subjects=len(source.subjects),
+        n_trials=len(side.table),
+        trials_per_session=int(side.table.groupby(["subject", "session"]).size().median()),
+    )
+    card = Card(
+        classes=source.classes,
+        reading=describe_reading(source),
+        preprocessing=preprocessing,
+        training=training,
+        versions=library_versions(),
+    )
+    return card, fitted
+
+
+def _choose(sources: list[Source], name: str | None) -> Source:
+    found = [
+        source
+        for source in sources
+        if name in (None, source.dataset.code, source.choice.name)
+        or name == source.choice.parameters.get("name")
+    ]
+    codes = [source.dataset.code for source in found or sources]
+    if not found:
+        raise InputError(f'there is no dataset "{name}". {did_you_mean(name, codes)}')
+    if len(found) > 1:
+        raise InputError(f"a model takes one dataset. Choose with --dataset: {', '.join(codes)}.")
+    return found[0]
+
+
+def _all_trials(source: Source, recipe: Recipe, reporter: Reporter) -> Side:
+    code, classes = source.dataset.code, source.classes
+    subjects = [
+        load_subject(source, subject, download=True)
+        for subject in reporter.each(source.subjects, f"Loading {code}")
+    ]
+    _tell_of_faults(subjects, reporter)
+    info = common_info(subjects, code)
+    table = pd.concat([trials.table for trials in subjects], ignore_index=True)
+    if absent := sorted(set(classes) - set(table["label"])):
+        raise InputError(f'no trial of "{absent[0]}" is left. Leave it out of `trials.classes`.')
+    with blaming(f"augment on {code}"):
+        check_augment(recipe.augment, classes, info.ch_names)
+    with blaming(f"search on {code}"):
+        check_space(recipe, info, len(classes))
+    if (features := features_for(recipe, info, len(classes))) is not None:
+        for trials in reporter.each(subjects, "Computing features"):
+            trials.prepare(features)
+    files = {trials.subject: trials.path(features) for trials in subjects}
+    return Side(table, files, replace(info, features=features))
+
+
+def _tell_of_faults(subjects: list[SubjectTrials], reporter: Reporter) -> None:
+    for trials in subjects:
+        if flat := sorted({found["channel"] for found in trials.flat}):
+            reporter.say(f"Subject {trials.subject} has flat channels: {', '.join(flat)}.")
+    if dropped := sum(len(trials.dropped) for trials in subjects):
+        reporter.say(f"{dropped} trials were dropped. A run of the study lists them.")

@@ -1,0 +1,88 @@
+"""Reading and writing a decoder's folder."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from mieeg_bench.decoder.card import FORMAT, Card
+from mieeg_bench.decoder.paths import check_can_create
+from mieeg_bench.decoder.pyfunc import MLMODEL, write_mlmodel
+from mieeg_bench.errors import InputError
+from mieeg_bench.files import PARTIAL, atomic, remove
+
+CARD = "decoder.json"
+_WEIGHTS = ("network.safetensors", "steps.skops")
+
+
+def check_replaceable(folder: Path) -> None:
+    """Refuse a place that cannot be written, or where saving would delete anything but a model."""
+    if folder == Path.cwd():
+        raise InputError("A model needs a folder of its own. Name one inside the current folder.")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and a model is a folder. Choose another name.")
+    if folder.exists() and (names := {path.name for path in folder.iterdir()}):
+        if CARD not in names or len(names) == 1:
+            raise InputError(f"{folder} is neither empty nor a model. Choose another folder.")
+        if foreign := names - {CARD, MLMODEL, *_WEIGHTS}:
+            raise InputError(
+                f"Replacing the model in {folder} would delete {min(foreign)}. "
+                "Move that, or choose another folder."
+            )
+    check_can_create(folder)
+
+
+@contextmanager
+def new_decoder(folder: Path, card: Card) -> Iterator[Path]:
+    """Yield a folder for the weights. It takes the place of `folder` once it is complete."""
+    earlier = folder.with_name(f"{PARTIAL}{uuid4().hex[:8]}-earlier")
+    try:
+        with atomic(folder) as partial:
+            partial.mkdir()
+            yield partial
+            content = card.model_dump(mode="json")
+            text = json.dumps(content | {"sha256": _checksums(partial, content)}, indent=2)
+            (partial / CARD).write_text(f"{text}\n", encoding="utf-8")
+            write_mlmodel(partial)
+            check_replaceable(folder)  # again, since training takes long
+            if folder.exists():
+                folder.rename(earlier)
+    finally:
+        if earlier.exists() and not folder.exists():
+            earlier.rename(folder)
+        remove(earlier)
+
+
+def read_card(folder: str | Path) -> Card:
+    """Return a decoder's description, if this release can read it and its files are whole."""
+    folder = Path(folder).expanduser()
+    if not (folder / CARD).is_file():
+        raise InputError(f"{folder} holds no model. Name the --out folder of `mieeg-bench train`.")
+    try:
+        content = json.loads((folder / CARD).read_bytes())
+        if (version := content["format"]) <= FORMAT:
+            stored = dict(content.pop("sha256"))
+            card = Card.model_validate(content)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder / CARD} is damaged. Copy the model again.\n{error}") from None
+    if version > FORMAT:
+        raise InputError(
+            f"{folder} has format {version}, and this release reads up to {FORMAT}. "
+            "Upgrade mieeg-bench."
+        )
+    found = _checksums(folder, content)
+    for name in (CARD, *_WEIGHTS):
+        if found.get(name) != stored.get(name):
+            fault = "is damaged or was changed" if name in found else "is missing"
+            raise InputError(f"{folder / name} {fault}. Copy or train the model again.")
+    return card
+
+
+def _checksums(folder: Path, card: dict[str, Any]) -> dict[str, str]:
+    """The card counts by its content, so that other line endings do no harm."""
+    parts = {CARD: json.dumps(card, sort_keys=True).encode()}
+    parts |= {name: (folder / name).read_bytes() for name in _WEIGHTS if (folder / name).is_file()}
+    return {name: sha256(part).hexdigest() for name, part in parts.items()}

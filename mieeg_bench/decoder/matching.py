@@ -1,0 +1,69 @@
+"""Finding a model's channels and markers in a new recording."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import mne
+
+from mieeg_bench.datasets.recordings.channels import clean_label, name_channels
+from mieeg_bench.datasets.recordings.markers import Markers, find_cues, find_markers
+from mieeg_bench.decoder.card import Card, Reading
+from mieeg_bench.errors import InputError, did_you_mean
+
+CUE = "cue"  # every trial gets this one label, so that no class can reach a prediction
+
+
+def match_channels(
+    source: mne.io.BaseRaw, card: Card, bad_channels: Sequence[str]
+) -> tuple[dict[str, str], list[str]]:
+    """Return the label of each channel to read by its name, and the names to interpolate."""
+    settings, reading = card.preprocessing, card.reading
+    sites = settings.reference if isinstance(settings.reference, list) else []
+    names = {_key(name): name for name in (*(settings.montage or settings.channels), *sites)}
+    present = defaultdict(list)
+    for label, name, kind in name_channels(source, reading.rename, reading.exclude):
+        if kind != "trigger":
+            present[_key(name)].append(label)
+        if kind == "eeg" and bad_channels and settings.montage is None:
+            names.setdefault(_key(name), name)  # an interpolation draws on the whole cap
+
+    if missing := [name for key, name in names.items() if key not in present]:
+        behind = set(missing) - set(settings.channels)
+        why = " The model's reference or interpolation needs some of them." if behind else ""
+        raise InputError(
+            f"it lacks {len(missing)} of the model's {len(names)} channels: {', '.join(missing)}."
+            f"{why} Rename them, or train on channels that it has: {', '.join(source.ch_names)}."
+        )
+    for key, name in names.items():
+        if len(present[key]) > 1:
+            raise InputError(f"{' and '.join(present[key])} both stand for {name}. Remove one.")
+    for name in bad_channels:
+        if _key(name) not in names:
+            raise InputError(
+                f'--bad-channels: the model reads no channel "{name}" from it. '
+                f"{did_you_mean(name, names.values())}"
+            )
+    labels = {name: present[key][0] for key, name in names.items()}
+    bads = sorted({*settings.bad_channels, *(names[_key(name)] for name in bad_channels)})
+    marked = [name for name in (*settings.channels, *sites) if labels[name] in source.info["bads"]]
+    if marked and not bads:
+        raise InputError(
+            f"it marks {', '.join(marked)} as bad. "
+            f"Interpolate with --bad-channels {','.join(marked)}."
+        )
+    return labels, bads
+
+
+def _key(name: str) -> str:
+    return clean_label(name).lower()
+
+
+def read_markers(source: mne.io.BaseRaw, reading: Reading) -> Markers:
+    channels = name_channels(source, reading.rename, reading.exclude)
+    return find_markers(source, [label for label, _, kind in channels if kind == "trigger"])
+
+
+def match_cues(markers: Markers, groups: Sequence[Sequence[str]]) -> dict[int, str]:
+    """Return the marked samples. Each group of names is looked up as a class was in training."""
+    found = {sample for keys in groups for sample in find_cues(markers, dict.fromkeys(keys, CUE))}
+    return dict.fromkeys(sorted(found), CUE)

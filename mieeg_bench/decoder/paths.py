@@ -1,0 +1,38 @@
+"""Checks of the paths that users type, made before any heavy library is imported."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from mieeg_bench.errors import InputError
+
+
+def check_can_create(path: Path) -> None:
+    nearest = next(folder for folder in path.parents if folder.exists())
+    try:
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {nearest}: {error.strerror}. Choose another place."
+        ) from None
+
+
+def check_recording(recording: str | Path) -> Path:
+    path = Path(recording).expanduser()
+    if not path.is_file():
+        fault = "is a folder" if path.is_dir() else "does not exist"
+        raise InputError(f"{path} {fault}. Name a recording's file.")
+    return path
+
+
+def check_table_path(out: Path, model: Path, recordings: Sequence[Path]) -> Path:
+    """Return where to write predictions. They replace nothing but a CSV file."""
+    path = out.expanduser().resolve()
+    if path.is_relative_to(model.expanduser().resolve()):
+        raise InputError(f"{out} lies in the model's folder. Choose a place outside it.")
+    # The suffix also guards a recording's other files, such as BrainVision's markers.
+    is_table = path.is_file() and path.suffix.lower() == ".csv"
+    if path.exists() and (not is_table or any(map(path.samefile, recordings))):
+        raise InputError(f"{out} exists and is no CSV file. Choose another name for --out.")
+    check_can_create(path)
+    return path

@@ -1,0 +1,177 @@
+"""A saved decoder, loaded and applied to new recordings."""
+
+import math
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import mne
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from mieeg_bench.datasets.recordings.markers import list_markers, matches
+from mieeg_bench.decoder.card import Card
+from mieeg_bench.decoder.cutting import CutRecording, cut_recording
+from mieeg_bench.decoder.folder import read_card
+from mieeg_bench.decoder.paths import check_recording
+from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation.fitting import one_quiet_thread, predict
+from mieeg_bench.evaluation.keys import library_versions
+from mieeg_bench.signal.alignment import align
+from mieeg_bench.signal.filter_bank import FilterBank
+from mieeg_bench.signal.trials import Trials, with_features
+from mieeg_bench.store.models import load_model
+
+Recording: TypeAlias = str | Path | mne.io.BaseRaw
+
+_FEWEST_ALIGNED = 10
+
+
+def load_decoder(folder: str | Path, trusted: Collection[str] = ()) -> "Decoder":
+    """Load what `mieeg-bench train` saved. No code that the folder names is run.
+
+    A class outside the known libraries is imported only if `trusted` lists it as `module.Class`.
+    """
+    card = read_card(folder)
+    try:
+        return Decoder(card, load_model(Path(folder).expanduser(), _listed(trusted)))
+    except InputError:
+        raise
+    except Exception as error:  # the files are whole, so the libraries are the likely cause
+        changed = [
+            f"{name} {old}" for name, old in card.versions.items() - library_versions().items()
+        ]
+        cure = f"Install {', '.join(sorted(changed))}, or train" if changed else "Train"
+        raise InputError(
+            f"Cannot load {folder}: {type(error).__name__}: {error}. {cure} the model again."
+        ) from error
+
+
+def _warn(remark: str) -> None:
+    warnings.warn(remark, stacklevel=3)
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """A fitted pipeline, and the card that says how its trials are made."""
+
+    card: Card
+    pipeline: Pipeline
+
+    def predict(
+        self,
+        recordings: Recording | Sequence[Recording],
+        events: str | int | Sequence[str | int] | None = None,
+        offset: float | None = None,
+        bad_channels: str | Sequence[str] | None = None,
+        tell: Callable[[str], None] = _warn,
+    ) -> pd.DataFrame:
+        """Return `onset`, `predicted` and `p_<class>` for each trial.
+
+        Parameters
+        ----------
+        recordings : a path or a `Raw`, which is left as it is. Several are the runs of one session
+            in their order, and add the column `recording`.
+        events : the markers of the trials. By default those of the training data.
+        offset : seconds from a marker to its cue. By default as in training.
+        bad_channels : channels to interpolate.
+        tell : receives remarks, as on dropped trials. By default they are warnings.
+        """
+        card, keys = self.card, [str(key) for key in _listed(events)]
+        if offset is None and (offset := card.reading.offset) and keys:
+            tell(f"As in training, a cue is taken {offset:g} s after its marker. See --offset.")
+        if not math.isfinite(offset):
+            raise InputError(f"--offset is {offset}. Give the seconds from a marker to its cue.")
+        groups = [[key] for key in keys] or list(card.reading.markers.values())
+        with one_quiet_thread():
+            runs = [
+                cut_recording(recording, name, card, groups, offset, _listed(bad_channels))
+                for name, recording in _named(recordings)
+            ]
+        present = {marker for run in runs for marker in run.markers}
+        for key in keys:
+            if not any(matches(key, marker) for marker in present):
+                raise InputError(f'--events: there is no marker "{key}". {list_markers(present)}')
+        for remark in (*_faults(runs), *_check_count(runs, card)):
+            tell(remark)
+
+        with one_quiet_thread():
+            predicted, probabilities = predict(self.pipeline, self._join(runs), len(card.classes))
+        rows = [(run.name, onset) for run in runs for onset in run.onsets]
+        table = pd.DataFrame(rows, columns=["recording", "onset"])
+        table["predicted"] = np.array(card.classes)[predicted]
+        table[[f"p_{name}" for name in card.classes]] = probabilities
+        return table if len(runs) > 1 else table.drop(columns="recording")
+
+    def _join(self, runs: list[CutRecording]) -> Trials:
+        """Return the runs as one session, in the form that the pipeline was fitted to."""
+        settings = self.card.preprocessing
+        parts = [run.trials for run in runs if run.trials is not None]
+        assert parts[0].info is not None
+        values = align(np.concatenate([np.asarray(part) for part in parts]), settings.align)
+        trials = Trials(values, parts[0].info, np.zeros(len(values), int))
+        if settings.filter_bank is None:
+            return trials
+        return with_features(trials, FilterBank(tuple(settings.filter_bank))).astype(np.float64)
+
+
+def _listed(value: Any) -> list[Any]:
+    is_many = isinstance(value, list | tuple | set | frozenset)
+    return list(value) if is_many else [] if value is None else [value]
+
+
+def _named(recordings: Recording | Sequence[Recording]) -> list[tuple[str, Path | mne.io.BaseRaw]]:
+    named: list[tuple[str, Path | mne.io.BaseRaw]] = []
+    for number, recording in enumerate(_listed(recordings), start=1):
+        if isinstance(recording, mne.io.BaseRaw):
+            named.append((f"recording {number}", recording))
+        elif isinstance(recording, str | PathLike):
+            named.append((str(recording), check_recording(Path(recording))))
+        else:
+            raise InputError(
+                f"Got {type(recording).__name__}. The model filters and cuts continuous "
+                "recordings, so pass a path, an `mne.io.Raw` or a list of them."
+            )
+    if not named:
+        raise InputError("Got no recording. Pass a path, an `mne.io.Raw` or a list of them.")
+    return named
+
+
+def _faults(runs: list[CutRecording]) -> Iterator[str]:
+    for run in runs:
+        if run.flat:
+            yield f"{run.name}: flat channels: {', '.join(run.flat)}. --bad-channels interpolates."
+        if run.dropped:
+            listed = ", ".join(f"{onset:.2f} s ({why})" for onset, why in run.dropped.items())
+            total = len(run.dropped) + len(run.onsets)
+            yield f"{run.name}: {len(run.dropped)} of {total} trials were dropped: {listed}."
+
+
+def _check_count(runs: list[CutRecording], card: Card) -> list[str]:
+    """Refuse too few trials, and return what to know about aligning these."""
+    count, usual = sum(len(run.onsets) for run in runs), card.training.trials_per_session
+    if count == 0:
+        raise InputError("\n".join([*_faults(runs), "No trial is left. Check these causes."]))
+    if (method := card.preprocessing.align) is None:
+        return []
+    if method.startswith("causal"):
+        return [
+            "Each trial is aligned on itself and those before it, so the first prediction means "
+            "little, and the next few are less reliable than later ones."
+        ]
+    if count < (fewest := min(_FEWEST_ALIGNED, usual)):
+        raise InputError(
+            f"This model aligns a session on its own trials, and with only {count} that erases "
+            f"what tells the classes apart. Give at least {fewest}, from several runs if need be, "
+            "or train without `align`."
+        )
+    if count < usual / 2:
+        return [
+            f"Aligned on {count} trials, where a training session had {usual}. "
+            "Give all runs of the session together, if there are more."
+        ]
+    return []

@@ -1,0 +1,77 @@
+"""From a study file to a saved decoder."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from mieeg_bench.decoder.folder import check_replaceable, new_decoder
+from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.study import Study, load_study
+from mieeg_bench.study.loading import blaming
+from mieeg_bench.study.reading import read_yaml
+from mieeg_bench.study.schema import Evaluation, PipelineChoice, Text
+
+
+class _Named(BaseModel):
+    name: Text
+
+
+def train_decoder(
+    study: str | Path,
+    pipeline: str,
+    out: str | Path,
+    data_dir: str | Path | None = None,
+    device: str = "auto",
+    dataset: str | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Train one of a study's pipelines on all its trials, and return the folder it is saved in.
+
+    The study's evaluation plays no part, and its first seed is used. `dataset` chooses among
+    several. Raises InputError for bad input, and RunError if the fit fails.
+    """
+    whole, path = load_study(study)
+    with blaming(path):
+        chosen = _narrowed(whole, pipeline, path.parent)
+    check_replaceable(folder := Path(out).expanduser().resolve())
+    # These bring in torch and MOABB, which a typing mistake does not wait for.
+    from mieeg_bench.decoder.fitting import fit_decoder
+    from mieeg_bench.evaluation.progress import Reporter
+    from mieeg_bench.store.models import save_model
+
+    reporter, held_out = Reporter(quiet), whole.evaluation
+    if held_out.test_subjects or held_out.test_sessions or held_out.train_sessions:
+        reporter.say("The subjects and sessions that the study tests are trained on too.")
+    card, fitted = fit_decoder(chosen, path, dataset, data_dir, device, reporter)
+    with new_decoder(folder, card) as partial:
+        try:
+            save_model(partial, fitted)
+        except OSError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{pipeline} has a step that cannot be saved without pickle: {error}. "
+                "Let its fitted state be arrays, numbers and text."
+            ) from error
+    return folder
+
+
+def _narrowed(study: Study, pipeline: str, folder: Path) -> Study:
+    """Return the study with this pipeline alone, and an evaluation that any dataset allows."""
+    names = [_name(choice, folder) for choice in study.pipelines]
+    choices = [c for c, name in zip(study.pipelines, names, strict=True) if pipeline == name]
+    if not choices:
+        raise InputError(f'there is no pipeline "{pipeline}". {did_you_mean(pipeline, names)}')
+    changes = {"pipelines": choices, "evaluation": Evaluation(name="WithinSession")}
+    return study.model_copy(update=changes | {"reference": None, "calibration": None})
+
+
+def _name(choice: PipelineChoice, folder: Path) -> str:
+    """Return the name that a run's tables would show, without importing the pipeline."""
+    if choice.name is None and choice.base.lower().endswith((".yml", ".yaml")):
+        with suppress(InputError):  # a broken file matters only if it is the one asked for
+            return read_yaml(
+                folder / Path(choice.base.replace("\\", "/")).expanduser(), _Named
+            ).name
+    return choice.name or choice.base

@@ -1,0 +1,108 @@
+"""Models of format 1, which every later release must open. Never write them again.
+
+They were trained on simulated EEG, and `recording.edf` is simulated too.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import mne
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from mieeg_bench import load_decoder
+from mieeg_bench.decoder.folder import read_card
+from mieeg_bench.errors import InputError
+from mieeg_bench.tracking.connection import mlflow_settings
+
+STORED = Path(__file__).parent / "format-1"
+RECORDING = STORED / "recording.edf"
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(STORED / "network", tmp_path / "model")
+
+
+@pytest.fixture
+def pyfunc():
+    with mlflow_settings():
+        import mlflow.pyfunc
+
+        yield mlflow.pyfunc
+
+
+@pytest.mark.parametrize("name", ["network", "steps"])
+def test_they_predict_as_they_did(name, pyfunc):
+    expected = pd.read_csv(STORED / f"{name}.csv")
+    for model in (load_decoder(STORED / name), pyfunc.load_model(str(STORED / name))):
+        pd.testing.assert_frame_equal(model.predict(RECORDING), expected, atol=1e-5)
+
+
+def test_mlflow_takes_every_kind_of_input_and_the_options(pyfunc):
+    decoder, folder = load_decoder(STORED / "network"), str(STORED / "network")
+    expected, model = decoder.predict(RECORDING), pyfunc.load_model(folder)
+    raw = mne.io.read_raw(RECORDING, verbose="error")
+    for data in (str(RECORDING), raw, pd.DataFrame({"recording": [str(RECORDING)]})):
+        pd.testing.assert_frame_equal(model.predict(data), expected, check_exact=True)
+    left = pyfunc.load_model(folder, model_config={"events": ["T1"]}).predict(RECORDING)
+    assert len(left) == len(expected) / 2
+
+
+def test_a_newer_format_is_refused(copy):
+    (copy / "decoder.json").write_text('{"format": 2, "all": "else differs"}')
+    with pytest.raises(InputError, match="format 2.*Upgrade mieeg-bench"):
+        load_decoder(copy)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7))
+def test_any_flipped_bit_in_the_weights_is_noticed(copy, place, bit):
+    content = bytearray((STORED / "network" / "network.safetensors").read_bytes())
+    content[int(place * len(content))] ^= 1 << bit
+    (copy / "network.safetensors").write_bytes(content)
+    with pytest.raises(InputError, match="network.safetensors is damaged"):
+        load_decoder(copy)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text[:200],
+        lambda text: "[]",
+        lambda text: text.replace('"format": 1', '"format": "1"'),
+        lambda text: text.replace('"tmin": 0.0', '"tmin": 0.5'),
+    ],
+)
+def test_a_damaged_card_is_refused(copy, change):
+    card = copy / "decoder.json"
+    card.write_text(change(card.read_text()))
+    with pytest.raises(InputError, match="decoder.json is damaged"):
+        load_decoder(copy)
+
+
+def test_a_missing_file_and_an_added_one_are_refused(copy):
+    shutil.copy(STORED / "steps" / "steps.skops", copy)
+    with pytest.raises(InputError, match="steps.skops is damaged or was changed"):
+        load_decoder(copy)
+    (copy / "network.safetensors").unlink()
+    with pytest.raises(InputError, match="network.safetensors is missing"):
+        load_decoder(copy)
+
+
+def test_a_card_saved_again_on_windows_is_whole(copy):
+    text = json.dumps(json.loads((copy / "decoder.json").read_bytes()), indent=4, sort_keys=True)
+    (copy / "decoder.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert read_card(copy) == read_card(STORED / "network")
+
+
+def test_our_loader_does_not_obey_the_mlflow_file(copy, monkeypatch):
+    (copy / "other_loader.py").write_text("")
+    (copy / "MLmodel").write_text("flavors: {python_function: {loader_module: other_loader}}")
+    monkeypatch.syspath_prepend(copy)
+    assert len(load_decoder(copy).predict(RECORDING)) == 12
+    assert "other_loader" not in sys.modules
