@@ -4,6 +4,7 @@ import re
 from importlib.metadata import version
 from importlib.resources import files
 
+from mieeg_bench.report.calibration import calibration_method
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.scores import Comparison, label
 from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES
@@ -20,6 +21,8 @@ def methods(comparison: Comparison, ranked: bool) -> str:
             parts.append(f"Recordings were filtered with a zero-phase {design} filter.")
         parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
         parts += _training(comparison) + _augmentation_and_search(comparison)
+        if comparison.runs[0].manifest.study.get("calibration"):
+            parts.append(f"Calibration curves: {calibration_method(comparison.datasets[0])}")
     chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
     parts.append(
         "The subject was the unit of analysis: folds, sessions and seeds were averaged first, and "
