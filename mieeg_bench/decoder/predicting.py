@@ -82,8 +82,10 @@ class Decoder:
         tell : receives remarks, as on dropped trials. By default they are warnings.
         """
         card, keys = self.card, [str(key) for key in _listed(events)]
-        if offset is None and (offset := card.reading.offset) and keys:
-            tell(f"As in training, a cue is taken {offset:g} s after its marker. See --offset.")
+        if offset is None:
+            offset = card.reading.offset
+            if offset and keys:
+                tell(f"As in training, a cue is taken {offset:g} s after its marker. See --offset.")
         if not math.isfinite(offset):
             raise InputError(f"--offset is {offset}. Give the seconds from a marker to its cue.")
         groups = [[key] for key in keys] or list(card.reading.markers.values())

@@ -36,7 +36,7 @@ def pyfunc():
         yield mlflow.pyfunc
 
 
-@pytest.mark.parametrize("name", ["network", "steps"])
+@pytest.mark.parametrize("name", ["network", "steps", "best"])
 def test_they_predict_as_they_did(name, pyfunc):
     expected = pd.read_csv(STORED / f"{name}.csv")
     for model in (load_decoder(STORED / name), pyfunc.load_model(str(STORED / name))):
