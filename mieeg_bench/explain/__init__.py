@@ -42,6 +42,7 @@ def explain_run(
                     table = analysis.table.assign(
                         pipeline=explained.pipeline.name,
                         dataset=explained.dataset.code,
+                        align=explained.align or "none",
                         simulated=explained.dataset.simulated,
                     )
                     stem = f"{number}-{analysis.name}"

@@ -75,12 +75,16 @@ class Explained:
         return replace(self, left_out=frozenset(k for k, s in structures.items() if s != usual))
 
     @property
+    def align(self) -> str | None:
+        return self.run.manifest.study["trials"].get("align")
+
+    @property
     def title(self) -> str:
         title = (
             f"{self.pipeline.name}, {self.dataset.code}{' (simulated)' * self.dataset.simulated}"
         )
-        if align := self.run.manifest.study["trials"].get("align"):
-            title += f", {align} alignment"
+        if self.align:
+            title += f", {self.align} alignment"
         found, planned = len(self.saved_folds()), len(self._own(self.run.manifest.entries))
         return title + f" ({found} of {planned} folds)" * (found < planned)
 

@@ -55,6 +55,7 @@ def published_table(run: Run, dataset: DatasetRecord, measured: pd.DataFrame) ->
             *_protocol_differences(entry["protocol"], study, dataset),
             *_differences(entry.get("training", {}), pipeline["training"]),
             *_model_differences(name, figure.get("model", {}), pipeline["model"]),
+            *_additions(pipeline),
             *(part["caveat"] for part in (entry, figure) if "caveat" in part),
         ]
         published = figure["accuracy"] / 100, figure.get("kappa", nan)
@@ -95,6 +96,13 @@ def _protocol_differences(
     for name, value in trials.items():
         if name not in _COMPARED_OR_OPEN and value not in (None, False, "none"):
             yield f"{name}: {_text(value)} here"
+
+
+def _additions(pipeline: dict[str, Any]) -> Iterator[str]:
+    if augment := pipeline.get("augment"):
+        yield f"augment: {_text(augment)} here"
+    if space := pipeline.get("space"):
+        yield f"{', '.join(space)} searched here"
 
 
 def _model_differences(name: str, changed: dict[str, Any], here: dict[str, Any]) -> Iterator[str]:

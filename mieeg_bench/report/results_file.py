@@ -102,6 +102,8 @@ def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
         table[name] = text.str.replace(r"^'(?=[=+\-@])", "", regex=True)
     for name in _IDENTITY[2:]:
         table[name] = table[name].str.replace(r"^0*(\d+)([.,]0+)?$", r"\1", regex=True)
+    if "align" in table:  # rows from a file without the column
+        table["align"] = table["align"].replace("", "none")
     return table
 
 

@@ -11,11 +11,13 @@ from typer.testing import CliRunner
 from mieeg_bench.cli import app
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
+from mieeg_bench.explain import explain_run
 from mieeg_bench.explain.class_tests import between_classes
 from mieeg_bench.explain.fits import explained_pipelines
 from mieeg_bench.store import RunFolder
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.training import NetworkClassifier
+from tests.studies import fit_only
 
 STORED = Path(__file__).parents[1] / "store" / "format-1"
 
@@ -89,3 +91,11 @@ def test_folds_whose_search_chose_another_structure_are_left_out():
             entries.append(entry.model_copy(update={"key": key}))
     assert explained.of_one_structure().saved_folds() == ["a", "c"]
     assert explained.of_one_structure().title.endswith("(2 of 4 folds)")
+
+
+def test_every_analysis_of_an_aligned_run_says_so(tmp_path):
+    held_out = {"name": "CrossSubject", "test_subjects": [3]}
+    trials = {"tmax": 1, "align": "euclidean"}
+    page = explain_run(fit_only(tmp_path, evaluation=held_out, trials=trials, pipelines=["Best"]))
+    tables = pd.concat(map(pd.read_csv, page.parent.glob("explain/*.csv")))
+    assert set(tables["align"]) == {"euclidean"}

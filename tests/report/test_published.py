@@ -147,3 +147,14 @@ def test_each_kappa_follows_from_its_accuracy_or_has_a_caveat():
     for figure, chance in figures:
         implied = (figure["accuracy"] / 100 - chance) / (1 - chance)
         assert (abs(figure["kappa"] - implied) > 0.0051) == ("caveat" in figure)
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        ({"augment": "mirror"}, "augment: [mirror] here"),
+        ({"search": {"candidates": 2}}, "training.lr, training.weight_decay searched here"),
+    ],
+)
+def test_augmentation_and_search_are_named_as_differences(change, note):
+    assert note in table_of(SESSIONS, pipelines=["RMFNet"], **change)["differences"][0]

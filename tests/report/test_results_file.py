@@ -52,3 +52,11 @@ def test_a_runs_results_file_gives_the_runs_means(tmp_path):
     found = summary(from_file(tmp_path / "results.csv", None, None).datasets[0])
     columns = ["accuracy", "kappa_sd", "roc_auc_sd_seeds"]
     pd.testing.assert_frame_equal(found[columns], summarize(run)[columns])
+
+
+def test_rows_without_an_alignment_pool_with_unaligned_rows_only():
+    later = STOCK.assign(pipeline=STOCK["pipeline"] + " again")
+    (scores,) = from_frame(pd.concat([STOCK, later.assign(align="none")]), None, None).datasets
+    assert (len(scores.pipelines), scores.align) == (4, "")
+    with pytest.raises(InputError, match=r"differ in align \(euclidean, none\)"):
+        from_frame(pd.concat([STOCK, later.assign(align="euclidean")]), None, None)
