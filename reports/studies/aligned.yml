@@ -8,5 +8,5 @@ trials:
   channels: [Fz, FC3, FC1, FCz, FC2, FC4, C5, C3, C1, Cz, C2, C4, C6, CP3, CP1, CPz, CP2, CP4, P1, Pz, P2, POz]
 pipelines: [RMFNet, MFMSRNet, MBFT, ShallowNet, EEGNet, ATCNet, TangentSpace, CSP, Best]
 reference: TangentSpace
-training: {max_epochs: 16, batch_size: 16, lr: 0.001}
+training: {max_epochs: 32, batch_size: 16, lr: 0.001}
 calibration: {trials: [5, 10, 20]}

@@ -15,4 +15,4 @@ pipelines:
   - {name: MBFT with mirror, base: MBFT, augment: mirror}
   - {name: EEGNet with segments, base: EEGNet, augment: segments}
   - {name: EEGNet with mirror, base: EEGNet, augment: mirror}
-training: {max_epochs: 16, batch_size: 16, lr: 0.001}
+training: {max_epochs: 32, batch_size: 16, lr: 0.001}
