@@ -244,12 +244,18 @@ def list_names() -> None:
     console.print(f"Datasets: {names}, and MOABB's motor-imagery datasets by name.")
 
 
+def _skip_last_collection() -> None:
+    # torch loads Triton when it trains, and Triton would list its uncollected objects as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     for category in (DeprecationWarning, FutureWarning):
         warnings.simplefilter("ignore", category)
     # The libraries make a million lasting objects, and looking for garbage in them takes seconds.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app()

@@ -1,5 +1,6 @@
 """`train`: what it fits, and what it writes where."""
 
+import subprocess
 import sys
 
 import mne
@@ -56,6 +57,14 @@ def test_a_study_of_one_subject_trains_and_other_pipelines_are_not_checked(tmp_p
     assert np.mean(decoder.predict(raw)["predicted"] == raw.annotations.description) > 0.8
     for file in (tmp_path / "model").iterdir():
         assert str(tmp_path).encode() not in file.read_bytes()
+
+
+def test_the_command_ends_with_its_own_words(tmp_path):
+    study = write_study(tmp_path, datasets=simulated(1), trials=TRIALS)
+    command = ["-m", "mieeg_bench", "train", study, "--pipeline", "TangentSpace", "--out", "model"]
+    done = subprocess.run([sys.executable, *command], capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.splitlines()[-1].startswith("Training TangentSpace on 12 trials")
 
 
 def test_augmentation_and_search_apply_as_in_a_fold(tmp_path):
