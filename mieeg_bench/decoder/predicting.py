@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from mieeg_bench.datasets.recordings.markers import list_markers, matches
 from mieeg_bench.decoder.card import Card
-from mieeg_bench.decoder.cutting import CutRecording, cut_recording
+from mieeg_bench.decoder.cutting import CutRecording, Groups, cut_recording
 from mieeg_bench.decoder.folder import read_card
 from mieeg_bench.decoder.paths import check_recording
 from mieeg_bench.errors import InputError
@@ -98,7 +98,8 @@ class Decoder:
         for key in keys:
             if not any(matches(key, marker) for marker in present):
                 raise InputError(f'--events: there is no marker "{key}". {list_markers(present)}')
-        for remark in (*_faults(runs), *_check_count(runs, card)):
+        remarks = *_faults(runs), *_check_count(runs, card), *_absent_classes(present, groups, card)
+        for remark in remarks:
             tell(remark)
 
         with one_quiet_thread():
@@ -151,6 +152,22 @@ def _faults(runs: list[CutRecording]) -> Iterator[str]:
             listed = ", ".join(f"{onset:.2f} s ({why})" for onset, why in run.dropped.items())
             total = len(run.dropped) + len(run.onsets)
             yield f"{run.name}: {len(run.dropped)} of {total} trials were dropped: {listed}."
+
+
+def _absent_classes(present: set[str], groups: Groups, card: Card) -> Iterator[str]:
+    """Tell if the markers suggest that an alignment lacks a class. One marker may serve for all."""
+
+    def among(markers: set[str], keys: Sequence[str]) -> set[str]:
+        return {marker for marker in markers if any(matches(key, marker) for key in keys)}
+
+    used = among(present, [key for keys in groups for key in keys])
+    by_class = {name: among(used, keys) for name, keys in card.reading.markers.items()}
+    absent = [name for name, markers in by_class.items() if not markers]
+    if card.preprocessing.align and absent and used == set().union(*by_class.values()):
+        yield (
+            f"By its marker, no trial is {' or '.join(absent)}. If that is so, aligning these "
+            "trials erases what marks their class. Give the trials of all classes in one call."
+        )
 
 
 def _check_count(runs: list[CutRecording], card: Card) -> list[str]:

@@ -50,12 +50,12 @@ def assert_equal(found, expected, atol=0):
 
 def test_a_fresh_process_predicts_subject_13_as_the_benchmark_does(tmp_path, runs):
     expected, model = benchmark_and_model(tmp_path, "EEGNet", range(1, 13), {"tmax": 2})
-    command = ["-m", "mieeg_bench", "predict", model, runs[0], "--out", tmp_path / "p.csv"]
+    command = ["-m", "mieeg_bench", "predict", model, *runs, "--out", tmp_path / "p.csv"]
     subprocess.run([sys.executable, *command], check=True, cwd=ROOT)
-    found = pd.read_csv(tmp_path / "p.csv")
-    assert list(found) == COLUMNS
-    assert_equal(found, expected[:15], atol=1e-7)
-    assert_equal(load_decoder(model).predict(runs), expected)
+    assert_equal(pd.read_csv(tmp_path / "p.csv"), expected)
+    alone = load_decoder(model).predict(runs[0])
+    assert list(alone) == COLUMNS
+    assert_equal(alone, expected[:15], atol=1e-7)
 
 
 def test_three_runs_are_aligned_together_as_in_the_benchmark(tmp_path, runs):

@@ -146,6 +146,20 @@ def test_too_few_trials_are_refused_only_with_alignment(decoder, raw):
     assert len(load_decoder(STORED / "network").predict(raw)) == 1
 
 
+def test_aligning_the_markers_of_one_class_gets_a_remark(decoder, raw):
+    def remarks(model, **options):
+        told = []
+        model.predict([raw, raw], tell=told.append, **options)
+        return told
+
+    (remark,) = remarks(decoder, events="T1")
+    assert "no trial is right" in remark and "all classes in one call" in remark
+    assert remarks(decoder) == remarks(load_decoder(STORED / "network"), events="T1") == []
+    raw.annotations.rename({"T2": "go"})
+    assert remarks(decoder) == [remark]
+    assert remarks(decoder, events=["T1", "go"]) == []
+
+
 def test_arrays_are_refused_with_what_to_pass(decoder, raw):
     with pytest.raises(InputError, match="Got ndarray.*mne.io.Raw"):
         decoder.predict(raw.get_data())
