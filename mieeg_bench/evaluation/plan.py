@@ -46,6 +46,8 @@ class DatasetPlan:
         if study.calibration is not None:
             with blaming(f"calibration on {source.dataset.code}"):
                 check_calibration(study.calibration, self.table, checksums, seconds, self.folds)
+                if any(recipe.network is not None for recipe in recipes):
+                    self._check_outputs(max(study.calibration.trials))
         for recipe in recipes:
             with blaming(f"augment on {source.dataset.code}"):
                 check_augment(recipe.augment, source.classes, self.info.ch_names)
@@ -62,6 +64,19 @@ class DatasetPlan:
                 self.inner_folds = plan_inner_folds(self.table, self.folds, study.search.folds)
                 for recipe in recipes:
                     check_space(recipe, self.info, len(source.classes))
+
+    def _check_outputs(self, most: int) -> None:
+        """A network can be fine-tuned only on the classes that it was trained on."""
+        for train, test in self.folds:
+            first = self.table.iloc[test].sort_values("trial").groupby("subject").head(most)
+            new = first[~first["label"].isin(self.table["label"].iloc[train])]
+            if len(new):
+                subject, label = new[["subject", "label"]].iloc[0]
+                raise InputError(
+                    f'subject {subject} has "{label}" among its first {most} trials, but its fold '
+                    "trains on no such trial, so a network has no output for it. Leave the class "
+                    "out of `trials.classes`, or train on subjects who have it."
+                )
 
     def remarks(self) -> list[str]:
         """Return what the user should know before training starts."""

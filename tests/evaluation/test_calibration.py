@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.calibration import calibrate, check_calibration
 from mieeg_bench.evaluation.fitting import fit_pipeline
@@ -140,6 +141,53 @@ def test_a_network_learns_a_subject_whose_classes_are_reversed(tmp_path):
 def test_counts_that_leave_nothing_to_test_or_to_learn_are_refused(tmp_path, trials, words):
     with pytest.raises(InputError, match=words):
         plan_of(tmp_path, calibration={"trials": trials}, **STUDY)
+
+
+def edit_recordings(monkeypatch, edit):
+    original = Simulated._get_single_subject_data
+
+    def edited(self, subject):
+        sessions = original(self, subject)
+        for session, runs in sessions.items():
+            edit(runs["0"].annotations, subject, session)
+        return sessions
+
+    monkeypatch.setattr(Simulated, "_get_single_subject_data", edited)
+
+
+def test_a_class_that_a_network_never_saw_is_refused_among_the_first_trials(tmp_path, monkeypatch):
+    def keep_feet_in_one_session(annotations, subject, session):
+        if (subject, session) != (4, "1"):
+            annotations.delete(np.flatnonzero(annotations.description == "feet"))
+
+    edit_recordings(monkeypatch, keep_feet_in_one_session)
+    parameters = SMALL | {"n_subjects": 4, "sfreq": 100, "classes": [*OTHER, "feet"]}
+    keys = STUDY | {"datasets": [{"name": "Simulated", "parameters": parameters}]}
+    with pytest.raises(InputError, match='calibration on .*subject 4 has "feet".*trials.classes'):
+        plan_of(tmp_path, calibration={"trials": 23}, **keys)
+    plan_of(tmp_path, calibration={"trials": 12}, **keys)
+    plan_of(tmp_path, calibration={"trials": 23}, **keys | {"pipelines": ["TangentSpace"]})
+
+
+def test_with_every_option_on_the_tested_labels_change_no_prediction(tmp_path, monkeypatch):
+    keys = STUDY | {
+        "trials": STUDY["trials"] | {"align": "riemannian"},
+        "pipelines": ["ShallowNet", "Best"],
+        "augment": ["segments", "mirror"],
+        "search": {"candidates": 2},
+        "calibration": {"trials": 12, "epochs": 1},
+    }
+
+    def swap_the_later_session(annotations, subject, session):
+        if subject > 2 and session == "1":
+            annotations.rename(OTHER)
+
+    run = fit_only(tmp_path, **keys)
+    edit_recordings(monkeypatch, swap_the_later_session)
+    other = fit_only(tmp_path, out="other", **keys)
+    assert_same_predictions(run, other, ignore=["label"])
+    assert (other.calibrated["label"] != run.calibrated["label"]).all()
+    assert other.calibrated.drop(columns="label").equals(run.calibrated.drop(columns="label"))
 
 
 def test_overlapping_windows_are_refused_unless_the_first_trials_end_with_their_run():
