@@ -15,7 +15,7 @@ ONE_FOLD = {"name": "CrossSubject", "test_subjects": [1]}
 
 def test_the_pages_examples_run(tmp_path, monkeypatch):
     pipelines = []
-    for block in re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL):
+    for block in re.findall(r"```(?:python|yaml)\n(.*?)```", PAGE, re.DOTALL):
         if block.startswith("# "):
             (tmp_path / block.split()[1]).write_text(block)
         else:
