@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
+from mieeg_bench.datasets import Simulated
 from mieeg_bench.evaluation.describe import describe
 from mieeg_bench.evaluation.planning import plan_study
 from mieeg_bench.evaluation.progress import Reporter
@@ -38,6 +39,25 @@ def fit_only(folder, jobs=0, out="run", scheduler=None, **keys):
         store.save_manifest(describe(plan))
         assert run_missing(plan, store, jobs, "cpu", Reporter(quiet=True), scheduler) == []
     return store.read()
+
+
+def edit_recordings(monkeypatch, edit):
+    """Call `edit(raw, subject, session)` on each simulated run as it is made."""
+    original = Simulated._get_single_subject_data
+
+    def edited(self, subject):
+        sessions = original(self, subject)
+        for session, runs in sessions.items():
+            for raw in runs.values():
+                edit(raw, subject, session)
+        return sessions
+
+    monkeypatch.setattr(Simulated, "_get_single_subject_data", edited)
+
+
+def swap_labels_of_subject_3(raw, subject, session):
+    if subject == 3:
+        raw.annotations.rename({"left_hand": "right_hand", "right_hand": "left_hand"})
 
 
 def assert_same_predictions(first, second, ignore=()):

@@ -42,6 +42,22 @@ def check_calibration(
     check_no_leak(table, checksums, seconds, splits, "let the largest of `trials` end a run")
 
 
+def check_outputs(settings: Calibration, table: pd.DataFrame, folds: list[Split]) -> None:
+    """A network can be fine-tuned only on the classes that it was trained on."""
+    most = max(settings.trials)
+    for train, test in folds:
+        for first, _ in _first_and_later(table.iloc[test], most):
+            own = table.iloc[test[first]]
+            new = own[~own["label"].isin(table["label"].iloc[train])]
+            if len(new):
+                subject, label = new[["subject", "label"]].iloc[0]
+                raise InputError(
+                    f'subject {subject} has "{label}" among its first {most} trials, but its fold '
+                    "trains on no such trial, so a network has no output for it. Leave the class "
+                    "out of `trials.classes`, or train on subjects who have it."
+                )
+
+
 def calibrate(
     settings: Calibration,
     recipe: Recipe,

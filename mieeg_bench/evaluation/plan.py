@@ -9,7 +9,7 @@ import pandas as pd
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.cache import SubjectTrials
-from mieeg_bench.evaluation.calibration import check_calibration
+from mieeg_bench.evaluation.calibration import check_calibration, check_outputs
 from mieeg_bench.evaluation.fit import Task
 from mieeg_bench.evaluation.fitting import Side
 from mieeg_bench.evaluation.folds import name_split, plan_folds
@@ -47,7 +47,7 @@ class DatasetPlan:
             with blaming(f"calibration on {source.dataset.code}"):
                 check_calibration(study.calibration, self.table, checksums, seconds, self.folds)
                 if any(recipe.network is not None for recipe in recipes):
-                    self._check_outputs(max(study.calibration.trials))
+                    check_outputs(study.calibration, self.table, self.folds)
         for recipe in recipes:
             with blaming(f"augment on {source.dataset.code}"):
                 check_augment(recipe.augment, source.classes, self.info.ch_names)
@@ -64,19 +64,6 @@ class DatasetPlan:
                 self.inner_folds = plan_inner_folds(self.table, self.folds, study.search.folds)
                 for recipe in recipes:
                     check_space(recipe, self.info, len(source.classes))
-
-    def _check_outputs(self, most: int) -> None:
-        """A network can be fine-tuned only on the classes that it was trained on."""
-        for train, test in self.folds:
-            first = self.table.iloc[test].sort_values("trial").groupby("subject").head(most)
-            new = first[~first["label"].isin(self.table["label"].iloc[train])]
-            if len(new):
-                subject, label = new[["subject", "label"]].iloc[0]
-                raise InputError(
-                    f'subject {subject} has "{label}" among its first {most} trials, but its fold '
-                    "trains on no such trial, so a network has no output for it. Leave the class "
-                    "out of `trials.classes`, or train on subjects who have it."
-                )
 
     def remarks(self) -> list[str]:
         """Return what the user should know before training starts."""

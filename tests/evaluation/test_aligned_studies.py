@@ -11,7 +11,15 @@ from mieeg_bench.report import write_report
 from mieeg_bench.report.tables import NAMES
 from mieeg_bench.signal.alignment import align
 from mieeg_bench.signal.trials import pick_channels
-from tests.studies import NETWORKS, SMALL, assert_same_predictions, fit_only, plan_of
+from tests.studies import (
+    NETWORKS,
+    SMALL,
+    assert_same_predictions,
+    edit_recordings,
+    fit_only,
+    plan_of,
+    swap_labels_of_subject_3,
+)
 
 
 def study(method, pipelines=(*NETWORKS, "EEGNet", "TangentSpace", "Best"), **trials):
@@ -24,21 +32,12 @@ def study(method, pipelines=(*NETWORKS, "EEGNet", "TangentSpace", "Best"), **tri
 
 
 def edit_subject_3(monkeypatch, edit):
-    original = Simulated._get_single_subject_data
-
-    def edited(self, subject):
-        sessions = original(self, subject)
-        for raw in (raw for runs in sessions.values() for raw in runs.values() if subject == 3):
-            edit(raw)
-        return sessions
-
-    monkeypatch.setattr(Simulated, "_get_single_subject_data", edited)
+    edit_recordings(monkeypatch, lambda raw, subject, _: edit(raw) if subject == 3 else None)
 
 
 def test_swapping_the_test_labels_changes_no_prediction(tmp_path, monkeypatch):
     run = fit_only(tmp_path, **study("riemannian"))
-    swap = {"left_hand": "right_hand", "right_hand": "left_hand"}
-    edit_subject_3(monkeypatch, lambda raw: raw.annotations.rename(swap))
+    edit_recordings(monkeypatch, swap_labels_of_subject_3)
     other = fit_only(tmp_path, out="other", **study("riemannian"))
     assert (other.predictions["label"] != run.predictions["label"]).all()
     assert_same_predictions(run, other, ignore=["label"])

@@ -6,14 +6,19 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.pipeline import Pipeline
 
-from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.fitting import fit_pipeline
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training.trainer import Trainer
 from mieeg_bench.training.validation import split_validation
-from tests.studies import assert_same_predictions, fit_only, plan_of
+from tests.studies import (
+    assert_same_predictions,
+    edit_recordings,
+    fit_only,
+    plan_of,
+    swap_labels_of_subject_3,
+)
 
 BOTH = ["segments", "mirror"]
 MIRROR = [1, 0, 4, 3, 2, 6, 5]
@@ -83,15 +88,7 @@ def run(folder):
 
 
 def test_swapping_the_test_labels_changes_no_augmented_prediction(run, tmp_path, monkeypatch):
-    original = Simulated._get_single_subject_data
-
-    def swapped(self, subject):
-        sessions = original(self, subject)
-        for raw in (raw for runs in sessions.values() for raw in runs.values() if subject == 3):
-            raw.annotations.rename({"left_hand": "right_hand", "right_hand": "left_hand"})
-        return sessions
-
-    monkeypatch.setattr(Simulated, "_get_single_subject_data", swapped)
+    edit_recordings(monkeypatch, swap_labels_of_subject_3)
     other = fit_only(tmp_path, pipelines=PIPELINES, **STUDY)
     assert (other.predictions["label"] != run.predictions["label"]).all()
     assert_same_predictions(run, other, ignore=["label"])

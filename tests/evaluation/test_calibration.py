@@ -7,13 +7,18 @@ import pandas as pd
 import pytest
 import yaml
 
-from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.calibration import calibrate, check_calibration
 from mieeg_bench.evaluation.fitting import fit_pipeline
 from mieeg_bench.store import RunFolder
 from mieeg_bench.study.schema import Calibration
-from tests.studies import SMALL, assert_same_predictions, fit_only, plan_of
+from tests.studies import (
+    SMALL,
+    assert_same_predictions,
+    edit_recordings,
+    fit_only,
+    plan_of,
+)
 
 STUDY = {
     "datasets": [{"name": "Simulated", "parameters": SMALL | {"n_subjects": 4, "sfreq": 100}}],
@@ -143,22 +148,10 @@ def test_counts_that_leave_nothing_to_test_or_to_learn_are_refused(tmp_path, tri
         plan_of(tmp_path, calibration={"trials": trials}, **STUDY)
 
 
-def edit_recordings(monkeypatch, edit):
-    original = Simulated._get_single_subject_data
-
-    def edited(self, subject):
-        sessions = original(self, subject)
-        for session, runs in sessions.items():
-            edit(runs["0"].annotations, subject, session)
-        return sessions
-
-    monkeypatch.setattr(Simulated, "_get_single_subject_data", edited)
-
-
 def test_a_class_that_a_network_never_saw_is_refused_among_the_first_trials(tmp_path, monkeypatch):
-    def keep_feet_in_one_session(annotations, subject, session):
+    def keep_feet_in_one_session(raw, subject, session):
         if (subject, session) != (4, "1"):
-            annotations.delete(np.flatnonzero(annotations.description == "feet"))
+            raw.annotations.delete(np.flatnonzero(raw.annotations.description == "feet"))
 
     edit_recordings(monkeypatch, keep_feet_in_one_session)
     parameters = SMALL | {"n_subjects": 4, "sfreq": 100, "classes": [*OTHER, "feet"]}
@@ -178,9 +171,9 @@ def test_with_every_option_on_the_tested_labels_change_no_prediction(tmp_path, m
         "calibration": {"trials": 12, "epochs": 1},
     }
 
-    def swap_the_later_session(annotations, subject, session):
+    def swap_the_later_session(raw, subject, session):
         if subject > 2 and session == "1":
-            annotations.rename(OTHER)
+            raw.annotations.rename(OTHER)
 
     run = fit_only(tmp_path, **keys)
     edit_recordings(monkeypatch, swap_the_later_session)

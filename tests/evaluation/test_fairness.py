@@ -3,10 +3,17 @@
 import numpy as np
 import pytest
 
-from mieeg_bench.datasets import Simulated
 from mieeg_bench.store.models import load_model
 from mieeg_bench.study.shipped import shipped
-from tests.studies import CHANNELS, SMALL, assert_same_predictions, fit_only, plan_of
+from tests.studies import (
+    CHANNELS,
+    SMALL,
+    assert_same_predictions,
+    edit_recordings,
+    fit_only,
+    plan_of,
+    swap_labels_of_subject_3,
+)
 
 PIPELINES = [
     "RMFNet",
@@ -49,15 +56,7 @@ def test_two_jobs_give_the_predictions_of_one(run, tmp_path):
 
 
 def test_swapping_the_test_labels_changes_no_prediction(run, tmp_path, monkeypatch):
-    original = Simulated._get_single_subject_data
-
-    def swapped(self, subject):
-        sessions = original(self, subject)
-        for raw in (raw for runs in sessions.values() for raw in runs.values() if subject == 3):
-            raw.annotations.rename({"left_hand": "right_hand", "right_hand": "left_hand"})
-        return sessions
-
-    monkeypatch.setattr(Simulated, "_get_single_subject_data", swapped)
+    edit_recordings(monkeypatch, swap_labels_of_subject_3)
     other = fit_only(tmp_path, **STUDY)
     assert (other.predictions["label"] != run.predictions["label"]).all()
     assert_same_predictions(run, other, ignore=["label"])

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation import search
 from mieeg_bench.evaluation.candidates import draw_candidate
@@ -21,7 +20,14 @@ from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.study.spaces import own_settings
 from mieeg_bench.tracking.content import tracked_runs
 from tests.fake_runs import fake_run
-from tests.studies import SMALL, assert_same_predictions, fit_only, plan_of
+from tests.studies import (
+    SMALL,
+    assert_same_predictions,
+    edit_recordings,
+    fit_only,
+    plan_of,
+    swap_labels_of_subject_3,
+)
 
 STUDY = {
     "evaluation": {"name": "CrossSubject", "test_subjects": [3]},
@@ -68,15 +74,7 @@ def run(tmp_path_factory):
 
 
 def test_swapping_the_test_labels_changes_no_candidate_or_prediction(run, tmp_path, monkeypatch):
-    original = Simulated._get_single_subject_data
-
-    def swapped(self, subject):
-        sessions = original(self, subject)
-        for raw in (raw for runs in sessions.values() for raw in runs.values() if subject == 3):
-            raw.annotations.rename({"left_hand": "right_hand", "right_hand": "left_hand"})
-        return sessions
-
-    monkeypatch.setattr(Simulated, "_get_single_subject_data", swapped)
+    edit_recordings(monkeypatch, swap_labels_of_subject_3)
     other = fit_only(tmp_path, **BOTH)
     assert (other.predictions["label"] != run.predictions["label"]).all()
     assert_same_predictions(run, other, ignore=["label"])
