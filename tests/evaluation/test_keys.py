@@ -189,6 +189,7 @@ def test_dropping_a_trial_redoes_its_subject(tmp_path):
 
 def test_a_finished_run_notices_changed_and_new_files(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'tracking.db'}")
+    monkeypatch.chdir(tmp_path)  # MLflow keeps such a database's artifacts in ./mlruns
     study = write_study(tmp_path, **recordings("{subject}_{session}_raw.fif"))
     out = tmp_path / "run"
 
