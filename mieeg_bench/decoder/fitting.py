@@ -11,9 +11,9 @@ from mieeg_bench.decoder.card import Card, Training
 from mieeg_bench.decoder.describing import describe_preprocessing, describe_reading
 from mieeg_bench.errors import InputError, RunError, did_you_mean
 from mieeg_bench.evaluation.cache import SubjectTrials, load_subject
+from mieeg_bench.evaluation.dataset_plan import common_info, features_for
 from mieeg_bench.evaluation.fitting import Side, fit_pipeline, one_quiet_thread
 from mieeg_bench.evaluation.keys import library_versions
-from mieeg_bench.evaluation.plan import common_info, features_for
 from mieeg_bench.evaluation.progress import Reporter
 from mieeg_bench.evaluation.search import choose_settings
 from mieeg_bench.evaluation.search_checks import check_space

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from mieeg_bench.evaluation.dataset_plan import DatasetPlan
 from mieeg_bench.evaluation.keys import library_versions
-from mieeg_bench.evaluation.plan import DatasetPlan, Plan
+from mieeg_bench.evaluation.plan import Plan
 from mieeg_bench.store import DatasetRecord, Manifest, PipelineRecord, SessionRecord
 from mieeg_bench.study.datasets import Source
 from mieeg_bench.study.pipelines import Recipe

@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_limits
 from mieeg_bench.datasets import MissingData, data_folder
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.cache import load_subject
-from mieeg_bench.evaluation.plan import DatasetPlan, Plan
+from mieeg_bench.evaluation.dataset_plan import DatasetPlan
+from mieeg_bench.evaluation.plan import Plan
 from mieeg_bench.evaluation.preview import describe_absent
 from mieeg_bench.evaluation.progress import Reporter
 from mieeg_bench.study import Study, load_study

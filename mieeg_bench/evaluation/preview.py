@@ -5,8 +5,9 @@ from collections import Counter
 import pandas as pd
 
 from mieeg_bench.evaluation.changes import account
+from mieeg_bench.evaluation.dataset_plan import DatasetPlan, features_for
 from mieeg_bench.evaluation.describe import describe
-from mieeg_bench.evaluation.plan import DatasetPlan, Plan, features_for
+from mieeg_bench.evaluation.plan import Plan
 from mieeg_bench.evaluation.resources import cache_bytes, store_bytes, worker_bytes
 from mieeg_bench.evaluation.search_checks import check_space
 from mieeg_bench.places import format_bytes

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mieeg_bench.evaluation.plan import DatasetPlan, Plan
+from mieeg_bench.evaluation.dataset_plan import DatasetPlan
+from mieeg_bench.evaluation.plan import Plan
 from mieeg_bench.signal.features import Features
 from mieeg_bench.store import Entry
 from mieeg_bench.training.networks import build_network

@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.evaluation.controls import features
 from mieeg_bench.evaluation.controls.decoding import hits_under, permuted, shuffled
-from mieeg_bench.evaluation.plan import DatasetPlan, Plan
+from mieeg_bench.evaluation.dataset_plan import DatasetPlan
+from mieeg_bench.evaluation.plan import Plan
 from mieeg_bench.store import ControlRecord
 
 _PERMUTATIONS = 499

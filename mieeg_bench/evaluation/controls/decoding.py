@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from mieeg_bench.evaluation.plan import DatasetPlan
+from mieeg_bench.evaluation.dataset_plan import DatasetPlan
 from mieeg_bench.evaluation.within import Split, default_split
 from mieeg_bench.study.pipelines import SPLIT_SEED
 

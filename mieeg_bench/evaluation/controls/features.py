@@ -11,7 +11,7 @@ from scipy.signal import periodogram
 from mieeg_bench.datasets import Recordings
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.cache import SubjectTrials, load_subject
-from mieeg_bench.evaluation.plan import DatasetPlan
+from mieeg_bench.evaluation.dataset_plan import DatasetPlan
 from mieeg_bench.signal.electrodes import Electrode, parse_electrode
 
 _BINS = 20
