@@ -69,6 +69,7 @@ class Decoder:
         offset: float | None = None,
         bad_channels: str | Sequence[str] | None = None,
         tell: Callable[[str], None] = _warn,
+        unit: str | None = None,
     ) -> pd.DataFrame:
         """Return `onset`, `predicted` and `p_<class>` for each trial.
 
