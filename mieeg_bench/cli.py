@@ -175,6 +175,12 @@ def predict(
     bad_channels: Annotated[
         list[str] | None, typer.Option(help="Channels to interpolate, as C3,Pz.")
     ] = None,
+    unit: Annotated[
+        str | None,
+        typer.Option(
+            help="The recordings' unit (V, mV, uV or nV), if the files state none or a wrong one."
+        ),
+    ] = None,
     trust: Trust = None,
 ) -> None:
     """Write a saved model's class and probabilities for each trial of a recording."""
@@ -192,6 +198,7 @@ def predict(
         events=_split(events),
         offset=offset,
         bad_channels=_split(bad_channels),
+        unit=unit,
         tell=lambda remark: print(remark, file=sys.stderr),
     )
     write_csv(table_path, table)

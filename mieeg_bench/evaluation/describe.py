@@ -62,6 +62,8 @@ def _dataset_record(plan: DatasetPlan) -> DatasetRecord:
         trial_keys={str(subject): trials.key for subject, trials in plan.subjects.items()},
         dropped=plan.dropped,
         flat=plan.flat,
+        left_out=plan.left_out,
+        warnings=plan.warnings,
         tested=[
             SessionRecord(subject=subject, session=session, folds=numbers)
             for (subject, session), numbers in folds.items()

@@ -34,6 +34,8 @@ class DatasetRecord(BaseModel):
     trial_keys: dict[str, str] = {}  # a digest of each subject's trials
     dropped: list[dict[str, Any]] = []  # subject, session, run, onset, label, reason
     flat: list[dict[str, Any]] = []  # subject, session, run, channel
+    left_out: list[str] = []  # channels that are not decoded
+    warnings: list[str] = []
 
 
 class PipelineRecord(BaseModel):
