@@ -8,7 +8,7 @@ pipeline:
       network: ATCNet
       model: {conv_max_norm_const: 0.6}
       weight_decay: null # the authors' own, which differs by layer
-      lr: 0.0009
+      lr: 0.001
       batch_size: 64
       max_epochs: 1000
       patience: 300

@@ -6,7 +6,9 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: IFNet
-      lr: 0.001
+      solver: adamw
+      lr: 0.000244140625 # 2⁻¹²
+      weight_decay: 0.01
       batch_size: 32
       max_epochs: 1000
       patience: 200

@@ -7,6 +7,7 @@ pipeline:
     parameters:
       network: TCFormer
       lr: 0.0009
+      betas: [0.5, 0.999]
       weight_decay: 0.001
       batch_size: 48
       max_epochs: 1000

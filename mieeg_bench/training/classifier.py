@@ -23,7 +23,7 @@ from mieeg_bench.training.augmented_batches import augmented
 from mieeg_bench.training.batches import Batches, EvenLoader, Scaling
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.networks import build_network, choose_device, find_network
-from mieeg_bench.training.settings import TRAINING_SETTINGS, check_training
+from mieeg_bench.training.settings import SOLVERS, TRAINING_SETTINGS, check_training
 from mieeg_bench.training.trainer import Trainer
 from mieeg_bench.training.validation import Split, split_validation
 
@@ -31,7 +31,7 @@ Input: TypeAlias = np.ndarray | mne.BaseEpochs | MappedTrials
 
 
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
-    """Train a braindecode network with Adam on trials from a paradigm, `Epochs` or an array.
+    """Train a braindecode network on trials from a paradigm, `Epochs` or an array.
 
     Channels are matched by name where the input has names.
 
@@ -39,7 +39,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     ----------
     network : a name in braindecode's registry, `module.Class`, or a class.
     model : the network's own arguments. Those that describe the data are filled in.
-    lr, betas, weight_decay : Adam's settings. None is no decay, or the network's own by layer.
+    solver : "adam", which adds the weight decay to the gradient, or "adamw", which decouples it.
+    lr, betas, weight_decay : its settings. None is no decay, or for ATCNet its authors' by layer.
     batch_size : the largest batch. An epoch's batches are of near-equal size.
     max_epochs : the most epochs to train.
     patience : stop after this many epochs without a lower validation loss. None never stops early.
@@ -58,9 +59,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         network: str | type[nn.Module] = "EEGNet",
         model: Mapping[str, Any] | None = None,
         *,
+        solver: str = "adam",
         lr: float = 1e-3,
         betas: Sequence[float] = (0.9, 0.999),
-        weight_decay: float | None = None,
+        weight_decay: float | dict[str, float] | None = None,
         batch_size: int = 32,
         max_epochs: int = 200,
         patience: int | None = 50,
@@ -75,6 +77,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.network = network
         self.model = model
+        self.solver = solver
         self.lr = lr
         self.betas = betas
         self.weight_decay = weight_decay
@@ -151,7 +154,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.scaling_ = Scaling.identity(len(info.ch_names))
         self.trainer_ = Trainer(
             self.module_,
-            optimizer=torch.optim.Adam,
+            optimizer=SOLVERS[self.solver],
             optimizer__betas=tuple(map(float, self.betas)),
             optimizer__weight_decay=self.weight_decay,
             lr=self.lr,
@@ -189,7 +192,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         weights = state.pop("weights", None)
-        super().__setstate__(state)
+        super().__setstate__(type(self)().get_params() | state)  # an older one lacks newer settings
         if weights is not None:
             self.assemble(self.info_, self.classes_).module_.load_state_dict(weights)
             self.scaling_ = state["scaling_"]

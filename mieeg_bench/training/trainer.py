@@ -6,12 +6,15 @@ from typing import Any
 
 import torch
 from braindecode import EEGClassifier
+from braindecode.models import ATCNet
 from skorch.utils import to_device
 from spd_learn.modules import SPDBatchNormMean
 from torch import Tensor, nn
 
+from mieeg_bench.errors import InputError
 from mieeg_bench.training.batches import Batches
 from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.settings import ATCNET_DECAY
 
 _BATCH_NORMS = (nn.modules.batchnorm._BatchNorm, SPDBatchNormMean)
 
@@ -85,11 +88,15 @@ class Trainer(EEGClassifier):
 
     def get_params_for_optimizer(self, prefix: str, named_parameters: Any) -> tuple[Any, Any]:
         groups, settings = super().get_params_for_optimizer(prefix, named_parameters)
-        if settings["weight_decay"] is None:
-            del settings["weight_decay"]
-            if hasattr(self.module_, "source_optimizer_param_groups"):  # as ATCNet has
-                groups = (self.module_.source_optimizer_param_groups(),)
-        return groups, settings
+        decay = settings["weight_decay"]
+        if decay is not None and not isinstance(decay, dict):
+            return groups, settings
+        if isinstance(self.module_, ATCNet):
+            decay = decay or ATCNET_DECAY
+            groups = (self.module_.source_optimizer_param_groups(decay["conv"], decay["dense"]),)
+        elif decay:
+            raise InputError("Only ATCNet takes a weight_decay by layer. Give one number, or null.")
+        return groups, settings | {"weight_decay": 0.0}  # AdamW's own default is not 0
 
     def _train_epoch(self, train: Batches, epoch: int) -> float:
         total = torch.zeros((), device=self.device)

@@ -154,9 +154,9 @@ def test_atcnet_refuses_trials_for_which_it_would_shrink_its_kernels():
         NetworkClassifier("ATCNet").fit(*load())
 
 
-def test_atcnet_gets_its_authors_weight_decay_unless_one_is_given():
+def test_a_given_weight_decay_takes_the_place_of_atcnets_own():
     x, y = np.random.default_rng(0).normal(size=(6, 3, 620)), [0, 1] * 3
-    for decay, expected in ((None, {0.009, 0.5, 0}), (0.1, {0.1})):
+    for decay, expected in ((0.1, {0.1}), ({"conv": 0.009, "dense": 0.5}, {0.009, 0.5, 0})):
         trainer = NetworkClassifier("ATCNet", max_epochs=1, weight_decay=decay).fit(x, y).trainer_
         assert {group["weight_decay"] for group in trainer.optimizer_.param_groups} == expected
 
