@@ -1,0 +1,30 @@
+"""Labels as they might have been, for a table of `subject`, `session`, `fold` and `label`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+
+def mixed_groups(trials: pd.DataFrame) -> np.ndarray:
+    """Number the trials by session and fold, or by something wider if none holds two classes."""
+    names = ["subject", "session", "fold"]
+    while names and trials.groupby(names)["label"].nunique().max() < 2:
+        names.pop()
+    return trials.groupby(names).ngroup().to_numpy() if names else np.zeros(len(trials), int)
+
+
+def permuted_labels(
+    trials: pd.DataFrame, n: int, whole_blocks: bool, seed: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each group's rows and class indices (rows, 1 + n): the true ones, then permutations.
+
+    Labels move only within a group, so every fold keeps its classes. `whole_blocks` moves each
+    stretch of one class as a whole, since drift makes its trials right or wrong together.
+    """
+    true, rng = pd.factorize(trials["label"], sort=True)[0], np.random.default_rng(seed)
+    units = np.cumsum(np.diff(true, prepend=-1) != 0) if whole_blocks else np.arange(len(true))
+    for rows in trials.groupby(mixed_groups(trials)).indices.values():
+        _, first, unit = np.unique(units[rows], return_index=True, return_inverse=True)
+        moved = rng.permuted(np.repeat(true[rows[first], None], n, axis=1), axis=0)
+        yield rows, np.column_stack([true[rows], moved[unit]])

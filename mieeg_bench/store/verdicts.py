@@ -1,0 +1,122 @@
+"""Whether each pipeline beats chance, and whether it gives more than one class."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.store.chance import ALPHA, Chance
+from mieeg_bench.store.folder import Run
+from mieeg_bench.store.permutations import mixed_groups, permuted_labels
+from mieeg_bench.store.records import DatasetRecord
+
+PERMUTATIONS = 1999
+ONE_CLASS, AT_CHANCE = "gives one class", "not above chance"
+
+_TRIAL = ["subject", "session", "trial"]
+_ONE_WAY_SPLITS = ("chronological", "named sessions", "named subjects")
+_FEW_OTHERS = 0.1  # of a fold's trials outside its largest class
+_NEARLY_EVERY_FOLD = 0.8
+
+
+class Predictions:
+    """What one or more runs of one protocol predicted for a dataset. Each seed counts once."""
+
+    def __init__(self, runs: Sequence[Run], dataset: DatasetRecord) -> None:
+        found = [_of_dataset(run, dataset.code) for run in runs]
+        rows = pd.concat([part for part in found if len(part)] or found)
+        self.rows = rows.drop_duplicates(["pipeline", "seed", *_TRIAL], ignore_index=True)
+        self.trials = self.rows.drop_duplicates(_TRIAL).sort_values(_TRIAL, ignore_index=True)
+        self.chance, self._split = Chance(self.trials), dataset.split
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Each row's position in `trials`."""
+        return self.rows.groupby(_TRIAL).ngroup().to_numpy()
+
+    def verdicts(self, scores: pd.DataFrame, metric: str) -> pd.DataFrame:
+        """Judge the pipelines of `scores` (subjects × pipelines). See `verdict_table`."""
+        lead = scores.sub(self.chance.levels(metric), axis=0).mean()
+        if lead.isna().all():
+            return verdict_table(scores.columns)
+        p = self._p_values(metric).reindex(lead.index).where(lead.notna())
+        beats = ((p < ALPHA) & (lead > 1e-9)).where(lead.notna())
+        return verdict_table(scores.columns, p, beats, self._one_class().where(lead.notna()))
+
+    def _one_class(self) -> pd.Series:
+        """Find who gives one class to nearly all trials of nearly every fold. It may differ."""
+        rows = self.rows.assign(group=mixed_groups(self.trials)[self._places])
+        folds = ["pipeline", "seed", "group"]
+
+        def others(column: str) -> pd.Series:
+            counts = rows.groupby([*folds, column]).size().groupby(folds)
+            return counts.sum() - counts.max()
+
+        due = others("label")
+        stuck = (others("predicted") <= _FEW_OTHERS * due)[due > 0]
+        return stuck.groupby("pipeline").mean() >= _NEARLY_EVERY_FOLD
+
+    def _p_values(self, metric: str) -> pd.Series:
+        """Test whether the predictions follow the labels, by permuting those within the folds."""
+        pipelines, names = pd.factorize(self.rows["pipeline"])
+        classes = sorted(self.trials["label"].unique())
+        credit = np.zeros((len(names), len(self.trials), len(classes)))
+        np.add.at(credit, (pipelines, self._places), self._votes(classes, metric))
+        credit *= self._weights(classes)
+
+        folds = self.trials.groupby(["subject", "session", "fold"])["label"].nunique()
+        whole_blocks = self._split == "blocks" or folds.max() < 2
+        totals = np.zeros((len(names), 1 + PERMUTATIONS))
+        for rows, labels in permuted_labels(self.trials, PERMUTATIONS, whole_blocks, seed=0):
+            totals += sum(credit[:, rows, k] @ (labels == k) for k in range(len(classes)))
+        spread = totals.std(1, keepdims=True)
+        z = (totals - totals.mean(1, keepdims=True)) / np.where(spread > 1e-9, spread, np.inf)
+        # Where two folds train on each other, a lucky likeness between them pays off in both.
+        # That doubles a linear model's variance, which permuting only the tested labels misses.
+        if len(folds) > 1 and self._split not in _ONE_WAY_SPLITS:
+            z[:, 1:] *= np.sqrt(2)
+        return pd.Series(_step_down(z), names)
+
+    def _votes(self, classes: list[str], metric: str) -> np.ndarray:
+        """Return how much each row speaks for each class: by its choice, or by rank for ROC AUC."""
+        choices = self.rows["predicted"].to_numpy()[:, None] == np.array(classes, object)
+        if metric != "roc_auc":
+            return choices.astype(float)
+        folds = self.rows.groupby(["pipeline", "seed", "subject", "session", "fold"])
+        return folds[[f"p_{name}" for name in classes]].rank(pct=True).fillna(0).to_numpy()
+
+    def _weights(self, classes: list[str]) -> np.ndarray:
+        """Return (trials, classes) weights that make classes, sessions and subjects equal."""
+        sessions = [self.trials["subject"], self.trials["session"]]
+        counts = pd.get_dummies(self.trials["label"])[classes].groupby(sessions).transform("sum")
+        n_sessions = self.trials.groupby("subject")["session"].transform("nunique")
+        return 1 / counts.clip(lower=1).mul(n_sessions, axis=0).to_numpy()
+
+
+def verdict_table(
+    pipelines: Sequence[str],
+    p_chance: pd.Series | None = None,
+    beats_chance: pd.Series | None = None,
+    one_class: pd.Series | None = None,
+) -> pd.DataFrame:
+    """Return a row for each pipeline, with NA where unknown. `flaw` words what is wrong with it."""
+    table = pd.DataFrame(
+        {"p_chance": p_chance, "beats_chance": beats_chance, "one_class": one_class}, pipelines
+    ).astype({"p_chance": float, "beats_chance": "boolean", "one_class": "boolean"})
+    flaws = [table["one_class"].fillna(False), ~table["beats_chance"].fillna(True)]
+    return table.assign(flaw=np.select(np.array(flaws, bool), [ONE_CLASS, AT_CHANCE], ""))
+
+
+def _of_dataset(run: Run, code: str) -> pd.DataFrame:
+    """Name each fold by its first trial, since runs of other subjects number them otherwise."""
+    rows = run.predictions[run.predictions["dataset"] == code].astype({"subject": str})
+    return rows.assign(fold=rows.groupby(["subject", "session", "fold"])["trial"].transform("min"))
+
+
+def _step_down(z: np.ndarray) -> np.ndarray:
+    """Correct over the pipelines, as Westfall and Young do. Column 0 is what was observed."""
+    order = np.argsort(z[:, 0])
+    rivals = np.maximum.accumulate(z[order])  # the best of each pipeline and all weaker ones
+    p = np.mean(rivals >= z[order, :1] - 1e-9, axis=1)
+    return np.maximum.accumulate(p[::-1])[::-1][np.argsort(order)]
