@@ -1,3 +1,4 @@
+import mne
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,6 +96,62 @@ def test_the_window_ends_at_the_marker_when_a_users_trials_start_later(tmp_path)
     late = seen([1, 4])
     assert np.isfinite(late).all()
     np.testing.assert_array_equal(late, seen([0, 4]))
+
+
+def before_cue_in(folder, raw, classes=None):
+    raw.save(folder / "1_raw.fif", verbose="error")
+    parameters = {"files": "{subject}_raw.fif", "events": {name: name for name in "abc"}}
+    plan = plan_of(
+        folder,
+        datasets=[{"name": "Recordings", "parameters": parameters}],
+        evaluation={"name": "WithinSession", "split": "shuffled"},
+        trials={"classes": classes, "sfreq": 100},
+    )
+    (dataset,) = plan.datasets.values()
+    return dataset.table, features.before_cue(dataset), run_controls(plan, None)[1]
+
+
+def cued(seconds, cues, labels, seed=0):
+    """Return noise whose power follows the class from each cue on."""
+    signal = np.random.default_rng(seed).normal(0, 1e-5, (2, round(100 * seconds)))
+    for cue, label in zip(cues, labels, strict=True):
+        signal[0, round(100 * cue) : round(100 * cue) + 400] *= 1 + "abc".index(label)
+    raw = mne.io.RawArray(signal, mne.create_info(["C3", "C4"], 100, "eeg"), verbose="error")
+    return raw.set_annotations(mne.Annotations(cues, 0, list(labels)))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "cue", "marked", "runs"),
+    [
+        (4, 0, True, False),
+        (4, 0, False, False),
+        (4.5, 0.5, False, False),
+        (6, 0, True, False),  # only the mark shows that the second belongs to another epoch
+        (6, 0.5, True, False),
+        (6, 1.5, True, True),
+        (5, 1, False, True),
+    ],
+)
+def test_before_cue_runs_on_joined_epochs_only_if_each_holds_its_own_rest(
+    tmp_path, seconds, cue, marked, runs
+):
+    labels = "abc" * 10
+    if marked:
+        raw = mne.concatenate_raws([cued(seconds, [cue], c, n) for n, c in enumerate(labels)])
+    else:
+        raw = cued(30 * seconds, cue + seconds * np.arange(30), labels)
+    *_, control = before_cue_in(tmp_path, raw)
+    assert not control.beats_chance
+    assert (control.p is not None, "joined end to end" not in control.sees) == (runs, runs)
+
+
+def test_a_second_inside_any_previous_trial_never_feeds_before_cue(tmp_path):
+    # Each `a` follows a `c` too closely, and that class is not in the study.
+    cues = 2 + np.cumsum(np.tile([6, 4.2, 6, 6], 8))
+    raw = cued(200, cues, "cabb" * 8)
+    table, seen, _ = before_cue_in(tmp_path, raw, ["a", "b"])
+    assert list(np.isnan(seen.values).all(1)) == list(table["label"] == "a")
+    assert seen.words.endswith("(16 of 24 trials)")
 
 
 def test_clean_data_rarely_trips_a_control(tmp_path):

@@ -13,6 +13,7 @@ from mieeg_bench.evaluation.controls.decoding import hits_under, permuted, shuff
 from mieeg_bench.evaluation.dataset_plan import DatasetPlan
 from mieeg_bench.evaluation.plan import Plan
 from mieeg_bench.store import ControlRecord
+from mieeg_bench.store.chance import pooled_chance
 
 _PERMUTATIONS = 499
 _SHUFFLES = 50
@@ -53,8 +54,8 @@ def _shuffled(dataset: DatasetPlan) -> ControlRecord:
     assert seen.values is not None
     hits = hits_under(seen.values, dataset.folds, labels[:, 1:], labels[:, :1]).mean(1)
     tested = ~np.isnan(hits)
-    largest = dataset.table[tested].groupby(["subject", "session"])["label"].value_counts()
-    chance = largest.groupby(["subject", "session"]).max().sum() / tested.sum()
+    trials = dataset.table[tested]
+    chance = trials["subject"].map(pooled_chance(trials)).mean()
     p = stats.binom.sf(round(np.nansum(hits)) - 1, tested.sum(), chance)
     return _record("shuffled", dataset, seen.words, hits, p)
 

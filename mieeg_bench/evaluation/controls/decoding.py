@@ -8,28 +8,19 @@ from sklearn.preprocessing import StandardScaler
 
 from mieeg_bench.evaluation.dataset_plan import DatasetPlan
 from mieeg_bench.evaluation.within import Split, default_split
+from mieeg_bench.store.permutations import permuted_labels
 from mieeg_bench.study.pipelines import SPLIT_SEED
 
 
 def permuted(dataset: DatasetPlan, n: int) -> np.ndarray:
-    """Return class indices (trials, 1 + n): the true ones, then permutations of them.
-
-    Labels move only within a session and a test fold, so every fold keeps its classes. Blocks that
-    the folds keep whole move whole, since drift makes a block's trials right or wrong together.
-    """
+    """Return class indices (trials, 1 + n): the true ones, then permutations within the folds."""
     table = dataset.table.assign(fold=-1)
     for number, (_, test) in enumerate(dataset.folds):
         table.loc[test, "fold"] = number
-    cells = ["subject", "session", "fold"]
-    while cells and table.groupby(cells)["label"].nunique().max() < 2:
-        cells.pop()  # nothing could move within these
-    true, units = pd.factorize(table["label"], sort=True)[0], np.arange(len(table))
-    if dataset.split != "shuffled" and default_split(table) == "blocks":
-        units = np.cumsum(np.diff(true, prepend=-1) != 0)
-    labels, rng = np.repeat(true[:, None], 1 + n, axis=1), np.random.default_rng(SPLIT_SEED)
-    for rows in table.groupby(cells or np.zeros(len(table))).indices.values():
-        _, first, unit = np.unique(units[rows], return_index=True, return_inverse=True)
-        labels[rows, 1:] = rng.permuted(labels[rows[first], 1:], axis=0)[unit]
+    whole_blocks = dataset.split != "shuffled" and default_split(table) == "blocks"
+    labels = np.empty((len(table), 1 + n), int)
+    for rows, own in permuted_labels(table, n, whole_blocks, SPLIT_SEED):
+        labels[rows] = own
     return labels
 
 

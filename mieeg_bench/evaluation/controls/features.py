@@ -13,9 +13,15 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.cache import SubjectTrials, load_subject
 from mieeg_bench.evaluation.dataset_plan import DatasetPlan
 from mieeg_bench.signal.electrodes import Electrode, parse_electrode
+from mieeg_bench.study.datasets import Source
 
 _BINS = 20
-_SECONDS_BEFORE = 1.0
+_SECONDS_BEFORE, _MOMENT = 1.0, 0.05
+_IDENTITY = ["subject", "session", "run", "onset"]
+_NO_REST = (
+    "the second before most cues lies in the previous trial, beyond a break or outside the "
+    "recording, as when epochs are joined end to end"
+)
 _FRONTAL_ROW, _LAST_FRONTAL_ROW = Electrode("F", 0).place, Electrode("FC", 0).place
 _TINY = 1e-12  # keeps a flat channel's logarithm finite
 
@@ -70,37 +76,66 @@ def _of_all(dataset: DatasetPlan, measure: Callable[[np.ndarray], np.ndarray]) -
 
 def before_cue(dataset: DatasetPlan) -> Seen:
     """Cut the second before each cue from the unfiltered recording, which no filter has smeared."""
-    paradigm = copy(dataset.source.paradigm)
-    band, paradigm.filters, paradigm.align = paradigm.filters[0], [[None, None]], None
-    # A user's trials can start after their marker, which is the cue. MOABB's start at the cue.
-    own = dataset.source.dataset
-    paradigm.tmax = -max(own.interval[0], 0) if isinstance(own, Recordings) else 0
-    paradigm.tmin = paradigm.tmax - _SECONDS_BEFORE
-    paradigm.cleaning = replace(paradigm.cleaning, notch=None, max_amplitude=None)
-    source, found = replace(dataset.source, paradigm=paradigm), []
-    for subject in dataset.subjects:
+    source, found = _around_cues(dataset.source), []
+    for subject, own in dataset.subjects.items():
         try:
-            found.append(_band_power(load_subject(source, subject, download=False), *band))
-        except InputError:  # its recordings hold nothing before the cues
+            trials = load_subject(source, subject, download=False)
+        except InputError:  # no cue has a whole second before it
             continue
+        values = _band_power(trials, *dataset.source.paradigm.filters[0])
+        values = values.drop(
+            _too_close(trials, dataset.source, source.paradigm.tmin), errors="ignore"
+        )
+        values = values.reindex(_identities(own.table)).dropna()
+        # Of joined epochs, only each run's first may be left.
+        if 2 * len(values) > len(own.table):
+            found.append(values)
     if not found:
-        return Seen(None, "the recordings hold no signal before the cue")
-    values = pd.concat(found).reindex(_identities(dataset.table)).to_numpy()
-    some = f" ({len(found)} of {len(dataset.subjects)} subjects)" * (
-        len(found) < len(dataset.subjects)
-    )
+        return Seen(None, _NO_REST)
+    values = pd.concat(found)
+    some = f" ({len(values)} of {len(dataset.table)} trials)" * (len(values) < len(dataset.table))
+    values = values.reindex(_identities(dataset.table)).to_numpy()
     return Seen(values, f"each channel's power in the second before the cue{some}")
 
 
+def _around_cues(source: Source) -> Source:
+    """Ask for the second before every class's cues, and a moment more.
+
+    That moment makes the paradigm drop a trial whose recording has a break at the cue itself. It
+    is cut off again, so nothing is resampled, which would smear it.
+    """
+    paradigm, dataset = copy(source.paradigm), source.dataset
+    paradigm.filters, paradigm.align, paradigm.resample = [[None, None]], None, None
+    paradigm.cleaning = replace(paradigm.cleaning, notch=None, max_amplitude=None)
+    paradigm.events = [
+        name for name in dataset.event_id if name != "rest" or name in source.classes
+    ]
+    # A user's trials can start after their marker, which is the cue. MOABB's start at the cue.
+    cue = -max(dataset.interval[0], 0) if isinstance(dataset, Recordings) else 0
+    paradigm.tmin, paradigm.tmax = cue - _SECONDS_BEFORE, cue + _MOMENT
+    return replace(source, paradigm=paradigm)
+
+
+def _too_close(trials: SubjectTrials, source: Source, start: float) -> pd.MultiIndex:
+    """Return the trials whose second, from `start`, begins before the previous trial has ended."""
+    first, last = source.dataset.interval
+    length = max(last - first, source.paradigm.window(source.dataset)[1])
+    cues = pd.DataFrame([*trials.table.to_dict("records"), *trials.dropped])
+    cues = cues.drop_duplicates(_IDENTITY).sort_values("onset")
+    rest = cues.groupby(["session", "run"])["onset"].diff() + start - length
+    return _identities(cues[rest < -0.5 / trials.info.sfreq])
+
+
 def _band_power(trials: SubjectTrials, low: float | None, high: float | None) -> pd.DataFrame:
-    signal = np.load(trials.path(None))
+    signal = np.load(trials.path(None))[..., : int(_SECONDS_BEFORE * trials.info.sfreq)]
     frequencies, spectrum = periodogram(signal, trials.info.sfreq, "hann", detrend="linear")
     inside = (frequencies >= (low or 0) - 0.5) & (frequencies <= (high or np.inf) + 0.5)
     values = np.log(spectrum[..., inside].sum(-1) + _TINY)
     if not low:  # with no high-pass, the pipelines see the offsets too
         values = np.hstack([values, signal.mean(-1)])
-    return pd.DataFrame(values, _identities(trials.table))
+    padding = ~np.ptp(signal, axis=-1).any(-1)  # some datasets put zeros between their epochs
+    return pd.DataFrame(values, _identities(trials.table))[~padding]
 
 
 def _identities(table: pd.DataFrame) -> pd.MultiIndex:
-    return pd.MultiIndex.from_frame(table[["subject", "session", "run", "onset"]])
+    return pd.MultiIndex.from_frame(table[_IDENTITY])
