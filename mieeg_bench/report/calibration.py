@@ -7,6 +7,7 @@ from mieeg_bench.report.formats import Grid, Table
 from mieeg_bench.report.numbers import count, score, with_interval
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.report.summary import interval
+from mieeg_bench.store.chance import pooled_chance
 
 
 def calibration_table(scores: Scores) -> Table | None:
@@ -31,7 +32,7 @@ def calibration_table(scores: Scores) -> Table | None:
         data[name] = values.mean()
         data[f"{name}_low"], data[f"{name}_high"] = low.clip(lower=lowest), high.clip(upper=1)
     data = data.assign(
-        chance=_chance(trials),
+        chance=pooled_chance(trials.drop_duplicates(["subject", "trial"])).mean(),
         n_subjects=n_subjects,
         missing_folds=missing,
         evaluation=scores.evaluation,
@@ -64,12 +65,6 @@ def _later_trials(scores: Scores) -> pd.DataFrame:
     return trials.drop_duplicates(["pipeline", "seed", "subject", "n", "trial"])
 
 
-def _chance(trials: pd.DataFrame) -> float:
-    """Return the share of a subject's largest class among the tested trials, on average."""
-    counts = trials.drop_duplicates(["subject", "trial"]).groupby(["subject", "label"]).size()
-    return (counts.groupby("subject").max() / counts.groupby("subject").sum()).mean()
-
-
 def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
     rows = []
     for row in data.itertuples():
@@ -87,4 +82,6 @@ def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
     )
     if pd.notna(chance := data["chance"].iloc[0]):
         caption += f" Chance on the tested trials is {score(chance, 'accuracy')} %."
+    if scores.unequal:
+        caption += " The classes are unequal, so a gain below chance may only follow their sizes."
     return Grid(caption, ["Pipeline", "n", "Accuracy (%)", "Gain"], rows)

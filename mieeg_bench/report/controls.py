@@ -1,11 +1,13 @@
 """What the controls say about a dataset's scores."""
 
+from collections import defaultdict
 from statistics import fmean
 
 from mieeg_bench.report.formats import Bold, Grid
-from mieeg_bench.report.numbers import p_value, score
+from mieeg_bench.report.numbers import listed, p_value, score
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.store import ControlRecord
+from mieeg_bench.store.chance import pooled_chance
 
 
 def _advice(control: str, scores: Scores) -> str:
@@ -28,11 +30,27 @@ def _advice(control: str, scores: Scores) -> str:
 
 
 def _records(scores: Scores) -> list[ControlRecord]:
-    """Pooled runs share a protocol, so the one with the most subjects speaks for all."""
-    if not scores.runs:
-        return []
-    run, _ = max(scores.runs, key=lambda part: len(part[1].subjects))
-    return [record for record in run.controls if record.dataset == scores.code]
+    """Return each control's worst result in any of the pooled runs, whatever their order."""
+    found = defaultdict(list)
+    for run, _ in scores.runs:
+        for record in run.controls:
+            if record.dataset == scores.code:
+                found[record.control].append(record)
+    return [
+        min(own, key=lambda r: (r.p is None, r.p, -len(r.subjects), r.model_dump_json()))
+        for own in found.values()
+    ]
+
+
+def _failed_in(control: str, scores: Scores) -> str:
+    """Name the runs in which it failed, if there are several."""
+    folders = {
+        run.folder.path.name
+        for run, _ in scores.runs
+        for record in run.controls
+        if (record.dataset, record.control) == (scores.code, control) and record.beats_chance
+    }
+    return f" in the run {listed(sorted(folders))}" if len(scores.runs) > 1 else ""
 
 
 def _accuracy(record: ControlRecord) -> str:
@@ -41,11 +59,33 @@ def _accuracy(record: ControlRecord) -> str:
 
 def alarms(scores: Scores) -> list[str]:
     return [
-        f"On {scores.title} the control `{record.control}` beats chance. It sees only "
-        f"{record.sees}, and scores {_accuracy(record)} %. {_advice(record.control, scores)}"
+        f"On {scores.name} the control `{record.control}` beats chance"
+        f"{_failed_in(record.control, scores)}. It sees only {record.sees}, and scores "
+        f"{_accuracy(record)} %. {_advice(record.control, scores)}"
         for record in _records(scores)
         if record.beats_chance
     ]
+
+
+def control_method(scores: Scores) -> list[str]:
+    """Say how each control did, for the methods paragraph."""
+    sentences, passed = [], []
+    for record in _records(scores):
+        if record.p_corrected is None:
+            sentences.append(f"The control {record.control} was not run: {record.sees}.")
+        elif record.beats_chance:
+            sentences.append(
+                f"The control {record.control} failed: a linear classifier that saw only "
+                f"{record.sees} beat chance{_failed_in(record.control, scores)} "
+                f"({_accuracy(record)} %, corrected p: {p_value(record.p_corrected)}), so the "
+                "scores need not come from motor imagery."
+            )
+        else:
+            passed.append(record.control)
+    if passed:
+        controls = "control" if len(passed) == 1 else "controls"
+        sentences.append(f"The linear {controls} {listed(passed)} stayed at chance.")
+    return sentences
 
 
 def control_grids(scores: Scores) -> list[Grid]:
@@ -58,8 +98,13 @@ def control_grids(scores: Scores) -> list[Grid]:
             cells = record.control, _accuracy(record), p_value(record.p_corrected)
             rows.append([*map(style, cells), record.sees])
     caption = (
-        f"{scores.title}: linear controls on the same folds, which should be at chance. p is "
+        f"{scores.name}: linear controls on the same folds, which should be at chance. p is "
         "one-sided and corrected over the three (Bonferroni). Bold beats chance."
     )
+    if scores.unequal and scores.predictions:
+        chance = score(pooled_chance(scores.predictions.trials).mean(), "accuracy")
+        caption += f" Chance for their accuracy is {chance} %."
+    if len(scores.runs) > 1:
+        caption += " Each row is from the run with the lowest p."
     header = ["Control", "Accuracy (%)", "p", "What it sees"]
     return [Grid(caption, header, rows, prose=True)] if rows else []

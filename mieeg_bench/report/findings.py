@@ -2,27 +2,25 @@
 
 import pandas as pd
 
-from mieeg_bench.report.numbers import count, listed, p_value, score
-from mieeg_bench.report.scores import in_percent, label
+from mieeg_bench.report.chance import chance_sentences
+from mieeg_bench.report.numbers import count, listed, p_value, with_unit
+from mieeg_bench.report.scores import Scores, label
 from mieeg_bench.report.statistics import Ranking, subjects_needed
-from mieeg_bench.report.summary import ALPHA
 from mieeg_bench.report.tables import Tables
+from mieeg_bench.store.chance import ALPHA
+from mieeg_bench.store.verdicts import AT_CHANCE, ONE_CLASS
 
 
 def findings(tables: Tables) -> list[str]:
-    scores, metric, reference = tables.scores, tables.metric, tables.comparison.reference
-    means, sentences = tables.complete[metric].dropna(), []
-    if len(means):
-        best = list(means.index[means >= means.max() - 1e-12])
-        unit = " %" if in_percent(metric) else ""
-        has = "has" if len(best) == 1 else "have"
-        rank = "the highest" if len(means) > 1 else "a"
+    scores, reference = tables.scores, tables.comparison.reference
+    sentences = [_highest(tables), *chance_sentences(scores), *_flaws(scores)]
+    if not scores.runs:
         sentences.append(
-            f"On {scores.title}, with {count(len(scores.subjects), 'tested subject')}, "
-            f"{listed(best)} {has} {rank} mean {label(metric)}: {score(means.max(), metric)}{unit}."
+            "A table holds no trials and no controls, so it cannot show that a pipeline beats "
+            "chance or gives more than one class."
         )
-    else:
-        sentences.append(f"On {scores.title}, no pipeline has finished every subject.")
+    if scores.failed_controls:
+        sentences.append("A control failed, so these scores need not come from motor imagery.")
     if reference not in scores.pipelines:
         sentences.append(f"The reference, {reference}, was not run on it.")
     elif tables.comparison.alphabetical_reference and len(scores.pipelines) > 1:
@@ -39,6 +37,39 @@ def findings(tables: Tables) -> list[str]:
     return sentences
 
 
+def _highest(tables: Tables) -> str:
+    scores, metric = tables.scores, tables.metric
+    finished = tables.complete[metric].dropna()
+    if finished.empty:
+        return f"On {scores.name}, no pipeline has finished every subject."
+    where = f"On {scores.name}, with {count(len(scores.subjects), 'tested subject')},"
+    if len(finished) == 1:
+        mean = with_unit(finished.iloc[0], metric)
+        return f"{where} {finished.index[0]} has a mean {label(metric)} of {mean}."
+    means = finished.drop(scores.flawed, errors="ignore")
+    if means.empty:
+        which = "finished pipeline" if len(finished) < len(scores.pipelines) else "pipeline"
+        return f"{where} no {which} is shown to tell the classes apart."
+    best = list(means.index[means >= means.max() - 1e-12])
+    among = " among those that tell the classes apart" * bool(finished.max() > means.max())
+    return (
+        f"{where} {listed(best)} {'has' if len(best) == 1 else 'have'} the highest mean "
+        f"{label(metric)}{among}: {with_unit(means.max(), metric)}."
+    )
+
+
+def _flaws(scores: Scores) -> list[str]:
+    wordings = {
+        ONE_CLASS: ("gives", "give", "one class to nearly all trials, in nearly every fold"),
+        AT_CHANCE: ("does", "do", "not beat chance significantly"),
+    }
+    return [
+        f"{listed(names)} {one if len(names) == 1 else many} {rest}."
+        for flaw, (one, many, rest) in wordings.items()
+        if (names := list(scores.verdicts.index[scores.verdicts["flaw"] == flaw]))
+    ]
+
+
 def _verdicts(pairs: pd.DataFrame, rival: str) -> list[str]:
     def names(chosen: pd.Series) -> str:
         return listed(list(pairs["pipeline_a"][chosen]))
@@ -52,7 +83,7 @@ def _verdicts(pairs: pd.DataFrame, rival: str) -> list[str]:
         )
         if chosen.any()
     ]
-    if (open_ := testable & ~significant).any():
+    if (open_ := testable & (pairs["p_holm"] >= ALPHA)).any():
         sentences.append(
             f"The data do not settle how {names(open_)} compare{'s' * int(open_.sum() == 1)} with "
             f"{rival}, which is no evidence that they are equal."
@@ -69,6 +100,8 @@ def _verdicts(pairs: pd.DataFrame, rival: str) -> list[str]:
 def ranking_findings(ranking: Ranking | None) -> str:
     if ranking is None:
         return "A Friedman test needs three pipelines that are complete on every dataset."
+    if len(ranking.flawed) == len(ranking.ranks):
+        return f"None of the ranked pipelines beats chance on any of {ranking.n_datasets} datasets."
     best = listed(list(ranking.ranks.index[ranking.ranks == ranking.ranks.min()]))
     verdict = "the ranks differ" if ranking.p < ALPHA else "that may be chance"
     p = p_value(ranking.p)

@@ -5,20 +5,31 @@ from importlib.metadata import version
 from importlib.resources import files
 
 from mieeg_bench.report.calibration import calibration_method
+from mieeg_bench.report.chance import TEST_METHOD, chance_sentences
+from mieeg_bench.report.controls import control_method
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.scores import Comparison, label
 from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES
 from mieeg_bench.store import PipelineRecord
 
+_FILTERS = {
+    "causal": "Each trial was filtered with a zero-phase Butterworth filter that saw no sample "
+    "after the trial's end and none across a break in the recording.",
+    "iir": "Recordings were filtered with a zero-phase Butterworth filter.",
+    "fir": "Recordings were filtered with a zero-phase Hamming-window FIR filter.",
+}
+
 
 def methods(comparison: Comparison, ranked: bool) -> str:
-    parts = [f"{scores.title}: {scores.protocol.rstrip('.')}." for scores in comparison.datasets]
+    parts = []
+    for scores in comparison.datasets:
+        parts.append(f"{scores.name}: {scores.protocol.rstrip('.')}.")
+        parts += chance_sentences(scores) + control_method(scores)
     parts.append(f"The pipelines were {listed(comparison.pipelines)}.")
     if comparison.runs:
-        kinds = {run.manifest.study["trials"]["filter"] for run in comparison.runs}
-        if any(run.manifest.study["trials"]["band"] for run in comparison.runs):
-            design = "Hamming-window FIR" if kinds == {"fir"} else "Butterworth"
-            parts.append(f"Recordings were filtered with a zero-phase {design} filter.")
+        trials = comparison.runs[0].manifest.study["trials"]  # pooled runs share their filter
+        if any(trials["band"] or ()):
+            parts.append(_FILTERS[trials["filter"]])
         parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
         parts += _training(comparison) + _augmentation_and_search(comparison)
         if comparison.runs[0].manifest.study.get("calibration"):
@@ -28,6 +39,8 @@ def methods(comparison: Comparison, ranked: bool) -> str:
         "The subject was the unit of analysis: folds, sessions and seeds were averaged first, and "
         "intervals are 95 % t intervals over subjects."
     )
+    if comparison.runs:
+        parts.append(TEST_METHOD)
     tests = (
         "Pipelines were compared in "
         f"{label(comparison.metric)} with {comparison.reference}, the reference {chosen}, by "
@@ -67,7 +80,8 @@ def _training(comparison: Comparison) -> list[str]:
         settings = record.steps[-1].get("parameters", {})
         if "max_epochs" not in settings or "validation" not in settings:
             continue
-        text = f"Adam (learning rate {settings['lr']:g}, batches of up to {settings['batch_size']}"
+        text = "AdamW" if settings.get("optimizer") == "adamw" else "Adam"
+        text += f" (learning rate {settings['lr']:g}, batches of up to {settings['batch_size']}"
         if settings.get("weight_decay"):
             text += f", weight decay {settings['weight_decay']:g}"
         if share := settings["validation"]:

@@ -15,6 +15,10 @@ def score(value: float, metric: str, sign: str = "") -> str:
     return number(100 * value, 1, sign) if in_percent(metric) else number(value, 3, sign)
 
 
+def with_unit(value: float, metric: str) -> str:
+    return score(value, metric) + " %" * in_percent(metric)
+
+
 def with_interval(value: float, low: float, high: float, metric: str, sign: str = "") -> str:
     bounds = "" if math.isnan(low) else f" [{score(low, metric)}, {score(high, metric)}]"
     return score(value, metric, sign) + bounds

@@ -24,7 +24,7 @@ def dataset_plates(tables: Tables, colours: dict[str, Any]) -> Iterator[Plate]:
         return
     style = {name: colours[name] for name in scores.pipelines}, scores.title
     scale = heading(metric), in_percent(metric)
-    chance = tables.means["chance"].iloc[0] if metric == "accuracy" else None
+    chance = scores.chance[metric].mean()
     yield (
         "subjects",
         "Each dot is a subject whose folds are all finished.",
@@ -67,9 +67,12 @@ def overall_plates(
     simulated = " (with simulated data)" * any(scores.simulated for scores in comparison.datasets)
     if ranking is not None:
         title = f"{ranking.n_datasets} datasets{simulated}"
+        if failed := [scores.code for scores in comparison.datasets if scores.failed_controls]:
+            title += f" (caution, failed control on {', '.join(failed)})"
         yield (
             "critical-difference",
-            "Mean ranks over the datasets. A bar joins pipelines that Nemenyi's test cannot part.",
+            "Mean ranks over the datasets. A bar joins pipelines that Nemenyi's test cannot part. "
+            "On each dataset, those that do not beat chance or give one class share the last rank.",
             figures.critical_difference_figure(ranking.ranks, ranking.pair_p, colours, title),
         )
     pairs = pd.concat([_against_reference(own).assign(dataset=own.scores.title) for own in tables])

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.report.results_chance import known_chance, lenient_verdicts, shows_unequal_classes
 from mieeg_bench.report.scores import Comparison, Scores, choose_metric, in_percent
 from mieeg_bench.store import METRICS
 
@@ -54,14 +55,15 @@ def _read(path: Path) -> pd.DataFrame:
 
 def from_frame(frame: pd.DataFrame, metric: str | None, reference: str | None) -> Comparison:
     table = _tidy(frame)
-    if set(METRICS) <= set(table):  # our own results.csv
-        metrics, metric = list(METRICS), choose_metric(metric, list(METRICS))
-    else:
+    metrics = list(METRICS)  # as in our own results.csv
+    if not set(METRICS) <= set(table):
         _check_one_metric(table, metric)
         metric = (metric or "score").strip() or "score"
         metrics, table = [metric], table.assign(**{f"_{metric}": table["score"]})
     columns = {name: f"_{name}" if f"_{name}" in table else name for name in metrics}
     values = pd.DataFrame({name: _scores(table[column], name) for name, column in columns.items()})
+    unequal = shows_unequal_classes(table, values)
+    metric = choose_metric(metric, metrics, [bool(unequal)])
     if values[metric].isna().all():
         raise InputError(f"it holds no {metric}.")
     _check_one_protocol(table)
@@ -69,7 +71,7 @@ def from_frame(frame: pd.DataFrame, metric: str | None, reference: str | None) -
     if (n := table["pipeline"].nunique()) > MAX_PIPELINES:
         raise InputError(f"it holds {n} pipelines, and the limit is {MAX_PIPELINES}.")
     datasets = [
-        _dataset(str(code), rows, values.loc[rows.index], metric)
+        _dataset(str(code), rows, values.loc[rows.index], metric, code in unequal)
         for code, rows in table.groupby("dataset", sort=False)
     ]
     # Not the first row's: a sheet that is sorted by score would make its winner the reference.
@@ -170,7 +172,9 @@ def _without_repeats(table: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
     return distinct
 
 
-def _dataset(code: str, table: pd.DataFrame, values: pd.DataFrame, metric: str) -> Scores:
+def _dataset(
+    code: str, table: pd.DataFrame, values: pd.DataFrame, metric: str, unequal: bool
+) -> Scores:
     """A subject counts for a pipeline that has all its sessions, with each of its own seeds."""
     scored = table[values[metric].notna()]
     n_sessions = scored["subject"].map(table.groupby("subject")["session"].nunique())
@@ -180,18 +184,24 @@ def _dataset(code: str, table: pd.DataFrame, values: pd.DataFrame, metric: str) 
     keys = [whole[name] for name in ("pipeline", "subject", "seed")]
     evaluation, split = (next(iter(table.get(name, ())), "") for name in ("evaluation", "split"))
     facts = [f"{evaluation} evaluation" if evaluation else "", f"split: {split}" if split else ""]
-    return Scores(
+    subjects = _subjects(table, evaluation)
+    scores = Scores(
         code=code,
         rows=values.loc[whole.index].groupby(keys).mean().reset_index(),
         metrics=list(values),
         pipelines=list(table["pipeline"].unique()),
-        subjects=_subjects(table, evaluation),
+        subjects=subjects,
+        metric=metric,
+        chance=known_chance(subjects, list(values)),
+        unequal=unequal,
         evaluation=evaluation,
         split=split,
         align=next(iter(table.get("align", ())), "").replace("none", ""),
         protocol=f"Scores as given in a results table. {', '.join(filter(None, facts))}".strip(),
         simulated=code.startswith(("Simulated", "FakeDataset")),
     )
+    scores.verdicts = lenient_verdicts(scores)
+    return scores
 
 
 def _subjects(table: pd.DataFrame, evaluation: str) -> pd.DataFrame:
@@ -205,7 +215,7 @@ def _subjects(table: pd.DataFrame, evaluation: str) -> pd.DataFrame:
     found = pd.DataFrame(
         {
             "n_trials": trials.groupby(level=0).sum(min_count=1),
-            "chance": 1 / classes.groupby(level=0).max(),
+            "even_share": (1 / classes).groupby(level=0).mean(),
         }
     )
     return found.loc[sorted(found.index, key=lambda s: re.sub(r"\d+", lambda m: m[0].zfill(20), s))]

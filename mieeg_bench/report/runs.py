@@ -9,6 +9,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.report.protocol import admits_eye_movement, describe
 from mieeg_bench.report.scores import Comparison, Scores, choose_metric
 from mieeg_bench.store import METRICS, DatasetRecord, Run
+from mieeg_bench.store.verdicts import Predictions
 
 Part = tuple[Run, DatasetRecord]
 _SETTINGS = {"steps", "param_grid", "augment", "space"}
@@ -24,10 +25,11 @@ def from_runs(
         for dataset in run.manifest.datasets:
             parts[dataset.code].append((run, dataset))
     planned = runs[0].manifest.study["reference"]
-    datasets, metric = (
-        [_scores(own) for own in parts.values()],
-        choose_metric(metric, list(METRICS)),
-    )
+    for own in parts.values():
+        _require_same_trials(own)
+    predicted = [Predictions([run for run, _ in own], own[0][1]) for own in parts.values()]
+    metric = choose_metric(metric, list(METRICS), [own.chance.unequal for own in predicted])
+    datasets = [_scores(*own, metric) for own in zip(parts.values(), predicted, strict=True)]
     values = pd.concat([scores.rows[metric] for scores in datasets])
     if len(values) and values.isna().all():
         raise InputError(f"--metric: no finished fold has a {metric}. Choose another.")
@@ -80,7 +82,7 @@ def _bases(runs: list[Run]) -> dict[str, str]:
     return {name: p.base for name, (_, p) in seen.items() if p.base in seen and p.base != name}
 
 
-def _scores(parts: list[Part]) -> Scores:
+def _require_same_trials(parts: list[Part]) -> None:
     run, dataset = parts[0]
     keys: dict[str, tuple[Run, str]] = {}
     for other in parts:
@@ -89,30 +91,41 @@ def _scores(parts: list[Part]) -> Scores:
             owner, first = keys.setdefault(subject, (other[0], key))
             fact = f"the trials of subject {subject}"
             _require_same(owner, other[0], {fact: first}, {fact: key})
+
+
+def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
+    run, dataset = parts[0]
     entries = [(r, e) for r, _ in parts for e in r.manifest.entries if e.dataset == dataset.code]
     planned = {(entry.pipeline, entry.key) for _, entry in entries}
     finished = {(e.pipeline, e.key) for r, _ in parts for e in r.finished}
     rows = pd.concat([_whole_subjects(*part) for part in parts])
-    subjects = pd.concat([_subjects(*part) for part in parts])
-    subjects = subjects.groupby(level=0, sort=False).first()
+    subjects = list(dict.fromkeys(str(t.subject) for _, own in parts for t in own.tested))
+    n_trials = predictions.trials.groupby("subject").size()
     seeds = sorted({entry.seed for _, entry in entries})
     study: dict[str, Any] = run.manifest.study | {"seeds": seeds}
-    return Scores(
+    scores = Scores(
         code=dataset.code,
         rows=_with_every_seed(rows, parts),
         metrics=list(METRICS),
         pipelines=list(dict.fromkeys(p.name for r, _ in parts for p in r.manifest.pipelines)),
-        subjects=subjects,
+        subjects=pd.DataFrame({"n_trials": n_trials}, subjects),
+        metric=metric,
+        chance=pd.DataFrame({name: predictions.chance.levels(name) for name in METRICS}, subjects),
+        unequal=predictions.chance.unequal,
         evaluation=study["evaluation"]["name"],
         split=dataset.split,
         align=study["trials"].get("align") or "",
         protocol=" ".join(dict.fromkeys(describe(study, record) for _, record in parts)),
+        warnings=list(dict.fromkeys(text for _, own in parts for text in own.warnings)),
         simulated=dataset.simulated,
         eye_movement=admits_eye_movement(study, dataset),
         n_folds=Counter(name for name, _ in planned),
         missing_folds=Counter(name for name, _ in planned - finished),
         runs=parts,
+        predictions=predictions,
     )
+    scores.verdicts = predictions.verdicts(scores.by_subject(metric), metric)
+    return scores
 
 
 def _with_every_seed(rows: pd.DataFrame, parts: list[Part]) -> pd.DataFrame:
@@ -136,11 +149,3 @@ def _whole_subjects(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
     found = results.groupby(["pipeline", "subject", "seed"])["seed"].transform("size")
     whole = results[found == results["subject"].map(sessions)]
     return whole.groupby(["pipeline", "subject", "seed"], as_index=False)[list(METRICS)].mean()
-
-
-def _subjects(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
-    trials = run.predictions[run.predictions["dataset"] == dataset.code]
-    trials = trials.drop_duplicates(["subject", "session", "trial"]).astype({"subject": str})
-    counts = trials.groupby(["subject", "label"]).size().groupby("subject")
-    table = pd.DataFrame({"n_trials": counts.sum(), "chance": counts.max() / counts.sum()})
-    return table.reindex(list(dict.fromkeys(str(tested.subject) for tested in dataset.tested)))

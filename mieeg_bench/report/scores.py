@@ -7,6 +7,8 @@ import pandas as pd
 
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.store import DatasetRecord, Run
+from mieeg_bench.store.chance import default_metric
+from mieeg_bench.store.verdicts import Predictions, verdict_table
 
 _LABELS = {"kappa": "kappa", "f1": "macro F1", "roc_auc": "ROC AUC"}
 
@@ -28,7 +30,8 @@ class Scores:
     """One dataset's scores.
 
     `rows` has `pipeline`, `subject`, `seed` and the metrics, with sessions already averaged, for
-    the subjects that a pipeline finished. `subjects` has each one's `n_trials` and `chance`.
+    the subjects that a pipeline finished. `subjects` has each one's `n_trials`, and `chance` its
+    chance in each metric, or NaN. `metric` is the one by which pipelines are compared.
     """
 
     code: str
@@ -36,26 +39,54 @@ class Scores:
     metrics: list[str]
     pipelines: list[str]
     subjects: pd.DataFrame
+    metric: str
+    chance: pd.DataFrame
+    unequal: bool = False  # whether the classes are known to be too unequal for accuracy
     evaluation: str = ""
     split: str = ""
     align: str = ""
     protocol: str = ""
+    warnings: list[str] = field(default_factory=list)  # about the data
     simulated: bool = False
     eye_movement: bool = False
     n_folds: dict[str, int] = field(default_factory=dict)
     missing_folds: dict[str, int] = field(default_factory=dict)
     runs: list[tuple[Run, DatasetRecord]] = field(default_factory=list)
+    predictions: Predictions | None = None  # a table of results has none
+    verdicts: pd.DataFrame = field(default_factory=lambda: verdict_table([]))
 
     @property
-    def title(self) -> str:
-        """Every table, figure and finding names its dataset by this."""
+    def name(self) -> str:
+        """Sentences name the dataset by this."""
         marks = ["simulated"] * self.simulated + [f"{self.align} alignment"] * bool(self.align)
         return f"{self.code} ({', '.join(marks)})" if marks else self.code
 
     @property
+    def title(self) -> str:
+        """Tables and figures name it by this, so that none is copied without its caution."""
+        failed = ", ".join(self.failed_controls)
+        return f"{self.name} (caution, failed control: {failed})" if failed else self.name
+
+    @property
+    def failed_controls(self) -> list[str]:
+        """The controls that beat chance in any of the runs."""
+        records = (record for run, _ in self.runs for record in run.controls)
+        return sorted({r.control for r in records if r.dataset == self.code and r.beats_chance})
+
+    @property
+    def flawed(self) -> list[str]:
+        """The pipelines that do not beat chance or give one class. None may be called best."""
+        return list(self.verdicts.index[self.verdicts["flaw"] != ""])
+
+    @property
     def marks(self) -> dict[str, object]:
         """The columns that every table's data file has."""
-        return {"split": self.split, "align": self.align or "none", "simulated": self.simulated}
+        return {
+            "split": self.split,
+            "align": self.align or "none",
+            "simulated": self.simulated,
+            "failed_controls": " ".join(self.failed_controls),
+        }
 
     @cached_property
     def _means(self) -> pd.DataFrame:
@@ -93,7 +124,7 @@ class Comparison:
         return list(dict.fromkeys(name for scores in self.datasets for name in scores.pipelines))
 
 
-def choose_metric(wanted: str | None, present: list[str]) -> str:
+def choose_metric(wanted: str | None, present: list[str], unequal: list[bool]) -> str:
     if wanted is not None and wanted not in present:
         raise InputError(f'--metric: there is no "{wanted}". {did_you_mean(wanted, present)}')
-    return wanted or present[0]
+    return wanted or default_metric(unequal)

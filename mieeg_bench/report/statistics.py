@@ -13,7 +13,8 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from mieeg_bench.report.scores import Comparison, Scores
-from mieeg_bench.report.summary import ALPHA, interval
+from mieeg_bench.report.summary import interval
+from mieeg_bench.store.chance import ALPHA
 
 MAX_EXACT = 16  # subjects up to which all sign changes are counted
 RESAMPLES = 99_999
@@ -54,7 +55,9 @@ def pairwise(scores: Scores, comparison: Comparison) -> pd.DataFrame:
         lowest = np.minimum(1, 2.0 ** (1 - family["n_subjects"]))
         pairs.loc[family.index, "enough_subjects"] = holm(lowest) < ALPHA
     pairs["p_holm"] = pairs["p_holm"].mask(pairs["p"].isna())
-    pairs["significant"] = (pairs["p_holm"] < ALPHA) & (pairs["family"] != "exploratory")
+    leader = pairs["pipeline_a"].where(pairs["difference"] > 0, pairs["pipeline_b"])
+    claimed = (pairs["family"] != "exploratory") & ~leader.isin(scores.flawed)
+    pairs["significant"] = (pairs["p_holm"] < ALPHA) & claimed
     pairs.insert(0, "dataset", scores.code)
     return pairs.assign(metric=comparison.metric, **scores.marks)
 
@@ -115,14 +118,20 @@ class Ranking:
     n_datasets: int
     p: float
     pair_p: pd.DataFrame
+    flawed: list[str]  # on every dataset
 
 
 def rank_over_datasets(comparison: Comparison) -> Ranking | None:
-    """Rank the pipelines that are complete everywhere. It takes three, and two datasets."""
+    """Rank the pipelines that are complete everywhere. It takes three, and two datasets.
+
+    On each dataset, those that do not beat chance or give one class share the last rank.
+    """
     means = pd.DataFrame(
         [scores.by_subject(comparison.metric).mean(skipna=False) for scores in comparison.datasets]
     )
     means = means.dropna(axis=1).round(12)
+    flawed = np.array([means.columns.isin(scores.flawed) for scores in comparison.datasets])
+    means = means.mask(flawed, -np.inf)
     if len(means) < 2 or means.shape[1] < 3:
         return None
     with warnings.catch_warnings(action="ignore"):  # all scores tied
@@ -133,4 +142,5 @@ def rank_over_datasets(comparison: Comparison) -> Ranking | None:
         len(means),
         1.0 if np.isnan(p) else float(p),
         pair_p.set_axis(means.columns).set_axis(means.columns, axis=1),
+        list(means.columns[flawed.all(0)]),
     )

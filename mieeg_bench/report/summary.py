@@ -5,8 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from mieeg_bench.report.scores import Scores, in_percent
-
-ALPHA = 0.05
+from mieeg_bench.store.chance import ALPHA
 
 
 def interval(values: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -33,9 +32,12 @@ def summary(scores: Scores) -> pd.DataFrame:
         }
         table = table.join(pd.DataFrame(found).reindex(table.index).mask(missing > 0))
         counts.append(values.count())
-    trials = scores.subjects["n_trials"]
+    chance = scores.chance.mean()
     return table.assign(
-        chance=scores.subjects["chance"].mean() if trials.notna().any() else np.nan,
+        chance=chance.get("accuracy", np.nan),
+        metric=scores.metric,
+        metric_chance=chance[scores.metric],
+        **scores.verdicts,
         n_subjects=np.max(counts, axis=0),
         n_seeds=by_seed.size(),
         n_folds=pd.Series(scores.n_folds, dtype=float),
@@ -43,9 +45,3 @@ def summary(scores: Scores) -> pd.DataFrame:
         evaluation=scores.evaluation,
         **scores.marks,
     ).reset_index(drop=True)
-
-
-def chance_thresholds(scores: Scores) -> pd.Series:
-    """Return the accuracy that guessing exceeds with a probability of 5 % at most, by subject."""
-    n, chance = (scores.subjects[name].astype(float) for name in ("n_trials", "chance"))
-    return stats.binom.ppf(1 - ALPHA, n.round(), chance) / n

@@ -3,16 +3,17 @@
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from mieeg_bench.report.chance import chance_sentences
 from mieeg_bench.report.cost import cost_table
 from mieeg_bench.report.formats import Bold, Grid, Table
-from mieeg_bench.report.numbers import count, number, p_value, score, with_interval
+from mieeg_bench.report.numbers import count, listed, number, p_value, score, with_interval
 from mieeg_bench.report.published import published_table
 from mieeg_bench.report.scores import Comparison, Scores, heading, in_percent, label
 from mieeg_bench.report.statistics import pairwise
-from mieeg_bench.report.summary import chance_thresholds, summary
+from mieeg_bench.report.summary import summary
+from mieeg_bench.store.verdicts import ONE_CLASS
 
 NAMES = ("summary", "subjects", "pairwise", "ablations", "cost", "published")
 _COST = ["pipeline", "parameters", "flops", "train_seconds", "latency_ms", "device"]
@@ -23,6 +24,12 @@ def _with_unit(metric: str) -> str:
     return heading(metric) + (" (%)" if in_percent(metric) else "")
 
 
+def _above_chance(row: pd.Series) -> str:
+    if row["flaw"]:
+        return "one class" if row["flaw"] == ONE_CLASS else "no"
+    return "–" if pd.isna(row["beats_chance"]) else "yes"
+
+
 class Tables:
     def __init__(self, scores: Scores, comparison: Comparison) -> None:
         self.scores, self.comparison, self.metric = scores, comparison, comparison.metric
@@ -31,24 +38,29 @@ class Tables:
         self.complete = self.means[scores.by_subject(self.metric).notna().all()]
         protocol = filter(None, [scores.title, scores.evaluation, scores.split])
         self._where = ", ".join(protocol)
+        self.n_planned_families = len(set(self.pairs["family"]) - {"exploratory"})
 
     @cached_property
     def summary(self) -> Table:
         others = [metric for metric in self.scores.metrics if metric != self.metric]
         header = ["Pipeline", _with_unit(self.metric), "SD subjects", "SD seeds", "Subjects"]
+        header.append("Above chance")
         rows = [
             [
                 name,
                 self._cell(name, self.metric, self._mark(name)),
                 *(score(row[f"{self.metric}_{part}"], self.metric) for part in ("sd", "sd_seeds")),
                 f"{row['n_subjects']} of {len(self.scores.subjects)}",
+                _above_chance(row),
             ]
             for name, row in self.means.iterrows()
         ]
         caption = (
             f"{self._where}: mean {label(self.metric)} over subjects, with its 95 % interval. "
+            f"{' '.join(chance_sentences(self.scores))} "
             "SD is the standard deviation over subjects, and over the seeds' means. Bold is the "
-            "highest among the pipelines that have every subject. ↑ and ↓: above or below "
+            "highest among the pipelines that have every subject, unless they are not above "
+            "chance or give one class. ↑ and ↓: above or below "
             f"{self.comparison.reference} (†), at Holm-corrected p < 0.05."
         )
         if self.comparison.bases:
@@ -72,6 +84,7 @@ class Tables:
             text += f" (n = {scored[name]})"
         text = f"{text} {mark}".strip()
         rivals = self.means[metric][scored == len(self.scores.subjects)]
+        rivals = rivals.drop(self.scores.flawed, errors="ignore")
         is_best = name in rivals.index and row[metric] >= rivals.max() - 1e-12
         return Bold(text) if is_best else text
 
@@ -85,11 +98,14 @@ class Tables:
     @cached_property
     def subjects(self) -> Table:
         values, facts = self.scores.by_subject(self.metric), self.scores.subjects
-        thresholds = chance_thresholds(self.scores) * (1 if self.metric == "accuracy" else np.nan)
+        chance, predictions = self.scores.chance[self.metric], self.scores.predictions
+        found = predictions.chance.thresholds(self.metric) if predictions else {}
+        thresholds = pd.Series(found, facts.index, dtype=float)
         rows = [
             [
                 subject,
                 number(facts["n_trials"][subject], 0),
+                score(chance[subject], self.metric),
                 score(thresholds[subject], self.metric),
                 *(score(value, self.metric) for value in row),
             ]
@@ -97,8 +113,8 @@ class Tables:
         ]
         caption = (
             f"{self._where}: {_with_unit(self.metric)} by subject, averaged over sessions and "
-            "seeds. Guessing exceeds the threshold with a probability of 5 % at most (binomial; "
-            "for accuracy only). A dash is unfinished or unknown."
+            "seeds. Guessing exceeds the threshold with a probability of 5 % at most. It is "
+            "known for a run's accuracy and balanced accuracy. A dash is unfinished or unknown."
         )
         data = pd.DataFrame(
             [
@@ -115,7 +131,8 @@ class Tables:
             ],
             columns=["dataset", "subject", "pipeline", self.metric, "n_trials", "chance_threshold"],
         )
-        header = ["Subject", "Trials", "Threshold", *values]
+        data["chance"] = data["subject"].map(chance)
+        header = ["Subject", "Trials", "Chance", "Threshold", *values]
         return Table(self._marked(data), [Grid(caption, header, rows)])
 
     def _marked(self, data: pd.DataFrame) -> pd.DataFrame:
@@ -160,6 +177,10 @@ class Tables:
             "its standard deviation. p is from a two-sided paired permutation test, and Holm's "
             f"correction is over these {count(len(pairs), 'pair')}. The t-test is uncorrected."
         )
+        if flawed := [n for n in self.scores.flawed if n in {*pairs.pipeline_a, *pairs.pipeline_b}]:
+            caption += (
+                f" At chance or giving one class, so never marked as ahead: {listed(flawed)}."
+            )
         if not pairs["enough_subjects"].any():
             caption += " There are too few subjects for any of them to be significant."
         header = ["A", "B", "n", "A − B", "d", "p", "p (Holm)", "p (t)"]

@@ -64,6 +64,15 @@ def test_means_and_paired_gains_have_t_intervals_over_subjects(tmp_path):
     assert ["CSP", "5", "61.1 [35.8, 86.4]", "+15.6 [−9.7, 40.9]"] in table.grids[0].rows
 
 
+def test_chance_is_the_largest_class_of_each_session(tmp_path):
+    run = calibrated_run(tmp_path, sessions=(2, 2))
+    later = run.calibrated
+    later["trial"] += 20 * later["session"].astype(int)
+    left = (later["trial"] % 5 > 0) == (later["session"] == "0")  # 12 to 3, then 4 to 16
+    later["label"] = np.where(left, "left_hand", "right_hand")
+    assert table_of(run).data["chance"][0] == pytest.approx(0.8)
+
+
 def test_pooled_runs_count_each_seed_once(tmp_path):
     parts = [calibrated_run(tmp_path / str(s), seeds=s) for s in [(1,), (1, 3)]]
     empty = calibrated_run(tmp_path / "empty", skip=lambda entry: True)

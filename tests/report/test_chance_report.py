@@ -1,0 +1,165 @@
+import gc
+import re
+
+import pandas as pd
+import pytest
+
+from mieeg_bench.report import page as page_module
+from mieeg_bench.report import summarize, write_report
+from mieeg_bench.report.findings import findings, ranking_findings
+from mieeg_bench.report.formats import Bold
+from mieeg_bench.report.methods import methods
+from mieeg_bench.report.plates import dataset_plates
+from mieeg_bench.report.results_file import from_file, from_frame
+from mieeg_bench.report.runs import from_runs
+from mieeg_bench.report.statistics import rank_over_datasets
+from mieeg_bench.report.tables import NAMES, Tables
+from tests.fake_runs import fake_run, results_frame
+from tests.labelled_runs import guessing, knowing, labelled_run, majority, session
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(gc, "collect", lambda: 0)  # statsmodels calls it in every correction
+    monkeypatch.setattr(page_module, "dataset_plates", lambda *_: iter(()))
+
+
+@pytest.fixture(scope="module")
+def unequal(tmp_path_factory):
+    """Noise, with classes of 40 to 10."""
+    decoders = {"CSP": guessing, "Vote": majority}
+    return labelled_run(tmp_path_factory.mktemp("unequal"), [session(40, 10)], decoders)
+
+
+def tables_of(comparison):
+    return Tables(comparison.datasets[0], comparison)
+
+
+def text_of(comparison):
+    return " ".join(findings(tables_of(comparison)))
+
+
+def assert_nothing_is_crowned(comparison):
+    tables = tables_of(comparison)
+    cells = [cell for grid in tables.summary.grids for row in grid.rows for cell in row]
+    assert not [cell for cell in cells if isinstance(cell, Bold) or re.search("[↑↓]", cell)]
+    assert not re.search("highest|Significantly", text_of(comparison))
+    assert not tables.pairs["significant"].any()
+
+
+def test_unequal_classes_are_compared_by_balanced_accuracy_and_one_class_is_named(unequal):
+    text = text_of(comparison := from_runs([unequal]))
+    assert "Chance is 50.0 %" in text
+    assert "largest class has an accuracy of 80.0 %" in text
+    assert "compared by balanced accuracy" in text
+    assert "Vote gives one class" in text
+    assert "CSP does not beat chance" in text
+    columns = ["metric", "metric_chance", "chance", "beats_chance", "one_class"]
+    assert list(summarize(unequal)[columns].iloc[1]) == ["balanced_accuracy", 0.5, 0.8, False, True]
+    *_, figure = next(dataset_plates(tables_of(comparison), {"CSP": "r", "Vote": "b"}))
+    assert figure.axes[0].lines[-1].get_xdata()[0] == 50
+
+
+@pytest.mark.parametrize("reference", ["CSP", "Vote"])
+def test_a_chosen_accuracy_has_its_own_chance_and_crowns_no_majority_vote(unequal, reference):
+    comparison = from_runs([unequal], "accuracy", reference)
+    assert tables_of(comparison).pairs["p_holm"][0] < 0.01
+    assert "Chance is 80.0 %" in text_of(comparison)
+    assert "not settle" not in text_of(comparison)
+    assert_nothing_is_crowned(comparison)
+
+
+def test_a_decoder_is_crowned_over_a_majority_vote_that_scores_higher(tmp_path):
+    run = labelled_run(tmp_path, [session(40, 10)], {"Vote": majority, "Net": knowing(0.5)})
+    assert "Net has the highest mean balanced accuracy:" in text_of(from_runs([run]))
+    assert "Significantly better than Vote: Net" in text_of(from_runs([run]))
+    (_, vote, *_), (_, net, *_) = tables_of(from_runs([run], "f1")).summary.grids[0].rows
+    assert (isinstance(vote, Bold), isinstance(net, Bold)) == (False, True)
+
+
+def test_sessions_with_opposite_majorities_have_a_chance_of_80_percent(tmp_path):
+    run = labelled_run(tmp_path, [session(32, 8), session(8, 32)], {"Vote": majority}, [1, 2])
+    assert from_runs([run]).metric == "balanced_accuracy"
+    table = tables_of(from_runs([run], "accuracy")).subjects.data
+    assert (
+        table[["accuracy", "chance", "chance_threshold"]].values.tolist() == [[0.8, 0.8, 0.875]] * 2
+    )
+
+
+def test_a_runs_results_file_gives_no_other_threshold_and_crowns_nothing(unequal):
+    unequal.export()
+    for metric in (None, "accuracy"):
+        comparison = from_file(unequal.folder.path / "results.csv", metric, None)
+        assert comparison.metric == (metric or "balanced_accuracy")
+        assert tables_of(comparison).subjects.data["chance_threshold"].isna().all()
+        assert ("Chance cannot be known" if metric else "Chance is 50.0 %") in text_of(comparison)
+        assert_nothing_is_crowned(comparison)
+
+
+@pytest.mark.parametrize(
+    ("metric", "words"),
+    [(None, "cannot be known"), ("accuracy", "cannot be known"), ("roc_auc", "Chance is 50.0 %")],
+)
+def test_moabbs_table_gets_only_the_chance_that_it_can_tell(metric, words):
+    facts = {"n_classes": 2, "samples": 50, "evaluation": "WithinSession"}
+    frame = results_frame({"A": [0.8, 0.9], "B": [0.5, 0.56]}, **facts)
+    tables = tables_of(comparison := from_frame(frame, metric, None))
+    assert words in text_of(comparison)
+    assert "B does not beat chance" in text_of(comparison)
+    assert [row[-1] for row in tables.summary.grids[0].rows] == ["–", "no"]
+    assert tables.subjects.data["chance_threshold"].isna().all()
+
+
+def test_no_pipeline_at_chance_has_the_best_rank_over_datasets(tmp_path):
+    def ranking(folder, **third):
+        decoders = {"Vote": majority, "CSP": guessing} | third
+        runs = [labelled_run(folder / c, [session(30, 20)], decoders, [1, 2], c) for c in "AB"]
+        return rank_over_datasets(from_runs(runs, "accuracy"))
+
+    assert "None of the ranked" in ranking_findings(ranking(tmp_path / "noise", Net=guessing))
+    ranks = ranking(tmp_path / "signal", Net=knowing(0.8)).ranks
+    assert ranks.to_dict() == {"Vote": 2.5, "CSP": 2.5, "Net": 1}
+
+
+def test_a_control_that_fails_in_any_pooled_run_reaches_the_page_and_every_table(tmp_path):
+    decoders = {"CSP": knowing(0.5), "Net": knowing(0.9)}
+    clean = labelled_run(tmp_path / "a", [session(10, 10)], decoders, [1, 2, 3], failed=[])
+    faulty = labelled_run(tmp_path / "b", [session(10, 10)], decoders, [4, 5], failed=["eyes"])
+    assert "eyes, before_cue and shuffled stayed at chance" in methods(from_runs([clean]), False)
+    assert set(tables_of(from_runs([clean])).summary.data["failed_controls"]) == {""}
+    for number, runs in enumerate(([clean, faulty], [faulty, clean])):
+        page = write_report(runs, out := tmp_path / str(number)).read_text("utf-8")
+        assert "beats chance in the run b" in page.partition('id="findings"')[0]
+        assert "The control eyes failed" in page.partition('id="methods"')[2]
+        for name in NAMES:
+            assert (pd.read_csv(out / f"tables/{name}.csv")["failed_controls"] == "eyes").all()
+            for kind in ("md", "tex", "html"):
+                assert "failed control: eyes" in (out / f"tables/{name}.{kind}").read_text("utf-8")
+
+
+def test_the_page_is_written_where_text_columns_are_objects_as_in_pandas_2(tmp_path):
+    with pd.option_context("future.infer_string", False):
+        run = fake_run(tmp_path, pipelines=("A", "B", "C"))
+        assert "Exploratory pairs" in write_report(run).read_text("utf-8")
+
+
+def test_the_page_shows_warnings_about_the_data_as_text(tmp_path):
+    run = fake_run(tmp_path)
+    run.manifest.datasets[0].warnings = ["<FDI> is left out."]
+    assert "&lt;FDI&gt; is left out." in write_report(run).read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("kind", "optimizer", "words"),
+    [
+        ("causal", "adamw", "saw no sample after the trial's end.* with AdamW "),
+        ("iir", "adam", "Recordings were filtered with a zero-phase Butterworth.* with Adam "),
+        ("fir", None, "Hamming-window FIR.* with Adam "),
+    ],
+)
+def test_the_methods_name_the_filter_and_the_optimizer(tmp_path, kind, optimizer, words):
+    run = fake_run(tmp_path)
+    run.manifest.study["trials"]["filter"] = kind
+    settings = {"max_epochs": 3, "validation": 0, "batch_size": 8}
+    run.manifest.pipelines[0].steps[-1]["parameters"] |= settings | {"optimizer": optimizer}
+    assert re.search(words, methods(from_runs([run]), False))
