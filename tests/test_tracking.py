@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -11,7 +12,9 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.report import summarize
 from mieeg_bench.tracking import log_results, log_run, serve
 from mieeg_bench.tracking.connection import connect, connect_local, mlflow_settings, sqlite_uri
+from mieeg_bench.tracking.view import VIEW_TAG
 from tests.fake_runs import fake_run
+from tests.labelled_runs import controls, guessing, knowing, labelled_run, majority, session
 from tests.mlflow_server import serving
 
 ALL = 3  # MLflow's view of active and deleted runs
@@ -105,6 +108,37 @@ def test_a_pipeline_is_one_run_with_its_settings_and_the_reports_scores(folder):
     assert [fold.data.tags["mlflow.parentRunId"] for fold in folds] == [net.info.run_id] * 4
     assert curve(folder, folds[0], "train_loss") == [(1, 0.9), (2, 0.6), (3, 0.4)]
     assert curve(folder, folds[0], "valid_loss") == [(1, 0.8), (3, 0.7)]
+
+
+def test_unequal_classes_are_ranked_by_balanced_accuracy_and_chance_is_marked(folder):
+    decoders = {"CSP": guessing, "Net": knowing(0.8), "Vote": majority}
+    log_run(fake_run(folder, pipelines=("CSP",)))  # leaves a view that ranks by accuracy
+    log_run(labelled_run(folder, [session(40, 10)], decoders, [1, 2]))
+    runs = runs_in(folder)
+    assert names(runs) == ["CSP (not above chance)", "Net", "Vote (gives one class)"]
+    assert [run.data.tags["caution"] for run in runs] == ["not above chance", "", "gives one class"]
+    assert {run.data.tags["chance"] for run in runs} == {"0.5"}
+    view = client_of(folder).get_experiment_by_name("fake-study").tags[VIEW_TAG]
+    assert json.loads(view)["orderByKey"] == "metrics.`balanced_accuracy`"
+
+
+def test_a_failed_control_marks_every_run_and_spares_a_users_description(folder):
+    def logged(*failed):
+        run.folder.save_controls(controls("Toy", failed))
+        log_run(run.folder.read())
+        return runs_in(folder)
+
+    run = fake_run(folder, sessions=(1,), hits=lambda *_: 20)
+    client_of(folder).set_tag(logged()[0].info.run_id, "mlflow.note.content", "mine")
+    csp, net = runs = logged("eyes")
+    assert net.info.run_name == "Net (simulated, failed control: eyes)"
+    assert [own.data.tags["failed_controls"] for own in runs + runs_in(folder, "fold")] == [
+        "eyes"
+    ] * 3
+    assert "control eyes failed" in net.data.tags["mlflow.note.content"]
+    assert csp.data.tags["mlflow.note.content"] == "mine"
+    tags = logged()[1].data.tags
+    assert tags["failed_controls"] == tags["caution"] == tags["mlflow.note.content"] == ""
 
 
 def test_any_folder_name_works_and_nothing_is_written_outside_it(tmp_path):

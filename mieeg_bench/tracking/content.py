@@ -12,8 +12,10 @@ from typing import Any
 import pandas as pd
 
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.store import METRICS, DatasetRecord, Entry, PipelineRecord, Run
+from mieeg_bench.store import METRICS, ControlRecord, DatasetRecord, Entry, PipelineRecord, Run
+from mieeg_bench.store.chance import default_metric
 from mieeg_bench.store.records import CandidateRecord
+from mieeg_bench.store.verdicts import Predictions
 from mieeg_bench.tracking.artifacts import report_files
 
 _MAX_KEY, _MAX_VALUE = 250, 6000  # MLflow's limits
@@ -30,6 +32,7 @@ class TrackedRun:
     tags: dict[str, str]
     metrics: Mapping[str, Sequence[float | None]]  # one value a step, from step 1
     status: str = "FINISHED"
+    description: str = ""
     children: list["TrackedRun"] = field(default_factory=list)
     dataset: dict[str, str] = field(default_factory=dict)  # the fields of MLflow's Dataset
     files: Mapping[str, Path] = field(default_factory=dict)
@@ -39,20 +42,31 @@ def digest(*content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def tracked_runs(run: Run) -> Iterator[TrackedRun]:
-    """Yield one run per dataset and pipeline."""
+def tracked_runs(run: Run) -> tuple[list[TrackedRun], str]:
+    """Return one run per dataset and pipeline, and the metric that the report compares."""
+    predicted = [Predictions([run], dataset) for dataset in run.manifest.datasets]
+    metric, runs = default_metric(own.chance.unequal for own in predicted), []
     report = report_files(run.folder.path)
     page = {name: path for name, path in report.items() if name == "report/index.html"}
     entries = defaultdict(list)
     for entry in run.manifest.entries:
         entries[entry.dataset, entry.pipeline].append(entry)
-    for dataset in run.manifest.datasets:
+    for dataset, predictions in zip(run.manifest.datasets, predicted, strict=True):
+        flaws, chance = _flaws(run, dataset, predictions, metric), predictions.chance.levels(metric)
         for pipeline in run.manifest.pipelines:
             if planned := entries[dataset.code, pipeline.name]:
-                tracked = _pipeline_run(run, dataset, pipeline, planned)
+                tracked = _pipeline_run(run, dataset, pipeline, planned, flaws.get(pipeline.name))
+                tracked.tags |= {"metric": metric, "chance": f"{chance.mean():.4g}"}
                 is_reference = pipeline.name == run.manifest.study["reference"]
                 tracked.files = report if is_reference else page
-                yield tracked
+                runs.append(tracked)
+    return runs, metric
+
+
+def _flaws(run: Run, dataset: DatasetRecord, predictions: Predictions, metric: str) -> pd.Series:
+    results = run.results[run.results["dataset"] == dataset.code].astype({"subject": str})
+    scores = results.groupby(["subject", "pipeline"])[metric].mean().unstack()
+    return predictions.verdicts(scores, metric)["flaw"]
 
 
 def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
@@ -87,15 +101,24 @@ def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
 
 
 def _pipeline_run(
-    run: Run, dataset: DatasetRecord, pipeline: PipelineRecord, planned: list[Entry]
+    run: Run,
+    dataset: DatasetRecord,
+    pipeline: PipelineRecord,
+    planned: list[Entry],
+    flaw: str | None,
 ) -> TrackedRun:
     finished = [entry for entry in planned if entry.key in run.records]
     missing = len(planned) - len(finished)
     marks = [dataset.code] if len(run.manifest.datasets) > 1 else []
     if dataset.simulated:
         marks.append("simulated")
+    failed = _failed_controls(run, dataset)
+    cautions = [f"failed control: {control.control}" for control in failed]
     if missing:
         marks.append(f"incomplete: {len(finished)} of {len(planned)} folds")
+    elif flaw:
+        cautions.insert(0, flaw)
+    state = {"missing_folds": str(missing), "caution": ", ".join(cautions)}
     # MLflow's comparison lists the parameters above the scores, and the tags below them.
     evaluation = run.manifest.study["evaluation"]["name"]
     params = _texts({"dataset": dataset.code, "evaluation": evaluation, "pipeline": pipeline.name})
@@ -103,11 +126,16 @@ def _pipeline_run(
     versions = {_key(f"version.{name}"): value for name, value in run.manifest.versions.items()}
     return TrackedRun(
         identity=digest(params, settings, sorted(entry.key for entry in planned)),
-        name=_name(pipeline.name, marks),
+        name=_name(pipeline.name, marks + cautions),
         params=params,
-        tags=settings | _tags("pipeline", dataset) | versions | {"missing_folds": str(missing)},
+        tags=settings | _tags("pipeline", run, dataset) | versions | state,
         metrics={} if missing else _scores(run, dataset, pipeline),
         status="FAILED" if missing else "FINISHED",
+        description=" ".join(
+            f"The control {control.control} failed: a linear classifier beats chance with "
+            f"{control.sees}, so the scores need not come from motor imagery."
+            for control in failed
+        ),
         children=[
             _fold_run(run, dataset, entry)
             for entry in finished
@@ -128,7 +156,9 @@ def _fold_run(run: Run, dataset: DatasetRecord, entry: Entry) -> TrackedRun:
             ["simulated"] if dataset.simulated else [],
         ),
         params=_texts(entry.model_dump(exclude={"key"}) | {"chosen": chosen}),
-        tags=_tags("fold", dataset) | {"device": record.device} | _candidates(record.candidates),
+        tags=_tags("fold", run, dataset)
+        | {"device": record.device}
+        | _candidates(record.candidates),
         metrics={_key(name): curve for name, curve in record.curves.items()}
         | {name: [value] for name, value in facts.items()}
         | _search_curves(record.candidates),
@@ -220,5 +250,10 @@ def _name(name: str, marks: list[str]) -> str:
     return name[: _MAX_KEY - len(suffix)] + suffix
 
 
-def _tags(level: str, dataset: DatasetRecord) -> dict[str, str]:
-    return {"level": level, "simulated": str(dataset.simulated).lower()}
+def _failed_controls(run: Run, dataset: DatasetRecord) -> list[ControlRecord]:
+    return [own for own in run.controls if own.dataset == dataset.code and own.beats_chance]
+
+
+def _tags(level: str, run: Run, dataset: DatasetRecord) -> dict[str, str]:
+    failed = " ".join(sorted(control.control for control in _failed_controls(run, dataset)))
+    return {"level": level, "simulated": str(dataset.simulated).lower(), "failed_controls": failed}

@@ -21,7 +21,7 @@ from mieeg_bench.tracking.connection import (
     mlflow_settings,
 )
 from mieeg_bench.tracking.content import TrackedRun, digest, moabb_runs, tracked_runs
-from mieeg_bench.tracking.view import VIEW, VIEW_TAG
+from mieeg_bench.tracking.view import VIEW_TAG, view
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -32,6 +32,7 @@ _OWNER = "mlflow.mieeg_bench.folder"
 _IDENTITY = "mlflow.mieeg_bench.identity"
 _PARENT = "mlflow.parentRunId"
 _NAME = "mlflow.runName"
+_DESCRIPTION, _OUR_DESCRIPTION = "mlflow.note.content", "mlflow.mieeg_bench.note"
 
 
 def log_run(run: Run) -> None:
@@ -42,7 +43,7 @@ def log_run(run: Run) -> None:
     with mlflow_settings():
         if uri := os.environ.get("MLFLOW_TRACKING_URI"):
             name, owner = run.manifest.study["name"], _folder_identity(run.folder.path)
-            _sync(connect(uri), name, list(tracked_runs(run)), owner)
+            _sync(connect(uri), name, *tracked_runs(run), owner)
         else:
             log_locally(run)
 
@@ -50,7 +51,7 @@ def log_run(run: Run) -> None:
 def log_locally(run: Run) -> None:
     folder = run.folder.path
     name = run.manifest.study["name"]
-    _sync(connect_local(folder), name, list(tracked_runs(run)), "local", folder / ARTIFACTS)
+    _sync(connect_local(folder), name, *tracked_runs(run), "local", folder / ARTIFACTS)
 
 
 def log_results(
@@ -65,7 +66,7 @@ def log_results(
         uri = os.environ.get("MLFLOW_TRACKING_URI")
         client = connect(uri) if uri else connect_local(Path(folder).expanduser().resolve())
         for tracked in wanted:  # each is its own owner, so that no call removes another's runs
-            _sync(client, name, [tracked], digest(name, tracked.identity))
+            _sync(client, name, [tracked], metric, digest(name, tracked.identity))
 
 
 def _folder_identity(folder: Path) -> str:
@@ -80,10 +81,11 @@ def _sync(
     client: "MlflowClient",
     name: str,
     wanted: list[TrackedRun],
+    metric: str,
     owner: str,
     local: Path | None = None,
 ) -> None:
-    experiment = _experiment(client, name, owner, SERVED_ARTIFACTS if local else None)
+    experiment = _experiment(client, name, metric, owner, SERVED_ARTIFACTS if local else None)
     logged = _logged_runs(client, owner)
     known = {r.data.tags[_IDENTITY]: r for r in logged if r.info.experiment_id == experiment}
     identities = {each.identity for parent in wanted for each in (parent, *parent.children)}
@@ -110,7 +112,9 @@ def _sync(
         attach(client, current, parent.files, local)
 
 
-def _experiment(client: "MlflowClient", name: str, owner: str, artifacts: str | None) -> str:
+def _experiment(
+    client: "MlflowClient", name: str, metric: str, owner: str, artifacts: str | None
+) -> str:
     """Return the study's experiment, tagged so that it is found after the study is renamed."""
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
@@ -125,8 +129,8 @@ def _experiment(client: "MlflowClient", name: str, owner: str, artifacts: str | 
         client.restore_experiment(experiment.experiment_id)
     if f"{_OWNER}.{owner}" not in experiment.tags:
         client.set_experiment_tag(experiment.experiment_id, f"{_OWNER}.{owner}", "true")
-    if VIEW_TAG not in experiment.tags:
-        client.set_experiment_tag(experiment.experiment_id, VIEW_TAG, VIEW)
+    if experiment.tags.get(VIEW_TAG) != view(metric):
+        client.set_experiment_tag(experiment.experiment_id, VIEW_TAG, view(metric))
     return experiment.experiment_id
 
 
@@ -156,7 +160,10 @@ def _update(
     info = current.info
     if info.lifecycle_stage != "active":
         client.restore_run(info.run_id)
-    changed = [RunTag(k, v) for k, v in tags.items() if current.data.tags.get(k) != v]
+    held = current.data.tags
+    if held.get(_DESCRIPTION, "") == held.get(_OUR_DESCRIPTION, ""):  # else the user has edited it
+        tags = tags | dict.fromkeys((_DESCRIPTION, _OUR_DESCRIPTION), wanted.description)
+    changed = [RunTag(k, v) for k, v in tags.items() if held.get(k, "") != v]
     if changed:
         client.log_batch(info.run_id, tags=changed, synchronous=True)
     # The status comes last, so it vouches for the rest.
