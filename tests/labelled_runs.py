@@ -1,9 +1,12 @@
 """Run folders with chosen labels, folds and decoders, for the tests of chance."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 
 from mieeg_bench.store import ControlRecord, Entry, FoldRecord, RunFolder, SessionRecord
+from mieeg_bench.store.verdicts import Predictions
 from tests.fake_runs import _key, fake_run
 
 
@@ -36,6 +39,51 @@ def knowing(share):
     return lambda trials, rng: np.where(
         rng.random(len(trials)) < share, trials["label"], guessing(trials, rng)
     )
+
+
+def fitted_to_noise(trials, training, n, n_features, rng, drift=0):
+    """Return what n shrunk LDAs predict (n, trials), each on noise of its own.
+
+    `training(tested)` gives the mask of the trials that a fold trains on. `drift` shifts each
+    stretch of one class by noise of that size.
+    """
+    y, classes = pd.factorize(trials["label"], sort=True)
+    x, blocks = rng.normal(size=(n, len(y), n_features)), np.cumsum(np.diff(y, prepend=y[0]) != 0)
+    x += drift * rng.normal(size=x.shape)[:, blocks]
+    predicted = np.empty((n, len(y)), int)
+    for rows in trials.groupby(["subject", "session", "fold"]).indices.values():
+        train = np.asarray(training(tested := np.isin(range(len(y)), rows)))
+        means = np.stack([x[:, train & (y == k)].mean(1) for k in range(len(classes))], 1)
+        rest = x[:, train] - means[:, y[train]]
+        covariance = rest.swapaxes(1, 2) @ rest / train.sum() + 0.1 * np.eye(n_features)
+        weights = np.linalg.solve(covariance, means.swapaxes(1, 2))
+        offsets = np.einsum("nkd,ndk->nk", means, weights)[:, None] / 2
+        predicted[:, tested] = (x[:, tested] @ weights - offsets).argmax(2)
+    return np.array(classes, str)[predicted]
+
+
+def rest_of_session(trials):
+    return lambda tested: ~tested & (trials["session"] == trials["session"][tested.argmax()])
+
+
+def scores_of(trials, predicted, metric):
+    """Score many decoders (decoders, trials) by the plain definition."""
+    hits = pd.DataFrame(trials["label"].to_numpy(str)[:, None] == predicted.T)
+    inner = trials["fold" if metric == "accuracy" else "label"]
+    return (
+        hits.groupby([trials["session"], inner]).mean().groupby("session").mean().mean().round(12)
+    )
+
+
+def predictions_of(trials, predicted, split="shuffled"):
+    rows = [trials.assign(pipeline=name, predicted=own) for name, own in predicted.items()]
+    run = SimpleNamespace(predictions=pd.concat(rows).assign(dataset="Toy", seed=1))
+    return Predictions([run], SimpleNamespace(code="Toy", split=split))
+
+
+def judge(trials, predicted, split="shuffled", metric="balanced_accuracy", score=1.0):
+    scores = pd.DataFrame(score, trials["subject"].unique(), list(predicted))
+    return predictions_of(trials, predicted, split).verdicts(scores, metric)
 
 
 def labelled_run(path, sessions, decoders, subjects=range(1, 9), code="Toy", failed=None):

@@ -99,7 +99,7 @@ class Tables:
     def subjects(self) -> Table:
         values, facts = self.scores.by_subject(self.metric), self.scores.subjects
         chance, predictions = self.scores.chance[self.metric], self.scores.predictions
-        found = predictions.chance.thresholds(self.metric) if predictions else {}
+        found = predictions.thresholds(self.metric) if predictions else {}
         thresholds = pd.Series(found, facts.index, dtype=float)
         rows = [
             [
@@ -113,8 +113,8 @@ class Tables:
         ]
         caption = (
             f"{self._where}: {_with_unit(self.metric)} by subject, averaged over sessions and "
-            "seeds. Guessing exceeds the threshold with a probability of 5 % at most. It is "
-            "known for a run's accuracy and balanced accuracy. A dash is unfinished or unknown."
+            "seeds. On noise a score exceeds the threshold with a probability of 5 % at most. That "
+            "is known for a run's accuracy and balanced accuracy. A dash is unfinished or unknown."
         )
         data = pd.DataFrame(
             [

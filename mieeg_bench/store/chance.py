@@ -11,8 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from mieeg_bench.store.permutations import stretches
+
 ALPHA = 0.05
 FIXED_CHANCE = {"kappa": 0.0, "roc_auc": 0.5}
+# Where two folds train on each other, a lucky likeness between their trials pays off in both. That
+# makes a score vary up to twice as much as that of independent guesses.
+MUTUAL_VARIANCE = 2
 
 _UNEQUAL_ON_AVERAGE, _UNEQUAL_IN_ONE = 0.05, 0.15
 _GUESSING_POWERS = (-1, -0.5, 0, 0.25, 0.5, 1)  # of the class counts: 0 is a fair coin
@@ -20,17 +25,28 @@ _BINS = 10_000  # scores closer than one bin count as the higher one
 _NEGLIGIBLE = 1e-10
 
 Outcomes = tuple[np.ndarray, np.ndarray]  # what a part adds to the score, and how probably
+Blocks = dict[tuple[int, int, int], int]  # how many a session has of each fold, class and size
 
 
 class Chance:
-    """Chance on one dataset's tested trials, given by `subject`, `session`, `fold` and `label`."""
+    """Chance on one dataset's tested trials, given by `subject`, `session`, `fold` and `label`.
 
-    def __init__(self, trials: pd.DataFrame) -> None:
+    With `whole_blocks`, each stretch of one class is one guess, as drift would make it.
+    """
+
+    def __init__(self, trials: pd.DataFrame, whole_blocks: bool = False) -> None:
+        cells = [trials[name] for name in ("subject", "session", "fold", "label")]
+        sizes = pd.Series(1, trials.index)
+        if whole_blocks:
+            sizes = sizes.groupby([*cells, stretches(trials)]).transform("size")
         self._subjects: dict[str, list[np.ndarray]] = {}
-        counts = trials.groupby(["subject", "session", "fold", "label"]).size()
-        for (subject, _), own in counts.unstack(fill_value=0).groupby(level=[0, 1]):
-            session = own.to_numpy()
-            self._subjects.setdefault(subject, []).append(session[:, session.any(0)])
+        self._blocks: dict[str, list[Blocks]] = {}
+        for (subject, _), rows in trials.groupby(cells[:2]).indices.items():
+            fold, label = (pd.factorize(own.array[rows])[0] for own in cells[2:])
+            np.add.at(session := np.zeros((fold.max() + 1, label.max() + 1), int), (fold, label), 1)
+            kinds = Counter(zip(fold, label, sizes.to_numpy()[rows], strict=True))
+            self._subjects.setdefault(subject, []).append(session)
+            self._blocks.setdefault(subject, []).append({k: n // k[2] for k, n in kinds.items()})
 
     @property
     def unequal(self) -> bool:
@@ -49,10 +65,17 @@ class Chance:
         }
         return pd.Series(means, dtype=float).round(12)
 
-    def thresholds(self, metric: str) -> pd.Series:
-        """Return the score that guessing exceeds with a probability of 5 % at most, by subject."""
+    def thresholds(self, metric: str, mutual: bool) -> pd.Series:
+        """Return the score that noise exceeds with a probability of 5 % at most, by subject.
+
+        `mutual` says that a subject's folds train on each other.
+        """
+        tail = stats.norm.sf(stats.norm.isf(ALPHA) * np.sqrt(MUTUAL_VARIANCE)) if mutual else ALPHA
         known = self._subjects if metric in ("accuracy", "balanced_accuracy") else {}
-        found = {subject: _threshold(sessions, metric) for subject, sessions in known.items()}
+        found = {
+            subject: _threshold(sessions, self._blocks[subject], metric, tail)
+            for subject, sessions in known.items()
+        }
         return pd.Series(found, dtype=float).round(12)
 
 
@@ -90,8 +113,8 @@ def _imbalance(session: np.ndarray) -> float:
     return np.abs(shares - shares.mean()).sum() / 2
 
 
-def _threshold(sessions: list[np.ndarray], metric: str) -> float:
-    """Take the luckiest of several ways to guess: trial by trial, or one class for each fold."""
+def _threshold(sessions: list[np.ndarray], blocks: list[Blocks], metric: str, tail: float) -> float:
+    """Take the luckiest of several ways to guess: one by one, or one class for each fold."""
     if metric == "accuracy":  # no guess is right more often than the largest class occurs
         rates = [[_shares(session, metric).sum(0).max() for session in sessions]]
     else:  # which way spreads the score most depends on how rare the classes are
@@ -100,29 +123,32 @@ def _threshold(sessions: list[np.ndarray], metric: str) -> float:
     guessers = [
         [
             part
-            for session, rate in zip(sessions, own, strict=True)
-            for part in _by_trial(session, metric, rate)
+            for session, guessed, rate in zip(sessions, blocks, own, strict=True)
+            for part in _one_by_one(session, guessed, metric, rate)
         ]
         for own in rates
     ]
     folds = [fold for session in sessions for fold in _shares(session, metric)]
     guessers.append([(fold, np.full(len(fold), 1 / len(fold))) for fold in folds])
-    return max(_quantile(parts, len(sessions)) for parts in guessers)
+    return max(_quantile(parts, len(sessions), tail) for parts in guessers)
 
 
-def _by_trial(session: np.ndarray, metric: str, rate: float | np.ndarray) -> list[Outcomes]:
-    """Return a binomial part for each kind of trial. `rate` is how often a class is hit."""
+def _one_by_one(
+    session: np.ndarray, blocks: Blocks, metric: str, rate: float | np.ndarray
+) -> list[Outcomes]:
+    """Return a binomial part for each kind of guess. `rate` is how often a class is hit."""
+    weights, rates = np.broadcast_arrays(_weights(session, metric), rate)
     kinds = Counter[tuple[float, float]]()
-    for weight, p, n in np.broadcast(_weights(session, metric), rate, session):
-        kinds[weight, min(p, 1)] += n
+    for (fold, label, size), n in blocks.items():
+        kinds[size * weights[fold, label], min(rates[fold, label], 1)] += n
     return [
         (weight * np.arange(n + 1), stats.binom.pmf(np.arange(n + 1), n, p))
         for (weight, p), n in kinds.items()
     ]
 
 
-def _quantile(parts: list[Outcomes], n_sessions: int) -> float:
-    """Return the 95 % quantile of the subject's score, by convolving its independent parts."""
+def _quantile(parts: list[Outcomes], n_sessions: int, tail: float) -> float:
+    """Return an upper quantile of the subject's score, by convolving its independent parts."""
     scores, mass = np.zeros(1), np.ones(1)
     for values, probabilities in parts:
         likely = probabilities > _NEGLIGIBLE
@@ -131,4 +157,4 @@ def _quantile(parts: list[Outcomes], n_sessions: int) -> float:
         joint = np.bincount(bins, np.outer(mass, probabilities[likely]).ravel()).astype(float)
         np.maximum.at(highest := np.zeros(len(joint)), bins, sums)
         scores, mass = highest[joint > _NEGLIGIBLE], joint[joint > _NEGLIGIBLE]
-    return scores[np.searchsorted(mass.cumsum(), 1 - ALPHA)]
+    return scores[np.searchsorted(mass.cumsum(), 1 - tail)]

@@ -14,6 +14,11 @@ def mixed_groups(trials: pd.DataFrame) -> np.ndarray:
     return trials.groupby(names).ngroup().to_numpy() if names else np.zeros(len(trials), int)
 
 
+def stretches(trials: pd.DataFrame) -> np.ndarray:
+    """Number the unbroken stretches of one class."""
+    return np.cumsum(np.diff(pd.factorize(trials["label"])[0], prepend=-1) != 0)
+
+
 def permuted_labels(
     trials: pd.DataFrame, n: int, whole_blocks: bool, seed: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -23,7 +28,7 @@ def permuted_labels(
     stretch of one class as a whole, since drift makes its trials right or wrong together.
     """
     true, rng = pd.factorize(trials["label"], sort=True)[0], np.random.default_rng(seed)
-    units = np.cumsum(np.diff(true, prepend=-1) != 0) if whole_blocks else np.arange(len(true))
+    units = stretches(trials) if whole_blocks else np.arange(len(true))
     for rows in trials.groupby(mixed_groups(trials)).indices.values():
         _, first, unit = np.unique(units[rows], return_index=True, return_inverse=True)
         moved = rng.permuted(np.repeat(true[rows[first], None], n, axis=1), axis=0)

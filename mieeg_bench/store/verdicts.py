@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.store.chance import ALPHA, Chance
+from mieeg_bench.store.chance import ALPHA, MUTUAL_VARIANCE, Chance
 from mieeg_bench.store.folder import Run
 from mieeg_bench.store.permutations import mixed_groups, permuted_labels
 from mieeg_bench.store.records import DatasetRecord
@@ -16,6 +16,7 @@ ONE_CLASS, AT_CHANCE = "gives one class", "not above chance"
 
 _TRIAL = ["subject", "session", "trial"]
 _ONE_WAY_SPLITS = ("chronological", "named sessions", "named subjects")
+_SUBJECT_SPLITS = ("leave one subject out", "groups of subjects")
 _FEW_OTHERS = 0.1  # of a fold's trials outside its largest class
 _NEARLY_EVERY_FOLD = 0.8
 
@@ -28,12 +29,15 @@ class Predictions:
         rows = pd.concat([part for part in found if len(part)] or found)
         self.rows = rows.drop_duplicates(["pipeline", "seed", *_TRIAL], ignore_index=True)
         self.trials = self.rows.drop_duplicates(_TRIAL).sort_values(_TRIAL, ignore_index=True)
-        self.chance, self._split = Chance(self.trials), dataset.split
+        self.chance, self._split = Chance(self.trials, dataset.split == "blocks"), dataset.split
 
     @cached_property
     def _places(self) -> np.ndarray:
         """Each row's position in `trials`."""
         return self.rows.groupby(_TRIAL).ngroup().to_numpy()
+
+    def thresholds(self, metric: str) -> pd.Series:
+        return self.chance.thresholds(metric, self._split not in _ONE_WAY_SPLITS + _SUBJECT_SPLITS)
 
     def verdicts(self, scores: pd.DataFrame, metric: str) -> pd.DataFrame:
         """Judge the pipelines of `scores` (subjects × pipelines). See `verdict_table`."""
@@ -72,10 +76,8 @@ class Predictions:
             totals += sum(credit[:, rows, k] @ (labels == k) for k in range(len(classes)))
         spread = totals.std(1, keepdims=True)
         z = (totals - totals.mean(1, keepdims=True)) / np.where(spread > 1e-9, spread, np.inf)
-        # Where two folds train on each other, a lucky likeness between them pays off in both.
-        # That doubles a linear model's variance, which permuting only the tested labels misses.
         if len(folds) > 1 and self._split not in _ONE_WAY_SPLITS:
-            z[:, 1:] *= np.sqrt(2)
+            z[:, 1:] *= np.sqrt(MUTUAL_VARIANCE)  # which permuting only tested labels misses
         return pd.Series(_step_down(z), names)
 
     def _votes(self, classes: list[str], metric: str) -> np.ndarray:

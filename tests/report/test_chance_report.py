@@ -81,9 +81,8 @@ def test_sessions_with_opposite_majorities_have_a_chance_of_80_percent(tmp_path)
     run = labelled_run(tmp_path, [session(32, 8), session(8, 32)], {"Vote": majority}, [1, 2])
     assert from_runs([run]).metric == "balanced_accuracy"
     table = tables_of(from_runs([run], "accuracy")).subjects.data
-    assert (
-        table[["accuracy", "chance", "chance_threshold"]].values.tolist() == [[0.8, 0.8, 0.875]] * 2
-    )
+    assert table[["accuracy", "chance"]].values.tolist() == [[0.8, 0.8]] * 2
+    assert table["chance_threshold"].between(0.875, 0.9).all()
 
 
 def test_a_runs_results_file_gives_no_other_threshold_and_crowns_nothing(unequal):

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +5,18 @@ from scipy import stats
 
 from mieeg_bench.store.chance import Chance, pooled_chance
 from mieeg_bench.store.scores import score_session
-from mieeg_bench.store.verdicts import Predictions
-from tests.labelled_runs import guessing, knowing, majority, session, trials_of
+from tests.labelled_runs import (
+    fitted_to_noise,
+    guessing,
+    judge,
+    knowing,
+    majority,
+    predictions_of,
+    rest_of_session,
+    scores_of,
+    session,
+    trials_of,
+)
 
 DESIGNS = {
     "equal": [session(20, 20, folds=5)],
@@ -22,13 +30,6 @@ DESIGNS = {
 }
 
 
-def scores_of(trials, predicted, metric):
-    """Score many decoders (decoders, trials) by the plain definition."""
-    hits = pd.DataFrame(trials["label"].to_numpy()[:, None] == predicted.T)
-    inner = trials["fold" if metric == "accuracy" else "label"]
-    return hits.groupby([trials["session"], inner]).mean().groupby("session").mean().mean()
-
-
 @pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy"])
 @pytest.mark.parametrize("design", DESIGNS)
 def test_at_most_one_guesser_in_twenty_passes_the_threshold(design, metric):
@@ -39,13 +40,45 @@ def test_at_most_one_guesser_in_twenty_passes_the_threshold(design, metric):
     guesses = [rng.choice(classes, (n, len(trials)), p=p) for p in odds]
     guesses.append(rng.choice(classes, (n, folds.max() + 1))[:, folds])
     guesses.append(majority(trials, rng).to_numpy(str)[None])
-    scores = [scores_of(trials, own, metric).round(12) for own in guesses]
-    assert max((own > chance.thresholds(metric)["1"]).mean() for own in scores) < 0.057
+    scores = [scores_of(trials, own, metric) for own in guesses]
+    assert (
+        max((own > chance.thresholds(metric, mutual=False)["1"]).mean() for own in scores) < 0.057
+    )
     assert max(own.mean() for own in scores) == pytest.approx(chance.levels(metric)["1"], abs=0.01)
 
     last = trials.assign(predicted=guesses[0][-1], **{f"p_{name}": 0.5 for name in classes})
     stored = [score_session(own, list(classes))[metric] for _, own in last.groupby("session")]
     assert np.mean(stored) == pytest.approx(scores[0].iloc[-1])
+
+
+@pytest.mark.parametrize(
+    ("design", "split", "drift"),
+    [
+        (DESIGNS["equal"], "shuffled", 0),
+        (DESIGNS["unequal"], "shuffled", 0),
+        (DESIGNS["opposite sessions"], "runs", 0),
+        (DESIGNS["a long and a short session"], "shuffled", 0),
+        ([session(18, 18, 18, 18, folds=5)], "shuffled", 0),
+        ([session(30, 30)] * 2, "leave one session out", 0),
+        ([session(60, 60, folds=6)], "blocks", 3),
+    ],
+)
+def test_at_most_one_classifier_in_twenty_passes_the_threshold_on_noise(design, split, drift):
+    trials = trials_of(design)
+    training = np.logical_not if "session" in split else rest_of_session(trials)
+    predicted = fitted_to_noise(trials, training, 2000, 6, np.random.default_rng(0), drift)
+    predictions = predictions_of(trials, {"A": "c0"}, split)
+    passed = [
+        (scores_of(trials, predicted, metric) > predictions.thresholds(metric)["1"]).mean()
+        for metric in ("accuracy", "balanced_accuracy")
+    ]
+    assert 0 < max(passed) <= 0.05
+
+
+@pytest.mark.parametrize("split", ["leave one subject out", "named sessions", "chronological"])
+def test_the_threshold_is_not_raised_where_a_subjects_folds_do_not_train_on_each_other(split):
+    predictions = predictions_of(trials_of(DESIGNS["equal"]), {"A": "c0"}, split)
+    assert predictions.thresholds("accuracy")["1"] == stats.binom.ppf(0.95, 40, 0.5) / 40
 
 
 @pytest.mark.parametrize(
@@ -60,13 +93,17 @@ def test_at_most_one_guesser_in_twenty_passes_the_threshold(design, metric):
 def test_trials_of_equal_weight_have_the_binomial_threshold(design, metric, n, p):
     chance = Chance(trials_of(DESIGNS[design]))
     assert chance.levels(metric)["1"] == pytest.approx(p)
-    assert chance.thresholds(metric)["1"] == pytest.approx(stats.binom.ppf(0.95, n, p) / n)
+    assert chance.thresholds(metric, mutual=False)["1"] == pytest.approx(
+        stats.binom.ppf(0.95, n, p) / n
+    )
 
 
 def test_a_short_session_weighs_as_much_in_the_threshold_as_in_the_score():
     long, short, rng = 100, 4, np.random.default_rng(0)
     scores = (rng.binomial(long, 0.5, 10**5) / long + rng.binomial(short, 0.5, 10**5) / short) / 2
-    threshold = Chance(trials_of(DESIGNS["a long and a short session"])).thresholds("accuracy")
+    threshold = Chance(trials_of(DESIGNS["a long and a short session"])).thresholds(
+        "accuracy", False
+    )
     assert threshold["1"] == pytest.approx(np.quantile(scores, 0.95))
 
 
@@ -91,17 +128,17 @@ def test_classes_are_unequal_by_the_labels_of_each_session(subjects, unequal):
     assert Chance(trials).unequal == unequal
 
 
-def judge(trials, predicted, split="shuffled", metric="balanced_accuracy", score=1.0):
-    rows = [trials.assign(pipeline=name, predicted=own) for name, own in predicted.items()]
-    run = SimpleNamespace(predictions=pd.concat(rows).assign(dataset="Toy", seed=1))
-    scores = pd.DataFrame(score, trials["subject"].unique(), list(predicted))
-    return Predictions([run], SimpleNamespace(code="Toy", split=split)).verdicts(scores, metric)
-
-
 def test_the_luckiest_of_ten_guessers_rarely_beats_chance_on_one_subject():
     trials, rng = trials_of([session(30, 10)]), np.random.default_rng(0)
     studies = [judge(trials, {n: guessing(trials, rng) for n in "ABCDEFGHIJ"}) for _ in range(60)]
     assert sum(table["beats_chance"].any() for table in studies) <= 6  # uncorrected: about 20
+
+
+def test_cross_validated_classifiers_rarely_beat_chance_on_noise():
+    trials, rng = trials_of([session(20, 20, folds=2)]), np.random.default_rng(0)
+    predicted = fitted_to_noise(trials, np.logical_not, 600, 6, rng)
+    luckiest = predicted[scores_of(trials, predicted, "accuracy").nlargest(60).index]
+    assert sum(judge(trials, {"A": own})["beats_chance"]["A"] for own in luckiest) <= 0.05 * 600
 
 
 def test_one_fold_has_the_p_of_fishers_exact_test():
