@@ -5,9 +5,11 @@ import pandas as pd
 
 from mieeg_bench.report.formats import Grid, Table
 from mieeg_bench.report.numbers import count, score, with_interval
-from mieeg_bench.report.scores import Scores
+from mieeg_bench.report.scores import Scores, heading, label
 from mieeg_bench.report.summary import interval
-from mieeg_bench.store.chance import pooled_chance
+from mieeg_bench.store.chance import default_metric, pooled_chance
+
+_METRICS = ("accuracy", "balanced_accuracy")
 
 
 def calibration_table(scores: Scores) -> Table | None:
@@ -18,28 +20,33 @@ def calibration_table(scores: Scores) -> Table | None:
     rows = pd.MultiIndex.from_product(
         [scores.pipelines, settings["trials"]], names=["pipeline", "n"]
     )
+    metric = scores.metric if scores.metric in _METRICS else default_metric([scores.unequal])
     # Every seed predicts the same trials, so their mean is also the mean over the seeds.
     hits = (trials["label"] == trials["predicted"]).astype(float)
-    means = hits.groupby([trials[name] for name in ("subject", "pipeline", "n")]).mean()
+    curves, found = [trials[name] for name in ("subject", "pipeline", "n")], {}
+    for name, weights in zip(_METRICS, (1, _class_weights(trials)), strict=True):
+        means = (hits * weights).groupby(curves).mean()
+        found[name] = means.unstack("subject").reindex(rows).astype(float)
+    n_subjects = found[metric].count(axis=1)
+    found["gain"] = found[metric] - found[metric].loc[[(name, 0) for name, _ in rows]].to_numpy()
     missing = np.array([scores.missing_folds.get(name, 0) for name, _ in rows])
-    accuracy = means.unstack("subject").reindex(rows).astype(float)
-    n_subjects = accuracy.count(axis=1)
-    accuracy.loc[missing > 0] = np.nan
-    gain = accuracy - accuracy.loc[[(name, 0) for name, _ in rows]].to_numpy()
     data = pd.DataFrame({"dataset": scores.code}, rows)
-    for name, values, lowest in (("accuracy", accuracy.T, 0), ("gain", gain.T, -1)):
-        low, high = interval(values)
-        data[name] = values.mean()
-        data[f"{name}_low"], data[f"{name}_high"] = low.clip(lower=lowest), high.clip(upper=1)
+    for name, values in found.items():
+        values.loc[missing > 0] = np.nan
+        low, high = interval(values.T)
+        data[name] = values.T.mean()
+        data[f"{name}_low"] = low.clip(lower=-1 if name == "gain" else 0)
+        data[f"{name}_high"] = high.clip(upper=1)
     data = data.assign(
-        chance=pooled_chance(trials.drop_duplicates(["subject", "trial"])).mean(),
+        metric=metric,
+        chance=_chance(trials.drop_duplicates(["subject", "trial"]), metric),
         n_subjects=n_subjects,
         missing_folds=missing,
         evaluation=scores.evaluation,
         **scores.marks,
     ).reset_index()
     data.insert(0, "dataset", data.pop("dataset"))
-    return Table(data, [_grid(data, scores)])
+    return Table(data, [_grid(data, scores, metric)])
 
 
 def calibration_method(scores: Scores) -> str:
@@ -65,23 +72,39 @@ def _later_trials(scores: Scores) -> pd.DataFrame:
     return trials.drop_duplicates(["pipeline", "seed", "subject", "n", "trial"])
 
 
-def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
+def _class_weights(trials: pd.DataFrame) -> pd.Series:
+    """Return weights that make a session's classes equal, and leave its total as it is."""
+    session = ["pipeline", "seed", "n", "subject", "session"]
+    labels = trials.groupby(session)["label"]
+    own_class = trials.groupby([*session, "label"])["label"].transform("size")
+    return labels.transform("size") / labels.transform("nunique") / own_class
+
+
+def _chance(trials: pd.DataFrame, metric: str) -> float:
+    if metric == "accuracy":
+        return pooled_chance(trials).mean()
+    n_classes = trials.groupby(["subject", "session"])["label"].transform("nunique")
+    return (1 / n_classes).groupby(trials["subject"]).mean().mean()
+
+
+def _grid(data: pd.DataFrame, scores: Scores, metric: str) -> Grid:
     rows = []
-    for row in data.itertuples():
+    for _, row in data.iterrows():
         if not row.missing_folds:
-            accuracy = with_interval(row.accuracy, row.accuracy_low, row.accuracy_high, "accuracy")
+            accuracy = with_interval(
+                row[metric], row[f"{metric}_low"], row[f"{metric}_high"], metric
+            )
             gain = with_interval(row.gain, row.gain_low, row.gain_high, "accuracy", "+")
             rows.append([row.pipeline, str(row.n), accuracy, gain if row.n else "–"])
         elif row.n == 0:
             missing = f"{row.missing_folds} of {scores.n_folds[row.pipeline]} folds missing"
             rows.append([row.pipeline, "–", missing, "–"])
     caption = (
-        f"{scores.title}, calibration: mean accuracy over {count(len(scores.subjects), 'subject')}"
-        ", and the mean of each subject's gain over n = 0 in percentage points, with 95 % "
-        f"intervals that are not corrected for their number. {calibration_method(scores)}"
+        f"{scores.title}, calibration: mean {label(metric)} over "
+        f"{count(len(scores.subjects), 'subject')}, and the mean of each subject's gain over n = 0 "
+        "in percentage points, with 95 % intervals that are not corrected for their number. "
+        f"{calibration_method(scores)}"
     )
     if pd.notna(chance := data["chance"].iloc[0]):
         caption += f" Chance on the tested trials is {score(chance, 'accuracy')} %."
-    if scores.unequal:
-        caption += " The classes are unequal, so a gain below chance may only follow their sizes."
-    return Grid(caption, ["Pipeline", "n", "Accuracy (%)", "Gain"], rows)
+    return Grid(caption, ["Pipeline", "n", f"{heading(metric)} (%)", "Gain"], rows)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from mieeg_bench.report import figures
 from mieeg_bench.report.calibration import calibration_method
 from mieeg_bench.report.formats import Table
-from mieeg_bench.report.scores import Comparison, Scores, heading, in_percent
+from mieeg_bench.report.scores import Comparison, Scores, heading, in_percent, label
 from mieeg_bench.report.statistics import Ranking
 from mieeg_bench.report.tables import Tables
 
@@ -55,8 +55,9 @@ def calibration_plates(
 ) -> Iterator[Plate]:
     if table is not None and len(finished := table.data.dropna(subset="accuracy")):
         caption = (
-            "The mean accuracy over subjects against n, with its 95 % interval, for the pipelines "
-            f"whose folds are all finished. {calibration_method(scores)}"
+            f"The mean {label(finished['metric'].iloc[0])} over subjects against n, with its 95 % "
+            "interval, for the pipelines whose folds are all finished. "
+            f"{calibration_method(scores)}"
         )
         yield "calibration", caption, figures.calibration_figure(finished, colours, scores.title)
 

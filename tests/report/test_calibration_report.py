@@ -64,13 +64,19 @@ def test_means_and_paired_gains_have_t_intervals_over_subjects(tmp_path):
     assert ["CSP", "5", "61.1 [35.8, 86.4]", "+15.6 [−9.7, 40.9]"] in table.grids[0].rows
 
 
-def test_chance_is_the_largest_class_of_each_session(tmp_path):
+def test_learning_each_sessions_largest_class_is_no_gain(tmp_path):
     run = calibrated_run(tmp_path, sessions=(2, 2))
     later = run.calibrated
     later["trial"] += 20 * later["session"].astype(int)
     left = (later["trial"] % 5 > 0) == (later["session"] == "0")  # 12 to 3, then 4 to 16
     later["label"] = np.where(left, "left_hand", "right_hand")
-    assert table_of(run).data["chance"][0] == pytest.approx(0.8)
+    voted = np.where(later["session"] == "0", "left_hand", "right_hand")
+    later["predicted"] = np.where(later["n"] > 0, voted, "left_hand")
+    for metric, chance, gain in (("accuracy", 0.8, 12 / 35), ("balanced_accuracy", 0.5, 0)):
+        table = calibration_table(from_runs([run], metric).datasets[0])
+        row = table.data.iloc[-1]
+        assert [row[metric], row["chance"], row["gain"]] == pytest.approx([chance, chance, gain])
+    assert table.grids[0].header[2] == "Balanced accuracy (%)"
 
 
 def test_pooled_runs_count_each_seed_once(tmp_path):
