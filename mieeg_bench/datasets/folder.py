@@ -2,31 +2,57 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from unittest.mock import patch
 
 import mne
+from moabb.datasets import download
+from moabb.datasets.base import BaseDataset
 
 from mieeg_bench.errors import InputError
+
+_PROVIDER = "MOABB_DOWNLOAD_PROVIDER"
 
 
 @contextmanager
 def data_folder(path: str | Path | None) -> Iterator[None]:
-    """Make MNE and MOABB read from `path` and download to it, in the files' original layout.
+    """Make MNE and MOABB read from `path` and download to it.
 
-    With None they keep the user's own folders. The user's MNE configuration file is left alone
-    either way. The setting holds for the whole process; enter it again in each worker.
+    With None they keep the user's own folders. The user's MNE configuration file and download
+    provider are left alone either way. The setting holds for the whole process; enter it again in
+    each worker.
     """
     settings = _own_folder_settings() if path is None else _folder_settings(Path(path))
+    mirror: AbstractContextManager[object] = nullcontext()
+    if not mne.get_config(_PROVIDER):
+        # MOABB's own default asks its mirror first, even for files that are there. But "upstream"
+        # would hide those that it has put into the mirror's store.
+        settings[_PROVIDER] = "upstream"
+        mirror = patch.object(BaseDataset, "_sourcedata_store", _store_of)
     previous = {key: os.environ[key] for key in settings if key in os.environ}
     os.environ.update(settings)
     try:
-        yield
+        with mirror:
+            yield
     finally:
         for key in settings:
             os.environ.pop(key, None)
         os.environ.update(previous)
+
+
+def in_nemar_store(dataset: BaseDataset, url: str) -> Path | None:
+    """Return the copy of this file that MOABB's `dataset.download()` has stored, if any."""
+    with download.active_sourcedata_store(dataset._sourcedata_store()):
+        found = download._store_lookup(url)
+    return Path(found) if found else None
+
+
+def _store_of(dataset: BaseDataset) -> Path | None:
+    if dataset.nemar_id is None:
+        return None
+    return Path(download.nemar_store(dataset.code, dataset.nemar_id), "sourcedata")
 
 
 def _folder_settings(path: Path) -> dict[str, str]:
@@ -40,13 +66,11 @@ def _folder_settings(path: Path) -> dict[str, str]:
     own_keys = [
         key for key in (*mne.get_config(), *os.environ) if fnmatchcase(key, "MNE_DATASETS_*_PATH")
     ]
-    settings = dict.fromkeys(["MNE_DATA", *own_keys], str(folder))
-    # Any other provider asks a mirror first, even for files that are there.
-    return settings | {"MOABB_DOWNLOAD_PROVIDER": "upstream"}
+    return dict.fromkeys(["MNE_DATA", *own_keys], str(folder))
 
 
 def _own_folder_settings() -> dict[str, str]:
-    settings = {"MOABB_DOWNLOAD_PROVIDER": mne.get_config("MOABB_DOWNLOAD_PROVIDER", "upstream")}
+    settings = {}
     if mne.get_config("MNE_DATA") is None:
         # MOABB would write this default into the configuration file.
         default = Path.home() / "mne_data"

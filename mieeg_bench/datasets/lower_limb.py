@@ -14,6 +14,7 @@ from moabb.datasets import Liu2025
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.download import get_dataset_path
 
+from mieeg_bench.datasets.folder import in_nemar_store
 from mieeg_bench.datasets.head import MONTAGE, electrode_directions
 from mieeg_bench.datasets.missing import fetching
 from mieeg_bench.errors import InputError, did_you_mean
@@ -40,7 +41,7 @@ class LowerLimbMI(Liu2025):
         None takes those who have all the conditions. `left_out` then names the others.
     """
 
-    nemar_id = None  # the mirror's files are not read, so MOABB must not fetch them
+    nemar_id = None  # MOABB must not fetch a second copy under this dataset's code
 
     def __init__(
         self, conditions: Sequence[str] = ("mises",), subjects: Sequence[int] | None = None
@@ -101,6 +102,8 @@ class LowerLimbMI(Liu2025):
             url = f"https://zenodo.org/records/{_RECORD}/files/{archive.name}"
             if force_update:
                 archive.unlink(missing_ok=True)
+            elif not archive.exists():
+                archive = in_nemar_store(Liu2025(), url) or archive
             with fetching(self, subject):
                 pooch.retrieve(url, None, archive.name, archive.parent, progressbar=True)
             _unpack(archive, folder)
@@ -153,6 +156,7 @@ def _conditions(conditions: Sequence[str]) -> tuple[str, ...]:
 
 def _unpack(archive: Path, folder: Path) -> None:
     """Unpack beside the folder and then rename, so that half a subject never passes as whole."""
+    folder.parent.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=folder.parent) as scratch:
         try:
             with zipfile.ZipFile(archive) as zipped:

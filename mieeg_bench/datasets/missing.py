@@ -5,10 +5,12 @@ wrapped while a subject loads.
 """
 
 import builtins
+import io
 import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 from unittest.mock import patch
@@ -20,11 +22,23 @@ from moabb.datasets import download as moabb_download
 from moabb.datasets import physionet_mi
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.bnci.base import MNEBNCI
+from moabb.datasets.download import DatasetDownloadError, NemarDownloadError
+from moabb.utils import get_download_provider
 
+from mieeg_bench.datasets.causes import (
+    DRY_RUN,
+    EMPTY,
+    PAGE_BYTES,
+    WEB_PAGE,
+    Cause,
+    cause_of,
+    holds_web_page,
+    is_web_page,
+    refusal,
+)
 from mieeg_bench.errors import InputError
 
-_CONNECT_SECONDS = 5
-_READ_SECONDS = 120
+_SECONDS = 5, 120  # to connect, and between two pieces of an answer
 
 
 class MissingData(InputError):
@@ -33,6 +47,9 @@ class MissingData(InputError):
 
 class _Stop(BaseException):
     """Ends a download. Loaders catch `Exception` to wait and retry, or to skip a run in silence."""
+
+    def __init__(self, cause: Cause) -> None:
+        self.cause = cause
 
 
 @contextmanager
@@ -52,32 +69,66 @@ def fetching(
     try:
         with watch.installed():
             yield
-    except InputError:
+    except (_Stop, Exception) as error:
         watch.clean_up()
-        raise
-    except FileNotFoundError as error:
-        watch.clean_up()
-        raise MissingData(f"{dataset.code}, subject {subject}: {error}") from error
-    except (_Stop, requests.RequestException, moabb_download.NemarDownloadError) as error:
-        watch.clean_up()
+        if isinstance(error, MissingData):
+            raise
+        if reason := _other_reason(dataset, error, watch):
+            raise MissingData(f"{dataset.code}, subject {subject}: {reason}") from error
+        if (cause := _cause(error, watch)) is None:
+            raise
         known = files or _bnci_files(dataset, subject) or watch.files
         absent = {url: path for url, path in known.items() if not path.exists()}
-        raise MissingData(_message(dataset, subject, error, absent, watch.url)) from error
+        raise MissingData(_message(dataset, subject, cause, absent, watch.url)) from error
+
+
+def _other_reason(dataset: BaseDataset, error: BaseException, watch: "_Downloads") -> str | None:
+    """Return what is wrong where no transfer failed."""
+    if isinstance(error, _Stop):
+        return None
+    if pages := [file for file in list(watch.read) if holds_web_page(file)]:
+        return (
+            f"{pages[0]} is a web page, not data: a server sent it in place of the file. "
+            "Delete it, and download it again."
+        )
+    if isinstance(error, AttributeError) and "accept=True" in str(error):
+        return (
+            "its owners ask you to accept their licence before it is downloaded. Read it in "
+            f"MOABB's documentation of {type(dataset).__name__}, then give the dataset "
+            "`parameters: {accept: true}`."
+        )
+    if watch.refused is None and isinstance(error, FileNotFoundError | DatasetDownloadError):
+        return str(error)
+    return None
+
+
+def _cause(error: BaseException, watch: "_Downloads") -> Cause | None:
+    """Return why a transfer failed, or None if the error is about something else."""
+    if isinstance(error, _Stop):
+        return error.cause
+    if isinstance(error, requests.RequestException | NemarDownloadError):
+        return watch.refused or (cause_of(error) if watch.allowed else DRY_RUN)
+    # A loader that hid the refusal fails later, on the absent file.
+    return None if isinstance(error, InputError) else watch.refused
 
 
 def _message(
-    dataset: BaseDataset, subject: object, error: object, absent: Mapping[str, Path], url: str
+    dataset: BaseDataset, subject: object, cause: Cause, absent: Mapping[str, Path], url: str
 ) -> str:
-    start = f"{dataset.code}, subject {subject}: files are missing, and {error}."
-    if not isinstance(error, _Stop):
-        start = f"{dataset.code}, subject {subject}: the download failed ({error})."
+    what = cause.reason if cause is DRY_RUN else f"the download failed because {cause.reason}"
+    lines = [f"{dataset.code}, subject {subject}: files are missing, and {what}. {cause.cure}."]
     if absent:
-        lines = [f"  {source}\n    as {path}" for source, path in absent.items()]
-        return "\n".join([f"{start} Run with a network connection, or fetch and save:", *lines])
-    return (
-        f"{start} Its loader asks for {url or 'the NEMAR mirror'}. Run with a network connection, "
-        f"or load it on a connected machine and copy its folder into {mne.get_config('MNE_DATA')}."
-    )
+        lines += ["Or fetch and save:", *(f"  {at}\n    as {path}" for at, path in absent.items())]
+    else:
+        lines.append(
+            f"Its loader asks for {url or 'the NEMAR mirror'}. You can also load it on another "
+            f"machine and copy its folder into {mne.get_config('MNE_DATA')}."
+        )
+    provider = get_download_provider()
+    if cause is not DRY_RUN and dataset.nemar_id and provider != "auto":
+        other = "The NEMAR mirror" if provider == "upstream" else "Its original host"
+        lines.append(f"{other} is tried too with MOABB_DOWNLOAD_PROVIDER=auto.")
+    return "\n".join(lines)
 
 
 def _bnci_files(dataset: BaseDataset, subject: object) -> dict[str, Path]:
@@ -104,8 +155,10 @@ class _Downloads:
 
     def __init__(self, allowed: bool) -> None:
         self.allowed = allowed
-        self.url = ""
+        self.url = self._method = ""
         self.files: dict[str, Path] = {}
+        self.refused: Cause | None = None  # if the last answer was an error
+        self.read: dict[Path, None] = {}
         self._thread = threading.get_ident()
         self._folders: list[Path] = []
         self._written: list[IO[bytes]] = []
@@ -120,6 +173,7 @@ class _Downloads:
             (requests.Response, "iter_content", self._iter_content),
             (os, "mkdir", self._mkdir),
             (builtins, "open", self._open),
+            (io, "open", self._open),  # as pathlib and zipfile call it
         ]
         if not self.allowed:
             wrappers += [
@@ -134,47 +188,61 @@ class _Downloads:
 
     def clean_up(self) -> None:
         """Remove half-written files and new, empty folders. Loaders take either for data."""
-        for file in self._partial:
+        if pages := list(filter(holds_web_page, (Path(file.name) for file in self._written))):
+            self.refused = WEB_PAGE  # its loader read the answer's raw stream
+        for file in [*self._partial, *pages]:
             file.unlink(missing_ok=True)
         for folder in reversed(self._folders):
             with suppress(OSError):  # it holds finished downloads
                 folder.rmdir()
 
-    def _stop(self, error: Exception | None = None) -> _Stop:
+    def _stop(self, cause: Cause) -> _Stop:
         self._partial = [Path(file.name) for file in self._written if not file.closed]
-        if error is None:
-            return _Stop("nothing is downloaded in a dry run")
-        return _Stop(f"the download failed ({type(error).__name__})")
+        return _Stop(cause)
 
     def _stream_download(self, call: Any, url: str, file: Path, *args: Any, **kwargs: Any) -> None:
         self.files = {url: Path(file)}
         if not self.allowed:
-            raise self._stop()
+            raise self._stop(DRY_RUN)
         try:
             call(url, file, *args, **kwargs)
         except requests.HTTPError:
             raise  # the server answered, and the loader may know another address
         except (OSError, ValueError) as error:  # ValueError: the checksum differs
-            raise self._stop(error) from error
+            raise self._stop(cause_of(error)) from error
 
     def _send(self, call: Any, session: Any, request: Any, **kwargs: Any) -> Any:
-        self.url = request.url
+        self.url, self._method = request.url, request.method
         if not self.allowed:
-            raise self._stop()
+            raise self._stop(DRY_RUN)
+        if request.headers.get("User-Agent", "python-requests").startswith("python-requests"):
+            request.headers["User-Agent"] = moabb_download.get_user_agent()  # Zenodo blocks it
         if kwargs.get("verify") is False:  # as MOABB's downloader asks
             kwargs["verify"] = session.merge_environment_settings(
                 request.url, {}, None, True, None
             )["verify"]
         try:
-            return call(session, request, **kwargs | {"timeout": (_CONNECT_SECONDS, _READ_SECONDS)})
+            answer = call(session, request, **kwargs | {"timeout": _SECONDS})
         except (requests.ConnectionError, requests.Timeout) as error:
-            raise self._stop(error) from error
+            raise self._stop(cause_of(error)) from error
+        self.refused = None if answer.ok else refusal(answer.status_code)
+        return answer
 
-    def _iter_content(self, call: Any, *args: Any, **kwargs: Any) -> Iterator[bytes]:
+    def _iter_content(self, call: Any, answer: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        """Hold the first bytes back until they show that this is no page with a good status."""
         try:
-            yield from call(*args, **kwargs)
+            chunks, held, start = call(answer, *args, **kwargs), [], b""
+            while len(start) < PAGE_BYTES and (chunk := next(chunks, None)) is not None:
+                held.append(chunk)
+                start += chunk if isinstance(chunk, bytes) else chunk.encode()
+            if answer.status_code in (200, 202):
+                if is_web_page(start):
+                    raise self._stop(WEB_PAGE)
+                if not start and self._method == "GET":
+                    raise self._stop(EMPTY)
+            yield from chain(held, chunks)
         except requests.RequestException as error:
-            raise self._stop(error) from error
+            raise self._stop(cause_of(error)) from error
 
     def _mkdir(self, call: Any, path: Any, *args: Any, **kwargs: Any) -> None:
         call(path, *args, **kwargs)
@@ -183,8 +251,11 @@ class _Downloads:
 
     def _open(self, call: Any, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         opened = call(file, mode, *args, **kwargs)
-        if mode == "wb" and isinstance(file, str | Path) and threading.get_ident() == self._thread:
-            self._written.append(opened)
+        if isinstance(file, str | Path) and threading.get_ident() == self._thread:
+            if mode == "wb":
+                self._written.append(opened)
+            elif mode in ("r", "rb"):
+                self.read[Path(file)] = None
         return opened
 
     def _data_dl(self, call: Any, url: str, *args: Any, **kwargs: Any) -> str:

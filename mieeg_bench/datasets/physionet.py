@@ -5,9 +5,11 @@ from pathlib import Path
 
 import mne
 from mne.datasets import eegbci
+from moabb.datasets import PhysionetMI
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.download import get_dataset_path
 
+from mieeg_bench.datasets.folder import in_nemar_store
 from mieeg_bench.datasets.missing import fetching
 from mieeg_bench.errors import InputError
 
@@ -57,16 +59,22 @@ class _PhysionetTask(BaseDataset):
         root = Path(get_dataset_path("EEGBCI", path), "MNE-eegbci-data", _VERSION)
         names = [f"S{subject:03d}/S{subject:03d}R{run:02d}.edf" for run in self.runs]
         files = {f"https://physionet.org/{_VERSION}/{name}": root / name for name in names}
-        if force_update or not all(file.exists() for file in files.values()):
-            with fetching(self, subject, files=files):
-                eegbci.load_data(
-                    subject,
-                    self.runs,
-                    path=path,
-                    force_update=force_update,
-                    update_path=bool(update_path),  # None would prompt, and write MNE's settings
-                    verbose=verbose,
-                )
+        if not force_update:
+            found = [
+                file if file.exists() else in_nemar_store(PhysionetMI(), url)
+                for url, file in files.items()
+            ]
+            if all(found):
+                return list(filter(None, found))
+        with fetching(self, subject, files=files):
+            eegbci.load_data(
+                subject,
+                self.runs,
+                path=path,
+                force_update=force_update,
+                update_path=bool(update_path),  # None would prompt, and write MNE's settings
+                verbose=verbose,
+            )
         return list(files.values())
 
     def _get_single_subject_data(self, subject: int) -> dict[str, dict[str, mne.io.BaseRaw]]:

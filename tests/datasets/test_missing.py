@@ -110,7 +110,7 @@ def test_a_finished_download_stays_and_a_broken_one_goes(folder, transport):
     assert files == {"A01T.mat": b"whole"}
 
 
-@pytest.mark.parametrize(("status", "cause"), [(404, "404"), (200, "download failed")])
+@pytest.mark.parametrize(("status", "cause"), [(404, "404"), (200, "web page")])
 def test_an_error_page_is_not_kept_as_a_recording(folder, transport, monkeypatch, status, cause):
     monkeypatch.setattr("pooch.core.time", Mock())  # pooch waits between its attempts
     answer(transport, *(io.BytesIO(b"<html>") for _ in range(3)), status=status)
