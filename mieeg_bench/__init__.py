@@ -1,9 +1,13 @@
 """Benchmark motor-imagery EEG decoders with MOABB."""
 
+import warnings
 from importlib import import_module
 from typing import Any
 
 __all__ = ["load_decoder", "run_study", "train_decoder"]
+
+# braindecode loads this montage on import. pyproject.toml keeps out the MNE that removes it.
+warnings.filterwarnings("ignore", "Montage name 'standard_1020'", FutureWarning)
 
 _MODULES = {
     "load_decoder": "decoder.predicting",

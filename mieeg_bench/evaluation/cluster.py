@@ -14,6 +14,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -122,6 +123,7 @@ def _dispatch(
 
     running: dict[str, tuple[Future, Task]] = {}
     deaths: Counter[str] = Counter()
+    turns: dict[str, int] = {}
     news = threading.Event()
     had_workers = True
     while waiting or running:
@@ -150,13 +152,17 @@ def _dispatch(
             ended.append(outcome)
 
         # Read again, so that a worker which has just died is not charged to a second task.
-        for worker in _workers(client) - running.keys():
+        workers = _workers(client)
+        turns = _turns(workers, turns)
+        for worker in workers - running.keys():
             if not _refill(waiting, tasks):
                 break
             task = waiting.popleft()
             # As bytes, or the scheduler would unpickle the task and import PyTorch for it.
             pickled = cloudpickle.dumps(task)
-            future = client.submit(_work, pickled, device, workers=[worker], pure=False)
+            future = client.submit(
+                _work, pickled, device, turns[worker], workers=[worker], pure=False
+            )
             future.add_done_callback(lambda _: news.set())
             running[worker] = future, task
         _refill(waiting, tasks)
@@ -165,6 +171,16 @@ def _dispatch(
         if waiting or running:
             news.wait(POLL_SECONDS)
             news.clear()
+
+
+def _turns(workers: set[str], earlier: dict[str, int]) -> dict[str, int]:
+    """Number each node's workers, which take its devices in turn. A worker keeps its number."""
+    turns = {worker: turn for worker, turn in earlier.items() if worker in workers}
+    for worker in sorted(workers - turns.keys()):
+        node = worker.rpartition(":")[0]
+        taken = {turn for other, turn in turns.items() if other.rpartition(":")[0] == node}
+        turns[worker] = next(turn for turn in count() if turn not in taken)
+    return turns
 
 
 def _refill(waiting: deque[Task], tasks: Iterator[Task]) -> bool:
@@ -199,8 +215,9 @@ def _outcome(future: Future, task: Task) -> Outcome | None:
     return Outcome(task.key, 0.0, " ".join(line.split())[:300], f"{error!r}\n")
 
 
-def _work(pickled: bytes, device: str) -> Outcome:
+def _work(pickled: bytes, device: str, turn: int) -> Outcome:
     with _ONE_FOLD_AT_A_TIME:
+        from mieeg_bench.evaluation.devices import list_devices
         from mieeg_bench.evaluation.workers import attempt
 
         task = pickle.loads(pickled)
@@ -210,4 +227,8 @@ def _work(pickled: bytes, device: str) -> Outcome:
                     f"The worker on {socket.gethostname()} cannot see {path}. Put the run folder "
                     "and the cache (MIEEG_BENCH_CACHE) on a filesystem that all nodes share."
                 )
-        return attempt(task, device)
+        try:
+            devices = list_devices(device)
+        except InputError as error:
+            raise InputError(f"The worker on {socket.gethostname()}: {error}") from None
+        return attempt(task, devices[turn % len(devices)])

@@ -5,9 +5,11 @@ import os
 import signal
 import threading
 import time
+from contextlib import suppress
 from importlib import import_module
 
 import joblib
+import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 # A fold chooses its own thread count. These keep idle pools from being started at all.
@@ -47,8 +49,7 @@ class Processes(dict[int, ProcessPoolExecutor]):
 
 def worker_environment() -> dict[str, str]:
     """The user's own values win, except for the threads."""
-    defaults = _KEEP_MEMORY | {"PYTHONWARNINGS": "ignore::FutureWarning"}
-    return {name: os.environ.get(name, value) for name, value in defaults.items()} | _ONE_THREAD
+    return {name: os.environ.get(name, value) for name, value in _KEEP_MEMORY.items()} | _ONE_THREAD
 
 
 def _import_libraries() -> None:
@@ -68,8 +69,11 @@ def _follow_parent(parent: int) -> None:
     process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        # On Windows `os.getppid` goes on naming a parent that has died.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while psutil.pid_exists(parent) and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

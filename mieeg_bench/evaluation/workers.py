@@ -2,13 +2,15 @@
 
 import time
 import traceback
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 
 from joblib.externals.loky import process_executor
 
+from mieeg_bench.evaluation.devices import device_for
 from mieeg_bench.evaluation.fit import Task, run_task
 from mieeg_bench.evaluation.processes import Processes
 
@@ -26,7 +28,7 @@ class Outcome:
 def attempt(task: Task, device: str) -> Outcome:
     start = time.perf_counter()
     try:
-        run_task(task, device)
+        run_task(task, device_for(task.recipe, device))
     except Exception as error:
         line = " ".join(f"{type(error).__name__}: {error}".split())[:300]
         return Outcome(task.key, time.perf_counter() - start, line, traceback.format_exc())
@@ -39,13 +41,17 @@ def run_here(tasks: Iterator[Task], device: str) -> Generator[Outcome]:
 
 
 def run_on_workers(
-    tasks: Iterator[Task], devices: list[str], processes: Processes
+    tasks: Iterator[Task], devices: list[str], processes: Processes, gpu_tasks: Iterable[Task] = ()
 ) -> Generator[Outcome]:
-    """Run the tasks in one process for each entry of `devices`, and yield them as they end."""
+    """Run the tasks in one process for each entry of `devices`, and yield them as they end.
+
+    `gpu_tasks` go only to the workers that have a GPU, which take them first.
+    """
     running: dict[Future[Outcome], tuple[int, str]] = {}
+    gpu_first = chain(gpu_tasks, tasks)
 
     def start_next(slot: int) -> None:
-        if (task := next(tasks, None)) is None:
+        if (task := next(tasks if devices[slot] == "cpu" else gpu_first, None)) is None:
             return
         try:
             future = processes[slot].submit(attempt, task, devices[slot])

@@ -60,6 +60,7 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
     """
 
     features_type = PhaseKernels
+    needs_float64 = True
     order: Tensor
     n_chans: int
     n_outputs: int

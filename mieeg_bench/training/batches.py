@@ -92,7 +92,9 @@ class Batches(torch.utils.data.Dataset):
 
 def _room_on(device: str) -> int:
     """Leave most of a GPU to the training step and to other workers."""
-    return _MOST_HELD_BYTES if device == "cpu" else torch.cuda.mem_get_info(device)[0] // 4
+    if device.startswith("cuda"):
+        return torch.cuda.mem_get_info(device)[0] // 4
+    return _MOST_HELD_BYTES  # Apple's GPU shares the CPU's memory
 
 
 class EvenLoader:

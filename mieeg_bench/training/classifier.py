@@ -50,7 +50,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     augment : any of "segments" and "mirror", each applied to half the trials of every batch.
     class_names : the sorted names whose positions `y` holds, if it is numbers. "mirror" needs them.
     threads : CPU threads. The last digits of gradients depend on it, so it is never automatic.
-    device : "auto" (a GPU if there is one), "cpu", "cuda" or "cuda:N".
+    device : "auto" (a CUDA GPU if there is one), "cpu", "cuda", "cuda:N" or "mps".
     random_state : seeds the weights, the batches, dropout, augmentation and the validation cut.
     """
 
@@ -163,7 +163,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             iterator_train=EvenLoader,
             iterator_valid=EvenLoader,
             callbacks="disable",
-            device=choose_device(self.device),
+            device=choose_device(self.device, self.network),
             verbose=0,
         ).initialize()
         return self
@@ -252,12 +252,12 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     @contextmanager
     def _reproducibly(self) -> Iterator[None]:
         """Fix the seed and the threads, and give the caller's back afterwards."""
-        device = torch.device(choose_device(self.device))
-        gpus = [device.index or 0] if device.type == "cuda" else []
+        device = torch.device(choose_device(self.device, self.network))
+        gpus = [] if device.type == "cpu" else [device.index or 0]
         threads = torch.get_num_threads()
         with (
             _thread_pools().limit(limits=self.threads),
-            torch.random.fork_rng(gpus),
+            torch.random.fork_rng(gpus, device_type=device.type),
             torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
         ):
             torch.set_num_threads(self.threads)

@@ -96,13 +96,31 @@ def _chs_info(info: TrialInfo) -> list[dict[str, Any]]:
     return measurement["chs"]
 
 
-def choose_device(device: str) -> str:
-    """Resolve "auto" to a GPU if there is one, and refuse a device that is not there."""
+def choose_device(device: str, network: str | type[nn.Module] | None = None) -> str:
+    """Resolve "auto" to a CUDA GPU if there is one, and refuse a device that is not there.
+
+    Apple's GPU has no float64, so a `network` that needs it gets the CPU in its place.
+    """
     if device == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     if torch.cuda.is_available():
         present.append("cuda")
+    if torch.backends.mps.is_available():
+        present.append("mps")
     if device not in present:
-        raise InputError(f'There is no device "{device}". Choose from: auto, {", ".join(present)}.')
+        reason = f" {why_no_gpu()}" if device.startswith("cuda") and "cuda" not in present else ""
+        raise InputError(
+            f'There is no device "{device}". Choose from: auto, {", ".join(present)}.{reason}'
+        )
+    if device == "mps" and network and getattr(find_network(network), "needs_float64", False):
+        return "cpu"
     return device
+
+
+def why_no_gpu() -> str:
+    if torch.backends.mps.is_available():
+        return "To use Apple's GPU, pass --device mps."
+    if not torch.backends.cuda.is_built():  # as PyPI's torch for Windows
+        return "This PyTorch has no CUDA. For an NVIDIA GPU, install a CUDA build from pytorch.org."
+    return "PyTorch finds no GPU."

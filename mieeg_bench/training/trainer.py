@@ -66,14 +66,15 @@ class Trainer(EEGClassifier):
         return best_epoch
 
     def _state(self) -> dict[str, Any]:
-        on_gpu = str(self.device).startswith("cuda")
+        kind = torch.device(self.device).type
+        gpu = None if kind == "cpu" else torch.get_device_module(kind)
         return {
             "weights": self.module_.state_dict(),
             "optimizer": self.optimizer_.state_dict(),
             "history": self.history.to_list(),
             "steps": self._steps,
             "random": torch.get_rng_state(),
-            "gpu_random": torch.cuda.get_rng_state(self.device) if on_gpu else None,
+            f"{kind}_random": gpu and gpu.get_rng_state(self.device),
         }
 
     def _restore(self, state: dict[str, Any]) -> tuple[int, float, Any]:
@@ -82,8 +83,9 @@ class Trainer(EEGClassifier):
         self.history.extend(state["history"])
         self._steps = state["steps"]
         torch.set_rng_state(state["random"])
-        if state["gpu_random"] is not None and str(self.device).startswith("cuda"):
-            torch.cuda.set_rng_state(state["gpu_random"], self.device)
+        kind = torch.device(self.device).type
+        if (gpu_random := state.get(f"{kind}_random")) is not None:  # unless it moved since
+            torch.get_device_module(kind).set_rng_state(gpu_random, self.device)
         return state["best"]
 
     def get_params_for_optimizer(self, prefix: str, named_parameters: Any) -> tuple[Any, Any]:

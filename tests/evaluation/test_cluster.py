@@ -18,6 +18,7 @@ from distributed.cli import dask_worker
 from mieeg_bench.errors import InputError, RunError
 from mieeg_bench.evaluation import cluster, workers
 from mieeg_bench.evaluation.cluster import check_scheduler, run_on_cluster
+from mieeg_bench.evaluation.devices import list_devices
 from mieeg_bench.evaluation.workers import Outcome
 from tests.studies import assert_same_predictions, fit_only
 
@@ -148,7 +149,7 @@ def test_a_run_says_that_it_waits_and_uses_a_worker_that_joins_later(tmp_path, e
         file.write_text(f'{{"address": "{dask.scheduler_address}"}}')
         done = list(run_on_cluster(tasks_in(tmp_path, "a"), str(file), "auto", say))
     assert said == ["Waiting for a worker to join the cluster."]
-    assert done == [Outcome("a", 0, None, "auto")]
+    assert done == [Outcome("a", 0, None, list_devices("auto")[0])]
 
 
 @pytest.mark.parametrize("unseen", ["folder", "cache"])

@@ -34,6 +34,7 @@ class CorAtt(EEGModuleMixin, nn.Module):
     n_outputs: int
     n_times: int
     sfreq: float
+    needs_float64 = True
 
     def __init__(
         self,

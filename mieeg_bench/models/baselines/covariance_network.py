@@ -21,6 +21,7 @@ class CovarianceNetwork(EEGModuleMixin, nn.Module):
     """
 
     features_type: type[BandCovariances]
+    needs_float64 = True
     n_chans: int
     n_outputs: int
     n_times: int
