@@ -1,7 +1,7 @@
 # MFMSRNet: other ways to fuse the bands, on BCI IV 2a (no table in the paper)
 datasets: [BNCI2014_001]
 evaluation: {name: CrossSession, train_sessions: [0train]}
-trials: {tmax: 4, band: [4, 40], sfreq: 250}
+trials: {tmax: 4, band: [4, 40], filter: iir, sfreq: 250}
 pipelines:
   - MFMSRNet
   - {name: MFMSRNet with equal weights, base: MFMSRNet, model: {band_attention: equal}}

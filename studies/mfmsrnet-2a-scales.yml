@@ -1,7 +1,7 @@
 # MFMSRNet, Table 2: each subset of scales, on BCI IV 2a
 datasets: [BNCI2014_001]
 evaluation: {name: CrossSession, train_sessions: [0train]}
-trials: {tmax: 4, band: [4, 40], sfreq: 250}
+trials: {tmax: 4, band: [4, 40], filter: iir, sfreq: 250}
 pipelines:
   - MFMSRNet # all three scales
   - {name: MFMSRNet whole only, base: MFMSRNet, model: {scales: [whole]}}

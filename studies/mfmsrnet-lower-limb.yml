@@ -6,6 +6,7 @@ evaluation: CrossSubject
 trials:
   tmax: 5
   band: [4, 40]
+  filter: iir
   sfreq: 250
   # The paper does not name its 40 channels. These are our choice.
   channels: [

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no `unit` and no `signal`
 
 
 class Reading(BaseModel):
@@ -15,6 +15,7 @@ class Reading(BaseModel):
     rename: dict[str, str] = {}
     exclude: list[str] = []
     bids: bool = False  # whether the training markers came from BIDS sidecars
+    unit: float | None = None  # the volts of a 1 in a file, if the study stated them for all files
 
 
 class Preprocessing(BaseModel):
@@ -50,10 +51,19 @@ class Training(BaseModel):
     trials_per_session: int  # the median
 
 
+class Signal(BaseModel):
+    """What the training sessions' trials were like."""
+
+    amplitude: tuple[float, float]  # the smallest and the largest session's, in µV
+    correlations: str  # of each pair of channels, row by row, as a mean over sessions
+    spread: float  # the furthest session's RMS difference from those
+
+
 class Card(BaseModel):
     format: int = FORMAT
     classes: list[str]
     reading: Reading
     preprocessing: Preprocessing
     training: Training
+    signal: Signal | None = None  # None for a model that aligns, and so takes any scale
     versions: dict[str, str]

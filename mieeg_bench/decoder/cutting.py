@@ -1,36 +1,39 @@
 """From a new recording to plain trials, through the steps that made the training trials."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
 import mne
+import numpy as np
 
+from mieeg_bench.datasets.notes import Notes, notes
 from mieeg_bench.datasets.recordings.assembling import assemble
 from mieeg_bench.datasets.recordings.finding import bids_root_of
-from mieeg_bench.datasets.recordings.markers import Markers, list_markers
-from mieeg_bench.datasets.recordings.reading import read
+from mieeg_bench.datasets.recordings.markers import Markers, list_markers, note_near_misses
+from mieeg_bench.datasets.recordings.reading import Recording, read
+from mieeg_bench.datasets.recordings.units import UnitError, check_possible
 from mieeg_bench.decoder.card import Card, Preprocessing, Reading
 from mieeg_bench.decoder.matching import CUE, match_channels, match_cues, read_markers
 from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms import ImageryTrials
-from mieeg_bench.paradigms.cleaning import notes
 from mieeg_bench.signal.trials import Trials
 from mieeg_bench.study.loading import blaming
 
 Groups = Sequence[Sequence[str]]
 
+UNIT_ADVICE = "State the unit of its numbers with --unit, such as `--unit uV`."
+
 
 @dataclass(frozen=True)
 class CutRecording:
-    """A recording's trials, and why others were dropped. Onsets are the cues' times in seconds."""
+    """A recording's trials, and what was noted in it. Onsets are the cues' times in seconds."""
 
     name: str
     trials: Trials | None
     onsets: list[float]
-    dropped: dict[float, str]
-    flat: list[str]
+    notes: Notes
     markers: set[str]
 
 
@@ -41,39 +44,60 @@ def cut_recording(
     groups: Groups,
     offset: float,
     bad_channels: Sequence[str],
+    unit: float | None,
 ) -> CutRecording:
     source, markers = _open(recording, card.reading, groups)
     present = {marker for found in markers.values() for marker in found}
     with blaming(name):
-        labels, bads = match_channels(source, card, bad_channels)
+        labels, bads = match_channels(source.raw, card, bad_channels)
         if not (cues := match_cues(markers, groups)):
             raise InputError(
                 f"it has none of the markers {', '.join(key for keys in groups for key in keys)}. "
                 f"{list_markers(present)} Name those of the trials with --events."
             )
-    sfreq = source.info["sfreq"]
-    dropped = dict.fromkeys(cues, "cut off")
-    inside = {sample: CUE for sample in cues if 0 <= sample + offset * sfreq < source.n_times - 1}
-    trials, onsets, flat = None, [], []
-    if inside:
-        path = recording if isinstance(recording, Path) else None
-        raw = assemble(source, labels, inside, offset, path)
-        epochs, trials = _apply_paradigm(raw, card.preprocessing, offset, bads)
-        for trial in notes(epochs)["dropped"]:
-            dropped[round((trial["onset"] - offset) * sfreq)] = trial["reason"]
-        for sample in epochs.events[:, 0].tolist():
-            dropped.pop(sample, None)
-        onsets, flat = (epochs.events[:, 0] / sfreq + offset).tolist(), notes(epochs)["flat"]
-    reasons = {sample / sfreq + offset: reason for sample, reason in dropped.items()}
-    return CutRecording(name, trials, onsets, reasons, flat, present)
+        if unit is None and isinstance(recording, Path):
+            unit = card.reading.unit
+        if unit is None and card.format == 1:
+            unit = _unit_of_format_1(source, labels)
+        try:
+            raw = assemble(source, labels, cues, offset, unit)
+            _check_size(raw, card.format == 1 and bool(unit or card.preprocessing.align))
+        except UnitError as error:
+            raise InputError(f"{error} {UNIT_ADVICE}") from None
+    note_near_misses(raw, markers, {key: CUE for keys in groups for key in keys}, offset)
+    if not len(raw.annotations):
+        return CutRecording(name, None, [], notes(raw), present)
+    epochs, trials = _apply_paradigm(raw, card.preprocessing, offset, bads)
+    onsets = epochs.events[:, 0] / raw.info["sfreq"] + offset
+    return CutRecording(name, trials, onsets.tolist(), notes(epochs), present)
+
+
+def _unit_of_format_1(source: Recording, labels: Mapping[str, str]) -> float | None:
+    """Such a model was trained on volts or microvolts wherever MNE does not know a file's unit."""
+    if any(applied == stated for applied, stated in map(source.scales, labels.values())):
+        return None
+    signals, _ = source.signals(list(labels.values()))
+    return 1e-6 if np.median(np.abs(np.diff(signals[:, :10_000]))) > 0.01 else 1.0
+
+
+def _check_size(raw: mne.io.BaseRaw, may_suit_the_model: bool) -> None:
+    try:
+        check_possible(raw.get_data(), raw.info["sfreq"])
+    except UnitError as error:
+        if not may_suit_the_model:
+            raise
+        notes(raw)["warnings"].append(
+            f"As this model reads it, {error} That does no harm if the model aligns, or was "
+            "trained on such files. Otherwise give the true unit with --unit"
+        )
 
 
 def _open(
     recording: Path | mne.io.BaseRaw, reading: Reading, groups: Groups
-) -> tuple[mne.io.BaseRaw, Markers]:
+) -> tuple[Recording, Markers]:
     """Read BIDS sidecars if training did, or if the file itself has none of the markers."""
     if not isinstance(recording, Path):
-        return recording, read_markers(recording, reading)
+        return (source := Recording.of(recording)), read_markers(source, reading)
     root = bids_root_of(recording.absolute())
     if root is None or not reading.bids:
         markers = read_markers(source := read(recording), reading)

@@ -1,9 +1,13 @@
 """Writing down all that a study and its dataset did to the training recordings."""
 
+import warnings
+
 import mne
 import numpy as np
 
 from mieeg_bench.datasets import PhysionetFistsFeet, PhysionetLeftRight, Recordings, fetching
+from mieeg_bench.datasets.notes import DataWarning
+from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.decoder.card import Preprocessing, Reading
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.trials import TrialInfo
@@ -15,6 +19,7 @@ from mieeg_bench.study.schema import TrialSettings
 def describe_reading(source: Source) -> Reading:
     dataset, given = source.dataset, source.choice.parameters
     if isinstance(dataset, Recordings):
+        unit = given.get("unit")
         return Reading(
             markers={
                 name: [str(key) for key, value in given["events"].items() if str(value) == name]
@@ -24,6 +29,7 @@ def describe_reading(source: Source) -> Reading:
             rename={str(old): str(new) for old, new in (given.get("rename") or {}).items()},
             exclude=[str(label) for label in given.get("exclude", ())],
             bids="{subject}" not in str(given["files"]),
+            unit=None if isinstance(unit, dict | None) else parse_unit(unit),
         )
     # Other datasets' recordings are annotated with the classes, or hold codes in a trigger channel.
     in_files = dataset.event_id
@@ -69,7 +75,10 @@ def _shared_eeg(source: Source, subjects: list[int | str]) -> tuple[list[str], s
     """Return the EEG channels that all the recordings have, and those that all mark as bad."""
     infos = []
     for subject in subjects:
-        with fetching(source.dataset, subject):
+        with (
+            fetching(source.dataset, subject),
+            warnings.catch_warnings(action="ignore", category=DataWarning),
+        ):
             sessions = source.dataset.get_data([subject])[subject]
         infos += [raw.info for runs in sessions.values() for raw in runs.values()]
     first = [infos[0].ch_names[index] for index in mne.pick_types(infos[0], eeg=True, exclude=())]

@@ -9,8 +9,10 @@ from sklearn.pipeline import Pipeline
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.decoder.card import Card, Training
 from mieeg_bench.decoder.describing import describe_preprocessing, describe_reading
+from mieeg_bench.decoder.likeness import describe_signal
 from mieeg_bench.errors import InputError, RunError, did_you_mean
 from mieeg_bench.evaluation.cache import SubjectTrials, load_subject
+from mieeg_bench.evaluation.data_checks import data_warnings, faults
 from mieeg_bench.evaluation.dataset_plan import common_info, features_for
 from mieeg_bench.evaluation.fitting import Side, fit_pipeline, one_quiet_thread
 from mieeg_bench.evaluation.keys import library_versions
@@ -18,7 +20,7 @@ from mieeg_bench.evaluation.progress import Reporter
 from mieeg_bench.evaluation.search import choose_settings
 from mieeg_bench.evaluation.search_checks import check_space
 from mieeg_bench.study import Study
-from mieeg_bench.study.datasets import Source, resolve_datasets
+from mieeg_bench.study.datasets import Source, check_bad_channels, resolve_datasets
 from mieeg_bench.study.loading import blaming
 from mieeg_bench.study.pipelines import Recipe, resolve_pipelines
 from mieeg_bench.training.augmentation import check_augment
@@ -37,8 +39,13 @@ def fit_decoder(
     device, seed = choose_device(device), study.seeds[0]
     with data_folder(data_dir), blaming(path), one_quiet_thread():
         (recipe,) = resolve_pipelines(study, path.parent)
-        source = _choose(resolve_datasets(study, path.parent), dataset)
-        side = _all_trials(source, recipe, reporter)
+        check_bad_channels(study, sources := resolve_datasets(study, path.parent))
+        source = _choose(sources, dataset)
+        subjects = [
+            load_subject(source, subject, download=True)
+            for subject in reporter.each(source.subjects, f"Loading {source.dataset.code}")
+        ]
+        side = _all_trials(source, subjects, recipe, reporter)
         preprocessing = describe_preprocessing(study.trials, source, side.info, recipe)
     reporter.say(
         f"Training {recipe.name} on {len(side.table)} trials of {source.dataset.code} "
@@ -69,6 +76,7 @@ def fit_decoder(
         reading=describe_reading(source),
         preprocessing=preprocessing,
         training=training,
+        signal=None if study.trials.align else describe_signal(subjects),
         versions=library_versions(),
     )
     return card, fitted
@@ -89,14 +97,13 @@ def _choose(sources: list[Source], name: str | None) -> Source:
     return found[0]
 
 
-def _all_trials(source: Source, recipe: Recipe, reporter: Reporter) -> Side:
+def _all_trials(
+    source: Source, subjects: list[SubjectTrials], recipe: Recipe, reporter: Reporter
+) -> Side:
     code, classes = source.dataset.code, source.classes
-    subjects = [
-        load_subject(source, subject, download=True)
-        for subject in reporter.each(source.subjects, f"Loading {code}")
-    ]
-    _tell_of_faults(subjects, reporter)
     info = common_info(subjects, code)
+    for remark in data_warnings(source, subjects) + faults(subjects):
+        reporter.say(remark)
     table = pd.concat([trials.table for trials in subjects], ignore_index=True)
     if absent := sorted(set(classes) - set(table["label"])):
         raise InputError(f'no trial of "{absent[0]}" is left. Leave it out of `trials.classes`.')
@@ -109,11 +116,3 @@ def _all_trials(source: Source, recipe: Recipe, reporter: Reporter) -> Side:
             trials.prepare(features)
     files = {trials.subject: trials.path(features) for trials in subjects}
     return Side(table, files, replace(info, features=features))
-
-
-def _tell_of_faults(subjects: list[SubjectTrials], reporter: Reporter) -> None:
-    for trials in subjects:
-        if flat := sorted({found["channel"] for found in trials.flat}):
-            reporter.say(f"Subject {trials.subject} has flat channels: {', '.join(flat)}.")
-    if dropped := sum(len(trials.dropped) for trials in subjects):
-        reporter.say(f"{dropped} trials were dropped. A run of the study lists them.")

@@ -7,6 +7,7 @@ import mne
 
 from mieeg_bench.datasets.recordings.channels import clean_label, name_channels
 from mieeg_bench.datasets.recordings.markers import Markers, find_cues, find_markers
+from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.decoder.card import Card, Reading
 from mieeg_bench.errors import InputError, did_you_mean
 
@@ -58,12 +59,11 @@ def _key(name: str) -> str:
     return clean_label(name).lower()
 
 
-def read_markers(source: mne.io.BaseRaw, reading: Reading) -> Markers:
-    channels = name_channels(source, reading.rename, reading.exclude)
+def read_markers(source: Recording, reading: Reading) -> Markers:
+    channels = name_channels(source.raw, reading.rename, reading.exclude)
     return find_markers(source, [label for label, _, kind in channels if kind == "trigger"])
 
 
-def match_cues(markers: Markers, groups: Sequence[Sequence[str]]) -> dict[int, str]:
-    """Return the marked samples. Each group of names is looked up as a class was in training."""
-    found = {sample for keys in groups for sample in find_cues(markers, dict.fromkeys(keys, CUE))}
-    return dict.fromkeys(sorted(found), CUE)
+def match_cues(markers: Markers, groups: Sequence[Sequence[str]]) -> list[tuple[float, str]]:
+    """Return the cues. Each group of names is looked up as a class was in training."""
+    return [cue for keys in groups for cue in find_cues(markers, dict.fromkeys(keys, CUE))]

@@ -14,9 +14,11 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.datasets.recordings.markers import list_markers, matches
+from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.cutting import CutRecording, Groups, cut_recording
 from mieeg_bench.decoder.folder import read_card
+from mieeg_bench.decoder.likeness import check_likeness
 from mieeg_bench.decoder.paths import check_recording
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.fitting import one_quiet_thread, predict
@@ -69,7 +71,7 @@ class Decoder:
         offset: float | None = None,
         bad_channels: str | Sequence[str] | None = None,
         tell: Callable[[str], None] = _warn,
-        unit: str | None = None,
+        unit: str | float | None = None,
     ) -> pd.DataFrame:
         """Return `onset`, `predicted` and `p_<class>` for each trial.
 
@@ -81,6 +83,8 @@ class Decoder:
         offset : seconds from a marker to its cue. By default as in training.
         bad_channels : channels to interpolate.
         tell : receives remarks, as on dropped trials. By default they are warnings.
+        unit : of the recordings' numbers, if they state none or a wrong one: V, mV, uV, nV or a
+            number of microvolts.
         """
         card, keys = self.card, [str(key) for key in _listed(events)]
         if offset is None:
@@ -90,9 +94,10 @@ class Decoder:
         if not math.isfinite(offset):
             raise InputError(f"--offset is {offset}. Give the seconds from a marker to its cue.")
         groups = [[key] for key in keys] or list(card.reading.markers.values())
+        volts = None if unit is None else parse_unit(unit)
         with one_quiet_thread():
             runs = [
-                cut_recording(recording, name, card, groups, offset, _listed(bad_channels))
+                cut_recording(recording, name, card, groups, offset, _listed(bad_channels), volts)
                 for name, recording in _named(recordings)
             ]
         present = {marker for run in runs for marker in run.markers}
@@ -100,7 +105,8 @@ class Decoder:
             if not any(matches(key, marker) for marker in present):
                 raise InputError(f'--events: there is no marker "{key}". {list_markers(present)}')
         remarks = *_faults(runs), *_check_count(runs, card), *_absent_classes(present, groups, card)
-        for remark in remarks:
+        unlike = [remark for run in runs for remark in check_likeness(run, card.signal)]
+        for remark in (*remarks, *unlike):
             tell(remark)
 
         with one_quiet_thread():
@@ -147,12 +153,18 @@ def _named(recordings: Recording | Sequence[Recording]) -> list[tuple[str, Path 
 
 def _faults(runs: list[CutRecording]) -> Iterator[str]:
     for run in runs:
-        if run.flat:
-            yield f"{run.name}: flat channels: {', '.join(run.flat)}. --bad-channels interpolates."
-        if run.dropped:
-            listed = ", ".join(f"{onset:.2f} s ({why})" for onset, why in run.dropped.items())
-            total = len(run.dropped) + len(run.onsets)
-            yield f"{run.name}: {len(run.dropped)} of {total} trials were dropped: {listed}."
+        yield from (f"{run.name}: {text}." for text in run.notes["warnings"])
+        if flat := [found["channel"] for found in run.notes["flat"]]:
+            yield f"{run.name}: flat channels: {', '.join(flat)}. --bad-channels interpolates."
+        if dropped := run.notes["dropped"]:
+            listed = ", ".join(
+                lost["reason"]
+                if lost["onset"] is None
+                else "{onset:.2f} s ({reason})".format(**lost)
+                for lost in dropped
+            )
+            total = len(dropped) + len(run.onsets)
+            yield f"{run.name}: {len(dropped)} of {total} trials were dropped: {listed}."
 
 
 def _absent_classes(present: set[str], groups: Groups, card: Card) -> Iterator[str]:

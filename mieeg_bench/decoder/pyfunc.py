@@ -13,7 +13,13 @@ import yaml
 
 MLMODEL = "MLmodel"
 # MLflow passes on only those keys of `model_config` that the file lists.
-_OPTIONS: dict[str, Any] = {"events": [], "offset": None, "bad_channels": [], "trusted": []}
+_OPTIONS: dict[str, Any] = {
+    "events": [],
+    "offset": None,
+    "bad_channels": [],
+    "unit": None,
+    "trusted": [],
+}
 
 
 def write_mlmodel(folder: Path) -> None:

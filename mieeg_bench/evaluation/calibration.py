@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.fitting import Side, fit_pipeline, predict
-from mieeg_bench.evaluation.leaks import check_no_leak
+from mieeg_bench.evaluation.leaks import SharedSignal
 from mieeg_bench.evaluation.within import Split
 from mieeg_bench.study.pipelines import Recipe
 from mieeg_bench.study.schema import Calibration
@@ -17,14 +17,9 @@ from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.fine_tuning import fine_tune
 
 
-def check_calibration(
-    settings: Calibration,
-    table: pd.DataFrame,
-    checksums: np.ndarray,
-    seconds: float,
-    folds: list[Split],
-) -> None:
-    """Refuse before any training. The last four arguments are those of `check_no_leak`."""
+def check_calibration(settings: Calibration, shared: SharedSignal, folds: list[Split]) -> None:
+    """Refuse before any training."""
+    table = shared.trials
     if (most := max(settings.trials)) == 0:
         raise InputError("`trials` needs a number above 0, such as [5, 10, 20].")
     splits = [
@@ -39,7 +34,7 @@ def check_calibration(
             f"would be left after the first {most}. Keep `trials` below {len(first)}, or leave "
             "the subject out."
         )
-    check_no_leak(table, checksums, seconds, splits, "let the largest of `trials` end a run")
+    shared.check(splits, "let the largest of `trials` end a run")
 
 
 def check_outputs(settings: Calibration, table: pd.DataFrame, folds: list[Split]) -> None:

@@ -10,10 +10,11 @@ import pandas as pd
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.cache import SubjectTrials
 from mieeg_bench.evaluation.calibration import check_calibration, check_outputs
+from mieeg_bench.evaluation.data_checks import data_warnings, faults, measured_trials
 from mieeg_bench.evaluation.fitting import Side
 from mieeg_bench.evaluation.folds import name_split, plan_folds
 from mieeg_bench.evaluation.keys import digest
-from mieeg_bench.evaluation.leaks import check_no_leak
+from mieeg_bench.evaluation.leaks import SharedSignal
 from mieeg_bench.evaluation.search_checks import budget_remarks, check_space, plan_inner_folds
 from mieeg_bench.evaluation.within import Split, default_split
 from mieeg_bench.signal.features import Features
@@ -36,14 +37,16 @@ class DatasetPlan:
         self.subjects = {trials.subject: trials for trials in subjects}
         self.info = common_info(subjects, source.dataset.code)
         self.table = pd.concat([trials.table for trials in subjects], ignore_index=True)
+        self.warnings = data_warnings(source, subjects)
         with blaming(f"evaluation of {source.dataset.code}"):
             self.folds = plan_folds(self.table, study.evaluation)
-            checksums = np.concatenate([trials.checksums for trials in subjects])
             seconds = self.info.n_times / self.info.sfreq
-            check_no_leak(self.table, checksums, seconds, self.folds)
+            across = study.evaluation.name == "CrossSubject"
+            shared = SharedSignal(measured_trials(source, subjects), seconds, across)
+            shared.check(self.folds)
         if study.calibration is not None:
             with blaming(f"calibration on {source.dataset.code}"):
-                check_calibration(study.calibration, self.table, checksums, seconds, self.folds)
+                check_calibration(study.calibration, shared, self.folds)
                 if any(recipe.network is not None for recipe in recipes):
                     check_outputs(study.calibration, self.table, self.folds)
         for recipe in recipes:
@@ -53,7 +56,6 @@ class DatasetPlan:
         self.dropped = [trial for trials in subjects for trial in trials.dropped]
         self.flat = [channel for trials in subjects for channel in trials.flat]
         self.left_out: list[str] = []
-        self.warnings: list[str] = []
         self.features = {
             recipe.name: features_for(recipe, self.info, len(source.classes)) for recipe in recipes
         }
@@ -67,15 +69,7 @@ class DatasetPlan:
 
     def remarks(self) -> list[str]:
         """Return what the user should know before training starts."""
-        flat = dict.fromkeys((found["subject"], found["channel"]) for found in self.flat)
-        lines = [
-            f"Subject {subject}: channel {channel} is flat. `trials.bad_channels` interpolates it."
-            for subject, channel in flat
-        ]
-        if self.dropped:
-            lines.append(
-                f"{len(self.dropped)} trials were dropped. A run lists them in dropped.csv."
-            )
+        lines = self.warnings + faults(list(self.subjects.values()))
         if default_split(self.table) == "blocks" and self.split in ("blocks", "shuffled"):
             effect = "folds keep them whole" if self.split == "blocks" else "drift can raise scores"
             lines.append(f"The classes come in blocks. With the split `{self.split}`, {effect}.")

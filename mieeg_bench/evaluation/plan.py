@@ -65,7 +65,9 @@ class Plan:
             if (features := self.datasets[code].features[name]) is not None
             for trials in self.datasets[code].subjects.values()
         }
-        return [job for path, job in needed.items() if not path.exists()]
+        return [
+            (trials, features) for trials, features in needed.values() if not trials.has(features)
+        ]
 
     def task(self, entry: Entry, folder: RunFolder) -> Task:
         dataset = self.datasets[entry.dataset]

@@ -13,7 +13,7 @@ from mieeg_bench.evaluation.plan import Plan
 from mieeg_bench.evaluation.preview import describe_absent
 from mieeg_bench.evaluation.progress import Reporter
 from mieeg_bench.study import Study, load_study
-from mieeg_bench.study.datasets import Source, resolve_datasets
+from mieeg_bench.study.datasets import Source, check_bad_channels, resolve_datasets
 from mieeg_bench.study.loading import blaming
 from mieeg_bench.study.pipelines import resolve_pipelines
 
@@ -29,6 +29,7 @@ def plan_study(
     with data_folder(data_dir), blaming(path), mne.use_log_level("error"), threadpool_limits(1):
         recipes = resolve_pipelines(study, path.parent)
         sources = resolve_datasets(study, path.parent)
+        check_bad_channels(study, sources)
         _check_size(study, sum(_expected_folds(study, source) for source in sources))
         for source in sources:
             code = source.dataset.code

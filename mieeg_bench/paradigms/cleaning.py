@@ -1,4 +1,4 @@
-"""Checking a recording and cleaning it, before its band-pass."""
+"""Checking a recording and cleaning it, before its filter."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,14 @@ import mne
 import numpy as np
 from moabb.datasets.preprocessing import FixedTransformer
 
+from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError
+from mieeg_bench.paradigms.breaks import NO_SIGNAL
+from mieeg_bench.signal.amplitude import spans, unchanging
 from mieeg_bench.signal.trials import channel_indices
+
+_DROPOUT = 0.1  # seconds for which no channel changes
+_FLAT = 1.0  # seconds for which one channel does not
 
 
 @dataclass(frozen=True)
@@ -31,15 +37,8 @@ def name_recording(raw: mne.io.BaseRaw) -> str:
     return str(raw.filenames[0] or "a recording")
 
 
-def notes(recording: mne.io.BaseRaw | mne.BaseEpochs) -> dict[str, list[Any]]:
-    """Return what the steps found in a recording. It travels in MNE's slot for such things."""
-    if not recording.info.get("temp"):
-        recording.info["temp"] = {"flat": [], "dropped": []}
-    return recording.info["temp"]
-
-
 class Clean(FixedTransformer):
-    """Interpolate bad channels, remove line noise and set the reference, in that order."""
+    """Mark where a recording has no signal, interpolate bad channels and set the reference."""
 
     def __init__(self, cleaning: Cleaning, channels: list[str] | None) -> None:
         self.cleaning, self.channels = cleaning, channels
@@ -52,6 +51,11 @@ class Clean(FixedTransformer):
         sites = [] if reference in (None, "average") else list(np.atleast_1d(reference).tolist())
         named = {"channels": self.channels, "bad_channels": bads, "reference": sites}
         for key, names in named.items():
+            if left_out := set(names or ()) & set(notes(raw)["left_out"]):
+                raise InputError(
+                    f"trials.{key}: {min(left_out)} of {where} was left out, as it is not an "
+                    "electrode. List it under the dataset's `include`."
+                )
             channel_indices(names or (), raw.ch_names, f"trials.{key}: {where}")
         raw.load_data(verbose="error")
         # With `bad_channels`, those that the file itself marks are interpolated too.
@@ -69,8 +73,6 @@ class Clean(FixedTransformer):
         _inspect(raw, [name for name in dict.fromkeys(used) if name not in bads])
         if bads:
             _interpolate(raw)
-        if cleaning.notch:
-            _notch(raw, cleaning.notch)
         if reference is not None:
             raw.set_eeg_reference(sites or "average", ch_type="eeg", verbose="error")
         if len(sites) == 1 and self.channels is None:
@@ -79,7 +81,8 @@ class Clean(FixedTransformer):
 
 
 def _inspect(raw: mne.io.BaseRaw, names: list[str]) -> None:
-    """Refuse NaN, which a filter would spread over the recording, and note flat channels."""
+    """Refuse NaN, which a filter would spread over the recording, and note what is flat."""
+    still, sfreq = {}, raw.info["sfreq"]
     for name in names:
         signal = raw.get_data([raw.ch_names.index(name)])[0]
         if (broken := ~np.isfinite(signal)).any():
@@ -88,8 +91,14 @@ def _inspect(raw: mne.io.BaseRaw, names: list[str]) -> None:
                 f"samples, the first at {raw.times[broken.argmax()]:.2f} s. Repair the file, list "
                 "the channel under `trials.bad_channels`, or leave it out of `trials.channels`."
             )
-        if np.ptp(signal) == 0:
-            notes(raw)["flat"].append(name)
+        still[name] = unchanging(signal)
+    dropout = np.all(list(still.values()), axis=0)
+    for start, stop in spans(dropout, max(_DROPOUT * sfreq, 8)) / sfreq:
+        raw.annotations.append(raw.first_time + start, stop - start, NO_SIGNAL)
+    for name, own in still.items():
+        if len(flat := spans(own & ~dropout, min(_FLAT * sfreq, raw.n_times))):
+            onset = 0.0 if own.all() else float(flat[0, 0] / sfreq)
+            notes(raw)["flat"].append({"channel": name, "onset": onset})
 
 
 def _interpolate(raw: mne.io.BaseRaw) -> None:
@@ -106,13 +115,3 @@ def _interpolate(raw: mne.io.BaseRaw) -> None:
         )
     # A fit to a few central electrodes would misplace the head's centre.
     raw.interpolate_bads(origin=(0.0, 0.0, 0.04), exclude=unplaced(), verbose="error")
-
-
-def _notch(raw: mne.io.BaseRaw, frequencies: Sequence[float]) -> None:
-    nyquist = raw.info["sfreq"] / 2
-    if max(frequencies) + 1 >= nyquist:
-        raise InputError(
-            f"trials.notch: {name_recording(raw)} holds nothing from {nyquist:g} Hz up. "
-            f"Remove {max(frequencies):g} Hz."
-        )
-    raw.notch_filter(list(frequencies), picks="eeg", verbose="error")

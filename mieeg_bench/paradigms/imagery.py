@@ -12,11 +12,13 @@ from moabb.datasets.preprocessing import FixedPipeline, SetRawAnnotations
 from moabb.paradigms.motor_imagery import BaseMotorImagery
 
 from mieeg_bench.alignments import check_alignment
-from mieeg_bench.datasets import DATASETS
+from mieeg_bench.datasets import DATASETS, Recordings
+from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.paradigms.cleaning import Clean, Cleaning, notes
+from mieeg_bench.paradigms.cleaning import Clean, Cleaning
+from mieeg_bench.paradigms.filtering import Filter
 from mieeg_bench.paradigms.joining import Collected
-from mieeg_bench.paradigms.steps import BandPass, CutTrials, ToTrials
+from mieeg_bench.paradigms.steps import CutTrials, ToTrials
 from mieeg_bench.signal.features import Features
 
 
@@ -35,8 +37,9 @@ class ImageryTrials(BaseMotorImagery):
         None takes all EEG channels.
     resample : float | None
         The rate in Hz. None keeps the recording's.
-    filter : "iir" | "fir"
-        MOABB's Butterworth filter, or MNE's Hamming-window design.
+    filter : "causal" | "iir" | "fir"
+        A zero-phase Butterworth filter that sees nothing after a trial's end. Or, over the whole
+        recording, MOABB's Butterworth filter or MNE's Hamming-window design.
     scorer : str | callable | None
         Accuracy by default, for any number of classes.
     cleaning : dict | None
@@ -56,14 +59,14 @@ class ImageryTrials(BaseMotorImagery):
         tmax: float | None = None,
         channels: Sequence[str] | None = None,
         resample: float | None = 250,
-        filter: str = "iir",
+        filter: str = "causal",
         scorer: Any = None,
         cleaning: Mapping[str, Any] | None = None,
         align: str | None = None,
     ) -> None:
         check_alignment(align)
-        if filter not in ("iir", "fir"):
-            raise InputError(f'filter must be "iir" or "fir", not {filter!r}.')
+        if filter not in ("causal", "iir", "fir"):
+            raise InputError(f'filter must be "causal", "iir" or "fir", not {filter!r}.')
         if fmin is not None and fmax is not None and fmin >= fmax:
             raise InputError(f"The band must rise, but runs from {fmin:g} to {fmax:g} Hz.")
         if fmax is not None and resample is not None and fmax >= resample / 2:
@@ -113,10 +116,12 @@ class ImageryTrials(BaseMotorImagery):
         if self.align and (return_epochs or return_raws):
             raise InputError("Aligned trials come as arrays only. Ask for those, or drop `align`.")
         interval = tuple(dataset.interval)
+        fmin, fmax = self.filters[0]
+        band_pass = Filter(fmin, fmax, tuple(self.cleaning.notch or ()), self.filter)
         steps = [
             (StepType.RAW, SetRawAnnotations(dataset.event_id, interval)),
             (StepType.RAW, Clean(self.cleaning, self.channels)),
-            (StepType.RAW, BandPass(*self.filters[0], self.filter)),  # type: ignore[call-arg]
+            (StepType.RAW, band_pass),
         ]
         if not return_raws:
             events, window = self.used_events(dataset), self.window(dataset)
@@ -124,8 +129,9 @@ class ImageryTrials(BaseMotorImagery):
                 self.cleaning.max_amplitude and self.cleaning.max_amplitude / dataset.unit_factor
             )
             cut = CutTrials(
-                events, interval, window, self.channels, self.resample, limit, not return_epochs
-            )
+                events, interval, window, self.channels, self.resample, limit, not return_epochs,
+                band_pass.causal,
+            )  # fmt: skip
             steps.append((StepType.EPOCHS, cut))
         if not return_raws and not return_epochs:
             to_trials = ToTrials(
@@ -171,11 +177,15 @@ class ImageryTrials(BaseMotorImagery):
         # MOABB's array cache would lose the channel names, so it sees only the earlier steps.
         *steps, (_, to_trials) = (pipeline or self.make_process_pipelines(dataset)[0]).steps
         to_labels, collected = self.make_labels_pipeline(dataset), Collected()
+        if isinstance(dataset, Recordings) and (to_trials.align or "").startswith("causal"):
+            dataset.order_in_time(subjects, ["run"])
         for subject in subjects:
             own, n_dropped = Collected(), len(collected.dropped)
             for place, epochs in self._runs(dataset, subject, steps, cache_config):
-                collected.dropped += [place | trial for trial in notes(epochs)["dropped"]]
-                collected.flat += [place | {"channel": name} for name in notes(epochs)["flat"]]
+                found = notes(epochs)
+                collected.dropped += [place | trial for trial in found["dropped"]]
+                collected.flat += [place | channel for channel in found["flat"]]
+                collected.warnings += [place | {"text": text} for text in found["warnings"]]
                 if len(epochs) == 0:
                     continue
                 onsets = epochs.events[:, 0] / epochs._raw_sfreq + dataset.interval[0]

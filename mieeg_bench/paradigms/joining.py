@@ -13,13 +13,14 @@ from mieeg_bench.signal.trials import Trials, pick_channels
 
 @dataclass
 class Collected:
-    """Runs' trials as they are loaded, with the trials that were dropped and the flat channels."""
+    """Runs' trials as they are loaded, with a row for each thing that was noted in a run."""
 
     runs: list[Any] = field(default_factory=list)
     tables: list[pd.DataFrame] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     dropped: list[dict[str, Any]] = field(default_factory=list)
     flat: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[dict[str, Any]] = field(default_factory=list)
 
     def joined(self) -> tuple[Any, np.ndarray, pd.DataFrame]:
         """Return trials, labels and metadata. Channels are matched by name to the first run's."""

@@ -8,32 +8,15 @@ import numpy as np
 from moabb.datasets.preprocessing import FixedTransformer, RawToEvents
 from scipy.signal import resample_poly
 
+from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError
-from mieeg_bench.paradigms.cleaning import name_recording, notes
+from mieeg_bench.paradigms.breaks import bad_spans
+from mieeg_bench.paradigms.cleaning import name_recording
+from mieeg_bench.signal.causal_filter import CausalFilter
 from mieeg_bench.signal.features import Features
 from mieeg_bench.signal.trials import TrialInfo, Trials, channel_indices, with_features
 
 _REASONS = {"NO_DATA": "cut off", "TOO_SHORT": "cut off", "DROP DUPLICATE": "repeated marker"}
-
-
-class BandPass(FixedTransformer):
-    """Filter a recording in both directions, as MOABB does, or with MNE's Hamming FIR."""
-
-    def __init__(self, fmin: float | None, fmax: float | None, method: str) -> None:
-        self.fmin, self.fmax, self.method = fmin, fmax, method
-
-    def transform(self, raw: mne.io.BaseRaw, y: None = None) -> mne.io.BaseRaw:
-        if not self.fmin and self.fmax is None:
-            return raw
-        sfreq = raw.info["sfreq"]
-        if (highest := self.fmax or self.fmin or 0) >= sfreq / 2:
-            raise InputError(
-                f"The band reaches {highest:g} Hz, but {name_recording(raw)} at {sfreq:g} Hz "
-                f"holds nothing from {sfreq / 2:g} Hz up. Lower the band."
-            )
-        return raw.load_data(verbose=False).filter(
-            self.fmin or None, self.fmax, picks="data", method=self.method, verbose=False
-        )
 
 
 class CutTrials(FixedTransformer):
@@ -48,15 +31,29 @@ class CutTrials(FixedTransformer):
         sfreq: float | None,
         max_amplitude: float | None,
         keep_empty: bool,
+        backwards: CausalFilter | None,
     ) -> None:
         self.event_id, self.interval, self.window = event_id, interval, window
         self.channels, self.sfreq = channels, sfreq
         self.max_amplitude, self.keep_empty = max_amplitude, keep_empty
+        self.backwards = backwards
 
-    def transform(self, raw: mne.io.BaseRaw, y: None = None) -> mne.Epochs | None:
+    def transform(self, raw: mne.io.BaseRaw, y: None = None) -> mne.BaseEpochs | None:
         events = RawToEvents(self.event_id, self.interval).transform(raw)
-        if len(events) == 0:
+        lost = [trial for trial in notes(raw)["dropped"] if trial["label"] in self.event_id]
+        if len(events):
+            epochs = self._cut(raw, events)
+            lost += self._dropped(raw, events, epochs.drop_log)
+        elif lost:  # MNE makes no epochs of no events, but these must carry the notes
+            epochs = mne.EpochsArray(raw.get_data(stop=1)[None], raw.info, verbose="error")
+            epochs.drop([0], verbose="error")
+        else:
             return None
+        lost.sort(key=lambda trial: np.inf if trial["onset"] is None else trial["onset"])
+        epochs.info["temp"] = notes(raw) | {"dropped": lost}
+        return epochs if len(epochs) or self.keep_empty else None
+
+    def _cut(self, raw: mne.io.BaseRaw, events: np.ndarray) -> mne.BaseEpochs:
         if self.channels is None:
             picks = mne.pick_types(raw.info, eeg=True)
         else:
@@ -78,14 +75,24 @@ class CutTrials(FixedTransformer):
             picks=picks,
             proj=False,
             preload=True,
-            reject=self.max_amplitude and {"eeg": self.max_amplitude},
+            reject_by_annotation=False,
             event_repeated="drop",
             verbose="error",
         )
+        for start, stop, cause in bad_spans(raw):
+            starts = epochs.events[:, 0] - raw.first_samp + first
+            if (overlaps := (start < starts + length) & (stop > starts)).any():
+                epochs.drop(overlaps, cause, verbose="error")
+        if len(epochs) == 0:
+            return epochs
+        if self.backwards:
+            values = epochs.get_data(copy=False)
+            values[:] = self.backwards.backwards(values, rate)
+        if self.max_amplitude:
+            epochs.drop_bad({"eeg": self.max_amplitude}, verbose="error")
         if len(epochs) and self.sfreq is not None and self.sfreq != rate:
-            epochs = _resample(epochs, self.sfreq, n_times)
-        epochs.info["temp"] = notes(raw) | {"dropped": self._dropped(raw, events, epochs.drop_log)}
-        return epochs if len(epochs) or self.keep_empty else None
+            return _resample(epochs, self.sfreq, n_times)
+        return epochs
 
     def _dropped(
         self, raw: mne.io.BaseRaw, events: np.ndarray, log: tuple[tuple[str, ...], ...]

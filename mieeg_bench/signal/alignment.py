@@ -12,6 +12,7 @@ from mieeg_bench.alignments import check_alignment
 
 # The average reference, an interpolated channel and a flat one each leave a direction empty.
 _RIDGE = 1e-8
+_TILT = 1e-6
 
 
 def align(x: np.ndarray, method: str | None) -> np.ndarray:
@@ -39,6 +40,11 @@ def align(x: np.ndarray, method: str | None) -> np.ndarray:
             aligned[row] = invsqrtm(mean) @ centred[row]
     else:
         aligned[live] = invsqrtm(gmean(covariances, metric=metric)) @ centred[live]
+    if method.startswith("causal") or len(live) == 1:
+        # Whitened by itself, a trial's covariance is the identity. There, rounding can turn the
+        # shrinkage of scikit-learn's OAS negative, so the channels are made to differ a little.
+        ranks = covariances[0].diagonal().argsort().argsort()
+        aligned[live[0]] *= 1 + _TILT * ranks[:, None]
     return aligned
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from moabb.datasets.base import BaseDataset
 
-from mieeg_bench.datasets import Simulated, find_dataset
+from mieeg_bench.datasets import Recordings, Simulated, find_dataset
 from mieeg_bench.datasets.catalogue import known_channels
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.paradigms import ImageryTrials
@@ -46,20 +46,49 @@ def resolve_datasets(study: Study, folder: Path) -> list[Source]:
                 choice.parameters = choice.parameters | {"root": str((folder / root).resolve())}
             dataset = _build(choice)
             subjects = _subjects(dataset, choice.subjects)
-        _check_channels(study.trials, dataset)
-        sources.append(Source(choice, dataset, subjects, _paradigm(study.trials, dataset)))
+            if isinstance(dataset, Recordings):
+                dataset.order_in_time(subjects, _timed(study))
+        sources.append(Source(choice, dataset, subjects, _paradigm(study.trials, choice, dataset)))
+        _check_channels(study.trials, sources[-1])
         with blaming("evaluation"):
             _check_evaluation(study, sources[-1])
-    known = {
-        "all",
-        *(as_listed(subject) for source in sources for subject in source.dataset.subject_list),
-    }
-    for subject in study.trials.bad_channels or ():
-        if subject not in known:
-            raise InputError(f"trials.bad_channels: there is no subject {subject}. Correct it.")
     with blaming("datasets"):
         check_distinct([source.dataset.code for source in sources])
     return sources
+
+
+def check_bad_channels(study: Study, sources: list[Source]) -> None:
+    """Refuse a subject in `bad_channels` who is not there, or who could be one of several."""
+    for key in set(study.trials.bad_channels or ()) - {"all"}:
+        having = [
+            (source, subject)
+            for source in sources
+            for subject in source.dataset.subject_list
+            if key in _keys_of(subject, source.choice, source.dataset)
+        ]
+        if not having:
+            raise InputError(f"trials.bad_channels: there is no subject {key}. Correct it.")
+        taken = [(source, subject) for source, subject in having if subject in source.subjects]
+        if len(taken) > 1:
+            cures = " or ".join(f"{source.dataset.code}/{subject}" for source, subject in taken)
+            raise InputError(
+                f"trials.bad_channels: several datasets have a subject {key}. Write {cures}."
+            )
+
+
+def _keys_of(subject: Any, choice: DatasetChoice, dataset: BaseDataset) -> set[int | str]:
+    """Return the keys of `bad_channels` that stand for a subject: `3`, or `Dataset/3`."""
+    names = choice.name, choice.parameters.get("name", choice.name), dataset.code
+    spellings = subject, as_listed(subject)
+    return {as_listed(subject), *(f"{name}/{own}" for name in names for own in spellings)}
+
+
+def _timed(study: Study) -> list[str]:
+    """Return whether the order of each "session" and "run" in time matters."""
+    if study.calibration:
+        return ["session", "run"]
+    is_causal = (study.trials.align or "").startswith("causal")
+    return ["run"] if is_causal or study.evaluation.split == "chronological" else []
 
 
 def _build(choice: DatasetChoice) -> BaseDataset:
@@ -90,11 +119,11 @@ def _subjects(dataset: BaseDataset, wanted: list[int | str] | None) -> list[Any]
     return [subject for subject in present if wanted is None or as_listed(subject) in wanted]
 
 
-def _paradigm(trials: TrialSettings, dataset: BaseDataset) -> ImageryTrials:
+def _paradigm(trials: TrialSettings, choice: DatasetChoice, dataset: BaseDataset) -> ImageryTrials:
     fmin, fmax = trials.band or (None, None)
     paradigm = ImageryTrials(
         trials.classes, fmin, fmax, trials.tmin, trials.tmax, trials.channels, trials.sfreq,
-        trials.filter, cleaning=_cleaning(trials, dataset), align=trials.align,
+        trials.filter, cleaning=_cleaning(trials, choice, dataset), align=trials.align,
     )  # fmt: skip
     with blaming("trials.classes"):
         paradigm.used_events(dataset)
@@ -109,23 +138,30 @@ def _paradigm(trials: TrialSettings, dataset: BaseDataset) -> ImageryTrials:
     return paradigm
 
 
-def _check_channels(trials: TrialSettings, dataset: BaseDataset) -> None:
+def _check_channels(trials: TrialSettings, source: Source) -> None:
     """Check names now where a dataset's channels are known. Otherwise its first file does."""
-    if (known := known_channels(dataset)) is None:
+    if (known := known_channels(source.dataset)) is None:
         return
+    by_subject: Any = source.paradigm.cleaning.bad_channels or {}
     named = {
         "channels": trials.channels or [],
         "reference": [name for name in trials.reference or () if name != "average"],
-        "bad_channels": [name for names in (trials.bad_channels or {}).values() for name in names],
+        "bad_channels": [name for names in by_subject.values() for name in names],
     }
     for key, names in named.items():
-        channel_indices(names, known, f"trials.{key}: {dataset.code}")
+        channel_indices(names, known, f"trials.{key}: {source.dataset.code}")
 
 
-def _cleaning(trials: TrialSettings, dataset: BaseDataset) -> dict[str, Any]:
+def _cleaning(trials: TrialSettings, choice: DatasetChoice, dataset: BaseDataset) -> dict[str, Any]:
     bads = trials.bad_channels or {}
     by_subject = {
-        subject: sorted({*bads.get("all", ()), *bads.get(as_listed(subject), ())})
+        subject: sorted(
+            {
+                name
+                for key in ("all", *_keys_of(subject, choice, dataset))
+                for name in bads.get(key, ())
+            }
+        )
         for subject in dataset.subject_list
     }
     return {

@@ -151,7 +151,7 @@ class TrialSettings(Section):
     tmin: Number = 0.0
     tmax: Number | None = None
     band: Annotated[list[Number | None], Field(min_length=2, max_length=2)] | None = [4.0, 40.0]
-    filter: Literal["iir", "fir"] = "iir"
+    filter: Literal["causal", "iir", "fir"] = "causal"
     sfreq: Annotated[Number, Field(gt=0, le=10_000)] = 250.0
     channels: Names | None = None
     reference: Names | None = None

@@ -4,5 +4,6 @@ datasets:
 evaluation: {name: CrossSubject, folds: 4}
 trials:
   band: [8, 32]
+  filter: iir
   align: riemannian
 pipelines: [TangentSpace, CSP, Best]

@@ -43,7 +43,7 @@ def test_trials_are_the_files_samples_with_the_cue_at_3_s(tmp_path, tmin):
 @pytest.mark.parametrize(
     ("paradigm", "method"),
     [
-        (ImageryTrials(resample=None), "iir"),
+        (ImageryTrials(resample=None, filter="iir"), "iir"),
         (ImageryTrials(resample=None, filter="fir"), "fir"),
         (LeftRightImagery(fmin=4, fmax=40), "iir"),
     ],

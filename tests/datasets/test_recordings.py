@@ -212,9 +212,10 @@ def test_other_signals_are_dropped_and_every_standard_electrode_is_kept(tmp_path
     assert first_raw(tmp_path).ch_names == electrodes
 
 
-def test_unknown_labels_are_kept_until_renamed_or_excluded(tmp_path):
+def test_labels_can_be_included_renamed_and_excluded(tmp_path):
     write(recording(["Ch1", "Cz", "EXG1", "Fp1-F7"]), tmp_path / "1.edf")
-    assert first_raw(tmp_path).ch_names == ["Ch1", "Cz", "Fp1-F7"]
+    assert first_raw(tmp_path).ch_names == ["Cz", "Fp1-F7"]
+    assert first_raw(tmp_path, include=["Ch1"]).ch_names == ["Ch1", "Cz", "Fp1-F7"]
     settings = {"rename": {"Ch1": "C3", "EXG1": "C4"}, "exclude": ["Fp1-F7"]}
     assert_clean(load(tmp_path, **settings))
     left, middle, right = (ch["loc"][0] for ch in first_raw(tmp_path, **settings).info["chs"])
@@ -413,8 +414,10 @@ def test_a_trigger_under_a_vendors_name_gives_the_cues_and_is_no_eeg(tmp_path, l
 
 def test_an_unknown_channel_that_looks_like_a_trigger_is_refused(tmp_path):
     write(with_line("Ch9", pulses()), tmp_path / "1.fif")
-    with pytest.raises(InputError, match='"Ch9" takes only a few values'):
+    with pytest.raises(InputError, match='If Ch9 holds them, `rename` it to "Trigger"'):
         load(tmp_path)
+    with pytest.raises(InputError, match='"Ch9" takes only a few values'):
+        load(tmp_path, rename={"C3": "Ch1", "Cz": "Ch2", "C4": "Ch3"})
 
 
 def test_a_code_shown_while_the_bits_rise_is_no_cue(tmp_path):

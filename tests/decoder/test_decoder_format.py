@@ -1,4 +1,4 @@
-"""Models of format 1, which every later release must open. Never write them again.
+"""Stored models of each format, which every later release must open. Never write them again.
 
 They were trained on simulated EEG, and `recording.edf` is simulated too.
 """
@@ -18,6 +18,7 @@ from mieeg_bench import load_decoder
 from mieeg_bench.decoder.folder import read_card
 from mieeg_bench.errors import InputError
 from mieeg_bench.tracking.connection import mlflow_settings
+from tests.lab_files import write_edf
 
 STORED = Path(__file__).parent / "format-1"
 RECORDING = STORED / "recording.edf"
@@ -36,11 +37,29 @@ def pyfunc():
         yield mlflow.pyfunc
 
 
-@pytest.mark.parametrize("name", ["network", "steps", "best"])
+@pytest.mark.parametrize("name", ["1/network", "1/steps", "1/best", "2/steps"])
 def test_they_predict_as_they_did(name, pyfunc):
-    expected = pd.read_csv(STORED / f"{name}.csv")
-    for model in (load_decoder(STORED / name), pyfunc.load_model(str(STORED / name))):
-        pd.testing.assert_frame_equal(model.predict(RECORDING), expected, atol=1e-5)
+    folder = STORED.parent / f"format-{name}"
+    expected, options = pd.read_csv(f"{folder}.csv"), {"events": ["T1", "T2"] * name.count("2")}
+    found = load_decoder(folder).predict(RECORDING, **options)
+    pd.testing.assert_frame_equal(found, expected, atol=1e-5)
+    found = pyfunc.load_model(str(folder), model_config=options).predict(RECORDING)
+    pd.testing.assert_frame_equal(found, expected, atol=1e-5)
+
+
+def test_format_1_takes_nanovolts_for_microvolts_as_in_training_and_says_so(tmp_path):
+    decoder, raw = load_decoder(STORED / "network"), mne.io.read_raw(RECORDING, verbose="error")
+    markers = list(zip(raw.annotations.onset, raw.annotations.description, strict=True))
+    values, file, remarks = 1e9 * raw.get_data(), tmp_path / "1.edf", []
+    write_edf(file, values, markers, "nV", raw.ch_names, sfreq=raw.info["sfreq"])
+    as_then = decoder.predict(file, unit="uV", tell=remarks.append)
+    pd.testing.assert_frame_equal(decoder.predict(file, tell=remarks.append), as_then)
+    assert len(remarks) == 2 and "--unit" in remarks[1]
+    expected = decoder.predict(RECORDING)
+    pd.testing.assert_frame_equal(decoder.predict(file, unit="nV"), expected, atol=1e-3)
+    assert not as_then.equals(expected)
+    with pytest.raises(InputError, match="unit must be wrong.*--unit"):
+        decoder.predict(raw.load_data().apply_function(lambda volts: 1000 * volts))
 
 
 def test_mlflow_takes_every_kind_of_input_and_the_options(pyfunc):
@@ -54,8 +73,8 @@ def test_mlflow_takes_every_kind_of_input_and_the_options(pyfunc):
 
 
 def test_a_newer_format_is_refused(copy):
-    (copy / "decoder.json").write_text('{"format": 2, "all": "else differs"}')
-    with pytest.raises(InputError, match="format 2.*Upgrade mieeg-bench"):
+    (copy / "decoder.json").write_text('{"format": 3, "all": "else differs"}')
+    with pytest.raises(InputError, match="format 3.*Upgrade mieeg-bench"):
         load_decoder(copy)
 
 

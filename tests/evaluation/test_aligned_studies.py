@@ -47,7 +47,7 @@ def test_swapping_the_test_labels_changes_no_prediction(tmp_path, monkeypatch):
     ("method", "band", "tolerance"),
     [
         ("causal-riemannian", None, 0),
-        ("causal-euclidean", [8, 32], 1e-6),
+        ("causal-euclidean", [8, 32], 1e-12),
         ("euclidean", None, 1e-3),
     ],
 )

@@ -10,6 +10,7 @@ import yaml
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.calibration import calibrate, check_calibration
 from mieeg_bench.evaluation.fitting import fit_pipeline
+from mieeg_bench.evaluation.leaks import SharedSignal
 from mieeg_bench.store import RunFolder
 from mieeg_bench.study.schema import Calibration
 from tests.studies import (
@@ -187,7 +188,8 @@ def test_overlapping_windows_are_refused_unless_the_first_trials_end_with_their_
     table = pd.DataFrame(
         {"subject": np.repeat([1, 2], 4), "session": "0", "run": list("0011") * 2}
     ).assign(trial=[0, 1, 2, 3] * 2, onset=[0.0, 2.0] * 4)
-    trials = table, np.arange(8), 4.0, [(np.arange(4), np.arange(4, 8))]
+    table = table.assign(file="", checksum=np.arange(8), fingerprint="")
+    trials = SharedSignal(table, 4.0, True), [(np.arange(4), np.arange(4, 8))]
     check_calibration(Calibration(trials=[1, 2]), *trials)
     with pytest.raises(InputError, match=r"subject 2.*run 1.*overlap.*end a run"):
         check_calibration(Calibration(trials=[3]), *trials)

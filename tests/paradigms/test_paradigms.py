@@ -14,7 +14,7 @@ from tests.studies import SMALL
 
 def test_real_trials_equal_moabbs_but_for_its_inclusive_last_sample(real_data):
     with data_folder(real_data):
-        x, y, table = ImageryTrials(resample=None).get_data(PhysionetLeftRight(), [1])
+        x, y, table = ImageryTrials(resample=None, filter="iir").get_data(PhysionetLeftRight(), [1])
         theirs = LeftRightImagery(fmin=4, fmax=40).get_data(PhysionetLeftRight(), [1])
     np.testing.assert_array_equal(x, theirs[0][..., :-1])
     np.testing.assert_array_equal(y, theirs[1])
@@ -25,7 +25,7 @@ def test_real_trials_equal_moabbs_but_for_its_inclusive_last_sample(real_data):
 @pytest.mark.parametrize(("tmin", "tmax"), [(0, 4), (0.5, 2.5), (0, 3.01)])
 def test_resampling_keeps_the_time_axis(tmin, tmax):
     dataset = Simulated(**SMALL, sfreq=160)
-    x, _, table = ImageryTrials(tmin=tmin, tmax=tmax).get_data(dataset, [1])
+    x, _, table = ImageryTrials(tmin=tmin, tmax=tmax, filter="iir").get_data(dataset, [1])
     assert x.shape[-1] == x.info.n_times == round((tmax - tmin) * 250)
     raw = dataset.get_data([1])[1]["0"]["0"].filter(4, 40, method="iir", verbose=False)
     fine = mne.filter.resample(raw.get_data(units="uV")[0], up=25, npad=0)  # 4000 Hz

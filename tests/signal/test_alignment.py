@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import fractional_matrix_power as power
 from scipy.linalg import logm
+from sklearn.covariance import oas
 
 from mieeg_bench.alignments import ALIGNMENTS
 from mieeg_bench.errors import InputError
@@ -77,3 +78,10 @@ def test_each_session_is_aligned_by_itself():
 def test_a_misspelt_method_is_refused():
     with pytest.raises(InputError, match='Did you mean "riemannian"'):
         align(trials(0), "riemann")
+
+
+@pytest.mark.parametrize("method", ALIGNMENTS)
+def test_a_trial_that_is_whitened_by_itself_has_a_sound_oas_covariance(method):
+    for seed in range(200):
+        (first,) = align(np.random.default_rng(seed).normal(size=(1, 2, 250)), method)
+        np.testing.assert_allclose(oas(first.T)[0], np.eye(2), atol=1e-4)

@@ -1,39 +1,76 @@
 """From a file's channels and cues to the recording that a paradigm takes."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 import mne
 import numpy as np
+import pandas as pd
 
+from mieeg_bench.datasets.notes import note_lost, notes
 from mieeg_bench.datasets.recordings.channels import eeg_info
-from mieeg_bench.datasets.recordings.markers import bad_spans
+from mieeg_bench.datasets.recordings.reading import Recording, is_bad, is_break
+from mieeg_bench.datasets.recordings.units import to_volts
+from mieeg_bench.errors import InputError
 
 
 def assemble(
-    source: mne.io.BaseRaw,
+    recording: Recording,
     labels: Mapping[str, str],
-    cues: Mapping[int, str],
+    cues: Sequence[tuple[float, str]],
     offset: float,
-    path: Path | None,
+    unit: float | None,
 ) -> mne.io.BaseRaw:
-    """Copy these channels, with the cues and bad spans. Trials start `offset` s after a cue."""
-    annotations, sfreq = bad_spans(source), source.info["sfreq"]
-    for sample, name in cues.items():
-        # MOABB would move a trial that starts before the recording, and not drop it.
-        if sample / sfreq + offset >= 0:
-            annotations.append(sample / sfreq, 0, name)
+    """Copy these channels in volts, with the cues, breaks and bad spans.
+
+    Trials start `offset` s after a cue. `unit` overrules the file, in volts for each 1 in it.
+    """
+    signals, sfreq = recording.signals(list(labels.values()))
+    scales = [recording.scales(label) for label in labels.values()]
+    guess = to_volts(signals, sfreq, scales, unit) if cues else None
     with mne.use_log_level("error"):
         # A new Raw starts at sample 0. MOABB misplaces bad spans in one that starts later.
-        picks = [source.ch_names.index(label) for label in labels.values()]
-        raw = mne.io.RawArray(_in_volts(source.get_data(picks)), eeg_info(source, labels))
-        raw.filenames = [path]
+        raw = mne.io.RawArray(signals, eeg_info(recording.raw, labels, sfreq))
+        raw.filenames = [recording.path]
+        if guess:
+            notes(raw)["warnings"].append(f"The values are taken as {guess}, going by their size")
+        annotations = _trials(raw, cues, offset)
+        if len(annotations):  # MOABB fails on a run that has other annotations alone
+            annotations += _bad_spans(recording.annotations, sfreq, raw.n_times)
         return raw.set_annotations(annotations)
 
 
-def _in_volts(signals: np.ndarray) -> np.ndarray:
-    """Mend microvolts that MNE took for volts, as it does when a file's unit is blank or unusual.
+def _trials(
+    raw: mne.io.BaseRaw, cues: Sequence[tuple[float, str]], offset: float
+) -> mne.Annotations:
+    """Annotate the cues. MOABB would move or lose those near or past an end, so they are noted."""
+    sfreq, classes = raw.info["sfreq"], dict[int, str]()
+    for time, name in cues:
+        sample = np.round(time * sfreq)
+        if not all(0 <= at < raw.n_times - 1 for at in (sample, sample + offset * sfreq)):
+            note_lost(raw, time + offset, name, "no onset" if np.isnan(time) else "cut off")
+        elif classes.setdefault(int(sample), name) != name:
+            raise InputError(
+                f'sample {sample:.0f} is marked as both "{classes[int(sample)]}" and "{name}". '
+                "Give each class its own markers in `events`."
+            )
+    return mne.Annotations(np.array(list(classes)) / sfreq, 0, list(classes.values()))
 
-    No EEG moves by 10 mV from one sample to the next, and none by less than 10 nV.
-    """
-    return signals * 1e-6 if np.median(np.abs(np.diff(signals[:, :10_000]))) > 0.01 else signals
+
+def _bad_spans(annotations: pd.DataFrame, sfreq: float, n_times: int) -> mne.Annotations:
+    """Return the spans that no trial may overlap."""
+    spans, breaks = mne.Annotations([], [], []), dict[int, int]()
+    for onset, duration, text in annotations.dropna().itertuples(index=False):
+        if is_break(text):
+            # EEGLAB puts a break between two samples, and gives it the length of what was cut out.
+            start, length = int(onset * sfreq + 0.6), round(duration * sfreq)
+            skipped = length if "acq_skip" in text.lower() and length > 1 else 0
+            breaks[start] = max(skipped, breaks.get(start, 0))
+        elif is_bad(text):
+            spans.append(onset, duration, text.removeprefix("Comment/"))
+    reached = 0
+    for start, skipped in sorted(breaks.items()):
+        if skipped or reached < start < n_times:  # MNE's filters fail on a piece of no length
+            # They stop at this text, and unlike "EDGE", MOABB keeps it.
+            spans.append(start / sfreq, skipped / sfreq, "BAD_ACQ_SKIP")
+            reached = max(reached, start + skipped)
+    return spans

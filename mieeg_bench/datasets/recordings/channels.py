@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache
 
 import mne
 import numpy as np
 
+from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.errors import InputError
+from mieeg_bench.signal.electrodes import parse_electrode
 
 _MONTAGE = "colin27_1005"
 _OLD_NAMES = {"t3": "T7", "t4": "T8", "t5": "P7", "t6": "P8"}
@@ -25,6 +28,18 @@ _OTHER_SIGNAL = re.compile(
     r")(?![a-z])",
     re.IGNORECASE,
 )
+_MARKER_DETAIL = re.compile(r"marker[ _]?(index|type)", re.IGNORECASE)  # Emotiv's, beside the code
+_NUMBERED = re.compile(r"([A-H]|EEG|Ch|Chan|Channel|El|Electrode)?[ _-]?\d+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Channels:
+    """A file's channels by their use."""
+
+    eeg: dict[str, str]  # each one's label, by its name
+    triggers: list[str]
+    left_out: list[str]
+    doubtful: list[str]  # decoded, though nothing shows that they are electrodes
 
 
 @cache
@@ -56,7 +71,9 @@ def name_channels(
         if renamed := rename.get(label, rename.get(name)):
             name = clean_label(renamed)
             kind = "eeg" if name.lower() in _standard_names() else kind
-        if kind == "stim" or _TRIGGER.search(name):
+        if _MARKER_DETAIL.fullmatch(name):
+            yield label, name, "other"
+        elif kind == "stim" or _TRIGGER.search(name):
             yield label, name, "trigger"
         else:
             is_eeg = kind == "eeg" and not _OTHER_SIGNAL.search(name)
@@ -64,42 +81,68 @@ def name_channels(
 
 
 def sort_channels(
-    raw: mne.io.BaseRaw, rename: Mapping[str, str], exclude: Collection[str]
-) -> tuple[dict[str, str], list[str]]:
-    """Return the label of each EEG channel by its name, and the labels of the trigger channels."""
-    eeg: dict[str, str] = {}
-    triggers = []
-    for label, name, kind in name_channels(raw, rename, exclude):
+    recording: Recording,
+    rename: Mapping[str, str],
+    exclude: Collection[str],
+    include: Collection[str],
+) -> Channels:
+    named = list(name_channels(recording.raw, rename, exclude))
+    electrodes = _electrodes([name for _, name, kind in named if kind == "eeg"])
+    channels = Channels({}, [], [], [])
+    for label, name, kind in named:
+        wanted = label in include or name in include
         if kind == "trigger":
-            triggers.append(label)
-        elif kind == "eeg":
-            if name.lower() not in _standard_names() and _is_steps(raw, label):
-                raise InputError(
-                    f'the channel "{label}" takes only a few values, as a trigger does, and could '
-                    'give the classes away. `rename` it to "Trigger", or list it under `exclude`.'
-                )
-            if name in eeg:
-                raise InputError(
-                    f'the channels "{eeg[name]}" and "{label}" both stand for {name}. '
-                    "Give one another name with `rename`, or list it under `exclude`."
-                )
-            eeg[name] = label
-    if not eeg:
+            channels.triggers.append(label)
+        elif not wanted and (kind != "eeg" or (electrodes and name not in electrodes)):
+            channels.left_out.append(name)
+        elif name.lower() not in _standard_names() and _is_steps(recording, label):
+            raise InputError(
+                f'the channel "{label}" takes only a few values, as a trigger does, and could '
+                'give the classes away. `rename` it to "Trigger", or list it under `exclude`.'
+            )
+        elif name in channels.eeg:
+            raise InputError(
+                f'the channels "{channels.eeg[name]}" and "{label}" both stand for {name}. '
+                "Give one another name with `rename`, or list it under `exclude`."
+            )
+        else:
+            channels.eeg[name] = label
+            if not (wanted or name in electrodes or _is_placed(name)):
+                channels.doubtful.append(name)
+    if not channels.eeg:
         raise InputError(
-            f"none of the channels {', '.join(raw.ch_names)} is EEG. "
+            f"none of the channels {', '.join(recording.raw.ch_names)} is EEG. "
             "Give the electrodes their 10-05 names with `rename`."
         )
-    return eeg, triggers
+    return channels
 
 
-def _is_steps(raw: mne.io.BaseRaw, label: str) -> bool:
-    changes = np.diff(raw.get_data([raw.ch_names.index(label)])[0]) != 0
+def _electrodes(names: list[str]) -> set[str]:
+    """Return the names of the scheme that at least half follow: places, or else numbers too."""
+    placed = set(filter(_is_placed, names))
+    numbered = placed | set(filter(_NUMBERED.fullmatch, names))
+    schemes = [numbered] if "A3" in names else [placed, numbered]
+    return next((scheme for scheme in schemes if 2 * len(scheme) >= len(names)), set())
+
+
+def _is_placed(name: str) -> bool:
+    """Accept a place on the head, or the difference of two such as `C3-A2`."""
+    parts = re.split(r" *[-:/] *", name)
+    return len(parts) <= 2 and all(
+        part.lower() in _standard_names()
+        or ((site := parse_electrode(part)) is not None and site.row not in ("A", "M"))
+        for part in parts
+    )
+
+
+def _is_steps(recording: Recording, label: str) -> bool:
+    changes = np.diff(recording.signals([label])[0][0]) != 0
     return bool(0 < changes.mean() < 0.02)
 
 
-def eeg_info(raw: mne.io.BaseRaw, labels: Mapping[str, str]) -> mne.Info:
+def eeg_info(raw: mne.io.BaseRaw, labels: Mapping[str, str], sfreq: float) -> mne.Info:
     """Describe the EEG channels, with standard positions wherever the names allow."""
-    info = mne.create_info(list(labels), raw.info["sfreq"], "eeg")
+    info = mne.create_info(list(labels), sfreq, "eeg")
     info["bads"] = [name for name, label in labels.items() if label in raw.info["bads"]]
     info["line_freq"] = raw.info["line_freq"]
     info.set_meas_date(raw.info["meas_date"])

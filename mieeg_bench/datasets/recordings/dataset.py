@@ -4,7 +4,8 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Real
@@ -13,12 +14,28 @@ from pathlib import Path
 import mne
 from moabb.datasets.base import BaseDataset, is_camel_kebab_case
 
+from mieeg_bench.datasets.notes import DataWarning, notes
 from mieeg_bench.datasets.recordings.assembling import assemble
-from mieeg_bench.datasets.recordings.channels import clean_label, sort_channels
+from mieeg_bench.datasets.recordings.channels import Channels, clean_label, sort_channels
 from mieeg_bench.datasets.recordings.finding import match_pattern, search_bids, split_pattern
 from mieeg_bench.datasets.recordings.layout import Label, arrange
-from mieeg_bench.datasets.recordings.markers import find_cues, find_markers, list_markers, matches
+from mieeg_bench.datasets.recordings.markers import (
+    ambiguous,
+    find_cues,
+    find_markers,
+    list_markers,
+    matches,
+    meaning,
+    meant_by,
+    note_near_misses,
+)
 from mieeg_bench.datasets.recordings.reading import companions, read
+from mieeg_bench.datasets.recordings.units import (
+    UnitError,
+    check_possible,
+    unit_advice,
+    units_by_file,
+)
 from mieeg_bench.errors import InputError, did_you_mean
 
 
@@ -28,12 +45,14 @@ class _Seen:
 
     markers: set[str] = field(default_factory=set)
     labels: set[str] = field(default_factory=set)
+    left_out: set[str] = field(default_factory=set)
 
     def has(self, key: str) -> bool:
         return any(matches(key, marker) for marker in self.markers)
 
     def listed(self) -> str:
-        return list_markers(self.markers)
+        hint = f' If {", ".join(sorted(self.left_out))} holds them, `rename` it to "Trigger".'
+        return list_markers(self.markers) + hint * bool(self.left_out)
 
 
 class Recordings(BaseDataset):
@@ -59,6 +78,11 @@ class Recordings(BaseDataset):
         New names for channel labels.
     exclude : list of str
         Channels to leave out, beside those whose type or label shows that they are not EEG.
+    include : list of str
+        Channels to decode as EEG, although their labels are not those of electrodes.
+    unit : str | float | dict | None
+        The unit of the numbers in the files, if they state none or a wrong one: V, mV, uV, nV or a
+        number of microvolts. A mapping gives it by subject or by file name.
     """
 
     def __init__(
@@ -74,16 +98,19 @@ class Recordings(BaseDataset):
         runs: Sequence[Label] | None = None,
         rename: Mapping[Label, str] | None = None,
         exclude: Sequence[Label] = (),
+        include: Sequence[Label] = (),
+        unit: str | float | Mapping[Label, str | float] | None = None,
     ) -> None:
         if not isinstance(files, str | Path):
             raise InputError(f"files must be one pattern or folder, in quotes, not {files!r}.")
         if not isinstance(name, str) or not is_camel_kebab_case(name):
             raise InputError(f"name may hold only letters, digits and dashes, unlike {name!r}.")
-        if not isinstance(exclude, list | tuple):
-            raise InputError(f"exclude must be a list of channels, not {exclude!r}.")
+        for setting, labels in (("exclude", exclude), ("include", include)):
+            if not isinstance(labels, list | tuple):
+                raise InputError(f"{setting} must be a list of channels, not {labels!r}.")
         self._classes = _checked_events(events)
         self._rename = _texts(rename or {}, "rename", "{Ch1: C3}")
-        self._exclude = sorted(map(str, exclude))
+        self._exclude, self._include = sorted(map(str, exclude)), sorted(map(str, include))
         interval = _checked_interval(interval)
 
         root = Path(root).expanduser().absolute()
@@ -93,10 +120,13 @@ class Recordings(BaseDataset):
         task = None if task is None else str(task)
         found = match_pattern(folder, pattern) if pattern else search_bids(folder, task)
         self._bids_root = None if pattern else folder
+        self._found, self._sessions, self._runs = found, sessions, runs
         self._layout = arrange(found, sessions, runs)
         if not self._layout:
             raise InputError("No file has one of these `sessions` and one of these `runs`.")
+        self.units = units_by_file(unit, {file.path: file.subject for file in found})
         self._seen = _Seen()
+        self._meant: dict[str, dict[str, str]] = {}  # each key's markers, by their meaning
 
         classes = sorted(set(self._classes.values()))
         super().__init__(
@@ -110,7 +140,10 @@ class Recordings(BaseDataset):
         # MOABB keys results by the code. Of a folder outside the root, only its name enters.
         place = folder.relative_to(root).as_posix() if folder.is_relative_to(root) else folder.name
         settings = [place, pattern, self._classes, interval, task, sessions, runs]
-        text = json.dumps([*settings, self._rename, self._exclude], sort_keys=True, default=str)
+        settings += [self._rename, self._exclude]
+        if include or unit:
+            settings += [self._include, str(unit)]
+        text = json.dumps(settings, sort_keys=True, default=str)
         self.code = f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
     def data_path(
@@ -128,6 +161,11 @@ class Recordings(BaseDataset):
     def files_of(self, subject: Label) -> dict[str, dict[str, Path]]:
         """Return a subject's recordings by session and run."""
         return self._layout[subject]
+
+    def order_in_time(self, subjects: Collection[Label], fields: Collection[str]) -> None:
+        """Make sure that these subjects' "session"s or "run"s are in time order, or refuse."""
+        timed = {path for subject in subjects for path in self._files(subject)}
+        self._layout = arrange(self._found, self._sessions, self._runs, fields, timed)
 
     def _files(self, subject: Label) -> list[Path]:
         if subject not in self._layout:
@@ -150,6 +188,8 @@ class Recordings(BaseDataset):
         self._seen.markers |= seen.markers
         self._seen.labels |= seen.labels
         self._check_all_settings_apply(skip=subject)
+        for text in dict.fromkeys(text for raw in raws.values() for text in notes(raw)["warnings"]):
+            warnings.warn(f"{self.code}: {text}.", DataWarning, stacklevel=1)
         return {
             session: {run: raws[path] for run, path in runs.items()}
             for session, runs in self._layout[subject].items()
@@ -157,16 +197,30 @@ class Recordings(BaseDataset):
 
     def _load(self, path: Path, seen: _Seen) -> mne.io.BaseRaw:
         """Return the file's EEG alone, annotated with its classes and its bad spans."""
-        source = read(path, self._bids_root)
+        recording = read(path, self._bids_root)
         try:
-            labels, triggers = sort_channels(source, self._rename, self._exclude)
-            markers = find_markers(source, triggers)
+            channels = sort_channels(recording, self._rename, self._exclude, self._include)
+            markers = find_markers(recording, channels.triggers)
             cues = find_cues(markers, self._classes)
+            for key in self._classes:  # one file may hold `cue/L` alone, and another `response/L`
+                meant = self._meant.setdefault(key, {})
+                meant |= {meaning(marker): marker for _, marker in meant_by(key, markers)}
+                if len(meant) > 1:
+                    raise ambiguous(key, meant.values())
+            raw = assemble(recording, channels.eeg, cues, self.interval[0], self.units.get(path))
+            if cues:
+                check_possible(raw.get_data(), raw.info["sfreq"])
+        except UnitError as error:
+            raise InputError(f"{path}: {error} {unit_advice(path)}") from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         seen.markers.update(*markers.values())
-        seen.labels.update(source.ch_names, map(clean_label, source.ch_names))
-        return assemble(source, labels, cues, self.interval[0], path)
+        seen.labels.update(recording.raw.ch_names, map(clean_label, recording.raw.ch_names))
+        seen.labels.update(channels.eeg)
+        seen.left_out.update(channels.left_out)
+        _note_channels(raw, channels)
+        note_near_misses(raw, markers, self._classes, self.interval[0])
+        return raw
 
     def _check_all_settings_apply(self, skip: Label) -> None:
         """Refuse a marker or label that no file has. Other subjects are read only to find one."""
@@ -181,12 +235,28 @@ class Recordings(BaseDataset):
         for key in self._classes:
             if not self._seen.has(key):
                 return f'events: no file has the marker "{key}". {self._seen.listed()}'
-        for setting, labels in (("rename", self._rename), ("exclude", self._exclude)):
+        named = {"rename": self._rename, "exclude": self._exclude, "include": self._include}
+        for setting, labels in named.items():
             for label in labels:
                 if label not in self._seen.labels:
                     cure = did_you_mean(label, sorted(self._seen.labels))
                     return f'{setting}: no file has the channel "{label}". {cure}'
         return None
+
+
+def _note_channels(raw: mne.io.BaseRaw, channels: Channels) -> None:
+    found = notes(raw)
+    found["left_out"] = channels.left_out
+    if channels.left_out:
+        found["warnings"].append(
+            f"Left out, as they are not electrodes: {', '.join(channels.left_out)}. "
+            "To decode one as EEG, list it under the dataset's `include`"
+        )
+    if channels.doubtful:
+        found["warnings"].append(
+            f"Decoded, although they are not named as electrodes: {', '.join(channels.doubtful)}. "
+            "List any that is not EEG under the dataset's `exclude`"
+        )
 
 
 def _texts(mapping: object, setting: str, example: str) -> dict[str, str]:

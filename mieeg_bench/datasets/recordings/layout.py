@@ -1,7 +1,7 @@
 """Arranging files by subject, session and run, in time order and under names that MOABB takes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from moabb.datasets.base import session_run_pattern
 
 from mieeg_bench.datasets.recordings.finding import Found
+from mieeg_bench.datasets.recordings.order import time_order
 from mieeg_bench.errors import InputError, did_you_mean
 
 Label = int | str
@@ -16,18 +17,28 @@ Layout = dict[Label, dict[str, dict[str, Path]]]
 
 
 def arrange(
-    found: list[Found], sessions: Sequence[Label] | None, runs: Sequence[Label] | None
+    found: list[Found],
+    sessions: Sequence[Label] | None,
+    runs: Sequence[Label] | None,
+    timed: Collection[str] = (),
+    among: Collection[Path] = (),
 ) -> Layout:
-    """Return the files by subject, session and run. `sessions` and `runs` select and order."""
+    """Return the files by subject, session and run. `sessions` and `runs` select and order.
+
+    The order of the fields in `timed`, "session" or "run", is not guessed for the subjects who
+    have files `among` these.
+    """
     found = _select(_select(found, "session", sessions), "run", runs)
     numeric = all(file.subject.isdecimal() for file in found)
-    return {
-        int(subject) if numeric else subject: {
-            session: _runs(files, runs)
-            for session, files in _named(_group(own, "session"), sessions).items()
+    layout: Layout = {}
+    for subject, own in _group(found, "subject").items():
+        groups, fields = _group(own, "session"), timed if own[0].path in among else ()
+        order = sessions or (time_order(groups, "session") if "session" in fields else None)
+        layout[int(subject) if numeric else subject] = {
+            session: _runs(files, runs, "run" in fields)
+            for session, files in _named(groups, order).items()
         }
-        for subject, own in _group(found, "subject").items()
-    }
+    return layout
 
 
 def _natural(label: Label) -> tuple[Label, ...]:
@@ -63,11 +74,16 @@ def _group(found: list[Found], field: str) -> dict[str, list[Found]]:
     return groups
 
 
-def _runs(files: list[Found], order: Sequence[Label] | None) -> dict[str, Path]:
+def _runs(files: list[Found], order: Sequence[Label] | None, timed: bool) -> dict[str, Path]:
     if not any(file.run for file in files):
         # Each file is a run, but copies in two formats would put a trial on both sides of a split.
         stems = sorted({_stem(file.path) for file in files}, key=_natural)
+        if timed:
+            by_stem = {stem: [file for file in files if _stem(file.path) == stem] for stem in stems}
+            stems = time_order(by_stem, "run") or stems
         files = [replace(file, run=str(stems.index(_stem(file.path)))) for file in files]
+    elif timed and not order:
+        order = time_order(_group(files, "run"), "run")
     runs = _named(_group(files, "run"), order)
     for first, *others in runs.values():
         if others:

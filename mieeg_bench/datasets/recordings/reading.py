@@ -2,15 +2,23 @@
 
 import re
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import edfio
 import mne
 import mne_bids
+import numpy as np
+import pandas as pd
 
+from mieeg_bench.datasets.recordings.units import in_volts
 from mieeg_bench.errors import InputError
 
 SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".fif.gz")
+_MIXED_RATES = (".edf", ".bdf", ".gdf")  # each channel has a rate and a unit of its own
 _SIDECARS = ("eeg", "events", "channels", "electrodes", "coordsystem")
 # MNE only warns of these, and returns the part that it could read.
 _DAMAGE: tuple[str, ...] = (
@@ -21,32 +29,144 @@ _DAMAGE: tuple[str, ...] = (
 )
 
 
-def read(path: Path, bids_root: Path | None = None, preload: bool = True) -> mne.io.BaseRaw:
-    """Return the recording as its file has it, or say why it cannot be read in full."""
+@dataclass(frozen=True)
+class Recording:
+    """A file's header and annotations. Signals are read when it is known which are needed.
+
+    `annotations` has `onset` in seconds from the first sample, `duration` and `text`. Unlike MNE's,
+    it keeps those that lie outside the recording or have no onset.
+    """
+
+    raw: mne.io.BaseRaw
+    annotations: pd.DataFrame
+    path: Path | None = None
+
+    @classmethod
+    def of(cls, raw: mne.io.BaseRaw, path: Path | None = None) -> "Recording":
+        return cls(raw, _table(raw.annotations, raw.first_time), path)
+
+    def signals(self, labels: Sequence[str]) -> tuple[np.ndarray, float]:
+        """Return these channels as MNE scales them, and their rate."""
+        raw = self.raw
+        if self.path is not None and self._suffix in _MIXED_RATES:
+            # Read with faster channels, they would be resampled, and each marker would ring.
+            others = [label for label in raw.ch_names if label not in labels]
+            with _reading(self.path):
+                options = _options(self.path) | {"exclude": others}
+                raw = mne.io.read_raw(self.path, preload=True, **options)
+        with _reading(self.path):
+            return raw.get_data([raw.ch_names.index(name) for name in labels]), raw.info["sfreq"]
+
+    def scales(self, label: str) -> tuple[float, float | None]:
+        """Return the volts that a 1 in the file stands for: to MNE, and as the file states them."""
+        index = self.raw.ch_names.index(label)
+        if self._suffix in _MIXED_RATES:  # MNE takes all units but `uV` and `mV` for volts
+            applied = float(self.raw._raw_extras[0]["units"][index])
+        elif self._suffix == ".vhdr":
+            applied = self.raw.info["chs"][index]["range"]
+        else:
+            return (1e-6, 1e-6) if self._suffix == ".set" else (1.0, 1.0)
+        return applied, in_volts(self.raw._orig_units.get(label, "")) if applied == 1 else applied
+
+    @property
+    def _suffix(self) -> str:
+        return self.path.suffix.lower() if self.path else ""
+
+
+def read(path: Path, bids_root: Path | None = None) -> Recording:
+    """Open a recording, or say why it cannot be read in full."""
+    with _reading(path) as caught:
+        recording = Recording.of(mne.io.read_raw(path, **_options(path)), path)
+        warned = [str(warning.message) for warning in caught]
+        fault = _fault(path, warned)
+        if not fault and path.suffix.lower() != ".gdf" and any("data range" in w for w in warned):
+            recording = _with_all_annotations(recording, path)
+    if fault:
+        raise InputError(f"{path} {fault}")
+    if "encoding" in _options(path):
+        texts = recording.annotations["text"].str.encode("latin1")
+        recording.annotations["text"] = texts.str.decode("utf-8", "backslashreplace")
+    return recording if bids_root is None else _with_sidecars(recording, path, bids_root)
+
+
+def _options(path: Path) -> dict[str, Any]:
+    suffix = path.suffix.lower()
+    if suffix not in (".edf", ".bdf"):
+        return {}
+    # Latin-1 passes every byte on. MNE would round a trigger's 7.9999 down, so only BioSemi's
+    # own is read as one.
+    stim_channel = "Status" if suffix == ".bdf" else None
+    return {"encoding": "latin1", "stim_channel": stim_channel, "exclude_after_unique": True}
+
+
+@contextmanager
+def _reading(path: Path | None) -> Iterator[list[warnings.WarningMessage]]:
     try:
         with warnings.catch_warnings(record=True) as caught, mne.use_log_level("warning"):
             warnings.simplefilter("always")
-            if bids_root is None:
-                raw = mne.io.read_raw(path, preload=preload)
-            else:
-                bids_path = mne_bids.get_bids_path_from_fname(path, check=False)
-                raw = mne_bids.read_raw_bids(bids_path.update(root=bids_root), {"preload": preload})
-            fault = _fault(path, [str(warning.message) for warning in caught])
+            yield caught
     except Exception as error:  # the readers answer a damaged file with errors of any type
-        if bids_root is not None:
-            read(path, preload=preload)  # raises if the recording itself is at fault
-            sidecars = ", ".join(file.name for file in _sidecars(path, bids_root))
-            raise InputError(
-                f"Cannot read the sidecars of {path} ({type(error).__name__}: {error}). "
-                f"Check {sidecars} with the BIDS validator."
-            ) from error
         raise InputError(
-            f"Cannot read {path}: {str(error).rstrip('.') or type(error).__name__}. "
+            f"Cannot read {path or 'it'}: {str(error).rstrip('.') or type(error).__name__}. "
             "Copy or export it again, as a continuous recording."
         ) from error
-    if fault:
-        raise InputError(f"{path} {fault}")
-    return raw
+
+
+def _table(annotations: mne.Annotations, first_time: float = 0) -> pd.DataFrame:
+    texts = pd.Series(annotations.description.tolist(), dtype=object)
+    onsets = annotations.onset - first_time
+    return pd.DataFrame({"onset": onsets, "duration": annotations.duration, "text": texts})
+
+
+def _with_all_annotations(recording: Recording, path: Path) -> Recording:
+    """MNE omits annotations outside the data, and moves one that starts before it to the start."""
+    if path.suffix.lower() not in (".edf", ".bdf", ".set"):
+        return recording
+    return replace(recording, annotations=_table(mne.read_annotations(path, encoding="latin1")))
+
+
+def _with_sidecars(recording: Recording, path: Path, bids_root: Path) -> Recording:
+    """Take channels and markers from BIDS's tables. The file's breaks and bad spans still count."""
+    try:
+        with warnings.catch_warnings(action="ignore"), mne.use_log_level("error"):
+            bids_path = mne_bids.get_bids_path_from_fname(path, check=False).update(root=bids_root)
+            raw = mne_bids.read_raw_bids(bids_path, _options(path))
+            events = bids_path.find_matching_sidecar("events", ".tsv", on_error="ignore")
+            if events is None:
+                return replace(recording, raw=raw)
+            listed = _events(events)
+    except Exception as error:
+        sidecars = ", ".join(file.name for file in _sidecars(path, bids_root))
+        raise InputError(
+            f"Cannot read the sidecars of {path} ({type(error).__name__}: {error}). "
+            f"Check {sidecars} with the BIDS validator."
+        ) from error
+    own = recording.annotations
+    faults = own[own["text"].map(lambda text: is_break(text) or is_bad(text)).astype(bool)]
+    return Recording(raw, pd.concat([listed, faults], ignore_index=True), path)
+
+
+def _events(file: Path) -> pd.DataFrame:
+    found = mne_bids.events_file_to_annotation_kwargs(file)
+    table = _table(mne.Annotations(found["onset"], found["duration"], found["description"]))
+    rows = pd.read_csv(file, sep="\t", dtype=str, na_filter=False, encoding_errors="replace")
+    if "trial_type" not in rows:
+        return table
+    # MNE-BIDS makes `left/1` and `left/2` of a type that has two values. Both are still `left`.
+    types = table["text"].map(lambda text: text.rpartition("/")[0])
+    divided = types.isin(rows["trial_type"]) & ~table["text"].isin(rows["trial_type"])
+    untimed = rows["trial_type"][pd.to_numeric(rows["onset"], errors="coerce").isna()]
+    return pd.concat([table, table[divided].assign(text=types[divided]), untimed.to_frame("text")])
+
+
+def is_break(text: str) -> bool:
+    """Tell whether MNE, EEGLAB or BrainVision marks a jump in time with this annotation."""
+    words = r"(comment/)?((bad|edge)[ _])?(boundary|acq_skip|edge$)|new segment|dc correction"
+    return re.match(words, text, re.IGNORECASE) is not None
+
+
+def is_bad(text: str) -> bool:
+    return text.removeprefix("Comment/").lower().startswith("bad")
 
 
 def _fault(path: Path, warned: list[str]) -> str | None:
@@ -54,10 +174,14 @@ def _fault(path: Path, warned: list[str]) -> str | None:
     if suffix in (".edf", ".bdf"):
         with path.open("rb") as file:
             header = file.read(256)
+        kind, whole = header[192:197], edfio.read_edf if suffix == ".edf" else edfio.read_bdf
+        if kind in (b"EDF+D", b"BDF+D") and not whole(path).is_continuous:
+            return (
+                f"has gaps ({kind.decode()}), which would shift its markers. "
+                "Export each part as a run."
+            )
         if header[236:244].strip() == b"-1":  # the recorder never wrote a length
             return None
-        if header[192:197] == b"EDF+D" and not edfio.read_edf(path).is_continuous:
-            return "has gaps (EDF+D), which would shift its markers. Export each part as a run."
     if suffix == ".vhdr":  # its header has no length, so only markers past the end tell
         damage = ("outside data range",)
     for message in warned:
@@ -69,8 +193,8 @@ def _fault(path: Path, warned: list[str]) -> str | None:
 def companions(path: Path, bids_root: Path | None = None) -> list[Path]:
     """Return the file, and every other whose content decides what `read` returns."""
     files = [path]
-    if path.suffix.lower() not in (".edf", ".bdf", ".gdf"):
-        files += [Path(name) for name in read(path, preload=False).filenames]
+    if path.suffix.lower() not in _MIXED_RATES:
+        files += [Path(name) for name in read(path).raw.filenames]
     if path.suffix.lower() == ".vhdr":
         header = path.read_text("utf-8", errors="replace")
         named = [path.parent / name.strip() for name in re.findall("MarkerFile=(.+)", header)]

@@ -1,0 +1,28 @@
+"""What reading and cleaning found in a recording. It travels in MNE's slot for such things."""
+
+import math
+from typing import Any, TypedDict
+
+import mne
+
+
+class DataWarning(UserWarning):
+    """Something was guessed or left out when a recording was read."""
+
+
+class Notes(TypedDict):
+    warnings: list[str]
+    left_out: list[str]  # channels
+    flat: list[dict[str, Any]]  # channel, onset
+    dropped: list[dict[str, Any]]  # onset, label, reason
+
+
+def notes(recording: mne.io.BaseRaw | mne.BaseEpochs) -> Notes:
+    if not recording.info.get("temp"):
+        recording.info["temp"] = Notes(warnings=[], left_out=[], flat=[], dropped=[])
+    return recording.info["temp"]
+
+
+def note_lost(raw: mne.io.BaseRaw, onset: float, label: str, reason: str) -> None:
+    known = None if math.isnan(onset) else onset
+    notes(raw)["dropped"].append({"onset": known, "label": label, "reason": reason})

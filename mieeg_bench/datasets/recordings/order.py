@@ -1,0 +1,56 @@
+"""The order in time of a subject's sessions or runs, where a guess could train on the future."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from mieeg_bench.datasets.recordings.finding import Found
+from mieeg_bench.datasets.recordings.reading import read
+from mieeg_bench.errors import InputError
+
+_MONTH = re.compile(
+    r"(?<![a-z])(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])", re.I
+)
+_YEAR_FIRST = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-2]\d|3[01])\d*)?")
+
+
+def time_order(groups: Mapping[str, list[Found]], field: str) -> list[str] | None:
+    """Return the labels in the order of their recording dates, or None if they sort in time."""
+    if sort_in_time(list(groups)):
+        return None
+    dates = {label: read(files[0].path).raw.info["meas_date"] for label, files in groups.items()}
+    if None in dates.values() or len(set(dates.values())) < len(dates):
+        files = [own[0] for own in groups.values()]
+        cure = f"List them in time order under the dataset's `{field}s`"
+        if not getattr(files[0], field):
+            cure += f", with {{{field}}} in `files`"
+        raise InputError(
+            f"this study needs the {field}s of subject {files[0].subject} in time order, but "
+            "neither the names nor the recording dates of "
+            f"{', '.join(file.path.name for file in files)} give it. {cure}."
+        )
+    return sorted(dates, key=dates.__getitem__)
+
+
+def sort_in_time(labels: Sequence[str]) -> bool:
+    """Tell whether sorting them by their numbers sorts them in time.
+
+    That holds for `run2` and `run10`, `0train` and `1test`, or dates that start with the year. It
+    does not hold for `pre` and `post`, `pre1` and `post2`, or `03-02-2024` and `15-01-2024`.
+    """
+    if len(labels) < 2:
+        return True
+    pieces = [re.split(r"(\d+)", label) for label in labels]  # text and numbers take turns
+    columns = list(zip(*pieces, strict=False))
+    varying = [index for index, column in enumerate(columns) if len(set(column)) > 1]
+    numbers = [index for index in varying if index % 2]
+    if not numbers or varying[0] != numbers[0]:
+        return False
+    if any(_MONTH.search(text) for index in varying for text in columns[index]):
+        return False
+    if len({tuple(int(own[index]) for index in numbers) for own in pieces}) < len(labels):
+        return False
+    years = [i for i in range(1, len(columns), 2) if all(map(_YEAR_FIRST.fullmatch, columns[i]))]
+    if years and years[0] <= numbers[0]:
+        return True
+    # Larger numbers may be a day and a month, in either order.
+    return len(numbers) == 1 and all(int(number) <= 100 for number in columns[numbers[0]])

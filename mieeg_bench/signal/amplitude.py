@@ -1,0 +1,55 @@
+"""How large a recording's signal is, and where it has none."""
+
+import numpy as np
+from scipy.signal import periodogram
+
+# In µV, by `typical_amplitude`. A factor of 1000 takes any usual EEG out of this range.
+POSSIBLE_EEG = (0.2, 500.0)
+UNLIKE = 10  # times larger or smaller than other recordings, one has another unit or gain
+
+_BAND = (2, 40)  # Hz: above offsets and drift, and below line noise
+_MOST_SECONDS = 200
+_STILL = 1e-4  # of a channel's large steps. A filter leaves a dead stretch not quite constant
+
+
+def typical_amplitude(signals: np.ndarray, sfreq: float) -> float:
+    """Return the RMS at 2-40 Hz of (channels, times), as a median over seconds and channels.
+
+    Flat and NaN seconds do not count. The result is NaN if there are no others.
+    """
+    length = min(max(round(sfreq), 8), signals.shape[1])
+    seconds = signals[:, : signals.shape[1] // length * length].reshape(len(signals), -1, length)
+    amplitudes = []
+    for channel, own in zip(signals, seconds, strict=True):
+        live = own[np.ptp(own, axis=1) > _stillness(channel)]
+        if len(live):
+            some = live[:: 1 + len(live) // _MOST_SECONDS]
+            hertz, density = periodogram(some - some[:, :1], sfreq, "hann")
+            power = density[:, (hertz >= _BAND[0]) & (hertz <= _BAND[1])].sum(1) * sfreq / length
+            amplitudes.append(np.sqrt(np.median(power)))
+    return float(np.median(amplitudes)) if amplitudes else np.nan
+
+
+def unchanging(channel: np.ndarray) -> np.ndarray:
+    """Return whether each sample but the last has the value of the next."""
+    return np.abs(np.diff(channel)) <= _stillness(channel)
+
+
+def spans(is_still: np.ndarray, shortest: float) -> np.ndarray:
+    """Return the start and stop (spans, 2) of the samples that `unchanging` found to be equal."""
+    edges = np.flatnonzero(np.diff(is_still, prepend=False, append=False)).reshape(-1, 2)
+    edges[:, 1] += 1
+    return edges[edges[:, 1] - edges[:, 0] >= shortest]
+
+
+def _stillness(channel: np.ndarray) -> float:
+    steps = np.abs(channel[1::7] - channel[:-1:7])
+    steps = steps[np.isfinite(steps)]
+    return _STILL * float(np.quantile(steps, 0.9)) if len(steps) else 0.0
+
+
+def trial_amplitude(trials: np.ndarray) -> np.ndarray:
+    """Return each trial's standard deviation, as the median over its channels that are not flat."""
+    deviations = trials.std(-1)
+    live = np.ma.masked_array(deviations, deviations <= _STILL * deviations.max(-1, keepdims=True))
+    return np.ma.median(live, axis=-1).filled(0)
