@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench reference install
+.PHONY: demo test lint bench reference wheel-check install
 
 demo: install
 	$(BIN)/mieeg-bench demo
@@ -24,9 +24,16 @@ bench: install
 reference: install
 	$(BIN)/python -m reports.rebuild $(if $(DATA),--data-dir "$(DATA)") $(if $(FULL),--full)
 
+# Installs the built wheel twice, with the newest and with the lowest libraries that it allows.
+wheel-check: $(BIN)/uv
+	.ci/wheel-check/run $(BIN)
+
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/uv || ($(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv)
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable ".[dev]"
 	touch $@

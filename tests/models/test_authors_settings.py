@@ -13,6 +13,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.signal.trials import TrialInfo
 from mieeg_bench.study.shipped import shipped
 from mieeg_bench.training import NetworkClassifier
+from tests.studies import plan_of
 from tests.test_pipeline_contract import recipe_of
 
 DOCUMENTED = pd.read_csv(files("braindecode.models") / "summary.csv", index_col=0)["#Parameters"]
@@ -122,3 +123,18 @@ def test_a_classifier_pickled_before_there_was_a_solver_opens():
     del classifier.solver
     copy = pickle.loads(pickle.dumps(classifier))
     np.testing.assert_array_equal(copy.predict_proba(x), classifier.predict_proba(x))
+
+
+def test_a_study_can_state_a_decay_by_layer(tmp_path):
+    decay = {"conv": 0.009, "dense": 0.5}
+    choice = {
+        "base": "ATCNet",
+        "training": {"weight_decay": decay},
+        "space": {"training.lr": [0.01]},
+    }
+    search = {"candidates": 2, "folds": 2}
+    plan = plan_of(tmp_path, pipelines=[choice], search=search)
+    classifier = plan.recipes["ATCNet"].build()[-1]
+    classifier.assemble(TrialInfo(tuple(CHANNELS_2A), 250, 1000), np.arange(2))
+    groups = classifier.trainer_.optimizer_.param_groups
+    assert [group["weight_decay"] for group in groups] == [0.009, 0.5, 0]
