@@ -3,17 +3,28 @@
 from collections.abc import Iterator
 
 import mne
+import numpy as np
 
 from mieeg_bench.datasets.recordings.reading import is_bad, is_break
 
 NO_SIGNAL = "BAD no signal"
 
+_PADDING = 0.04  # seconds. A dataset's window may just reach into the zeros between its epochs
 
-def bad_spans(raw: mne.io.BaseRaw) -> Iterator[tuple[int, int, str]]:
-    """Yield the start, stop and cause of each span that no trial may overlap.
 
-    MNE compares them in rounded seconds, and so drops trials that only touch one.
+def overlaps(raw: mne.io.BaseRaw, starts: np.ndarray, length: int) -> np.ndarray:
+    """Return why each of these trials cannot be used, or "".
+
+    MNE compares rounded seconds, and so drops trials that only touch a span.
     """
+    causes = np.full(len(starts), "", object)
+    for start, stop, cause in _bad_spans(raw):
+        slack = _PADDING * raw.info["sfreq"] * (cause == "no signal")
+        causes[(start + slack < starts + length) & (stop - slack > starts)] = cause
+    return causes
+
+
+def _bad_spans(raw: mne.io.BaseRaw) -> Iterator[tuple[int, int, str]]:
     for span in raw.annotations:
         start, text = span["onset"] - raw.first_time, str(span["description"])
         if is_bad(text):
@@ -25,5 +36,5 @@ def bad_spans(raw: mne.io.BaseRaw) -> Iterator[tuple[int, int, str]]:
 def breaks(raw: mne.io.BaseRaw) -> list[int]:
     """Return the samples that do not continue the signal before them."""
     causes = "no signal", "break in the recording"
-    edges = (edge for *span, cause in bad_spans(raw) if cause in causes for edge in span)
+    edges = (edge for *span, cause in _bad_spans(raw) if cause in causes for edge in span)
     return [edge for edge in edges if 0 < edge < raw.n_times]

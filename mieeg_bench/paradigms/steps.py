@@ -10,7 +10,7 @@ from scipy.signal import resample_poly
 
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError
-from mieeg_bench.paradigms.breaks import bad_spans
+from mieeg_bench.paradigms.breaks import overlaps
 from mieeg_bench.paradigms.cleaning import name_recording
 from mieeg_bench.signal.causal_filter import CausalFilter
 from mieeg_bench.signal.features import Features
@@ -79,10 +79,9 @@ class CutTrials(FixedTransformer):
             event_repeated="drop",
             verbose="error",
         )
-        for start, stop, cause in bad_spans(raw):
-            starts = epochs.events[:, 0] - raw.first_samp + first
-            if (overlaps := (start < starts + length) & (stop > starts)).any():
-                epochs.drop(overlaps, cause, verbose="error")
+        causes = overlaps(raw, events[:, 0] - raw.first_samp + first, length)
+        for cause in set(causes[epochs.selection]) - {""}:
+            epochs.drop(causes[epochs.selection] == cause, cause, verbose="error")
         if len(epochs) == 0:
             return epochs
         if self.backwards:

@@ -123,6 +123,14 @@ def test_trials_without_signal_are_dropped_and_listed(tmp_path, held):
     assert np.abs(trials_in(tmp_path, files="{subject}.edf")).max() < 60
 
 
+def test_a_window_may_just_reach_into_the_zeros_between_epochs(tmp_path):
+    values = noise()
+    for cue in CUES:
+        values[:, (cue + 4) * SFREQ - 2 : (cue + 6) * SFREQ] = 0
+    save(tmp_path, as_raw(values))
+    assert len(trials_in(tmp_path)) == 24
+
+
 def test_a_channel_that_dies_part_way_is_named(tmp_path):
     values = noise()
     values[4, 70 * SFREQ :] = 0
