@@ -50,7 +50,8 @@ def _failed_in(control: str, scores: Scores) -> str:
         for record in run.controls
         if (record.dataset, record.control) == (scores.code, control) and record.beats_chance
     }
-    return f" in the run {listed(sorted(folders))}" if len(scores.runs) > 1 else ""
+    runs = "run" if len(folders) == 1 else "runs"
+    return f" in the {runs} {listed(sorted(folders))}" if len(scores.runs) > 1 else ""
 
 
 def _accuracy(record: ControlRecord) -> str:

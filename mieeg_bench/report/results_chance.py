@@ -5,7 +5,8 @@ import pandas as pd
 from scipy import stats
 
 from mieeg_bench.report.scores import Scores
-from mieeg_bench.store.chance import ALPHA, FIXED_CHANCE, too_unequal
+from mieeg_bench.report.statistics import holm
+from mieeg_bench.store.chance import ALPHA, FIXED_CHANCE, MUTUAL_VARIANCE, too_unequal
 from mieeg_bench.store.verdicts import verdict_table
 
 _EVEN_SHARE = ("balanced_accuracy", "f1")
@@ -33,16 +34,16 @@ def lowest_chance(scores: Scores, metric: str) -> pd.Series:
     return scores.subjects["even_share"] if bounded else scores.chance[metric]
 
 
-def lenient_verdicts(scores: Scores) -> pd.DataFrame:
-    """Find the pipelines that fail even a lenient test. Whether the others pass stays unknown."""
+def table_verdicts(scores: Scores) -> pd.DataFrame:
+    """Find who fails even against the lowest chance. Whether the others beat it stays unknown."""
     metric = "balanced_accuracy" if "balanced_accuracy" in scores.metrics else scores.metric
     chance = lowest_chance(scores, metric)
-    leads = scores.by_subject(metric).sub(chance, axis=0)
+    leads = scores.by_subject(metric).sub(chance, axis=0).dropna(axis=1, how="all")
     lead, n = leads.mean(), leads.count()
-    variances = chance * (1 - chance) / scores.subjects["n_trials"]
-    if (variances > 0).all():  # as if each trial were a toss of its own
-        needed = stats.norm.isf(ALPHA) * np.sqrt(variances @ leads.notna().astype(float)) / n
-    else:
-        needed = (stats.t.isf(ALPHA, n - 1) * leads.sem()).fillna(0)
-    failed = lead.index[lead <= needed + 1e-9]
-    return verdict_table(scores.pipelines, beats_chance=pd.Series(False, failed))
+    variances = MUTUAL_VARIANCE * chance * (1 - chance) / scores.subjects["n_trials"]
+    if (variances > 0).all():
+        z = lead * n / np.sqrt(variances @ leads.notna().astype(float))
+        fails = holm(pd.Series(stats.norm.sf(z), z.index)) >= ALPHA
+    else:  # few subjects make this test weak enough without a correction
+        fails = lead <= (stats.t.isf(ALPHA, n - 1) * leads.sem()).fillna(0) + 1e-9
+    return verdict_table(scores.pipelines, beats_chance=pd.Series(False, lead.index[fails]))

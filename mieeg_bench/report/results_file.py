@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.report.results_chance import known_chance, lenient_verdicts, shows_unequal_classes
+from mieeg_bench.report.results_chance import known_chance, shows_unequal_classes, table_verdicts
 from mieeg_bench.report.scores import Comparison, Scores, choose_metric, in_percent
 from mieeg_bench.store import METRICS
 
@@ -200,7 +200,7 @@ def _dataset(
         protocol=f"Scores as given in a results table. {', '.join(filter(None, facts))}".strip(),
         simulated=code.startswith(("Simulated", "FakeDataset")),
     )
-    scores.verdicts = lenient_verdicts(scores)
+    scores.verdicts = table_verdicts(scores)
     return scores
 
 

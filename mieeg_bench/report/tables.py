@@ -69,6 +69,9 @@ class Tables:
         if others:
             rows = [[name, *(self._cell(name, m) for m in others)] for name in self.means.index]
             caption = f"{self._where}: further scores, as means with their 95 % intervals."
+            chance = self.means["chance"].iloc[0]
+            if "accuracy" in others and pd.notna(chance):
+                caption += f" Chance for accuracy is {score(chance, 'accuracy')} %."
             grids.append(Grid(caption, ["Pipeline", *map(_with_unit, others)], rows))
         marks = {"†": "reference", "↑": "higher", "↓": "lower", "": ""}
         against = [marks[self._mark(name)] for name in self.means.index]
@@ -175,7 +178,7 @@ class Tables:
             f"{self._where}: {title}. A − B is the mean difference in {label(self.metric)}{unit} "
             "with its 95 % interval, over the n subjects that both finished; d is that mean over "
             "its standard deviation. p is from a two-sided paired permutation test, and Holm's "
-            f"correction is over these {count(len(pairs), 'pair')}. The t-test is uncorrected."
+            f"correction is over {count(len(pairs), 'pair')}. The t-test is uncorrected."
         )
         if flawed := [n for n in self.scores.flawed if n in {*pairs.pipeline_a, *pairs.pipeline_b}]:
             caption += (

@@ -1,6 +1,7 @@
 import gc
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -107,6 +108,16 @@ def test_moabbs_table_gets_only_the_chance_that_it_can_tell(metric, words):
     assert "B does not beat chance" in text_of(comparison)
     assert [row[-1] for row in tables.summary.grids[0].rows] == ["–", "no"]
     assert tables.subjects.data["chance_threshold"].isna().all()
+
+
+def test_a_table_of_five_guessers_rarely_crowns_the_luckiest():
+    facts = {"n_classes": 2, "samples": 50, "evaluation": "WithinSession"}
+    tables = np.random.default_rng(0).binomial(50, 0.5, (400, 5, 8)) / 50
+    luckiest = tables[np.argsort(tables.mean(2).max(1))[-20]]  # one table in twenty is luckier
+    frame = results_frame(dict(zip("ABCDE", luckiest, strict=True)), **facts)
+    assert_nothing_is_crowned(from_frame(frame, None, None))
+    frame.loc[frame["pipeline"] == "E", "score"] = 0.62
+    assert "E has the highest" in text_of(from_frame(frame, None, None))
 
 
 def test_no_pipeline_at_chance_has_the_best_rank_over_datasets(tmp_path):
