@@ -83,10 +83,8 @@ def from_frame(frame: pd.DataFrame, metric: str | None, reference: str | None) -
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
     table = frame.rename(columns=lambda name: str(name).strip().lower())
-    table = (
-        table.astype(object)
-        .fillna("")
-        .map(lambda cell: " ".join(normalize("NFC", str(cell)).split()))
+    table = table.astype(object).map(
+        lambda cell: "" if pd.isna(cell) is True else " ".join(normalize("NFC", str(cell)).split())
     )
     for name in (*_NEEDED, "session", "seed"):
         if (n := list(table).count(name)) > 1 or (n == 0 and name in _NEEDED):

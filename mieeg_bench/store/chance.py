@@ -42,7 +42,7 @@ class Chance:
         self._subjects: dict[str, list[np.ndarray]] = {}
         self._blocks: dict[str, list[Blocks]] = {}
         for (subject, _), rows in trials.groupby(cells[:2]).indices.items():
-            fold, label = (pd.factorize(own.array[rows])[0] for own in cells[2:])
+            fold, label = (pd.factorize(own.iloc[rows])[0] for own in cells[2:])
             np.add.at(session := np.zeros((fold.max() + 1, label.max() + 1), int), (fold, label), 1)
             kinds = Counter(zip(fold, label, sizes.to_numpy()[rows], strict=True))
             self._subjects.setdefault(subject, []).append(session)

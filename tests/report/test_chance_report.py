@@ -147,6 +147,7 @@ def test_a_control_that_fails_in_any_pooled_run_reaches_the_page_and_every_table
                 assert "failed control: eyes" in (out / f"tables/{name}.{kind}").read_text("utf-8")
 
 
+@pytest.mark.filterwarnings("ignore:The 'future.infer_string' option")
 def test_the_page_is_written_where_text_columns_are_objects_as_in_pandas_2(tmp_path):
     with pd.option_context("future.infer_string", False):
         run = fake_run(tmp_path, pipelines=("A", "B", "C"))
