@@ -21,7 +21,7 @@ from mieeg_bench.errors import InputError
 N_MODES = 4
 ALPHA = 1000.0
 TOL = 1e-8
-MAX_ITER = 500
+MAX_ITER = 10_000  # most trials settle within 200 rounds, and a few need thousands
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,11 +17,15 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 import mieeg_bench.pipelines  # noqa: F401  (imports the libraries whose estimators are known)
 from mieeg_bench.errors import InputError
+from mieeg_bench.models import RMFNet
+from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.signal.trials import TrialInfo
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Scaling
+from mieeg_bench.training.networks import find_network
 
 _NETWORK, _STEPS = "network.safetensors", "steps.skops"
+_UNSTATED_MAX_ITER = 500  # the default of the releases that did not store it
 _LIBRARIES = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.", "mieeg_bench.models.")
 # Their packages do not import these, so a fresh process would not know their estimators.
 _ON_DEMAND = {
@@ -78,8 +82,11 @@ def _serialize(classifier: NetworkClassifier) -> bytes:
     info, scaling = classifier.info_, classifier.scaling_
     tensors = {f"module.{name}": value for name, value in classifier.module_.state_dict().items()}
     tensors |= {"mean": torch.tensor(scaling.mean), "deviation": torch.tensor(scaling.deviation)}
+    settings = classifier.get_params() | {"device": "auto"}
+    if isinstance(info.features, RegionModes):
+        settings["model"] = {"max_iter": info.features.max_iter} | dict(classifier.model or {})
     description = {
-        "settings": classifier.get_params() | {"device": "auto"},
+        "settings": settings,
         "classes": classifier.classes_.tolist(),
         "ch_names": info.ch_names,
         "sfreq": info.sfreq,
@@ -96,6 +103,9 @@ def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     network = stored["settings"]["network"]
     _require_trust(path, [] if network in models_dict else [network], trusted)
+    if issubclass(find_network(network), RMFNet):
+        model = stored["settings"]["model"] or {}
+        stored["settings"]["model"] = {"max_iter": _UNSTATED_MAX_ITER} | model
     info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])
     classifier = NetworkClassifier(**stored["settings"]).assemble(info, np.array(stored["classes"]))
     classifier.scaling_ = Scaling(tensors.pop("mean").numpy(), tensors.pop("deviation").numpy())
