@@ -8,13 +8,16 @@ import signal
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
 from mieeg_bench.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from mieeg_bench.store import Run, RunFolder
 
 app = typer.Typer(
     help="Benchmark motor-imagery EEG decoders.",
@@ -62,6 +65,9 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only check the study and show what it would do.")
     ] = False,
+    refit: Annotated[
+        bool, typer.Option("--refit", help="Do all fits again, though nothing seems changed.")
+    ] = False,
 ) -> None:
     """Run a study, log it to MLflow and write its report."""
     from mieeg_bench.study import load_study
@@ -71,13 +77,14 @@ def run(
     from mieeg_bench.run import preview_study, run_study
 
     if dry_run:
-        print(preview_study(study, out, data_dir))
+        print(preview_study(study, out, data_dir, refit))
         return
-    run_study(study, out, data_dir, jobs, device, scheduler=scheduler)
+    run_study(study, out, data_dir, jobs, device, scheduler=scheduler, refit=refit)
     _show_scores(out)
 
 
 def _show_scores(folder: Path) -> None:
+    from mieeg_bench.ledger import Ledger
     from mieeg_bench.report import summarize
     from mieeg_bench.store import RunFolder
 
@@ -88,7 +95,7 @@ def _show_scores(folder: Path) -> None:
             gap = (f"{row.missing_folds} folds missing", "", "")
             table.add_row(row.pipeline, *(gap if row.missing_folds else cells))
         console.print(table)
-    print(f"Report: {folder / 'report' / 'index.html'}")
+    print(f"Report: {Ledger(folder / 'report', 'report').latest('index.html')}")
     print(f"MLflow: mieeg-bench ui {shlex.quote(str(folder))}")
 
 
@@ -102,22 +109,44 @@ def report(
         str | None, typer.Option(help="The metric to test; for MOABB's CSV, what its score is.")
     ] = None,
     reference: Annotated[str | None, typer.Option(help="The pipeline to test against.")] = None,
+    study: Annotated[
+        int | None,
+        typer.Option(min=0, help="One of the studies that ran in the folder. 0 lists them."),
+    ] = None,
 ) -> None:
     """Write tables, figures and a page from stored runs, or from MOABB's results."""
+    from mieeg_bench.ledger import Ledger
     from mieeg_bench.report import write_report
     from mieeg_bench.store import RunFolder
 
-    if len(sources) == 1 and sources[0].is_file():
+    if study is not None:
+        if len(sources) > 1:
+            raise InputError("--study chooses among the studies of one run folder. Name only one.")
+        (folder := RunFolder(sources[0])).manifest()
+        if study == 0:
+            print("\n".join(folder.studies.listing(folder.has_fold)))
+            return
+        run, out = folder.read(study), out or folder.path / f"study-{study}"
+        with Ledger(out, "study").writing() as draft:
+            run.write_files(draft)
+        page = write_report(run, out / "report", metric, reference)
+    elif len(sources) == 1 and sources[0].is_file():
         page = write_report(sources[0], out, metric, reference)
     elif len(sources) > 1 or out is not None:
-        runs = [RunFolder(source).read() for source in sources]
+        runs = [_read(RunFolder(source)) for source in sources]
         page = write_report(runs, out or Path("report"), metric, reference)
     else:
         (folder := RunFolder(sources[0])).manifest()
         with folder.locked():
-            (run := folder.read()).export()
+            (run := _read(folder)).export()
             page = write_report(run, None, metric, reference)
     print(f"Report: {page}")
+
+
+def _read(folder: "RunFolder") -> "Run":
+    if not (run := folder.read()).is_current:
+        print(folder.unfinished_note(), file=sys.stderr)
+    return run
 
 
 @app.command()
@@ -134,7 +163,7 @@ def explain(
     from mieeg_bench.tracking import log_run
 
     with store.locked():
-        print(f"Report: {explain_run(run := store.read(), data_dir, tuple(trust or ()))}")
+        print(f"Report: {explain_run(run := _read(store), data_dir, tuple(trust or ()))}")
         try:
             log_run(run)
         except Exception as error:
@@ -164,7 +193,7 @@ def predict(
     recordings: Annotated[
         list[Path], typer.Argument(help="A recording, or the runs of one session in their order.")
     ],
-    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    out: Annotated[Path, typer.Option(help="A new CSV file, or earlier predictions.")],
     events: Annotated[
         list[str] | None,
         typer.Option(help="The trials' markers, as T1,T2; by default those of the training data."),
@@ -187,10 +216,11 @@ def predict(
     from mieeg_bench.decoder.folder import read_card
     from mieeg_bench.decoder.paths import check_recording, check_table_path
     from mieeg_bench.files import write_csv
+    from mieeg_bench.ledger import Ledger
 
     read_card(model)  # a typing mistake should not wait for torch
     paths = [check_recording(recording) for recording in recordings]
-    table_path = check_table_path(out, model, paths)
+    table_path = check_table_path(out, model)
     from mieeg_bench.decoder.predicting import load_decoder
 
     table = load_decoder(model, trust or ()).predict(
@@ -201,8 +231,10 @@ def predict(
         unit=unit,
         tell=lambda remark: print(remark, file=sys.stderr),
     )
-    write_csv(table_path, table)
-    print(f"Predictions for {len(table)} trials: {out}")
+    with (ledger := Ledger(table_path.parent, "predictions")).writing(replace_all=False) as draft:
+        write_csv(draft / table_path.name, table)
+    written = ledger.latest(table_path.name)
+    print(f"Predictions for {len(table)} trials: {out if written == table_path else written}")
 
 
 def _split(options: list[str] | None) -> list[str]:

@@ -1,5 +1,6 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -37,6 +38,30 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
+
+
+def checksum(path: Path) -> str | None:
+    """Return the SHA-256 of a file, or None if there is none to read."""
+    try:
+        if path.exists() and not path.is_file():  # reading a pipe would never end
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+def write_sealed(path: Path, content: bytes) -> None:
+    """Write a file that ends in the checksum of its content."""
+    with atomic(path) as partial:
+        partial.write_bytes(content + hashlib.sha256(content).digest())
+
+
+def read_sealed(path: Path) -> bytes | None:
+    """Return the content that `write_sealed` got, or None if the file is absent or damaged."""
+    whole = path.read_bytes() if path.exists() else b""
+    content, seal = whole[:-32], whole[-32:]
+    return content if hashlib.sha256(content).digest() == seal else None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,9 +1,14 @@
 """Where the cache lies, and what it holds."""
 
 import os
+import re
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from mieeg_bench.files import PARTIAL
+
+_CACHED = re.compile(f"[0-9a-f]{{24}}[.-]|{re.escape(PARTIAL)}")
 
 
 def cache_folder() -> Path:
@@ -14,7 +19,7 @@ def cache_folder() -> Path:
 
 
 def cached_files() -> list[Path]:
-    return sorted(cache_folder().glob("*"))
+    return sorted(p for p in cache_folder().glob("*") if _CACHED.match(p.name) and p.is_file())
 
 
 def format_bytes(size: float) -> str:

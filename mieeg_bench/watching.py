@@ -13,10 +13,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from mieeg_bench.files import checksum
 from mieeg_bench.places import cache_folder
 
 LIBRARY_FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
 _UNWATCHED = tuple(f"{folder}{os.sep}" for folder in (*LIBRARY_FOLDERS, "/proc", "/sys"))
+_HAS_CHANGE_TIME = sys.platform != "win32"
 
 
 class Inputs(BaseModel):
@@ -27,7 +29,8 @@ class Inputs(BaseModel):
 
     def add_file(self, path: str | Path) -> None:
         if str(path) not in self.files:
-            self.files[str(path)] = _state(path)
+            self.files[str(path)] = None  # reading it raises another audit event
+            self.files[str(path)] = file_state(path)
 
     def add_folder(self, path: str | Path) -> None:
         if str(path) not in self.folders:
@@ -41,18 +44,21 @@ class Inputs(BaseModel):
         def without_new(folder: str, names: list[str] | None) -> list[str] | None:
             return names and [name for name in names if Path(folder, name) not in new]
 
-        return all(_state(path) == state for path, state in self.files.items()) and all(
+        return all(file_state(path) == state for path, state in self.files.items()) and all(
             without_new(path, _names(path)) == without_new(path, names)
             for path, names in self.folders.items()
         )
 
 
-def _state(path: str | Path) -> list[int] | None:
+def file_state(path: str | Path) -> list[int] | None:
     try:
         status = Path(path).stat()
     except OSError:
         return None
-    # A copy can keep a file's size and modification time, but not its change time.
+    # A copy can keep a file's size and modification time, but not its change time. Windows gives
+    # the creation time in its place, so there only the content tells.
+    if not _HAS_CHANGE_TIME and (content := checksum(Path(path))):
+        return [status.st_size, int(content[:15], 16)]
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
@@ -82,13 +88,18 @@ def note(inputs: Inputs) -> None:
         watch.folders |= inputs.folders
 
 
+def is_unwatched(path: str) -> bool:
+    """Tell whether a path belongs to the libraries, the system or the cache."""
+    return f"{path}{os.sep}".startswith((*_UNWATCHED, f"{cache_folder()}{os.sep}"))
+
+
 def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
     if not _active or event not in ("open", "os.listdir", "os.scandir"):
         return
     if isinstance(arguments[0], int) or "importlib" in sys._getframe(1).f_code.co_filename:
         return
     path = str(Path(os.fsdecode(arguments[0] or ".")).absolute())
-    if f"{path}{os.sep}".startswith((*_UNWATCHED, f"{cache_folder()}{os.sep}")):
+    if is_unwatched(path):
         return
     for watch in _active:
         if event != "open":

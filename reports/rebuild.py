@@ -47,7 +47,7 @@ def publish(runs: Path) -> None:
     scores = {name: from_runs([RunFolder(runs / name).read()]).datasets[0] for name in STUDIES}
     for name in STUDIES:
         shutil.rmtree(HERE / name, ignore_errors=True)
-        left_out = shutil.ignore_patterns("explain", "*.pdf")
+        left_out = shutil.ignore_patterns("explain", "*.pdf", ".*")
         shutil.copytree(runs / name / "report", HERE / name, ignore=left_out)
         for file in ("results.csv", "controls.csv", "versions.yml"):
             shutil.copy(runs / name / file, HERE / name)

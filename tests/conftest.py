@@ -30,3 +30,10 @@ def own_cache_and_settings(tmp_path_factory):
             patch.setenv(name, str(tmp_path_factory.mktemp("home")))
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         yield
+
+
+@pytest.fixture
+def quick(tmp_path, monkeypatch):
+    from tests.quick_runs import quick_runner
+
+    return quick_runner(tmp_path, monkeypatch)

@@ -6,7 +6,6 @@ import pytest
 
 from mieeg_bench import run_study
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.describe import describe
 from mieeg_bench.store import RunFolder
 from tests.studies import fit_only, plan_of, write_study
 
@@ -62,15 +61,6 @@ def test_a_second_run_in_the_same_folder_is_refused(tmp_path):
 def test_a_network_that_does_not_fit_refuses_before_any_training(tmp_path):
     with pytest.raises(InputError, match=r"pipeline RMFNet: .*125"):
         plan_of(tmp_path, pipelines=["CSP", "RMFNet"], trials={"tmax": 0.4})
-
-
-def test_a_changed_study_does_not_stand_beside_the_old_scores(tmp_path):
-    run = fit_only(tmp_path)
-    run.export()
-    run.folder.save_manifest(run.manifest)
-    assert (run.folder.path / "results.csv").exists()
-    run.folder.save_manifest(describe(plan_of(tmp_path, trials={"band": [8, 30]})))
-    assert not (run.folder.path / "results.csv").exists()
 
 
 def test_editing_a_module_that_a_users_step_imports_changes_its_fits(tmp_path, monkeypatch):

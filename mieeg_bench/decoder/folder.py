@@ -2,17 +2,20 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
+
+import yaml
 
 from mieeg_bench.decoder.card import FORMAT, Card
 from mieeg_bench.decoder.paths import check_can_create
 from mieeg_bench.decoder.pyfunc import MLMODEL, write_mlmodel
 from mieeg_bench.errors import InputError
 from mieeg_bench.files import PARTIAL, atomic, remove
+from mieeg_bench.ledger import LEDGER, Ledger, files_below
 
 CARD = "decoder.json"
 _WEIGHTS = ("network.safetensors", "steps.skops")
@@ -25,14 +28,33 @@ def check_replaceable(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and a model is a folder. Choose another name.")
     if folder.exists() and (names := {path.name for path in folder.iterdir()}):
-        if CARD not in names or len(names) == 1:
+        if CARD not in names and not Ledger(folder, "model").written:
             raise InputError(f"{folder} is neither empty nor a model. Choose another folder.")
-        if foreign := names - {CARD, MLMODEL, *_WEIGHTS}:
+        if foreign := names - {LEDGER, *_unedited(folder)}:
             raise InputError(
-                f"Replacing the model in {folder} would delete {min(foreign)}. "
-                "Move that, or choose another folder."
+                f"Replacing the model in {folder} would delete {min(foreign)}, which `train` did "
+                "not write as it is. Move or delete that, or choose another folder."
             )
     check_can_create(folder)
+
+
+def _unedited(folder: Path) -> list[str]:
+    ledger = Ledger(folder, "model")
+    if ledger.written:
+        return list(filter(ledger.may_write, ledger.written))
+    names = []  # of a model from before there were ledgers, whose card has checksums
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError):
+        content = json.loads((folder / CARD).read_bytes())
+        stored = content.pop("sha256")
+        names += [
+            name for name, found in _checksums(folder, content).items() if found == stored[name]
+        ]
+        text = (folder / MLMODEL).read_text("utf-8")
+        flavor = yaml.safe_load(text)["flavors"]["python_function"]
+        plain = {key: flavor[key] for key in ("loader_module", "python_version", "config")}
+        is_plain = text == yaml.safe_dump({"flavors": {"python_function": plain}})
+        names += [MLMODEL] * (is_plain and not any(plain["config"].values()))
+    return names
 
 
 @contextmanager
@@ -47,6 +69,7 @@ def new_decoder(folder: Path, card: Card) -> Iterator[Path]:
             text = json.dumps(content | {"sha256": _checksums(partial, content)}, indent=2)
             (partial / CARD).write_text(f"{text}\n", encoding="utf-8")
             write_mlmodel(partial)
+            Ledger(partial, "model").record(files_below(partial))
             check_replaceable(folder)  # again, since training takes long
             if folder.exists():
                 folder.rename(earlier)

@@ -1,10 +1,10 @@
 """Checks of the paths that users type, made before any heavy library is imported."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.ledger import Ledger
 
 
 def check_can_create(path: Path) -> None:
@@ -25,14 +25,15 @@ def check_recording(recording: str | Path) -> Path:
     return path
 
 
-def check_table_path(out: Path, model: Path, recordings: Sequence[Path]) -> Path:
-    """Return where to write predictions. They replace nothing but a CSV file."""
+def check_table_path(out: Path, model: Path) -> Path:
+    """Return where to write predictions. They replace only earlier ones that are unedited."""
     path = out.expanduser().resolve()
     if path.is_relative_to(model.expanduser().resolve()):
         raise InputError(f"{out} lies in the model's folder. Choose a place outside it.")
-    # The suffix also guards a recording's other files, such as BrainVision's markers.
-    is_table = path.is_file() and path.suffix.lower() == ".csv"
-    if path.exists() and (not is_table or any(map(path.samefile, recordings))):
-        raise InputError(f"{out} exists and is no CSV file. Choose another name for --out.")
+    if not Ledger(path.parent, "predictions").may_write(path.name):
+        raise InputError(
+            f"{out} exists, and `predict` did not write it as it is. "
+            "Choose another name for --out, or delete it."
+        )
     check_can_create(path)
     return path

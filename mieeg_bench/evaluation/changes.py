@@ -11,9 +11,8 @@ def account(folder: RunFolder, new: Manifest) -> list[str]:
     fits = {entry.key: entry for entry in new.entries}
     missing = [entry for key, entry in fits.items() if not folder.has_fold(key)]
     lines = [f"{len(fits) - len(missing)} of {len(fits)} fits are done, {len(missing)} to do."]
-    if not folder.holds_run():
+    if (old := folder.last_manifest()) is None:
         return lines
-    old = folder.manifest()
     old_keys, old_seeds = {e.key for e in old.entries}, {e.seed for e in old.entries}
     reasons = {
         pair: _reason(old, new, *pair) for pair in {(e.dataset, e.pipeline) for e in missing}
@@ -34,12 +33,16 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
         return f"the dataset {code} is new"
     if name not in pipelines[0]:
         return f"the pipeline {name} is new"
+    if old.refits != new.refits:
+        return "--refit asks for them"
     found = []
     if upgrades := _differences(old.versions, new.versions):
         found.append(f"versions changed ({upgrades})")
     elif pipelines[0][name].code != pipelines[1][name].code:
         found.append(f"the code of {name} changed")
-    settings = [p[name].model_dump(exclude={"base", "code"}) for p in pipelines]
+    elif pipelines[0][name].own_code != pipelines[1][name].own_code:
+        found.append(f"a file that {name} names changed")
+    settings = [p[name].model_dump(exclude={"base", "code", "own_code"}) for p in pipelines]
     if settings[0] != settings[1]:
         found.append(f"the settings of {name} changed")
     before, after = (d[code].trial_keys for d in datasets)
@@ -56,6 +59,8 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
     for section in ("search", "calibration"):
         if old.study.get(section) != new.study[section]:
             found.append(f"the {section} changed")
+    if not found and pipelines[1][name].own_code and datasets[0][code] == datasets[1][code]:
+        found.append(f"a file that {name} reads changed")
     return "; ".join(found) or "the folds changed"
 
 

@@ -55,7 +55,6 @@ class DatasetPlan:
         self.split = name_split(self.table, study.evaluation)
         self.dropped = [trial for trials in subjects for trial in trials.dropped]
         self.flat = [channel for trials in subjects for channel in trials.flat]
-        self.left_out: list[str] = []
         self.features = {
             recipe.name: features_for(recipe, self.info, len(source.classes)) for recipe in recipes
         }

@@ -29,12 +29,14 @@ def describe(plan: Plan) -> Manifest:
                 param_grid=recipe.param_grid,
                 filter_bank=recipe.filter_bank is not None,
                 code=plan.code[recipe.name],
+                own_code=plan.own_code[recipe.name],
                 augment=list(recipe.augment),
                 space=recipe.space,
             )
             for recipe in plan.recipes.values()
         ],
         entries=plan.entries,
+        refits=plan.refits,
     )
 
 
@@ -62,7 +64,6 @@ def _dataset_record(plan: DatasetPlan) -> DatasetRecord:
         trial_keys={str(subject): trials.key for subject, trials in plan.subjects.items()},
         dropped=plan.dropped,
         flat=plan.flat,
-        left_out=plan.left_out,
         warnings=plan.warnings,
         tested=[
             SessionRecord(subject=subject, session=session, folds=numbers)

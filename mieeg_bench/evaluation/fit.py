@@ -1,15 +1,17 @@
 """Running one fold: search, fit, predict, calibrate, save."""
 
 from dataclasses import dataclass
-from time import perf_counter
+from importlib import import_module
 
 import numpy as np
 
+from mieeg_bench.clock import working_seconds
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.calibration import calibrate
 from mieeg_bench.evaluation.cost import measure_cost
 from mieeg_bench.evaluation.fitting import Side, fit_pipeline, one_quiet_thread, predict
 from mieeg_bench.evaluation.keys import pipeline_code
+from mieeg_bench.evaluation.own_files import files_read
 from mieeg_bench.evaluation.search import choose_settings
 from mieeg_bench.store import FoldRecord, RunFolder
 from mieeg_bench.store.models import save_model
@@ -45,17 +47,19 @@ def run_task(task: Task, device: str) -> None:
             "Use one environment for all workers, and start the run again after an edit."
         )
     device, classes = choose_device(device), task.classes
+    if task.recipe.network is not None:
+        import_module("torch._dynamo")  # or the first optimizer would, in the time of its fit
     with one_quiet_thread():
         journal = task.folder.checkpoint_path(task.key, ".search")
         recipe, candidates = choose_settings(
             task.recipe, task.train, classes, task.seed, device, journal
         )
-        checkpoint, start = Checkpoint(task.folder.checkpoint_path(task.key)), perf_counter()
+        checkpoint, start = Checkpoint(task.folder.checkpoint_path(task.key)), working_seconds()
         pipeline = fit_pipeline(recipe, task.train, classes, task.seed, device, checkpoint)
-        fit_seconds = perf_counter() - start + checkpoint.earlier_seconds
-        trials, start = task.test.trials_for(recipe), perf_counter()
+        fit_seconds = working_seconds() - start + checkpoint.earlier_seconds
+        trials, start = task.test.trials_for(recipe), working_seconds()
         predicted, probabilities = predict(pipeline, trials, len(classes))
-        predict_seconds = perf_counter() - start
+        predict_seconds = working_seconds() - start
         calibrated = None
         if task.calibration is not None:
             calibrated = calibrate(
@@ -76,6 +80,7 @@ def run_task(task: Task, device: str) -> None:
         fit_seconds=fit_seconds + sum(candidate.seconds for candidate in candidates),
         predict_seconds=predict_seconds,
         candidates=candidates,
+        files_read=files_read(task.recipe),
     )
     if isinstance(network := pipeline[-1], NetworkClassifier):
         record.device, record.best_epoch = device, network.best_epoch_

@@ -1,6 +1,7 @@
 """Fitting a pipeline to some trials, and predicting others."""
 
 import random
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,12 @@ from mieeg_bench.study.pipelines import Recipe
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.copies import WithCopies
+
+# torch's CPU allocator and CUDA's libraries raise a plain RuntimeError, so only its text tells.
+_NO_MEMORY = (
+    "MemoryError|out of memory|not enough memory|(can't|cannot|could not) allocate memory"
+    "|bad_alloc|bad allocation|_ALLOC_FAILED|_ALLOCATION_FAILED"
+)
 
 
 @dataclass(frozen=True)
@@ -71,9 +78,28 @@ def fit_pipeline(
     np.random.seed(seed)
     torch.manual_seed(seed)
     y = np.searchsorted(classes, train.table["label"])
-    estimator.fit(train.trials_for(recipe), y, **resuming)
+    with warnings.catch_warnings():
+        # A grid search only warns of a candidate that failed, and lets another win.
+        warnings.filterwarnings("error", f"(?s).*Traceback.*({_NO_MEMORY})", module="sklearn")
+        try:
+            estimator.fit(train.trials_for(recipe), y, **resuming)
+        except Warning as warning:
+            if cause := re.search(f".*({_NO_MEMORY}).*", str(warning)):
+                raise MemoryError(f"A candidate of `param_grid` gave {cause[0]}") from warning
+            raise
     fitted = getattr(estimator, "best_estimator_", estimator)
     return fitted.pipeline if isinstance(fitted, WithCopies) else fitted
+
+
+def is_machine_fault(error: BaseException | None) -> bool:
+    """Such a failure says nothing about a search's candidate, and must not decide which wins."""
+    while error is not None:
+        if isinstance(error, OSError | MemoryError | torch.OutOfMemoryError):
+            return True
+        if re.search(_NO_MEMORY, str(error), re.IGNORECASE):
+            return True
+        error = error.__cause__
+    return False
 
 
 def _augmenting(

@@ -7,9 +7,10 @@ which cover content, decide what is redone.
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-from mieeg_bench.store import RunFolder
+from mieeg_bench.store import Run, RunFolder
 from mieeg_bench.watching import LIBRARY_FOLDERS, Inputs
 
 _PACKAGE = Path(__file__).parents[1]
@@ -19,7 +20,8 @@ def circumstances(study: Path, out: Path, data_dir: str | Path | None) -> list[s
     """Return what, besides files, decides how a study is planned."""
     settings = [f"{key}={value}" for key, value in os.environ.items() if key.startswith("MNE_")]
     folder = data_dir and Path(data_dir).expanduser().resolve()
-    return [*map(str, (study.resolve(), out, folder, Path.home(), *sys.path)), *sorted(settings)]
+    places = study.resolve(), out, folder, Path.home(), Path.cwd(), *sys.path
+    return [*map(str, places), *sorted(settings)]
 
 
 def add_code(inputs: Inputs) -> None:
@@ -32,16 +34,20 @@ def add_code(inputs: Inputs) -> None:
 
 def stamp(folder: RunFolder, circumstances: list[str], inputs: Inputs) -> None:
     """Note that the folder is complete and matches these inputs."""
+    if folder.is_behind():
+        return
     for output in folder.outputs():
-        inputs.files.pop(str(output), None)
+        if output.name != "study.yml":  # which the user may have edited since it was read
+            inputs.files.pop(str(output), None)
         inputs.add_file(output)
     folder.write_stamp(json.dumps({"circumstances": circumstances, "inputs": inputs.model_dump()}))
 
 
-def is_fresh(folder: RunFolder, circumstances: list[str]) -> bool:
-    stored = json.loads(folder.read_stamp() or "{}")
-    return (
-        stored.get("circumstances") == circumstances
-        and Inputs(**stored["inputs"]).unchanged(ignored=folder.path)
-        and not folder.read().missing
-    )
+def fresh_run(folder: RunFolder, circumstances: list[str]) -> Run | None:
+    """Return the folder's run if it is complete and nothing has changed."""
+    with suppress(ValueError, KeyError, TypeError):  # no stamp, or damage that a run mends
+        stored = json.loads(folder.read_stamp())
+        same = stored["circumstances"] == circumstances
+        if same and Inputs(**stored["inputs"]).unchanged(ignored=folder.path):
+            return folder.read()
+    return None

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from mieeg_bench.evaluation.own_code import sources_of
+from mieeg_bench.evaluation.own_files import named_files, own_sources
+from mieeg_bench.files import checksum
 from mieeg_bench.study.pipelines import Recipe
 from mieeg_bench.training.networks import find_network, import_object
 
@@ -43,9 +45,18 @@ def library_versions() -> dict[str, str]:
 @cache
 def code_digest(*parts: str) -> str:
     """Return a digest of the libraries' versions and the source of these parts of the package."""
-    paths = [_PACKAGE / part for part in parts]
-    files = [file for path in paths for file in _SOURCES if file.is_relative_to(path)]
+    files = []
+    for part in parts:
+        if not (found := [file for file in _SOURCES if file.is_relative_to(_PACKAGE / part)]):
+            raise FileNotFoundError(f"{_PACKAGE / part} holds no source, so no key can cover it.")
+        files += found
     return digest(library_versions(), *(_SOURCES[file] for file in files))
+
+
+def own_digest(recipe: Recipe) -> str:
+    """Return a digest of the user's modules and the files that a pipeline names, if it has any."""
+    files = [*own_sources(recipe), *named_files(recipe)]
+    return digest([checksum(file) for file in files]) if files else ""
 
 
 def pipeline_code(recipe: Recipe) -> str:

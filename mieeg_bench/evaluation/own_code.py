@@ -1,13 +1,16 @@
 """The source files behind a class that a pipeline names."""
 
 import ast
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
+_IMPORT_CALL = re.compile(r"(?:\w+\.)?(?:import_module|__import__)\('(\.*\w[\w.]*)'[,)]")
 
 
 def sources_of(kind: type) -> list[bytes]:
@@ -15,17 +18,29 @@ def sources_of(kind: type) -> list[bytes]:
 
     An installed library is known by its version, so its imports are not followed.
     """
-    module = sys.modules[kind.__module__]
     top = sys.modules[kind.__module__.partition(".")[0]]
-    found: dict[str, bytes] = {"": str(getattr(top, "__version__", "")).encode()}
-    pending = [module.__spec__] if module.__spec__ and module.__spec__.has_location else []
+    version = str(getattr(top, "__version__", "")).encode()
+    files = _with_imports([sys.modules[kind.__module__].__spec__])
+    return [version, *(Path(str(spec.origin)).read_bytes() for spec in files)]
+
+
+def own_modules(names: Iterable[str]) -> list[Path]:
+    """Return the files of the user's modules along these dotted names, and those they import."""
+    dotted = (name for name in names if all(map(str.isidentifier, name.split("."))))
+    named = [spec for name in dotted for spec in _locate(name) if _is_own(spec)]
+    return [Path(str(spec.origin)).absolute() for spec in _with_imports(named)]
+
+
+def _with_imports(modules: Iterable[ModuleSpec | None]) -> list[ModuleSpec]:
+    found: dict[str, ModuleSpec] = {}
+    pending = [spec for spec in modules if spec and spec.has_location]
     while pending:
         spec = pending.pop()
         if spec.name not in found:
-            found[spec.name] = source = Path(str(spec.origin)).read_bytes()
+            found[spec.name] = spec
             if _is_own(spec):
-                imported = (each for name in _imports(source, spec) for each in _locate(name))
-                pending += filter(_is_own, imported)
+                names = _imports(Path(str(spec.origin)).read_bytes(), spec)
+                pending += filter(_is_own, (each for name in names for each in _locate(name)))
     return [found[name] for name in sorted(found)]
 
 
@@ -44,12 +59,18 @@ def _imports(source: bytes, spec: ModuleSpec) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom) and (spec.parent or not node.level):
             parent = resolve_name("." * node.level + (node.module or ""), spec.parent)
             yield from (f"{parent}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and (call := _IMPORT_CALL.match(ast.unparse(node))):
+            with suppress(ImportError):
+                yield resolve_name(call[1], spec.parent)
 
 
 def _locate(name: str) -> Iterator[ModuleSpec]:
     """Yield the modules along a dotted name. None is imported: some are only needed in a fit."""
     top, *parts = name.split(".")
-    spec = None if top == "__main__" else find_spec(top)
+    try:
+        spec = None if top == "__main__" else find_spec(top)
+    except ValueError:  # a module that was made without a file
+        return
     while spec is not None:
         yield spec
         if not parts or not spec.submodule_search_locations:

@@ -1,12 +1,13 @@
 """From a study to the list of fits that it asks for."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 from mieeg_bench.evaluation.cache import SubjectTrials
 from mieeg_bench.evaluation.dataset_plan import DatasetPlan
 from mieeg_bench.evaluation.fit import Task
-from mieeg_bench.evaluation.keys import digest, pipeline_code
+from mieeg_bench.evaluation.keys import digest, own_digest, pipeline_code
+from mieeg_bench.evaluation.own_files import FileChanges, forget_named_files
 from mieeg_bench.signal.features import Features
 from mieeg_bench.store import Entry, RunFolder
 from mieeg_bench.study import Study
@@ -19,6 +20,18 @@ class Plan:
     recipes: dict[str, Recipe]
     datasets: dict[str, DatasetPlan]
     absent: list[str]  # in a dry run, an account of each dataset whose files are missing
+    folder: RunFolder | None = None
+    refits: int = 0
+
+    def in_folder(self, folder: RunFolder, refit: bool = False) -> "Plan":
+        """Return the plan with the keys that hold there. With `refit`, all of them are new."""
+        for recipe in self.recipes.values():  # planning has built them
+            forget_named_files(recipe)
+        return replace(self, folder=folder, refits=folder.studies.refits() + refit)
+
+    @cached_property
+    def own_code(self) -> dict[str, str]:
+        return {name: own_digest(recipe) for name, recipe in self.recipes.items()}
 
     @cached_property
     def code(self) -> dict[str, str]:
@@ -31,13 +44,15 @@ class Plan:
         recipes = {
             name: digest(
                 recipe.steps, recipe.param_grid, recipe.augment, recipe.space, shared,
-                self.code[name],
+                recipe.filter_bank and asdict(recipe.filter_bank),
+                self.code[name], self.own_code[name], self.refits,
             )
             for name, recipe in self.recipes.items()
         }  # fmt: skip
+        changes = {name: FileChanges(recipe) for name, recipe in self.recipes.items()}
         return [
             Entry(
-                key=digest(fold_key, recipe_key, seed),
+                key=self._settled(digest(fold_key, recipe_key, seed), changes[name]),
                 dataset=code,
                 pipeline=name,
                 seed=seed,
@@ -48,6 +63,18 @@ class Plan:
             for fold, fold_key in enumerate(dataset.fold_keys)
             for name, recipe_key in recipes.items()
         ]
+
+    def _settled(self, key: str, changes: FileChanges) -> str:
+        """Only a fit shows which files it reads. One that has changed since then joins the key."""
+        while self.folder and changes.are_possible and self.folder.has_fold(key):
+            try:
+                changed = changes.since(self.folder.read_record(key).files_read)
+            except (ValueError, OSError):  # a damaged fold is fitted again under its own key
+                break
+            if not changed:
+                break
+            key = digest(key, changed)
+        return key
 
     def to_do(self, folder: RunFolder) -> list[Entry]:
         """Return the fits that the folder lacks. Two names for one pipeline share a fit."""

@@ -5,19 +5,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 from typing import Any
 
 import numpy as np
-import torch
 from pydantic import TypeAdapter
 
+from mieeg_bench.clock import working_seconds
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.candidates import draw_candidate
-from mieeg_bench.evaluation.fitting import Side, fit_pipeline, predict
+from mieeg_bench.evaluation.fitting import Side, fit_pipeline, is_machine_fault, predict
 from mieeg_bench.evaluation.inner_folds import inner_folds
 from mieeg_bench.evaluation.within import Split
-from mieeg_bench.files import PARTIAL, write_text
+from mieeg_bench.files import PARTIAL, read_sealed, write_sealed
 from mieeg_bench.signal.trials import with_features
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.study.pipelines import Recipe
@@ -26,8 +25,6 @@ from mieeg_bench.training.augmentation import needs_plain_trials
 from mieeg_bench.training.networks import build_network
 
 _JOURNAL = TypeAdapter(list[CandidateRecord])
-# These say nothing about a candidate, and must not decide which one wins.
-_MACHINE_FAULTS = (OSError, MemoryError, torch.OutOfMemoryError)
 
 
 def choose_settings(
@@ -47,22 +44,22 @@ def choose_settings(
     tried: list[CandidateRecord] = []
     if journal is not None:
         journal.parent.mkdir(parents=True, exist_ok=True)
-        tried = _JOURNAL.validate_json(journal.read_bytes()) if journal.exists() else []
+        tried = _JOURNAL.validate_json(read_sealed(journal) or b"[]")
     for _ in range(len(tried), count_candidates(recipe)):
         settings = draw_candidate(recipe.space, tried, seed) if tried else own
-        score, error, start = None, None, perf_counter()
+        score, error, start = None, None, working_seconds()
         try:
             candidate = with_settings(recipe, settings) if tried else unchanged
             with _prepared(candidate, train, len(classes), journal) as side:
                 score = _accuracy(candidate, side, folds, classes, seed, device)
-        except _MACHINE_FAULTS:
-            raise
         except Exception as failure:
+            if is_machine_fault(failure):
+                raise
             error = f"{type(failure).__name__}: {failure}"
-        seconds = perf_counter() - start
+        seconds = working_seconds() - start
         tried.append(CandidateRecord(settings=settings, score=score, seconds=seconds, error=error))
         if journal is not None:
-            write_text(journal, _JOURNAL.dump_json(tried).decode())
+            write_sealed(journal, _JOURNAL.dump_json(tried))
 
     best = max(tried, key=lambda record: -1 if record.score is None else record.score)
     if best.score is None:

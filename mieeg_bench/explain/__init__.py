@@ -33,7 +33,8 @@ def explain_run(
     if not pipelines:
         raise InputError(f"{run.folder.path} has no saved model. Run the study first.")
     makers = [_makers(explained) for explained in pipelines]  # a missing extra is told at once
-    with Explanations.rewriting(run.folder.path / "report") as saved, figures.house_style():
+    run.export(say)  # so that the tables are those of the study that is explained
+    with Explanations.rewriting(run.folder.path / "report", say) as saved, figures.house_style():
         for number, (explained, own) in enumerate(zip(pipelines, makers, strict=True), start=1):
             say(f"Explaining {explained.title}")
             with threadpool_limits(1), warnings.catch_warnings():
@@ -47,7 +48,7 @@ def explain_run(
                     )
                     stem = f"{number}-{analysis.name}"
                     saved.add(stem, explained.title, analysis.caption, table, analysis.figure)
-    return write_report(run)
+    return write_report(run, say=say)
 
 
 def _makers(explained: Explained) -> list[Callable[[Explained], Iterator[Analysis]]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from mieeg_bench.ledger import Say, to_stderr
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.summary import summary
 from mieeg_bench.store import Run
@@ -17,10 +18,12 @@ def write_report(
     out: Path | None = None,
     metric: str | None = None,
     reference: str | None = None,
+    say: Say = to_stderr,
 ) -> Path:
     """Write the report of runs, or of MOABB's results as a frame or a CSV file. Return its page.
 
-    `out` is by default the folder `report` in the first run, or in the working folder.
+    `out` is by default the folder `report` in the first run, or in the working folder. `say` is
+    told of each file that stays because it is the user's.
     """
     # seaborn and statsmodels are slow to import, and `summarize` needs neither.
     from mieeg_bench.report.page import write_page
@@ -33,7 +36,7 @@ def write_report(
     else:
         runs = [source] if isinstance(source, Run) else list(source)
         comparison, out = from_runs(runs, metric, reference), out or runs[0].folder.path / "report"
-    return write_page(comparison, Path(out or "report"))
+    return write_page(comparison, Path(out or "report"), say)
 
 
 def summarize(run: Run) -> pd.DataFrame:

@@ -10,7 +10,8 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mieeg_bench.files import atomic, remove, write_csv
+from mieeg_bench.files import write_csv
+from mieeg_bench.ledger import Ledger, Say
 from mieeg_bench.report import figures
 
 _FOLDER, _INDEX = "explain", "index.json"
@@ -22,13 +23,11 @@ class Explanations:
 
     @classmethod
     @contextmanager
-    def rewriting(cls, report: Path) -> Iterator["Explanations"]:
+    def rewriting(cls, report: Path, say: Say) -> Iterator["Explanations"]:
         """Replace the report's analyses, once all the new ones are written."""
-        with atomic(report / _FOLDER) as partial:
-            partial.mkdir()
-            yield (saved := cls(partial))
-            (partial / _INDEX).write_text(json.dumps(saved.index), encoding="utf-8")
-            remove(report / _FOLDER)
+        with Ledger(report / _FOLDER, "explain", say).writing() as draft:
+            yield (saved := cls(draft))
+            (draft / _INDEX).write_text(json.dumps(saved.index), encoding="utf-8")
 
     def add(self, stem: str, title: str, caption: str, table: pd.DataFrame, figure: Figure) -> None:
         figures.save(figure, self.folder / stem)
@@ -38,9 +37,11 @@ class Explanations:
 
 def stored_explanations(report: Path) -> dict[str, list[dict[str, str]]]:
     """Return each analysis's caption and picture, by its pipeline's title."""
-    folder, found = report / _FOLDER, dict[str, list[dict[str, str]]]()
-    for entry in json.loads((folder / _INDEX).read_bytes()) if (folder / _INDEX).exists() else ():
-        if re.fullmatch(r"[\w-]+", entry["stem"]):  # so that it names no file elsewhere
-            png = base64.b64encode((folder / f"{entry['stem']}.png").read_bytes()).decode()
+    ledger, found = Ledger(report / _FOLDER, "explain"), dict[str, list[dict[str, str]]]()
+    index = ledger.latest(_INDEX)
+    for entry in json.loads(index.read_bytes()) if ledger.owns(index.name) else ():
+        picture = ledger.latest(f"{entry['stem']}.png")
+        if re.fullmatch(r"[\w-]+", entry["stem"]) and picture.is_file():  # and none elsewhere
+            png = base64.b64encode(picture.read_bytes()).decode()
             found.setdefault(entry["title"], []).append(entry | {"png": png})
     return found

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import jinja2
 
-from mieeg_bench.errors import InputError
 from mieeg_bench.files import write_text
+from mieeg_bench.ledger import Ledger, Say
 from mieeg_bench.report import figures
 from mieeg_bench.report.calibration import calibration_table
 from mieeg_bench.report.controls import alarms, control_grids
@@ -20,28 +20,24 @@ from mieeg_bench.report.plates import Plate, calibration_plates, dataset_plates,
 from mieeg_bench.report.scores import Comparison
 from mieeg_bench.report.statistics import rank_over_datasets
 from mieeg_bench.report.tables import NAMES, Tables
-
-_FIGURES = (
-    "subjects",
-    "differences",
-    "confusion",
-    "curves",
-    "cost",
-    "calibration",
-    "critical-difference",
-    "forest",
-)
-_MARK = '<meta name="generator" content="mieeg-bench">'
+from mieeg_bench.store.adoption import adopt_report
 
 
-def write_page(comparison: Comparison, out: Path) -> Path:
-    page = out / "index.html"
-    if page.exists() and _MARK.encode() not in page.read_bytes()[:1000]:
-        raise InputError(f"{page} is not a report, and would be replaced. Choose another --out.")
+def write_page(comparison: Comparison, out: Path, say: Say) -> Path:
+    """Draft the whole report before any file of an earlier one is replaced."""
+    adopt_report(out, say)
+    with (ledger := Ledger(out, "report", say)).writing() as draft:
+        _draft(comparison, draft, stored_explanations(out))
+    return ledger.latest("index.html")
+
+
+def _draft(
+    comparison: Comparison, out: Path, explanations: dict[str, list[dict[str, str]]]
+) -> None:
     tables = [Tables(scores, comparison) for scores in comparison.datasets]
     calibrations = [calibration_table(scores) for scores in comparison.datasets]
     ranking, several = rank_over_datasets(comparison), len(tables) > 1
-    colours, written = figures.pipeline_colours(comparison.pipelines), set()
+    colours = figures.pipeline_colours(comparison.pipelines)
 
     def save(plates: Iterator[Plate], suffix: str = "") -> dict[str, dict[str, str]]:
         saved = {}
@@ -49,7 +45,6 @@ def write_page(comparison: Comparison, out: Path) -> Path:
             figures.save(figure, stem := out / "figures" / f"{name}{suffix}")
             png = base64.b64encode(stem.with_suffix(".png").read_bytes()).decode()
             saved[name] = {"caption": caption, "png": png}
-            written.add(stem.name)
         return saved
 
     with figures.house_style():
@@ -59,16 +54,10 @@ def write_page(comparison: Comparison, out: Path) -> Path:
         )
         plates = [save(own, f"-{number}" * several) for number, own in enumerate(drawn, start=1)]
         overall = save(overall_plates(comparison, tables, ranking, colours)) if several else {}
-    for old in (out / "figures").glob("*.p[nd][gf]") if page.exists() else ():
-        if old.stem not in written and old.stem.rstrip("0123456789-") in _FIGURES:
-            old.unlink()
     for name in NAMES:
         write_table(out / "tables" / name, [getattr(own, name) for own in tables])
     if calibrated := [table for table in calibrations if table is not None]:
         write_table(out / "tables" / "calibration", calibrated)
-    elif page.exists():
-        for kind in ("csv", "md", "tex", "html"):
-            (out / "tables" / f"calibration.{kind}").unlink(missing_ok=True)
     write_text(out / "citations.bib", bibtex := citations(comparison))
 
     environment = jinja2.Environment(
@@ -88,8 +77,7 @@ def write_page(comparison: Comparison, out: Path) -> Path:
         citations=bibtex,
         as_html=as_html,
         alarms=alarms,
-        explanations=stored_explanations(out),
+        explanations=explanations,
         control_grids=control_grids,
     )
-    write_text(page, text)
-    return page
+    write_text(out / "index.html", text)

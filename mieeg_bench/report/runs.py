@@ -1,6 +1,7 @@
 """The scores of one run, or of several that share a protocol."""
 
 from collections import Counter, defaultdict
+from pathlib import PureWindowsPath
 from typing import Any
 
 import pandas as pd
@@ -8,11 +9,11 @@ import pandas as pd
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.protocol import admits_eye_movement, describe
 from mieeg_bench.report.scores import Comparison, Scores, choose_metric
-from mieeg_bench.store import METRICS, DatasetRecord, Run
+from mieeg_bench.store import METRICS, DatasetRecord, PipelineRecord, Run
 from mieeg_bench.store.verdicts import Predictions
 
 Part = tuple[Run, DatasetRecord]
-_SETTINGS = {"steps", "param_grid", "augment", "space"}
+_SETTINGS = {"steps", "param_grid", "augment", "space", "filter_bank"}
 _BY_DATASET = ("classes", "channels", "tmax", "bad_channels")
 
 
@@ -79,7 +80,36 @@ def _bases(runs: list[Run]) -> dict[str, str]:
                     f"{owner.folder.path} and {run.folder.path} cannot be pooled: {pipeline.name} "
                     "has other settings in each. Give one of them another `name`."
                 )
+            if owner is not run and _has_other_code(owner, first, run, pipeline):
+                raise InputError(
+                    f"{owner.folder.path} and {run.folder.path} cannot be pooled: the code of "
+                    f"{pipeline.name}, or a file that it uses, differs between them. "
+                    "Run the earlier one again, or give one of them another `name`."
+                )
     return {name: p.base for name, (_, p) in seen.items() if p.base in seen and p.base != name}
+
+
+def _has_other_code(run: Run, pipeline: PipelineRecord, other: Run, twin: PipelineRecord) -> bool:
+    if pipeline.own_code is None or twin.own_code is None:
+        # An older record has one digest for the user's code, this package's and the versions.
+        same_release = run.manifest.versions == other.manifest.versions
+        if pipeline.own_code == twin.own_code:
+            return same_release and pipeline.code != twin.code
+        return bool(pipeline.own_code or twin.own_code)
+    one, two = (_files_read(each, pipeline.name) for each in (run, other))
+    return pipeline.own_code != twin.own_code or any(
+        not (one[name] <= two[name] or two[name] <= one[name]) for name in one.keys() & two.keys()
+    )
+
+
+def _files_read(run: Run, pipeline: str) -> dict[str, set[str | None]]:
+    """Return the checksums by file name, since the runs may come from different machines."""
+    found = defaultdict(set)
+    for entry in run.finished:
+        if entry.pipeline == pipeline and (read := run.records[entry.key].files_read):
+            for path, checksum in read.checksums.items():
+                found[PureWindowsPath(path).name].add(checksum)  # which knows both separators
+    return found
 
 
 def _require_same_trials(parts: list[Part]) -> None:

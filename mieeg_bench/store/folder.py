@@ -1,11 +1,11 @@
 """Reading and writing a run folder."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
+import shlex
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -13,21 +13,23 @@ import pyarrow
 import yaml
 from filelock import FileLock, Timeout
 from pyarrow import parquet
-from pydantic import TypeAdapter
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.files import PARTIAL, atomic, remove, write_csv, write_text
-from mieeg_bench.store.records import FORMAT, ControlRecord, Entry, FoldRecord, Manifest
+from mieeg_bench.files import PARTIAL, atomic, read_sealed, remove, write_csv, write_text
+from mieeg_bench.ledger import Ledger, Say, to_stderr
+from mieeg_bench.store.adoption import adopt_report
+from mieeg_bench.store.damage import TABLES, DamagedFile, damaged_file, write_checksums
+from mieeg_bench.store.records import ControlRecord, Entry, FoldRecord, Manifest
 from mieeg_bench.store.scores import METRICS, score_session
+from mieeg_bench.store.studies import StoredStudy, Studies
 
-_OUTPUTS = (
+_DATA_FILES = (
     *("results.csv", "predictions.parquet", "calibration.parquet", "controls.csv", "dropped.csv"),
-    "report",
+    "versions.yml",
 )
-_EXPORTS = ("study.yml", "versions.yml", *_OUTPUTS)
+_EXPORTS = (*_DATA_FILES, "study.yml")
 _DROPPED_COLUMNS = ["dataset", "subject", "session", "run", "onset", "label", "reason"]
 _CONTROL_COLUMNS = ["control", "dataset", "subject", "accuracy", "n_trials"]
-_CONTROLS = TypeAdapter(list[ControlRecord])
 _TRIAL_COLUMNS = ["dataset", "subject", "session", "run", "trial", "pipeline", "seed", "fold"]
 _RESULT_COLUMNS = [
     *("score", "time", "samples", "samples_test", "n_classes", "subject", "session", "channels"),
@@ -41,8 +43,7 @@ class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().resolve()
         self._store = self.path / "store"
-        self._manifest = self._store / "manifest.json"
-        self._controls = self._store / "controls.json"
+        self.studies = Studies(self._store)
         self._stamp = self._store / "stamp.json"
         self.failure_log = self._store / "failures.log"
 
@@ -69,66 +70,82 @@ class RunFolder:
             yield
 
     def holds_run(self) -> bool:
-        return self._manifest.exists()
+        return self.studies.current.manifest_path.exists()
 
     def check_writable(self) -> None:
-        """Refuse a folder in which a run would replace something that is not its own."""
-        if self._manifest.exists():
-            self.manifest()
-        elif self.path.is_file():
+        """Refuse a folder of a later release, and one that holds something else's results."""
+        if self.path.is_file():
             raise InputError(f"{self.path} is a file. Name a folder for the run.")
-        elif taken := [name for name in _EXPORTS if (self.path / name).exists()]:
+        if (self._store / "folds").is_dir() or (self._store / "lock").exists():
+            self.last_manifest()
+        elif self.holds_run():
+            self.manifest()
+        elif taken := [name for name in _DATA_FILES if (self.path / name).exists()]:
             raise InputError(
                 f"{self.path} is no run folder, and a run would replace its {taken[0]}. "
                 "Choose another folder."
             )
 
     def manifest(self) -> Manifest:
-        if not self._manifest.exists():
+        """Return the study that was last started here."""
+        if not self.holds_run():
             raise InputError(f"{self.path} holds no run. Name the --out folder of a run.")
-        try:
-            content = json.loads(self._manifest.read_bytes())
-            if content["format"] <= FORMAT:
-                return Manifest.model_validate(content)
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self._manifest} is damaged. Copy it again.\n{error}") from None
-        raise InputError(
-            f"{self.path} has format {content['format']}, and this release reads up to "
-            f"{FORMAT}. Upgrade mieeg-bench."
-        )
+        return self.studies.current.manifest()
+
+    def last_manifest(self) -> Manifest | None:
+        with suppress(DamagedFile):
+            return self.manifest() if self.holds_run() else None
+        return None
 
     def save_manifest(self, manifest: Manifest) -> None:
-        text = manifest.model_dump_json()
+        """Start a study. The exported results stay until its own replace them."""
         remove(self._stamp)
-        if self.holds_run() and (old := self._manifest.read_text("utf-8")) != text:
-            # Earlier fits stay on disk, and this says which study they belong to.
-            saved = datetime.fromtimestamp(self._manifest.stat().st_mtime, UTC)
-            write_text(self._store / "earlier" / f"{saved:%Y-%m-%dT%H%M%S.%f}.json", old)
-            # An interrupted run must not leave the last study's scores beside this study's file.
-            remove(self._controls)
-            for output in _OUTPUTS:
-                remove(self.path / output)
-        write_text(self._manifest, text)
-        for name, content in (("study.yml", manifest.study), ("versions.yml", manifest.versions)):
-            text = yaml.safe_dump(
-                content, sort_keys=False, allow_unicode=True, default_flow_style=None
-            )
-            write_text(self.path / name, text)
+        if (last := self.last_manifest()) == manifest:
+            return
+        if last is not None:
+            with suppress(DamagedFile):
+                self._adopt_exports()
+            self.studies.retire_current(has_results=(self.path / "results.csv").exists())
+        self.studies.note_refits(manifest.refits)
+        write_text(self.studies.current.manifest_path, manifest.model_dump_json())
 
     def save_controls(self, controls: list[ControlRecord]) -> None:
-        write_text(self._controls, _CONTROLS.dump_json(controls).decode())
-
-    def controls(self) -> list[ControlRecord]:
-        exists = self._controls.exists()
-        return _CONTROLS.validate_json(self._controls.read_bytes()) if exists else []
+        self.studies.current.save_controls(controls)
 
     def outputs(self) -> list[Path]:
         """Return the files that a complete run has made, or has not made for want of a setting."""
-        made = [self.path / name for name in _EXPORTS if name != "report"]
-        return [self._manifest, self._controls, *made, *(self.path / "report").rglob("*.*")]
+        current = self.studies.current
+        folds = map(self.fold_path, {entry.key for entry in self.manifest().entries})
+        return [
+            *(current.manifest_path, current.controls_path),
+            *(self.path / name for name in _EXPORTS),
+            *self.path.glob("*.new*.*"),
+            *(self.path / "report").rglob("*.*"),
+            *(file for fold in folds for file in fold.glob("*")),
+        ]
 
-    def read_stamp(self) -> str | None:
-        return self._stamp.read_text("utf-8") if self._stamp.exists() else None
+    def is_behind(self) -> bool:
+        """Tell whether a file could not be replaced because it was open."""
+        ledgers = Ledger(self.path, "results"), Ledger(self.path / "report", "report")
+        return any(ledger.is_behind() for ledger in ledgers)
+
+    def damaged(self, keys: Collection[str]) -> list[Path]:
+        """Return the damaged files among the study's records and those of these fits."""
+        found = self.studies.current.damaged()
+        for key in sorted(keys):
+            if self.has_fold(key):
+                found += filter(None, [damaged_file(self.fold_path(key))])
+        saved = (path for path in self._store.glob("checkpoints/*") if path.stem in keys)
+        return found + [path for path in saved if read_sealed(path) is None]
+
+    def discard(self, damaged: Path) -> None:
+        """Delete a damaged file, and with it the fold that it belongs to."""
+        if damaged.parent.parent == self._store / "folds":  # at once, so that no half stays
+            damaged = damaged.parent.rename(self._store / f"{PARTIAL}{damaged.parent.name}")
+        remove(damaged)
+
+    def read_stamp(self) -> bytes:
+        return self._stamp.read_bytes() if self._stamp.exists() else b""
 
     def write_stamp(self, text: str) -> None:
         write_text(self._stamp, text)
@@ -148,6 +165,7 @@ class RunFolder:
         with atomic(self.fold_path(key)) as partial:
             partial.mkdir()
             yield partial
+            write_checksums(partial)
 
     @staticmethod
     def write_outcome(
@@ -165,31 +183,64 @@ class RunFolder:
     def read_predictions(fold: Path) -> pd.DataFrame:
         return pd.read_parquet(fold / "predictions.parquet")
 
-    def read(self) -> "Run":
-        return Run(self)
+    def read_record(self, key: str) -> FoldRecord:
+        return FoldRecord.model_validate_json((self.fold_path(key) / "record.json").read_bytes())
+
+    def read(self, study: int | None = None) -> "Run":
+        """Return the study with this number, or else the one whose results stand."""
+        self.manifest()
+        studies = self.studies
+        return Run(self, studies.standing(self.has_fold) if study is None else studies.get(study))
+
+    def unfinished_note(self) -> str:
+        command = shlex.join(["mieeg-bench", "report", str(self.path), "--study"])
+        return (
+            f"The last study in {self.path} is unfinished, so the earlier results stand. "
+            f"To see what it has so far: {command} {len(self.studies.all())}"
+        )
+
+    def _adopt_exports(self) -> None:
+        """Enter into the ledger those data files that it lacks and that say what the store says."""
+        ledger = Ledger(self.path, "results")
+        if unknown := [name for name in _EXPORTS if not ledger.may_write(name)]:
+            with TemporaryDirectory() as scratch:
+                Run(self, self.studies.exported()).write_files(Path(scratch))
+                same = [name for name in unknown if _same(self.path / name, Path(scratch, name))]
+            ledger.record({name: self.path / name for name in same})
+
+
+def _same(one: Path, other: Path) -> bool:
+    """Compare content. Parquet files name their writer's version, and line ends vary."""
+    with suppress(OSError, ValueError, pyarrow.ArrowException):
+        if one.suffix == ".parquet":
+            return pd.read_parquet(one).astype(object).equals(pd.read_parquet(other).astype(object))
+        return one.read_text("utf-8") == other.read_text("utf-8")
+    return False
 
 
 class Run:
-    """A snapshot of the folds that belong to the folder's current study."""
+    """A snapshot of the folds that belong to one of the folder's studies."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        self.folder = folder
-        self.manifest = folder.manifest()
-        self.controls = folder.controls()
+    def __init__(self, folder: RunFolder, study: StoredStudy) -> None:
+        self.folder, self.study = folder, study
+        self.manifest = study.manifest()
+        self.controls = study.controls()
         self.finished: list[Entry] = []
         self.missing: list[Entry] = []
         for entry in self.manifest.entries:
             (self.finished if folder.has_fold(entry.key) else self.missing).append(entry)
+        for fold in (folder.fold_path(entry.key) for entry in self.finished):
+            if damaged := damaged_file(fold, TABLES):
+                raise DamagedFile(damaged, " Or delete its folder, to see the other fits.")
+
+    @property
+    def is_current(self) -> bool:
+        return self.study == self.folder.studies.current
 
     @cached_property
     def records(self) -> dict[str, FoldRecord]:
         """The record of each finished fold, by its key."""
-        return {
-            entry.key: FoldRecord.model_validate_json(
-                (self.folder.fold_path(entry.key) / "record.json").read_bytes()
-            )
-            for entry in self.finished
-        }
+        return {entry.key: self.folder.read_record(entry.key) for entry in self.finished}
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -268,15 +319,31 @@ class Run:
             )
         return pd.DataFrame(rows, columns=_RESULT_COLUMNS)
 
-    def export(self) -> None:
-        """Write the data files."""
+    def export(self, say: Say = to_stderr) -> None:
+        """Make this study's data files those of the folder."""
+        folder = self.folder
+        with suppress(DamagedFile):
+            folder._adopt_exports()
+        adopt_report(folder.path / "report", say)
+        with Ledger(folder.path, "results", say).writing() as draft:
+            self.write_files(draft)
+            if folder.studies.shows_other_than(self.study):
+                Ledger(folder.path / "report" / "explain", "explain").clear()
+        if self.is_current:
+            folder.studies.forget_exported()
+
+    def write_files(self, folder: Path) -> None:
+        manifest = self.manifest
+        for name, content in (("study.yml", manifest.study), ("versions.yml", manifest.versions)):
+            text = yaml.safe_dump(
+                content, sort_keys=False, allow_unicode=True, default_flow_style=None
+            )
+            write_text(folder / name, text)
         rows = [dict(control) | row for control in self.controls for row in control.subjects]
-        write_csv(self.folder.path / "controls.csv", pd.DataFrame(rows, columns=_CONTROL_COLUMNS))
-        dropped = [row | {"dataset": d.code} for d in self.manifest.datasets for row in d.dropped]
-        write_csv(self.folder.path / "dropped.csv", pd.DataFrame(dropped, columns=_DROPPED_COLUMNS))
-        write_csv(self.folder.path / "results.csv", self.results)
-        with atomic(self.folder.path / "predictions.parquet") as partial:
-            self.predictions.to_parquet(partial, index=False)
-        if self.manifest.study.get("calibration"):
-            with atomic(self.folder.path / "calibration.parquet") as partial:
-                self.calibrated.to_parquet(partial, index=False)
+        write_csv(folder / "controls.csv", pd.DataFrame(rows, columns=_CONTROL_COLUMNS))
+        dropped = [row | {"dataset": d.code} for d in manifest.datasets for row in d.dropped]
+        write_csv(folder / "dropped.csv", pd.DataFrame(dropped, columns=_DROPPED_COLUMNS))
+        write_csv(folder / "results.csv", self.results)
+        self.predictions.to_parquet(folder / "predictions.parquet", index=False)
+        if manifest.study.get("calibration"):
+            self.calibrated.to_parquet(folder / "calibration.parquet", index=False)

@@ -20,11 +20,12 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.models import RMFNet
 from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.signal.trials import TrialInfo
+from mieeg_bench.store.damage import MODELS, DamagedFile, damaged_file
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Scaling
 from mieeg_bench.training.networks import find_network
 
-_NETWORK, _STEPS = "network.safetensors", "steps.skops"
+_NETWORK, _STEPS = MODELS
 _UNSTATED_MAX_ITER = 500  # the default of the releases that did not store it
 _LIBRARIES = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.", "mieeg_bench.models.")
 # Their packages do not import these, so a fresh process would not know their estimators.
@@ -48,6 +49,8 @@ def load_model(folder: Path, trusted: Collection[str] = ()) -> Pipeline:
 
     A class outside the known libraries is imported only if `trusted` lists it as `module.Class`.
     """
+    if damaged := damaged_file(folder, MODELS):
+        raise DamagedFile(damaged)
     steps = []
     if (path := folder / _STEPS).exists():
         types = skops.io.get_untrusted_types(file=path)

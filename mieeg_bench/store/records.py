@@ -34,7 +34,6 @@ class DatasetRecord(BaseModel):
     trial_keys: dict[str, str] = {}  # a digest of each subject's trials
     dropped: list[dict[str, Any]] = []  # subject, session, run, onset, label, reason
     flat: list[dict[str, Any]] = []  # subject, session, run, channel
-    left_out: list[str] = []  # channels that are not decoded
     warnings: list[str] = []
 
 
@@ -47,6 +46,7 @@ class PipelineRecord(BaseModel):
     param_grid: dict[str, Any] | list[dict[str, Any]] | None = None
     filter_bank: bool = False  # whether it takes the trials in several bands
     code: str = ""  # a digest of the code that fits it
+    own_code: str | None = None  # a digest of the user's part of it, and of the files it names
     augment: list[str] = []
     space: dict[str, Any] = {}  # the settings that a search could change
 
@@ -70,6 +70,7 @@ class Manifest(BaseModel):
     datasets: list[DatasetRecord]
     pipelines: list[PipelineRecord]
     entries: list[Entry]
+    refits: int = 0  # how often all fits were forced, which is part of their keys
 
 
 class CandidateRecord(BaseModel):
@@ -80,6 +81,13 @@ class CandidateRecord(BaseModel):
     seconds: float
     chosen: bool = False
     error: str | None = None
+
+
+class FilesRead(BaseModel):
+    """The checksums of the files that the user's code read in a fit. None is for an absent one."""
+
+    checksums: dict[str, str | None]
+    folders: list[str]  # the working folder and those of that code, to find the files after a move
 
 
 class FoldRecord(BaseModel):
@@ -98,6 +106,7 @@ class FoldRecord(BaseModel):
     curves: dict[str, list[float | None]] = {}
     model_not_saved: str | None = None
     candidates: list[CandidateRecord] = []
+    files_read: FilesRead | None = None
 
 
 class ControlRecord(BaseModel):

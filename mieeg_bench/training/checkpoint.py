@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from safetensors.torch import load, save
 
-from mieeg_bench.files import atomic
+from mieeg_bench.clock import working_seconds
+from mieeg_bench.files import read_sealed, write_sealed
 
 
 class Checkpoint:
@@ -19,12 +20,12 @@ class Checkpoint:
         self.path = path
         self.earlier_seconds = 0.0  # spent in the attempts before this one
         self._interval = float(os.environ.get("MIEEG_BENCH_CHECKPOINT_SECONDS", 30))
-        self._started = self._written = monotonic()
+        self._started, self._written = working_seconds(), monotonic()
 
     def read(self) -> dict[str, Any] | None:
-        if not self.path.exists():
+        if (content := read_sealed(self.path)) is None:
             return None
-        tensors = load(self.path.read_bytes())
+        tensors = load(content)
         state = _unpack(json.loads(tensors.pop("tree").numpy().tobytes()), tensors)
         self.earlier_seconds = state["seconds"]
         return state
@@ -33,12 +34,11 @@ class Checkpoint:
         return monotonic() - self._written >= self._interval
 
     def write(self, state: dict[str, Any]) -> None:
-        seconds = self.earlier_seconds + monotonic() - self._started
+        seconds = self.earlier_seconds + working_seconds() - self._started
         tensors: dict[str, torch.Tensor] = {}
         tree = json.dumps(_pack(state | {"seconds": seconds}, tensors)).encode()
         tensors["tree"] = torch.frombuffer(bytearray(tree), dtype=torch.uint8)
-        with atomic(self.path) as partial:
-            partial.write_bytes(save(tensors))
+        write_sealed(self.path, save(tensors))
         self._written = monotonic()
 
 

@@ -1,0 +1,161 @@
+"""The files that a pipeline's settings name, and those that the user's own code reads.
+
+Python's audit events tell each file that is opened, and the stack tells whose code opened it. What
+a module has read is remembered, since it may keep the content for all later fits of its process.
+"""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib.util import source_from_cache
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from mieeg_bench.evaluation.own_code import own_modules
+from mieeg_bench.files import checksum
+from mieeg_bench.store.records import FilesRead
+from mieeg_bench.study.pipelines import Recipe
+from mieeg_bench.watching import file_state, is_unwatched
+
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+# Their readers are compiled, and raise no audit event.
+_READ_UNSEEN = (".safetensors", ".h5", ".hdf5", ".onnx")
+_SETTINGS_OF_LIBRARIES = ("mne-python.json",)
+
+_read_by: dict[str, dict[str, str | None]] = defaultdict(dict)  # by module: each file's checksum
+_written: set[str] = set()
+
+
+def own_sources(recipe: Recipe) -> list[Path]:
+    """Return the user's modules behind the steps, and behind any setting that names one."""
+    names = [f"{step['from']}.{step['name']}" for step in recipe.steps]
+    if not own_modules([*names, *filter(lambda text: "." in text, _settings(recipe))]):
+        return []  # so that a library's `metric: riemann` is not taken for a riemann.py
+    return own_modules([*names, *_settings(recipe)])
+
+
+def named_files(recipe: Recipe) -> list[Path]:
+    """Return the files that the settings name, seen from here or from the user's modules."""
+    found = []
+    for folder in _folders(own_sources(recipe)):
+        for text in filter(None, _settings(recipe)):
+            with suppress(OSError, ValueError, RuntimeError):  # most text is no path
+                path = folder / Path(os.path.expandvars(text)).expanduser()
+                if path.is_file():
+                    found.append(path)
+                elif path.is_dir():
+                    found += sorted(p for p in path.iterdir() if p.suffix in _READ_UNSEEN)
+    return list(dict.fromkeys(found))
+
+
+def forget_named_files(recipe: Recipe) -> None:
+    """They are in this pipeline's key, and no concern of others that share its modules."""
+    for path in named_files(recipe):
+        for read in _read_by.values():
+            read.pop(str(path), None)
+
+
+def files_read(recipe: Recipe) -> FilesRead | None:
+    """Return what the user's code in this pipeline has read, beyond its imports."""
+    sources = own_sources(recipe)
+    read: dict[str, str | None] = {}
+    pending = list(map(str, sources))
+    while pending:
+        new = {
+            path: content for path, content in _read_by[pending.pop()].items() if path not in read
+        }
+        read |= new
+        pending += new  # a helper that was loaded by its path reads files too
+    forget_named_files(recipe)
+    known = {*map(str, sources), *_written}
+    if not (read := {path: content for path, content in read.items() if path not in known}):
+        return None
+    return FilesRead(checksums=read, folders=list(map(str, _folders(sources))))
+
+
+class FileChanges:
+    """Compares what the fits of one pipeline read with the files as they are now."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        sources = own_sources(recipe)
+        self.are_possible = bool(sources)
+        self._folders, self._checksum = _folders(sources), cache(checksum)
+
+    def since(self, read: FilesRead | None) -> list[list[str]]:
+        """Return the name and the present checksums of each file that has changed."""
+        if read is None:
+            return []
+        changed = []
+        for name, content in sorted(read.checksums.items()):
+            places = {Path(name)}
+            # In a copy of the project the same code reads the copy's file.
+            for old, new in zip(read.folders, self._folders, strict=False):
+                with suppress(ValueError):  # on another drive
+                    places.add(Path(os.path.normpath(new / os.path.relpath(name, old))))
+            present = set(filter(None, map(self._checksum, places)))
+            if present != set(filter(None, [content])):
+                changed.append([Path(name).name, *sorted(present)])
+        return changed
+
+
+def _folders(sources: list[Path]) -> list[Path]:
+    return [Path.cwd(), *(source.parent for source in sources)]
+
+
+def _settings(recipe: Recipe) -> Iterator[str]:
+    def texts(value: Any) -> Iterator[str]:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list | tuple):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from texts(item)
+
+    return texts([[s.get("parameters") for s in recipe.steps], recipe.param_grid, recipe.space])
+
+
+def _readers(frame: FrameType | None) -> set[str]:
+    """Return the user's modules that lie on the stack between this package and the frame."""
+    found: set[str] = set()
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if file.startswith(_PACKAGE):
+            return found
+        if frame.f_globals.get("__name__") == "linecache":  # source for a warning's text
+            break
+        if not file.startswith("<") and not is_unwatched(file):
+            found.add(str(Path(file).absolute()))
+        frame = frame.f_back
+    return set()
+
+
+@lru_cache(256)
+def _checksum_in_state(path: str, state: str) -> str | None:
+    return checksum(Path(path))
+
+
+def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event != "open" or isinstance(arguments[0], int):
+        return
+    path = Path(os.fsdecode(arguments[0])).absolute()
+    if is_unwatched(str(path)):
+        return
+    writes = arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if path.suffix == ".pyc" and not writes:
+        with suppress(ValueError):
+            path = Path(source_from_cache(str(path)))
+            _read_by.pop(str(path), None)  # it is loaded anew
+    is_ours = str(path).startswith(_PACKAGE) or "__pycache__" in path.parts
+    if is_ours or path.name in _SETTINGS_OF_LIBRARIES:
+        return
+    for reader in _readers(sys._getframe().f_back):
+        if writes:
+            _written.add(str(path))
+        else:
+            _read_by[reader][str(path)] = _checksum_in_state(str(path), str(file_state(path)))
+
+
+sys.addaudithook(_on_audit)

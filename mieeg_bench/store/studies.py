@@ -1,0 +1,146 @@
+"""The studies that a run folder has held, and which of them its results show."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.files import PARTIAL, remove, write_text
+from mieeg_bench.store.damage import DamagedFile
+from mieeg_bench.store.records import FORMAT, ControlRecord, Manifest
+
+_CONTROLS = TypeAdapter(list[ControlRecord])
+HasFold = Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class StoredStudy:
+    manifest_path: Path
+    controls_path: Path
+
+    def manifest(self) -> Manifest:
+        try:
+            content = json.loads(self.manifest_path.read_bytes())
+            if content["format"] <= FORMAT:
+                return Manifest.model_validate(content)
+        except (ValueError, KeyError, TypeError):
+            raise DamagedFile(self.manifest_path) from None
+        raise InputError(
+            f"{self.manifest_path} has format {content['format']}, and this release reads up to "
+            f"{FORMAT}. Upgrade mieeg-bench."
+        )
+
+    def controls(self) -> list[ControlRecord]:
+        try:
+            return _CONTROLS.validate_json(self.controls_path.read_bytes())
+        except FileNotFoundError:
+            return []
+        except ValueError:
+            raise DamagedFile(self.controls_path) from None
+
+    def save_controls(self, controls: list[ControlRecord]) -> None:
+        write_text(self.controls_path, _CONTROLS.dump_json(controls).decode())
+
+    def damaged(self) -> list[Path]:
+        found = []
+        for path, read in (self.manifest_path, self.manifest), (self.controls_path, self.controls):
+            try:
+                if path.exists():
+                    read()
+            except DamagedFile:
+                found.append(path)
+        return found
+
+
+class Studies:
+    """The current study is the last one started. The folds of the earlier ones stay on disk."""
+
+    def __init__(self, store: Path) -> None:
+        self.current = StoredStudy(store / "manifest.json", store / "controls.json")
+        self._earlier = store / "earlier"
+        self._refits = store / "refits"
+        self._exported = store / "exported"  # names an earlier study whose results still stand
+
+    def all(self) -> list[StoredStudy]:
+        names = sorted(path.name for path in self._earlier.glob("*.json"))
+        return [*(self._named(n) for n in names if not n.startswith(PARTIAL)), self.current]
+
+    def get(self, number: int) -> StoredStudy:
+        if not 1 <= number <= len(studies := self.all()):
+            raise InputError(f"--study: choose from 1 to {len(studies)}. `--study 0` lists them.")
+        return studies[number - 1]
+
+    def listing(self, has_fold: HasFold) -> list[str]:
+        lines, standing = [], self.standing(has_fold)
+        for number, study in enumerate(self.all(), start=1):
+            with suppress(DamagedFile):
+                manifest = study.manifest()
+                done = sum(has_fold(entry.key) for entry in manifest.entries)
+                name = self._current_name() if study == self.current else study.manifest_path.name
+                started = f"{name[:10]} {name[11:13]}:{name[13:15]} UTC"
+                pipelines = ", ".join(pipeline.name for pipeline in manifest.pipelines)
+                lines.append(
+                    f"{number}: {manifest.study['name']}, started {started}, {done} of "
+                    f"{len(manifest.entries)} fits of {pipelines}{' (shown)' * (study == standing)}"
+                )
+        return lines
+
+    def refits(self) -> int:
+        return sum(path.name.isdigit() for path in self._refits.glob("*"))
+
+    def note_refits(self, number: int) -> None:
+        """Count in empty files, so that no damage can bring back the fits that were forced out."""
+        if number:
+            write_text(self._refits / str(number), "")
+
+    def exported(self) -> StoredStudy:
+        """Return the study that the folder's tables and report were last written for."""
+        name = self._exported.read_text("utf-8", "replace") if self._exported.exists() else ""
+        return next((own for own in self.all() if own.manifest_path.name == name), self.current)
+
+    def standing(self, has_fold: HasFold) -> StoredStudy:
+        """Return the current study, unless its gaps would take the place of finished results."""
+        if (exported := self.exported()) == self.current or exported.damaged():
+            return self.current
+        old, new = (_finished(study.manifest(), has_fold) for study in (exported, self.current))
+        loses = any(finished and not new.get(pair) for pair, finished in old.items())
+        return exported if loses and not all(new.values()) else self.current
+
+    def shows_other_than(self, study: StoredStudy) -> bool:
+        exported = self.exported().manifest_path
+        return exported.read_bytes() != study.manifest_path.read_bytes()
+
+    def retire_current(self, has_results: bool) -> None:
+        """Copy the current study to the earlier ones. Any step can be interrupted and repeated."""
+        earlier = self._named(self._current_name())
+        with suppress(DamagedFile):
+            if self.current.controls_path.exists():
+                earlier.save_controls(self.current.controls())
+        write_text(earlier.manifest_path, self.current.manifest_path.read_text("utf-8"))
+        if has_results and self.exported() == self.current:
+            write_text(self._exported, earlier.manifest_path.name)
+        remove(self.current.controls_path)
+
+    def forget_exported(self) -> None:
+        remove(self._exported)
+
+    def _current_name(self) -> str:
+        started = datetime.fromtimestamp(self.current.manifest_path.stat().st_mtime, UTC)
+        return f"{started:%Y-%m-%dT%H%M%S.%f}.json"
+
+    def _named(self, name: str) -> StoredStudy:
+        return StoredStudy(self._earlier / name, self._earlier / "controls" / name)
+
+
+def _finished(manifest: Manifest, has_fold: HasFold) -> dict[tuple[str, str], bool]:
+    """Tell for each dataset and pipeline whether it has all its fits."""
+    found: dict[tuple[str, str], bool] = defaultdict(lambda: True)
+    for entry in manifest.entries:
+        found[entry.dataset, entry.pipeline] &= has_fold(entry.key)
+    return dict(found)
