@@ -75,7 +75,7 @@ def _latencies(network: str, raw: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _prepared(raw: np.ndarray) -> np.ndarray:
-    """Filter and resample with the paradigm's filters."""
+    """Filter and resample one trial by itself."""
     filtered = sosfiltfilt(_BAND_PASS["sos"], raw, padlen=_BAND_PASS["padlen"])
     return resample_poly(filtered, 25, 16, axis=-1, padtype="antireflect").astype(np.float32)
 

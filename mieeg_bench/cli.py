@@ -85,16 +85,12 @@ def run(
 
 def _show_scores(folder: Path) -> None:
     from mieeg_bench.ledger import Ledger
-    from mieeg_bench.report import summarize
+    from mieeg_bench.report.runs import from_runs
+    from mieeg_bench.report.terminal import score_table
     from mieeg_bench.store import RunFolder
 
-    for dataset, scores in summarize(RunFolder(folder).read()).groupby("dataset", sort=False):
-        table = Table("Pipeline", "Accuracy, %", "Kappa", "F1, %", title=str(dataset))
-        for row in scores.itertuples():
-            cells = f"{100 * row.accuracy:.1f}", f"{row.kappa:.2f}", f"{100 * row.f1:.1f}"
-            gap = (f"{row.missing_folds} folds missing", "", "")
-            table.add_row(row.pipeline, *(gap if row.missing_folds else cells))
-        console.print(table)
+    for scores in from_runs([RunFolder(folder).read()]).datasets:
+        console.print(score_table(scores))
     print(f"Report: {Ledger(folder / 'report', 'report').latest('index.html')}")
     print(f"MLflow: mieeg-bench ui {shlex.quote(str(folder))}")
 

@@ -80,7 +80,7 @@ def _training(comparison: Comparison) -> list[str]:
         settings = record.steps[-1].get("parameters", {})
         if "max_epochs" not in settings or "validation" not in settings:
             continue
-        text = "AdamW" if settings.get("optimizer") == "adamw" else "Adam"
+        text = "AdamW" if settings.get("solver") == "adamw" else "Adam"
         text += f" (learning rate {settings['lr']:g}, batches of up to {settings['batch_size']}"
         if settings.get("weight_decay"):
             text += f", weight decay {settings['weight_decay']:g}"

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from rich.console import Console
 
 from mieeg_bench.report import page as page_module
 from mieeg_bench.report import summarize, write_report
@@ -15,6 +16,7 @@ from mieeg_bench.report.results_file import from_file, from_frame
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.statistics import rank_over_datasets
 from mieeg_bench.report.tables import NAMES, Tables
+from mieeg_bench.report.terminal import score_table
 from tests.fake_runs import fake_run, results_frame
 from tests.labelled_runs import guessing, knowing, labelled_run, majority, session
 
@@ -172,5 +174,15 @@ def test_the_methods_name_the_filter_and_the_optimizer(tmp_path, kind, optimizer
     run = fake_run(tmp_path)
     run.manifest.study["trials"]["filter"] = kind
     settings = {"max_epochs": 3, "validation": 0, "batch_size": 8}
-    run.manifest.pipelines[0].steps[-1]["parameters"] |= settings | {"optimizer": optimizer}
+    run.manifest.pipelines[0].steps[-1]["parameters"] |= settings | {"solver": optimizer}
     assert re.search(words, methods(from_runs([run]), False))
+
+
+def test_the_terminal_states_chance_and_names_who_gives_one_class(unequal):
+    with (console := Console(width=200, markup=False)).capture() as printed:
+        console.print(score_table(from_runs([unequal]).datasets[0]))
+    text = " ".join(printed.get().split())
+    assert "Pipeline ┃ Balanced accuracy, % ┃ Accuracy, % ┃" in text
+    assert "Vote (gives one class) │ 50.0 │ 80.0 │ 0.00 │" in text
+    assert "CSP (not above chance)" in text
+    assert re.search(r"Chance is 50.0\s%", text)

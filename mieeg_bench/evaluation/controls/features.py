@@ -121,7 +121,7 @@ def _too_close(trials: SubjectTrials, source: Source, start: float) -> pd.MultiI
     first, last = source.dataset.interval
     length = max(last - first, source.paradigm.window(source.dataset)[1])
     cues = pd.DataFrame([*trials.table.to_dict("records"), *trials.dropped])
-    cues = cues.drop_duplicates(_IDENTITY).sort_values("onset")
+    cues = cues.dropna(subset="onset").drop_duplicates(_IDENTITY).sort_values("onset")
     rest = cues.groupby(["session", "run"])["onset"].diff() + start - length
     return _identities(cues[rest < -0.5 / trials.info.sfreq])
 
@@ -133,8 +133,7 @@ def _band_power(trials: SubjectTrials, low: float | None, high: float | None) ->
     values = np.log(spectrum[..., inside].sum(-1) + _TINY)
     if not low:  # with no high-pass, the pipelines see the offsets too
         values = np.hstack([values, signal.mean(-1)])
-    padding = ~np.ptp(signal, axis=-1).any(-1)  # some datasets put zeros between their epochs
-    return pd.DataFrame(values, _identities(trials.table))[~padding]
+    return pd.DataFrame(values, _identities(trials.table))
 
 
 def _identities(table: pd.DataFrame) -> pd.MultiIndex:
