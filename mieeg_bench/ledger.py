@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 from collections import defaultdict
@@ -25,19 +24,22 @@ def to_stderr(text: str) -> None:
 class Ledger:
     """The files of one kind, such as "report", that were written below a folder.
 
-    A line holds a kind, a relative name and a checksum. Lines are only added, and before their
-    files are written, so neither a kill nor a second writer makes a file of ours look edited.
+    A line holds a kind, a relative name, a checksum and the name that the file stands in for. Lines
+    are only added, and before their files are written, so neither a kill nor a second writer
+    makes a file of ours look edited.
     """
 
     def __init__(self, folder: Path, kind: str, say: Say = to_stderr) -> None:
         self.folder, self.kind, self.say = folder, kind, say
         self.written: dict[str, set[str]] = defaultdict(set)
+        self._meant: dict[str, str] = {}  # differs from the name for a file beside the user's
         path = folder / LEDGER
         for line in path.read_bytes().splitlines() if path.is_file() else ():
             with suppress(ValueError, TypeError):  # a line that a crash cut short
-                of_kind, name, content = json.loads(line)
+                of_kind, name, content, meant = json.loads(line)
                 if of_kind == kind and _stays_inside(name):
                     self.written[name].add(content)
+                    self._meant[name] = meant
 
     def owns(self, name: str) -> bool:
         """Tell whether the file is there as it was written."""
@@ -52,23 +54,25 @@ class Ledger:
 
     def latest(self, name: str) -> Path:
         """Return the file that holds what was last written as `name`."""
-        beside = (own for own in self.written if own != name and _first_name(own) == name)
+        beside = (own for own, meant in self._meant.items() if own != name == meant)
         return self.folder / next(filter(self.owns, beside), name)
 
     def is_behind(self) -> bool:
         """Tell whether a file of ours still has its newer content beside it."""
         return any(
-            (first := _first_name(name)) != name and self.owns(name) and self.owns(first)
-            for name in self.written
+            meant != name and self.owns(name) and self.owns(meant)
+            for name, meant in self._meant.items()
         )
 
-    def record(self, files: Mapping[str, Path]) -> None:
+    def record(self, files: Mapping[str, Path], in_place_of: str | None = None) -> None:
         """Count each name as ours whenever it has the content of the file given for it."""
         lines = ""
         for name, file in files.items():
-            if (content := checksum(file)) and content not in self.written[name]:
+            content, meant = checksum(file), in_place_of or name
+            if content and (content not in self.written[name] or self._meant[name] != meant):
                 self.written[name].add(content)
-                lines += f"\n{json.dumps([self.kind, name, content])}"
+                self._meant[name] = meant
+                lines += f"\n{json.dumps([self.kind, name, content, meant])}"
         if lines:
             self.folder.mkdir(parents=True, exist_ok=True)
             with (self.folder / LEDGER).open("ab", buffering=0) as ledger:
@@ -87,7 +91,7 @@ class Ledger:
             self.record({name: file for name, file in files.items() if self.may_write(name)})
             placed = {self._place(name, file) for name, file in files.items()}
         for name in self.written.keys() - placed - files.keys():
-            if (replace_all or _first_name(name) in files) and self.owns(name):
+            if (replace_all or self._meant.get(name) in files) and self.owns(name):
                 with suppress(PermissionError):
                     (self.folder / name).unlink()
 
@@ -104,8 +108,9 @@ class Ledger:
             path = self.folder / place
             if checksum(path) == checksum(file):
                 break
-            if self.may_write(place):
-                self.record({place: file})
+            is_free = place == name or not path.exists() or self._meant.get(place) == name
+            if is_free and self.may_write(place):
+                self.record({place: file}, name)
                 try:
                     with atomic(path) as partial:
                         shutil.copyfile(file, partial)
@@ -130,10 +135,6 @@ def _names_for(name: str) -> Iterator[str]:
     path = PurePosixPath(name)
     for number in count(1):
         yield str(path.with_suffix(f".new{number if number > 1 else ''}{path.suffix}"))
-
-
-def _first_name(name: str) -> str:
-    return re.sub(r"\.new\d*(?=(\.[^./]*)?$)", "", name)
 
 
 def _stays_inside(name: str) -> bool:

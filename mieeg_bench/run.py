@@ -1,5 +1,6 @@
 """The whole flow, from a study file to its report."""
 
+import os
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from mieeg_bench.report import write_report
 from mieeg_bench.store import Run, RunFolder
 from mieeg_bench.study import load_study
 from mieeg_bench.tracking import log_run
+from mieeg_bench.tracking.connection import DATABASE
 from mieeg_bench.watching import watching
 
 
@@ -66,8 +68,9 @@ def run_study(
                 reporter.say(f"{damaged} is damaged, and is made again.")
                 folder.discard(damaged)
             reporter.say("\n".join(account(folder, manifest)))
+            controls = run_controls(plan, data_dir)  # first, so that no study lacks its cautions
             folder.save_manifest(manifest)
-            folder.save_controls(controls := run_controls(plan, data_dir))
+            folder.save_controls(controls)
             for control in (control for control in controls if control.beats_chance):
                 reporter.say(f"On {control.dataset}, {control.sees} beats chance. See the report.")
             failures = run_missing(plan, folder, jobs, device, reporter, scheduler, workers)
@@ -113,4 +116,7 @@ def _log(run: Run, reporter: Reporter) -> None:
     try:
         log_run(run)
     except Exception as error:  # the results are safe, and the next run logs them
-        reporter.say(f"MLflow was not updated: {error}\nRun the study again to fill it in.")
+        cure = "Run the study again to fill it in."
+        if not os.environ.get("MLFLOW_TRACKING_URI"):
+            cure += f" If {run.folder.path / DATABASE} is damaged, delete it first."
+        reporter.say(f"MLflow was not updated: {error}\n{cure}")

@@ -26,6 +26,11 @@ def trials_of(sessions, subject="1"):
     return pd.DataFrame(rows).assign(trial=range(len(rows)))
 
 
+def in_random_order(trials):
+    """Number the trials so that their classes do not come in blocks."""
+    return trials.assign(trial=np.random.default_rng(0).permutation(len(trials)))
+
+
 def majority(trials, rng):
     return trials.groupby("session")["label"].transform(lambda labels: labels.mode()[0])
 

@@ -54,6 +54,14 @@ def test_kinds_that_share_a_folder_leave_each_other_alone(tmp_path):
     assert texts(tmp_path) == {"p.csv": "1", "q.csv": "1", "p.new.csv": "2"}
 
 
+def test_a_name_that_only_looks_like_a_side_copy_stays(tmp_path):
+    for name in ("p.csv", "p.new.csv", "p.csv"):
+        with (ledger := Ledger(tmp_path, "predictions")).writing(replace_all=False) as draft:
+            (draft / name).write_text(name)
+    assert texts(tmp_path) == {"p.csv": "p.csv", "p.new.csv": "p.new.csv"}
+    assert ledger.latest("p.csv") == tmp_path / "p.csv"
+
+
 def test_a_link_and_a_folder_under_one_of_our_names_stay(tmp_path):
     write(tmp_path, {"a.csv": "1"})
     (tmp_path / "a.csv").rename(tmp_path / "paper.csv")
@@ -91,7 +99,7 @@ def test_an_end_at_any_step_makes_no_file_look_edited(tmp_path, monkeypatch):
 def test_a_ledger_that_names_files_elsewhere_deletes_none(tmp_path):
     (mine := tmp_path / "mine").write_text("1")
     (folder := tmp_path / "report").mkdir()
-    lines = [["report", name, sha256(b"1").hexdigest()] for name in ("../mine", str(mine))]
+    lines = [["report", name, sha256(b"1").hexdigest(), name] for name in ("../mine", str(mine))]
     (folder / LEDGER).write_text("\n".join(map(json.dumps, lines)))
     write(folder, {"a": "1"})
     assert mine.exists()

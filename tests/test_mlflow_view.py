@@ -8,7 +8,10 @@ from tests.fake_runs import fake_run
 from tests.mlflow_server import serving
 
 HITS = {"CSP": 11, "a_b & <c> 100%": 17, "=1+1": 13}  # of 20 trials
-ACCURACIES = {f"{name} (simulated)": hits / 20 for name, hits in HITS.items()}
+ACCURACIES = {
+    f"{name} (simulated{', not above chance' * (hits < 17)})": hits / 20
+    for name, hits in HITS.items()
+}
 
 # MLflow's markup does not keep a metric's cells in one row, so read the line as the eye does.
 RIGHT_OF = """heading => {

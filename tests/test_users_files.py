@@ -4,6 +4,7 @@ import os
 import shutil
 import tarfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -128,6 +129,29 @@ def test_finished_results_stand_until_the_run_after_an_upgrade_has_its_own(
     assert RunFolder(RUN).read(1).controls == [control]
 
 
+def test_a_study_that_is_stopped_in_its_controls_keeps_the_earlier_cautions(quick, monkeypatch):
+    quick()
+    RunFolder(RUN).save_controls([control := ControlRecord(control="eyes", dataset="x", sees="")])
+    monkeypatch.setattr(
+        "mieeg_bench.evaluation.controls.run_controls", Mock(side_effect=KeyboardInterrupt)
+    )
+    quick(pipelines=BOTH)
+    assert RunFolder(RUN).read().controls == [control]
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_results_with_a_gap_stand_while_the_next_study_has_fewer(quick, monkeypatch, damaged):
+    with monkeypatch.context() as patch, pytest.raises(RunError):
+        fail_after_one_fit(patch, TypeError)
+        quick()
+    monkeypatch.setattr(workers, "run_task", Mock(side_effect=KeyboardInterrupt))
+    quick(seeds=[5])
+    if damaged:
+        (RUN / "store/exported").write_text("")
+    assert "earlier results stand" in command("report", RUN)
+    assert len(pd.read_csv("run/results.csv")) == 1
+
+
 def test_a_table_that_excel_has_open_is_replaced_once_it_is_closed(quick, monkeypatch):
     quick()
     replace = Path.replace
@@ -155,6 +179,8 @@ def test_explaining_again_keeps_edits_and_another_study_drops_the_rest(quick, mo
     mine = put(folder := RUN / "report/explain", "notes.txt", "1-removal.png")
     assert "A caption." in explain_run(RunFolder(RUN).read()).read_text("utf-8")
     assert beside(folder) == {"1-removal.new.png"}
+    quick(name="renamed")
+    assert "A caption." in (RUN / "report/index.html").read_text("utf-8")
     quick(pipelines=["CSP"])
     assert {name: c for name, c in contents(folder).items() if name[0] != "."} == mine
     assert "A caption." not in (RUN / "report/index.html").read_text("utf-8")

@@ -38,6 +38,7 @@ from mieeg_bench.datasets.causes import (
 )
 from mieeg_bench.errors import InputError
 
+_RECORDINGS = (".mat", ".edf", ".bdf", ".gdf", ".set", ".vhdr", ".fif", ".zip", ".gz")
 _SECONDS = 5, 120  # to connect, and between two pieces of an answer
 
 
@@ -99,6 +100,12 @@ def _other_reason(dataset: BaseDataset, error: BaseException, watch: "_Downloads
         )
     if watch.refused is None and isinstance(error, FileNotFoundError | DatasetDownloadError):
         return str(error)
+    data = [file for file in list(watch.read) if file.suffix in _RECORDINGS and file.is_file()]
+    if data and _cause(error, watch) is None and not isinstance(error, InputError | MemoryError):
+        return (
+            f"loading failed after {data[-1]} was opened ({type(error).__name__}: {error}). "
+            "If that file is empty or cut short, fetch it anew."
+        )
     return None
 
 
@@ -156,6 +163,7 @@ class _Downloads:
     def __init__(self, allowed: bool) -> None:
         self.allowed = allowed
         self.url = self._method = ""
+        self._saving = ""  # the suffix of the file that pooch is fetching
         self.files: dict[str, Path] = {}
         self.refused: Cause | None = None  # if the last answer was an error
         self.read: dict[Path, None] = {}
@@ -205,11 +213,14 @@ class _Downloads:
         if not self.allowed:
             raise self._stop(DRY_RUN)
         try:
+            self._saving = Path(file).suffix
             call(url, file, *args, **kwargs)
         except requests.HTTPError:
             raise  # the server answered, and the loader may know another address
         except (OSError, ValueError) as error:  # ValueError: the checksum differs
             raise self._stop(cause_of(error)) from error
+        finally:
+            self._saving = ""
 
     def _send(self, call: Any, session: Any, request: Any, **kwargs: Any) -> Any:
         self.url, self._method = request.url, request.method
@@ -236,13 +247,19 @@ class _Downloads:
                 held.append(chunk)
                 start += chunk if isinstance(chunk, bytes) else chunk.encode()
             if answer.status_code in (200, 202):
-                if is_web_page(start):
+                if self._is_message(start, answer.headers.get("Content-Type", "")):
                     raise self._stop(WEB_PAGE)
                 if not start and self._method == "GET":
                     raise self._stop(EMPTY)
             yield from chain(held, chunks)
         except requests.RequestException as error:
             raise self._stop(cause_of(error)) from error
+
+    def _is_message(self, start: bytes, kind: str) -> bool:
+        """The stated type alone is often wrong, and a loader may ask for JSON on purpose."""
+        first = start.lstrip()[:1]
+        unasked_json = "json" in kind and first == b"{" and self._saving not in ("", ".json")
+        return is_web_page(start) or ("html" in kind and first == b"<") or unasked_json
 
     def _mkdir(self, call: Any, path: Any, *args: Any, **kwargs: Any) -> None:
         call(path, *args, **kwargs)

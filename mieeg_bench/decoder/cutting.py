@@ -23,6 +23,7 @@ from mieeg_bench.study.loading import blaming
 
 Groups = Sequence[Sequence[str]]
 
+_RESAMPLED = " If the trigger has a rate of its own, pass the file's path: a Raw has resampled it."
 UNIT_ADVICE = "State the unit of its numbers with --unit, such as `--unit uV`."
 
 
@@ -54,6 +55,8 @@ def cut_recording(
             raise InputError(
                 f"it has none of the markers {', '.join(key for keys in groups for key in keys)}. "
                 f"{list_markers(present)} Name those of the trials with --events."
+                + _RESAMPLED
+                * (source.path is None)
             )
         if unit is None and isinstance(recording, Path):
             unit = card.reading.unit

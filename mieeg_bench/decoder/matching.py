@@ -23,8 +23,7 @@ def match_channels(
     names = {_key(name): name for name in (*(settings.montage or settings.channels), *sites)}
     present = defaultdict(list)
     for label, name, kind in name_channels(source, reading.rename, reading.exclude):
-        if kind != "trigger":
-            present[_key(name)].append(label)
+        present[_key(name)].append(label)
         if kind == "eeg" and bad_channels and settings.montage is None:
             names.setdefault(_key(name), name)  # an interpolation draws on the whole cap
 

@@ -48,7 +48,7 @@ class SubjectTrials:
 
     def path(self, features: Features | None) -> Path:
         if features is None:
-            return self.folder / f"{self.key}.npy"
+            return self.folder / f"{self.key}.trials.npy"
         code = code_digest("signal", *_CODE)
         form = digest(type(features).__name__, asdict(features), code)  # type: ignore[call-overload]
         return self.folder / f"{self.key}-{form}.npy"

@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from mieeg_bench.signal.mapped import MappedTrials
 from mieeg_bench.signal.trials import TrialInfo, Trials
+from mieeg_bench.store.chance import Chance
 from mieeg_bench.study.pipelines import Recipe
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.checkpoint import Checkpoint
@@ -42,6 +43,11 @@ class Side:
 
     def take(self, rows: np.ndarray) -> "Side":
         return replace(self, table=self.table.iloc[rows])
+
+    @property
+    def unequal(self) -> bool:
+        """Whether accuracy would favour a model that gives the largest class."""
+        return Chance(self.table.assign(fold=0)).unequal
 
     def mapped(self) -> MappedTrials:
         subjects, rows = self.table["subject"].to_numpy(), self.table["trial"].to_numpy()
@@ -68,6 +74,8 @@ def fit_pipeline(
 ) -> Pipeline:
     """Return the fitted pipeline, which predicts each class's position in `classes`."""
     estimator = recipe.build(seed, device)
+    if recipe.param_grid and train.unequal:
+        estimator.set_params(scoring="balanced_accuracy")
     resuming = {}
     if recipe.network is not None and not recipe.param_grid:
         resuming[f"{estimator.steps[-1][0]}__checkpoint"] = checkpoint

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
+from hashlib import sha256
 from importlib.util import source_from_cache
 from pathlib import Path
 from types import FrameType
@@ -24,6 +25,7 @@ from mieeg_bench.watching import file_state, is_unwatched
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 # Their readers are compiled, and raise no audit event.
 _READ_UNSEEN = (".safetensors", ".h5", ".hdf5", ".onnx")
+_LISTERS = ("glob", "os", "pathlib")
 _SETTINGS_OF_LIBRARIES = ("mne-python.json",)
 
 _read_by: dict[str, dict[str, str | None]] = defaultdict(dict)  # by module: each file's checksum
@@ -49,7 +51,7 @@ def named_files(recipe: Recipe) -> list[Path]:
                     found.append(path)
                 elif path.is_dir():
                     found += sorted(p for p in path.iterdir() if p.suffix in _READ_UNSEEN)
-    return list(dict.fromkeys(found))
+    return [path for path in dict.fromkeys(found) if str(path) not in _written]
 
 
 def forget_named_files(recipe: Recipe) -> None:
@@ -71,7 +73,7 @@ def files_read(recipe: Recipe) -> FilesRead | None:
         read |= new
         pending += new  # a helper that was loaded by its path reads files too
     forget_named_files(recipe)
-    known = {*map(str, sources), *_written}
+    known = {*map(str, sources), *_written, *(str(Path(path).parent) for path in _written)}
     if not (read := {path: content for path, content in read.items() if path not in known}):
         return None
     return FilesRead(checksums=read, folders=list(map(str, _folders(sources))))
@@ -83,7 +85,7 @@ class FileChanges:
     def __init__(self, recipe: Recipe) -> None:
         sources = own_sources(recipe)
         self.are_possible = bool(sources)
-        self._folders, self._checksum = _folders(sources), cache(checksum)
+        self._folders, self._checksum = _folders(sources), cache(_content)
 
     def since(self, read: FilesRead | None) -> list[list[str]]:
         """Return the name and the present checksums of each file that has changed."""
@@ -132,18 +134,36 @@ def _readers(frame: FrameType | None) -> set[str]:
     return set()
 
 
+def _content(path: Path) -> str | None:
+    """Return a file's checksum, or one of the names in a folder."""
+    if not path.is_dir():
+        return checksum(path)
+    names = sorted(own.name for own in path.iterdir() if not own.name.startswith((".", "__")))
+    return sha256(os.fsencode("/".join(names))).hexdigest()
+
+
+def _note_listing(folder: Path, frame: FrameType | None) -> None:
+    """Code that picks its file from a folder depends on the names there, unlike a library."""
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LISTERS:
+        frame = frame.f_back
+    if frame and (reader := str(Path(frame.f_code.co_filename).absolute())) in _readers(frame):
+        _read_by[reader][str(folder)] = _content(folder)
+
+
 @lru_cache(256)
 def _checksum_in_state(path: str, state: str) -> str | None:
     return checksum(Path(path))
 
 
 def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or isinstance(arguments[0], int):
+    if event not in ("open", "os.listdir", "os.scandir") or isinstance(arguments[0], int):
         return
-    path = Path(os.fsdecode(arguments[0])).absolute()
+    path = Path(os.fsdecode(arguments[0] or ".")).absolute()
     if is_unwatched(str(path)):
         return
-    writes = arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if event != "open":
+        return _note_listing(path, sys._getframe().f_back)
+    writes = arguments[2] & (os.O_WRONLY | os.O_CREAT)
     if path.suffix == ".pyc" and not writes:
         with suppress(ValueError):
             path = Path(source_from_cache(str(path)))

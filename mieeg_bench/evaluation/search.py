@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic import TypeAdapter
 
 from mieeg_bench.clock import working_seconds
@@ -76,14 +77,16 @@ def choose_settings(
 def _accuracy(
     recipe: Recipe, train: Side, folds: list[Split], classes: list[str], seed: int, device: str
 ) -> float:
-    """Return the share of training trials that the fit without them gets right."""
+    """Return the accuracy on the held-out trials, or the balanced one for unequal classes."""
     hits = []
     for fit_rows, held_rows in folds:
         pipeline = fit_pipeline(recipe, train.take(fit_rows), classes, seed, device)
         held = train.take(held_rows)
         predicted, _ = predict(pipeline, held.trials_for(recipe), len(classes))
-        hits.append(np.array(classes)[predicted] == held.table["label"].to_numpy())
-    return float(np.concatenate(hits).mean())
+        labels = held.table["label"].to_numpy()
+        hits.append(pd.Series(np.array(classes)[predicted] == labels, labels))
+    right = pd.concat(hits)
+    return float((right.groupby(level=0).mean() if train.unequal else right).mean())
 
 
 @contextmanager

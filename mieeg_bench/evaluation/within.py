@@ -8,37 +8,15 @@ from moabb.evaluations.splitters import WithinSessionSplitter
 from sklearn.model_selection import LeaveOneGroupOut, TimeSeriesSplit
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.store.permutations import in_blocks
 from mieeg_bench.study.pipelines import SPLIT_SEED
 
 Split = tuple[np.ndarray, np.ndarray]
 
 
 def default_split(table: pd.DataFrame) -> str:
-    """Return "blocks" if the classes come in blocks, where shuffled folds would score the drift.
-
-    The sign is far fewer changes of class than a random order gives (Wald and Wolfowitz's runs
-    test), over the whole dataset or in any one session.
-    """
-    sessions = np.array(
-        [
-            _changes(labels.to_numpy())
-            for _, labels in table.groupby(["subject", "session"])["label"]
-        ]
-    )
-
-    def too_few(seen: float, expected: float, variance: float, deviations: float) -> bool:
-        return seen < 0.75 * expected and expected - seen > deviations * np.sqrt(variance)
-
-    blocked = too_few(*sessions.sum(0), 3) or any(too_few(*row, 4) for row in sessions)  # type: ignore[call-arg]
-    return "blocks" if blocked else "shuffled"
-
-
-def _changes(labels: np.ndarray) -> tuple[float, float, float]:
-    """Return how often the class changes, and that count's mean and variance in a random order."""
-    n, counts = len(labels), np.unique(labels, return_counts=True)[1].astype(float)
-    squares, cubes = (counts**2).sum(), (counts**3).sum()
-    variance = (squares * (squares + n * (n + 1)) - 2 * n * cubes - n**3) / (n**2 * max(n - 1, 1))
-    return (labels[1:] != labels[:-1]).sum(), n - squares / n, max(variance, 0)
+    """Where the classes come in blocks, shuffled folds would score the drift."""
+    return "blocks" if in_blocks(table) else "shuffled"
 
 
 def split_session(trials: pd.DataFrame, split: str, folds: int) -> Iterator[Split]:

@@ -9,18 +9,22 @@ from mieeg_bench.datasets.recordings.reading import is_bad, is_break
 
 NO_SIGNAL = "BAD no signal"
 
+_BREAK = "break in the recording"
 _PADDING = 0.04  # seconds. A dataset's window may just reach into the zeros between its epochs
 
 
-def overlaps(raw: mne.io.BaseRaw, starts: np.ndarray, length: int) -> np.ndarray:
-    """Return why each of these trials cannot be used, or "".
+def overlaps(raw: mne.io.BaseRaw, markers: np.ndarray, first: int, length: int) -> np.ndarray:
+    """Return why each trial, which starts `first` samples after its marker, cannot be used, or "".
 
     MNE compares rounded seconds, and so drops trials that only touch a span.
     """
-    causes = np.full(len(starts), "", object)
+    causes = np.full(len(markers), "", object)
     for start, stop, cause in _bad_spans(raw):
         slack = _PADDING * raw.info["sfreq"] * (cause == "no signal")
-        causes[(start + slack < starts + length) & (stop - slack > starts)] = cause
+        begin, end = first, first + length
+        if cause == _BREAK:  # beyond it, the signal is not that of the marker
+            begin, end = min(begin, 0), max(end, 1)
+        causes[(start + slack < markers + end) & (stop - slack > markers + begin)] = cause
     return causes
 
 
@@ -30,11 +34,11 @@ def _bad_spans(raw: mne.io.BaseRaw) -> Iterator[tuple[int, int, str]]:
         if is_bad(text):
             first, stop = raw.time_as_index([start, start + span["duration"]], use_rounding=True)
             cause = "no signal" if text == NO_SIGNAL else text
-            yield first, stop, "break in the recording" if is_break(text) else cause
+            yield first, stop, _BREAK if is_break(text) else cause
 
 
 def breaks(raw: mne.io.BaseRaw) -> list[int]:
     """Return the samples that do not continue the signal before them."""
-    causes = "no signal", "break in the recording"
+    causes = "no signal", _BREAK
     edges = (edge for *span, cause in _bad_spans(raw) if cause in causes for edge in span)
     return [edge for edge in edges if 0 < edge < raw.n_times]

@@ -12,6 +12,7 @@ from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms.breaks import overlaps
 from mieeg_bench.paradigms.cleaning import name_recording
+from mieeg_bench.paradigms.odd_sizes import dead_trials, odd_sizes
 from mieeg_bench.signal.causal_filter import CausalFilter
 from mieeg_bench.signal.features import Features
 from mieeg_bench.signal.trials import TrialInfo, Trials, channel_indices, with_features
@@ -44,7 +45,7 @@ class CutTrials(FixedTransformer):
         if len(events):
             epochs = self._cut(raw, events)
             lost += self._dropped(raw, events, epochs.drop_log)
-        elif lost:  # MNE makes no epochs of no events, but these must carry the notes
+        elif lost or notes(raw)["warnings"]:  # MNE makes no epochs of no events to carry them
             epochs = mne.EpochsArray(raw.get_data(stop=1)[None], raw.info, verbose="error")
             epochs.drop([0], verbose="error")
         else:
@@ -79,7 +80,7 @@ class CutTrials(FixedTransformer):
             event_repeated="drop",
             verbose="error",
         )
-        causes = overlaps(raw, events[:, 0] - raw.first_samp + first, length)
+        causes = overlaps(raw, events[:, 0] - raw.first_samp, first, length)
         for cause in set(causes[epochs.selection]) - {""}:
             epochs.drop(causes[epochs.selection] == cause, cause, verbose="error")
         if len(epochs) == 0:
@@ -87,8 +88,11 @@ class CutTrials(FixedTransformer):
         if self.backwards:
             values = epochs.get_data(copy=False)
             values[:] = self.backwards.backwards(values, rate)
+        epochs.drop(dead_trials(epochs.get_data(copy=False)), "no signal", verbose="error")
         if self.max_amplitude:
             epochs.drop_bad({"eeg": self.max_amplitude}, verbose="error")
+        if len(epochs):
+            notes(raw)["warnings"] += odd_sizes(epochs.get_data(copy=False), epochs.ch_names)
         if len(epochs) and self.sfreq is not None and self.sfreq != rate:
             return _resample(epochs, self.sfreq, n_times)
         return epochs

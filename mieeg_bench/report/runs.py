@@ -10,6 +10,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.report.protocol import admits_eye_movement, describe
 from mieeg_bench.report.scores import Comparison, Scores, choose_metric
 from mieeg_bench.store import METRICS, DatasetRecord, PipelineRecord, Run
+from mieeg_bench.store.records import UNSTATED_TRAINING
 from mieeg_bench.store.verdicts import Predictions
 
 Part = tuple[Run, DatasetRecord]
@@ -75,7 +76,7 @@ def _bases(runs: list[Run]) -> dict[str, str]:
     for run in runs:
         for pipeline in run.manifest.pipelines:
             owner, first = seen.setdefault(pipeline.name, (run, pipeline))
-            if first.model_dump(include=_SETTINGS) != pipeline.model_dump(include=_SETTINGS):
+            if _settings(first) != _settings(pipeline):
                 raise InputError(
                     f"{owner.folder.path} and {run.folder.path} cannot be pooled: {pipeline.name} "
                     "has other settings in each. Give one of them another `name`."
@@ -87,6 +88,13 @@ def _bases(runs: list[Run]) -> dict[str, str]:
                     "Run the earlier one again, or give one of them another `name`."
                 )
     return {name: p.base for name, (_, p) in seen.items() if p.base in seen and p.base != name}
+
+
+def _settings(pipeline: PipelineRecord) -> dict[str, Any]:
+    settings = pipeline.model_dump(include=_SETTINGS)
+    last = settings["steps"][-1]
+    last["parameters"] = UNSTATED_TRAINING | last.get("parameters", {})
+    return settings
 
 
 def _has_other_code(run: Run, pipeline: PipelineRecord, other: Run, twin: PipelineRecord) -> bool:

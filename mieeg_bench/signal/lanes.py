@@ -4,9 +4,11 @@ Numba does not reliably vectorise loops that update an array in place. LLVM maps
 registers that the processor has.
 """
 
+import logging
 import operator
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 from zlib import crc32
 
@@ -15,11 +17,23 @@ from numba import njit, types
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, models, overload, register_model
 
+log = logging.getLogger(__name__)
+
 WIDTH = 8
 
 Lanes = Any  # exists only in compiled code
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (EOFError, UnpicklingError):
+            log.warning("A compiled file in %s is damaged. It is made again.", self.cache_path)
+            self.flush()
+            return None
 
 
 def compiler(inlined: Iterable[Path] = (Path(__file__),), **options: Any) -> Callable[[Any], Any]:
@@ -31,7 +45,7 @@ def compiler(inlined: Iterable[Path] = (Path(__file__),), **options: Any) -> Cal
 
     def decorate(function: Any) -> Any:
         kernel: Any = njit(nogil=True, error_model="numpy", **options)(function)
-        kernel._cache = FunctionCache(function)
+        kernel._cache = _Cache(function)
         index = kernel._cache._cache_file
         index._source_stamp = index._source_stamp, checksums
         return kernel

@@ -17,6 +17,7 @@ from scipy.fft import dct, idct
 from sklearn.exceptions import ConvergenceWarning
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.signal.lanes import compiler
 
 N_MODES = 4
 ALPHA = 1000.0
@@ -127,7 +128,7 @@ def _decompose(
     return ModeGains(gains, frequencies, n_iter, converged)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@compiler((), fastmath={"reassoc", "contract"})
 def _iterate(
     power: np.ndarray, n_modes: int, alpha: float, tol: float, max_iter: int
 ) -> tuple[np.ndarray, np.ndarray, int, bool]:

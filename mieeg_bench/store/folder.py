@@ -28,6 +28,7 @@ _DATA_FILES = (
     "versions.yml",
 )
 _EXPORTS = (*_DATA_FILES, "study.yml")
+_TAKEN = (*_DATA_FILES, "store/controls.json", "store/stamp.json", "store/failures.log")
 _DROPPED_COLUMNS = ["dataset", "subject", "session", "run", "onset", "label", "reason"]
 _CONTROL_COLUMNS = ["control", "dataset", "subject", "accuracy", "n_trials"]
 _TRIAL_COLUMNS = ["dataset", "subject", "session", "run", "trial", "pipeline", "seed", "fold"]
@@ -80,7 +81,7 @@ class RunFolder:
             self.last_manifest()
         elif self.holds_run():
             self.manifest()
-        elif taken := [name for name in _DATA_FILES if (self.path / name).exists()]:
+        elif taken := [name for name in _TAKEN if (self.path / name).exists()]:
             raise InputError(
                 f"{self.path} is no run folder, and a run would replace its {taken[0]}. "
                 "Choose another folder."

@@ -37,6 +37,10 @@ class DatasetRecord(BaseModel):
     warnings: list[str] = []
 
 
+# The classifier's settings that older records lack, with the values that they trained with.
+UNSTATED_TRAINING = {"solver": "adam"}
+
+
 class PipelineRecord(BaseModel):
     """A pipeline's steps in MOABB's format, with the study's changes applied."""
 

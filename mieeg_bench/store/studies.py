@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from statistics import fmean
 
 from pydantic import TypeAdapter
 
@@ -101,20 +102,24 @@ class Studies:
 
     def exported(self) -> StoredStudy:
         """Return the study that the folder's tables and report were last written for."""
-        name = self._exported.read_text("utf-8", "replace") if self._exported.exists() else ""
-        return next((own for own in self.all() if own.manifest_path.name == name), self.current)
+        if not self._exported.exists():
+            return self.current
+        name, (*earlier, _) = self._exported.read_text("utf-8", "replace"), self.all()
+        named = [own for own in earlier if own.manifest_path.name == name]
+        return (named or earlier or [self.current])[-1]  # the latest, if the name is damaged
 
     def standing(self, has_fold: HasFold) -> StoredStudy:
         """Return the current study, unless its gaps would take the place of finished results."""
         if (exported := self.exported()) == self.current or exported.damaged():
             return self.current
         old, new = (_finished(study.manifest(), has_fold) for study in (exported, self.current))
-        loses = any(finished and not new.get(pair) for pair, finished in old.items())
-        return exported if loses and not all(new.values()) else self.current
+        loses = any(new.get(pair, 0) < share for pair, share in old.items())
+        return exported if loses and min(new.values(), default=1) < 1 else self.current
 
     def shows_other_than(self, study: StoredStudy) -> bool:
-        exported = self.exported().manifest_path
-        return exported.read_bytes() != study.manifest_path.read_bytes()
+        with suppress(DamagedFile):
+            return self.exported().manifest().entries != study.manifest().entries
+        return True
 
     def retire_current(self, has_results: bool) -> None:
         """Copy the current study to the earlier ones. Any step can be interrupted and repeated."""
@@ -138,9 +143,9 @@ class Studies:
         return StoredStudy(self._earlier / name, self._earlier / "controls" / name)
 
 
-def _finished(manifest: Manifest, has_fold: HasFold) -> dict[tuple[str, str], bool]:
-    """Tell for each dataset and pipeline whether it has all its fits."""
-    found: dict[tuple[str, str], bool] = defaultdict(lambda: True)
+def _finished(manifest: Manifest, has_fold: HasFold) -> dict[tuple[str, str], float]:
+    """Return the share of its fits that each dataset and pipeline has."""
+    found = defaultdict(list)
     for entry in manifest.entries:
-        found[entry.dataset, entry.pipeline] &= has_fold(entry.key)
-    return dict(found)
+        found[entry.dataset, entry.pipeline].append(has_fold(entry.key))
+    return {pair: fmean(done) for pair, done in found.items()}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mieeg_bench.store.chance import ALPHA, MUTUAL_VARIANCE, Chance
 from mieeg_bench.store.folder import Run
-from mieeg_bench.store.permutations import mixed_groups, permuted_labels
+from mieeg_bench.store.permutations import keeps_blocks, mixed_groups, permuted_labels
 from mieeg_bench.store.records import DatasetRecord
 
 PERMUTATIONS = 1999
@@ -29,7 +29,8 @@ class Predictions:
         rows = pd.concat([part for part in found if len(part)] or found)
         self.rows = rows.drop_duplicates(["pipeline", "seed", *_TRIAL], ignore_index=True)
         self.trials = self.rows.drop_duplicates(_TRIAL).sort_values(_TRIAL, ignore_index=True)
-        self.chance, self._split = Chance(self.trials, dataset.split == "blocks"), dataset.split
+        self._split, self._whole_blocks = dataset.split, keeps_blocks(self.trials, dataset.split)
+        self.chance = Chance(self.trials, self._whole_blocks)
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -70,7 +71,7 @@ class Predictions:
         credit *= self._weights(classes)
 
         folds = self.trials.groupby(["subject", "session", "fold"])["label"].nunique()
-        whole_blocks = self._split == "blocks" or folds.max() < 2
+        whole_blocks = self._whole_blocks or folds.max() < 2
         totals = np.zeros((len(names), 1 + PERMUTATIONS))
         for rows, labels in permuted_labels(self.trials, PERMUTATIONS, whole_blocks, seed=0):
             totals += sum(credit[:, rows, k] @ (labels == k) for k in range(len(classes)))

@@ -108,6 +108,8 @@ def test_no_request_goes_out_as_python_requests(server, folder, kind):
         ({"status": 503, "body": PAGE}, "status 503: it is busy or down. Try again later"),
         ({"body": PAGE, "kind": "text/html"}, "a web page in place of the file"),
         ({"body": b"\xef\xbb\xbf<HTML lang=en>" + b" " * 5000}, "a web page in place of the file"),
+        ({"body": b"<title>Wait</title>", "kind": "text/html"}, "a web page in place of the file"),
+        ({"body": b'{"message": "rate limit"}', "kind": "application/json"}, "a web page in place"),
         ({"status": 202, "body": b""}, "an empty file"),
         ({"withheld": 10}, "broke off"),
         ({"scheme": "https"}, "no secure connection"),
@@ -259,4 +261,10 @@ def test_a_mirror_that_fails_gives_its_cause(tmp_path, monkeypatch):
     dataset = BNCI2014_001()
     expected = "(?s)cannot be reached.*original host is tried too"
     with data_folder(tmp_path), pytest.raises(MissingData, match=expected), fetching(dataset, 1):
+        dataset.get_data([1])
+
+
+def test_an_empty_recording_is_named(server, folder):
+    (file := Path(fetch(dataset := BNCI2014_001())[0])).write_bytes(b"")
+    with pytest.raises(MissingData, match=file.name), fetching(dataset, 1):
         dataset.get_data([1])

@@ -34,7 +34,7 @@ def write(root, subject=1, conditions=("pre", "mises"), markers=MARKERS):
 
 def load(root, dataset, subject=1):
     with data_folder(root):
-        return ImageryTrials().get_data(dataset, [subject])
+        return ImageryTrials(filter="iir").get_data(dataset, [subject])
 
 
 def test_trials_hold_the_scalps_microvolts_despite_offsets_of_400_mv(tmp_path):

@@ -29,7 +29,7 @@ from tests.lab_files import (
     trigger,
     write_edf,
 )
-from tests.studies import fit_only
+from tests.studies import fit_only, plan_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::mieeg_bench.datasets.notes.DataWarning")
 
@@ -234,6 +234,77 @@ def test_files_from_real_amplifiers_open(real_data):
     assert pd.Series(raw.annotations.description).value_counts().to_dict() == {"a": 40, "b": 40}
     raw = first_run("openvibe.gdf", {33025: "a", 33027: "b"})
     assert (raw.ch_names, len(raw.annotations)) == (["Cz"], 20)
+
+
+@pytest.mark.parametrize("spelling", ["EEG.{}", "EEG{}", "{}-A1A2", "{}_A1", "5-{}", "{} (uV)"])
+def test_a_muscle_lead_is_left_out_however_the_electrodes_are_spelt(tmp_path, spelling):
+    names = [spelling.format(name) for name in NAMES]
+    write_edf(tmp_path / "1.edf", noise(), names=names, extra=[other("FDI_L")])
+    assert list(collect(tmp_path).joined()[0].info.ch_names) == names
+
+
+def test_markers_in_another_case_or_encoding_and_a_run_without_any_event_are_named(tmp_path):
+    events = {"Füße": "left", "hand": "right"}
+    markers = [(onset, {"1": "Füße", "2": "cue/hand"}[text]) for onset, text in MARKERS]
+    write_edf(path := tmp_path / "1_1.edf", noise(), [*markers, (1, "F##e"), (2, "cue/HAND")])
+    path.write_bytes(path.read_bytes().replace(b"F##e", "Füße".encode("latin1")))
+    write_edf(tmp_path / "1_2.edf", noise(1), [(3, "T1")])
+    plan = plan_lab(tmp_path, "{subject}_{run}.edf", {"events": events})
+    assert [(row["onset"], row["label"]) for row in plan.dropped] == [(1, "left"), (2, "right")]
+    assert "In 1_2.edf of subject 1: No marker is one of the events" in plan.warnings[-1]
+
+
+def test_a_suffix_in_capitals_changes_nothing(tmp_path):
+    write_edf(tmp_path / "1.EDF", noise(), [*MARKERS, (170, "1")])
+    assert [row["onset"] for row in collect(tmp_path).dropped] == [170]
+
+
+def test_a_break_between_a_marker_and_its_window_loses_the_trial(tmp_path):
+    write_edf(tmp_path / "1.edf", noise(), [*MARKERS, (10, "boundary"), (15, "boundary")])
+    dropped = collect(tmp_path, interval=[2, 5]).dropped
+    assert [(row["onset"], row["reason"]) for row in dropped] == [(11, "break in the recording")]
+
+
+@pytest.mark.parametrize(
+    "filling", [np.linspace(-9, 9, 30 * SFREQ), noise()[:, : 30 * SFREQ] / 400]
+)
+def test_a_gap_that_was_filled_in_or_only_flickers_has_no_signal(tmp_path, filling):
+    values = noise()
+    values[:, 31 * SFREQ : 61 * SFREQ] = filling
+    write_edf(tmp_path / "1.edf", values)
+    lost = [(row["onset"], row["reason"]) for row in collect(tmp_path).dropped]
+    assert lost == [(onset, "no signal") for onset in range(33, 58, 6)]
+
+
+@pytest.mark.parametrize(
+    ("part", "scale", "words"),
+    [
+        (np.s_[4], 1000, "other channels: C3"),
+        (np.s_[4], 1e-3, "other channels: C3"),
+        (np.s_[:, 86 * SFREQ :], 1000, "Some trials are over 30 times larger"),
+    ],
+)
+def test_a_channel_or_a_part_of_a_file_in_another_scale_is_named(tmp_path, part, scale, words):
+    values = noise()
+    values[part] *= scale
+    write_edf(tmp_path / "1.edf", values)
+    (remark,) = plan_lab(tmp_path).remarks()
+    assert words in remark
+
+
+def test_bad_channels_of_a_subject_whom_two_datasets_have_need_the_dataset(tmp_path):
+    write_edf(tmp_path / "3.edf", noise())
+    (lab,) = lab_study()["datasets"]
+    datasets = [lab | {"parameters": lab["parameters"] | {"name": name}} for name in "AB"]
+
+    def keys(bad_channels):
+        study = lab_study(datasets=datasets, trials={"bad_channels": bad_channels})
+        return [own.subjects[3].key for own in plan_of(tmp_path, **study).datasets.values()]
+
+    with pytest.raises(InputError, match=r"A-\w+/3 or B"):
+        keys({3: ["C3"]})
+    plain, mended = keys(None), keys({"B/3": ["C3"]})
+    assert (mended[0] == plain[0], mended[1] == plain[1]) == (True, False)
 
 
 def rhythms(sfreq):

@@ -169,7 +169,7 @@ def test_nothing_after_the_cue_reaches_the_window_before_it(tmp_path, monkeypatc
     def with_steps(self, *arguments):
         raw = original(self, *arguments)
         for cue in np.round(raw.annotations.onset * 100).astype(int):
-            raw[:, cue : cue + 100] = 1e-3
+            raw[:, cue : cue + 100] = raw[:, cue : cue + 100][0] + 1e-3
         return raw
 
     monkeypatch.setattr(Simulated, "_record", with_steps)

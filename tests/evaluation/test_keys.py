@@ -35,6 +35,7 @@ THREE = {
 TRAINING = {
     "lr": 0.01, "betas": [0.5, 0.9], "weight_decay": 0.1, "batch_size": 7, "max_epochs": 3,
     "min_epochs": 2, "patience": 4, "validation": 0.4, "standardize": False, "threads": 2,
+    "solver": "adamw",
 }  # fmt: skip
 
 # The setting, its new value, the fits that need doing, and optionally another starting study.

@@ -215,7 +215,7 @@ def test_a_failed_candidate_is_recorded_and_only_all_failing_fails_the_fit(tmp_p
 
 
 def test_mlflow_gets_the_budget_the_space_and_every_candidate(run):
-    tangent, network = tracked_runs(run)
+    (tangent, network), _ = tracked_runs(run)
     assert (tangent.tags["search.candidates"], tangent.tags["search.folds"]) == ("3", "3")
     assert tangent.tags["space.logisticregression__C.high"] == "1000.0"
     searched = (tangent, "logisticregression__C"), (network, "model.sigma")
@@ -232,7 +232,7 @@ def test_mlflow_gets_the_budget_the_space_and_every_candidate(run):
 def test_a_run_without_the_options_keeps_its_identity_in_mlflow(tmp_path):
     run = fake_run(tmp_path)
     run.manifest.study |= {"search": None, "calibration": None, "augment": None}
-    net = next(tracked_runs(run))
+    net = tracked_runs(run)[0][0]
     assert [net.identity, net.children[0].identity] == RELEASED_IDENTITIES
     run.manifest.pipelines[0].augment = ["segments"]
-    assert next(tracked_runs(run)).tags["augment"] == '["segments"]'
+    assert tracked_runs(run)[0][0].tags["augment"] == '["segments"]'

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 import numba
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -17,9 +18,12 @@ from mieeg_bench import clock, run_study
 from mieeg_bench.errors import InputError, RunError
 from mieeg_bench.evaluation import keys
 from mieeg_bench.report.runs import from_runs
+from mieeg_bench.signal.lanes import compiler
 from mieeg_bench.store import RunFolder
 from mieeg_bench.store.models import load_model
+from mieeg_bench.study.shipped import shipped
 from mieeg_bench.training.trainer import Trainer
+from tests.lab_files import SFREQ, lab_study, noise, write_edf
 from tests.quick_runs import TINY, command
 from tests.studies import fit_only, plan_of
 
@@ -55,6 +59,7 @@ class Net(nn.Sequential):
 WAYS = {
     "named": ("", "json.load(open(file))"),
     "opened": ("", "json.load(open('width.json'))"),
+    "for update": ("", "json.load(open('width.json', 'r+'))"),
     "on import": ("WIDTH = once()", "WIDTH"),
     "cached": ("", "once()"),
     "import_module": ("", "importlib.import_module('lab_width').WIDTH"),
@@ -115,6 +120,53 @@ def test_a_replaced_file_refits_its_pipeline_alone(quick, lab, way):
     lab(way, 3)
     assert "0 to do" in again()
     assert widths() == [3, 3]
+
+
+def test_a_new_file_in_a_folder_that_the_network_lists_refits_it(quick, lab, monkeypatch):
+    monkeypatch.setitem(WAYS, "latest", ("", "int(max(HERE.glob('widths/*')).name)"))
+    lab("latest", 0)
+    Path("widths").mkdir()
+    for width in (3, 5):
+        Path(f"widths/{width}").touch()
+        quick(pipelines=[NET], **SHORT)
+        assert widths() == [width, width]
+    assert "nothing has changed" in again()
+
+
+def test_a_log_that_a_setting_names_refits_nothing(quick, lab, monkeypatch):
+    monkeypatch.setitem(WAYS, "log", ("", "open(file, 'a').write('new')"))
+    lab("log", 0)
+    quick(pipelines=[NET | {"model": {"file": "net.log"}}], **SHORT)
+    assert "nothing has changed" in again()
+
+
+def test_an_empty_compiled_file_is_named_and_made_again(tmp_path, monkeypatch, caplog):
+    def double(x):
+        return 2 * x
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    compiler()(double)(1)
+    for file in tmp_path.rglob("*.nb?"):
+        file.write_bytes(b"")
+    assert [compiler()(double)(2) for _ in range(2)] == [4, 4]
+    assert caplog.text.count("is damaged") == 1
+
+
+@pytest.mark.parametrize("by_grid", [False, True])
+def test_with_unequal_classes_a_search_does_not_choose_one_class(tmp_path, by_grid):
+    values, codes = noise(), np.tile([1, 1, 1, 1, 2], 28)
+    values[4, : 140 * SFREQ] *= np.repeat(1 + 0.15 * (codes == 2), SFREQ)
+    write_edf(tmp_path / "1.edf", values, list(enumerate(map(str, codes))))
+    steps = yaml.safe_load(shipped("pipelines")["TangentSpace"].read_bytes())["pipeline"]
+    steps[-1]["parameters"] = {"C": 1e-3}
+    weights = {"logisticregression__class_weight": [None, "balanced"]}
+    file = {"name": "T", "pipeline": steps, "param_grid": weights if by_grid else None}
+    (tmp_path / "t.yml").write_text(yaml.safe_dump(file))
+    keys = {"pipelines": [{"base": "t.yml", "space": weights}], "search": {"candidates": 2}}
+    keys = {"pipelines": ["t.yml"]} if by_grid else keys
+    study = lab_study(parameters={"interval": [0, 0.9]}, **keys)
+    predicted = fit_only(tmp_path, **study).predictions
+    assert (predicted.groupby("fold")["predicted"].nunique() == 2).all()
 
 
 def test_a_worker_notes_what_a_module_read_on_import_for_all_its_fits(quick, lab, monkeypatch):

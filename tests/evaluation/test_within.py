@@ -7,7 +7,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.folds import name_split, plan_folds
-from mieeg_bench.evaluation.within import _changes, default_split
+from mieeg_bench.evaluation.within import default_split
+from mieeg_bench.store.permutations import _changes
 from mieeg_bench.study.schema import Evaluation
 from tests.studies import SMALL, fit_only
 

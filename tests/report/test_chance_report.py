@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
+from mieeg_bench.errors import InputError
 from mieeg_bench.report import page as page_module
 from mieeg_bench.report import summarize, write_report
 from mieeg_bench.report.findings import findings, ranking_findings
@@ -18,7 +19,15 @@ from mieeg_bench.report.statistics import rank_over_datasets
 from mieeg_bench.report.tables import NAMES, Tables
 from mieeg_bench.report.terminal import score_table
 from tests.fake_runs import fake_run, results_frame
-from tests.labelled_runs import guessing, knowing, labelled_run, majority, session
+from tests.labelled_runs import (
+    fitted_to_noise,
+    guessing,
+    judge,
+    knowing,
+    labelled_run,
+    majority,
+    session,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -186,3 +195,22 @@ def test_the_terminal_states_chance_and_names_who_gives_one_class(unequal):
     assert "Vote (gives one class) │ 50.0 │ 80.0 │ 0.00 │" in text
     assert "CSP (not above chance)" in text
     assert re.search(r"Chance is 50.0\s%", text)
+
+
+def test_drift_does_not_beat_chance_across_sessions_of_blocks():
+    labels = np.tile(np.repeat(["c0", "c1", "c0", "c1"], 15), 2)
+    trials = pd.DataFrame({"label": labels, "fold": np.repeat([0, 1], 60), "trial": range(120)})
+    trials = trials.assign(subject="1", session=trials["fold"].astype(str))
+    guesses = fitted_to_noise(trials, np.logical_not, 60, 6, np.random.default_rng(0), drift=1)
+    verdicts = pd.concat(judge(trials, {"a": own}, "leave one session out") for own in guesses)
+    assert verdicts["beats_chance"].mean() <= 0.05
+
+
+def test_a_run_that_states_no_solver_is_pooled_with_one_that_states_adam(tmp_path):
+    old, new = fake_run(tmp_path / "old"), fake_run(tmp_path / "new")
+    settings = new.manifest.pipelines[0].steps[-1]["parameters"]
+    settings["solver"] = "adam"
+    assert from_runs([old, new]).pipelines == from_runs([old]).pipelines
+    settings["solver"] = "adamw"
+    with pytest.raises(InputError, match="other settings"):
+        from_runs([old, new])

@@ -8,6 +8,7 @@ from mieeg_bench.store.scores import score_session
 from tests.labelled_runs import (
     fitted_to_noise,
     guessing,
+    in_random_order,
     judge,
     knowing,
     majority,
@@ -64,7 +65,7 @@ def test_at_most_one_guesser_in_twenty_passes_the_threshold(design, metric):
     ],
 )
 def test_at_most_one_classifier_in_twenty_passes_the_threshold_on_noise(design, split, drift):
-    trials = trials_of(design)
+    trials = trials_of(design) if drift else in_random_order(trials_of(design))
     training = np.logical_not if "session" in split else rest_of_session(trials)
     predicted = fitted_to_noise(trials, training, 2000, 6, np.random.default_rng(0), drift)
     predictions = predictions_of(trials, {"A": "c0"}, split)
@@ -77,7 +78,7 @@ def test_at_most_one_classifier_in_twenty_passes_the_threshold_on_noise(design, 
 
 @pytest.mark.parametrize("split", ["leave one subject out", "named sessions", "chronological"])
 def test_the_threshold_is_not_raised_where_a_subjects_folds_do_not_train_on_each_other(split):
-    predictions = predictions_of(trials_of(DESIGNS["equal"]), {"A": "c0"}, split)
+    predictions = predictions_of(in_random_order(trials_of(DESIGNS["equal"])), {"A": "c0"}, split)
     assert predictions.thresholds("accuracy")["1"] == stats.binom.ppf(0.95, 40, 0.5) / 40
 
 
@@ -149,7 +150,7 @@ def test_one_fold_has_the_p_of_fishers_exact_test():
 
 
 def test_only_folds_that_train_on_each_other_need_more_evidence():
-    trials = trials_of([session(50, 50, folds=2)])
+    trials = in_random_order(trials_of([session(50, 50, folds=2)]))
     predicted = {"A": np.tile(np.repeat(["c0", "c1", "c0", "c1"], [15, 10, 9, 16]), 2)}  # 62 %
     assert judge(trials, predicted, "chronological")["beats_chance"]["A"]
     assert judge(trials, predicted)["p_chance"]["A"] == pytest.approx(0.05, abs=0.035)

@@ -1,6 +1,7 @@
 """From a file's channel labels to the EEG channels, under their standard names."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -91,7 +92,7 @@ def sort_channels(
     channels = Channels({}, [], [], [])
     for label, name, kind in named:
         wanted = label in include or name in include
-        if kind == "trigger":
+        if kind == "trigger" and not wanted:
             channels.triggers.append(label)
         elif not wanted and (kind != "eeg" or (electrodes and name not in electrodes)):
             channels.left_out.append(name)
@@ -119,10 +120,20 @@ def sort_channels(
 
 def _electrodes(names: list[str]) -> set[str]:
     """Return the names of the scheme that at least half follow: places, or else numbers too."""
-    placed = set(filter(_is_placed, names))
+    patterns = Counter(filter(None, map(_pattern, names)))
+    usual = [pattern for pattern, count in patterns.items() if 2 * count >= len(names)]
+    placed = {name for name in names if _is_placed(name) or _pattern(name) in usual}
     numbered = placed | set(filter(_NUMBERED.fullmatch, names))
     schemes = [numbered] if "A3" in names else [placed, numbered]
     return next((scheme for scheme in schemes if 2 * len(scheme) >= len(names)), set())
+
+
+def _pattern(name: str) -> str | None:
+    """Return what stands around the place in a label such as `EEG.C3`, `C3_A1` or `5-C3`."""
+    for word in re.finditer(r"(?:EEG)?([a-z]+?(?:\d+h?|z))(?![a-z\d])", name, re.IGNORECASE):
+        if word[1].lower() in _standard_names():
+            return re.sub(r"\d+", "0", f"{name[: word.start(1)]}*{name[word.end() :]}")
+    return None
 
 
 def _is_placed(name: str) -> bool:

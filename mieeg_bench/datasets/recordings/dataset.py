@@ -201,6 +201,7 @@ class Recordings(BaseDataset):
         try:
             channels = sort_channels(recording, self._rename, self._exclude, self._include)
             markers = find_markers(recording, channels.triggers)
+            channels.left_out.extend(label for label in channels.triggers if label not in markers)
             cues = find_cues(markers, self._classes)
             for key in self._classes:  # one file may hold `cue/L` alone, and another `response/L`
                 meant = self._meant.setdefault(key, {})
@@ -220,6 +221,8 @@ class Recordings(BaseDataset):
         seen.left_out.update(channels.left_out)
         _note_channels(raw, channels)
         note_near_misses(raw, markers, self._classes, self.interval[0])
+        if not cues and any(markers.values()):
+            notes(raw)["warnings"].append("No marker is one of the events, so there is no trial")
         return raw
 
     def _check_all_settings_apply(self, skip: Label) -> None:

@@ -8,50 +8,20 @@ import numpy as np
 
 from mieeg_bench.datasets.notes import note_lost, notes
 from mieeg_bench.datasets.recordings.reading import Recording
+from mieeg_bench.datasets.recordings.triggers import code_onsets
 from mieeg_bench.errors import InputError
 
 # The seconds at which each marker occurs, by the trigger channel. Annotations come under None.
 Markers = dict[str | None, dict[str, np.ndarray]]
-
-_SLOWEST_PORT = 64  # Hz. In a slower channel, a code that lasts one sample is meant
 
 
 def find_markers(recording: Recording, triggers: list[str]) -> Markers:
     onsets = recording.annotations.groupby("text")["onset"]
     markers: Markers = {None: {str(text): own.to_numpy(float) for text, own in onsets}}
     for label in triggers:
-        codes, sfreq = _codes(recording, label)
-        starts = np.flatnonzero((np.diff(codes, prepend=0) != 0) & (codes != 0))
-        # The bits of one code can rise a sample apart, which shows another code in between.
-        following = np.append(codes, 0)[starts + 1]
-        passing = (following != codes[starts]) & (following != 0) & (sfreq >= _SLOWEST_PORT)
-        starts = starts[~passing]
-        times = starts / sfreq
-        if len(starts) and starts[0] == 0 and _began_earlier(codes, sfreq):
-            times[0] = np.nan
-        markers[label] = {str(code): times[codes[starts] == code] for code in set(codes[starts])}
+        if (codes := code_onsets(recording, label)) is not None:
+            markers[label] = codes
     return markers
-
-
-def _began_earlier(codes: np.ndarray, sfreq: float) -> bool:
-    """Tell whether the first sample's code lasts clearly more or less than it does later on."""
-    edges = np.flatnonzero(np.diff(codes, prepend=0, append=0))
-    first, *later = np.diff(edges)[codes[edges[:-1]] == codes[0]] / sfreq
-    return bool(later) and abs(first - np.median(later)) > 0.1
-
-
-def _codes(recording: Recording, label: str) -> tuple[np.ndarray, float]:
-    signals, sfreq = recording.signals([label])
-    values, (applied, _) = np.nan_to_num(signals[0]), recording.scales(label)
-    if applied == 1e-3:
-        values = values / applied
-    elif np.abs(values).max() < 0.5:  # typed as EEG, so the reader took the codes for microvolts
-        values = values * 1e6
-    codes = np.round(values).astype(np.int64)
-    if label.lower() == "status":
-        # BioSemi reports its own state above bit 15, and unconnected inputs stay high.
-        codes &= 0xFFFF & ~(np.bitwise_and.reduce(codes) & 0xFF00)
-    return codes, sfreq
 
 
 def matches(key: str, marker: str) -> bool:
@@ -73,7 +43,7 @@ def meaning(marker: str) -> str:
 def ambiguous(key: str, markers: Collection[str]) -> InputError:
     return InputError(
         f'"{key}" can stand for several markers. {list_markers(markers)} Name in full each one '
-        "that starts a trial."
+        "that starts a trial, or leave out a file that has none of those."
     )
 
 
@@ -118,24 +88,36 @@ def _times(markers: Markers, keys: list[str]) -> list[float]:
             f"the trigger channels {', '.join(map(str, sources))} disagree on code "
             f"{', '.join(keys)}. List all but one under `exclude`."
         )
+    for channel, times in sources.items():
+        if None in sources and len(times) > 2 * len(sources[None]):
+            raise InputError(
+                f"the trigger channel {channel} has code {', '.join(keys)} {len(times)} times, and "
+                f"the annotations {len(sources[None])} times. List the channel under `exclude`, "
+                "or take those annotations out of the file."
+            )
     return sources.get(None) or next(iter(sources.values()), [])
 
 
 def note_near_misses(
     raw: mne.io.BaseRaw, markers: Markers, events: Mapping[str, str], offset: float
 ) -> None:
-    """Note the trials lost to a marker that differs from a key only in case or punctuation."""
+    """Note the trials lost to a marker that differs only in case, punctuation or encoding."""
 
     def letters(text: str) -> str:
         return re.sub(r"[\W_]", "", text).casefold()
 
-    words = {letters(key): name for key, name in events.items() if re.search(r"[^\W\d_]", key)}
+    words = {}
+    for key, name in events.items():
+        in_latin_1 = key.encode("latin1", "replace").decode("utf-8", "backslashreplace")
+        for text in (in_latin_1, key, *(marker for _, marker in meant_by(key, markers))):
+            if re.search(r"[^\W\d_]", key) and letters(text):
+                words[letters(text)] = name
     for marker, times in markers[None].items():
-        name = words.get(letters(marker)) or words.get(letters(meaning(marker)))
-        if name and not any(matches(key, marker) for key in events):
+        meant = words.get(letters(marker)) or words.get(letters(meaning(marker)))
+        if meant and not any(matches(key, marker) for key in events):
             notes(raw)["warnings"].append(
                 f'The marker "{marker}" is nearly one of the events, but gives no trial. '
                 "If it should, add it to them"
             )
             for time in times.tolist():
-                note_lost(raw, time + offset, name, f'marked "{marker}"')
+                note_lost(raw, time + offset, meant, f'marked "{marker}"')

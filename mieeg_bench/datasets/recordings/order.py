@@ -10,6 +10,7 @@ from mieeg_bench.errors import InputError
 _MONTH = re.compile(
     r"(?<![a-z])(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])", re.I
 )
+_NO_DATES = ("1900-01-01", "1970-01-01", "1985-01-01", "2000-01-01")  # as anonymising leaves them
 _YEAR_FIRST = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-2]\d|3[01])\d*)?")
 
 
@@ -18,7 +19,8 @@ def time_order(groups: Mapping[str, list[Found]], field: str) -> list[str] | Non
     if sort_in_time(list(groups)):
         return None
     dates = {label: read(files[0].path).raw.info["meas_date"] for label, files in groups.items()}
-    if None in dates.values() or len(set(dates.values())) < len(dates):
+    unknown = any(not date or f"{date:%Y-%m-%d}" in _NO_DATES for date in dates.values())
+    if unknown or len(set(dates.values())) < len(dates):
         files = [own[0] for own in groups.values()]
         cure = f"List them in time order under the dataset's `{field}s`"
         if not getattr(files[0], field):
@@ -35,7 +37,8 @@ def sort_in_time(labels: Sequence[str]) -> bool:
     """Tell whether sorting them by their numbers sorts them in time.
 
     That holds for `run2` and `run10`, `0train` and `1test`, or dates that start with the year. It
-    does not hold for `pre` and `post`, `pre1` and `post2`, or `03-02-2024` and `15-01-2024`.
+    does not hold for `pre` and `post`, `pre1` and `post2`, `9am` and `2pm`, or `03-02-2024` and
+    `15-01-2024`.
     """
     if len(labels) < 2:
         return True
@@ -50,7 +53,14 @@ def sort_in_time(labels: Sequence[str]) -> bool:
     if len({tuple(int(own[index]) for index in numbers) for own in pieces}) < len(labels):
         return False
     years = [i for i in range(1, len(columns), 2) if all(map(_YEAR_FIRST.fullmatch, columns[i]))]
-    if years and years[0] <= numbers[0]:
+    is_dated = bool(years) and years[0] <= numbers[0]
+    if varying != numbers:  # the words may be units, unless the numbers before them settle it
+        if is_dated:
+            days = {"".join(own[years[0] :: 2])[:8] for own in pieces}
+            return len(days) == len(labels)
+        counts = sorted(map(int, columns[numbers[0]]))
+        return len(numbers) == 1 and counts in (list(range(n, n + len(labels))) for n in (0, 1))
+    if is_dated:
         return True
     # Larger numbers may be a day and a month, in either order.
     return len(numbers) == 1 and all(int(number) <= 100 for number in columns[numbers[0]])

@@ -1,11 +1,13 @@
 """Reading one file through MNE or MNE-BIDS, and finding the files that belong to it."""
 
 import re
+import shutil
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import edfio
@@ -19,6 +21,7 @@ from mieeg_bench.errors import InputError
 
 SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".fif.gz")
 _MIXED_RATES = (".edf", ".bdf", ".gdf")  # each channel has a rate and a unit of its own
+_GDF_BREAK = str(0x7FFE)
 _SIDECARS = ("eeg", "events", "channels", "electrodes", "coordsystem")
 # MNE only warns of these, and returns the part that it could read.
 _DAMAGE: tuple[str, ...] = (
@@ -86,6 +89,8 @@ def read(path: Path, bids_root: Path | None = None) -> Recording:
     if "encoding" in _options(path):
         texts = recording.annotations["text"].str.encode("latin1")
         recording.annotations["text"] = texts.str.decode("utf-8", "backslashreplace")
+    if path.suffix.lower() == ".gdf":
+        recording.annotations.replace({"text": {_GDF_BREAK: "boundary"}}, inplace=True)
     return recording if bids_root is None else _with_sidecars(recording, path, bids_root)
 
 
@@ -122,7 +127,10 @@ def _with_all_annotations(recording: Recording, path: Path) -> Recording:
     """MNE omits annotations outside the data, and moves one that starts before it to the start."""
     if path.suffix.lower() not in (".edf", ".bdf", ".set"):
         return recording
-    return replace(recording, annotations=_table(mne.read_annotations(path, encoding="latin1")))
+    with TemporaryDirectory() as folder:
+        if not path.suffix.islower():  # this reader of MNE's knows no other
+            path = shutil.copyfile(path, Path(folder, path.name.lower()))
+        return replace(recording, annotations=_table(mne.read_annotations(path, encoding="latin1")))
 
 
 def _with_sidecars(recording: Recording, path: Path, bids_root: Path) -> Recording:

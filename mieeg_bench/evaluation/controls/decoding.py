@@ -7,8 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mieeg_bench.evaluation.dataset_plan import DatasetPlan
-from mieeg_bench.evaluation.within import Split, default_split
-from mieeg_bench.store.permutations import permuted_labels
+from mieeg_bench.evaluation.within import Split
+from mieeg_bench.store.permutations import keeps_blocks, permuted_labels
 from mieeg_bench.study.pipelines import SPLIT_SEED
 
 
@@ -17,7 +17,7 @@ def permuted(dataset: DatasetPlan, n: int) -> np.ndarray:
     table = dataset.table.assign(fold=-1)
     for number, (_, test) in enumerate(dataset.folds):
         table.loc[test, "fold"] = number
-    whole_blocks = dataset.split != "shuffled" and default_split(table) == "blocks"
+    whole_blocks = keeps_blocks(table, dataset.split)
     labels = np.empty((len(table), 1 + n), int)
     for rows, own in permuted_labels(table, n, whole_blocks, SPLIT_SEED):
         labels[rows] = own

@@ -1,0 +1,71 @@
+"""From a trigger channel's samples to the times of its codes."""
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.datasets.recordings.reading import Recording
+
+_SLOWEST_PORT = 64  # Hz. In a slower channel, a code that lasts one sample is meant
+
+
+def code_onsets(recording: Recording, label: str) -> dict[str, np.ndarray] | None:
+    """Return the seconds at which each code is switched on, or None if the signal is no steps."""
+    values, sfreq = _values(recording, label)
+    codes = np.round(values).astype(np.int64)
+    if _is_analog(values, codes):
+        return None
+    if label.lower() == "status":
+        # BioSemi reports its own state above bit 15, and unconnected inputs stay high.
+        codes &= 0xFFFF & ~(np.bitwise_and.reduce(codes) & 0xFF00)
+    starts = np.flatnonzero(np.diff(codes, prepend=0))
+    if sfreq >= _SLOWEST_PORT:
+        starts = starts[~_is_passing(codes, starts)]
+    starts = starts[(codes[starts] != 0) & ~_is_uncovered(codes[starts])]
+    times = starts / sfreq
+    if len(starts) and starts[0] == 0 and _began_earlier(codes, sfreq):
+        times[0] = np.nan
+    return {str(code): times[codes[starts] == code] for code in set(codes[starts])}
+
+
+def _values(recording: Recording, label: str) -> tuple[np.ndarray, float]:
+    signals, sfreq = recording.signals([label])
+    values, (applied, _) = np.nan_to_num(signals[0]), recording.scales(label)
+    if applied == 1e-3:
+        return values / applied, sfreq
+    if np.abs(values).max() < 0.5:  # typed as EEG, so the reader took the codes for microvolts
+        return values * 1e6, sfreq
+    return values, sfreq
+
+
+def _is_analog(values: np.ndarray, codes: np.ndarray) -> bool:
+    """A port jumps to each level. A feedback signal or a resampled trigger glides into it."""
+    starts = np.flatnonzero((np.diff(codes, prepend=0) != 0) & (codes != 0))
+    levels = pd.Series(values).groupby(codes).median()[codes[starts]].to_numpy()
+    return 10 * np.sum(np.abs(values[starts] - levels) > 0.2) > len(starts)
+
+
+def _is_passing(codes: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Find codes that show for one sample on the way to another, as when bits switch apart."""
+    padded = np.pad(codes, 1)
+    before, own, after = padded[starts], padded[starts + 1], padded[starts + 2]
+    is_mixture = (own ^ before) & (own ^ after) == 0
+    is_cut_short = (after != 0) & np.isin(own, own[own == after])
+    return (own != after) & (own != 0) & (is_mixture | is_cut_short)
+
+
+def _is_uncovered(changes: np.ndarray) -> np.ndarray:
+    """Find a held code that shows again when another bit, such as a button's, goes off.
+
+    On a line that seldom returns to 0, such a sequence is one of states, and each is meant.
+    """
+    if 4 * np.sum(changes == 0) < np.sum(changes != 0):
+        return np.zeros(len(changes), bool)
+    padded = np.pad(changes, (2, 0))
+    return (padded[:-2] == changes) & (padded[1:-1] & changes == changes)
+
+
+def _began_earlier(codes: np.ndarray, sfreq: float) -> bool:
+    """Tell whether the first sample's code lasts clearly more or less than it does later on."""
+    edges = np.flatnonzero(np.diff(codes, prepend=0, append=0))
+    first, *later = np.diff(edges)[codes[edges[:-1]] == codes[0]] / sfreq
+    return bool(later) and abs(first - np.median(later)) > 0.1
