@@ -64,7 +64,7 @@ if __name__ == "__main__":
     write_recordings()
     command("run", "--help")
     command("run", "study.yml")
-    check_run(Path("runs/study"), n_fits=12)
+    check_run(Path("runs/study"), n_fits=8)  # only a network or a search has a run for each fold
     command("explain", "runs/study")
     run_on_dask("search.yml")
     check_run(Path("runs/search"), n_fits=4)
