@@ -15,4 +15,4 @@ def cases() -> list[Case]:
     network = MBFT(22, N_CLASSES, 1000)
     plain = LiteralMBFT(22, N_CLASSES, 1000).copy_weights(network)
     fast, reference = TrainingStep(network, x), TrainingStep(plain, x)
-    return [training_case("MI-MBFT", 3, fast, reference, literal_name)]
+    return [training_case("MI-MBFT", 5, fast, reference, literal_name)]

@@ -12,6 +12,8 @@ from torch.nn import functional as F
 
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.models.layers.bit_dropout import BitDropout
+from mieeg_bench.models.layers.fast_elu import FastELU
+from mieeg_bench.models.layers.fast_linear import FastLinear
 from mieeg_bench.models.layers.merged_convolution import MergedConvolution
 from mieeg_bench.models.layers.transformer import EncoderLayer, SelfAttention
 
@@ -101,7 +103,7 @@ class MBFT(EEGModuleMixin, nn.Module):
             layers.update(
                 convolution=MergedConvolution(n_chans, _N_FILTERS, _FILTER_LENGTH, n_maps),
                 norm=nn.BatchNorm1d(n_maps),
-                activation=activation(),
+                activation=FastELU() if activation is nn.ELU else activation(),
                 dropout=BitDropout(drop_prob),
             )
         if excitation:
@@ -188,7 +190,7 @@ class PatchEmbedding(nn.Module):
     def __init__(self, n_maps: int, n_times: int, patch: int, width: int) -> None:
         super().__init__()
         self.patch = patch
-        self.projection = nn.Linear(n_maps * patch, width)
+        self.projection = FastLinear(n_maps * patch, width)
         # Positions start as slow cosines. Small random ones drown in the patches, and the mean over
         # time then hides anything locked to the cue for hundreds of steps.
         n_tokens = n_times // patch

@@ -1,24 +1,68 @@
-"""Dropout that spends 16 random bits on an element."""
+"""Dropout whose mask is a hash of each element's place, compiled for the CPU."""
 
+from typing import Any
+
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-_LEVELS = 2**16
+from mieeg_bench.models.layers.compiled import compiled
+
+Array = NDArray[np.float32]
+Key = tuple[int, int, int]  # two random words, and the least hash that is kept
+
+_LEVELS = 2**32
 
 
 class BitDropout(nn.Dropout):
-    """`nn.Dropout` with cheaper masks on the CPU, where drawing numbers is most of its cost.
-
-    One 64-bit draw serves four elements, so the rate is rounded to a multiple of 1 / 65536.
-    """
+    """`nn.Dropout` with cheaper masks on the CPU, where drawing numbers is most of its cost."""
 
     def forward(self, x: Tensor) -> Tensor:
-        n_dropped = round(self.p * _LEVELS)
-        if not (self.training and x.is_cpu and 0 < n_dropped < _LEVELS):
-            return super().forward(x)
-        words = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = words.view(torch.int16)[: x.numel()].view(x.shape)
-        # Clamping gives 0 or 1 without a boolean tensor, which converts slowly.
-        first_kept = n_dropped - _LEVELS // 2
-        kept = draws.clamp_(first_kept - 1, first_kept).sub_(first_kept - 1)
-        return x * kept.to(x.dtype).mul_(_LEVELS / (_LEVELS - n_dropped))
+        return bit_dropout(x, self.p) if self.training else x
+
+
+def bit_dropout(x: Tensor, rate: float) -> Tensor:
+    """Return `dropout(x, rate)`. One draw from torch's generator decides the whole mask."""
+    if not (x.is_cpu and x.dtype == torch.float32 and 0 < rate < 1):
+        return nn.functional.dropout(x, rate)
+    return _Dropout.apply(x, draw_key(rate), 1 / (1 - rate))
+
+
+def draw_key(rate: float) -> Key:
+    """Return what `is_kept` needs to drop this share of the places, which is below 1."""
+    first, second = torch.randint(_LEVELS, (2,)).tolist()
+    return first, second, int(rate * _LEVELS)
+
+
+@compiled
+def is_kept(place: int, key: Key) -> bool:
+    """Hash in two rounds, so that no mask is a shifted copy of another."""
+    return _mix(np.uint32(_mix(np.uint32(place + key[0])) ^ key[1])) >= np.uint32(key[2])
+
+
+@compiled
+def _mix(word: np.uint32) -> np.uint32:
+    """MurmurHash3's finaliser. The casts keep Numba from widening to 64 bits."""
+    word = np.uint32(np.uint32(word ^ (word >> 16)) * np.uint32(0x85EBCA6B))
+    word = np.uint32(np.uint32(word ^ (word >> 13)) * np.uint32(0xC2B2AE35))
+    return np.uint32(word ^ (word >> 16))
+
+
+class _Dropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, key: Key, scale: float) -> Tensor:
+        ctx.mask = key, scale
+        y = x.new_empty(x.shape)
+        _drop(x.contiguous().numpy(force=True).ravel(), key, np.float32(scale), y.numpy().ravel())
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _Dropout.apply(gradient, *ctx.mask), None, None
+
+
+@compiled
+def _drop(x: Array, key: Key, scale: np.float32, y: Array) -> None:
+    for i in range(len(x)):
+        y[i] = x[i] * (scale if is_kept(i, key) else np.float32(0))

@@ -60,13 +60,15 @@ class _Correlate(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, d_y: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, d_y: Tensor) -> tuple[Tensor | None, Tensor, None]:
         roots, signal, kernel = ctx.saved_tensors
-        d_x, d_kernel = d_y.new_zeros(*d_y.shape[:2], signal.shape[-1]), torch.zeros_like(kernel)
+        wanted = ctx.needs_input_grad[0]
+        d_x = d_y.new_zeros(len(d_y) if wanted else 0, d_y.shape[1], signal.shape[-1])
+        d_kernel = torch.zeros_like(kernel)
         blocks = d_y.new_empty(_TOGETHER, *kernel.shape[1:])
         tensors = d_y.contiguous(), roots, signal, kernel, blocks, d_x, d_kernel
         _backward(*(t.detach().numpy() for t in tensors), ctx.taps)
-        return d_x, d_kernel[:, : ctx.taps, 0], None
+        return d_x if wanted else None, d_kernel[:, : ctx.taps, 0], None
 
 
 @compiled
@@ -113,13 +115,14 @@ def _backward(
     d_kernel: Array,
     taps: int,
 ) -> None:
-    """Add the gradients to `d_x` and `d_kernel`."""
+    """Add the gradients to `d_kernel`, and to `d_x` unless it is empty."""
     n_inputs, n_fft, _, n_maps = kernel.shape
     hop, before, zero = n_fft - taps + 1, (taps - 1) // 2, spread(d_y.dtype.type(0))
     d_signal = np.zeros((_TOGETHER, n_fft, 2, signal.shape[3]), d_y.dtype)
     n_pairs = len(signal) // len(d_y)
     for first in range(0, len(signal), _TOGETHER):
         count = min(_TOGETHER, len(signal) - first)
+        n_wanted = count if len(d_x) else 0
         blocks[:] = 0
         for i in range(count):
             trial, place = divmod(first + i, n_pairs)
@@ -127,7 +130,7 @@ def _backward(
             _transform(blocks[i], roots)
         for f in range(n_fft):
             for c in range(n_inputs):
-                for i in range(count):
+                for i in range(n_wanted):
                     real = imag = zero
                     for m in range(0, n_maps, WIDTH):
                         a, b = load(blocks, (i, f, 0, m)), load(blocks, (i, f, 1, m))
@@ -145,7 +148,7 @@ def _backward(
                         imag += s_imag * a - s_real * b
                     store(d_kernel, (c, f, 0, m), real)
                     store(d_kernel, (c, f, 1, m), imag)
-        for i in range(count):
+        for i in range(n_wanted):
             trial, place = divmod(first + i, n_pairs)
             _transform_back(d_signal[i], roots)
             _write(d_x[trial], d_signal[i], 2 * hop * place - before, hop, n_fft, True)

@@ -1,7 +1,7 @@
-"""Attention for very narrow heads, compiled for the CPU.
+"""Attention for narrow heads, compiled for the CPU.
 
 torch multiplies matrices along the head's width, which leaves most of a vector register idle at
-a width of 2 or 4. Here every inner loop runs along the queries, and no score is stored.
+a small width. Here every inner loop runs along the queries, and no score is stored.
 """
 
 from typing import Any
@@ -13,12 +13,12 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import scaled_dot_product_attention
 
-from mieeg_bench.models.layers.compiled import LOG2_E, compiled, exp2
+from mieeg_bench.models.layers.compiled import LOG2_E, compiled, vector_exp2
+from mieeg_bench.models.layers.vectors import WIDTH, larger, load, spread, store, total
 
 Array = NDArray[np.float32]
 
-_MAX_WIDTH = 4  # wider heads suit torch's own kernel
-_LANES = 32  # queries are padded to a multiple of this, so that no loop has a scalar tail
+_MAX_WIDTH = 16  # wider heads suit torch's own kernel
 
 
 def self_attention(qkv: Tensor) -> Tensor:
@@ -34,97 +34,109 @@ def self_attention(qkv: Tensor) -> Tensor:
 class _NarrowAttention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, qkv: Tensor) -> Tensor:
-        output, log_sums = map(torch.from_numpy, _forward(qkv.detach().numpy(), _dims(qkv)))
-        ctx.save_for_backward(qkv, output, log_sums)
+        n_trials, n_tokens, _, n_heads, width = qkv.shape
+        output = qkv.new_empty(n_trials, n_tokens, n_heads, width)
+        softmax = qkv.new_empty(n_trials, n_heads, 2, n_tokens)
+        _forward(*(t.detach().numpy() for t in (qkv, output, softmax)), *_workspace(qkv))
+        ctx.save_for_backward(qkv, output, softmax)
         return output
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        qkv, output, log_sums = ctx.saved_tensors
-        arrays = [t.detach().contiguous().numpy() for t in (qkv, output, log_sums, gradient)]
-        return torch.from_numpy(_backward(*arrays, _dims(qkv)))
+        qkv, output, softmax = ctx.saved_tensors
+        d_qkv = torch.empty_like(qkv)
+        tensors = qkv, output, softmax, gradient.contiguous(), d_qkv
+        _backward(*(t.detach().numpy() for t in tensors), *_workspace(qkv))
+        return d_qkv
 
 
-def _dims(qkv: Tensor) -> tuple[int, ...]:
-    """A tuple's length is part of its type, so loops over it are unrolled for each width."""
-    return (0,) * qkv.shape[-1]
+def _workspace(qkv: Tensor) -> tuple[Array, tuple[int, ...]]:
+    """Return rows of whole vectors, which torch aligns and Numba would not, and the heads' width.
+
+    The width is a tuple's length. That is part of its type, so loops over it are unrolled.
+    """
+    n_tokens, width = qkv.shape[1], qkv.shape[-1]
+    return qkv.new_zeros(4, max(width, 4), n_tokens + -n_tokens % WIDTH).numpy(), (0,) * width
 
 
 @compiled
-def _forward(qkv: Array, dims: tuple[int, ...]) -> tuple[Array, Array]:
-    """Return the output, and the base-2 logarithm of each softmax's denominator."""
+def _forward(qkv: Array, output: Array, softmax: Array, work: Array, dims: tuple[int, ...]) -> None:
+    """Fill in the output, and each softmax's largest score and inverse denominator."""
     n_trials, n_tokens, _, n_heads, _ = qkv.shape
-    width, n_padded = len(dims), -(-n_tokens // _LANES) * _LANES
+    width, n_padded, zero = len(dims), work.shape[2], spread(np.float32(0))
     scale = np.float32(LOG2_E / np.sqrt(width))
-    output = np.empty((n_trials, n_tokens, n_heads, width), np.float32)
-    log_sums = np.empty((n_trials, n_heads, n_tokens), np.float32)
-    queries = np.zeros((width, n_padded), np.float32)
-    mixed = np.empty_like(queries)
-    peak, total = np.empty(n_padded, np.float32), np.empty(n_padded, np.float32)
+    queries, mixed, peaks, sums = work[0], work[1], work[2, 0], work[2, 1]
     for trial, head in np.ndindex(n_trials, n_heads):
-        for i, d in np.ndindex(n_tokens, width):
-            queries[d, i] = scale * qkv[trial, i, 0, head, d]
-        peak[:], total[:], mixed[:] = -np.inf, 0, 0
-        for j in range(n_tokens):
-            for i in range(n_padded):
-                score = np.float32(0)
-                for d in range(width):
-                    score += queries[d, i] * qkv[trial, j, 1, head, d]
-                peak[i] = max(peak[i], score)
-        for j in range(n_tokens):
-            for i in range(n_padded):
-                score = np.float32(0)
-                for d in range(width):
-                    score += queries[d, i] * qkv[trial, j, 1, head, d]
-                weight = exp2(score - peak[i])
-                total[i] += weight
-                for d in range(width):
-                    mixed[d, i] += weight * qkv[trial, j, 2, head, d]
         for i in range(n_tokens):
-            log_sums[trial, head, i] = peak[i] + np.log2(total[i])
             for d in range(width):
-                output[trial, i, head, d] = mixed[d, i] / total[i]
-    return output, log_sums
+                queries[d, i] = scale * qkv[trial, i, 0, head, d]
+        peaks[:], sums[:], mixed[:] = -np.inf, 0, 0
+        for j in range(n_tokens):
+            for i in range(0, n_padded, WIDTH):
+                score = zero
+                for d in range(width):
+                    score += load(queries, (d, i)) * spread(qkv[trial, j, 1, head, d])
+                store(peaks, (i,), larger(load(peaks, (i,)), score))
+        for j in range(n_tokens):
+            for i in range(0, n_padded, WIDTH):
+                score = zero
+                for d in range(width):
+                    score += load(queries, (d, i)) * spread(qkv[trial, j, 1, head, d])
+                weight = vector_exp2(score - load(peaks, (i,)))
+                store(sums, (i,), load(sums, (i,)) + weight)
+                for d in range(width):
+                    value = spread(qkv[trial, j, 2, head, d])
+                    store(mixed, (d, i), load(mixed, (d, i)) + weight * value)
+        for i in range(n_tokens):
+            share = np.float32(1) / sums[i]
+            softmax[trial, head, 0, i], softmax[trial, head, 1, i] = peaks[i], share
+            for d in range(width):
+                output[trial, i, head, d] = mixed[d, i] * share
 
 
 @compiled
 def _backward(
-    qkv: Array, output: Array, log_sums: Array, gradient: Array, dims: tuple[int, ...]
-) -> Array:
-    """Return the gradient of `qkv`. The weights are computed again, one key at a time."""
+    qkv: Array,
+    output: Array,
+    softmax: Array,
+    gradient: Array,
+    d_qkv: Array,
+    work: Array,
+    dims: tuple[int, ...],
+) -> None:
+    """Fill in `d_qkv`. The weights are computed again, one key at a time."""
     n_trials, n_tokens, _, n_heads, _ = qkv.shape
-    width, n_padded = len(dims), -(-n_tokens // _LANES) * _LANES
+    width, n_padded, zero = len(dims), work.shape[2], spread(np.float32(0))
     scale = np.float32(LOG2_E / np.sqrt(width))
-    d_qkv = np.empty_like(qkv)
-    queries = np.zeros((width, n_padded), np.float32)
-    d_output, d_queries = np.zeros_like(queries), np.zeros_like(queries)
-    log_sum, expected = np.zeros(n_padded, np.float32), np.zeros(n_padded, np.float32)
-    weights, d_scores = np.empty_like(log_sum), np.empty_like(log_sum)
+    queries, d_mixed, d_queries = work[0], work[1], work[2]
+    peaks, expected, weights, d_scores = work[3, 0], work[3, 1], work[3, 2], work[3, 3]
     for trial, head in np.ndindex(n_trials, n_heads):
         expected[:], d_queries[:] = 0, 0
         for i in range(n_tokens):
-            log_sum[i] = log_sums[trial, head, i]
+            peaks[i], share = softmax[trial, head, 0, i], softmax[trial, head, 1, i]
             for d in range(width):
                 queries[d, i] = scale * qkv[trial, i, 0, head, d]
-                d_output[d, i] = gradient[trial, i, head, d]
-                expected[i] += gradient[trial, i, head, d] * output[trial, i, head, d]
+                d_mixed[d, i] = share * gradient[trial, i, head, d]
+                expected[i] += d_mixed[d, i] * output[trial, i, head, d]
         for j in range(n_tokens):
-            for i in range(n_padded):
-                score, d_weight = np.float32(0), np.float32(0)
+            for i in range(0, n_padded, WIDTH):
+                score = d_weight = zero
                 for d in range(width):
-                    score += queries[d, i] * qkv[trial, j, 1, head, d]
-                    d_weight += d_output[d, i] * qkv[trial, j, 2, head, d]
-                weight = exp2(score - log_sum[i])
-                weights[i], d_scores[i] = weight, weight * (d_weight - expected[i])
+                    score += load(queries, (d, i)) * spread(qkv[trial, j, 1, head, d])
+                    d_weight += load(d_mixed, (d, i)) * spread(qkv[trial, j, 2, head, d])
+                weight = vector_exp2(score - load(peaks, (i,)))
+                store(weights, (i,), weight)
+                store(d_scores, (i,), weight * (d_weight - load(expected, (i,))))
             for d in range(width):
-                key, d_key, d_value = qkv[trial, j, 1, head, d], np.float32(0), np.float32(0)
-                for i in range(n_padded):
-                    d_queries[d, i] += d_scores[i] * key
-                    d_key += d_scores[i] * queries[d, i]
-                    d_value += weights[i] * d_output[d, i]
-                d_qkv[trial, j, 1, head, d] = d_key / LOG2_E
-                d_qkv[trial, j, 2, head, d] = d_value
-        for i, d in np.ndindex(n_tokens, width):
-            d_qkv[trial, i, 0, head, d] = d_queries[d, i] / np.sqrt(width)
-    return d_qkv
+                key, d_key, d_value = spread(qkv[trial, j, 1, head, d]), zero, zero
+                for i in range(0, n_padded, WIDTH):
+                    d_score = load(d_scores, (i,))
+                    store(d_queries, (d, i), load(d_queries, (d, i)) + d_score * key)
+                    d_key += d_score * load(queries, (d, i))
+                    d_value += load(weights, (i,)) * load(d_mixed, (d, i))
+                d_qkv[trial, j, 1, head, d] = total(d_key) * np.float32(1 / LOG2_E)
+                d_qkv[trial, j, 2, head, d] = total(d_value)
+        for i in range(n_tokens):
+            for d in range(width):
+                d_qkv[trial, i, 0, head, d] = d_queries[d, i] * np.float32(1 / np.sqrt(width))

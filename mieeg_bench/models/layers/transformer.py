@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from mieeg_bench.models.layers.bit_dropout import BitDropout
+from mieeg_bench.models.layers.fast_linear import FastLinear
 from mieeg_bench.models.layers.narrow_attention import self_attention
 
 _EXPANSION = 4
@@ -14,8 +15,8 @@ class SelfAttention(nn.Module):
     def __init__(self, width: int, n_heads: int) -> None:
         super().__init__()
         self.n_heads = n_heads
-        self.qkv = nn.Linear(width, 3 * width)
-        self.output = nn.Linear(width, width)
+        self.qkv = FastLinear(width, 3 * width)
+        self.output = FastLinear(width, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.output(self_attention(self._heads(tokens)).flatten(2))
@@ -36,10 +37,10 @@ class EncoderLayer(nn.Module):
         self.attention = SelfAttention(width, n_heads)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width),
-            nn.Linear(width, _EXPANSION * width),
+            FastLinear(width, _EXPANSION * width),
             nn.GELU(),
             BitDropout(drop_prob),
-            nn.Linear(_EXPANSION * width, width),
+            FastLinear(_EXPANSION * width, width),
         )
         self.dropout = BitDropout(drop_prob)
 

@@ -9,7 +9,7 @@ def test_elements_drop_independently_at_the_rate_and_the_rest_are_scaled(rate):
     torch.manual_seed(0)
     output = BitDropout(rate)(torch.ones(100_000, 4))
     dropped = (output == 0).double()
-    # The columns are the four parts of one 64-bit draw.
+    # The columns are neighbours, whose places differ in their last bits only.
     assert dropped.mean(0).tolist() == pytest.approx([rate] * 4, abs=0.006)
     assert (dropped.T.corrcoef() - torch.eye(4)).abs().max() < 0.015
     assert output[output != 0].unique().item() == pytest.approx(1 / (1 - rate), rel=1e-4)
@@ -27,3 +27,15 @@ def test_masks_follow_torchs_seed_and_change_between_calls():
 def test_evaluation_drops_nothing():
     x = torch.ones(100)
     assert torch.equal(BitDropout(0.5).eval()(x), x)
+
+
+def test_successive_masks_are_independent():
+    torch.manual_seed(0)
+    masks = torch.stack([BitDropout(0.5)(torch.ones(100_000)) for _ in range(20)])
+    assert (masks.corrcoef() - torch.eye(20)).abs().max() < 0.015
+
+
+def test_the_gradient_passes_the_same_mask_in_any_layout():
+    x = torch.ones(30, 20).T.requires_grad_()
+    output, upstream = BitDropout(0.3)(x), torch.randn(30, 20).T
+    assert torch.equal(torch.autograd.grad(output, x, upstream)[0], output * upstream)

@@ -17,3 +17,12 @@ def test_the_merged_convolution_equals_its_two_layers_in_turn(n_chans, length, n
         for out in (layer(x), layer.spatial(layer.temporal(x[:, None]))[:, :, 0])
     ]
     torch.testing.assert_close(*results, rtol=1e-9, atol=1e-9)
+
+
+def test_the_weights_gradients_are_the_same_when_the_trials_need_none():
+    layer, x = MergedConvolution(3, 4, 50, 2), torch.randn(4, 3, 500)
+    results = [
+        torch.autograd.grad(layer(trials).sin().sum(), [*layer.parameters()])
+        for trials in (x, x.clone().requires_grad_())
+    ]
+    torch.testing.assert_close(*results, rtol=0, atol=0)

@@ -12,7 +12,7 @@ def formula(qkv):
     return torch.einsum("bhij,bjhd->bihd", scores.softmax(-1), v)
 
 
-@pytest.mark.parametrize("width", [1, 2, 4, 8])
+@pytest.mark.parametrize("width", [1, 2, 4, 8, 16, 20])
 @given(n_tokens=st.integers(1, 100), n_heads=st.integers(1, 3), seed=st.integers(0, 99))
 def test_attention_and_its_gradient_equal_the_formula(width, n_tokens, n_heads, seed):
     torch.manual_seed(seed)
