@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.models.layers.bit_dropout import BitDropout
 from mieeg_bench.models.layers.fast_elu import FastELU
-from mieeg_bench.models.layers.fast_linear import FastLinear
+from mieeg_bench.models.layers.fast_linear import linear
 from mieeg_bench.models.layers.merged_convolution import MergedConvolution
 from mieeg_bench.models.layers.transformer import EncoderLayer, SelfAttention
 
@@ -162,7 +162,7 @@ class MBFT(EEGModuleMixin, nn.Module):
                 f"This MBFT takes trials (batch, {self.n_chans}, {self.n_times}), not "
                 f"{tuple(x.shape)}. Build it with the trials' n_chans and n_times."
             )
-        maps = self.initial_features(x)
+        maps = self.initial_features(x).mT.contiguous().mT  # stored so, patches need no copy
         return {name: branch(maps).mean(1) for name, branch in self.branches.items()}
 
     def _fused_logits(self, means: dict[str, Tensor]) -> Tensor:
@@ -190,7 +190,7 @@ class PatchEmbedding(nn.Module):
     def __init__(self, n_maps: int, n_times: int, patch: int, width: int) -> None:
         super().__init__()
         self.patch = patch
-        self.projection = FastLinear(n_maps * patch, width)
+        self.projection = nn.Linear(n_maps * patch, width)
         # Positions start as slow cosines. Small random ones drown in the patches, and the mean over
         # time then hides anything locked to the cue for hundreds of steps.
         n_tokens = n_times // patch
@@ -199,8 +199,9 @@ class PatchEmbedding(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         # A convolution whose stride is its length is one matrix product.
-        whole = maps[..., : len(self.positions) * self.patch].unflatten(2, (-1, self.patch))
-        return self.projection(whole.transpose(1, 2).flatten(2)) + self.positions
+        patches = maps.mT[:, : len(self.positions) * self.patch].unflatten(1, (-1, self.patch))
+        weight = self.projection.weight.unflatten(1, (-1, self.patch)).mT.flatten(1)
+        return linear(patches.flatten(2), weight, self.projection.bias) + self.positions
 
 
 def _classifier(width: int, n_outputs: int) -> nn.Sequential:

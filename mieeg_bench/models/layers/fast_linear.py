@@ -10,26 +10,30 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from mieeg_bench.models.layers.compiled import compiled
 from mieeg_bench.models.layers.vectors import WIDTH, load_first, spread, store_first
 
 Array = NDArray[np.float32]
 
+_MIN_ROWS = 256  # fewer do not repay the call
 _TERMS = 128  # of each sum at a time, so that the factors stay in the cache
 
 
 class FastLinear(nn.Linear):
-    """Equal to `nn.Linear`. Evaluation stays with torch, whose operations can be counted."""
+    """Equal to `nn.Linear`, without a second derivative where it is compiled."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.weight, self.bias) if self.training else super().forward(x)
+        return linear(x, self.weight, self.bias)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Return `x @ weight.T + bias`."""
     fits = x.shape[-1] == weight.shape[1]  # the kernel checks no bounds, and torch refuses a misfit
-    if bias is None or not (fits and x.is_cpu and x.dtype == weight.dtype == torch.float32):
+    many = x.shape[:-1].numel() >= _MIN_ROWS
+    suits = fits and many and x.is_cpu and x.dtype == weight.dtype == torch.float32
+    if bias is None or not suits or is_in_torch_dispatch_mode():  # as when operations are counted
         return nn.functional.linear(x, weight, bias)
     return _Linear.apply(x, weight, bias)
 
@@ -64,7 +68,7 @@ def _product(left: Tensor, right: Tensor, shape: torch.Size, bias: Tensor | None
 def _multiply(left: Array, right: Array, start: Array, result: Array) -> None:
     """Keep eight rows of one vector in registers. Rows beyond the end repeat the last."""
     (n_rows, n_columns), n_terms = result.shape, len(right)
-    for first in range(0, max(n_terms, 1), _TERMS):
+    for first in range(0, n_terms, _TERMS):
         terms = range(np.uintp(first), np.uintp(min(first + _TERMS, n_terms)))
         for top in range(0, n_rows, 8):
             i, j, k, m = _four_rows(top, n_rows)

@@ -14,7 +14,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import scaled_dot_product_attention
 
 from mieeg_bench.models.layers.compiled import LOG2_E, compiled, vector_exp2
-from mieeg_bench.models.layers.vectors import WIDTH, larger, load, spread, store, total
+from mieeg_bench.models.layers.vectors import WIDTH, larger, load, registers, spread, store, total
 
 Array = NDArray[np.float32]
 
@@ -57,7 +57,7 @@ def _workspace(qkv: Tensor) -> tuple[Array, tuple[int, ...]]:
     The width is a tuple's length. That is part of its type, so loops over it are unrolled.
     """
     n_tokens, width = qkv.shape[1], qkv.shape[-1]
-    return qkv.new_zeros(4, max(width, 4), n_tokens + -n_tokens % WIDTH).numpy(), (0,) * width
+    return qkv.new_zeros(4, max(width, 2), n_tokens + -n_tokens % WIDTH).numpy(), (0,) * width
 
 
 @compiled
@@ -67,27 +67,32 @@ def _forward(qkv: Array, output: Array, softmax: Array, work: Array, dims: tuple
     width, n_padded, zero = len(dims), work.shape[2], spread(np.float32(0))
     scale = np.float32(LOG2_E / np.sqrt(width))
     queries, mixed, peaks, sums = work[0], work[1], work[2, 0], work[2, 1]
+    query, mix = registers(zero, dims), registers(zero, dims)
     for trial, head in np.ndindex(n_trials, n_heads):
         for i in range(n_tokens):
             for d in range(width):
                 queries[d, i] = scale * qkv[trial, i, 0, head, d]
-        peaks[:], sums[:], mixed[:] = -np.inf, 0, 0
-        for j in range(n_tokens):
-            for i in range(0, n_padded, WIDTH):
+        for i in range(0, n_padded, WIDTH):
+            peak, weights = spread(np.float32(-np.inf)), zero
+            for d in range(width):
+                query[d], mix[d] = load(queries, (d, i)), zero
+            for j in range(n_tokens):
                 score = zero
                 for d in range(width):
-                    score += load(queries, (d, i)) * spread(qkv[trial, j, 1, head, d])
-                store(peaks, (i,), larger(load(peaks, (i,)), score))
-        for j in range(n_tokens):
-            for i in range(0, n_padded, WIDTH):
+                    score += query[d] * spread(qkv[trial, j, 1, head, d])
+                peak = larger(peak, score)
+            for j in range(n_tokens):
                 score = zero
                 for d in range(width):
-                    score += load(queries, (d, i)) * spread(qkv[trial, j, 1, head, d])
-                weight = vector_exp2(score - load(peaks, (i,)))
-                store(sums, (i,), load(sums, (i,)) + weight)
+                    score += query[d] * spread(qkv[trial, j, 1, head, d])
+                weight = vector_exp2(score - peak)
+                weights += weight
                 for d in range(width):
-                    value = spread(qkv[trial, j, 2, head, d])
-                    store(mixed, (d, i), load(mixed, (d, i)) + weight * value)
+                    mix[d] += weight * spread(qkv[trial, j, 2, head, d])
+            store(peaks, (i,), peak)
+            store(sums, (i,), weights)
+            for d in range(width):
+                store(mixed, (d, i), mix[d])
         for i in range(n_tokens):
             share = np.float32(1) / sums[i]
             softmax[trial, head, 0, i], softmax[trial, head, 1, i] = peaks[i], share
@@ -110,7 +115,9 @@ def _backward(
     width, n_padded, zero = len(dims), work.shape[2], spread(np.float32(0))
     scale = np.float32(LOG2_E / np.sqrt(width))
     queries, d_mixed, d_queries = work[0], work[1], work[2]
-    peaks, expected, weights, d_scores = work[3, 0], work[3, 1], work[3, 2], work[3, 3]
+    peaks, expected = work[3, 0], work[3, 1]
+    key, value = registers(zero, dims), registers(zero, dims)
+    d_key, d_value = registers(zero, dims), registers(zero, dims)
     for trial, head in np.ndindex(n_trials, n_heads):
         expected[:], d_queries[:] = 0, 0
         for i in range(n_tokens):
@@ -120,23 +127,23 @@ def _backward(
                 d_mixed[d, i] = share * gradient[trial, i, head, d]
                 expected[i] += d_mixed[d, i] * output[trial, i, head, d]
         for j in range(n_tokens):
-            for i in range(0, n_padded, WIDTH):
-                score = d_weight = zero
-                for d in range(width):
-                    score += load(queries, (d, i)) * spread(qkv[trial, j, 1, head, d])
-                    d_weight += load(d_mixed, (d, i)) * spread(qkv[trial, j, 2, head, d])
-                weight = vector_exp2(score - load(peaks, (i,)))
-                store(weights, (i,), weight)
-                store(d_scores, (i,), weight * (d_weight - load(expected, (i,))))
             for d in range(width):
-                key, d_key, d_value = spread(qkv[trial, j, 1, head, d]), zero, zero
-                for i in range(0, n_padded, WIDTH):
-                    d_score = load(d_scores, (i,))
-                    store(d_queries, (d, i), load(d_queries, (d, i)) + d_score * key)
-                    d_key += d_score * load(queries, (d, i))
-                    d_value += load(weights, (i,)) * load(d_mixed, (d, i))
-                d_qkv[trial, j, 1, head, d] = total(d_key) * np.float32(1 / LOG2_E)
-                d_qkv[trial, j, 2, head, d] = total(d_value)
+                key[d], d_key[d] = spread(qkv[trial, j, 1, head, d]), zero
+                value[d], d_value[d] = spread(qkv[trial, j, 2, head, d]), zero
+            for i in range(0, n_padded, WIDTH):
+                score, d_weight = zero, zero - load(expected, (i,))
+                for d in range(width):
+                    score += load(queries, (d, i)) * key[d]
+                    d_weight += load(d_mixed, (d, i)) * value[d]
+                weight = vector_exp2(score - load(peaks, (i,)))
+                d_score = weight * d_weight
+                for d in range(width):
+                    d_key[d] += d_score * load(queries, (d, i))
+                    d_value[d] += weight * load(d_mixed, (d, i))
+                    store(d_queries, (d, i), load(d_queries, (d, i)) + d_score * key[d])
+            for d in range(width):
+                d_qkv[trial, j, 1, head, d] = total(d_key[d]) * np.float32(1 / LOG2_E)
+                d_qkv[trial, j, 2, head, d] = total(d_value[d])
         for i in range(n_tokens):
             for d in range(width):
                 d_qkv[trial, i, 0, head, d] = d_queries[d, i] * np.float32(1 / np.sqrt(width))

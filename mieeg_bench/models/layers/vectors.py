@@ -99,6 +99,17 @@ def as_exponent(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def registers(_: Any, like: Any, dims: Any) -> Any:
+    """Return room for `len(dims)` vectors. It stays in registers if loops over it are unrolled."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.ArrayType(values[0].type, len(dims)))
+        return cgutils.gep_inbounds(builder, room, 0, 0)
+
+    return types.CPointer(like)(like, dims), build
+
+
+@intrinsic
 def spread(_: Any, number: Any) -> Any:
     """Return a vector of copies."""
 

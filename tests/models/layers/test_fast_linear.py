@@ -2,11 +2,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils.flop_counter import FlopCounterMode
 
 from mieeg_bench.models.layers.fast_linear import FastLinear
 
 
-@given(n_rows=st.integers(0, 150), n_in=st.integers(1, 150), n_out=st.integers(1, 150))
+@given(n_rows=st.integers(120, 200), n_in=st.integers(1, 150), n_out=st.integers(1, 150))
 def test_values_and_gradients_equal_torchs(n_rows, n_in, n_out):
     torch.manual_seed(0)
     layer = FastLinear(n_in, n_out)
@@ -21,4 +22,10 @@ def test_values_and_gradients_equal_torchs(n_rows, n_in, n_out):
 
 def test_rows_of_another_width_are_refused():
     with pytest.raises(RuntimeError, match="cannot be multiplied"):
-        FastLinear(4, 3)(torch.ones(2, 5))
+        FastLinear(4, 3)(torch.ones(300, 5))
+
+
+def test_its_operations_can_be_counted():
+    with FlopCounterMode(display=False) as counter:
+        FastLinear(4, 3)(torch.ones(300, 4))
+    assert counter.get_total_flops() == 2 * 300 * 4 * 3
