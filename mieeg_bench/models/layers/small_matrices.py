@@ -25,6 +25,7 @@ _MAX_SIZE = 32  # larger matrices, and fewer trials, suit LAPACK
 _MIN_TRIALS = 12
 _LANES = 2 * WIDTH
 _PLAIN, _LEFT_TURNED, _RIGHT_TURNED = (False, False), (True, False), (False, True)
+_SYMMETRIC, _GENERAL = True, False
 
 
 def are_small_and_many(matrices: Tensor) -> bool:
@@ -83,11 +84,11 @@ def _decompose(stack: Array, weights: Array, start: Array, state: Array, scratch
     _read(work, stack)
     if len(weights):
         _read(maps, weights)
-        _multiply(maps, work, halves, _PLAIN)
-        _multiply(halves, maps, work, _RIGHT_TURNED)
+        _multiply(maps, work, halves, _PLAIN, _GENERAL)
+        _multiply(halves, maps, work, _RIGHT_TURNED, _SYMMETRIC)
     if len(start):
-        _multiply(start, work, scratch[1], _PLAIN)
-        _multiply(scratch[1], start, work, _RIGHT_TURNED)
+        _multiply(start, work, scratch[1], _PLAIN, _GENERAL)
+        _multiply(scratch[1], start, work, _RIGHT_TURNED, _SYMMETRIC)
         for g, i, j in np.ndindex(rows.shape[:3]):
             for n in range(0, _LANES, WIDTH):
                 store(rows, (g, i, j, n), load(start, (g, i, j, n)))
@@ -106,7 +107,7 @@ def _compose(rows: Array, values: Array, scratch: Array, result: Array) -> None:
     for g, i, j in np.ndindex(n_groups, size, size):
         for n in range(0, n_lanes, WIDTH):
             store(scratch, (0, g, i, j, n), load(rows, (g, i, j, n)) * load(values, (g, i, n)))
-    _multiply(rows, scratch[0], scratch[1], _LEFT_TURNED)
+    _multiply(rows, scratch[0], scratch[1], _LEFT_TURNED, _SYMMETRIC)
     _add(result, scratch[1], len(result), 1.0)
 
 
@@ -123,16 +124,16 @@ def _differentiate(
 ) -> None:
     rows, maps, halves, inner, other = state[0], state[1], state[2], scratch[0], scratch[1]
     _read(inner, gradient)
-    _multiply(rows, inner, other, _PLAIN)
-    _multiply(other, rows, inner, _RIGHT_TURNED)
+    _multiply(rows, inner, other, _PLAIN, _GENERAL)
+    _multiply(other, rows, inner, _RIGHT_TURNED, _GENERAL)
     _weigh(inner, eigenvalues, values, slopes)
-    _multiply(inner, rows, other, _PLAIN)
-    _multiply(rows, other, inner, _LEFT_TURNED)
+    _multiply(inner, rows, other, _PLAIN, _GENERAL)
+    _multiply(rows, other, inner, _LEFT_TURNED, _SYMMETRIC)
     if len(d_weights):
-        _multiply(inner, halves, other, _PLAIN)
+        _multiply(inner, halves, other, _PLAIN, _GENERAL)
         _add(d_weights, other, len(gradient), 2.0)
-        _multiply(inner, maps, other, _PLAIN)
-        _multiply(maps, other, inner, _LEFT_TURNED)
+        _multiply(inner, maps, other, _PLAIN, _GENERAL)
+        _multiply(maps, other, inner, _LEFT_TURNED, _SYMMETRIC)
     _add(d_stack, inner, len(gradient), 1.0)
 
 
@@ -161,13 +162,18 @@ def _add(stack: Array, lanes: Array, count: int, factor: float) -> None:
 
 
 @compiled
-def _multiply(left: Array, right: Array, result: Array, turned: tuple[bool, bool]) -> None:
-    """Multiply two rows by two columns at a time. Turned factors are transposed first."""
+def _multiply(
+    left: Array, right: Array, result: Array, turned: tuple[bool, bool], symmetric: bool
+) -> None:
+    """Multiply two rows by two columns at a time. Turned factors are transposed first.
+
+    Half of a symmetric result is computed, and then mirrored.
+    """
     n_groups, size, _, n_lanes = left.shape
     turn_left, turn_right = turned
     for g in range(n_groups):
         for i in range(0, size, 2):
-            for j in range(0, size, 2):
+            for j in range(0, i + 1 if symmetric else size, 2):
                 p, q = min(i + 1, size - 1), min(j + 1, size - 1)
                 for n in range(0, n_lanes, WIDTH):
                     ij = iq = pj = pq = spread(0.0)
@@ -181,6 +187,11 @@ def _multiply(left: Array, right: Array, result: Array, turned: tuple[bool, bool
                     store(result, (g, i, q, n), iq)
                     store(result, (g, p, j, n), pj)
                     store(result, (g, p, q, n), pq)
+                    if symmetric and j < i:
+                        store(result, (g, j, i, n), ij)
+                        store(result, (g, q, i, n), iq)
+                        store(result, (g, j, p, n), pj)
+                        store(result, (g, q, p, n), pq)
 
 
 @compiled
