@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 import yaml
+from braindecode.models import EEGConformer
 from torch import Tensor, nn
 
 from benchmarks.timing import Case
@@ -13,6 +14,7 @@ from mieeg_bench.models.shortcuts import speed_up
 from mieeg_bench.training.networks import find_network
 
 BATCH, N_CHANS, N_TIMES, N_CLASSES = 32, 22, 1000, 4
+TARGETS = {"Conformer": 2.5}
 PIPELINES = Path(__file__).parents[1] / "pipelines"
 
 
@@ -32,7 +34,7 @@ def _case(name: str) -> Case:
     return Case(
         work=f"{name} training step, {BATCH} trials of {N_CHANS} × {N_TIMES}",
         against="braindecode's network",
-        target=None,
+        target=TARGETS.get(name),
         fast=_training_step(fast, x, y),
         reference=_training_step(stock, x, y),
         agreement=f"logits and gradients within {(ours - theirs).abs().max():.0e}",
@@ -41,7 +43,10 @@ def _case(name: str) -> Case:
 
 def _logits_and_gradients(network: nn.Module, x: Tensor, y: Tensor) -> Tensor:
     torch.manual_seed(0)  # for the same dropout masks
+    if isinstance(network, EEGConformer):
+        network.transformer.eval()  # its masks differ, and it has no batch norm
     logits = network(x)
+    network.train()
     gradients = torch.autograd.grad(nn.functional.cross_entropy(logits, y), [*network.parameters()])
     return torch.cat([part.flatten() for part in (logits.detach(), *gradients)])
 

@@ -128,6 +128,27 @@ def test_trials_stored_with_channels_last_give_the_same_step(kind):
     assert_same_step(*rivals(kind), trials(2, 640, 3).mT)
 
 
+@pytest.mark.parametrize("return_features", [False, True])
+def test_conformers_compiled_transformer_gives_the_stock_step_without_its_dropout(return_features):
+    stock, fast = rivals(
+        EEGConformer, num_layers=2, att_drop_prob=0.0, return_features=return_features
+    )
+    x = trials(8, 3, 640).float()
+    torch.testing.assert_close(step(fast.float(), x), step(stock.float(), x), rtol=1e-3, atol=2e-3)
+
+
+def test_conformers_cheaper_masks_give_the_stock_mean_and_spread():
+    torch.manual_seed(0)
+    x, moments = trials(1, 3, 160).float().expand(1000, -1, -1), []
+    for network in rivals(EEGConformer, n_times=160, num_layers=1, return_features=True):
+        network.float().eval().transformer.train()
+        with torch.no_grad():
+            moments.append(torch.std_mean(network(x), 0))
+    (spread, mean), (fast_spread, fast_mean) = moments
+    assert ((fast_mean - mean) / spread).abs().max() < 0.2  # 4.5 standard errors
+    assert (fast_spread / spread).mean() == pytest.approx(1, abs=0.01)
+
+
 @given(n_times=st.integers(1, 40), n_taps=taps)
 def test_the_statistics_hold_for_filters_longer_than_the_trial(n_times, n_taps):
     torch.manual_seed(0)

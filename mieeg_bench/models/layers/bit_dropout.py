@@ -26,17 +26,12 @@ def bit_dropout(x: Tensor, rate: float) -> Tensor:
     """Return `dropout(x, rate)`. One draw from torch's generator decides the whole mask."""
     if not (x.is_cpu and x.dtype == torch.float32 and 0 < rate < 1):
         return nn.functional.dropout(x, rate)
-    return _Dropout.apply(x, draw_key(rate), 1 / (1 - rate))
-
-
-def draw_key(rate: float) -> Key:
-    """Return what `is_kept` needs to drop this share of the places, which is below 1."""
     first, second = torch.randint(_LEVELS, (2,)).tolist()
-    return first, second, int(rate * _LEVELS)
+    return _Dropout.apply(x, (first, second, int(rate * _LEVELS)), 1 / (1 - rate))
 
 
 @compiled
-def is_kept(place: int, key: Key) -> bool:
+def _is_kept(place: int, key: Key) -> bool:
     """Hash in two rounds, so that no mask is a shifted copy of another."""
     return _mix(np.uint32(_mix(np.uint32(place + key[0])) ^ key[1])) >= np.uint32(key[2])
 
@@ -65,4 +60,4 @@ class _Dropout(torch.autograd.Function):
 @compiled
 def _drop(x: Array, key: Key, scale: np.float32, y: Array) -> None:
     for i in range(len(x)):
-        y[i] = x[i] * (scale if is_kept(i, key) else np.float32(0))
+        y[i] = x[i] * (scale if _is_kept(i, key) else np.float32(0))

@@ -28,7 +28,7 @@ def block_fft_conv1d(x: Tensor, weight: Tensor) -> Tensor:
     """
     fits = x.shape[1] == weight.shape[1]  # the kernels check no bounds, and torch refuses a misfit
     if not (fits and x.is_cpu and x.numel() and x.dtype in (torch.float32, torch.float64)):
-        return conv1d(x, weight, padding="same")
+        return conv1d(pad(x, ((weight.shape[-1] - 1) // 2, weight.shape[-1] // 2)), weight)
     # Short blocks waste work on their overlap, and long ones leave the cache.
     n_fft = 1 << (4 * weight.shape[-1] - 1).bit_length()
     y = _Correlate.apply(_in_vectors(x.mT), _in_vectors(weight.permute(1, 2, 0) / n_fft), n_fft)

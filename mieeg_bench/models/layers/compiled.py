@@ -22,8 +22,7 @@ _SERIES = (
 )
 _FLOOR = -64  # weights below 2⁻⁶⁴ vanish in any sum, and subnormals are slow
 
-# Into the kernels of other files.
-_INLINED = ("bit_dropout.py", "compiled.py", "jacobi.py", "vectors.py")
+_INLINED = ("compiled.py", "jacobi.py", "vectors.py")  # into the kernels of other files
 
 compiled = compiler(
     map(Path(__file__).with_name, _INLINED), fastmath={"reassoc", "contract", "nsz"}

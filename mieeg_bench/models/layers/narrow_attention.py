@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import scaled_dot_product_attention
 
+from mieeg_bench.models.layers.bit_dropout import bit_dropout
 from mieeg_bench.models.layers.compiled import LOG2_E, compiled, vector_exp2
 from mieeg_bench.models.layers.vectors import WIDTH, larger, load, registers, spread, store, total
 
@@ -21,34 +22,46 @@ Array = NDArray[np.float32]
 _MAX_WIDTH = 16  # wider heads suit torch's own kernel
 
 
-def self_attention(qkv: Tensor) -> Tensor:
-    """Return softmax(q kᵀ / √width) v for each head.
+def self_attention(qkv: Tensor, drop_prob: float = 0.0) -> Tensor:
+    """Return dropout(softmax(q kᵀ / √width)) v for each head.
 
     Maps (batch, tokens, 3, heads, width) to (batch, tokens, heads, width).
     """
-    if qkv.is_cpu and qkv.dtype == torch.float32 and qkv.shape[-1] <= _MAX_WIDTH:
-        return _NarrowAttention.apply(qkv.contiguous())
-    return scaled_dot_product_attention(*qkv.permute(2, 0, 3, 1, 4)).transpose(1, 2)
+    n_trials, n_tokens, _, n_heads, width = qkv.shape
+    if not (qkv.is_cpu and qkv.dtype == torch.float32 and width <= _MAX_WIDTH):
+        queries, keys, values = qkv.permute(2, 0, 3, 1, 4)
+        mixed = scaled_dot_product_attention(queries, keys, values, dropout_p=drop_prob)
+        return mixed.transpose(1, 2)
+    mask = None
+    if drop_prob:
+        ones = qkv.new_ones(n_trials, n_heads, n_tokens, _padded(n_tokens))  # keys, then queries
+        mask = bit_dropout(ones, drop_prob).numpy()
+    return _NarrowAttention.apply(qkv.contiguous(), mask)
 
 
 class _NarrowAttention(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, qkv: Tensor) -> Tensor:
+    def forward(ctx: Any, qkv: Tensor, mask: Array | None) -> Tensor:
         n_trials, n_tokens, _, n_heads, width = qkv.shape
         output = qkv.new_empty(n_trials, n_tokens, n_heads, width)
         softmax = qkv.new_empty(n_trials, n_heads, 2, n_tokens)
-        _forward(*(t.detach().numpy() for t in (qkv, output, softmax)), *_workspace(qkv))
+        _forward(*(t.detach().numpy() for t in (qkv, output, softmax)), mask, *_workspace(qkv))
+        ctx.mask = mask
         ctx.save_for_backward(qkv, output, softmax)
         return output
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         qkv, output, softmax = ctx.saved_tensors
         d_qkv = torch.empty_like(qkv)
         tensors = qkv, output, softmax, gradient.contiguous(), d_qkv
-        _backward(*(t.detach().numpy() for t in tensors), *_workspace(qkv))
-        return d_qkv
+        _backward(*(t.detach().numpy() for t in tensors), ctx.mask, *_workspace(qkv))
+        return d_qkv, None
+
+
+def _padded(n_tokens: int) -> int:
+    return n_tokens + -n_tokens % WIDTH
 
 
 def _workspace(qkv: Tensor) -> tuple[Array, tuple[int, ...]]:
@@ -57,11 +70,18 @@ def _workspace(qkv: Tensor) -> tuple[Array, tuple[int, ...]]:
     The width is a tuple's length. That is part of its type, so loops over it are unrolled.
     """
     n_tokens, width = qkv.shape[1], qkv.shape[-1]
-    return qkv.new_zeros(4, max(width, 2), n_tokens + -n_tokens % WIDTH).numpy(), (0,) * width
+    return qkv.new_zeros(4, max(width, 2), _padded(n_tokens)).numpy(), (0,) * width
 
 
 @compiled
-def _forward(qkv: Array, output: Array, softmax: Array, work: Array, dims: tuple[int, ...]) -> None:
+def _forward(
+    qkv: Array,
+    output: Array,
+    softmax: Array,
+    mask: Array | None,
+    work: Array,
+    dims: tuple[int, ...],
+) -> None:
     """Fill in the output, and each softmax's largest score and inverse denominator."""
     n_trials, n_tokens, _, n_heads, _ = qkv.shape
     width, n_padded, zero = len(dims), work.shape[2], spread(np.float32(0))
@@ -87,6 +107,8 @@ def _forward(qkv: Array, output: Array, softmax: Array, work: Array, dims: tuple
                     score += query[d] * spread(qkv[trial, j, 1, head, d])
                 weight = vector_exp2(score - peak)
                 weights += weight
+                if mask is not None:
+                    weight = weight * load(mask, (trial, head, j, i))
                 for d in range(width):
                     mix[d] += weight * spread(qkv[trial, j, 2, head, d])
             store(peaks, (i,), peak)
@@ -107,6 +129,7 @@ def _backward(
     softmax: Array,
     gradient: Array,
     d_qkv: Array,
+    mask: Array | None,
     work: Array,
     dims: tuple[int, ...],
 ) -> None:
@@ -131,15 +154,17 @@ def _backward(
                 key[d], d_key[d] = spread(qkv[trial, j, 1, head, d]), zero
                 value[d], d_value[d] = spread(qkv[trial, j, 2, head, d]), zero
             for i in range(0, n_padded, WIDTH):
-                score, d_weight = zero, zero - load(expected, (i,))
+                score = d_weight = zero
                 for d in range(width):
                     score += load(queries, (d, i)) * key[d]
                     d_weight += load(d_mixed, (d, i)) * value[d]
-                weight = vector_exp2(score - load(peaks, (i,)))
-                d_score = weight * d_weight
+                weight = kept = vector_exp2(score - load(peaks, (i,)))
+                if mask is not None:
+                    kept = weight * load(mask, (trial, head, j, i))
+                d_score = kept * d_weight - weight * load(expected, (i,))
                 for d in range(width):
                     d_key[d] += d_score * load(queries, (d, i))
-                    d_value[d] += weight * load(d_mixed, (d, i))
+                    d_value[d] += kept * load(d_mixed, (d, i))
                     store(d_queries, (d, i), load(d_queries, (d, i)) + d_score * key[d])
             for d in range(width):
                 d_qkv[trial, j, 1, head, d] = total(d_key[d]) * np.float32(1 / LOG2_E)

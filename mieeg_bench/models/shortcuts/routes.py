@@ -6,6 +6,7 @@ from typing import Any
 from braindecode.models import ATCNet, EEGConformer, EEGNet, ShallowFBCSPNet
 from torch import Tensor, nn
 
+from mieeg_bench.models.shortcuts.encoder import encode
 from mieeg_bench.models.shortcuts.first_layers import merged, spatial_first
 from mieeg_bench.models.shortcuts.later_layers import run_layers
 
@@ -29,10 +30,11 @@ def _shallow(network: ShallowFBCSPNet, x: Tensor) -> Tensor:
     return run_layers(rest, maps[..., None])
 
 
-def _conformer_patches(embedding: Any, x: Tensor) -> Tensor:
-    temporal, spatial, *rest = embedding.shallownet
-    maps = merged(x.squeeze(1), temporal, spatial)
-    return embedding.projection(run_layers(rest, maps[:, :, None]))
+def _conformer(network: Any, x: Tensor) -> Tensor:
+    temporal, spatial, *rest = network.patch_embedding.shallownet
+    maps = run_layers(rest, merged(x, temporal, spatial)[:, :, None])
+    features = encode(network.transformer, network.patch_embedding.projection(maps))
+    return features if network.return_features else network.final_layer(network.fc(features))
 
 
 # For each network, the name of the part that is rerouted ("" is the whole), and its route.
@@ -40,5 +42,5 @@ ROUTES: dict[type[nn.Module], tuple[str, Route]] = {
     EEGNet: ("", _eegnet),
     ATCNet: ("conv_block", _atcnet_convolutions),
     ShallowFBCSPNet: ("", _shallow),
-    EEGConformer: ("patch_embedding", _conformer_patches),
+    EEGConformer: ("", _conformer),
 }

@@ -3,13 +3,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mieeg_bench.models.layers.bit_dropout import bit_dropout
 from mieeg_bench.models.layers.narrow_attention import self_attention
 
 
-def formula(qkv):
+def formula(qkv, mask=1):
     q, k, v = qkv.double().unbind(2)
     scores = torch.einsum("bihd,bjhd->bhij", q, k) / q.shape[-1] ** 0.5
-    return torch.einsum("bhij,bjhd->bihd", scores.softmax(-1), v)
+    return torch.einsum("bhij,bjhd->bihd", scores.softmax(-1) * mask, v)
 
 
 @pytest.mark.parametrize("width", [1, 2, 4, 8, 16, 20])
@@ -40,3 +41,26 @@ def test_nan_shows_in_its_own_trial_only():
     output = self_attention(qkv)
     assert output[0].isnan().all()
     assert output[1].isfinite().all()
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_dropout_takes_weights_at_its_rate_and_scales_the_rest(rate):
+    torch.manual_seed(0)
+    qkv = torch.randn(40, 16, 3, 10, 16)
+    qkv[:, :, 2] = torch.eye(16)[:, None]  # these values make the output show the weights
+    factors = self_attention(qkv, rate) / self_attention(qkv)
+    assert (factors == 0).float().mean() == pytest.approx(rate, abs=0.006)
+    kept = factors[factors != 0]
+    torch.testing.assert_close(kept, torch.full_like(kept, 1 / (1 - rate)))
+
+
+def test_the_gradient_under_dropout_equals_the_formulas_with_the_same_mask():
+    qkv, upstream = torch.randn(2, 21, 3, 3, 4, requires_grad=True), torch.randn(2, 21, 3, 4)
+    torch.manual_seed(0)
+    mask = bit_dropout(torch.ones(2, 3, 21, 32), 0.5)[..., :21].mT
+    torch.manual_seed(0)
+    results = [
+        (out, *torch.autograd.grad(out, qkv, upstream))
+        for out in (self_attention(qkv, 0.5), formula(qkv, mask).float())
+    ]
+    torch.testing.assert_close(*results, rtol=1e-5, atol=1e-5)
