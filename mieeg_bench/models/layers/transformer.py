@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from mieeg_bench.models.layers.bit_dropout import BitDropout
+from mieeg_bench.models.layers.fast_gelu import FastGELU
 from mieeg_bench.models.layers.fast_linear import FastLinear
 from mieeg_bench.models.layers.narrow_attention import self_attention
 
@@ -38,7 +39,7 @@ class EncoderLayer(nn.Module):
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width),
             FastLinear(width, _EXPANSION * width),
-            nn.GELU(),
+            FastGELU(),
             BitDropout(drop_prob),
             FastLinear(_EXPANSION * width, width),
         )

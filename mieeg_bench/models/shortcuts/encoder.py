@@ -25,7 +25,7 @@ def _run(layers: Iterable[nn.Module], x: Tensor) -> Tensor:
         if type(layer) is MultiHeadAttention:
             x = _attend(layer, x)
         elif type(layer) is FeedForwardBlock:
-            x = _run(layer, x)
+            x = _run(layer.children(), x)
         elif type(layer) is nn.Linear:
             x = linear(x, layer.weight, layer.bias)
         elif type(layer) is nn.Dropout and layer.training:
