@@ -59,7 +59,7 @@ def _study(pipelines: list[str], n_subjects: int, epochs: int, **evaluation: int
         "evaluation": {"name": "CrossSubject"} | evaluation,
         "trials": {"channels": list(CHANNELS_2A)},
         "pipelines": pipelines,
-        "training": {"max_epochs": epochs, "patience": None, "batch_size": 32},
+        "training": {"recipe": "paper", "max_epochs": epochs, "patience": None, "batch_size": 32},
     }
 
 

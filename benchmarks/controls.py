@@ -22,7 +22,7 @@ def controls_of(folder: Path, data_dir: str | None = None, **study: object) -> l
 
 def main(folder: Path) -> None:
     os.environ["MIEEG_BENCH_CACHE"] = str(folder)
-    for band in ([0.5, 40], [4, 40]):
+    for band in ([0.5, 40], [4, 40], [8, 32]):
         for control in controls_of(
             folder,
             os.environ.get("MIEEG_BENCH_TEST_DATA", "../shared/data"),
@@ -33,7 +33,7 @@ def main(folder: Path) -> None:
             accuracy = fmean(subject["accuracy"] for subject in control.subjects)
             print(f"{band} Hz, {control.control}: {accuracy:.1%}, p = {control.p_corrected:.3f}")
     small = {"n_subjects": 2, "n_sessions": 1, "n_runs": 1, "sfreq": 100}
-    small |= {"channels": ["Fz", "FC3", "FC4", "C3", "C4"]}
+    small |= {"channels": ["Fz", "FC3", "FC4", "C3", "C4", "P1", "P2"]}
     alarms = [
         any(
             control.beats_chance

@@ -7,8 +7,9 @@ pipeline:
     parameters:
       network: ATCNet
       model: {conv_max_norm_const: 0.6}
-      weight_decay: null # the authors' own, which differs by layer
-      lr: 0.001
-      batch_size: 64
-      max_epochs: 1000
-      patience: 300
+      paper:
+        weight_decay: null # the authors' own, which differs by layer
+        lr: 0.001
+        batch_size: 64
+        max_epochs: 1000
+        patience: 300

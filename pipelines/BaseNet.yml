@@ -7,7 +7,8 @@ pipeline:
     parameters:
       network: AttentionBaseNet
       model: {attention_mode: null}
-      lr: 0.001
-      batch_size: 64
-      max_epochs: 1000
-      patience: null
+      paper:
+        lr: 0.001
+        batch_size: 64
+        max_epochs: 1000
+        patience: null

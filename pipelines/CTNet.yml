@@ -7,8 +7,9 @@ pipeline:
     parameters:
       network: CTNet
       model: {embed_dim: 16, num_heads: 2, cnn_drop_prob: 0.5}
-      lr: 0.001
-      betas: [0.5, 0.999]
-      batch_size: 72
-      max_epochs: 1000
-      patience: null
+      paper:
+        lr: 0.001
+        betas: [0.5, 0.999]
+        batch_size: 72
+        max_epochs: 1000
+        patience: null

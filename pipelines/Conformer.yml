@@ -6,8 +6,9 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: EEGConformer
-      lr: 0.0002
-      betas: [0.5, 0.999]
-      batch_size: 72
-      max_epochs: 2000
-      patience: null
+      paper:
+        lr: 0.0002
+        betas: [0.5, 0.999]
+        batch_size: 72
+        max_epochs: 2000
+        patience: null

@@ -7,10 +7,11 @@ pipeline:
     parameters:
       network: CorAtt
       model: {form: released}
-      lr: 0.0005
-      weight_decay: 0.1
-      batch_size: 128
-      max_epochs: 350
-      validation: 0.125
-      patience: null
-      standardize: false
+      paper:
+        lr: 0.0005
+        weight_decay: 0.1
+        batch_size: 128
+        max_epochs: 350
+        validation: 0.125
+        patience: null
+        standardize: false

@@ -6,7 +6,8 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: EEGInceptionMI
-      lr: 0.005
-      batch_size: 32
-      max_epochs: 100
-      patience: null
+      paper:
+        lr: 0.005
+        batch_size: 32
+        max_epochs: 100
+        patience: null

@@ -7,7 +7,8 @@ pipeline:
     parameters:
       network: EEGNet
       model: {drop_prob: 0.5, final_layer_with_constraint: true}
-      lr: 0.001
-      batch_size: 64
-      max_epochs: 500
-      patience: null
+      paper:
+        lr: 0.001
+        batch_size: 64
+        max_epochs: 500
+        patience: null

@@ -7,7 +7,8 @@ pipeline:
     parameters:
       network: EEGTCNet
       model: {kern_length: 32, drop_prob_eeg: 0.2, drop_prob_tcn: 0.3}
-      lr: 0.001
-      batch_size: 64
-      max_epochs: 750
-      patience: null
+      paper:
+        lr: 0.001
+        batch_size: 64
+        max_epochs: 750
+        patience: null

@@ -6,8 +6,9 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: GraphCSPNet
-      lr: 0.001
-      batch_size: 29
-      max_epochs: 100
-      validation: 0 # the authors keep the last epoch
-      patience: null
+      paper:
+        lr: 0.001
+        batch_size: 29
+        max_epochs: 100
+        validation: 0 # the authors keep the last epoch
+        patience: null

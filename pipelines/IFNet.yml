@@ -6,9 +6,10 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: IFNet
-      solver: adamw
-      lr: 0.000244140625 # 2⁻¹²
-      weight_decay: 0.01
-      batch_size: 32
-      max_epochs: 1000
-      patience: 200
+      paper:
+        solver: adamw
+        lr: 0.000244140625 # 2⁻¹²
+        weight_decay: 0.01
+        batch_size: 32
+        max_epochs: 1000
+        patience: 200

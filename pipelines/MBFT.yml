@@ -6,7 +6,8 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: MBFT
-      lr: 0.001
-      batch_size: 100
-      max_epochs: 200
-      patience: null
+      paper:
+        lr: 0.001
+        batch_size: 100
+        max_epochs: 200
+        patience: null

@@ -6,7 +6,8 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: MFMSRNet
-      lr: 0.001
-      batch_size: 32
-      max_epochs: 200
-      patience: 20
+      paper:
+        lr: 0.001
+        batch_size: 32
+        max_epochs: 200
+        patience: 20

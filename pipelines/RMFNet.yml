@@ -6,9 +6,10 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: RMFNet
-      lr: 0.0002
-      weight_decay: 0.01
-      batch_size: 32
-      max_epochs: 2000
-      min_epochs: 600
-      patience: 150
+      paper:
+        lr: 0.0002
+        weight_decay: 0.01
+        batch_size: 32
+        max_epochs: 2000
+        min_epochs: 600
+        patience: 150

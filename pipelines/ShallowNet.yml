@@ -6,7 +6,8 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: ShallowFBCSPNet
-      lr: 0.001
-      batch_size: 60
-      max_epochs: 800
-      patience: 80
+      paper:
+        lr: 0.001
+        batch_size: 60
+        max_epochs: 800
+        patience: 80

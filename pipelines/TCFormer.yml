@@ -6,9 +6,10 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: TCFormer
-      lr: 0.0009
-      betas: [0.5, 0.999]
-      weight_decay: 0.001
-      batch_size: 48
-      max_epochs: 1000
-      patience: null
+      paper:
+        lr: 0.0009
+        betas: [0.5, 0.999]
+        weight_decay: 0.001
+        batch_size: 48
+        max_epochs: 1000
+        patience: null

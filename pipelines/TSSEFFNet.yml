@@ -6,8 +6,9 @@ pipeline:
     from: mieeg_bench.pipelines
     parameters:
       network: TSSEFFNet
-      lr: 0.001
-      weight_decay: 0.01
-      batch_size: 64
-      max_epochs: 1000
-      patience: null
+      paper:
+        lr: 0.001
+        weight_decay: 0.01
+        batch_size: 64
+        max_epochs: 1000
+        patience: null

@@ -5,4 +5,4 @@ datasets:
     parameters: {n_subjects: 6, n_sessions: 2, n_runs: 1, n_trials: 15}
 evaluation: {name: CrossSubject, folds: 2}
 pipelines: [RMFNet, MFMSRNet, MBFT, ShallowNet, EEGNet, ATCNet, Conformer, TangentSpace, CSP]
-training: {max_epochs: 10, batch_size: 16, lr: 0.001}
+training: {max_epochs: 10, batch_size: 16}

@@ -14,4 +14,4 @@ pipelines:
   - {name: MBFT without branch losses, base: MBFT, model: {branch_losses: false}}
 seeds: [2024]
 # The paper has no validation set: all training trials train, and the last epoch is tested.
-training: {validation: 0}
+training: {recipe: paper, validation: 0}

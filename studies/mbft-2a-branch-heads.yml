@@ -9,4 +9,4 @@ pipelines:
   - {name: MBFT with 10 branch heads, base: MBFT, model: {branch_heads: 10}}
 seeds: [2024]
 # The paper has no validation set: all training trials train, and the last epoch is tested.
-training: {validation: 0}
+training: {recipe: paper, validation: 0}

@@ -11,4 +11,4 @@ pipelines:
   - {name: MBFT with depth 6, base: MBFT, model: {depth: 6}}
 seeds: [2024]
 # The paper has no validation set: all training trials train, and the last epoch is tested.
-training: {validation: 0}
+training: {recipe: paper, validation: 0}

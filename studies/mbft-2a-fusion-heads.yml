@@ -8,4 +8,4 @@ pipelines:
   - {name: MBFT with 10 fusion heads, base: MBFT, model: {fusion_heads: 10}}
 seeds: [2024]
 # The paper has no validation set: all training trials train, and the last epoch is tested.
-training: {validation: 0}
+training: {recipe: paper, validation: 0}

@@ -9,3 +9,4 @@ pipelines:
   - {name: MFMSRNet high beta only, base: MFMSRNet, model: {bands: [[20, 30]]}}
   - {name: MFMSRNet gamma only, base: MFMSRNet, model: {bands: [[30, 40]]}}
 seeds: [2024]
+training: {recipe: paper}

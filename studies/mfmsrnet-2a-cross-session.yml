@@ -4,3 +4,4 @@ evaluation: {name: CrossSession, train_sessions: [0train]}
 trials: {tmax: 4, band: [4, 40], filter: iir, sfreq: 250}
 pipelines: [MFMSRNet, EEGNet, EEGInception, Conformer, TensorCSPNet, GraphCSPNet, CorAtt]
 seeds: [2024]
+training: {recipe: paper}

@@ -8,3 +8,4 @@ pipelines:
   - {name: MFMSRNet with self-attention, base: MFMSRNet, model: {band_attention: self}}
   - {name: MFMSRNet with BiSRe first, base: MFMSRNet, model: {bisre_before_fusion: true}}
 seeds: [2024]
+training: {recipe: paper}

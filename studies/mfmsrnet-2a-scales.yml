@@ -11,3 +11,4 @@ pipelines:
   - {name: MFMSRNet without hemispheres, base: MFMSRNet, model: {scales: [whole, local]}}
   - {name: MFMSRNet without local, base: MFMSRNet, model: {scales: [whole, hemispheres]}}
 seeds: [2024]
+training: {recipe: paper}

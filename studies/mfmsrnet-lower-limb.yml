@@ -18,3 +18,4 @@ trials:
   ]
 pipelines: [MFMSRNet, EEGNet, EEGInception, Conformer, TensorCSPNet, GraphCSPNet, CorAtt]
 seeds: [2024]
+training: {recipe: paper}

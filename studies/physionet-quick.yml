@@ -6,5 +6,5 @@ trials:
   band: [0.5, 40]
   channels: [Fz, FC3, FC1, FCz, FC2, FC4, C5, C3, C1, Cz, C2, C4, C6, CP3, CP1, CPz, CP2, CP4, P1, Pz, P2, POz]
 pipelines: [RMFNet, MFMSRNet, MBFT, ShallowNet, EEGNet, ATCNet, Conformer, TangentSpace, CSP]
-# One short budget for every network, to suit two cores.
-training: {max_epochs: 16, batch_size: 16, lr: 0.001}
+# A third of the common recipe, for a first look.
+training: {max_epochs: 16}

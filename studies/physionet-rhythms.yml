@@ -4,8 +4,5 @@ datasets:
 evaluation: WithinSession
 trials:
   band: [8, 32]
-  filter: iir
   channels: [Fz, FC3, FC1, FCz, FC2, FC4, C5, C3, C1, Cz, C2, C4, C6, CP3, CP1, CPz, CP2, CP4, P1, Pz, P2, POz]
 pipelines: [RMFNet, MFMSRNet, MBFT, EEGNet, ShallowNet, TangentSpace]
-# A fold trains on 36 trials, too few to spare any for choosing an epoch.
-training: {max_epochs: 30, batch_size: 8, lr: 0.001, validation: 0}

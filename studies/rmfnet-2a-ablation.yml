@@ -8,3 +8,4 @@ pipelines:
   - {name: RMFNet without MVMD, base: RMFNet, model: {mvmd: false}}
   - {name: RMFNet without cross-region block, base: RMFNet, model: {cross_region: false}}
 seeds: [2024]
+training: {recipe: paper}

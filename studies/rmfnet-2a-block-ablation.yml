@@ -8,3 +8,4 @@ pipelines:
   - {name: RMFNet without shuffle, base: RMFNet, model: {shuffle: false}}
   - {name: RMFNet without residual, base: RMFNet, model: {residual: false}}
 seeds: [2024]
+training: {recipe: paper}

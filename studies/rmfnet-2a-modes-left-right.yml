@@ -8,3 +8,4 @@ pipelines:
   - {name: RMFNet with 5 modes, base: RMFNet, model: {n_modes: 5}}
   - {name: RMFNet with 6 modes, base: RMFNet, model: {n_modes: 6}}
 seeds: [2024]
+training: {recipe: paper}

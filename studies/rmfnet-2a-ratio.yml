@@ -10,3 +10,4 @@ pipelines:
   - {name: RMFNet with ratio 4, base: RMFNet, model: {ratio: 4}}
   - {name: RMFNet with ratio 8, base: RMFNet, model: {ratio: 8}}
 seeds: [2024]
+training: {recipe: paper}

@@ -12,6 +12,7 @@ pipelines:
 seeds: [2024]
 # The paper trains the baselines exactly as it trains RMF-Net.
 training:
+  recipe: paper
   lr: 0.0002
   betas: [0.9, 0.999]
   weight_decay: 0.01

@@ -28,11 +28,15 @@ _VERSION = "files/eegmmidb/1.0.0"
 class _PhysionetTask(BaseDataset):
     """One session of three runs, whose markers T1 and T2 stand for the two classes."""
 
-    runs: tuple[int, int, int]
+    runs: tuple[int, ...]
     classes: tuple[str, str]
     markers = ("T1", "T2")
 
-    def __init__(self, subjects: Sequence[int] | None = None) -> None:
+    def __init__(self, subjects: Sequence[int] | None = None, executed: bool = False) -> None:
+        """With `executed`, take the runs in which the same people really moved."""
+        if not isinstance(executed, bool):
+            raise InputError(f"executed must be true or false, not {executed!r}.")
+        self.runs = tuple(run - executed for run in self.runs)
         for subject in subjects or ():
             if subject not in _SUBJECTS:
                 raise InputError(f"PhysioNet has no subject {subject!r}. Choose from 1 to 109.")
@@ -46,6 +50,7 @@ class _PhysionetTask(BaseDataset):
             doi="10.1109/TBME.2004.827072",
             selected_subjects=subjects,
         )
+        self.code += "-executed" * executed
 
     def data_path(
         self,

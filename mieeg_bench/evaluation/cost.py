@@ -21,6 +21,7 @@ from mieeg_bench.signal.trials import Trials, with_features
 from mieeg_bench.store import FoldRecord
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Batches
+from mieeg_bench.training.ensemble import TangentAndNetwork
 
 _MOST_CALLS = 5
 _ENOUGH_SECONDS = 0.03
@@ -52,7 +53,8 @@ def timing_path(features: Path) -> Path:
 
 def decode(pipeline: Pipeline, trial: Trials, features: Features | None) -> np.ndarray:
     """Go from a plain trial to probabilities, or to a class if the pipeline gives none."""
-    if isinstance(network := pipeline[-1], NetworkClassifier):
+    network = pipeline[-1]
+    if isinstance(network, NetworkClassifier) and not isinstance(network, TangentAndNetwork):
         with torch.no_grad():  # `predict_proba` would spend longer on seeds and thread pools
             logits = network.module_.eval()(_network_input(pipeline, trial))
         return logits.cpu().double().softmax(1).numpy()  # the copy waits for a GPU

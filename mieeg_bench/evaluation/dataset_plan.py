@@ -97,7 +97,7 @@ def features_for(recipe: Recipe, info: TrialInfo, n_classes: int) -> Features | 
         return recipe.filter_bank
     with blaming(f"pipeline {recipe.name}"):
         network = build_network(settings["network"], settings["model"], info, n_classes)
-    if recipe.param_grid or recipe.search or not hasattr(network, "features_type"):
+    if not recipe.is_plain_network or recipe.search or not hasattr(network, "features_type"):
         return None
     features = cast(Features | None, network.features)
     return None if needs_plain_trials(recipe.augment, features) else features

@@ -20,6 +20,7 @@ from mieeg_bench.study.schema import Calibration
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.networks import choose_device
+from mieeg_bench.training.recipes import SETTLED, usual_steps
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,9 @@ def run_task(task: Task, device: str) -> None:
     )
     if isinstance(network := pipeline[-1], NetworkClassifier):
         record.device, record.best_epoch = device, network.best_epoch_
-        record.curves = network.curves_
+        record.curves, record.train_score = network.curves_, network.train_score_
+        record.steps, record.usual_steps = network.steps_, usual_steps(record.n_train)
+        record.settled = {name: getattr(network.training_, name) for name in SETTLED}
         record.n_parameters = sum(weights.numel() for weights in network.module_.parameters())
     with task.folder.new_fold(task.key) as fold:
         try:

@@ -7,6 +7,7 @@ import pandas as pd
 from mieeg_bench.evaluation.changes import account
 from mieeg_bench.evaluation.dataset_plan import DatasetPlan, features_for
 from mieeg_bench.evaluation.describe import describe
+from mieeg_bench.evaluation.duration import describe_duration
 from mieeg_bench.evaluation.plan import Plan
 from mieeg_bench.evaluation.resources import cache_bytes, store_bytes, worker_bytes
 from mieeg_bench.evaluation.search_checks import check_space
@@ -31,7 +32,8 @@ def describe_plan(plan: Plan, folder: RunFolder) -> str:
             f"{format_bytes(cache_bytes(plan))} of disk for the cache, and "
             f"{format_bytes(store_bytes(plan, plan.to_do(folder)))} more in the run folder."
         )
-        parts.append("\n".join([*account(folder, describe(plan)), needs]))
+        duration = describe_duration(plan, plan.to_do(folder))
+        parts.append("\n".join([*account(folder, describe(plan)), needs, *duration]))
     return "\n\n".join([*parts, *plan.absent])
 
 

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from braindecode.models.base import EEGModuleMixin
@@ -51,6 +52,8 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
         Sharpness of the rectifier. It lifts eigenvalues below about 1 / beta.
     bimap_gain : float
         Each bilinear map is the identity plus this multiple of a free matrix.
+    head_gain : float or None
+        Scales what the linear layer reads. None is one over the root of the features' number.
     standardize : bool
         Standardise the tangent features by batch normalisation.
     drop_prob : float
@@ -62,6 +65,7 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
     features_type = PhaseKernels
     needs_float64 = True
     order: Tensor
+    head_gain: Tensor
     n_chans: int
     n_outputs: int
     sfreq: float
@@ -86,6 +90,7 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
         window_step: int = 2,
         softplus_beta: float = 1e4,
         bimap_gain: float = 0.1,
+        head_gain: float | None = None,
         standardize: bool = True,
         drop_prob: float = 0.0,
         activation: type[nn.Module] = nn.ELU,
@@ -104,7 +109,12 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
                 "and sfreq, or fit the classifier on MNE Epochs."
             )
         _check_switches(band_attention, scales)
-        _check_numbers(softplus_beta, bimap_gain, drop_prob)
+        _check_numbers(
+            drop_prob,
+            softplus_beta=softplus_beta,
+            bimap_gain=bimap_gain,
+            head_gain=1 if head_gain is None else head_gain,
+        )
         self.features = PhaseKernels(bands, sigma, ridge, reference)
         check_trials(self.n_chans, n_times, self.sfreq, self.features.bands, reference)
         self.ch_names = [channel["ch_name"] for channel in chs_info]
@@ -138,6 +148,8 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
 
         self.norm = nn.BatchNorm1d(n_features, affine=False) if standardize else nn.Identity()
         self.dropout = nn.Dropout(drop_prob)
+        # Adam moves every weight by about `lr`, so unscaled, one step moves a logit by nearly 1.
+        self.register_buffer("head_gain", torch.tensor(float(head_gain or n_features**-0.5)))
         self.final_layer = _zero_linear(n_features, self.n_outputs)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -146,7 +158,12 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
         weights = self.attention(logarithms)
         fused = self.fused_bisre(expm((weights[..., None, None] * logarithms).sum(1)))
         tangent = torch.cat([branch(fused) for branch in self.branches.values()], dim=1)
-        return self.final_layer(self.dropout(self.norm(tangent.to(self.final_layer.weight.dtype))))
+        features = self.dropout(self.norm(tangent.to(self.final_layer.weight.dtype)))
+        return self.final_layer(self.head_gain * features)
+
+    def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        weights.setdefault(f"{prefix}head_gain", torch.tensor(1.0))  # older weights had none
+        super()._load_from_state_dict(weights, prefix, *args)
 
     def band_weights(self, x: Tensor) -> Tensor:
         """Return each trial's attention to the bands, (batch, bands). Rows sum to one."""
@@ -229,8 +246,8 @@ def _check_switches(band_attention: str, scales: Sequence[str]) -> None:
             raise InputError(f"scales holds {scale!r}. {did_you_mean(scale, SCALES)}")
 
 
-def _check_numbers(softplus_beta: float, bimap_gain: float, drop_prob: float) -> None:
-    for name, value in (("softplus_beta", softplus_beta), ("bimap_gain", bimap_gain)):
+def _check_numbers(drop_prob: float, **positive: float) -> None:
+    for name, value in positive.items():
         if isinstance(value, str) or not 0 < value < torch.inf:
             raise InputError(f"{name} is {value!r}. Give a positive number.")
     if isinstance(drop_prob, str) or not 0 <= drop_prob < 1:

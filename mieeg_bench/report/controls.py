@@ -18,6 +18,11 @@ def _advice(control: str, scores: Scores) -> str:
             "The scores may be eye movement and not motor imagery. "
             f"Try {cure}channels over the motor cortex alone."
         )
+    if control == "cue_response":
+        return (
+            "A part of each score may be the response to the cue, and not motor imagery. "
+            "Start the trials later, as with `tmin: 1` under `trials`."
+        )
     if control == "before_cue":
         cure = "Check the order of the cues, and that the markers are not late."
         if scores.split == "shuffled":
@@ -100,7 +105,7 @@ def control_grids(scores: Scores) -> list[Grid]:
             rows.append([*map(style, cells), record.sees])
     caption = (
         f"{scores.name}: linear controls on the same folds, which should be at chance. p is "
-        "one-sided and corrected over the three (Bonferroni). Bold beats chance."
+        "one-sided and corrected over the controls (Bonferroni). Bold beats chance."
     )
     if scores.unequal and scores.predictions:
         chance = score(pooled_chance(scores.predictions.trials).mean(), "accuracy")

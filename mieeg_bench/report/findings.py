@@ -3,10 +3,12 @@
 import pandas as pd
 
 from mieeg_bench.report.chance import chance_sentences
+from mieeg_bench.report.chosen_on import chosen_on_tested
 from mieeg_bench.report.numbers import count, listed, p_value, with_unit
 from mieeg_bench.report.scores import Scores, label
 from mieeg_bench.report.statistics import Ranking, subjects_needed
 from mieeg_bench.report.tables import Tables
+from mieeg_bench.report.undertraining import undertraining_findings
 from mieeg_bench.store.chance import ALPHA
 from mieeg_bench.store.verdicts import AT_CHANCE, ONE_CLASS
 
@@ -14,6 +16,7 @@ from mieeg_bench.store.verdicts import AT_CHANCE, ONE_CLASS
 def findings(tables: Tables) -> list[str]:
     scores, reference = tables.scores, tables.comparison.reference
     sentences = [_highest(tables), *chance_sentences(scores), *_flaws(scores)]
+    sentences += undertraining_findings(scores.undertrained)
     if not scores.runs:
         sentences.append(
             "A table holds no trials and no controls, so it cannot show that a pipeline beats "
@@ -27,14 +30,17 @@ def findings(tables: Tables) -> list[str]:
         sentences.append(
             f"No reference was named (--reference), so it is {reference}, the first by name."
         )
-    for family, rival in (("reference", reference), ("ablation", "the base pipeline")):
-        sentences += _verdicts(tables.pairs[tables.pairs["family"] == family], rival)
+    for family, rival in (
+        ("reference", scores.qualified(reference)),
+        ("ablation", "the base pipeline"),
+    ):
+        sentences += _verdicts(tables.pairs[tables.pairs["family"] == family], rival, scores)
     if gaps := [name for name in scores.pipelines if name not in tables.complete.index]:
         sentences.append(
             f"Subjects are missing for {listed(gaps)}. Each comparison uses only the subjects "
             "that both pipelines finished."
         )
-    return sentences
+    return sentences + chosen_on_tested(scores)
 
 
 def _highest(tables: Tables) -> str:
@@ -70,13 +76,14 @@ def _flaws(scores: Scores) -> list[str]:
     ]
 
 
-def _verdicts(pairs: pd.DataFrame, rival: str) -> list[str]:
+def _verdicts(pairs: pd.DataFrame, rival: str, scores: Scores) -> list[str]:
     def names(chosen: pd.Series) -> str:
         return listed(list(pairs["pipeline_a"][chosen]))
 
     significant, testable = pairs["significant"], pairs["enough_subjects"]
     sentences = [
-        f"Significantly {word} than {rival}: {names(chosen)}."
+        f"Significantly {word} than {rival}: "
+        f"{listed([scores.qualified(name) for name in pairs['pipeline_a'][chosen]])}."
         for word, chosen in (
             ("better", significant & (pairs["difference"] > 0)),
             ("worse", significant & (pairs["difference"] < 0)),

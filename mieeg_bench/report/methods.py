@@ -6,10 +6,13 @@ from importlib.resources import files
 
 from mieeg_bench.report.calibration import calibration_method
 from mieeg_bench.report.chance import TEST_METHOD, chance_sentences
+from mieeg_bench.report.chosen_on import chosen_on_tested
 from mieeg_bench.report.controls import control_method
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.scores import Comparison, label
 from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES
+from mieeg_bench.report.training import training_method
+from mieeg_bench.report.undertraining import undertraining_findings
 from mieeg_bench.store import PipelineRecord
 
 _FILTERS = {
@@ -24,14 +27,15 @@ def methods(comparison: Comparison, ranked: bool) -> str:
     parts = []
     for scores in comparison.datasets:
         parts.append(f"{scores.name}: {scores.protocol.rstrip('.')}.")
-        parts += chance_sentences(scores) + control_method(scores)
+        parts += chance_sentences(scores) + control_method(scores) + chosen_on_tested(scores)
+        parts += undertraining_findings(scores.undertrained)[:1]
     parts.append(f"The pipelines were {listed(comparison.pipelines)}.")
     if comparison.runs:
         trials = comparison.runs[0].manifest.study["trials"]  # pooled runs share their filter
         if any(trials["band"] or ()):
             parts.append(_FILTERS[trials["filter"]])
         parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
-        parts += _training(comparison) + _augmentation_and_search(comparison)
+        parts += training_method(comparison) + _augmentation_and_search(comparison)
         if comparison.runs[0].manifest.study.get("calibration"):
             parts.append(f"Calibration curves: {calibration_method(comparison.datasets[0])}")
     chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
@@ -71,28 +75,6 @@ def methods(comparison: Comparison, ranked: bool) -> str:
 
 def _records(comparison: Comparison) -> list[PipelineRecord]:
     return list({p.name: p for run in comparison.runs for p in run.manifest.pipelines}.values())
-
-
-def _training(comparison: Comparison) -> list[str]:
-    """Describe the networks' training, once for all that share it."""
-    groups: dict[str, list[str]] = {}
-    for record in _records(comparison):
-        settings = record.steps[-1].get("parameters", {})
-        if "max_epochs" not in settings or "validation" not in settings:
-            continue
-        text = "AdamW" if settings.get("solver") == "adamw" else "Adam"
-        text += f" (learning rate {settings['lr']:g}, batches of up to {settings['batch_size']}"
-        if settings.get("weight_decay"):
-            text += f", weight decay {settings['weight_decay']:g}"
-        if share := settings["validation"]:
-            text += (
-                f") for at most {settings['max_epochs']} epochs, keeping the epoch with the lowest "
-                f"loss on {100 * share:g} % of the training data, held out"
-            )
-        else:
-            text += f") for {settings['max_epochs']} epochs, keeping the last"
-        groups.setdefault(text, []).append(record.name)
-    return [f"{listed(names)} trained with {text}." for text, names in groups.items()]
 
 
 def _augmentation_and_search(comparison: Comparison) -> list[str]:

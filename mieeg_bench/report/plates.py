@@ -1,6 +1,5 @@
 """Which figures a report has, with their captions."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,7 +40,7 @@ def dataset_plates(tables: Tables, colours: dict[str, Any]) -> Iterator[Plate]:
     if counts := _confusions(scores, list(tables.complete.index)):
         caption = "How the trials of each class were classified, over all subjects and seeds."
         yield "confusion", caption, figures.confusion_figure(counts, scores.title)
-    if curves := _curves(scores):
+    if curves := {name: [fit.curves for fit in own] for name, own in scores.fits.items()}:
         caption = "Training and validation by epoch, over all folds and seeds."
         yield "curves", caption, figures.curves_figure(curves, *style)
     cost = tables.cost.data.set_index("pipeline").assign(score=tables.complete[metric])
@@ -116,12 +115,3 @@ def _confusions(scores: Scores, pipelines: list[str]) -> dict[str, pd.DataFrame]
         name: counts[name].unstack().reindex(index=classes, columns=classes).fillna(0)
         for name in pipelines
     }
-
-
-def _curves(scores: Scores) -> dict[str, list[Any]]:
-    found: dict[str, dict[str, Any]] = defaultdict(dict)
-    for run, _ in scores.runs:
-        for entry in run.finished:
-            if entry.dataset == scores.code and (curves := run.records[entry.key].curves):
-                found[entry.pipeline][entry.key] = curves
-    return {name: list(found[name].values()) for name in scores.pipelines if name in found}

@@ -99,6 +99,8 @@ def _protocol_differences(
 
 
 def _additions(pipeline: dict[str, Any]) -> Iterator[str]:
+    if pipeline["training"].get("recipe") == "common":
+        yield "the common recipe here"
     if augment := pipeline.get("augment"):
         yield f"augment: {_text(augment)} here"
     if space := pipeline.get("space"):

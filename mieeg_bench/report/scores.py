@@ -6,8 +6,9 @@ from functools import cached_property
 import pandas as pd
 
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.store import DatasetRecord, Run
+from mieeg_bench.store import DatasetRecord, FoldRecord, Run
 from mieeg_bench.store.chance import default_metric
+from mieeg_bench.store.undertraining import signs_of
 from mieeg_bench.store.verdicts import Predictions, verdict_table
 
 _LABELS = {"kappa": "kappa", "f1": "macro F1", "roc_auc": "ROC AUC"}
@@ -77,6 +78,26 @@ class Scores:
     def flawed(self) -> list[str]:
         """The pipelines that do not beat chance or give one class. None may be called best."""
         return list(self.verdicts.index[self.verdicts["flaw"] != ""])
+
+    @cached_property
+    def fits(self) -> dict[str, list[FoldRecord]]:
+        """Each network's finished fits."""
+        found: dict[str, dict[str, FoldRecord]] = {name: {} for name in self.pipelines}
+        for run, _ in self.runs:
+            for entry in run.finished:
+                if entry.dataset == self.code and run.records[entry.key].curves:
+                    found[entry.pipeline][entry.key] = run.records[entry.key]
+        return {name: list(own.values()) for name, own in found.items() if own}
+
+    @cached_property
+    def undertrained(self) -> dict[str, list[str]]:
+        """The networks that were not trained enough, with the signs of that."""
+        found = {n: signs_of(own, len(self.runs[0][1].classes)) for n, own in self.fits.items()}
+        return {name: signs for name, signs in found.items() if signs}
+
+    def qualified(self, pipeline: str) -> str:
+        """A verdict names a pipeline by this."""
+        return pipeline + " (undertrained)" * (pipeline in self.undertrained)
 
     @property
     def marks(self) -> dict[str, object]:

@@ -44,4 +44,5 @@ def summary(scores: Scores) -> pd.DataFrame:
         missing_folds=missing,
         evaluation=scores.evaluation,
         **scores.marks,
+        undertrained=[", ".join(scores.undertrained.get(name, ())) for name in table.index],
     ).reset_index(drop=True)

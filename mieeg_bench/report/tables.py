@@ -13,6 +13,7 @@ from mieeg_bench.report.published import published_table
 from mieeg_bench.report.scores import Comparison, Scores, heading, in_percent, label
 from mieeg_bench.report.statistics import pairwise
 from mieeg_bench.report.summary import summary
+from mieeg_bench.report.undertraining import undertraining_findings
 from mieeg_bench.store.verdicts import ONE_CLASS
 
 NAMES = ("summary", "subjects", "pairwise", "ablations", "cost", "published")
@@ -38,6 +39,9 @@ class Tables:
         self.complete = self.means[scores.by_subject(self.metric).notna().all()]
         protocol = filter(None, [scores.title, scores.evaluation, scores.split])
         self._where = ", ".join(protocol)
+        self._undertrained = "".join(
+            f" {s}" for s in undertraining_findings(scores.undertrained)[:1]
+        )
         self.n_planned_families = len(set(self.pairs["family"]) - {"exploratory"})
 
     @cached_property
@@ -65,7 +69,7 @@ class Tables:
         )
         if self.comparison.bases:
             caption += " A variant is tested against its base only."
-        grids = [Grid(caption, header, rows)]
+        grids = [Grid(caption + self._undertrained, header, rows)]
         if others:
             rows = [[name, *(self._cell(name, m) for m in others)] for name in self.means.index]
             caption = f"{self._where}: further scores, as means with their 95 % intervals."
@@ -187,7 +191,9 @@ class Tables:
         if not pairs["enough_subjects"].any():
             caption += " There are too few subjects for any of them to be significant."
         header = ["A", "B", "n", "A − B", "d", "p", "p (Holm)", "p (t)"]
-        return Grid(caption, header, [row(pair) for pair in pairs.itertuples()], 2)
+        return Grid(
+            caption + self._undertrained, header, [row(pair) for pair in pairs.itertuples()], 2
+        )
 
     @cached_property
     def cost(self) -> Table:

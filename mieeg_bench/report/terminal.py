@@ -18,5 +18,6 @@ def score_table(scores: Scores) -> Table:
             table.add_row(row["pipeline"], f"{row['missing_folds']} folds missing")
         else:
             cells = (f"{100 * row[m]:.1f}" if in_percent(m) else f"{row[m]:.2f}" for m in metrics)
-            table.add_row(row["pipeline"] + f" ({row['flaw']})" * bool(row["flaw"]), *cells)
+            name = scores.qualified(row["pipeline"])
+            table.add_row(name + f" ({row['flaw']})" * bool(row["flaw"]), *cells)
     return table

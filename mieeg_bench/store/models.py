@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import skops.io
@@ -21,8 +22,10 @@ from mieeg_bench.models import RMFNet
 from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.signal.trials import TrialInfo
 from mieeg_bench.store.damage import MODELS, DamagedFile, damaged_file
+from mieeg_bench.store.records import UNSTATED_TRAINING
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Scaling
+from mieeg_bench.training.ensemble import TangentAndNetwork
 from mieeg_bench.training.networks import find_network
 
 _NETWORK, _STEPS = MODELS
@@ -53,14 +56,18 @@ def load_model(folder: Path, trusted: Collection[str] = ()) -> Pipeline:
         raise DamagedFile(damaged)
     steps = []
     if (path := folder / _STEPS).exists():
-        types = skops.io.get_untrusted_types(file=path)
-        _require_trust(path, [name for name in types if not _is_known(name)], trusted)
-        steps += skops.io.load(path, trusted=types)
+        steps += _load_steps(path, path.read_bytes(), trusted)
     if (path := folder / _NETWORK).exists():
         steps.append(_load_network(path, trusted))
     if not steps:
         raise InputError(f"{folder} holds no model. Its record.json says why.")
     return make_pipeline(*steps)
+
+
+def _load_steps(path: Path, content: bytes, trusted: Collection[str]) -> Any:
+    types = skops.io.get_untrusted_types(data=content)
+    _require_trust(path, [name for name in types if not _is_known(name)], trusted)
+    return skops.io.loads(content, trusted=types)
 
 
 def _is_known(name: str) -> bool:
@@ -88,6 +95,9 @@ def _serialize(classifier: NetworkClassifier) -> bytes:
     settings = classifier.get_params() | {"device": "auto"}
     if isinstance(info.features, RegionModes):
         settings["model"] = {"max_iter": info.features.max_iter} | dict(classifier.model or {})
+    if isinstance(classifier, TangentAndNetwork):
+        content = bytearray(skops.io.dumps(classifier.tangent_))
+        tensors["tangent"] = torch.frombuffer(content, dtype=torch.uint8)
     description = {
         "settings": settings,
         "classes": classifier.classes_.tolist(),
@@ -106,11 +116,14 @@ def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     network = stored["settings"]["network"]
     _require_trust(path, [] if network in models_dict else [network], trusted)
+    settings = UNSTATED_TRAINING | stored["settings"]
     if issubclass(find_network(network), RMFNet):
-        model = stored["settings"]["model"] or {}
-        stored["settings"]["model"] = {"max_iter": _UNSTATED_MAX_ITER} | model
+        settings["model"] = {"max_iter": _UNSTATED_MAX_ITER} | (settings["model"] or {})
     info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])
-    classifier = NetworkClassifier(**stored["settings"]).assemble(info, np.array(stored["classes"]))
+    classifier = (TangentAndNetwork if "tangent" in tensors else NetworkClassifier)(**settings)
+    if isinstance(classifier, TangentAndNetwork):
+        classifier.tangent_ = _load_steps(path, tensors.pop("tangent").numpy().tobytes(), trusted)
+    classifier.assemble(info, np.array(stored["classes"]))
     classifier.scaling_ = Scaling(tensors.pop("mean").numpy(), tensors.pop("deviation").numpy())
     weights = {name.removeprefix("module."): value for name, value in tensors.items()}
     classifier.module_.load_state_dict(weights)

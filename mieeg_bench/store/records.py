@@ -38,7 +38,11 @@ class DatasetRecord(BaseModel):
 
 
 # The classifier's settings that older records lack, with the values that they trained with.
-UNSTATED_TRAINING = {"solver": "adam"}
+UNSTATED_TRAINING = {
+    "recipe": "paper", "solver": "adam", "schedule": "constant", "loss": "CrossEntropyLoss",
+    "label_smoothing": 0, "class_weights": None, "weight_averaging": 0, "time_shift": 0,
+    "sign_flip": False,
+}  # fmt: skip
 
 
 class PipelineRecord(BaseModel):
@@ -107,6 +111,10 @@ class FoldRecord(BaseModel):
     latency_seconds: float | None = None  # for one trial alone
     cost_not_measured: str | None = None
     best_epoch: int | None = None
+    settled: dict[str, int | float | bool] = {}  # the settings that a recipe leaves to the trials
+    steps: int | None = None  # of the optimiser
+    usual_steps: int | None = None  # that the common recipe gives such a fold
+    train_score: float | None = None  # balanced accuracy on the training trials
     curves: dict[str, list[float | None]] = {}
     model_not_saved: str | None = None
     candidates: list[CandidateRecord] = []
@@ -121,11 +129,12 @@ class ControlRecord(BaseModel):
     sees: str
     p: float | None = None
     subjects: list[dict[str, Any]] = []  # subject, accuracy, n_trials
+    n_controls: int = 3  # of its run
 
     @property
     def p_corrected(self) -> float | None:
-        """Bonferroni's correction over the three controls."""
-        return None if self.p is None else min(1.0, 3 * self.p)
+        """Bonferroni's correction over the controls."""
+        return None if self.p is None else min(1.0, self.n_controls * self.p)
 
     @property
     def beats_chance(self) -> bool:

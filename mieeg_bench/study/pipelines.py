@@ -2,7 +2,7 @@
 
 import inspect
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,10 @@ from mieeg_bench.study.shipped import shipped
 from mieeg_bench.study.spaces import resolve_space
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.augmentation import check_augment
+from mieeg_bench.training.ensemble import TangentAndNetwork
 from mieeg_bench.training.networks import check_arguments, find_network, import_object
-from mieeg_bench.training.settings import TRAINING_SETTINGS, check_training
+from mieeg_bench.training.recipes import TRAINING_SETTINGS, resolve_training
+from mieeg_bench.training.settings import check_together, check_training
 
 SPLIT_SEED = 42  # that of moabb.benchmark, so that the folds are the same
 
@@ -70,13 +72,17 @@ class Recipe:
     def network(self) -> dict[str, Any] | None:
         """The arguments of the last step if that is our classifier."""
         last = self.steps[-1]
-        is_ours = import_object(last["from"], last["name"]) is NetworkClassifier
+        is_ours = import_object(last["from"], last["name"]) in (
+            NetworkClassifier,
+            TangentAndNetwork,
+        )
         return last["parameters"] if is_ours else None
 
     @property
     def is_plain_network(self) -> bool:
-        """Whether our classifier gets the trials directly, with no step or search before it."""
-        return self.network is not None and len(self.steps) == 1 and not self.param_grid
+        """Whether our classifier gets the trials directly, with no step, search or partner."""
+        is_alone = len(self.steps) == 1 and self.steps[0]["name"] != TangentAndNetwork.__name__
+        return self.network is not None and is_alone and not self.param_grid
 
     def build(self, seed: int = 0, device: str = "cpu") -> BaseEstimator:
         pipeline = create_pipeline_from_config(deepcopy(self.steps))
@@ -165,12 +171,13 @@ def _changed(recipe: Recipe, choice: PipelineChoice, training: dict[str, Any]) -
     if (network := recipe.network) is not None:
         with blaming("training"):
             check_training(choice.training)
-        defaults = NetworkClassifier().get_params()
-        for name in ("network", *TRAINING_SETTINGS):
-            network.setdefault(name, defaults[name])
-        network |= training | choice.training
-        network["betas"] = list(network["betas"])
-        check_training({name: network[name] for name in TRAINING_SETTINGS})
+        network.setdefault("network", NetworkClassifier().network)
+        stated = network | training | choice.training
+        check_training(network.pop("paper", None) or {})
+        check_training({name: stated[name] for name in TRAINING_SETTINGS if name in stated})
+        with blaming("training"):
+            check_together(settings := resolve_training(stated))
+        network |= asdict(settings) | {"betas": list(settings.betas)}
         network["model"] = (network.get("model") or {}) | choice.model
         with blaming("model"):
             check_arguments(find_network(network["network"]), network["model"])

@@ -17,7 +17,8 @@ from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.study.loading import blaming
 from mieeg_bench.study.schema import PipelineChoice
 from mieeg_bench.training.networks import check_arguments, find_network
-from mieeg_bench.training.settings import TRAINING_SETTINGS, check_training
+from mieeg_bench.training.recipes import TRAINING_SETTINGS
+from mieeg_bench.training.settings import check_training
 
 if TYPE_CHECKING:
     from mieeg_bench.study.pipelines import Recipe
@@ -157,6 +158,10 @@ def _is_of_a_kind(key: str, value: Any, values: Values) -> bool:
 def _why_idle(key: str, own: dict[str, Any]) -> str | None:
     if key in ("model.n_modes", "model.alpha") and own.get("model.mvmd") is False:
         return "`mvmd` is off"
+    if key in ("training.patience", "training.min_epochs") and not own["training.validation"]:
+        return "`validation` is 0"
+    if key == "training.recipe":
+        return "the recipe has given every other setting already"
     parts = own.get("model.drop_prob_eeg"), own.get("model.drop_prob_tcn")
     if key == "model.drop_prob" and None not in parts:
         return "`drop_prob_eeg` and `drop_prob_tcn` take its place"

@@ -15,6 +15,7 @@ from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.store import METRICS, ControlRecord, DatasetRecord, Entry, PipelineRecord, Run
 from mieeg_bench.store.chance import default_metric
 from mieeg_bench.store.records import CandidateRecord
+from mieeg_bench.store.undertraining import signs_of
 from mieeg_bench.store.verdicts import Predictions
 from mieeg_bench.tracking.artifacts import report_files
 
@@ -119,6 +120,8 @@ def _pipeline_run(
     elif flaw:
         cautions.insert(0, flaw)
     state = {"missing_folds": str(missing), "caution": ", ".join(cautions)}
+    signs = signs_of([run.records[entry.key] for entry in finished], len(dataset.classes))
+    state["undertrained"] = ", ".join(signs)
     # MLflow's comparison lists the parameters above the scores, and the tags below them.
     evaluation = run.manifest.study["evaluation"]["name"]
     params = _texts({"dataset": dataset.code, "evaluation": evaluation, "pipeline": pipeline.name})
@@ -148,6 +151,8 @@ def _pipeline_run(
 def _fold_run(run: Run, dataset: DatasetRecord, entry: Entry) -> TrackedRun:
     record = run.records[entry.key]
     facts = record.model_dump(include={"n_train", "fit_seconds", "n_parameters", "best_epoch"})
+    if record.settled:
+        facts |= {"lr": record.settled["lr"], "steps": record.steps}
     chosen = next((each.settings for each in record.candidates if each.chosen), {})
     return TrackedRun(
         identity=digest(entry.model_dump()),

@@ -13,6 +13,7 @@ from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.training.augmentation import Augmentation, Draw
 from mieeg_bench.training.batches import Batches
+from mieeg_bench.training.jitter import Jitter
 
 PROBABILITY = 0.5
 
@@ -22,13 +23,12 @@ def augmented(
     augmentation: Augmentation,
     network: nn.Module,
     plain: Trials | MappedTrials | None = None,
+    jitter: Jitter | None = None,
 ) -> Batches:
     """Return the same rows, augmented. `plain` is wanted where `needs_plain_trials` says so."""
     features = cast(TrialInfo, batches.trials.info).features
-    if features is None:
-        return _Signals(batches, augmentation, network, plain)
-    kind = _Modes if isinstance(features, RegionModes) else _Matrices
-    return kind(batches, augmentation, network, plain)
+    kind = _Modes if isinstance(features, RegionModes) else _Matrices if features else _Signals
+    return kind(batches, augmentation, network, plain, jitter)
 
 
 class _Signals(Batches):
@@ -40,9 +40,11 @@ class _Signals(Batches):
         augmentation: Augmentation,
         network: nn.Module,
         plain: Trials | MappedTrials | None,
+        jitter: Jitter | None,
     ) -> None:
         super().__init__(batches.trials, batches.y, batches.rows, batches.scaling)
         self.augmentation, self.network, self.plain = augmentation, network, plain
+        self.jitter = jitter
         self.info = cast(TrialInfo, self.trials.info)
         self.device = next(network.parameters()).device
         order, mean, deviation = augmentation.order, self.scaling.mean, self.scaling.deviation
@@ -58,6 +60,8 @@ class _Signals(Batches):
         if len(draw.mirrored):
             chosen = self._on_device(draw.mirrored)
             x[chosen] = self._mirrored(x[chosen], rows[draw.mirrored])
+        if self.jitter:  # RMF-Net's gains suit the changed signal as they suited the first
+            self.jitter.apply(x if x.ndim == 3 else x[:, :, 0])
         return self._joined(x, rows, draw) if len(draw.joined) else x, self._on_device(draw.y)
 
     def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from mieeg_bench.signal.mapped import MappedTrials
 from mieeg_bench.signal.trials import Trials
+from mieeg_bench.training.recipes import n_batches
 
 _CHUNK = 64
 _MOST_HELD_BYTES = 2**28  # in a worker's own memory; past this, workers share the mapped files
@@ -106,5 +107,5 @@ class EvenLoader:
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         n = len(self.dataset)
         positions = torch.randperm(n).numpy() if self.shuffle else np.arange(n)
-        for batch in np.array_split(positions, max(1, min(-(-n // self.batch_size), n // 2))):
+        for batch in np.array_split(positions, n_batches(n, self.batch_size)):
             yield self.dataset[batch]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from copy import deepcopy
+from dataclasses import asdict, replace
 from functools import cache
 from typing import Any, Self, TypeAlias
 
@@ -10,6 +11,7 @@ import mne
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import recall_score
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 from torch import nn
@@ -22,12 +24,24 @@ from mieeg_bench.training.augmentation import Augmentation, check_augment, needs
 from mieeg_bench.training.augmented_batches import augmented
 from mieeg_bench.training.batches import Batches, EvenLoader, Scaling
 from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.jitter import jitter_for
+from mieeg_bench.training.learning_rate import find_rate, second_rate
 from mieeg_bench.training.networks import build_network, choose_device, find_network
-from mieeg_bench.training.settings import SOLVERS, TRAINING_SETTINGS, check_training
+from mieeg_bench.training.parts import class_weights
+from mieeg_bench.training.recipes import (
+    AUTO,
+    TRAINING_SETTINGS,
+    Part,
+    Training,
+    n_epochs,
+    resolve_training,
+)
+from mieeg_bench.training.settings import check_together, check_training
 from mieeg_bench.training.trainer import Trainer
 from mieeg_bench.training.validation import Split, split_validation
 
 Input: TypeAlias = np.ndarray | mne.BaseEpochs | MappedTrials
+_MOST_SCORED = 256
 
 
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
@@ -39,14 +53,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     ----------
     network : a name in braindecode's registry, `module.Class`, or a class.
     model : the network's own arguments. Those that describe the data are filled in.
-    solver : "adam", which adds the weight decay to the gradient, or "adamw", which decouples it.
-    lr, betas, weight_decay : its settings. None is no decay, or for ATCNet its authors' by layer.
-    batch_size : the largest batch. An epoch's batches are of near-equal size.
-    max_epochs : the most epochs to train.
-    patience : stop after this many epochs without a lower validation loss. None never stops early.
-    min_epochs : the epoch from which `patience` is counted.
-    validation : the share of the training data that chooses the epoch. With 0 the last is kept.
-    standardize : z-score each channel with statistics of the training trials.
+    recipe : "common", or "paper" for plain Adam with the changes in `paper`. It gives each of the
+        training settings, from `solver` to `standardize`, that is left at "auto".
+        docs/training.md explains them.
+    paper : the training settings of the network's authors.
     augment : any of "segments" and "mirror", each applied to half the trials of every batch.
     class_names : the sorted names whose positions `y` holds, if it is numbers. "mirror" needs them.
     threads : CPU threads. The last digits of gradients depend on it, so it is never automatic.
@@ -59,16 +69,25 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         network: str | type[nn.Module] = "EEGNet",
         model: Mapping[str, Any] | None = None,
         *,
-        solver: str = "adam",
-        lr: float = 1e-3,
-        betas: Sequence[float] = (0.9, 0.999),
-        weight_decay: float | dict[str, float] | None = None,
-        batch_size: int = 32,
-        max_epochs: int = 200,
-        patience: int | None = 50,
-        min_epochs: int = 0,
-        validation: float = 0.2,
-        standardize: bool = True,
+        recipe: str = "common",
+        paper: Mapping[str, Any] | None = None,
+        solver: Part = AUTO,
+        lr: float | str = AUTO,
+        betas: Sequence[float] | str = AUTO,
+        weight_decay: float | dict[str, float] | str | None = AUTO,
+        schedule: Part = AUTO,
+        loss: Part = AUTO,
+        label_smoothing: float | str = AUTO,
+        class_weights: Sequence[float] | str | None = AUTO,
+        weight_averaging: float | str = AUTO,
+        time_shift: float | str = AUTO,
+        sign_flip: bool | str = AUTO,
+        batch_size: int | str = AUTO,
+        max_epochs: int | str = AUTO,
+        patience: int | str | None = AUTO,
+        min_epochs: int | str = AUTO,
+        validation: float | str = AUTO,
+        standardize: bool | str = AUTO,
         augment: Sequence[str] = (),
         class_names: Sequence[str] | None = None,
         threads: int = 1,
@@ -77,10 +96,19 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.network = network
         self.model = model
+        self.recipe = recipe
+        self.paper = paper
         self.solver = solver
         self.lr = lr
         self.betas = betas
         self.weight_decay = weight_decay
+        self.schedule = schedule
+        self.loss = loss
+        self.label_smoothing = label_smoothing
+        self.class_weights = class_weights
+        self.weight_averaging = weight_averaging
+        self.time_shift = time_shift
+        self.sign_flip = sign_flip
         self.batch_size = batch_size
         self.max_epochs = max_epochs
         self.patience = patience
@@ -93,6 +121,13 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
+    @property
+    def settings(self) -> Training:
+        """The training settings as the recipe completes them. `training_` is what a fit used."""
+        check_training({name: getattr(self, name) for name in TRAINING_SETTINGS})
+        check_training(self.paper or {})
+        return resolve_training(vars(self))
+
     def fit(
         self,
         X: Input,
@@ -104,9 +139,9 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
         A `split` takes the place of the validation cut.
         """
-        check_training({name: getattr(self, name) for name in TRAINING_SETTINGS})
+        check_together(settings := self.settings)
         check_augment(self.augment)
-        trials, info = _as_trials(X)
+        trials, info = as_trials(X)
         classes, indices = np.unique(np.asarray(y), return_inverse=True)
         if indices.shape != (len(trials),) or len(classes) < 2:
             raise InputError(
@@ -124,26 +159,45 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             self.assemble(replace(info, ch_names=names), classes)
             plain, trials = self._plain_to_join(trials), self._conform(trials)
             train, valid, copies = split or Split(
-                *split_validation(indices, trials.subjects, self.validation, self.random_state)
+                *split_validation(indices, trials.subjects, settings.validation, self.random_state)
             )
-            if self.standardize:
+            if settings.standardize:
                 self.scaling_ = Scaling.fit(trials, train)
+            originals = Batches(trials, indices, train, self.scaling_)
             if fit_constants := getattr(self.module_, "fit_constants", None):  # as GraphCSPNet has
-                originals = Batches(trials, indices, train, self.scaling_)
-                fit_constants(x for x, _ in EvenLoader(originals, self.batch_size))
-            training = Batches(trials, indices, np.concatenate([train, copies]), self.scaling_)
-            if self.augment:
-                training = augmented(training, augmentation, self.module_, plain)
-            self.best_epoch_ = self.trainer_.run(
-                training.hold_on(self.trainer_.device),
-                Batches(trials, indices, valid, self.scaling_).hold_on(self.trainer_.device),
-                self.patience,
-                self.min_epochs,
-                checkpoint,
-            )
+                fit_constants(x for x, _ in EvenLoader(originals, settings.batch_size))
+            batches = Batches(trials, indices, np.concatenate([train, copies]), self.scaling_)
+            jitter = jitter_for(batches, settings)
+            epochs = n_epochs(settings, len(batches))
+            settings = replace(settings, max_epochs=epochs, **asdict(jitter))
+            if self.augment or jitter:
+                batches = augmented(batches, augmentation, self.module_, plain, jitter)
+            counts = np.bincount(indices[batches.rows], minlength=len(classes))
+            weights = class_weights(settings, (counts + counts[augmentation.opposite]) / 2)
+            batches.hold_on(self.trainer_.device)
+            if settings.lr == AUTO:
+                found = find_rate(self.trainer_, batches, settings, weights, self.random_state)
+                settings = replace(settings, lr=found)
+            held_out = Batches(trials, indices, valid, self.scaling_).hold_on(self.trainer_.device)
+            start = deepcopy(self.module_.state_dict())
+            self.best_epoch_ = self.trainer_.run(batches, held_out, settings, weights, checkpoint)
+            self.train_score_ = self._score_on(originals)
+            if rate := second_rate(self.settings, settings.lr, self.train_score_, len(classes)):
+                self.module_.load_state_dict(start)
+                settings = replace(settings, lr=rate)
+                self.best_epoch_ = self.trainer_.run(batches, held_out, settings, weights)
+                self.train_score_ = self._score_on(originals)
+            self.training_, self.steps_ = settings, self.trainer_.steps_
         history = self.trainer_.history
         self.curves_ = {name: history[:, name] for name in history[0] if name != "batches"}
         return self
+
+    def _score_on(self, batches: Batches) -> float:
+        """Return the balanced accuracy on some of these trials, without dropout or augmentation."""
+        rows = np.random.default_rng(0).permutation(batches.rows)[:_MOST_SCORED]
+        logits = self.trainer_.forward(Batches(batches.trials, batches.y, rows, self.scaling_))
+        y = batches.y[rows]
+        return float(recall_score(y, logits.argmax(1), labels=np.unique(y), average="macro"))
 
     def assemble(self, info: TrialInfo, classes: np.ndarray) -> Self:
         """Build the untrained network for such trials, to be trained or given stored weights."""
@@ -154,13 +208,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.scaling_ = Scaling.identity(len(info.ch_names))
         self.trainer_ = Trainer(
             self.module_,
-            optimizer=SOLVERS[self.solver],
-            optimizer__betas=tuple(map(float, self.betas)),
-            optimizer__weight_decay=self.weight_decay,
-            lr=self.lr,
-            batch_size=self.batch_size,
-            max_epochs=self.max_epochs,
-            iterator_train=EvenLoader,
+            batch_size=self.settings.batch_size,
             iterator_valid=EvenLoader,
             callbacks="disable",
             device=choose_device(self.device, self.network),
@@ -171,7 +219,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Input) -> np.ndarray:
         check_is_fitted(self, "trainer_")
         with self._reproducibly():
-            trials = self._conform(_as_trials(X)[0])
+            trials = self._conform(as_trials(X)[0])
             rows = np.arange(len(trials))
             logits = self.trainer_.forward(Batches(trials, rows, rows, self.scaling_))
         if not logits.isfinite().all():
@@ -192,7 +240,9 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         weights = state.pop("weights", None)
-        super().__setstate__(type(self)().get_params() | state)  # an older one lacks newer settings
+        super().__setstate__(
+            type(self)(recipe="paper").get_params() | state
+        )  # older ones lack some
         if weights is not None:
             self.assemble(self.info_, self.classes_).module_.load_state_dict(weights)
             self.scaling_ = state["scaling_"]
@@ -274,7 +324,7 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _as_trials(X: Input) -> tuple[Trials | MappedTrials, TrialInfo]:
+def as_trials(X: Input) -> tuple[Trials | MappedTrials, TrialInfo]:
     """Describe any input. A bare array gets numbered channels and a rate of 0."""
     if isinstance(X, MappedTrials):  # checked when they were loaded
         return X, X.info

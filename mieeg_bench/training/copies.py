@@ -36,7 +36,9 @@ class WithCopies(ClassifierMixin, BaseEstimator):
         name, last = self.pipeline.steps[-1]
         rows = np.arange(len(X))
         if isinstance(last, NetworkClassifier):  # its own cut would part trials from their copies
-            rows, valid = split_validation(y, X.subjects, last.validation, last.random_state)
+            rows, valid = split_validation(
+                y, X.subjects, last.settings.validation, last.random_state
+            )
             params[f"{name}__split"] = Split(rows, valid, len(X) + np.arange(len(rows)))
         augmentation = Augmentation(self.augment, self.class_names, X.info.ch_names)
         self.pipeline.fit(*_with_copies(X, y, rows, augmentation, self.seed), **params)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from sklearn.base import clone
@@ -9,7 +11,8 @@ from torch import nn
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.training.batches import Batches
-from mieeg_bench.training.classifier import Input, NetworkClassifier, _as_trials
+from mieeg_bench.training.classifier import Input, NetworkClassifier, as_trials
+from mieeg_bench.training.ensemble import TangentAndNetwork
 
 # Fixed in advance, since a few trials leave none over to choose them with.
 LR_SHARE = 0.25
@@ -25,21 +28,27 @@ def fine_tune(fitted: NetworkClassifier, X: Input, y: np.ndarray, epochs: int) -
         raise InputError(
             f"The network has no output for class {min(unknown)}. Train it on every class."
         )
-    tuned = clone(fitted).set_params(
-        lr=LR_SHARE * fitted.lr,
-        batch_size=min(LARGEST_BATCH, fitted.batch_size),
+    tuned, first = clone(fitted), fitted.training_
+    tuned.training_ = replace(
+        first,
+        lr=LR_SHARE * first.lr,
+        batch_size=min(LARGEST_BATCH, first.batch_size),
         max_epochs=epochs,
+        weight_averaging=0,
+        class_weights=None,
     )
     with tuned._reproducibly():
         tuned.assemble(fitted.info_, fitted.classes_)
         tuned.module_.load_state_dict(fitted.module_.state_dict())
         tuned.scaling_ = fitted.scaling_
-        trials, indices = tuned._conform(_as_trials(X)[0]), np.searchsorted(fitted.classes_, y)
+        if isinstance(tuned, TangentAndNetwork):  # whose linear half stays as it is
+            tuned.tangent_ = cast(TangentAndNetwork, fitted).tangent_
+        trials, indices = tuned._conform(as_trials(X)[0]), np.searchsorted(fitted.classes_, y)
         rows = np.arange(len(trials))
         training = Batches(trials, indices, rows, tuned.scaling_).hold_on(tuned.trainer_.device)
         no_validation = Batches(trials, indices, rows[:0], tuned.scaling_)
         with _frozen_statistics(tuned.module_):
-            tuned.trainer_.run(training, no_validation, patience=None, min_epochs=0)
+            tuned.trainer_.run(training, no_validation, tuned.training_)
     return tuned
 
 

@@ -65,3 +65,13 @@ def test_subjects_can_be_chosen_among_the_109():
     assert PhysionetLeftRight(subjects=[2, 109]).subject_list == [2, 109]
     with pytest.raises(InputError, match="1 to 109"):
         PhysionetLeftRight(subjects=[110])
+
+
+def test_the_executed_runs_are_those_before_the_imagined_ones(real_data):
+    executed = PhysionetLeftRight(executed=True)
+    assert [path.stem for path in executed.data_path(1, real_data)] == [
+        "S001R03",
+        "S001R07",
+        "S001R11",
+    ]
+    assert executed.code != PhysionetLeftRight().code

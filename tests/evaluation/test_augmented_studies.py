@@ -131,7 +131,7 @@ def test_a_network_behind_a_step_validates_on_trials_that_gave_no_copy(tmp_path,
     sides = []
     run = Trainer.run
     monkeypatch.setattr(Trainer, "run", lambda self, *a: sides.extend(a[:2]) or run(self, *a))
-    network = "{name: NetworkClassifier, from: mieeg_bench.pipelines}"
+    network = "{name: NetworkClassifier, from: mieeg_bench.pipelines, parameters: {patience: 5}}"
     pipeline, trials, y = fit_file(tmp_path, f"pipeline: [{SPY}, {network}]")
     train, valid = split_validation(y, trials.subjects, 0.2, 5)
     assert sides[0].rows.tolist() == [*train, *range(48, 48 + len(train))]

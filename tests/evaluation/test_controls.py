@@ -13,6 +13,7 @@ from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.evaluation.controls import features, run_controls
 from mieeg_bench.evaluation.controls.decoding import hits_under
 from tests.evaluation.test_leaks import record
+from tests.lab_files import CODES, CUES, SFREQ, lab_study, noise, write_edf
 from tests.studies import plan_of, write_study
 
 SMALL = {"n_subjects": 2, "n_sessions": 1, "n_runs": 2, "n_trials": 10, "sfreq": 100}
@@ -152,6 +153,40 @@ def test_a_second_inside_any_previous_trial_never_feeds_before_cue(tmp_path):
     table, seen, _ = before_cue_in(tmp_path, raw, ["a", "b"])
     assert list(np.isnan(seen.values).all(1)) == list(table["label"] == "a")
     assert seen.words.endswith("(16 of 24 trials)")
+
+
+@pytest.mark.parametrize(
+    ("names", "seen"),
+    [
+        (PHYSIONET_CHANNELS, "Iz O1 O2 Oz P7 P8 PO3 PO4 PO7 PO8 POz"),
+        (CHANNELS_2A, "P1 P2 POz Pz"),
+        (["C3", "C4", "Pz", "O1"], ""),
+    ],
+)
+def test_the_cue_is_watched_over_the_visual_cortex_or_as_near_as_the_cap_goes(names, seen):
+    assert sorted(features.posterior_channels(names)) == seen.split()
+
+
+@pytest.mark.parametrize(
+    ("burst", "keys", "fires"),
+    [
+        (0.1, {}, True),
+        (0.1, {"trials": {"tmin": -1}}, True),
+        (1.0, {}, False),
+        (0.1, {"trials": {"tmin": 1}}, None),
+        (0.1, {"parameters": {"interval": [1, 4]}}, None),
+    ],
+)
+def test_a_posterior_response_is_found_in_the_half_second_after_the_cue(
+    tmp_path, burst, keys, fires
+):
+    values = noise(1, n_chans=4)
+    for cue, code in zip(CUES, CODES, strict=True):
+        values[1 + code, round((cue + burst) * SFREQ) :][: SFREQ // 3] *= 3
+    write_edf(tmp_path / "1.edf", values, names=["C3", "C4", "O1", "O2"])
+    *_, control = run_controls(plan_of(tmp_path, **lab_study(**keys)), None)
+    assert (control.control, control.p and control.beats_chance) == ("cue_response", fires)
+    assert control.p is None or control.p_corrected == min(1, 4 * control.p)
 
 
 def test_clean_data_rarely_trips_a_control(tmp_path):

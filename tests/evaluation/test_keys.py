@@ -13,7 +13,7 @@ import pytest
 
 from mieeg_bench import run_study
 from mieeg_bench.study import schema
-from mieeg_bench.training.settings import TRAINING_SETTINGS
+from mieeg_bench.training.recipes import TRAINING_SETTINGS
 from tests.studies import CHANNELS, assert_same_predictions, fit_only, plan_of, write_study
 
 DATA = {"n_subjects": 4, "n_sessions": 2, "n_runs": 1, "n_trials": 6, "channels": CHANNELS}
@@ -35,7 +35,9 @@ THREE = {
 TRAINING = {
     "lr": 0.01, "betas": [0.5, 0.9], "weight_decay": 0.1, "batch_size": 7, "max_epochs": 3,
     "min_epochs": 2, "patience": 4, "validation": 0.4, "standardize": False, "threads": 2,
-    "solver": "adamw",
+    "solver": "adam", "recipe": "paper", "schedule": "cosine", "loss": "MultiMarginLoss",
+    "label_smoothing": 0.2, "class_weights": [1, 2], "weight_averaging": 0.5, "time_shift": 0.3,
+    "sign_flip": False,
 }  # fmt: skip
 
 # The setting, its new value, the fits that need doing, and optionally another starting study.
@@ -53,7 +55,7 @@ CHANGES = [
     ("pipelines.1.model", {"drop_prob": 0.5}, "False"),
     ("pipelines.1.training", {"lr": 0.01}, "pipeline == 'EEGNet'"),
     *((f"training.{name}", value, "pipeline == 'EEGNet'") for name, value in TRAINING.items()),
-    ("training.lr", 0.001, "False"),
+    ("training.batch_size", 32, "False"),
     ("training.lr", 0.1, "False", {"pipelines.1.training": {"lr": 0.01}}),
     ("datasets.0.subjects", [3, 1, 2], "False"),
     ("datasets.0.subjects", [1, 2, 3, 4], "True"),

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from pyriemann.estimation import Covariances
 from pyriemann.tangentspace import TangentSpace
 from scipy import stats
@@ -11,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from mieeg_bench.explain import removal
 from mieeg_bench.explain.fits import Fit, explained_pipelines
 from mieeg_bench.signal.filter_bank import FilterBank
-from mieeg_bench.signal.trials import TrialInfo, Trials, with_features
+from mieeg_bench.signal.trials import TrialInfo, Trials, pick_channels, with_features
 from mieeg_bench.training import NetworkClassifier
 from tests.studies import fit_only
 
@@ -38,6 +39,9 @@ MODELS = {
     "network": lambda: [
         NetworkClassifier("ShallowFBCSPNet", max_epochs=6, batch_size=16, lr=0.003, validation=0)
     ],
+    "RMF-Net": lambda: [NetworkClassifier("RMFNet", max_epochs=6)],
+    "MFMSRNet": lambda: [NetworkClassifier("MFMSRNet")],
+    "MI-MBFT": lambda: [NetworkClassifier("MBFT", lr=0.01, max_epochs=40)],
 }
 
 
@@ -51,7 +55,21 @@ def test_removal_finds_the_planted_region_band_and_time_and_nothing_else(name):
     losses = removal.trial_losses(fit, parts, np.random.default_rng(0), banded)
     lost = losses.groupby(["kind", "part"])["lost"].mean()
     assert lost[list(PLANTED)].min() > 0.3
-    assert lost.drop(list(PLANTED)).abs().max() < 0.1
+    others = lost.drop(list(PLANTED)).abs()
+    if name == "MFMSRNet":  # phase locking needs the other end of each link too
+        assert others["region"].max() < lost["region", "parietal"]
+        others = others.drop("region")
+    assert others.max() < 0.1
+
+
+def test_rmfnet_attends_to_the_planted_region_once_it_has_learned():
+    classifier = NetworkClassifier("RMFNet", lr=0.01, max_epochs=15).fit(*planted(0))
+    network, (test, y) = classifier.module_.eval(), planted(1)
+    assert classifier.score(test, y) > 0.95
+    x = np.asarray(pick_channels(test, classifier.info_.ch_names)) / classifier.scaling_.deviation
+    weights = network.attention_weights(torch.tensor(x).float())["excitation"].mean((0, 2))
+    by_region = dict(zip(network.region_channels, weights.tolist(), strict=True))
+    assert by_region.pop("parietal") > 0.1 + max(by_region.values())
 
 
 def test_every_removal_keeps_each_channels_power():

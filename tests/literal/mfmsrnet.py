@@ -54,4 +54,4 @@ def literal_tangent(model, kernels):
 def literal_logits(model, kernels):
     """Run the weights of a float64 `model` on kernels (trials, bands, channels, channels)."""
     tangent = torch.stack([literal_tangent(model, trial) for trial in kernels])
-    return model.final_layer(model.dropout(model.norm(tangent)))
+    return model.final_layer(model.head_gain * model.dropout(model.norm(tangent)))

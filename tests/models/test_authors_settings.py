@@ -10,7 +10,7 @@ import torch
 
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.trials import TrialInfo
+from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.study.shipped import shipped
 from mieeg_bench.training import NetworkClassifier
 from tests.studies import plan_of
@@ -46,6 +46,12 @@ def assembled(name, n_times=1000, sfreq=250, **model):
     return classifier.assemble(TrialInfo(tuple(CHANNELS_2A), sfreq, n_times), np.arange(4))
 
 
+def as_its_authors_train(name):
+    classifier = recipe_of(name, recipe="paper", max_epochs=1).build()[-1]
+    x = np.random.default_rng(0).normal(size=(4, 3, 1000))
+    return classifier.fit(Trials(x, TrialInfo(("C3", "Cz", "C4"), 250, 1000)), [0, 1] * 2)
+
+
 def trained_weights(classifier):
     return sum(w.numel() for w in classifier.module_.parameters() if w.requires_grad)
 
@@ -72,7 +78,7 @@ def test_eeg_tcnet_has_the_layers_that_braindecode_describes():
 def test_every_shipped_network_has_its_size_checked_or_has_none_published():
     networks = {name for name in shipped("pipelines") if recipe_of(name).network}
     checked = {*AS_IN_BRAINDECODE, *AS_ITS_AUTHORS, "EEGTCNet"}
-    assert networks - checked == {"MBFT", "MFMSRNet", "TensorCSPNet"}
+    assert networks - checked == {"MBFT", "MFMSRNet", "TensorCSPNet", "BestWithEEGNet"}
 
 
 def test_ctnet_has_its_authors_size_beside_its_table_of_positions():
@@ -83,7 +89,7 @@ def test_ctnet_has_its_authors_size_beside_its_table_of_positions():
 
 
 def test_atcnets_decay_is_the_gradient_of_its_authors_keras_penalty():
-    classifier = assembled("ATCNet")
+    classifier = as_its_authors_train("ATCNet")
     groups = classifier.trainer_.optimizer_.param_groups
     in_keras = classifier.module_.source_optimizer_param_groups()  # holds their L2 factors
     assert [group["weight_decay"] for group in in_keras] == [0.009, 0.5, 0]
@@ -95,11 +101,12 @@ def test_atcnets_decay_is_the_gradient_of_its_authors_keras_penalty():
 
 
 def test_tcformer_has_its_authors_betas():
-    assert assembled("TCFormer").trainer_.optimizer_.defaults["betas"] == (0.5, 0.999)
+    assert as_its_authors_train("TCFormer").trainer_.optimizer_.defaults["betas"] == (0.5, 0.999)
 
 
 def test_ifnet_decays_its_weights_as_adamw_does():
-    optimizer = assembled("IFNet").trainer_.optimizer_
+    optimizer = as_its_authors_train("IFNet").trainer_.optimizer_
+    optimizer.state.clear()
     weights = optimizer.param_groups[0]["params"][-1]
     before, weights.grad = weights.detach().clone(), torch.zeros_like(weights)
     optimizer.step()
@@ -109,10 +116,11 @@ def test_ifnet_decays_its_weights_as_adamw_does():
 
 def test_adamw_does_not_decay_unasked_and_wrong_settings_are_refused():
     x, y = np.random.default_rng(0).normal(size=(6, 3, 64)), [0, 1] * 3
-    adam, adamw = (NetworkClassifier(solver=s, max_epochs=2).fit(x, y) for s in ("adam", "adamw"))
+    adam, adamw = (
+        NetworkClassifier(recipe="paper", solver=s, max_epochs=2).fit(x, y)
+        for s in ("adam", "adamw")
+    )
     np.testing.assert_array_equal(adam.predict_proba(x), adamw.predict_proba(x))
-    with pytest.raises(InputError, match="solver must be adam or adamw, not 'sgd'"):
-        NetworkClassifier(solver="sgd").fit(x, y)
     with pytest.raises(InputError, match="Only ATCNet"):
         NetworkClassifier(weight_decay={"conv": 0.1, "dense": 0.1}).fit(x, y)
 
@@ -135,6 +143,6 @@ def test_a_study_can_state_a_decay_by_layer(tmp_path):
     search = {"candidates": 2, "folds": 2}
     plan = plan_of(tmp_path, pipelines=[choice], search=search)
     classifier = plan.recipes["ATCNet"].build()[-1]
-    classifier.assemble(TrialInfo(tuple(CHANNELS_2A), 250, 1000), np.arange(2))
+    classifier.set_params(max_epochs=1).fit(np.ones((4, 3, 1000)).cumsum(0), [0, 1] * 2)
     groups = classifier.trainer_.optimizer_.param_groups
     assert [group["weight_decay"] for group in groups] == [0.009, 0.5, 0]

@@ -176,7 +176,7 @@ def test_the_page_shows_warnings_about_the_data_as_text(tmp_path):
     [
         ("causal", "adamw", "saw no sample after the trial's end.* with AdamW "),
         ("iir", "adam", "Recordings were filtered with a zero-phase Butterworth.* with Adam "),
-        ("fir", None, "Hamming-window FIR.* with Adam "),
+        ("fir", "Adam", "Hamming-window FIR.* with Adam "),
     ],
 )
 def test_the_methods_name_the_filter_and_the_optimizer(tmp_path, kind, optimizer, words):

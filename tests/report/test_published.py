@@ -92,7 +92,7 @@ def test_every_change_to_the_protocol_is_named():
             "notch": 50,
         },
         pipelines=[{"base": "RMFNet", "model": {"n_modes": 6}}],
-        training={"max_epochs": 5},
+        training={"recipe": "paper", "max_epochs": 5},
         seeds=[1],
     )
     assert table["differences"][0].split("; ") == [

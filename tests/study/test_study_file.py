@@ -39,7 +39,9 @@ def test_numbers_are_read_as_typed(tmp_path):
 def test_a_variants_setting_wins_over_the_studys_and_that_over_the_pipelines(tmp_path):
     variant = "{name: slow, base: EEGNet, training: {lr: 1e-5}, model: {F1: 4}}"
     _, (base, slow), _ = resolve(
-        tmp_path, pipelines=f"[EEGNet, {variant}]", training="{lr: 0.5, max_epochs: 3}"
+        tmp_path,
+        pipelines=f"[EEGNet, {variant}]",
+        training="{recipe: paper, lr: 0.5, max_epochs: 3}",
     )
     settings = [
         (r.network["lr"], r.network["max_epochs"], r.network["batch_size"]) for r in (base, slow)

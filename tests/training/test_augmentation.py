@@ -55,7 +55,7 @@ def seen(monkeypatch):
 
 def fit(network, augment, max_epochs=1, checkpoint=None, **settings):
     classifier = NetworkClassifier(network, augment=augment, max_epochs=max_epochs, **settings)
-    return classifier.set_params(device="cpu").fit(TRIALS, CLASSES[Y], checkpoint)
+    return classifier.set_params(recipe="paper", device="cpu").fit(TRIALS, CLASSES[Y], checkpoint)
 
 
 def sources_of(scaled, scaling):
@@ -167,7 +167,7 @@ def test_donors_share_class_and_subject_however_few_the_trials(rows, seed):
 
 
 def test_numbered_classes_are_mirrored_by_their_names():
-    settings = {"augment": ["mirror"], "max_epochs": 1, "device": "cpu"}
+    settings = {"augment": ["mirror"], "recipe": "paper", "max_epochs": 1, "device": "cpu"}
     numbered = NetworkClassifier(Linear, class_names=CLASSES.tolist(), **settings).fit(TRIALS, Y)
     expected = fit(Linear, ["mirror"]).predict_proba(TRIALS)
     np.testing.assert_array_equal(numbered.predict_proba(TRIALS), expected)

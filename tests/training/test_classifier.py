@@ -46,7 +46,7 @@ def test_it_learns_from_few_and_from_many_trials(n, epochs):
 
 def test_it_stops_early_with_the_weights_of_the_best_epoch():
     x, y = separable(60, shift=0.4)
-    classifier = NetworkClassifier(Linear, lr=0.05, patience=5).fit(x, y)
+    classifier = NetworkClassifier(Linear, recipe="paper", lr=0.05, patience=5).fit(x, y)
     losses = classifier.curves_["valid_loss"]
     assert len(losses) == classifier.best_epoch_ + 5 == np.argmin(losses) + 1 + 5
     _, valid = split_validation(np.unique(y, return_inverse=True)[1], None, 0.2, 2024)
@@ -64,7 +64,7 @@ def test_scaling_comes_from_the_training_rows_alone():
     x, y = separable(50)
     train, valid = split_validation(np.unique(y, return_inverse=True)[1], None, 0.2, 2024)
     x[valid] += 1000
-    scaling = NetworkClassifier(Linear, max_epochs=1).fit(x, y).scaling_
+    scaling = NetworkClassifier(Linear, max_epochs=1, validation=0.2).fit(x, y).scaling_
     np.testing.assert_allclose(scaling.mean[:, 0], x[train].mean((0, 2)), rtol=1e-5)
     np.testing.assert_allclose(scaling.deviation[:, 0], x[train].std((0, 2)), rtol=1e-5)
 

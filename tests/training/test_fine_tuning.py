@@ -20,7 +20,7 @@ def noise(n_trials, seed):
 @pytest.mark.parametrize("network", ["EEGNet", "ShallowFBCSPNet"])
 def test_it_is_adam_at_a_quarter_of_the_rate_with_the_training_statistics(network, n):
     fitted = NetworkClassifier(network, {"drop_prob": 0.0}, lr=0.002, max_epochs=2, device="cpu")
-    fitted.fit(noise(20, 0), ["a", "b"] * 10)
+    fitted.set_params(recipe="paper").fit(noise(20, 0), ["a", "b"] * 10)
     x, later, literal = 2 * noise(n, 1), noise(6, 2), deepcopy(fitted)
     scaled = torch.tensor((x - fitted.scaling_.mean) / fitted.scaling_.deviation).float()
     module = literal.module_.eval()

@@ -15,6 +15,7 @@ from mieeg_bench.evaluation.plan import Plan
 from mieeg_bench.store import ControlRecord
 from mieeg_bench.store.chance import pooled_chance
 
+_CONTROLS = ("eyes", "before_cue", "shuffled", "cue_response")
 _PERMUTATIONS = 499
 _SHUFFLES = 50
 
@@ -22,9 +23,9 @@ _SHUFFLES = 50
 def run_controls(plan: Plan, data_dir: str | Path | None) -> list[ControlRecord]:
     with data_folder(data_dir), mne.use_log_level("error"), threadpool_limits(1):
         return [
-            _attempt(name, dataset)
+            _attempt(name, dataset).model_copy(update={"n_controls": len(_CONTROLS)})
             for dataset in plan.datasets.values()
-            for name in ("eyes", "before_cue", "shuffled")
+            for name in _CONTROLS
         ]
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from pyriemann.estimation import Covariances
+from pyriemann.geometry.tangentspace import tangent_space
 from scipy.signal import periodogram
 
 from mieeg_bench.datasets import Recordings
@@ -23,6 +25,9 @@ _NO_REST = (
     "recording, as when epochs are joined end to end"
 )
 _FRONTAL_ROW, _LAST_FRONTAL_ROW = Electrode("F", 0).place, Electrode("FC", 0).place
+_PARIETAL_ROW, _VISUAL_ROW = Electrode("P", 0).place, Electrode("PO", 0).place
+_FAR_OUT = Electrode("P", 7).offset
+_CUE_RESPONSE, _SHORTEST_RESPONSE = 0.5, 0.2  # seconds
 _TINY = 1e-12  # keeps a flat channel's logarithm finite
 
 
@@ -63,6 +68,38 @@ def eyes(dataset: DatasetPlan) -> Seen:
 
     parts = [*([" − ".join(pair)] if pair else []), " + ".join(front)]
     return Seen(_of_all(dataset, slow_courses), f"the slow course of {' and of '.join(parts)}")
+
+
+def posterior_channels(names: Sequence[str]) -> list[str]:
+    """Return those over the visual cortex, or on a cap with no such pair the parietal row too."""
+    sites = {name: site for name in names if (site := parse_electrode(name))}
+    parietal = {name: site for name, site in sites.items() if site.place >= _PARIETAL_ROW}
+    visual = {n: s for n, s in parietal.items() if s.place >= _VISUAL_ROW or s.offset >= _FAR_OUT}
+    pairs = (own for own in (visual, parietal) if {-1, 1} <= {site.side for site in own.values()})
+    return list(next(pairs, ()))
+
+
+def cue_response(dataset: DatasetPlan) -> Seen:
+    """A cue at one side of the screen changes the visual rhythms before any imagery begins."""
+    info, paradigm = dataset.info, dataset.source.paradigm
+    start = paradigm.tmin + _after_marker(dataset.source)
+    first, last = (max(round((edge - start) * info.sfreq), 0) for edge in (0, _CUE_RESPONSE))
+    if min(last, info.n_times) - first < _SHORTEST_RESPONSE * info.sfreq:
+        return Seen(None, "the trials hold too little of the half second after the cue")
+    if not (names := posterior_channels(info.ch_names)):
+        return Seen(None, "the trials have no posterior channel on each side")
+    rows = [info.ch_names.index(name) for name in names]
+    covariances = _of_all(dataset, lambda x: Covariances("oas").transform(x[:, rows, first:last]))
+    covariances += _TINY * np.eye(len(rows))
+    values = np.empty((len(covariances), len(rows) * (len(rows) + 1) // 2))
+    for own in dataset.table.groupby(["subject", "session"]).indices.values():
+        values[own] = tangent_space(covariances[own], covariances[own].mean(0))
+    return Seen(values, f"the covariance of {', '.join(names)} in the half second after the cue")
+
+
+def _after_marker(source: Source) -> float:
+    """A user's trials can start after their marker, which is the cue. MOABB's start at the cue."""
+    return source.dataset.interval[0] if isinstance(source.dataset, Recordings) else 0
 
 
 def power(dataset: DatasetPlan) -> Seen:
@@ -110,8 +147,7 @@ def _around_cues(source: Source) -> Source:
     paradigm.events = [
         name for name in dataset.event_id if name != "rest" or name in source.classes
     ]
-    # A user's trials can start after their marker, which is the cue. MOABB's start at the cue.
-    cue = -max(dataset.interval[0], 0) if isinstance(dataset, Recordings) else 0
+    cue = -max(_after_marker(source), 0)
     paradigm.tmin, paradigm.tmax = cue - _SECONDS_BEFORE, cue + _MOMENT
     return replace(source, paradigm=paradigm)
 

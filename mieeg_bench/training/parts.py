@@ -1,0 +1,109 @@
+"""A training's optimiser, schedule and loss, from PyTorch's classes or the user's own."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn, optim
+from torch.optim import lr_scheduler
+
+from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.training.networks import import_object
+from mieeg_bench.training.recipes import Training
+
+WARM_UP = 0.1  # of the steps
+# The share of `lr` at each share of the steps. Any other schedule moves once an epoch.
+_SHAPES = {
+    "constant": lambda _: 1.0,
+    "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
+    "one_cycle": lambda done: min(
+        done / WARM_UP, (1 + math.cos(math.pi * max(done - WARM_UP, 0) / (1 - WARM_UP))) / 2
+    ),
+}
+_LIBRARIES = {"solver": optim, "schedule": lr_scheduler, "loss": nn}
+
+
+def find_part(setting: str, part: Any) -> tuple[Any, dict[str, Any]]:
+    """Return the class that `solver`, `schedule` or `loss` names, and the arguments beside it."""
+    arguments = dict(part) if isinstance(part, Mapping) else {"name": part}
+    name = arguments.pop("name", None)
+    if not isinstance(name, str):
+        raise InputError(f"{setting} must be a name, or `name` with its arguments, not {part!r}.")
+    if "." in name:
+        return import_object(*name.rsplit(".", 1)), arguments
+    known = {
+        key: value
+        for key, value in vars(_LIBRARIES[setting]).items()
+        if isinstance(value, type) and (setting != "loss" or key.endswith("Loss"))
+    }
+    for key, kind in known.items():
+        if key.lower() == name.lower():
+            return kind, arguments
+    options = [*known, *(_SHAPES if setting == "schedule" else ())]
+    raise InputError(f'There is no {setting} "{name}". {did_you_mean(name, options)}')
+
+
+def build_solver(training: Training, groups: Any, weight_decay: float) -> optim.Optimizer:
+    kind, arguments = find_part("solver", training.solver)
+    offered = {"betas": tuple(map(float, training.betas)), "weight_decay": weight_decay}
+    if beside := {"lr", *offered} & set(arguments):
+        raise InputError(f"State {min(beside)} beside `solver`, and not inside it.")
+    return kind(groups, **{"lr": training.lr} | _taken_by(kind, offered) | arguments)
+
+
+def build_loss(training: Training, weights: np.ndarray | None) -> nn.Module:
+    kind, arguments = find_part("loss", training.loss)
+    weight = None if weights is None else torch.tensor(weights, dtype=torch.float32)
+    offered = {"label_smoothing": training.label_smoothing, "weight": weight}
+    taken = _taken_by(kind, offered)
+    for setting, name in (("label_smoothing", "label_smoothing"), ("class_weights", "weight")):
+        if getattr(training, setting) and name not in taken:
+            raise InputError(f"This loss takes no `{name}`. Leave out `{setting}`.")
+    if not isinstance(loss := kind(**taken | arguments), nn.Module):
+        raise InputError("loss must be a subclass of torch.nn.Module.")
+    return loss
+
+
+def _taken_by(kind: Any, offered: dict[str, Any]) -> dict[str, Any]:
+    accepted = inspect.signature(kind).parameters
+    return {name: value for name, value in offered.items() if name in accepted}
+
+
+class Schedule:
+    """Sets the learning rate. It keeps no state that replaying the epochs would not restore."""
+
+    def __init__(self, training: Training, solver: optim.Optimizer, n_steps: int) -> None:
+        self._solver, self._n_steps = solver, n_steps
+        self._peaks = [group["lr"] for group in solver.param_groups]
+        named = (name for name in _SHAPES if training.schedule in (name, {"name": name}))
+        self._shape = _SHAPES.get(next(named, ""))
+        if self._shape is None:
+            kind, arguments = find_part("schedule", training.schedule)
+            self._scheduler = kind(solver, **arguments)
+
+    def before_step(self, steps_done: int) -> None:
+        if self._shape is not None:
+            share = self._shape((steps_done + 0.5) / self._n_steps)
+            for group, peak in zip(self._solver.param_groups, self._peaks, strict=True):
+                group["lr"] = share * peak
+
+    def after_epoch(self, loss: float) -> None:
+        if self._shape is None:
+            watches = isinstance(self._scheduler, lr_scheduler.ReduceLROnPlateau)
+            self._scheduler.step(*[loss] * watches)
+
+
+def class_weights(training: Training, counts: np.ndarray) -> np.ndarray | None:
+    if training.class_weights == "balanced":
+        return counts.mean() / np.maximum(counts, 1)
+    if training.class_weights is None:
+        return None
+    if len(training.class_weights) != len(counts):
+        raise InputError(
+            f"class_weights has {len(training.class_weights)} numbers for {len(counts)} classes. "
+            "Give one for each, in their alphabetical order."
+        )
+    return np.array(training.class_weights, float)

@@ -1,0 +1,87 @@
+"""The report says how each network was trained, and whether that was enough."""
+
+import re
+
+import numpy as np
+import pytest
+
+from mieeg_bench.evaluation.preview import describe_plan
+from mieeg_bench.report.findings import findings
+from mieeg_bench.report.methods import methods
+from mieeg_bench.report.runs import from_runs
+from mieeg_bench.report.tables import Tables
+from mieeg_bench.store import FoldRecord, RunFolder
+from mieeg_bench.store.undertraining import signs_of
+from tests.fake_runs import fake_run
+from tests.quick_runs import TINY
+from tests.studies import fit_only, plan_of
+
+SETTLING, FALLING = list(0.4 + 0.3 * 0.7 ** np.arange(20)), list(np.linspace(0.9, 0.4, 20))
+
+
+def fit(train_loss=SETTLING, valid_loss=(), **facts):
+    curves = {"train_loss": train_loss, "valid_loss": list(valid_loss)}
+    facts = {"steps": 800, "usual_steps": 800, "train_score": 0.8, "best_epoch": 20} | facts
+    return FoldRecord(n_train=9, fit_seconds=1, predict_seconds=1, curves=curves, **facts)
+
+
+@pytest.mark.parametrize(
+    ("facts", "signs"),
+    [
+        ({}, []),
+        ({"steps": 150}, ["cut short"]),
+        ({"steps": 150, "settled": {"max_epochs": 200}}, ["cut short"]),
+        ({"steps": 150, "settled": {"max_epochs": 200}, "train_score": 1}, []),
+        ({"train_loss": [0.4, 0.4]}, ["cut short"]),
+        ({"train_score": 0.55}, ["did not fit"]),
+        ({"train_loss": FALLING}, ["still improving"]),
+        ({"train_loss": FALLING, "train_score": 1}, []),
+        ({"valid_loss": FALLING}, ["still improving"]),
+        ({"valid_loss": SETTLING}, []),
+        ({"valid_loss": FALLING[::-1], "best_epoch": 1}, ["kept first epoch"]),
+    ],
+)
+def test_each_sign_counts_if_half_of_the_fits_show_it(facts, signs):
+    assert signs_of([fit(**facts), fit()], 2) == signs
+    assert signs_of([fit(**facts), fit(), fit()], 2) == []
+
+
+def told(run, reference=None):
+    comparison = from_runs([run], reference=reference)
+    tables = Tables(comparison.datasets[0], comparison)
+    return " ".join(findings(tables)), methods(comparison, False), tables
+
+
+def test_two_epochs_are_undertrained_and_the_recipes_own_length_is_not(tmp_path):
+    short = {"name": "Short", "base": "MFMSRNet", "training": {"max_epochs": 2}}
+    keys = TINY | {"pipelines": ["MFMSRNet", short, "CSP"]}
+    shown = describe_plan(plan_of(tmp_path, **keys), RunFolder(tmp_path / "run"))
+    assert re.search(r"training time .*: \d+ s \(MFMSRNet \d+ s, Short 0 s\)", shown)
+    text, method, tables = told(fit_only(tmp_path, **keys))
+    assert (
+        "not the network: Short. Short trained for a small part" in text and "`max_epochs`" in text
+    )
+    assert list(tables.summary.data["undertrained"].str[:9]) == ["", "cut short", ""]
+    assert re.search("MFMSRNet trained with AdamW .* for 300 optimiser steps", method)
+    assert "Undertrained" in method and "Undertrained" in tables.pairwise.grids[0].caption
+
+
+def test_no_verdict_goes_against_an_undertrained_network_without_saying_so(tmp_path):
+    run = fake_run(tmp_path, sessions=[1] * 8, hits=lambda e, _: 12 + 6 * (e.pipeline == "CSP"))
+    for record in (record for record in run.records.values() if record.curves):
+        record.curves = {"train_loss": SETTLING}
+    assert "worse than CSP: Net." in told(run, "CSP")[0]
+    for record in (record for record in run.records.values() if record.curves):
+        record.curves["valid_loss"], record.best_epoch = FALLING[::-1], 1
+    assert "worse than CSP: Net (undertrained)." in told(run, "CSP")[0]
+    assert "better than Net (undertrained): CSP." in told(run, "Net")[0]
+
+
+@pytest.mark.parametrize("is_told", [True, False])
+def test_a_pipeline_that_was_chosen_on_the_tested_subjects_is_named(tmp_path, is_told):
+    run = fake_run(tmp_path)
+    run.manifest.pipelines[1].steps[-1]["name"] = "SymmetricTangentClassifier"
+    if is_told:
+        run.manifest.datasets[0].name = "PhysionetLeftRight"
+    for text in told(run)[:2]:
+        assert ("3 are tested here, which can flatter their scores: CSP" in text) == is_told
