@@ -8,12 +8,11 @@ from mieeg_bench.report.scores import Scores
 from mieeg_bench.report.statistics import holm, permutation_p
 from mieeg_bench.report.summary import ALPHA, interval
 
-NETWORKS = ["RMFNet", "MFMSRNet", "MBFT", "EEGNet"]
-AUGMENTATIONS = ["segments", "mirror"]
 COLUMNS = {
+    "aligned": "8–32 Hz, aligned",
+    "all-channels": "The same, 64 channels",
+    "rhythms": "8–32 Hz, not aligned",
     "wide": "0.5–40 Hz, with eye movement",
-    "rhythms": "8–32 Hz",
-    "aligned": "8–32 Hz, Riemannian alignment",
 }
 
 
@@ -23,30 +22,28 @@ def headline(scores: dict[str, Scores]) -> Table:
         for name in COLUMNS
     )
     marked = data["mean"] == data.groupby("study")["mean"].transform("max")
-    caption = "Measured accuracy in %, with its 95 % interval over subjects. Bold is the highest."
-    return Table(data, [_grid(data, marked, "", caption, list(COLUMNS.values()))])
+    caption = (
+        "Measured accuracy in %, with its 95 % interval over subjects. Bold is the highest, and a "
+        "dash was not run."
+    )
+    return Table(data, [_grid(data, marked, "", caption, COLUMNS)])
 
 
 def gains(scores: dict[str, Scores]) -> Table:
-    plain, aligned, augmented = (
-        scores[name].by_subject("accuracy") for name in ("rhythms", "aligned", "augmented")
+    plain, aligned = (scores[name].by_subject("accuracy") for name in ("rhythms", "aligned"))
+    differences = aligned[plain.columns] - plain
+    p = permutation_p(differences.set_axis(range(differences.shape[1]), axis=1))
+    data = _means(differences).assign(
+        study="aligned", p=p, p_holm=holm(p), **scores["aligned"].marks
     )
-    differences = {"alignment": aligned[NETWORKS] - plain[NETWORKS]}
-    for kind in AUGMENTATIONS:
-        variants = augmented[[f"{name} with {kind}" for name in NETWORKS]]
-        differences[kind] = variants.set_axis(NETWORKS, axis=1) - aligned[NETWORKS]
-    data = pd.concat(
-        _means(values).assign(change=change, p=permutation_p(values.set_axis(range(4), axis=1)))
-        for change, values in differences.items()
-    )
-    data = data.assign(p_holm=holm(data["p"]), **scores["aligned"].marks)
     caption = (
-        "Measured change of accuracy at 8–32 Hz in points, with its 95 % interval over subjects. "
-        "Riemannian alignment is set against none, and each augmentation is added to that "
-        f"alignment. Bold: p < 0.05 in a paired permutation test, Holm-corrected over {len(data)}."
+        "Measured gain of accuracy from Riemannian alignment in points, with its 95 % interval "
+        f"over subjects. Bold: p < 0.05 in a paired permutation test, Holm-corrected over "
+        f"{len(data)}."
     )
-    header = ["Alignment", *(f"Adding {kind}" for kind in AUGMENTATIONS)]
-    return Table(data, [_grid(data, data["p_holm"] < ALPHA, "+", caption, header)])
+    return Table(
+        data, [_grid(data, data["p_holm"] < ALPHA, "+", caption, {"aligned": "Alignment"})]
+    )
 
 
 def _means(values: pd.DataFrame) -> pd.DataFrame:
@@ -56,10 +53,11 @@ def _means(values: pd.DataFrame) -> pd.DataFrame:
 
 
 def _grid(
-    data: pd.DataFrame, marked: pd.Series, sign: str, caption: str, header: list[str]
+    data: pd.DataFrame, marked: pd.Series, sign: str, caption: str, columns: dict[str, str]
 ) -> Grid:
-    cells: dict[str, list[str]] = {}
+    cells: dict[str, dict[str, str]] = {}
     for row, is_marked in zip(data.itertuples(), marked, strict=True):
         text = with_interval(row.mean, row.low, row.high, "accuracy", sign)
-        cells.setdefault(row.pipeline, []).append(Bold(text) if is_marked else text)
-    return Grid(caption, ["Pipeline", *header], [[name, *row] for name, row in cells.items()])
+        cells.setdefault(row.pipeline, {})[row.study] = Bold(text) if is_marked else text
+    rows = [[name, *(own.get(study, "–") for study in columns)] for name, own in cells.items()]
+    return Grid(caption, ["Pipeline", *columns.values()], rows)

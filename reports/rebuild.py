@@ -1,12 +1,8 @@
 """Run the reference studies, and write their tables and figures into this folder."""
 
 import shutil
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import joblib
 import typer
 import yaml
 
@@ -17,29 +13,19 @@ from mieeg_bench.store import RunFolder
 from reports.across_studies import gains, headline
 
 HERE = Path(__file__).parent
-EXPLAINED = ("wide", "aligned")
-STUDIES = ("aligned", "rhythms", "wide", "augmented", "all-channels")
+STUDIES = ("aligned", "rhythms", "wide", "all-channels", "seeds", "doubled")
 
 
 def main(data_dir: Path | None = None, full: bool = False, runs: Path | None = None) -> None:
-    """It goes on where it stopped. With --full, each network trains as its pipeline file says."""
+    """It goes on where it stopped. With --full, each network trains as its authors do."""
     runs = runs or Path("runs", "reference-full" if full else "reference")
     runs.mkdir(parents=True, exist_ok=True)
     for name in STUDIES:
         study = yaml.safe_load((HERE / "studies" / f"{name}.yml").read_bytes())
-        text = yaml.safe_dump(study | {"training": {}} if full else study)
+        text = yaml.safe_dump({"training": {"recipe": "paper"}} | study if full else study)
         (runs / f"{name}.yml").write_text(text, encoding="utf-8")
         run_study(runs / f"{name}.yml", runs / name, data_dir)
-    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
-        list(pool.map(lambda name: _explain(runs / name, data_dir), EXPLAINED))
     publish(runs)
-
-
-def _explain(folder: Path, data_dir: Path | None) -> None:
-    """Each takes one core. A changed study removes its analyses, so those that are there hold."""
-    if not (folder / "report" / "explain").exists():
-        data = ["--data-dir", data_dir] if data_dir else []
-        subprocess.run([sys.executable, "-m", "mieeg_bench", "explain", folder, *data], check=True)
 
 
 def publish(runs: Path) -> None:
@@ -47,7 +33,7 @@ def publish(runs: Path) -> None:
     scores = {name: from_runs([RunFolder(runs / name).read()]).datasets[0] for name in STUDIES}
     for name in STUDIES:
         shutil.rmtree(HERE / name, ignore_errors=True)
-        left_out = shutil.ignore_patterns("explain", "*.pdf", ".*")
+        left_out = shutil.ignore_patterns("*.pdf", ".*")
         shutil.copytree(runs / name / "report", HERE / name, ignore=left_out)
         for file in ("results.csv", "controls.csv", "versions.yml"):
             shutil.copy(runs / name / file, HERE / name)

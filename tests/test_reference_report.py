@@ -13,7 +13,7 @@ REPORTS = ROOT / "reports"
 
 def accuracies(study):
     results = pd.read_csv(REPORTS / study / "results.csv")
-    return results.pivot(index="subject", columns="pipeline", values="accuracy")
+    return results.pivot_table(index="subject", columns="pipeline", values="accuracy")
 
 
 @pytest.mark.parametrize("path", sorted(REPORTS.glob("studies/*.yml")), ids=lambda path: path.stem)
@@ -27,7 +27,7 @@ def test_each_study_has_a_score_for_every_pipeline_and_subject(path):
 
 def test_the_headline_holds_the_means_and_t_intervals_of_the_scores():
     table = pd.read_csv(REPORTS / "tables" / "headline.csv")
-    assert len(table) == 27
+    assert len(table) == 24
     for row in table.itertuples():
         scores = accuracies(row.study)[row.pipeline]
         interval = stats.ttest_1samp(scores, 0.5).confidence_interval()
@@ -35,14 +35,11 @@ def test_the_headline_holds_the_means_and_t_intervals_of_the_scores():
 
 
 def test_the_gains_are_paired_by_subject():
-    plain, aligned, augmented = map(accuracies, ("rhythms", "aligned", "augmented"))
+    plain, aligned = map(accuracies, ("rhythms", "aligned"))
     table = pd.read_csv(REPORTS / "tables" / "gains.csv")
-    assert len(table) == 12
+    assert len(table) == 5
     for row in table.itertuples():
-        if row.change == "alignment":
-            after, before = aligned[row.pipeline], plain[row.pipeline]
-        else:
-            after, before = augmented[f"{row.pipeline} with {row.change}"], aligned[row.pipeline]
+        after, before = aligned[row.pipeline], plain[row.pipeline]
         expected = (
             after.mean() - before.mean(),
             *stats.ttest_rel(after, before).confidence_interval(),

@@ -4,17 +4,7 @@ datasets:
 evaluation: {name: CrossSubject, folds: 4}
 trials:
   band: [0.5, 40]
-  filter: iir
   channels: [Fz, FC3, FC1, FCz, FC2, FC4, C5, C3, C1, Cz, C2, C4, C6, CP3, CP1, CPz, CP2, CP4, P1, Pz, P2, POz]
-pipelines:
-  - RMFNet
-  - MFMSRNet
-  - MBFT
-  - ShallowNet
-  - EEGNet
-  - {name: ATCNet, base: ATCNet, training: {weight_decay: {conv: 0.009, dense: 0.5}}}
-  - TangentSpace
-  - CSP
-  - Best
+augment: mirror
+pipelines: [MFMSRNet, EEGNet, TangentSpace, CSP, Best]
 reference: TangentSpace
-training: {max_epochs: 32, batch_size: 16, lr: 0.001}
