@@ -224,7 +224,7 @@ def test_the_graph_comes_from_the_training_rows_alone():
     x, y = noise(20, 3, 200), np.arange(20) % 2
     train, valid = split_validation(y, None, 0.2, 2024)
     x[valid, 0, :100] *= 30
-    classifier = NetworkClassifier("GraphCSPNet", max_epochs=1, batch_size=5)
+    classifier = NetworkClassifier("GraphCSPNet", validation=0.2, max_epochs=1, batch_size=5)
     trials = Trials(x, TrialInfo(NAMES, 100, 200))
     classifier.fit(trials, y).predict(trials[valid])
     means = GraphCovariances()(x[train], NAMES, 100).mean(0, dtype=float).swapaxes(0, 1)
