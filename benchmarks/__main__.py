@@ -5,13 +5,13 @@ import os
 import sys
 from pathlib import Path
 
-import numba
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Case, time_side_by_side
-from mieeg_bench.evaluation.processes import worker_environment
+from mieeg_bench.core.resources import keeping_memory
+from mieeg_bench.execution.processes import ONE_THREAD
 
 HEADER = "| Work | Against | Ours | Reference | Ratio | Target | Outputs |\n" + "|---" * 7 + "|"
 
@@ -37,12 +37,11 @@ def row(case: Case) -> str:
 
 def main(names: list[str]) -> None:
     torch.set_num_threads(1)
-    numba.set_num_threads(1)
     rivals = sorted(path.stem for path in Path(__file__).parent.glob("bench_*.py"))
     print(HEADER)
     for name in names or [*rivals, "latency", "growth"]:
         module = importlib.import_module(f"benchmarks.{name}")
-        with threadpool_limits(1):
+        with threadpool_limits(1), keeping_memory():
             if name in rivals:
                 for case in module.cases():
                     print(row(case), flush=True)
@@ -51,7 +50,7 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    # Both sides run as a worker does, and the allocator reads its settings only at the start.
-    if (environment := os.environ | worker_environment()) != os.environ:
+    # Both sides run as a fold does, and the libraries read their threads only at the start.
+    if (environment := os.environ | ONE_THREAD) != os.environ:
         os.execve(sys.executable, sys.orig_argv, environment)
     main(sys.argv[1:])

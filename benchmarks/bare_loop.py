@@ -15,10 +15,10 @@ from sklearn.model_selection import GroupKFold
 from torch.nn.functional import cross_entropy
 
 from benchmarks.timing import DATA
+from mieeg_bench.core.electrodes import canonical_order
 from mieeg_bench.datasets import PhysionetLeftRight, data_folder
 from mieeg_bench.models.shortcuts import speed_up
 from mieeg_bench.paradigms import ImageryTrials
-from mieeg_bench.signal.electrodes import canonical_order
 from mieeg_bench.training.validation import split_validation
 
 SEED = 2024

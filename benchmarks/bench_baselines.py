@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from benchmarks.timing import Case
 from mieeg_bench.models.shortcuts import speed_up
-from mieeg_bench.training.networks import find_network
+from mieeg_bench.training.networks import NetworkSpec
 
 BATCH, N_CHANS, N_TIMES, N_CLASSES = 32, 22, 1000, 4
 TARGETS = {"Conformer": 2.5}
@@ -27,7 +27,7 @@ def _case(name: str) -> Case:
     torch.manual_seed(0)
     x, y = torch.randn(BATCH, N_CHANS, N_TIMES), torch.randint(N_CLASSES, (BATCH,))
     sizes = {"n_chans": N_CHANS, "n_outputs": N_CLASSES, "n_times": N_TIMES}
-    stock = find_network(settings["network"])(**sizes, **settings.get("model", {})).train()
+    stock = NetworkSpec(settings["network"]).kind(**sizes, **settings.get("model", {})).train()
     fast = speed_up(deepcopy(stock))
     ours, theirs = _logits_and_gradients(fast, x, y), _logits_and_gradients(stock, x, y)
     torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-4)

@@ -4,7 +4,7 @@ import torch
 
 from benchmarks.timing import Case, real_trials
 from benchmarks.training_step import BATCH, N_CLASSES, TrainingStep, training_case
-from mieeg_bench.models.mbft import MBFT
+from mieeg_bench.models.mbft.network import MBFT
 from tests.literal.mbft import LiteralMBFT, literal_name
 
 

@@ -4,7 +4,7 @@ import torch
 
 from benchmarks.timing import Case, real_trials
 from benchmarks.training_step import BATCH, N_CLASSES, SFREQ, TrainingStep, training_case
-from mieeg_bench.models.rmfnet import RMFNet
+from mieeg_bench.models.rmfnet.network import RMFNet
 from mieeg_bench.signal.region_modes import RegionModes
 from tests.literal.rmfnet import LiteralRMFNet, region_modes
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -16,10 +16,11 @@ import yaml
 
 from benchmarks.timing import DATA, Case
 from mieeg_bench.datasets.simulated import CHANNELS_2A
-from mieeg_bench.evaluation.processes import worker_environment
+from mieeg_bench.execution.processes import ONE_THREAD
 
 REPEATS = 2
 FIVE = ["RMFNet", "MFMSRNet", "MBFT", "EEGNet", "TangentSpace"]
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}  # as a fold has it
 _ROOT = Path(__file__).parents[1]
 
 
@@ -38,18 +39,27 @@ def cases() -> Iterator[Case]:
         five = _study(FIVE, n_subjects=4, epochs=10)
         for against, settings in (
             ("stock `moabb.benchmark`", {}),
-            ("`moabb.benchmark` with our allocator settings", worker_environment()),
+            ("`moabb.benchmark` with our allocator settings", KEEP_MEMORY),
         ):
             yield Case(
                 "A study of five pipelines on one core: 4 subjects, 4 folds, 10 epochs", against, 1,
                 partial(_ours, five, 1), partial(_stock, five, settings), REPEATS,
                 compare=_same_scores,
             )  # fmt: skip
+    tangent = _study(["TangentSpace"], n_subjects=4, epochs=1) | {"trials": {}}
+    for cores, where in ((_one_core, "one core"), (nullcontext, "two cores")):
+        with cores():
+            yield Case(
+                f"A first run of tangent space on {where}: 4 subjects, 64 channels",
+                "a MOABB evaluation that only prints the scores", 1 / 1.2,
+                partial(_ours, tangent, -1), partial(_script, tangent), 2 * REPEATS,
+                compare=_same_scores,
+            )  # fmt: skip
     five = _study(FIVE, n_subjects=8, epochs=20)
     five["evaluation"]["folds"] = 4
     yield Case(
         "Two jobs on five pipelines: 8 subjects, 4 folds, 20 epochs", "one job with one thread",
-        1.7, partial(_ours, five, 2), partial(_ours, five, 1), REPEATS, compare=_identical,
+        1.8, partial(_ours, five, 2), partial(_ours, five, 1), REPEATS, compare=_identical,
     )  # fmt: skip
 
 
@@ -65,7 +75,7 @@ def _study(pipelines: list[str], n_subjects: int, epochs: int, **evaluation: int
 
 @contextmanager
 def _one_core() -> Iterator[None]:
-    """Otherwise a run would use a second core, to start its worker while it plans."""
+    """Let this process and its children use the first core alone."""
     cores = psutil.Process().cpu_affinity()
     psutil.Process().cpu_affinity(cores[:1])
     try:
@@ -79,7 +89,9 @@ def _ran(module: str, study: dict, settings: dict, *arguments: object) -> Iterat
     """Yield the folder in which the module ran, with no allocator settings but those given."""
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "rival.yml").write_text(yaml.safe_dump(study))
-        environment = {k: v for k, v in os.environ.items() if "MALLOC_" not in k} | settings
+        environment = (
+            {k: v for k, v in os.environ.items() if "MALLOC_" not in k} | ONE_THREAD | settings
+        )
         environment |= {"MIEEG_BENCH_CACHE": f"{scratch}/cache", "PYTHONPATH": str(_ROOT)}
         environment["MIEEG_BENCH_TEST_DATA"] = str(DATA)
         line = [sys.executable, "-m", module, *map(str, arguments)]
@@ -96,13 +108,18 @@ def _ours(study: dict, jobs: int) -> pd.DataFrame:
 
 
 def _bare(study: dict, merged: str) -> np.ndarray:
-    settings = worker_environment()
+    settings = KEEP_MEMORY
     with _ran("benchmarks.bare_loop", study, settings, "rival.yml", "p.npy", merged) as folder:
         return np.load(folder / "p.npy")
 
 
 def _stock(study: dict, settings: dict) -> pd.Series:
     with _ran("benchmarks.stock_moabb", study, settings, "rival.yml", "results.csv") as folder:
+        return pd.read_csv(folder / "results.csv").groupby(["pipeline", "subject"])["score"].mean()
+
+
+def _script(study: dict) -> pd.Series:
+    with _ran("benchmarks.moabb_script", study, {}, DATA, "results.csv") as folder:
         return pd.read_csv(folder / "results.csv").groupby(["pipeline", "subject"])["score"].mean()
 
 

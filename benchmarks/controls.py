@@ -7,9 +7,9 @@ from statistics import fmean
 
 import yaml
 
-from mieeg_bench.evaluation.controls import run_controls
-from mieeg_bench.evaluation.planning import plan_study
-from mieeg_bench.evaluation.progress import Reporter
+from mieeg_bench.controls import CONTROLS, run_control
+from mieeg_bench.core.progress import Reporter
+from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.store import ControlRecord
 
 SEEDS = 200
@@ -17,7 +17,8 @@ SEEDS = 200
 
 def controls_of(folder: Path, data_dir: str | None = None, **study: object) -> list[ControlRecord]:
     (path := folder / "study.yml").write_text(yaml.safe_dump(study | {"pipelines": ["CSP"]}))
-    return run_controls(plan_study(path, data_dir, Reporter(quiet=True)), data_dir)
+    (dataset,) = prepare_benchmark(path, data_dir, Reporter(quiet=True)).datasets.values()
+    return [run_control(name, dataset, data_dir) for name in CONTROLS]
 
 
 def main(folder: Path) -> None:

@@ -13,18 +13,17 @@ from math import log
 from time import process_time
 
 import mne
-import numba
 import numpy as np
 import torch
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from benchmarks.training_step import N_CLASSES, SFREQ, TrainingStep
+from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.datasets.simulated import CHANNELS_2A
-from mieeg_bench.models.mbft import MBFT
+from mieeg_bench.models.mbft.network import MBFT
 from mieeg_bench.models.mfmsrnet import MFMSRNet
-from mieeg_bench.models.rmfnet import RMFNet
-from mieeg_bench.signal.electrodes import parse_electrode
+from mieeg_bench.models.rmfnet.network import RMFNet
 from mieeg_bench.signal.kplv import kplv
 from mieeg_bench.signal.region_modes import RegionModes
 
@@ -118,7 +117,6 @@ def table() -> str:
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         torch.set_num_threads(1)
-        numba.set_num_threads(1)
         for method in METHODS:
             rows += _rows(method)
     return "\n".join(rows)

@@ -18,11 +18,11 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import DATA
+from mieeg_bench.core.electrodes import canonical_order
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.datasets import PhysionetLeftRight, data_folder
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.paradigms import ImageryTrials
-from mieeg_bench.signal.electrodes import canonical_order
-from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.training import NetworkClassifier
 
 NETWORKS = {"RMF-Net": "RMFNet", "MI-MBFT": "MBFT", "MFMSRNet": "MFMSRNet", "EEGNet": "EEGNet"}

@@ -10,9 +10,10 @@ from time import perf_counter
 
 import yaml
 
+from mieeg_bench.core.progress import Reporter
 from mieeg_bench.datasets.physionet import PHYSIONET_CHANNELS
-from mieeg_bench.evaluation.planning import plan_study
-from mieeg_bench.evaluation.progress import Reporter
+from mieeg_bench.jobs.preparing import prepare_benchmark
+from mieeg_bench.loading.features import compute_features, missing_features
 
 
 def command(*arguments: object, code: int = 0) -> float:
@@ -38,12 +39,13 @@ def write_study(path: Path, n_subjects: int, **keys: object) -> Path:
 
 
 def prepare(study: Path, cache: Path) -> float:
-    """Time the loading, the plan and the features, from an empty cache."""
+    """Time the loading, the folds and the features, from an empty cache."""
     os.environ["MIEEG_BENCH_CACHE"] = str(cache)
     start = perf_counter()
-    plan = plan_study(study, None, Reporter(quiet=True))
-    for trials, features in plan.features_needed(plan.entries):
-        trials.prepare(features)
+    benchmark = prepare_benchmark(study, None, Reporter(quiet=True))
+    for code, dataset in benchmark.datasets.items():
+        for arguments in missing_features(dataset.trials, benchmark.features(code, "RMFNet")):
+            compute_features(*arguments)
     return perf_counter() - start
 
 

@@ -25,7 +25,9 @@ from typing import Any
 import pandas as pd
 import psutil
 
-from mieeg_bench.evaluation import cache, fit
+from mieeg_bench.evaluation.fold import FoldTask, run_fold
+from mieeg_bench.loading.features import compute_features
+from mieeg_bench.loading.subjects import load_subject
 from mieeg_bench.report import write_report
 from mieeg_bench.run import run_study
 from mieeg_bench.store import Run, RunFolder
@@ -51,13 +53,8 @@ _ROUND = ["loading"] * 2 + ["features"] * 2 + ["training", "training", "saving"]
 _ROUND += ["export", "report", "report", "MLflow", "MLflow", "MLflow", "MLflow"]
 _SHORT_ROUND = ["loading", "features", "training", "training", "saving", *PHASES[-3:]]
 _IMPORTED_LATE = (
-    *(f"mieeg_bench.evaluation.{name}" for name in ("cluster", "describe", "planning", "schedule")),
-    *(
-        "mieeg_bench.evaluation.controls",
-        "mieeg_bench.report.page",
-        "mlflow.store.tracking.sqlalchemy_store",
-        "torch._dynamo",
-    ),
+    *("mieeg_bench.jobs.preparing", "mieeg_bench.jobs.running", "mieeg_bench.report.page"),
+    *("mieeg_bench.evaluation.flops", "mlflow.store.tracking.sqlalchemy_store", "torch._dynamo"),
 )
 _PATIENCE = 300  # seconds before an attempt counts as hung
 
@@ -122,12 +119,12 @@ def _run(home: Path, jobs: int) -> None:
         with (home / "work.log").open("a") as log:
             log.write(f"{line}\n")
 
-    def note_fit(task: fit.Task, *_: Any) -> None:
+    def note_fit(task: FoldTask, *_: Any) -> None:
         note("redone" if task.folder.has_fold(task.key) else "fit")
 
-    _watch(cache.load_subject, "loading")
-    _watch(cache.SubjectTrials.prepare, "features", cache.SubjectTrials)
-    _watch(fit.run_task, "training", before=note_fit)
+    _watch(load_subject, "loading")
+    _watch(compute_features, "features")
+    _watch(run_fold, "training", before=note_fit)
     _watch(Trainer._train_epoch, "training", Trainer, before=lambda *_: note("epoch"))
     _watch(save_model, "saving", lasting=True)  # until the fit ends
     _watch(Run.export, "export", Run)

@@ -9,7 +9,7 @@ import yaml
 
 from benchmarks.timing import DATA
 from mieeg_bench.datasets import DATASETS, PhysionetLeftRight, data_folder
-from mieeg_bench.study.shipped import shipped
+from mieeg_bench.study.files import shipped
 
 
 def main(study_file: str, out: str) -> None:

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.table import Table
 
 from mieeg_bench.errors import InputError, RunError
+from mieeg_bench.execution.processes import own_this_process
 
 if TYPE_CHECKING:
     from mieeg_bench.store import Run, RunFolder
@@ -30,7 +31,7 @@ console = Console(markup=False, highlight=False, emoji=False)
 Out = Annotated[Path, typer.Option(help="The run folder. Fits that it already holds are kept.")]
 Jobs = Annotated[
     int | None,
-    typer.Option(min=-1, help="Folds to run at once; one a core by default. 0 uses no worker."),
+    typer.Option(min=-1, help="Folds to run at once; one a core by default. 1 uses no worker."),
 ]
 Device = Annotated[
     str, typer.Option(help="auto, cpu, cuda for all GPUs, or a list such as cuda:0,cuda:2.")
@@ -45,7 +46,7 @@ Trust = Annotated[
 @app.command()
 def demo(out: Out = Path("runs/demo"), jobs: Jobs = None, device: Device = "auto") -> None:
     """Compare the three networks with the baselines on simulated EEG, in a few minutes."""
-    from mieeg_bench.study.shipped import shipped
+    from mieeg_bench.study.files import shipped
 
     run(str(shipped("studies")["demo"]), out, None, jobs, device)
 
@@ -84,7 +85,7 @@ def run(
 
 
 def _show_scores(folder: Path) -> None:
-    from mieeg_bench.ledger import Ledger
+    from mieeg_bench.core.ledger import Ledger
     from mieeg_bench.report.runs import from_runs
     from mieeg_bench.report.terminal import score_table
     from mieeg_bench.store import RunFolder
@@ -111,7 +112,7 @@ def report(
     ] = None,
 ) -> None:
     """Write tables, figures and a page from stored runs, or from MOABB's results."""
-    from mieeg_bench.ledger import Ledger
+    from mieeg_bench.core.ledger import Ledger
     from mieeg_bench.report import write_report
     from mieeg_bench.store import RunFolder
 
@@ -209,10 +210,9 @@ def predict(
     trust: Trust = None,
 ) -> None:
     """Write a saved model's class and probabilities for each trial of a recording."""
-    from mieeg_bench.decoder.folder import read_card
-    from mieeg_bench.decoder.paths import check_recording, check_table_path
-    from mieeg_bench.files import write_csv
-    from mieeg_bench.ledger import Ledger
+    from mieeg_bench.core.files import write_csv
+    from mieeg_bench.core.ledger import Ledger
+    from mieeg_bench.decoder.folder import check_recording, check_table_path, read_card
 
     read_card(model)  # a typing mistake should not wait for torch
     paths = [check_recording(recording) for recording in recordings]
@@ -225,7 +225,7 @@ def predict(
         offset=offset,
         bad_channels=_split(bad_channels),
         unit=unit,
-        tell=lambda remark: print(remark, file=sys.stderr),
+        tell=lambda warning: print(warning, file=sys.stderr),
     )
     with (ledger := Ledger(table_path.parent, "predictions")).writing(replace_all=False) as draft:
         write_csv(draft / table_path.name, table)
@@ -240,7 +240,7 @@ def _split(options: list[str] | None) -> list[str]:
 @app.command()
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete it.")] = False) -> None:
     """Show the cache of trials and features. What is cleared is computed again when needed."""
-    from mieeg_bench.places import cache_folder, cached_files, format_bytes
+    from mieeg_bench.core.cache import cache_folder, cached_files, format_bytes
 
     files = cached_files()
     size = format_bytes(sum(file.stat().st_size for file in files))
@@ -266,7 +266,7 @@ def ui(
 @app.command("list")
 def list_names() -> None:
     """List the pipelines, studies, paradigm files and datasets that a study can name."""
-    from mieeg_bench.study.shipped import shipped
+    from mieeg_bench.study.files import shipped
 
     for kind in ("pipelines", "studies", "paradigms"):
         table = Table(kind.capitalize(), "", box=None)
@@ -286,6 +286,7 @@ def _skip_last_collection() -> None:
 
 
 def main() -> None:
+    own_this_process()
     for category in (DeprecationWarning, FutureWarning):
         warnings.simplefilter("ignore", category)
     # The libraries make a million lasting objects, and looking for garbage in them takes seconds.

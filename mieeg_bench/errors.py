@@ -1,6 +1,7 @@
 """The error for mistakes that the user can mend. The command prints it without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -19,3 +20,13 @@ def did_you_mean(word: object, options: Iterable[object]) -> str:
 
 class RunError(RuntimeError):
     """Some fits failed. All others are saved, and running the study again tries only these."""
+
+
+@contextmanager
+def blaming(where: object) -> Iterator[None]:
+    """Put a file or key in front of any InputError's message."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{where}: {str(error).removeprefix(f'{where}: ')}",)
+        raise

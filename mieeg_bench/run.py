@@ -1,22 +1,30 @@
 """The whole flow, from a study file to its report."""
 
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 
+import joblib
 import pandas as pd
+import psutil
 
-from mieeg_bench.errors import RunError
-from mieeg_bench.evaluation import freshness
-from mieeg_bench.evaluation.changes import account
-from mieeg_bench.evaluation.processes import Processes
-from mieeg_bench.evaluation.progress import Reporter
+from mieeg_bench.core.progress import Reporter
+from mieeg_bench.core.watching import watching
+from mieeg_bench.errors import InputError, RunError
+from mieeg_bench.execution.cluster import check_scheduler
+from mieeg_bench.execution.local import Workers
+from mieeg_bench.execution.processes import Worker, can_fork
+from mieeg_bench.jobs import freshness
+from mieeg_bench.jobs.changes import account
 from mieeg_bench.report import write_report
 from mieeg_bench.store import Run, RunFolder
 from mieeg_bench.study import load_study
 from mieeg_bench.tracking import log_run
-from mieeg_bench.tracking.connection import DATABASE
-from mieeg_bench.watching import watching
+from mieeg_bench.tracking.connection import DATABASE, warm_up
+
+_BYTES_TO_LOAD = 4 * 10**9  # an allowance for the libraries and one subject's recordings
+_MOST_EARLY = 2  # how many workers the fits can use is not known yet
 
 
 def run_study(
@@ -31,58 +39,59 @@ def run_study(
 ) -> pd.DataFrame:
     """Run a study file or a shipped study into the folder `out`, and return its `results.csv`.
 
-    Fits that `out` already holds are kept, unless `refit` is set. `jobs` is the number of worker
-    processes, and 0 fits in this process. Raises InputError for bad input, and RunError at the end
-    if any fit failed.
+    Fits that `out` already holds are kept, unless `refit` is set. `jobs` is the number of folds
+    that run at once. Raises InputError for bad input, and RunError at the end if any fit failed.
     """
     reporter, folder, path = Reporter(quiet), RunFolder(out), load_study(study)[1]
+    if jobs is not None and jobs < -1:
+        raise InputError(f"--jobs is {jobs}. Give the number of folds to run at once.")
     folder.check_writable()
     circumstances = freshness.circumstances(path, folder.path, data_dir)
     if folder.holds_run():
         with folder.locked():  # a second run is refused here, before it loads anything
             if not refit and (fresh := freshness.fresh_run(folder, circumstances)):
                 reporter.say("All fits are done, and nothing has changed.")
-                _log(fresh, reporter)
+                reporter.say(_log(fresh))
                 return fresh.results
 
-    with closing(Processes()) as workers:
-        if scheduler is None:
-            workers.start_early(jobs)
+    with ExitStack() as stack:
+        workers, tracker = stack.enter_context(closing(Workers())), None
+        if (at_once := 1 if scheduler else _subjects_at_once(jobs)) > 1 and can_fork():
+            # MLflow is slow to import, and our own imports leave a core idle.
+            (tracker := stack.enter_context(closing(Worker()))).submit(warm_up, reply=False)
+        elif at_once > 1:
+            workers.start(min(at_once, _MOST_EARLY), "mieeg_bench.jobs.running")
         # These bring in torch and MOABB, which a finished run does not wait for.
-        from mieeg_bench.evaluation.cluster import check_scheduler
-        from mieeg_bench.evaluation.controls import run_controls
-        from mieeg_bench.evaluation.describe import describe
-        from mieeg_bench.evaluation.planning import plan_study
-        from mieeg_bench.evaluation.schedule import list_devices, run_missing
+        from mieeg_bench.jobs.manifest import manifest_of
+        from mieeg_bench.jobs.preparing import prepare_benchmark
+        from mieeg_bench.jobs.running import run_benchmark
+        from mieeg_bench.training.devices import check_device_names, list_devices
 
         if scheduler is None:
             list_devices(device)
         else:
             check_scheduler(scheduler)
+            check_device_names(device)
         with watching() as inputs:
-            plan = plan_study(path, data_dir, reporter)
+            benchmark = prepare_benchmark(path, data_dir, reporter, True, workers, at_once)
         freshness.add_code(inputs)
         with folder.locked():
-            manifest = describe(plan := plan.in_folder(folder, refit))
-            for damaged in folder.damaged({entry.key for entry in plan.entries}):
+            benchmark = benchmark.in_folder(folder, refit)
+            for damaged in folder.damaged({entry.key for entry in benchmark.entries}):
                 reporter.say(f"{damaged} is damaged, and is made again.")
                 folder.discard(damaged)
-            reporter.say("\n".join(account(folder, manifest)))
-            controls = run_controls(plan, data_dir)  # first, so that no study lacks its cautions
-            folder.save_manifest(manifest)
-            folder.save_controls(controls)
-            for control in (control for control in controls if control.beats_chance):
-                reporter.say(f"On {control.dataset}, {control.sees} beats chance. See the report.")
-            failures = run_missing(plan, folder, jobs, device, reporter, scheduler, workers)
+            reporter.say("\n".join(account(folder, manifest_of(benchmark))))
+            failures = run_benchmark(benchmark, folder, reporter, workers, jobs, device, scheduler)
+            workers.close()
             if folder.studies.standing(folder.has_fold) == folder.studies.current:
                 (run := folder.read()).export(reporter.say)
                 write_report(run, say=reporter.say)
-                _log(run, reporter)
+                reporter.say(_log_on(tracker, run))
             else:
                 reporter.say(folder.unfinished_note())
             # The fits have shown which files they read, and one may have been edited meanwhile.
             with watching() as of_pipelines:
-                still_holds = plan.in_folder(folder).entries == plan.entries
+                still_holds = benchmark.in_folder(folder).entries == benchmark.entries
             if not still_holds:
                 reporter.say("A file that a pipeline uses changed during this run. Run it again.")
             elif not failures:
@@ -90,7 +99,9 @@ def run_study(
                 freshness.stamp(folder, circumstances, inputs)
     if failures:
         raise RunError(
-            "\n  ".join([f"{len(failures)} of {len(plan.entries)} fits failed:", *failures[:10]])
+            "\n  ".join(
+                [f"{len(failures)} of {len(benchmark.entries)} fits failed:", *failures[:10]]
+            )
             + f"\nThe others are saved. The tracebacks are in {folder.failure_log}."
         )
     return run.results
@@ -100,23 +111,37 @@ def preview_study(
     study: str | Path, out: str | Path, data_dir: str | Path | None = None, refit: bool = False
 ) -> str:
     """Check a study and say what a run would do. Nothing is downloaded or fitted."""
-    from mieeg_bench.evaluation.planning import plan_study
-    from mieeg_bench.evaluation.preview import describe_plan
+    from mieeg_bench.jobs.dry_run import dry_run_text
+    from mieeg_bench.jobs.preparing import prepare_benchmark
 
     (folder := RunFolder(out)).check_writable()
-    plan = plan_study(study, data_dir, Reporter(quiet=True), download=False).in_folder(
-        folder, refit
-    )
-    damaged = folder.damaged({entry.key for entry in plan.entries})
+    benchmark = prepare_benchmark(study, data_dir, Reporter(quiet=True), download=False)
+    benchmark = benchmark.in_folder(folder, refit)
+    damaged = folder.damaged({entry.key for entry in benchmark.entries})
     notes = [f"{path} is damaged, and a run makes it again." for path in damaged]
-    return "\n".join([describe_plan(plan, folder), *notes])
+    return "\n".join([dry_run_text(benchmark, folder), *notes])
 
 
-def _log(run: Run, reporter: Reporter) -> None:
+def _subjects_at_once(jobs: int | None) -> int:
+    room = max(1, psutil.virtual_memory().available // _BYTES_TO_LOAD)
+    return min(room, joblib.cpu_count(only_physical_cores=True) if jobs in (None, -1) else jobs)
+
+
+def _log_on(tracker: Worker | None, run: Run) -> str:
+    if tracker is not None:
+        tracker.submit(partial(_log, run))
+        with suppress(EOFError):
+            return tracker.result()
+    return _log(run)
+
+
+def _log(run: Run) -> str:
+    """Return what went wrong, if anything. The results are safe, and the next run logs them."""
     try:
         log_run(run)
-    except Exception as error:  # the results are safe, and the next run logs them
+    except Exception as error:
         cure = "Run the study again to fill it in."
         if not os.environ.get("MLFLOW_TRACKING_URI"):
             cure += f" If {run.folder.path / DATABASE} is damaged, delete it first."
-        reporter.say(f"MLflow was not updated: {error}\n{cure}")
+        return f"MLflow was not updated: {error}\n{cure}"
+    return ""

@@ -1,12 +1,15 @@
 """White noise with randomly labelled cues, written as labs' files."""
 
+from types import SimpleNamespace
+
 import edfio
 import mne
 import numpy as np
 
 from mieeg_bench.datasets import Recordings
 from mieeg_bench.paradigms import ImageryTrials
-from tests.studies import plan_of
+from mieeg_bench.preprocessing.preprocessor import Preprocessor
+from tests.studies import benchmark_of
 
 NAMES = ["F7", "F8", "FC3", "FC4", "C3", "Cz", "C4", "Pz"]
 SFREQ, SECONDS = 128, 150
@@ -48,12 +51,17 @@ def as_raw(values, markers=MARKERS, names=NAMES, sfreq=SFREQ):
 
 def collect(folder, files="{subject}.*", events=EVENTS, trials=None, **settings):
     dataset = Recordings(files, events, root=folder, **settings)
+    paradigm = ImageryTrials(**trials or {})
     with mne.use_log_level("error"):
-        return ImageryTrials(**trials or {}).collect(dataset, dataset.subject_list)
+        joined = paradigm.get_data(dataset)
+        preprocessor = Preprocessor.for_dataset(dataset, paradigm._settings())
+        notes = [preprocessor.load(dataset, subject).notes for subject in dataset.subject_list]
+    dropped = [row for own in notes for row in own["dropped"]]
+    return SimpleNamespace(joined=joined, labels=joined[1].tolist(), dropped=dropped)
 
 
 def trials_in(folder, **settings):
-    return np.asarray(collect(folder, **settings).joined()[0])
+    return np.asarray(collect(folder, **settings).joined[0])
 
 
 def lab_study(files="{subject}.edf", parameters=None, **keys):
@@ -62,6 +70,6 @@ def lab_study(files="{subject}.edf", parameters=None, **keys):
     return {"datasets": [dataset], "evaluation": "WithinSession"} | keys
 
 
-def plan_lab(folder, *arguments, **keys):
-    (dataset,) = plan_of(folder, **lab_study(*arguments, **keys)).datasets.values()
+def split_lab(folder, *arguments, **keys):
+    (dataset,) = benchmark_of(folder, **lab_study(*arguments, **keys)).datasets.values()
     return dataset

@@ -110,7 +110,7 @@ def labelled_run(path, sessions, decoders, subjects=range(1, 9), code="Toy", fai
     facts = {"subjects": subjects, "classes": classes, "tested": tested, "split": "shuffled"}
     facts |= {"n_trials": len(trials), "simulated": False}
     manifest.datasets = [manifest.datasets[0].model_copy(update=facts)]
-    manifest.study["evaluation"]["name"] = "WithinSession"
+    manifest.study.evaluation.name = "WithinSession"
     manifest.entries = [
         Entry(key=_key(name, subjects, fold), dataset=code, pipeline=name, seed=1, fold=fold)
         for name in names

@@ -26,9 +26,9 @@ def contents(folder):
 
 def quick_runner(tmp_path, monkeypatch):
     """Return a function that runs the study with changes into ./run, and gives what it said."""
-    monkeypatch.setattr(page, "dataset_plates", lambda *_: iter(()))
+    monkeypatch.setattr(page, "dataset_figures", lambda *_: iter(()))
     monkeypatch.setattr(run, "log_run", lambda _: None)
-    monkeypatch.setattr("mieeg_bench.evaluation.controls.run_controls", lambda *_: [])
+    monkeypatch.setattr("mieeg_bench.jobs.running.CONTROLS", ())
     monkeypatch.setattr("gc.collect", lambda *_: 0)  # statsmodels calls it for each correction
     monkeypatch.chdir(tmp_path)
 

@@ -1,19 +1,23 @@
 """Small studies on simulated data."""
 
+from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import yaml
 
+from mieeg_bench.controls import CONTROLS, run_control
+from mieeg_bench.core.progress import Reporter
 from mieeg_bench.datasets import Simulated
-from mieeg_bench.evaluation.describe import describe
-from mieeg_bench.evaluation.planning import plan_study
-from mieeg_bench.evaluation.progress import Reporter
-from mieeg_bench.evaluation.schedule import run_missing
+from mieeg_bench.execution.local import Workers
+from mieeg_bench.jobs import running
+from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.store import RunFolder
 
 CHANNELS = ["FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4"]
 SMALL = {"n_subjects": 3, "n_sessions": 2, "n_runs": 1, "n_trials": 6, "channels": CHANNELS}
+QUIET = Reporter(quiet=True)
 NETWORKS = ["RMFNet", "MFMSRNet", "MBFT"]
 
 
@@ -28,17 +32,26 @@ def write_study(folder, **keys):
     return path
 
 
-def plan_of(folder, **keys):
-    return plan_study(write_study(folder, **keys), None, Reporter(quiet=True))
+def benchmark_of(folder, **keys):
+    return prepare_benchmark(write_study(folder, **keys), None, QUIET)
 
 
 def fit_only(folder, jobs=0, out="run", scheduler=None, **keys):
     """Run a study without the report and MLflow, and return the stored run."""
-    plan, store = plan_of(folder, **keys), RunFolder(Path(folder) / out)
-    with store.locked():
-        store.save_manifest(describe(plan))
-        assert run_missing(plan, store, jobs, "cpu", Reporter(quiet=True), scheduler) == []
+    benchmark, store = benchmark_of(folder, **keys), RunFolder(Path(folder) / out)
+    with store.locked(), closing(Workers()) as workers, patch.object(running, "CONTROLS", ()):
+        assert running.run_benchmark(benchmark, store, QUIET, workers, jobs, "cpu", scheduler) == []
     return store.read()
+
+
+def controls_of(benchmark):
+    datasets = benchmark.datasets.values()
+    return [run_control(name, own, benchmark.data_dir) for own in datasets for name in CONTROLS]
+
+
+def features_of(benchmark):
+    (code,) = benchmark.datasets
+    return {name: benchmark.features(code, name) for name in benchmark.pipelines}
 
 
 def edit_recordings(monkeypatch, edit):

@@ -60,7 +60,7 @@ def faulty(tmp_path, monkeypatch):
 
 
 def stamps(out):
-    return {p: p.stat().st_mtime_ns for p in (out / "store" / "folds").glob("*/record.json")}
+    return {p: p.stat().st_mtime_ns for p in out.glob("store/folds/[0-9a-f]*/record.json")}
 
 
 def tracked(database):
@@ -105,7 +105,7 @@ def test_failed_fits_are_listed_marked_and_made_up_for(tmp_path, faulty, monkeyp
 def test_a_dead_worker_costs_one_fit(tmp_path, faulty):
     study = write_study(tmp_path, pipelines=[faulty("dies"), "CSP"])
     with pytest.raises(RunError, match=r"1 of 6 fits failed:\s+dies .* fold 1, .* worker died"):
-        run_study(study, tmp_path / "run", jobs=1, quiet=True)
+        run_study(study, tmp_path / "run", jobs=2, quiet=True)
     assert [(e.pipeline, e.fold) for e in RunFolder(tmp_path / "run").read().missing] == [
         ("dies", 1)
     ]
@@ -131,11 +131,12 @@ def test_a_signal_ends_the_run_in_mid_fit_and_leaves_no_process(tmp_path, faulty
     # A shell starts background jobs with SIGINT ignored, and children inherit that.
     script = "import signal; signal.signal(2, signal.default_int_handler); "
     script += "from mieeg_bench.cli import main; main()"
-    command = [sys.executable, "-c", script, "run", study, "--out", out, "--jobs", "1"]
+    command = [sys.executable, "-c", script, "run", study, "--out", out, "--jobs", "2"]
     with (tmp_path / "log").open("w") as log:
         process = subprocess.Popen(command, stderr=log, start_new_session=True)
     try:
         wait_until(lambda: (tmp_path / "hanging").exists() or process.poll() is not None, 300)
+        wait_until(lambda: len(stamps(out)) == 2 and RunFolder(out).holds_run(), 60)
         assert process.poll() is None, (tmp_path / "log").read_text()
         children = psutil.Process(process.pid).children(recursive=True)
         assert children
@@ -147,7 +148,7 @@ def test_a_signal_ends_the_run_in_mid_fit_and_leaves_no_process(tmp_path, faulty
             os.killpg(process.pid, signal.SIGKILL)
     assert "Traceback" not in (tmp_path / "log").read_text()
     with RunFolder(out).locked():
-        assert [entry.fold for entry in RunFolder(out).read().finished] == [0]
+        assert [entry.fold for entry in RunFolder(out).read().missing] == [1]
 
 
 def test_a_disk_that_fills_at_any_write_corrupts_nothing(tmp_path, monkeypatch):

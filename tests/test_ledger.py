@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from mieeg_bench import watching
-from mieeg_bench.ledger import LEDGER, Ledger
-from mieeg_bench.places import cache_folder
+from mieeg_bench.core import watching
+from mieeg_bench.core.cache import cache_folder
+from mieeg_bench.core.ledger import LEDGER, Ledger
 from tests.quick_runs import command, contents
 
 

@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 from mieeg_bench import paradigms
 from mieeg_bench.cli import app
 from mieeg_bench.datasets import Simulated
-from mieeg_bench.study.shipped import shipped
-from tests.studies import NETWORKS, SMALL, fit_only, plan_of
+from mieeg_bench.study.files import shipped
+from tests.studies import NETWORKS, SMALL, benchmark_of, fit_only
 
 EVALUATIONS = ["WithinSession", "CrossSession", "CrossSubject"]
 
@@ -46,7 +46,7 @@ def test_a_study_gives_moabbs_folds_and_scores(evaluation, tmp_path):
     assert_same_rows(fit_only(tmp_path, **keys).results, theirs)
 
     _, y, table = host.paradigm.get_data(dataset)
-    ours = plan_of(tmp_path, **keys).datasets[dataset.code].folds
+    ours = benchmark_of(tmp_path, **keys).datasets[dataset.code].folds
     assert sorted([a.tolist(), b.tolist()] for a, b in ours) == sorted(
         [a.tolist(), b.tolist()] for a, b in host.cv.split(y, table)
     )

@@ -13,9 +13,9 @@ from mieeg_bench.datasets import Simulated
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.paradigms import ImageryTrials
 from mieeg_bench.store.models import load_model, save_model
+from mieeg_bench.study.files import shipped
 from mieeg_bench.study.pipelines import resolve_pipelines
 from mieeg_bench.study.schema import Study
-from mieeg_bench.study.shipped import shipped
 from tests.studies import CHANNELS
 
 PIPELINES = list(shipped("pipelines"))

@@ -39,5 +39,5 @@ def test_the_tested_versions_are_allowed():
 
 
 def test_importing_the_libraries_prints_nothing():
-    command = [sys.executable, "-c", "import mieeg_bench.evaluation.workers"]
+    command = [sys.executable, "-c", "import mieeg_bench.jobs.running, mieeg_bench.models"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""

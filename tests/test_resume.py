@@ -1,4 +1,3 @@
-import os
 from types import SimpleNamespace
 
 import joblib
@@ -9,20 +8,19 @@ import torch
 from typer.testing import CliRunner
 
 from mieeg_bench.cli import app
+from mieeg_bench.core import digests
+from mieeg_bench.core.progress import Reporter
 from mieeg_bench.datasets import PhysionetLeftRight, Simulated, data_folder
 from mieeg_bench.datasets.catalogue import known_channels
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation import keys, workers
-from mieeg_bench.evaluation.planning import plan_study
-from mieeg_bench.evaluation.processes import Processes
-from mieeg_bench.evaluation.progress import Reporter
-from mieeg_bench.evaluation.schedule import worker_devices
+from mieeg_bench.jobs.devices import worker_devices
+from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.paradigms import ImageryTrials
 from mieeg_bench.run import preview_study
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.trainer import Trainer
-from tests.studies import SMALL, fit_only, plan_of, write_study
+from tests.studies import SMALL, benchmark_of, fit_only, write_study
 
 
 @pytest.mark.parametrize("network", ["RMFNet", "MFMSRNet", "MBFT", "EEGNet", "GraphCSPNet"])
@@ -50,10 +48,10 @@ def test_a_fit_goes_on_from_its_last_epoch_to_the_same_result(network, tmp_path,
 
 def test_after_an_upgrade_the_run_reads_as_stored_and_a_dry_run_says_why(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(keys.library_versions(), "mne", "0.1")
-        keys.code_digest.cache_clear()
+        patch.setitem(digests.library_versions(), "mne", "0.1")
+        digests.code_digest.cache_clear()
         run = fit_only(tmp_path)
-    keys.code_digest.cache_clear()
+    digests.code_digest.cache_clear()
     shown = preview_study(write_study(tmp_path), run.folder.path)
     assert "0 of 3 fits are done, 3 to do.\n  3: versions changed (mne 0.1 to 1." in shown
     assert CliRunner().invoke(app, ["report", str(run.folder.path)]).exit_code == 0
@@ -78,11 +76,11 @@ def test_real_trials_are_loaded_once_until_the_cache_is_cleared(real_data, tmp_p
     monkeypatch.setattr(
         PhysionetLeftRight, "_get_single_subject_data", lambda *a: loads.append(1) or load(*a)
     )
-    first, second = (plan_study(study, real_data, Reporter(quiet=True)) for _ in range(2))
+    first, second = (prepare_benchmark(study, real_data, Reporter(quiet=True)) for _ in range(2))
     assert (len(loads), first.entries) == (1, second.entries)
     assert CliRunner().invoke(app, ["cache"]).output.startswith("2 files, 23 MB")
     CliRunner().invoke(app, ["cache", "--clear"])
-    assert plan_study(study, real_data, Reporter(quiet=True)).entries == first.entries
+    assert prepare_benchmark(study, real_data, Reporter(quiet=True)).entries == first.entries
     assert len(loads) == 2
 
 
@@ -93,32 +91,23 @@ def test_physionets_known_channels_are_those_of_its_files(real_data):
 
 
 def test_small_folds_share_a_gpu_as_far_as_its_memory_and_the_cores_allow(tmp_path, monkeypatch):
-    small = plan_of(tmp_path, pipelines=["EEGNet"])
-    large = plan_of(tmp_path, pipelines=["EEGNet"], training={"batch_size": 512})
+    small = benchmark_of(tmp_path, pipelines=["EEGNet"])
+    large = benchmark_of(tmp_path, pipelines=["EEGNet"], training={"batch_size": 512})
     gpu, host = SimpleNamespace(), SimpleNamespace(available=10**12)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda name: gpu)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: host)
 
-    def chosen(plan, gigabytes, cores):
+    def chosen(benchmark, gigabytes, cores):
         gpu.total_memory = gigabytes * 10**9
         monkeypatch.setattr(joblib, "cpu_count", lambda **_: cores)
-        return worker_devices(None, "auto", plan)
+        return worker_devices(None, "auto", benchmark)
 
     both = ["cuda:0", "cuda:1"]
     assert chosen(small, 80, 64) == both * 4
     assert chosen(small, 16, 64) == chosen(small, 80, 4) == both * 2
     assert chosen(small, 4, 64) == chosen(small, 80, 1) == chosen(large, 80, 64) == both
-
-
-def test_a_worker_that_died_while_it_waited_costs_no_fit(monkeypatch):
-    monkeypatch.setattr(workers, "attempt", lambda task, device: task.key)
-    processes = Processes()
-    assert processes[0].submit(os._exit, 1).exception() is not None
-    tasks = iter([SimpleNamespace(key="first")])
-    assert list(workers.run_on_workers(tasks, ["cpu"], processes)) == ["first"]
-    assert not processes
 
 
 def test_workers_are_spread_over_the_gpus(monkeypatch):
@@ -133,4 +122,6 @@ def test_workers_are_spread_over_the_gpus(monkeypatch):
 def test_too_many_fits_are_refused_before_loading(tmp_path, monkeypatch):
     monkeypatch.delattr(Simulated, "_get_single_subject_data")
     with pytest.raises(InputError, match="the limit is 100,000"):
-        plan_of(tmp_path, evaluation={"name": "WithinSession", "folds": 1000}, seeds=[*range(20)])
+        benchmark_of(
+            tmp_path, evaluation={"name": "WithinSession", "folds": 1000}, seeds=[*range(20)]
+        )

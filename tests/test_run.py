@@ -7,7 +7,7 @@ import pytest
 from mieeg_bench import run_study
 from mieeg_bench.errors import InputError
 from mieeg_bench.store import RunFolder
-from tests.studies import fit_only, plan_of, write_study
+from tests.studies import benchmark_of, fit_only, write_study
 
 
 def command(*arguments):
@@ -60,7 +60,7 @@ def test_a_second_run_in_the_same_folder_is_refused(tmp_path):
 
 def test_a_network_that_does_not_fit_refuses_before_any_training(tmp_path):
     with pytest.raises(InputError, match=r"pipeline RMFNet: .*125"):
-        plan_of(tmp_path, pipelines=["CSP", "RMFNet"], trials={"tmax": 0.4})
+        benchmark_of(tmp_path, pipelines=["CSP", "RMFNet"], trials={"tmax": 0.4})
 
 
 def test_editing_a_module_that_a_users_step_imports_changes_its_fits(tmp_path, monkeypatch):
@@ -71,9 +71,9 @@ def test_editing_a_module_that_a_users_step_imports_changes_its_fits(tmp_path, m
     )
     (tmp_path / "mine.yml").write_text("name: Mine\npipeline: [{name: Mine, from: own_step}]")
     monkeypatch.syspath_prepend(tmp_path)
-    before = plan_of(tmp_path, pipelines=["mine.yml", "CSP"]).entries
+    before = benchmark_of(tmp_path, pipelines=["mine.yml", "CSP"]).entries
     (tmp_path / "own_width.py").write_text("WIDTH = 2")
-    after = plan_of(tmp_path, pipelines=["mine.yml", "CSP"]).entries
+    after = benchmark_of(tmp_path, pipelines=["mine.yml", "CSP"]).entries
     assert {new.pipeline for new in after if new not in before} == {"Mine"}
 
 

@@ -12,7 +12,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.report import summarize
 from mieeg_bench.tracking import log_results, log_run, serve
 from mieeg_bench.tracking.connection import connect, connect_local, mlflow_settings, sqlite_uri
-from mieeg_bench.tracking.view import VIEW_TAG
+from mieeg_bench.tracking.content import VIEW_TAG
 from tests.fake_runs import fake_run
 from tests.labelled_runs import controls, guessing, knowing, labelled_run, majority, session
 from tests.mlflow_server import serving
@@ -99,7 +99,7 @@ def test_a_pipeline_is_one_run_with_its_settings_and_the_reports_scores(folder):
     for name in ("kappa", "f1", "accuracy_sd"):
         assert net.data.metrics[name] == pytest.approx(summarize(run)[name][0])
     assert net.data.tags["Classifier.model.drop_prob"] == "0.5"
-    assert net.data.tags["trials.band"] == "[4, 40]"
+    assert net.data.tags["trials.band"] == "[4.0, 40.0]"
     assert net.data.params == {"dataset": "Toy", "evaluation": "CrossSubject", "pipeline": "Net"}
     assert [used.dataset.name for used in net.inputs.dataset_inputs] == ["Toy"]
     assert (net.data.tags["simulated"], net.data.tags["version.moabb"]) == ("true", "1.7.2")

@@ -12,10 +12,11 @@ import yaml
 from matplotlib.figure import Figure
 
 from mieeg_bench import run_study, train_decoder
+from mieeg_bench.core import digests
 from mieeg_bench.errors import InputError, RunError
-from mieeg_bench.evaluation import keys, workers
+from mieeg_bench.evaluation import fold
 from mieeg_bench.explain import explain_run, removal
-from mieeg_bench.explain.fits import Analysis
+from mieeg_bench.explain.saved_models import Analysis
 from mieeg_bench.store import ControlRecord, RunFolder
 from tests.fake_runs import results_frame
 from tests.quick_runs import TINY, command, contents
@@ -81,22 +82,22 @@ def test_a_study_file_in_its_own_run_folder_stays(quick, has_run):
 @pytest.fixture
 def upgrade(monkeypatch):
     def change_version():
-        monkeypatch.setitem(keys.library_versions(), "mne", "99")
-        keys.code_digest.cache_clear()
+        monkeypatch.setitem(digests.library_versions(), "mne", "99")
+        digests.code_digest.cache_clear()
 
     yield change_version
-    keys.code_digest.cache_clear()
+    digests.code_digest.cache_clear()
 
 
 def fail_after_one_fit(patch, error):
-    done, run_task = [], workers.run_task
+    done, run_fold = [], fold.run_fold
 
     def once(*arguments):
         if done:
             raise error
-        done.append(run_task(*arguments))
+        done.append(run_fold(*arguments))
 
-    patch.setattr(workers, "run_task", once)
+    patch.setattr(fold, "run_fold", once)
 
 
 @pytest.mark.parametrize(
@@ -132,9 +133,8 @@ def test_finished_results_stand_until_the_run_after_an_upgrade_has_its_own(
 def test_a_study_that_is_stopped_in_its_controls_keeps_the_earlier_cautions(quick, monkeypatch):
     quick()
     RunFolder(RUN).save_controls([control := ControlRecord(control="eyes", dataset="x", sees="")])
-    monkeypatch.setattr(
-        "mieeg_bench.evaluation.controls.run_controls", Mock(side_effect=KeyboardInterrupt)
-    )
+    monkeypatch.setattr("mieeg_bench.jobs.running.CONTROLS", ["eyes"])
+    monkeypatch.setattr("mieeg_bench.jobs.running.run_control", Mock(side_effect=KeyboardInterrupt))
     quick(pipelines=BOTH)
     assert RunFolder(RUN).read().controls == [control]
 
@@ -144,7 +144,7 @@ def test_results_with_a_gap_stand_while_the_next_study_has_fewer(quick, monkeypa
     with monkeypatch.context() as patch, pytest.raises(RunError):
         fail_after_one_fit(patch, TypeError)
         quick()
-    monkeypatch.setattr(workers, "run_task", Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(fold, "run_fold", Mock(side_effect=KeyboardInterrupt))
     quick(seeds=[5])
     if damaged:
         (RUN / "store/exported").write_text("")

@@ -41,12 +41,7 @@ class GrazII3(BaseDataset):
         )
 
     def data_path(
-        self,
-        subject: int,
-        path: str | Path | None = None,
-        force_update: bool = False,
-        update_path: bool | None = None,
-        verbose: bool | str | None = None,
+        self, subject: int, path: str | None = None, *_: object, **__: object
     ) -> list[Path]:
         """Return the two files, which users fetch themselves under the organisers' terms."""
         folder = Path(get_dataset_path(self.code, path), "MNE-grazii3-data")

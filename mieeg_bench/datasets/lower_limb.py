@@ -87,12 +87,7 @@ class LowerLimbMI(Liu2025):
         return f"subjects {', '.join(map(str, subjects))} lack {' or '.join(names)}"
 
     def data_path(
-        self,
-        subject: int,
-        path: str | Path | None = None,
-        force_update: bool = False,
-        update_path: bool | None = None,
-        verbose: bool | str | None = None,
+        self, subject: int, path: str | None = None, force_update: bool = False, *_: Any, **__: Any
     ) -> list[Path]:
         """Return the subject's header files of all conditions, downloaded if there are none."""
         root = Path(get_dataset_path("Liu2025", path), "MNE-liu2025-data")

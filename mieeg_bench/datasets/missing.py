@@ -1,44 +1,38 @@
 """Turn a download that fails, or must not happen, into a message that says what to fetch.
 
-MOABB's loaders have no offline mode, and download through pooch, requests or nemar. So these are
-wrapped while a subject loads.
+MOABB's loaders have no offline mode. Audit events show what the loading thread opens, and stop it
+at the network. Only where a download is allowed are pooch and requests wrapped, for that thread.
 """
 
-import builtins
-import io
 import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from traceback import walk_stack
+from types import FrameType
+from typing import Any
 from unittest.mock import patch
 
 import mne
 import pooch
+import psutil
 import requests
 from moabb.datasets import download as moabb_download
-from moabb.datasets import physionet_mi
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.bnci.base import MNEBNCI
 from moabb.datasets.download import DatasetDownloadError, NemarDownloadError
 from moabb.utils import get_download_provider
 
-from mieeg_bench.datasets.causes import (
-    DRY_RUN,
-    EMPTY,
-    PAGE_BYTES,
-    WEB_PAGE,
-    Cause,
-    cause_of,
-    holds_web_page,
-    is_web_page,
-    refusal,
-)
+import mieeg_bench.datasets.causes as causes
+from mieeg_bench.core.watching import listeners
+from mieeg_bench.datasets.causes import DRY_RUN, WEB_PAGE, Cause, cause_of, holds_web_page
 from mieeg_bench.errors import InputError
 
 _RECORDINGS = (".mat", ".edf", ".bdf", ".gdf", ".set", ".vhdr", ".fif", ".zip", ".gz")
+_ONE_AT_A_TIME = threading.RLock()  # or two threads would restore each other's wrappers
 _SECONDS = 5, 120  # to connect, and between two pieces of an answer
 
 
@@ -49,8 +43,8 @@ class MissingData(InputError):
 class _Stop(BaseException):
     """Ends a download. Loaders catch `Exception` to wait and retry, or to skip a run in silence."""
 
-    def __init__(self, cause: Cause) -> None:
-        self.cause = cause
+    def __init__(self, cause: Cause, watch: "_Downloads") -> None:
+        self.cause, self.watch = cause, watch
 
 
 @contextmanager
@@ -63,8 +57,7 @@ def fetching(
     """Raise `MissingData` if loading the subject needs a file that cannot be downloaded.
 
     With `download=False` no download is tried. A loader that knows the subject's `files`, as
-    paths by URL, passes them to have them all named. Like `data_folder`, this holds for the whole
-    process: load one subject at a time in each.
+    paths by URL, passes them to have them all named. Other threads are not affected.
     """
     watch = _Downloads(download)
     try:
@@ -78,6 +71,7 @@ def fetching(
             raise MissingData(f"{dataset.code}, subject {subject}: {reason}") from error
         if (cause := _cause(error, watch)) is None:
             raise
+        watch = getattr(error, "watch", watch)  # that of an outer block may have stopped it
         known = files or _bnci_files(dataset, subject) or watch.files
         absent = {url: path for url, path in known.items() if not path.exists()}
         raise MissingData(_message(dataset, subject, cause, absent, watch.url)) from error
@@ -142,16 +136,16 @@ def _bnci_files(dataset: BaseDataset, subject: object) -> dict[str, Path]:
     """Return all files of a BNCI subject, where a failed download shows only the first."""
     files: dict[str, Path] = {}
 
-    def note(url: str, known_hash: object, fname: str, path: str, **_: Any) -> str:
-        files[url] = Path(path, fname)
+    def note(_: Any, url: str, sign: str, path: Any = None, *__: Any, **___: Any) -> str:
+        root = Path(moabb_download.get_dataset_path(sign, path), f"MNE-{sign.lower()}-data")
+        files[url] = moabb_download._sanitize_path(moabb_download._normalize_destination(url, root))
         return str(files[url])
 
     if isinstance(dataset, MNEBNCI):
         with (
             suppress(_Stop, OSError),  # a few of them open what they fetch
             _Downloads(allowed=False).installed(),
-            patch.object(moabb_download, "retrieve", note),
-            patch("os.mkdir"),
+            _wrapped(moabb_download, "data_dl", note),
         ):
             dataset.data_path(subject)
     return files
@@ -162,56 +156,60 @@ class _Downloads:
 
     def __init__(self, allowed: bool) -> None:
         self.allowed = allowed
-        self.url = self._method = ""
+        self.url = ""
         self._saving = ""  # the suffix of the file that pooch is fetching
         self.files: dict[str, Path] = {}
         self.refused: Cause | None = None  # if the last answer was an error
         self.read: dict[Path, None] = {}
         self._thread = threading.get_ident()
         self._folders: list[Path] = []
-        self._written: list[IO[bytes]] = []
-        self._partial: list[Path] = []
+        self._written: set[Path] = set()
+        self._partial: set[Path] = set()
 
     @contextmanager
     def installed(self) -> Iterator[None]:
-        wrappers: list[tuple[Any, str, Any]] = [
-            (pooch.core, "stream_download", self._stream_download),
-            (pooch.core, "make_local_storage", lambda *_: None),  # left to stream_download
-            (requests.Session, "send", self._send),
-            (requests.Response, "iter_content", self._iter_content),
-            (os, "mkdir", self._mkdir),
-            (builtins, "open", self._open),
-            (io, "open", self._open),  # as pathlib and zipfile call it
-        ]
-        if not self.allowed:
-            wrappers += [
-                (moabb_download, "data_dl", self._data_dl),
-                (physionet_mi, "data_dl", self._data_dl),
-                (moabb_download.nemar, "download", self._no_mirror),
-            ]
         with ExitStack() as stack:
-            for owner, name, wrapper in wrappers:
-                stack.enter_context(patch.object(owner, name, _around(owner, name, wrapper)))
+            listeners.append(self._listen)
+            stack.callback(listeners.remove, self._listen)
+            if self.allowed:
+                stack.enter_context(_wrapped(pooch.core, "stream_download", self._stream_download))
+                stack.enter_context(_wrapped(requests.Session, "send", self._send))
+            elif get_download_provider() != "upstream":  # which asks even for files that are there
+                stack.enter_context(_wrapped(moabb_download.nemar, "download", _no_mirror))
             yield
 
     def clean_up(self) -> None:
         """Remove half-written files and new, empty folders. Loaders take either for data."""
-        if pages := list(filter(holds_web_page, (Path(file.name) for file in self._written))):
+        if pages := list(filter(holds_web_page, list(self._written))):
             self.refused = WEB_PAGE  # its loader read the answer's raw stream
         for file in [*self._partial, *pages]:
             file.unlink(missing_ok=True)
-        for folder in reversed(self._folders):
+        for folder in self._folders[::-1]:
             with suppress(OSError):  # it holds finished downloads
                 folder.rmdir()
 
     def _stop(self, cause: Cause) -> _Stop:
-        self._partial = [Path(file.name) for file in self._written if not file.closed]
-        return _Stop(cause)
+        still_open = {Path(file.path) for file in psutil.Process().open_files()}
+        self._partial = {file for file in self._written if file.resolve() in still_open}
+        return _Stop(cause, self)
+
+    def _listen(self, event: str, path: Path, flags: int, frame: FrameType) -> None:
+        if threading.get_ident() != self._thread:
+            return
+        is_new_folder = event == "mkdir" and not path.exists()
+        if not self.allowed and (event == "network" or is_new_folder):
+            self.url, self.files = _wanted(frame)
+            if event == "network" or self.files:
+                raise self._stop(DRY_RUN)
+        if is_new_folder:
+            self._folders.append(path)
+        elif event == "open" and flags & os.O_TRUNC:
+            self._written.add(path)
+        elif event == "open" and "importlib" not in frame.f_code.co_filename:
+            self.read[path] = None
 
     def _stream_download(self, call: Any, url: str, file: Path, *args: Any, **kwargs: Any) -> None:
         self.files = {url: Path(file)}
-        if not self.allowed:
-            raise self._stop(DRY_RUN)
         try:
             self._saving = Path(file).suffix
             call(url, file, *args, **kwargs)
@@ -223,9 +221,8 @@ class _Downloads:
             self._saving = ""
 
     def _send(self, call: Any, session: Any, request: Any, **kwargs: Any) -> Any:
-        self.url, self._method = request.url, request.method
-        if not self.allowed:
-            raise self._stop(DRY_RUN)
+        self.url = request.url
+        request.register_hook("response", self._inspect)
         if request.headers.get("User-Agent", "python-requests").startswith("python-requests"):
             request.headers["User-Agent"] = moabb_download.get_user_agent()  # Zenodo blocks it
         if kwargs.get("verify") is False:  # as MOABB's downloader asks
@@ -236,21 +233,25 @@ class _Downloads:
             answer = call(session, request, **kwargs | {"timeout": _SECONDS})
         except (requests.ConnectionError, requests.Timeout) as error:
             raise self._stop(cause_of(error)) from error
-        self.refused = None if answer.ok else refusal(answer.status_code)
+        self.refused = None if answer.ok else causes.refusal(answer.status_code)
         return answer
+
+    def _inspect(self, answer: Any, **_: Any) -> None:
+        call = partial(requests.Response.iter_content, answer)
+        answer.iter_content = partial(self._iter_content, call, answer)
 
     def _iter_content(self, call: Any, answer: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
         """Hold the first bytes back until they show that this is no page with a good status."""
         try:
-            chunks, held, start = call(answer, *args, **kwargs), [], b""
-            while len(start) < PAGE_BYTES and (chunk := next(chunks, None)) is not None:
+            chunks, held, start = call(*args, **kwargs), [], b""
+            while len(start) < causes.PAGE_BYTES and (chunk := next(chunks, None)) is not None:
                 held.append(chunk)
                 start += chunk if isinstance(chunk, bytes) else chunk.encode()
             if answer.status_code in (200, 202):
                 if self._is_message(start, answer.headers.get("Content-Type", "")):
                     raise self._stop(WEB_PAGE)
-                if not start and self._method == "GET":
-                    raise self._stop(EMPTY)
+                if not start and getattr(answer.request, "method", "GET") == "GET":
+                    raise self._stop(causes.EMPTY)
             yield from chain(held, chunks)
         except requests.RequestException as error:
             raise self._stop(cause_of(error)) from error
@@ -259,33 +260,36 @@ class _Downloads:
         """The stated type alone is often wrong, and a loader may ask for JSON on purpose."""
         first = start.lstrip()[:1]
         unasked_json = "json" in kind and first == b"{" and self._saving not in ("", ".json")
-        return is_web_page(start) or ("html" in kind and first == b"<") or unasked_json
-
-    def _mkdir(self, call: Any, path: Any, *args: Any, **kwargs: Any) -> None:
-        call(path, *args, **kwargs)
-        if threading.get_ident() == self._thread:
-            self._folders.append(Path(os.fsdecode(path)))
-
-    def _open(self, call: Any, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        opened = call(file, mode, *args, **kwargs)
-        if isinstance(file, str | Path) and threading.get_ident() == self._thread:
-            if mode == "wb":
-                self._written.append(opened)
-            elif mode in ("r", "rb"):
-                self.read[Path(file)] = None
-        return opened
-
-    def _data_dl(self, call: Any, url: str, *args: Any, **kwargs: Any) -> str:
-        if moabb_download._store_lookup(url, kwargs.get("fname")):  # it links the mirror's copy
-            return call(url, *args, **kwargs)
-        with patch("os.mkdir"):  # it makes the file's folder before it downloads
-            return call(url, *args, **kwargs)
-
-    def _no_mirror(self, call: Any, **kwargs: Any) -> None:
-        raise ConnectionError("nothing is downloaded in a dry run")
+        return causes.is_web_page(start) or ("html" in kind and first == b"<") or unasked_json
 
 
-def _around(owner: Any, name: str, wrapper: Any) -> Any:
-    """Return a plain function, which can be a method, that hands `wrapper` the original first."""
-    original = getattr(owner, name)
-    return lambda *args, **kwargs: wrapper(original, *args, **kwargs)
+def _wanted(frame: FrameType) -> tuple[str, dict[str, Path]]:
+    """Return what a stopped loader asked for, and where pooch or MOABB would save it."""
+    address = ""
+    for caller, _ in walk_stack(frame):
+        if caller.f_globals.get("__name__", "").startswith(("requests.", "pooch.", "moabb.")):
+            names = caller.f_locals
+            address = names["url"] if isinstance(names.get("url"), str) else address
+            if "downloader" in names and (
+                file := names.get("full_path") or names.get("destination")
+            ):
+                return address, {address: Path(file)}
+    return address, {}
+
+
+def _no_mirror(*_: Any, **__: Any) -> None:
+    raise ConnectionError("nothing is downloaded in a dry run")
+
+
+@contextmanager
+def _wrapped(owner: Any, name: str, wrapper: Any) -> Iterator[None]:
+    """Send this thread's calls to `wrapper`, which gets the original first."""
+    with _ONE_AT_A_TIME:
+        original, thread = getattr(owner, name), threading.get_ident()
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            is_ours = threading.get_ident() == thread
+            return wrapper(original, *args, **kwargs) if is_ours else original(*args, **kwargs)
+
+        with patch.object(owner, name, call):
+            yield

@@ -15,11 +15,12 @@ class Notes(TypedDict):
     left_out: list[str]  # channels
     flat: list[dict[str, Any]]  # channel, onset
     dropped: list[dict[str, Any]]  # onset, label, reason
+    markers: list[dict[str, str]]  # a key of `events`, and the marker that it stands for
 
 
 def notes(recording: mne.io.BaseRaw | mne.BaseEpochs) -> Notes:
     if not recording.info.get("temp"):
-        recording.info["temp"] = Notes(warnings=[], left_out=[], flat=[], dropped=[])
+        recording.info["temp"] = Notes(warnings=[], left_out=[], flat=[], dropped=[], markers=[])
     return recording.info["temp"]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import mne
 from mne.datasets import eegbci
@@ -53,12 +54,7 @@ class _PhysionetTask(BaseDataset):
         self.code += "-executed" * executed
 
     def data_path(
-        self,
-        subject: int,
-        path: str | Path | None = None,
-        force_update: bool = False,
-        update_path: bool | None = None,
-        verbose: bool | str | None = None,
+        self, subject: int, path: str | None = None, force_update: bool = False, *_: Any, **__: Any
     ) -> list[Path]:
         """Return the subject's three files, and download those that are missing."""
         root = Path(get_dataset_path("EEGBCI", path), "MNE-eegbci-data", _VERSION)
@@ -72,13 +68,9 @@ class _PhysionetTask(BaseDataset):
             if all(found):
                 return list(filter(None, found))
         with fetching(self, subject, files=files):
+            # With `update_path=None`, MNE would prompt, and write its settings.
             eegbci.load_data(
-                subject,
-                self.runs,
-                path=path,
-                force_update=force_update,
-                update_path=bool(update_path),  # None would prompt, and write MNE's settings
-                verbose=verbose,
+                subject, self.runs, path=path, force_update=force_update, update_path=False
             )
         return list(files.values())
 

@@ -4,7 +4,6 @@ import hashlib
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from pathlib import Path
 
 import mne
@@ -13,6 +12,7 @@ from moabb.datasets.base import BaseDataset
 from numpy.typing import NDArray
 from scipy import fft
 
+from mieeg_bench.core.schema import checked, number, whole
 from mieeg_bench.datasets.faults import glances, log_gain
 from mieeg_bench.datasets.head import MONTAGE, directions_of, electrode_directions, lead_field, unit
 from mieeg_bench.errors import InputError, did_you_mean
@@ -101,18 +101,16 @@ class Simulated(BaseDataset):
         eye_movement: float = 0,
         drift: float = 0,
     ) -> None:
-        n_subjects = _whole_number("n_subjects", n_subjects, minimum=1)
-        n_sessions = _whole_number("n_sessions", n_sessions, minimum=1)
-        self.n_runs = _whole_number("n_runs", n_runs, minimum=1)
-        self.n_trials = _whole_number("n_trials", n_trials, minimum=1)
-        self.seed = _whole_number("seed", seed, minimum=0)
+        n_subjects = checked("n_subjects", n_subjects, *whole(1))
+        n_sessions = checked("n_sessions", n_sessions, *whole(1))
+        self.n_runs = checked("n_runs", n_runs, *whole(1))
+        self.n_trials = checked("n_trials", n_trials, *whole(1))
+        self.seed = checked("seed", seed, *whole(0))
         self.classes = _names("classes", classes, list(_AREAS), minimum=2)
         self.channels = _names("channels", channels, list(electrode_directions()), minimum=1)
-        if not (isinstance(sfreq, int | float | np.number) and _MIN_SFREQ <= sfreq < np.inf):
-            raise InputError(f"sfreq is {sfreq!r}. Give a rate of at least {_MIN_SFREQ} Hz.")
-        self.sfreq = float(sfreq)
-        self.eye_movement = _size("eye_movement", eye_movement, most=1000)
-        self.drift = _size("drift", drift, most=2)
+        self.sfreq = checked("sfreq", sfreq, *number(_MIN_SFREQ))
+        self.eye_movement = checked("eye_movement", eye_movement, *number(0, 1000))
+        self.drift = checked("drift", drift, *number(0, 2))
         # MOABB keys its caches and results by the code alone.
         counts = (n_subjects, n_sessions, self.n_runs, self.n_trials, self.seed)
         arguments = " ".join(map(str, (*counts, self.sfreq, *self.classes, *self.channels)))
@@ -127,14 +125,7 @@ class Simulated(BaseDataset):
             paradigm="imagery",
         )
 
-    def data_path(
-        self,
-        subject: int,
-        path: str | Path | None = None,
-        force_update: bool = False,
-        update_path: bool | None = None,
-        verbose: bool | str | None = None,
-    ) -> list[Path]:
+    def data_path(self, subject: int, *_: object, **__: object) -> list[Path]:
         """Return no files, since the data are made on demand."""
         return []
 
@@ -219,18 +210,6 @@ def _envelopes(
         for area in _AREAS[label]:
             envelopes[list(_RHYTHMS).index(area), span] -= depth * effort * imagery
     return envelopes
-
-
-def _whole_number(name: str, value: object, minimum: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
-        raise InputError(f"{name} is {value!r}. Give a whole number of at least {minimum}.")
-    return int(value)
-
-
-def _size(name: str, value: float, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
-        raise InputError(f"{name} is {value!r}. Give a number from 0 to {most}.")
-    return float(value)
 
 
 def _names(name: str, values: Sequence[str], known: list[str], minimum: int) -> tuple[str, ...]:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_serializer
+
+from mieeg_bench.preprocessing.settings import TrialSettings
 
 FORMAT = 2  # format 1 has no `unit` and no `signal`
 
@@ -18,22 +20,21 @@ class Reading(BaseModel):
     unit: float | None = None  # the volts of a 1 in a file, if the study stated them for all files
 
 
-class Preprocessing(BaseModel):
+class Preprocessing(TrialSettings):
     """A study's trial settings with nothing left to the dataset."""
 
-    channels: list[str]
-    tmin: float
-    tmax: float
-    band: tuple[float | None, float | None]
-    filter: str
-    sfreq: float
-    reference: str | list[str] | None
-    notch: list[float] | None
-    bad_channels: list[str]
     montage: list[str] | None  # the channels behind an average reference or an interpolation
-    max_amplitude: float | None
-    align: str | None
     filter_bank: list[tuple[float, float]] | None
+
+    @model_serializer(mode="wrap")
+    def _as_released(self, handler: Any) -> dict[str, Any]:
+        content = {name: value for name, value in handler(self).items() if name != "classes"}
+        reference = "average" if self.reference == ["average"] else self.reference
+        return content | {
+            "band": self.edges,
+            "reference": reference,
+            "bad_channels": self.bad_for_all,
+        }
 
 
 class Training(BaseModel):

@@ -1,21 +1,22 @@
-"""Reading and writing a decoder's folder."""
+"""Reading and writing a decoder's folder, and checking the paths that users type."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 from uuid import uuid4
 
 import yaml
 
+from mieeg_bench.core.files import PARTIAL, atomic, remove
+from mieeg_bench.core.ledger import LEDGER, Ledger, files_below
+from mieeg_bench.core.schema import STORED
 from mieeg_bench.decoder.card import FORMAT, Card
-from mieeg_bench.decoder.paths import check_can_create
 from mieeg_bench.decoder.pyfunc import MLMODEL, write_mlmodel
 from mieeg_bench.errors import InputError
-from mieeg_bench.files import PARTIAL, atomic, remove
-from mieeg_bench.ledger import LEDGER, Ledger, files_below
 
 CARD = "decoder.json"
 _WEIGHTS = ("network.safetensors", "steps.skops")
@@ -88,7 +89,7 @@ def read_card(folder: str | Path) -> Card:
         content = json.loads((folder / CARD).read_bytes())
         if (version := content["format"]) <= FORMAT:
             stored = dict(content.pop("sha256"))
-            card = Card.model_validate(content)
+            card = Card.model_validate(content, context=STORED)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder / CARD} is damaged. Copy the model again.\n{error}") from None
     if version > FORMAT:
@@ -109,3 +110,35 @@ def _checksums(folder: Path, card: dict[str, Any]) -> dict[str, str]:
     parts = {CARD: json.dumps(card, sort_keys=True).encode()}
     parts |= {name: (folder / name).read_bytes() for name in _WEIGHTS if (folder / name).is_file()}
     return {name: sha256(part).hexdigest() for name, part in parts.items()}
+
+
+def check_can_create(path: Path) -> None:
+    nearest = next(folder for folder in path.parents if folder.exists())
+    try:
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {nearest}: {error.strerror}. Choose another place."
+        ) from None
+
+
+def check_recording(recording: str | Path) -> Path:
+    path = Path(recording).expanduser()
+    if not path.is_file():
+        fault = "is a folder" if path.is_dir() else "does not exist"
+        raise InputError(f"{path} {fault}. Name a recording's file.")
+    return path
+
+
+def check_table_path(out: Path, model: Path) -> Path:
+    """Return where to write predictions. They replace only earlier ones that are unedited."""
+    path = out.expanduser().resolve()
+    if path.is_relative_to(model.expanduser().resolve()):
+        raise InputError(f"{out} lies in the model's folder. Choose a place outside it.")
+    if not Ledger(path.parent, "predictions").may_write(path.name):
+        raise InputError(
+            f"{out} exists, and `predict` did not write it as it is. "
+            "Choose another name for --out, or delete it."
+        )
+    check_can_create(path)
+    return path

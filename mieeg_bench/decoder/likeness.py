@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.decoder.card import Signal
-from mieeg_bench.decoder.cutting import UNIT_ADVICE, CutRecording
+from mieeg_bench.decoder.recordings import UNIT_ADVICE, CutRecording
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.cache import SubjectTrials
 from mieeg_bench.signal.amplitude import UNLIKE, trial_amplitude
 
 _FEWEST_TRIALS = 5
@@ -13,13 +13,11 @@ _USUAL_CHANGE = 0.15  # in correlation. The runs of one PhysioNet subject differ
 _FAR = 1.5  # times as far from the mean as the furthest training session
 
 
-def describe_signal(subjects: list[SubjectTrials]) -> Signal:
+def signal_of(trials: TrialSet) -> Signal:
     amplitudes, correlations = [], []
-    for own in subjects:
-        values = np.load(own.path(None))
-        for rows in own.table.groupby("session").indices.values():
-            amplitudes.append(own.measures["amplitude"][rows].median())
-            correlations.append(_correlations(values[rows]))
+    for session in trials.each("person", "session"):
+        amplitudes.append(session.table["amplitude"].median())
+        correlations.append(_correlations(np.asarray(session.load())))
     mean = np.mean(correlations, axis=0)
     return Signal(
         amplitude=(min(amplitudes), max(amplitudes)),
@@ -29,10 +27,10 @@ def describe_signal(subjects: list[SubjectTrials]) -> Signal:
 
 
 def check_likeness(run: CutRecording, signal: Signal | None) -> list[str]:
-    """Refuse a recording of another scale, and return a remark on one of another covariance."""
+    """Refuse a recording of another scale, and return a warning on one of another covariance."""
     if signal is None or run.trials is None:
         return []
-    values, (least, most) = np.asarray(run.trials), signal.amplitude
+    values, (least, most) = np.asarray(run.trials.load()), signal.amplitude
     size = np.median(trial_amplitude(values))
     if not least / UNLIKE <= size <= most * UNLIKE:
         usual = " to ".join(dict.fromkeys(f"{edge:.3g}" for edge in (least, most)))

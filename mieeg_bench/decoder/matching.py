@@ -19,8 +19,8 @@ def match_channels(
 ) -> tuple[dict[str, str], list[str]]:
     """Return the label of each channel to read by its name, and the names to interpolate."""
     settings, reading = card.preprocessing, card.reading
-    sites = settings.reference if isinstance(settings.reference, list) else []
-    names = {_key(name): name for name in (*(settings.montage or settings.channels), *sites)}
+    channels, sites = settings.channels or [], settings.reference_sites
+    names = {_key(name): name for name in (*(settings.montage or channels), *sites)}
     present = defaultdict(list)
     for label, name, kind in name_channels(source, reading.rename, reading.exclude):
         present[_key(name)].append(label)
@@ -28,7 +28,7 @@ def match_channels(
             names.setdefault(_key(name), name)  # an interpolation draws on the whole cap
 
     if missing := [name for key, name in names.items() if key not in present]:
-        behind = set(missing) - set(settings.channels)
+        behind = set(missing) - set(channels)
         why = " The model's reference or interpolation needs some of them." if behind else ""
         raise InputError(
             f"it lacks {len(missing)} of the model's {len(names)} channels: {', '.join(missing)}."
@@ -44,8 +44,8 @@ def match_channels(
                 f"{did_you_mean(name, names.values())}"
             )
     labels = {name: present[key][0] for key, name in names.items()}
-    bads = sorted({*settings.bad_channels, *(names[_key(name)] for name in bad_channels)})
-    marked = [name for name in (*settings.channels, *sites) if labels[name] in source.info["bads"]]
+    bads = sorted({*settings.bad_for_all, *(names[_key(name)] for name in bad_channels)})
+    marked = [name for name in (*channels, *sites) if labels[name] in source.info["bads"]]
     if marked and not bads:
         raise InputError(
             f"it marks {', '.join(marked)} as bad. "

@@ -3,30 +3,29 @@
 import math
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import mne
-import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from mieeg_bench.core.digests import library_versions
+from mieeg_bench.core.resources import one_quiet_thread
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trials import with_features
 from mieeg_bench.datasets.recordings.markers import list_markers, matches
 from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.decoder.card import Card
-from mieeg_bench.decoder.cutting import CutRecording, Groups, cut_recording
-from mieeg_bench.decoder.folder import read_card
+from mieeg_bench.decoder.folder import check_recording, read_card
 from mieeg_bench.decoder.likeness import check_likeness
-from mieeg_bench.decoder.paths import check_recording
+from mieeg_bench.decoder.recordings import CutRecording, Groups, cut_recording, preprocessor_of
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.fitting import one_quiet_thread, predict
-from mieeg_bench.evaluation.keys import library_versions
-from mieeg_bench.signal.alignment import align
 from mieeg_bench.signal.filter_bank import FilterBank
-from mieeg_bench.signal.trials import Trials, with_features
 from mieeg_bench.store.models import load_model
+from mieeg_bench.training.prediction import predict
 
 Recording: TypeAlias = str | Path | mne.io.BaseRaw
 
@@ -53,8 +52,8 @@ def load_decoder(folder: str | Path, trusted: Collection[str] = ()) -> "Decoder"
         ) from error
 
 
-def _warn(remark: str) -> None:
-    warnings.warn(remark, stacklevel=3)
+def _warn(text: str) -> None:
+    warnings.warn(text, stacklevel=3)
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Decoder:
         events : the markers of the trials. By default those of the training data.
         offset : seconds from a marker to its cue. By default as in training.
         bad_channels : channels to interpolate.
-        tell : receives remarks, as on dropped trials. By default they are warnings.
+        tell : receives notes, as on dropped trials. By default they are warnings.
         unit : of the recordings' numbers, if they state none or a wrong one: V, mV, uV, nV or a
             number of microvolts.
         """
@@ -104,29 +103,23 @@ class Decoder:
         for key in keys:
             if not any(matches(key, marker) for marker in present):
                 raise InputError(f'--events: there is no marker "{key}". {list_markers(present)}')
-        remarks = *_faults(runs), *_check_count(runs, card), *_absent_classes(present, groups, card)
-        unlike = [remark for run in runs for remark in check_likeness(run, card.signal)]
-        for remark in (*remarks, *unlike):
-            tell(remark)
+        notes = *_faults(runs), *_check_count(runs, card), *_absent_classes(present, groups, card)
+        unlike = [text for run in runs for text in check_likeness(run, card.signal)]
+        for text in (*notes, *unlike):
+            tell(text)
 
         with one_quiet_thread():
-            predicted, probabilities = predict(self.pipeline, self._join(runs), len(card.classes))
-        rows = [(run.name, onset) for run in runs for onset in run.onsets]
-        table = pd.DataFrame(rows, columns=["recording", "onset"])
-        table["predicted"] = np.array(card.classes)[predicted]
-        table[[f"p_{name}" for name in card.classes]] = probabilities
-        return table if len(runs) > 1 else table.drop(columns="recording")
+            trials = self._as_trained(TrialSet.concat([run.trials for run in runs if run.trials]))
+            table = predict(self.pipeline, replace(trials, classes=card.classes))
+        columns = ["recording", "onset", "predicted", *(f"p_{name}" for name in card.classes)]
+        return table.rename(columns={"run": "recording"})[columns[len(runs) == 1 :]]
 
-    def _join(self, runs: list[CutRecording]) -> Trials:
-        """Return the runs as one session, in the form that the pipeline was fitted to."""
-        settings = self.card.preprocessing
-        parts = [run.trials for run in runs if run.trials is not None]
-        assert parts[0].info is not None
-        values = align(np.concatenate([np.asarray(part) for part in parts]), settings.align)
-        trials = Trials(values, parts[0].info, np.zeros(len(values), int))
-        if settings.filter_bank is None:
-            return trials
-        return with_features(trials, FilterBank(tuple(settings.filter_bank))).astype(np.float64)
+    def _as_trained(self, session: TrialSet) -> TrialSet:
+        session = preprocessor_of(self.card, 0).align(session)
+        if (bands := self.card.preprocessing.filter_bank) is None:
+            return session
+        banded = with_features(session.load(), features := FilterBank(tuple(bands)))
+        return TrialSet.of(banded, session.table, replace(session.info, features=features))
 
 
 def _listed(value: Any) -> list[Any]:
@@ -163,7 +156,7 @@ def _faults(runs: list[CutRecording]) -> Iterator[str]:
                 else "{onset:.2f} s ({reason})".format(**lost)
                 for lost in dropped
             )
-            total = len(dropped) + len(run.onsets)
+            total = len(dropped) + len(run.trials or ())
             yield f"{run.name}: {len(dropped)} of {total} trials were dropped: {listed}."
 
 
@@ -185,7 +178,7 @@ def _absent_classes(present: set[str], groups: Groups, card: Card) -> Iterator[s
 
 def _check_count(runs: list[CutRecording], card: Card) -> list[str]:
     """Refuse too few trials, and return what to know about aligning these."""
-    count, usual = sum(len(run.onsets) for run in runs), card.training.trials_per_session
+    count, usual = sum(len(run.trials or ()) for run in runs), card.training.trials_per_session
     if count == 0:
         raise InputError("\n".join([*_faults(runs), "No trial is left. Check these causes."]))
     if (method := card.preprocessing.align) is None:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from mieeg_bench.core.schema import Text
+from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.decoder.folder import check_replaceable, new_decoder
-from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.study import Study, load_study
-from mieeg_bench.study.loading import blaming
-from mieeg_bench.study.reading import read_yaml
-from mieeg_bench.study.schema import Evaluation, PipelineChoice, Text
+from mieeg_bench.study.schema import Evaluation, PipelineChoice
 
 
 class _Named(BaseModel):
@@ -36,8 +36,8 @@ def train_decoder(
         chosen = _narrowed(whole, pipeline, path.parent)
     check_replaceable(folder := Path(out).expanduser().resolve())
     # These bring in torch and MOABB, which a typing mistake does not wait for.
-    from mieeg_bench.decoder.fitting import fit_decoder
-    from mieeg_bench.evaluation.progress import Reporter
+    from mieeg_bench.core.progress import Reporter
+    from mieeg_bench.decoder.estimator import fit_decoder
     from mieeg_bench.store.models import save_model
 
     reporter, held_out = Reporter(quiet), whole.evaluation

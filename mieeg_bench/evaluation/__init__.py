@@ -1,1 +1,1 @@
-"""Planning the folds, running one, and spreading them over workers."""
+"""One pipeline on one fold: search, fit, calibrate, measure and save."""

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from statistics import median
 from time import perf_counter
 
@@ -14,14 +13,12 @@ import torch
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
-from mieeg_bench.evaluation.flops import count_flops
-from mieeg_bench.signal.features import Features
-from mieeg_bench.signal.mapped import MappedTrials
-from mieeg_bench.signal.trials import Trials, with_features
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trials import Features, Trials, with_features
+from mieeg_bench.loading.features import feature_seconds
 from mieeg_bench.store import FoldRecord
-from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Batches
-from mieeg_bench.training.ensemble import TangentAndNetwork
+from mieeg_bench.training.prediction import network_of, transformed
 
 _MOST_CALLS = 5
 _ENOUGH_SECONDS = 0.03
@@ -29,32 +26,24 @@ _ENOUGH_SECONDS = 0.03
 _flops_by_network: dict[tuple[type, str], int] = {}
 
 
-def measure_cost(
-    record: FoldRecord, pipeline: Pipeline, train: MappedTrials, plain: MappedTrials
-) -> None:
+def measure_cost(record: FoldRecord, pipeline: Pipeline, train: TrialSet, plain: TrialSet) -> None:
     """Fill in the record from the training trials as the fit got them, and plain test trials."""
     threads = torch.get_num_threads()
     with threadpool_limits(1), mne.use_log_level("error"), warnings.catch_warnings(action="ignore"):
         torch.set_num_threads(1)
         with _noting_failure(record):
-            record.feature_seconds = _feature_seconds(train)
+            record.feature_seconds = feature_seconds(train)
         with _noting_failure(record):
             record.latency_seconds = _latency(pipeline, plain, train.info.features)
-        if isinstance(pipeline[-1], NetworkClassifier):
+        if network_of(pipeline):
             with _noting_failure(record):
                 record.flops = _flops(pipeline, _trial(plain, 0))
         torch.set_num_threads(threads)
 
 
-def timing_path(features: Path) -> Path:
-    """Return the file with the seconds that one trial in a file of features took."""
-    return features.with_suffix(".seconds")
-
-
 def decode(pipeline: Pipeline, trial: Trials, features: Features | None) -> np.ndarray:
     """Go from a plain trial to probabilities, or to a class if the pipeline gives none."""
-    network = pipeline[-1]
-    if isinstance(network, NetworkClassifier) and not isinstance(network, TangentAndNetwork):
+    if (network := network_of(pipeline)) and network.is_alone:
         with torch.no_grad():  # `predict_proba` would spend longer on seeds and thread pools
             logits = network.module_.eval()(_network_input(pipeline, trial))
         return logits.cpu().double().softmax(1).numpy()  # the copy waits for a GPU
@@ -70,16 +59,7 @@ def _noting_failure(record: FoldRecord) -> Iterator[None]:
         record.cost_not_measured = f"{type(error).__name__}: {error}"
 
 
-def _feature_seconds(train: MappedTrials) -> float | None:
-    if train.info.features is None:
-        return None
-    return sum(
-        float(timing_path(path).read_bytes()) * int((train.subjects == subject).sum())
-        for subject, path in train.files.items()
-    )
-
-
-def _latency(pipeline: Pipeline, plain: MappedTrials, features: Features | None) -> float:
+def _latency(pipeline: Pipeline, plain: TrialSet, features: Features | None) -> float:
     decode(pipeline, _trial(plain, 0), features)  # loads kernels and plans transforms
     seconds: list[float] = []
     while len(seconds) < _MOST_CALLS and sum(seconds) < _ENOUGH_SECONDS:
@@ -94,20 +74,20 @@ def _flops(pipeline: Pipeline, trial: Trials) -> int:
     network = pipeline[-1]
     key = type(network.module_), repr([network.model, network.info_, len(network.classes_)])
     if key not in _flops_by_network:
+        from mieeg_bench.evaluation.flops import count_flops  # and with it braindecode
+
         batch = _network_input(pipeline, trial)
         _flops_by_network[key] = count_flops(network.module_.eval(), batch)
     return _flops_by_network[key]
 
 
-def _trial(trials: MappedTrials, row: int) -> Trials:
-    rows = np.array([row])
-    return Trials(trials.gather(rows, np.float64), trials.info, trials.subjects[rows])
+def _trial(trials: TrialSet, row: int) -> Trials:
+    return trials.take(np.array([row])).load()
 
 
 def _network_input(pipeline: Pipeline, trial: Trials) -> torch.Tensor:
     network = pipeline[-1]
-    values = pipeline[:-1].transform(trial) if len(pipeline) > 1 else trial
-    plain = Trials(values, replace(network.info_, features=None))
+    plain = Trials(transformed(pipeline, trial), replace(network.info_, features=None))
     rows = np.arange(1)
     batches = Batches(with_features(plain, network.info_.features), rows, rows, network.scaling_)
     return batches[rows][0].to(network.trainer_.device)

@@ -13,10 +13,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from mieeg_bench.models.baselines.mscformer import TemporalSpatial
-from mieeg_bench.models.layers.cross_region import CrossRegionFusion
-from mieeg_bench.models.layers.merged_convolution import MergedConvolution
-from mieeg_bench.models.layers.spatial_temporal import SpatialTemporalConv
-from mieeg_bench.models.layers.transformer import SelfAttention
+from mieeg_bench.models.mbft.layers import MergedConvolution, SelfAttention
+from mieeg_bench.models.rmfnet.cross_region import CrossRegionFusion
+from mieeg_bench.models.rmfnet.spatial_temporal import SpatialTemporalConv
 from mieeg_bench.models.shortcuts import without_shortcuts
 
 

@@ -9,7 +9,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parents[1]
+from mieeg_bench.core.digests import PACKAGE
+
 _IMPORT_CALL = re.compile(r"(?:\w+\.)?(?:import_module|__import__)\('(\.*\w[\w.]*)'[,)]")
 
 
@@ -49,7 +50,7 @@ def _is_own(spec: ModuleSpec) -> bool:
     is_library = spec.name.partition(".")[0] in sys.stdlib_module_names or bool(
         {"site-packages", "dist-packages"} & set(path.parts)
     )
-    return path.suffix == ".py" and not is_library and _PACKAGE not in path.parents
+    return path.suffix == ".py" and not is_library and PACKAGE not in path.parents
 
 
 def _imports(source: bytes, spec: ModuleSpec) -> Iterator[str]:

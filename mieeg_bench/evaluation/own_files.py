@@ -5,7 +5,6 @@ a module has read is remembered, since it may keep the content for all later fit
 """
 
 import os
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,11 +15,11 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from mieeg_bench.core.files import checksum
+from mieeg_bench.core.watching import file_state, is_unwatched, listeners
 from mieeg_bench.evaluation.own_code import own_modules
-from mieeg_bench.files import checksum
 from mieeg_bench.store.records import FilesRead
-from mieeg_bench.study.pipelines import Recipe
-from mieeg_bench.watching import file_state, is_unwatched
+from mieeg_bench.study.pipeline_spec import PipelineSpec
 
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 # Their readers are compiled, and raise no audit event.
@@ -32,19 +31,19 @@ _read_by: dict[str, dict[str, str | None]] = defaultdict(dict)  # by module: eac
 _written: set[str] = set()
 
 
-def own_sources(recipe: Recipe) -> list[Path]:
+def own_sources(spec: PipelineSpec) -> list[Path]:
     """Return the user's modules behind the steps, and behind any setting that names one."""
-    names = [f"{step['from']}.{step['name']}" for step in recipe.steps]
-    if not own_modules([*names, *filter(lambda text: "." in text, _settings(recipe))]):
+    names = [f"{step['from']}.{step['name']}" for step in spec.steps]
+    if not own_modules([*names, *filter(lambda text: "." in text, _settings(spec))]):
         return []  # so that a library's `metric: riemann` is not taken for a riemann.py
-    return own_modules([*names, *_settings(recipe)])
+    return own_modules([*names, *_settings(spec)])
 
 
-def named_files(recipe: Recipe) -> list[Path]:
+def named_files(spec: PipelineSpec) -> list[Path]:
     """Return the files that the settings name, seen from here or from the user's modules."""
     found = []
-    for folder in _folders(own_sources(recipe)):
-        for text in filter(None, _settings(recipe)):
+    for folder in _folders(own_sources(spec)):
+        for text in filter(None, _settings(spec)):
             with suppress(OSError, ValueError, RuntimeError):  # most text is no path
                 path = folder / Path(os.path.expandvars(text)).expanduser()
                 if path.is_file():
@@ -54,16 +53,16 @@ def named_files(recipe: Recipe) -> list[Path]:
     return [path for path in dict.fromkeys(found) if str(path) not in _written]
 
 
-def forget_named_files(recipe: Recipe) -> None:
+def forget_named_files(spec: PipelineSpec) -> None:
     """They are in this pipeline's key, and no concern of others that share its modules."""
-    for path in named_files(recipe):
+    for path in named_files(spec):
         for read in _read_by.values():
             read.pop(str(path), None)
 
 
-def files_read(recipe: Recipe) -> FilesRead | None:
+def files_read(spec: PipelineSpec) -> FilesRead | None:
     """Return what the user's code in this pipeline has read, beyond its imports."""
-    sources = own_sources(recipe)
+    sources = own_sources(spec)
     read: dict[str, str | None] = {}
     pending = list(map(str, sources))
     while pending:
@@ -72,7 +71,7 @@ def files_read(recipe: Recipe) -> FilesRead | None:
         }
         read |= new
         pending += new  # a helper that was loaded by its path reads files too
-    forget_named_files(recipe)
+    forget_named_files(spec)
     known = {*map(str, sources), *_written, *(str(Path(path).parent) for path in _written)}
     if not (read := {path: content for path, content in read.items() if path not in known}):
         return None
@@ -82,8 +81,8 @@ def files_read(recipe: Recipe) -> FilesRead | None:
 class FileChanges:
     """Compares what the fits of one pipeline read with the files as they are now."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        sources = own_sources(recipe)
+    def __init__(self, spec: PipelineSpec) -> None:
+        sources = own_sources(spec)
         self.are_possible = bool(sources)
         self._folders, self._checksum = _folders(sources), cache(_content)
 
@@ -108,7 +107,7 @@ def _folders(sources: list[Path]) -> list[Path]:
     return [Path.cwd(), *(source.parent for source in sources)]
 
 
-def _settings(recipe: Recipe) -> Iterator[str]:
+def _settings(spec: PipelineSpec) -> Iterator[str]:
     def texts(value: Any) -> Iterator[str]:
         if isinstance(value, str):
             yield value
@@ -116,7 +115,7 @@ def _settings(recipe: Recipe) -> Iterator[str]:
             for item in value.values() if isinstance(value, dict) else value:
                 yield from texts(item)
 
-    return texts([[s.get("parameters") for s in recipe.steps], recipe.param_grid, recipe.space])
+    return texts([[s.get("parameters") for s in spec.steps], spec.param_grid, spec.space])
 
 
 def _readers(frame: FrameType | None) -> set[str]:
@@ -155,15 +154,10 @@ def _checksum_in_state(path: str, state: str) -> str | None:
     return checksum(Path(path))
 
 
-def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in ("open", "os.listdir", "os.scandir") or isinstance(arguments[0], int):
-        return
-    path = Path(os.fsdecode(arguments[0] or ".")).absolute()
-    if is_unwatched(str(path)):
-        return
+def _listen(event: str, path: Path, flags: int, frame: FrameType) -> None:
     if event != "open":
-        return _note_listing(path, sys._getframe().f_back)
-    writes = arguments[2] & (os.O_WRONLY | os.O_CREAT)
+        return _note_listing(path, frame) if event == "list" else None
+    writes = flags & (os.O_WRONLY | os.O_CREAT)
     if path.suffix == ".pyc" and not writes:
         with suppress(ValueError):
             path = Path(source_from_cache(str(path)))
@@ -171,11 +165,11 @@ def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
     is_ours = str(path).startswith(_PACKAGE) or "__pycache__" in path.parts
     if is_ours or path.name in _SETTINGS_OF_LIBRARIES:
         return
-    for reader in _readers(sys._getframe().f_back):
+    for reader in _readers(frame):
         if writes:
             _written.add(str(path))
         else:
             _read_by[reader][str(path)] = _checksum_in_state(str(path), str(file_state(path)))
 
 
-sys.addaudithook(_on_audit)
+listeners.append(_listen)

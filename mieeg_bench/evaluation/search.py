@@ -1,4 +1,4 @@
-"""Choosing a pipeline's settings on a fold's training trials alone."""
+"""Choosing a pipeline's settings on a fold's training trials. Optuna is an extra, imported late."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,48 +11,50 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from mieeg_bench.clock import working_seconds
+from mieeg_bench.core.clock import working_seconds
+from mieeg_bench.core.files import PARTIAL, read_sealed, write_sealed
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trials import with_features
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.candidates import draw_candidate
-from mieeg_bench.evaluation.fitting import Side, fit_pipeline, is_machine_fault, predict
-from mieeg_bench.evaluation.inner_folds import inner_folds
-from mieeg_bench.evaluation.within import Split
-from mieeg_bench.files import PARTIAL, read_sealed, write_sealed
-from mieeg_bench.signal.trials import with_features
+from mieeg_bench.evaluation.estimator import fit_pipeline, has_unequal_classes, is_machine_fault
+from mieeg_bench.splits.inner import inner_folds
+from mieeg_bench.splits.within_session import Split
 from mieeg_bench.store.records import CandidateRecord
-from mieeg_bench.study.pipelines import Recipe
-from mieeg_bench.study.spaces import count_candidates, own_settings, with_settings
-from mieeg_bench.training.augmentation import needs_plain_trials
-from mieeg_bench.training.networks import build_network
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+from mieeg_bench.study.spaces import Space, Values, count_candidates, own_settings, with_settings
+from mieeg_bench.training.prediction import predict
 
 _JOURNAL = TypeAdapter(list[CandidateRecord])
+_BEFORE_TPE = 5  # Optuna's own 10 would leave half of the default budget to chance
+_MOST_DRAWS = 10_000
+_FAILED = -1.0  # below any accuracy, so that TPE keeps away
 
 
 def choose_settings(
-    recipe: Recipe, train: Side, classes: list[str], seed: int, device: str, journal: Path | None
-) -> tuple[Recipe, list[CandidateRecord]]:
-    """Return the recipe with the best candidate's settings and no search, and all candidates.
+    spec: PipelineSpec, train: TrialSet, seed: int, device: str, journal: Path | None
+) -> tuple[PipelineSpec, list[CandidateRecord]]:
+    """Return the spec with the best candidate's settings and no search, and all candidates.
 
-    The first candidate is the recipe itself, and of equally good ones the earliest wins. A search
+    The first candidate is the spec itself, and of equally good ones the earliest wins. A search
     goes on from the candidates in the file `journal`, and keeps it current.
     """
-    if recipe.search is None:
-        return recipe, []
-    _, folds = inner_folds(train.table, recipe.search.folds)
-    own = {key: value for key, value in own_settings(recipe).items() if key in recipe.space}
-    unchanged = with_settings(recipe, {})
+    if spec.search is None:
+        return spec, []
+    _, folds = inner_folds(train.table, spec.search.folds)
+    own = {key: value for key, value in own_settings(spec).items() if key in spec.space}
+    unchanged = with_settings(spec, {})
 
     tried: list[CandidateRecord] = []
     if journal is not None:
         journal.parent.mkdir(parents=True, exist_ok=True)
         tried = _JOURNAL.validate_json(read_sealed(journal) or b"[]")
-    for _ in range(len(tried), count_candidates(recipe)):
-        settings = draw_candidate(recipe.space, tried, seed) if tried else own
+    for _ in range(len(tried), count_candidates(spec)):
+        settings = draw_candidate(spec.space, tried, seed) if tried else own
         score, error, start = None, None, working_seconds()
         try:
-            candidate = with_settings(recipe, settings) if tried else unchanged
-            with _prepared(candidate, train, len(classes), journal) as side:
-                score = _accuracy(candidate, side, folds, classes, seed, device)
+            candidate = with_settings(spec, settings) if tried else unchanged
+            with _prepared(candidate, train, journal) as prepared:
+                score = _accuracy(candidate, prepared, folds, seed, device)
         except Exception as failure:
             if is_machine_fault(failure):
                 raise
@@ -71,43 +73,98 @@ def choose_settings(
             f"The pipeline's own settings gave {best.error}"
         )
     best.chosen = True
-    return unchanged if best is tried[0] else with_settings(recipe, best.settings), tried
+    return unchanged if best is tried[0] else with_settings(spec, best.settings), tried
 
 
 def _accuracy(
-    recipe: Recipe, train: Side, folds: list[Split], classes: list[str], seed: int, device: str
+    spec: PipelineSpec, train: TrialSet, folds: list[Split], seed: int, device: str
 ) -> float:
     """Return the accuracy on the held-out trials, or the balanced one for unequal classes."""
     hits = []
     for fit_rows, held_rows in folds:
-        pipeline = fit_pipeline(recipe, train.take(fit_rows), classes, seed, device)
-        held = train.take(held_rows)
-        predicted, _ = predict(pipeline, held.trials_for(recipe), len(classes))
-        labels = held.table["label"].to_numpy()
-        hits.append(pd.Series(np.array(classes)[predicted] == labels, labels))
+        pipeline = fit_pipeline(spec, train.take(fit_rows), seed, device)
+        held = predict(pipeline, train.take(held_rows))
+        hits.append((held["predicted"] == held["label"]).set_axis(held["label"]))
     right = pd.concat(hits)
-    return float((right.groupby(level=0).mean() if train.unequal else right).mean())
+    return float((right.groupby(level=0).mean() if has_unequal_classes(train) else right).mean())
 
 
 @contextmanager
-def _prepared(recipe: Recipe, train: Side, n_classes: int, journal: Path | None) -> Iterator[Side]:
+def _prepared(spec: PipelineSpec, train: TrialSet, journal: Path | None) -> Iterator[TrialSet]:
     """Yield the trials with the candidate's features, so that its inner folds share them.
 
     They are files, which need no memory. The cache would grow by a copy with each candidate.
     """
-    features: Any = None
-    if recipe.is_plain_network and (settings := recipe.network):
-        network = build_network(settings["network"], settings["model"], train.info, n_classes)
-        features = network.features if hasattr(network, "features_type") else None
-    if features is None or needs_plain_trials(recipe.augment, features):
+    features = spec.features(train.info, len(train.classes)) if spec.is_plain_network else None
+    if features is None:
         yield train
         return
     # A run folder removes what a killed worker leaves under this prefix.
     with TemporaryDirectory(prefix=PARTIAL, dir=journal and journal.parent) as folder:
-        subjects, files = train.table.groupby("subject", sort=False), {}
-        for number, (subject, rows) in enumerate(subjects.indices.items()):
-            plain = train.take(rows).mapped().load(np.float32)
-            files[subject] = Path(folder, f"{number}.npy")
-            np.save(files[subject], np.asarray(with_features(plain, features)))
-        table, info = train.table.assign(trial=subjects.cumcount()), train.info
-        yield replace(train, table=table, files=files, info=replace(info, features=features))
+        arrays, places = [], np.empty_like(train.places)
+        for number, rows in enumerate(train.table.groupby("person").indices.values()):
+            arrays.append(Path(folder, f"{number}.npy"))
+            np.save(
+                arrays[-1], np.asarray(with_features(train.take(rows).load(np.float32), features))
+            )
+            places[rows, 0], places[rows, 1] = number, np.arange(len(rows))
+        info = replace(train.info, features=features)
+        yield replace(train, info=info, arrays=tuple(arrays), places=places)
+
+
+def draw_candidate(space: Space, tried: list[CandidateRecord], seed: int) -> dict[str, Any]:
+    """Return untried settings. They depend on the arguments alone, so resuming needs no more."""
+    import optuna
+
+    distributions = {key: _distribution(values) for key, values in space.items()}
+    own_seed = int(np.random.SeedSequence([seed, len(tried)]).generate_state(1)[0])
+    with _quietly():
+        tpe = optuna.samplers.TPESampler(n_startup_trials=_BEFORE_TPE, seed=own_seed)
+        study = optuna.create_study(direction="maximize", sampler=tpe)
+    for candidate in tried:
+        point = {key: _nearest(values, candidate.settings[key]) for key, values in space.items()}
+        if None not in point.values():
+            score = _FAILED if candidate.score is None else candidate.score
+            study.add_trial(
+                optuna.create_trial(params=point, distributions=distributions, value=score)
+            )
+    chance = optuna.samplers.RandomSampler(own_seed)
+    for _ in range(_MOST_DRAWS):
+        drawn = study.ask(distributions).params
+        settings = {
+            key: values[drawn[key]] if isinstance(values, list) else drawn[key]
+            for key, values in space.items()
+        }
+        if all(settings != candidate.settings for candidate in tried):
+            break
+        study.sampler = chance  # among few choices, TPE would return to its favourite for ever
+    return settings
+
+
+def _distribution(values: Values) -> Any:
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+    if isinstance(values, list):  # by position, since Optuna takes no list as a choice
+        return CategoricalDistribution(range(len(values)))
+    return (IntDistribution if isinstance(values["low"], int) else FloatDistribution)(**values)
+
+
+def _nearest(values: Values, value: Any) -> float | None:
+    """Place a value for the sampler. A pipeline's own may lie outside the space."""
+    if isinstance(values, list):
+        return values.index(value) if value in values else None
+    if not isinstance(value := value or 0, int | float):  # no weight decay is null
+        return None
+    return type(values["low"])(min(max(value, values["low"]), values["high"]))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    from optuna import logging
+
+    before = logging.get_verbosity()
+    logging.set_verbosity(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.set_verbosity(before)

@@ -8,7 +8,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.explain.fits import Analysis, Explained, explained_pipelines
+from mieeg_bench.explain.saved_models import Analysis, Explained, explained_pipelines
 from mieeg_bench.report import figures, write_report
 from mieeg_bench.report.explanations import Explanations
 from mieeg_bench.store import Run

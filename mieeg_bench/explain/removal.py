@@ -14,14 +14,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.fft import dct, idct
 
-from mieeg_bench.explain.fits import Analysis, Explained, Fit
+from mieeg_bench.core.electrodes import parse_electrode
+from mieeg_bench.core.trials import TrialInfo, Trials, with_features
+from mieeg_bench.explain.saved_models import Analysis, Explained, SavedFold
 from mieeg_bench.explain.subject_means import draw_means, means_legend, subject_means
 from mieeg_bench.report.figures.layout import new_figure
 from mieeg_bench.report.figures.style import GREY
-from mieeg_bench.signal.electrodes import parse_electrode
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.signal.regions import assign_regions
-from mieeg_bench.signal.trials import TrialInfo, Trials, with_features
 
 # Maps trials, and the index of each one's donor, to the trials without a part.
 Removal = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -34,9 +34,9 @@ _MOST_TRIALS = 150  # of one subject's session in one fold
 
 
 def analyses(explained: Explained) -> Iterator[Analysis]:
-    settings = explained.run.manifest.study["trials"]
+    settings = explained.run.manifest.study.trials
     info = next(iter(explained.subjects.values())).info
-    removals = parts(info, settings["tmin"], settings["band"])
+    removals = parts(info, settings.tmin, settings.band)
     rng = np.random.default_rng(0)
     with mne.use_log_level("error"):
         losses = [
@@ -105,7 +105,7 @@ def without_window(
 
 
 def trial_losses(
-    fit: Fit, removals: Parts, rng: np.random.Generator, filter_bank: bool = False
+    fit: SavedFold, removals: Parts, rng: np.random.Generator, filter_bank: bool = False
 ) -> pd.DataFrame:
     """Return whether each trial is decoded rightly when `intact` and with each part `removed`."""
     info, rows = fit.trials.info, []

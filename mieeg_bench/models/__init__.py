@@ -3,9 +3,9 @@
 from braindecode.models.util import models_dict
 
 from mieeg_bench.models.baselines import CorAtt, GraphCSPNet, MSCFormer, TensorCSPNet, TSSEFFNet
-from mieeg_bench.models.mbft import MBFT
+from mieeg_bench.models.mbft.network import MBFT
 from mieeg_bench.models.mfmsrnet import MFMSRNet
-from mieeg_bench.models.rmfnet import RMFNet
+from mieeg_bench.models.rmfnet.network import RMFNet
 
 __all__ = [
     "MBFT",

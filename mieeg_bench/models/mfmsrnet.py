@@ -95,14 +95,7 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
         drop_prob: float = 0.0,
         activation: type[nn.Module] = nn.ELU,
     ) -> None:
-        super().__init__(
-            n_outputs=n_outputs,
-            n_chans=n_chans,
-            chs_info=chs_info,
-            n_times=n_times,
-            input_window_seconds=input_window_seconds,
-            sfreq=sfreq,
-        )
+        super().__init__(n_outputs, n_chans, chs_info, n_times, input_window_seconds, sfreq)
         if chs_info is None or (sfreq is None and None in (n_times, input_window_seconds)):
             raise InputError(
                 "MFMSRNet needs channel names and the sampling rate. Give chs_info=info['chs'] "

@@ -2,8 +2,7 @@
 
 import moabb.paradigms
 
-from mieeg_bench.paradigms.imagery import ImageryTrials
-from mieeg_bench.paradigms.precomputed import PhaseLocking, RegionMVMD
+from mieeg_bench.paradigms.imagery import ImageryTrials, PhaseLocking, RegionMVMD
 
 __all__ = ["ImageryTrials", "PhaseLocking", "RegionMVMD"]
 

@@ -1,6 +1,7 @@
-"""Plain motor-imagery trials."""
+"""Motor-imagery trials, plain or with a network's fixed first stage."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from typing import Any
 
 import mne
@@ -8,18 +9,19 @@ import numpy as np
 import pandas as pd
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.bids_interface import StepType
-from moabb.datasets.preprocessing import FixedPipeline, SetRawAnnotations
+from moabb.datasets.preprocessing import FixedPipeline, FixedTransformer
 from moabb.paradigms.motor_imagery import BaseMotorImagery
 
-from mieeg_bench.alignments import check_alignment
+from mieeg_bench.core.schema import validate
+from mieeg_bench.core.trials import Features, Trials, join_runs, with_features
 from mieeg_bench.datasets import DATASETS, Recordings
-from mieeg_bench.datasets.notes import notes
-from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.paradigms.cleaning import Clean, Cleaning
-from mieeg_bench.paradigms.filtering import Filter
-from mieeg_bench.paradigms.joining import Collected
-from mieeg_bench.paradigms.steps import CutTrials, ToTrials
-from mieeg_bench.signal.features import Features
+from mieeg_bench.errors import InputError
+from mieeg_bench.preprocessing.preprocessor import Preprocessor, name_run
+from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.signal.phase_kernels import PhaseKernels
+from mieeg_bench.signal.region_modes import RegionModes
+
+_PLACE = ["subject", "session", "run"]
 
 
 class ImageryTrials(BaseMotorImagery):
@@ -64,16 +66,6 @@ class ImageryTrials(BaseMotorImagery):
         cleaning: Mapping[str, Any] | None = None,
         align: str | None = None,
     ) -> None:
-        check_alignment(align)
-        if filter not in ("causal", "iir", "fir"):
-            raise InputError(f'filter must be "causal", "iir" or "fir", not {filter!r}.')
-        if fmin is not None and fmax is not None and fmin >= fmax:
-            raise InputError(f"The band must rise, but runs from {fmin:g} to {fmax:g} Hz.")
-        if fmax is not None and resample is not None and fmax >= resample / 2:
-            raise InputError(
-                f"The band reaches {fmax:g} Hz, but trials at {resample:g} Hz hold nothing from "
-                f"{resample / 2:g} Hz up. Lower the band or raise the rate."
-            )
         super().__init__(
             filters=[[fmin, fmax]],
             events=None if events is None else list(events),
@@ -84,8 +76,9 @@ class ImageryTrials(BaseMotorImagery):
             scorer=scorer,
         )
         self.filter = filter
-        self.cleaning = Cleaning(**cleaning or {})
+        self.cleaning = dict(cleaning or {})
         self.align = align
+        self._settings()  # refuses a mistake now
 
     @property
     def datasets(self) -> list[BaseDataset]:
@@ -93,18 +86,16 @@ class ImageryTrials(BaseMotorImagery):
         ours = [dataset() for dataset in DATASETS.values()]
         return [dataset for dataset in ours if self.is_valid(dataset)] + super().datasets
 
-    def used_events(self, dataset: BaseDataset) -> dict[str, int]:
-        for name in self.events or []:
-            if name not in dataset.event_id:
-                raise InputError(
-                    f'{dataset.code} has no class "{name}". {did_you_mean(name, dataset.event_id)}'
-                )
-        return {name: dataset.event_id[name] for name in self.events or dataset.event_id}
+    def _settings(self) -> TrialSettings:
+        """MOABB and its users change a paradigm's attributes, so they are read each time."""
+        named = {
+            name: getattr(self, name) for name in ("tmin", "tmax", "channels", "filter", "align")
+        }
+        named |= {"band": self.filters[0], "sfreq": self.resample}
+        return validate(self.cleaning | named, TrialSettings).changed(classes=self.events)
 
-    def window(self, dataset: BaseDataset) -> tuple[float, float]:
-        """Return the trials' start and end in seconds from the cue."""
-        duration = dataset.interval[1] - dataset.interval[0]
-        return float(self.tmin), float(duration if self.tmax is None else self.tmax)
+    def used_events(self, dataset: BaseDataset) -> dict[str, int]:
+        return Preprocessor.for_dataset(dataset, self._settings()).used_events
 
     def make_process_pipelines(
         self,
@@ -115,30 +106,13 @@ class ImageryTrials(BaseMotorImagery):
     ) -> list[FixedPipeline]:
         if self.align and (return_epochs or return_raws):
             raise InputError("Aligned trials come as arrays only. Ask for those, or drop `align`.")
-        interval = tuple(dataset.interval)
-        fmin, fmax = self.filters[0]
-        band_pass = Filter(fmin, fmax, tuple(self.cleaning.notch or ()), self.filter)
-        steps = [
-            (StepType.RAW, SetRawAnnotations(dataset.event_id, interval)),
-            (StepType.RAW, Clean(self.cleaning, self.channels)),
-            (StepType.RAW, band_pass),
-        ]
-        if not return_raws:
-            events, window = self.used_events(dataset), self.window(dataset)
-            limit = (
-                self.cleaning.max_amplitude and self.cleaning.max_amplitude / dataset.unit_factor
-            )
-            cut = CutTrials(
-                events, interval, window, self.channels, self.resample, limit, not return_epochs,
-                band_pass.causal,
-            )  # fmt: skip
-            steps.append((StepType.EPOCHS, cut))
-        if not return_raws and not return_epochs:
-            to_trials = ToTrials(
-                dataset.unit_factor, self.align, self.features, postprocess_pipeline
-            )
-            steps.append((StepType.ARRAY, to_trials))
-        return [FixedPipeline(steps)]
+        preprocessor = Preprocessor.for_dataset(dataset, self._settings())
+        if return_raws or return_epochs:
+            return [
+                FixedPipeline(preprocessor.steps("cut_unless_empty")[: -1 if return_raws else None])
+            ]
+        to_arrays = _ToArrays(preprocessor, self.features, postprocess_pipeline)
+        return [FixedPipeline([*preprocessor.steps(), (StepType.ARRAY, to_arrays)])]
 
     def get_data(
         self,
@@ -162,65 +136,74 @@ class ImageryTrials(BaseMotorImagery):
             process_pipelines
             or self.make_process_pipelines(dataset, postprocess_pipeline=postprocess_pipeline)
         )[0]
-        subjects = dataset.subject_list if subjects is None else subjects
-        return self.collect(dataset, subjects, pipeline, cache_config, additional_metadata).joined()
-
-    def collect(
-        self,
-        dataset: BaseDataset,
-        subjects: Sequence[Any],
-        pipeline: FixedPipeline | None = None,
-        cache_config: Any = None,
-        additional_metadata: Any = None,
-    ) -> Collected:
-        """Load the subjects' runs, and keep account of what was dropped."""
         # MOABB's array cache would lose the channel names, so it sees only the earlier steps.
-        *steps, (_, to_trials) = (pipeline or self.make_process_pipelines(dataset)[0]).steps
-        to_labels, collected = self.make_labels_pipeline(dataset), Collected()
-        if isinstance(dataset, Recordings) and (to_trials.align or "").startswith("causal"):
+        *steps, (_, to_arrays) = pipeline.steps
+        preprocessor, runs, tables, labels = to_arrays.preprocessor, [], [], []
+        subjects = dataset.subject_list if subjects is None else subjects
+        if isinstance(dataset, Recordings) and (self.align or "").startswith("causal"):
             dataset.order_in_time(subjects, ["run"])
         for subject in subjects:
-            own, n_dropped = Collected(), len(collected.dropped)
-            for place, epochs in self._runs(dataset, subject, steps, cache_config):
-                found = notes(epochs)
-                collected.dropped += [place | trial for trial in found["dropped"]]
-                collected.flat += [place | channel for channel in found["flat"]]
-                collected.warnings += [place | {"text": text} for text in found["warnings"]]
-                if len(epochs) == 0:
-                    continue
-                onsets = epochs.events[:, 0] / epochs._raw_sfreq + dataset.interval[0]
-                table = pd.DataFrame(place | {"onset": onsets})
+            trials = preprocessor.align(preprocessor.load(dataset, subject, steps, cache_config))
+            for run in trials.each("session", "run"):
+                table = run.table[[*_PLACE, "onset"]]
+                place = table[_PLACE].to_dict("records")[0]
                 if additional_metadata:
                     extra = dataset.get_additional_metadata(**place)
                     columns = extra.columns if additional_metadata == "all" else additional_metadata
                     table = table.assign(**{name: extra[name].to_numpy() for name in columns})
-                own.runs.append(to_trials.plain(epochs))
-                own.tables.append(table)
-                collected.labels += to_labels.transform(epochs.events)
-            if not own.runs:
-                reasons = [trial["reason"] for trial in collected.dropped[n_dropped:]]
-                cause = f"all {len(reasons)} were dropped ({reasons[0]:.60})" if reasons else ""
-                raise InputError(
-                    f"{dataset.code}, subject {subject} has no trials: "
-                    f"{cause or 'none is of the chosen classes'}. Check the trial settings."
-                )
-            collected.runs += map(to_trials.finish, own.aligned_runs(to_trials.align))
-            collected.tables += own.tables
-        return collected
+                runs.append((name_run(place), to_arrays.finish(run.load())))
+                tables.append(table)
+                labels += run.table["label"].tolist()
+        table = pd.concat(tables, ignore_index=True)
+        if getattr(runs[0][1], "info", None) is None:  # `postprocess_pipeline` made something else
+            return np.concatenate([values for _, values in runs]), np.array(labels), table
+        (joined := join_runs(runs)).subjects = table["subject"].to_numpy()
+        return joined, np.array(labels), table
 
-    def _runs(
-        self, dataset: BaseDataset, subject: Any, steps: list[Any], cache_config: Any
-    ) -> list[tuple[dict[str, Any], mne.BaseEpochs]]:
-        clean = Clean(self.cleaning.for_subject(subject), self.channels)
-        own = [(kind, clean if isinstance(step, Clean) else step) for kind, step in steps]
-        try:
-            sessions = dataset.get_data([subject], cache_config, FixedPipeline(own))[subject]
-        except InputError as error:
-            error.args = (f"{dataset.code}, subject {subject}: {error}",)
-            raise
-        return [
-            ({"subject": subject, "session": session, "run": run}, epochs)
-            for session, runs in sessions.items()
-            for run, epochs in runs.items()
-            if epochs is not None
-        ]
+
+class _ToArrays(FixedTransformer):
+    """The last step, from a run's epochs to the paradigm's form."""
+
+    def __init__(
+        self, preprocessor: Preprocessor, features: Features | None, postprocess: Any
+    ) -> None:
+        self.preprocessor, self.features, self.postprocess = preprocessor, features, postprocess
+
+    def transform(self, epochs: mne.BaseEpochs, y: None = None) -> dict[str, np.ndarray]:
+        if self.preprocessor.settings.align:
+            raise InputError("One run cannot be aligned by itself. Use the paradigm's `get_data`.")
+        return {"X": self.finish(self.preprocessor.trials(epochs)), "events": epochs.events}
+
+    def finish(self, plain: Trials) -> np.ndarray:
+        trials = with_features(plain, self.features)
+        return trials if self.postprocess is None else self.postprocess.transform(trials)
+
+    def __repr__(self) -> str:
+        return repr(self.get_params())  # in full, for MOABB's keys
+
+
+class _Precomputed(ImageryTrials):
+    features_type: Any
+
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        names = [field.name for field in fields(self.features_type) if field.name in settings]
+        self.features = self.features_type(**{name: settings.pop(name) for name in names})
+        super().__init__(*args, **settings)
+
+
+class RegionMVMD(_Precomputed):
+    """Trials with each brain region's modes, for RMF-Net.
+
+    Takes the arguments of `ImageryTrials`, and `n_modes`, `alpha`, `tol`, `max_iter`, `regions`.
+    """
+
+    features_type = RegionModes
+
+
+class PhaseLocking(_Precomputed):
+    """The logarithm of each band's kernel PLV matrix, for MFMSRNet.
+
+    Takes the arguments of `ImageryTrials`, and `bands`, `sigma`, `ridge`, `reference`.
+    """
+
+    features_type = PhaseKernels

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mieeg_bench.ledger import Say, to_stderr
+from mieeg_bench.core.ledger import Say, to_stderr
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.summary import summary
 from mieeg_bench.store import Run

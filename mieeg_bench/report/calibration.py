@@ -14,12 +14,10 @@ _METRICS = ("accuracy", "balanced_accuracy")
 
 def calibration_table(scores: Scores) -> Table | None:
     """Return a row for each pipeline and n, with NaN while any of a pipeline's folds is missing."""
-    if not scores.runs or not (settings := scores.runs[0][0].manifest.study.get("calibration")):
+    if not scores.runs or not (settings := scores.runs[0][0].manifest.study.calibration):
         return None
     trials = _later_trials(scores)
-    rows = pd.MultiIndex.from_product(
-        [scores.pipelines, settings["trials"]], names=["pipeline", "n"]
-    )
+    rows = pd.MultiIndex.from_product([scores.pipelines, settings.trials], names=["pipeline", "n"])
     metric = scores.metric if scores.metric in _METRICS else default_metric([scores.unequal])
     # Every seed predicts the same trials, so their mean is also the mean over the seeds.
     hits = (trials["label"] == trials["predicted"]).astype(float)
@@ -51,11 +49,12 @@ def calibration_table(scores: Scores) -> Table | None:
 
 def calibration_method(scores: Scores) -> str:
     """Say how the models were adapted and tested."""
-    settings = scores.runs[0][0].manifest.study["calibration"]
+    settings = scores.runs[0][0].manifest.study.calibration
+    assert settings is not None
     text = (
         "A model trained on other subjects is adapted to a subject's first n trials, and tested "
-        f"for every n on that subject's trials after the first {max(settings['trials'])}. "
-        f"Networks are fine-tuned for {count(settings['epochs'], 'epoch')}. Other pipelines are "
+        f"for every n on that subject's trials after the first {max(settings.trials)}. "
+        f"Networks are fine-tuned for {count(settings.epochs, 'epoch')}. Other pipelines are "
         "fitted again, with the n trials among their training trials."
     )
     if scores.align.startswith("causal"):

@@ -12,7 +12,7 @@ from mieeg_bench.store.chance import pooled_chance
 
 def _advice(control: str, scores: Scores) -> str:
     if control == "eyes":
-        band = scores.runs[0][0].manifest.study["trials"]["band"]
+        band = scores.runs[0][0].manifest.study.trials.band
         cure = "a band such as `band: [8, 32]`, and " * (((band or [0])[0] or 0) < 8)
         return (
             "The scores may be eye movement and not motor imagery. "

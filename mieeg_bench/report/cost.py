@@ -9,7 +9,7 @@ import pandas as pd
 
 from mieeg_bench.store import DatasetRecord, FoldRecord, Run
 
-COLUMNS = ["pipeline", "parameters", "flops", "train_seconds", "latency_ms", "device"]
+COST_COLUMNS = ["pipeline", "parameters", "flops", "train_seconds", "latency_ms", "device"]
 
 
 def cost_table(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
@@ -19,7 +19,7 @@ def cost_table(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
         if entry.dataset == dataset.code:
             records[entry.pipeline].append(run.records[entry.key])
     rows = [[p.name, *_figures(records[p.name])] for p in run.manifest.pipelines]
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=COST_COLUMNS)
 
 
 def _figures(fits: list[FoldRecord]) -> list[float | str]:

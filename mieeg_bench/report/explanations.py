@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mieeg_bench.files import write_csv
-from mieeg_bench.ledger import Ledger, Say
+from mieeg_bench.core.files import write_csv
+from mieeg_bench.core.ledger import Ledger, Say
 from mieeg_bench.report import figures
 
 _FOLDER, _INDEX = "explain", "index.json"

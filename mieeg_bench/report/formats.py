@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mieeg_bench.files import write_csv, write_text
+from mieeg_bench.core.files import write_csv, write_text
 
 _ROWS_A_PAGE = 40
 _NAME = 80  # points that the numbers must leave for the names

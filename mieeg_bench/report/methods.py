@@ -13,7 +13,6 @@ from mieeg_bench.report.scores import Comparison, label
 from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES
 from mieeg_bench.report.training import training_method
 from mieeg_bench.report.undertraining import undertraining_findings
-from mieeg_bench.store import PipelineRecord
 
 _FILTERS = {
     "causal": "Each trial was filtered with a zero-phase Butterworth filter that saw no sample "
@@ -31,12 +30,12 @@ def methods(comparison: Comparison, ranked: bool) -> str:
         parts += undertraining_findings(scores.undertrained)[:1]
     parts.append(f"The pipelines were {listed(comparison.pipelines)}.")
     if comparison.runs:
-        trials = comparison.runs[0].manifest.study["trials"]  # pooled runs share their filter
-        if any(trials["band"] or ()):
-            parts.append(_FILTERS[trials["filter"]])
+        trials = comparison.runs[0].manifest.study.trials  # pooled runs share their filter
+        if any(trials.band or ()):
+            parts.append(_FILTERS[trials.filter])
         parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
         parts += training_method(comparison) + _augmentation_and_search(comparison)
-        if comparison.runs[0].manifest.study.get("calibration"):
+        if comparison.runs[0].manifest.study.calibration:
             parts.append(f"Calibration curves: {calibration_method(comparison.datasets[0])}")
     chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
     parts.append(
@@ -73,24 +72,20 @@ def methods(comparison: Comparison, ranked: bool) -> str:
     return " ".join(parts)
 
 
-def _records(comparison: Comparison) -> list[PipelineRecord]:
-    return list({p.name: p for run in comparison.runs for p in run.manifest.pipelines}.values())
-
-
 def _augmentation_and_search(comparison: Comparison) -> list[str]:
     groups: dict[str, list[str]] = {}
-    for record in _records(comparison):
+    for record in comparison.records:
         if record.augment:
             groups.setdefault(listed(record.augment), []).append(record.name)
     parts = [
         f"The training trials of {listed(names)} were augmented ({kinds})."
         for kinds, names in groups.items()
     ]
-    if search := comparison.runs[0].manifest.study.get("search"):
-        spaces = [f"{p.name}: {', '.join(p.space) or 'none'}" for p in _records(comparison)]
+    if search := comparison.runs[0].manifest.study.search:
+        spaces = [f"{p.name}: {', '.join(p.space) or 'none'}" for p in comparison.records]
         parts.append(
-            f"In each fold, Optuna tried {search['candidates']} candidates for each pipeline on up "
-            f"to {search['folds']} inner folds of the training trials, and the best one's values "
+            f"In each fold, Optuna tried {search.candidates} candidates for each pipeline on up "
+            f"to {search.folds} inner folds of the training trials, and the best one's values "
             f"replaced those above ({'; '.join(spaces)})."
         )
     return parts
@@ -100,7 +95,7 @@ def citations(comparison: Comparison) -> str:
     """Return the BibTeX entries whose `% for:` line names something that the report uses."""
     used = {"always", *comparison.pipelines, *(scores.code for scores in comparison.datasets)}
     used |= {dataset.name for run in comparison.runs for dataset in run.manifest.datasets}
-    for record in _records(comparison):
+    for record in comparison.records:
         used |= {"runs", record.base or "", *(step["name"] for step in record.steps)}
     text = files("mieeg_bench.report").joinpath("citations.bib").read_text("utf-8")
     entries = re.findall(r"^% for: (.*?)\n(@.*?^\})", text, re.MULTILINE | re.DOTALL)

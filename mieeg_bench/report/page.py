@@ -7,16 +7,21 @@ from pathlib import Path
 
 import jinja2
 
-from mieeg_bench.files import write_text
-from mieeg_bench.ledger import Ledger, Say
+from mieeg_bench.core.files import write_text
+from mieeg_bench.core.ledger import Ledger, Say
 from mieeg_bench.report import figures
 from mieeg_bench.report.calibration import calibration_table
+from mieeg_bench.report.captions import (
+    Captioned,
+    calibration_figures,
+    dataset_figures,
+    overall_figures,
+)
 from mieeg_bench.report.controls import alarms, control_grids
 from mieeg_bench.report.explanations import stored_explanations
 from mieeg_bench.report.findings import findings, ranking_findings
 from mieeg_bench.report.formats import as_html, write_table
 from mieeg_bench.report.methods import citations, methods
-from mieeg_bench.report.plates import Plate, calibration_plates, dataset_plates, overall_plates
 from mieeg_bench.report.scores import Comparison
 from mieeg_bench.report.statistics import rank_over_datasets
 from mieeg_bench.report.tables import NAMES, Tables
@@ -39,21 +44,21 @@ def _draft(
     ranking, several = rank_over_datasets(comparison), len(tables) > 1
     colours = figures.pipeline_colours(comparison.pipelines)
 
-    def save(plates: Iterator[Plate], suffix: str = "") -> dict[str, dict[str, str]]:
+    def save(drawn: Iterator[Captioned], suffix: str = "") -> dict[str, dict[str, str]]:
         saved = {}
-        for name, caption, figure in plates:
+        for name, caption, figure in drawn:
             figures.save(figure, stem := out / "figures" / f"{name}{suffix}")
             png = base64.b64encode(stem.with_suffix(".png").read_bytes()).decode()
             saved[name] = {"caption": caption, "png": png}
         return saved
 
     with figures.house_style():
-        drawn = (
-            chain(dataset_plates(own, colours), calibration_plates(own.scores, table, colours))
+        each = (
+            chain(dataset_figures(own, colours), calibration_figures(own.scores, table, colours))
             for own, table in zip(tables, calibrations, strict=True)
         )
-        plates = [save(own, f"-{number}" * several) for number, own in enumerate(drawn, start=1)]
-        overall = save(overall_plates(comparison, tables, ranking, colours)) if several else {}
+        drawn = [save(own, f"-{number}" * several) for number, own in enumerate(each, start=1)]
+        overall = save(overall_figures(comparison, tables, ranking, colours)) if several else {}
     for name in NAMES:
         write_table(out / "tables" / name, [getattr(own, name) for own in tables])
     if calibrated := [table for table in calibrations if table is not None]:
@@ -69,7 +74,7 @@ def _draft(
     )
     text = environment.get_template("index.html").render(
         name=comparison.name,
-        sections=list(zip(tables, map(findings, tables), plates, strict=True)),
+        sections=list(zip(tables, map(findings, tables), drawn, strict=True)),
         calibrations=calibrations,
         ranking=ranking_findings(ranking) if several else None,
         overall=overall,

@@ -1,8 +1,9 @@
 """A study's protocol in words."""
 
-from typing import Any
-
+from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.report.numbers import count
 from mieeg_bench.store import DatasetRecord
+from mieeg_bench.study import Study
 
 _EYE_MOVEMENT_BELOW = 4  # Hz
 _EVALUATIONS = {
@@ -12,25 +13,25 @@ _EVALUATIONS = {
 }
 
 
-def describe(study: dict[str, Any], dataset: DatasetRecord) -> str:
-    evaluation, trials, seeds = study["evaluation"], study["trials"], study["seeds"]
+def protocol_text(study: Study, dataset: DatasetRecord) -> str:
+    evaluation, trials, seeds = study.evaluation, study.trials, study.seeds
     options = "; ".join(
         f"{name.replace('_', ' ')}: {_listed(value)}"
-        for name, value in (evaluation | {"split": dataset.split}).items()
+        for name, value in (dict(evaluation) | {"split": dataset.split}).items()
         if name != "name" and value is not None
     )
-    band = _band(*trials["band"] or (None, None))
-    start = trials.get("tmin") or 0
-    end = trials.get("tmax") or round(start + dataset.n_times / dataset.sfreq, 3)
-    channels = _count(len(dataset.channels), "channel")
+    band = _band(*trials.edges)
+    start = trials.tmin
+    end = trials.tmax or round(start + dataset.n_times / dataset.sfreq, 3)
+    channels = count(len(dataset.channels), "channel")
     if len(dataset.channels) <= 8:
         channels += f" ({_listed(dataset.channels)})"
     return (
-        f"{_EVALUATIONS[evaluation['name']]} evaluation ({options}) on "
-        f"{_count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} trials of "
+        f"{_EVALUATIONS[evaluation.name]} evaluation ({options}) on "
+        f"{count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} trials of "
         f"{_listed(dataset.classes)}. {band}, {start:g} to {end:g} s from the cue, {channels} at "
         f"{dataset.sfreq:g} Hz. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
-        f"{_cleaning(trials, dataset)}{_alignment(trials.get('align'))}"
+        f"{_cleaning(trials, dataset)}{_alignment(trials.align)}"
     )
 
 
@@ -45,22 +46,22 @@ def _alignment(method: str | None) -> str:
     )
 
 
-def _cleaning(trials: dict[str, Any], dataset: DatasetRecord) -> str:
-    bads = [f"{_listed(v)} (subject: {k})" for k, v in (trials.get("bad_channels") or {}).items()]
+def _cleaning(trials: TrialSettings, dataset: DatasetRecord) -> str:
+    bads = [f"{_listed(v)} (subject: {k})" for k, v in (trials.bad_channels or {}).items()]
     flat = dict.fromkeys(f"{row['channel']} (subject {row['subject']})" for row in dataset.flat)
     facts = {
         "Interpolated: {}.": bads,
-        "Notch: {} Hz.": trials.get("notch"),
-        "Reference: {}.": trials.get("reference"),
-        "Amplitude limit: {} µV peak to peak.": trials.get("max_amplitude"),
+        "Notch: {} Hz.": trials.notch,
+        "Reference: {}.": trials.reference,
+        "Amplitude limit: {} µV peak to peak.": trials.max_amplitude,
         "Trials dropped: {}.": len(dataset.dropped),
         "Flat channels: {}.": list(flat),
     }
     return "".join(f" {text.format(_listed(value))}" for text, value in facts.items() if value)
 
 
-def admits_eye_movement(study: dict[str, Any], dataset: DatasetRecord) -> bool:
-    band = study["trials"]["band"]
+def admits_eye_movement(study: Study, dataset: DatasetRecord) -> bool:
+    band = study.trials.band
     return not dataset.simulated and (not band or (band[0] or 0) < _EYE_MOVEMENT_BELOW)
 
 
@@ -68,10 +69,6 @@ def _band(low: float | None, high: float | None) -> str:
     if high is None:
         return f"Above {low:g} Hz" if low else "No filter"
     return f"{low:g}–{high:g} Hz" if low else f"Below {high:g} Hz"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _listed(value: object) -> str:

@@ -10,7 +10,9 @@ import pandas as pd
 import yaml
 
 from mieeg_bench.store import DatasetRecord, Run
-from mieeg_bench.study.shipped import shipped
+from mieeg_bench.study import Study
+from mieeg_bench.study.files import shipped
+from mieeg_bench.study.schema import PipelineChoice
 
 COLUMNS = [
     *("pipeline", "source", "published_accuracy", "measured_accuracy"),
@@ -37,24 +39,24 @@ def published_table(run: Run, dataset: DatasetRecord, measured: pd.DataFrame) ->
     entries = [
         entry
         for entry in published_entries()
-        if (entry["dataset"], entry["evaluation"]) == (dataset.name, study["evaluation"]["name"])
+        if (entry["dataset"], entry["evaluation"]) == (dataset.name, study.evaluation.name)
     ]
     # A dataset's parameters, such as another condition, can change its code and its trials.
     if not entries or dataset.simulated or dataset.code != dataset.name.replace("_", "-"):
         return pd.DataFrame(columns=COLUMNS)
     entries.sort(key=lambda entry: entry["protocol"].get("classes") != sorted(dataset.classes))
     rows = []
-    for pipeline in study["pipelines"]:
-        name = pipeline["name"]
+    for pipeline in study.pipelines:
+        name = str(pipeline.name)
         entry = next((entry for entry in entries if name in entry["figures"]), None)
-        if entry is None or pipeline["base"] != name:  # a variant, or the user's own file
+        if entry is None or pipeline.base != name:  # a variant, or the user's own file
             continue
         figure = entry["figures"][name]
         accuracy, kappa = measured.reindex([name]).iloc[0][["accuracy", "kappa"]]
         notes = [
             *_protocol_differences(entry["protocol"], study, dataset),
-            *_differences(entry.get("training", {}), pipeline["training"]),
-            *_model_differences(name, figure.get("model", {}), pipeline["model"]),
+            *_differences(entry.get("training", {}), pipeline.training),
+            *_model_differences(name, figure.get("model", {}), pipeline.model),
             *_additions(pipeline),
             *(part["caveat"] for part in (entry, figure) if "caveat" in part),
         ]
@@ -71,39 +73,39 @@ def published_entries() -> list[dict[str, Any]]:
 
 
 def _protocol_differences(
-    paper: dict[str, Any], study: dict[str, Any], dataset: DatasetRecord
+    paper: dict[str, Any], study: Study, dataset: DatasetRecord
 ) -> Iterator[str]:
-    trials = study["trials"]
+    trials = study.trials
     here = {
         "subjects": sorted(dataset.subjects),
         "n_subjects": len(dataset.subjects),
         "classes": sorted(dataset.classes),
         "channels": len(dataset.channels),
         "split": dataset.split,
-        "folds": study["evaluation"].get("folds"),
+        "folds": study.evaluation.folds,
         "tested_sessions": sorted({tested.session for tested in dataset.tested}),
-        "band": trials["band"] if any(trials["band"] or ()) else None,
-        "filter": trials["filter"] if trials["band"] else None,
+        "band": trials.band if any(trials.band or ()) else None,
+        "filter": trials.filter if trials.band else None,
         "seconds": round(dataset.n_times / dataset.sfreq, 2),
         "sfreq": dataset.sfreq,
-        "seeds": sorted(study["seeds"]),
+        "seeds": sorted(study.seeds),
     }
     yield from _differences(paper, here)
     if len(tested := {tested.subject for tested in dataset.tested}) < len(dataset.subjects):
         yield f"{len(tested)} of the subjects tested here"
-    if trials["tmin"]:
-        yield f"window starts {trials['tmin']:g} s from the cue here"
-    for name, value in trials.items():
+    if trials.tmin:
+        yield f"window starts {trials.tmin:g} s from the cue here"
+    for name, value in trials:
         if name not in _COMPARED_OR_OPEN and value not in (None, False, "none"):
             yield f"{name}: {_text(value)} here"
 
 
-def _additions(pipeline: dict[str, Any]) -> Iterator[str]:
-    if pipeline["training"].get("recipe") == "common":
+def _additions(pipeline: PipelineChoice) -> Iterator[str]:
+    if pipeline.training.get("recipe") == "common":
         yield "the common recipe here"
-    if augment := pipeline.get("augment"):
+    if augment := pipeline.augment:
         yield f"augment: {_text(augment)} here"
-    if space := pipeline.get("space"):
+    if space := pipeline.space:
         yield f"{', '.join(space)} searched here"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.report.protocol import admits_eye_movement, describe
+from mieeg_bench.report.protocol import admits_eye_movement, protocol_text
 from mieeg_bench.report.scores import Comparison, Scores, choose_metric
 from mieeg_bench.store import METRICS, DatasetRecord, PipelineRecord, Run
 from mieeg_bench.store.records import UNSTATED_TRAINING
@@ -26,7 +26,7 @@ def from_runs(
         _require_same(runs[0], run, _study_protocol(runs[0]), _study_protocol(run))
         for dataset in run.manifest.datasets:
             parts[dataset.code].append((run, dataset))
-    planned = runs[0].manifest.study["reference"]
+    planned = str(runs[0].manifest.study.reference)
     for own in parts.values():
         _require_same_trials(own)
     predicted = [Predictions([run for run, _ in own], own[0][1]) for own in parts.values()]
@@ -36,7 +36,7 @@ def from_runs(
     if len(values) and values.isna().all():
         raise InputError(f"--metric: no finished fold has a {metric}. Choose another.")
     return Comparison(
-        name=", ".join(dict.fromkeys(run.manifest.study["name"] for run in runs)),
+        name=", ".join(dict.fromkeys(str(run.manifest.study.name) for run in runs)),
         datasets=datasets,
         metric=metric,
         reference=reference or planned,
@@ -48,17 +48,17 @@ def from_runs(
 
 def _study_protocol(run: Run) -> dict[str, Any]:
     study = run.manifest.study
-    trials = {key: value for key, value in study["trials"].items() if key not in _BY_DATASET}
-    budgets = {section: study.get(section) for section in ("search", "calibration")}
-    return {"evaluation": study["evaluation"]["name"]} | trials | budgets
+    trials = {key: value for key, value in study.trials if key not in _BY_DATASET}
+    budgets = {section: getattr(study, section) for section in ("search", "calibration")}
+    return {"evaluation": study.evaluation.name} | trials | budgets
 
 
 def _dataset_protocol(run: Run, dataset: DatasetRecord) -> dict[str, Any]:
-    evaluation = run.manifest.study["evaluation"]
+    evaluation = run.manifest.study.evaluation
     facts = dataset.model_dump(include={"classes", "channels", "n_times", "split"})
-    if evaluation["name"] == "CrossSubject":  # where the others are what a subject is trained on
+    if evaluation.name == "CrossSubject":  # where the others are what a subject is trained on
         facts["subjects"] = dataset.subjects
-    return evaluation | facts
+    return dict(evaluation) | facts
 
 
 def _require_same(first: Run, second: Run, one: dict[str, Any], other: dict[str, Any]) -> None:
@@ -140,7 +140,7 @@ def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
     subjects = list(dict.fromkeys(str(t.subject) for _, own in parts for t in own.tested))
     n_trials = predictions.trials.groupby("subject").size()
     seeds = sorted({entry.seed for _, entry in entries})
-    study: dict[str, Any] = run.manifest.study | {"seeds": seeds}
+    study = run.manifest.study.model_copy(update={"seeds": seeds})
     scores = Scores(
         code=dataset.code,
         rows=_with_every_seed(rows, parts),
@@ -150,10 +150,10 @@ def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
         metric=metric,
         chance=pd.DataFrame({name: predictions.chance.levels(name) for name in METRICS}, subjects),
         unequal=predictions.chance.unequal,
-        evaluation=study["evaluation"]["name"],
+        evaluation=study.evaluation.name,
         split=dataset.split,
-        align=study["trials"].get("align") or "",
-        protocol=" ".join(dict.fromkeys(describe(study, record) for _, record in parts)),
+        align=study.trials.align or "",
+        protocol=" ".join(dict.fromkeys(protocol_text(study, record) for _, record in parts)),
         warnings=list(dict.fromkeys(text for _, own in parts for text in own.warnings)),
         simulated=dataset.simulated,
         eye_movement=admits_eye_movement(study, dataset),

@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.store import DatasetRecord, FoldRecord, Run
+from mieeg_bench.store import DatasetRecord, FoldRecord, PipelineRecord, Run
 from mieeg_bench.store.chance import default_metric
 from mieeg_bench.store.undertraining import signs_of
 from mieeg_bench.store.verdicts import Predictions, verdict_table
@@ -143,6 +143,10 @@ class Comparison:
     @property
     def pipelines(self) -> list[str]:
         return list(dict.fromkeys(name for scores in self.datasets for name in scores.pipelines))
+
+    @property
+    def records(self) -> list[PipelineRecord]:
+        return list({p.name: p for run in self.runs for p in run.manifest.pipelines}.values())
 
 
 def choose_metric(wanted: str | None, present: list[str], unequal: list[bool]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from mieeg_bench.report.chance import chance_sentences
-from mieeg_bench.report.cost import cost_table
+from mieeg_bench.report.cost import COST_COLUMNS, cost_table
 from mieeg_bench.report.formats import Bold, Grid, Table
 from mieeg_bench.report.numbers import count, listed, number, p_value, score, with_interval
 from mieeg_bench.report.published import published_table
@@ -17,7 +17,6 @@ from mieeg_bench.report.undertraining import undertraining_findings
 from mieeg_bench.store.verdicts import ONE_CLASS
 
 NAMES = ("summary", "subjects", "pairwise", "ablations", "cost", "published")
-_COST = ["pipeline", "parameters", "flops", "train_seconds", "latency_ms", "device"]
 _FIGURES = ["published_accuracy", "measured_accuracy", "published_kappa", "measured_kappa"]
 
 
@@ -123,21 +122,13 @@ class Tables:
             "seeds. On noise a score exceeds the threshold with a probability of 5 % at most. That "
             "is known for a run's accuracy and balanced accuracy. A dash is unfinished or unknown."
         )
-        data = pd.DataFrame(
-            [
-                (
-                    self.scores.code,
-                    subject,
-                    name,
-                    value,
-                    facts["n_trials"][subject],
-                    thresholds[subject],
-                )
-                for subject, row in values.iterrows()
-                for name, value in row.items()
-            ],
-            columns=["dataset", "subject", "pipeline", self.metric, "n_trials", "chance_threshold"],
-        )
+        cells = [
+            (self.scores.code, subject, *cell, facts["n_trials"][subject], thresholds[subject])
+            for subject, row in values.iterrows()
+            for cell in row.items()
+        ]
+        columns = ["dataset", "subject", "pipeline", self.metric, "n_trials", "chance_threshold"]
+        data = pd.DataFrame(cells, columns=columns)
         data["chance"] = data["subject"].map(chance)
         header = ["Subject", "Trials", "Chance", "Threshold", *values]
         return Table(self._marked(data), [Grid(caption, header, rows)])
@@ -199,7 +190,7 @@ class Tables:
     def cost(self) -> Table:
         if not self.scores.runs:
             note = f"{self._where}: costs are known for run folders only."
-            return Table(self._marked(pd.DataFrame(columns=_COST)), [Grid(note, [], [])])
+            return Table(self._marked(pd.DataFrame(columns=COST_COLUMNS)), [Grid(note, [], [])])
         data = pd.concat([cost_table(*part) for part in self.scores.runs])
         data = data.groupby("pipeline", sort=False, as_index=False).first()
         rows = [
@@ -211,7 +202,7 @@ class Tables:
                 number(row.train_seconds, 1),
                 number(row.latency_ms, 1),
             ]
-            for row in data.astype(dict.fromkeys(_COST[1:-1], float)).itertuples()
+            for row in data.astype(dict.fromkeys(COST_COLUMNS[1:-1], float)).itertuples()
         ]
         header = ["Pipeline", "Device", "Parameters", "MFLOPs", "Training (s)", "Latency (ms)"]
         caption = (

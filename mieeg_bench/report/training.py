@@ -16,11 +16,12 @@ def training_method(comparison: Comparison) -> list[str]:
     """Describe the training once for all networks that share it."""
     groups: dict[str, list[str]] = {}
     rates = []
-    for name, record in {p.name: p for r in comparison.runs for p in r.manifest.pipelines}.items():
+    for record in comparison.records:
+        name = record.name
         settings = UNSTATED_TRAINING | record.steps[-1].get("parameters", {})
         if "max_epochs" in settings and "validation" in settings:
             fits = [fit for scores in comparison.datasets for fit in scores.fits.get(name, ())]
-            groups.setdefault(_described(settings, fits), []).append(name)
+            groups.setdefault(_in_words(settings, fits), []).append(name)
             if settings["lr"] == "auto" and fits:
                 rates.append(f"{name}: {_range(fit.settled['lr'] for fit in fits)}")
     parts = [f"{listed(names)} trained with {text}." for text, names in groups.items()]
@@ -29,7 +30,7 @@ def training_method(comparison: Comparison) -> list[str]:
     return parts
 
 
-def _described(settings: dict[str, Any], fits: list[FoldRecord]) -> str:
+def _in_words(settings: dict[str, Any], fits: list[FoldRecord]) -> str:
     rate, decay, schedule = settings["lr"], settings.get("weight_decay"), settings["schedule"]
     details = [
         rate != "auto" and f"learning rate {rate:g}",

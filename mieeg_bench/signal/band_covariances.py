@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import signal
 
+from mieeg_bench.core.trials import MatrixFeatures
 from mieeg_bench.errors import InputError
 
 BANDS = tuple((low, low + 4) for low in range(4, 40, 4))
@@ -28,7 +29,7 @@ def band_filter(band: tuple[int, int], sfreq: float) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class BandCovariances(ABC):
+class BandCovariances(MatrixFeatures, ABC):
     """Shrunk covariances by band, then window, as float32 (trials, channels, windows, channels)."""
 
     shrinkage: float = SHRINKAGE
@@ -74,14 +75,6 @@ class BandCovariances(ABC):
         sample = centred @ centred.mT / x.shape[-1]
         power = sample.diagonal(axis1=1, axis2=2).mean(1)[:, None, None]
         return (1 - self.shrinkage) * sample + self.shrinkage * power * np.eye(x.shape[1])
-
-    def reorder(self, features: np.ndarray, order: Sequence[int]) -> np.ndarray:
-        """Return the features that the trials `x[:, order]` would have given."""
-        return features.take(order, axis=1).take(order, axis=3)
-
-    def signal(self, features: np.ndarray) -> None:
-        """Return None: covariances hold no plain trials, and must not be scaled."""
-        return None
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from mieeg_bench.core.electrodes import electrodes_of
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.electrodes import Electrode, parse_electrode
 from mieeg_bench.signal.regions import REGIONS, region_of
 
 
 def hemisphere_order(ch_names: Sequence[str]) -> list[int]:
     """Return the indices that sort channels left, midline, right, each by region front to back."""
-    electrodes = _electrodes(ch_names)
+    electrodes = list(electrodes_of(ch_names, "MFMSRNet"))
     ranks = {region: rank for rank, region in enumerate(REGIONS)}
 
     def key(index: int) -> tuple[int, int, int, float, str]:
@@ -27,7 +27,7 @@ def hemisphere_blocks(ch_names: Sequence[str]) -> list[list[int]]:
     lateral channels are paired in order. What is left, the midline above all, ends every block.
     Equal blocks are listed once.
     """
-    electrodes = _electrodes(ch_names)
+    electrodes = list(electrodes_of(ch_names, "MFMSRNet"))
     order = hemisphere_order(ch_names)
     left = [index for index in order if electrodes[index].side < 0]
     right = {electrodes[index]: index for index in order if electrodes[index].side > 0}
@@ -50,20 +50,3 @@ def local_windows(n_chans: int, size: int, step: int) -> list[list[int]]:
         raise InputError(f"window_step is {step}. Give 1 to {size}, so that no channel is skipped.")
     starts = [*range(0, n_chans - size, step), n_chans - size]
     return [list(range(start, start + size)) for start in starts]
-
-
-def _electrodes(ch_names: Sequence[str]) -> list[Electrode]:
-    names: dict[Electrode, str] = {}
-    for name in ch_names:
-        electrode = parse_electrode(name)
-        if electrode is None:
-            raise InputError(
-                f'The hemisphere of channel "{name}" is unknown. Rename it to its 10-20, 10-10 or '
-                "10-05 position, such as C3, or leave it out."
-            )
-        if electrode in names:
-            raise InputError(
-                f'Channels "{names[electrode]}" and "{name}" are the same position. Leave one out.'
-            )
-        names[electrode] = name
-    return list(names)

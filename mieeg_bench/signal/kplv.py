@@ -1,11 +1,15 @@
 """Kernel phase-locking values: one positive definite matrix for each trial and band."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
+from pydantic import PositiveFloat
+from scipy.signal import butter, hilbert, sosfiltfilt
 
+from mieeg_bench import kernels
+from mieeg_bench.core.schema import checked
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.signal.locking import PADDING, squared_locking
 
 Bands = Sequence[Sequence[float]]
 
@@ -13,6 +17,7 @@ BANDS = ((8.0, 13.0), (13.0, 20.0), (20.0, 30.0), (30.0, 40.0))  # mu, low and h
 SIGMA = 1.0
 RIDGE = 1e-4
 
+PADDING = 27  # samples at each end; SciPy's own choice for this filter
 _FLAT = 1e-12  # a channel this small beside the trial's peak is rounding error
 _TINY = float(np.finfo(np.float64).tiny)
 
@@ -40,11 +45,29 @@ def kplv(
     check_trials(n_chans, n_times, sfreq, bands, reference)
 
     trials = x.reshape(-1, n_chans, n_times)
-    kernels = np.empty((len(trials), len(bands), n_chans, n_chans))
-    for trial, out in zip(trials, kernels, strict=True):
+    matrices = np.empty((len(trials), len(bands), n_chans, n_chans))
+    for trial, out in zip(trials, matrices, strict=True):
         locking = squared_locking(_referenced(trial, reference), float(sfreq), bands)
         out[:] = _kernel(locking, sigma, ridge)
-    return kernels.reshape(*x.shape[:-2], *kernels.shape[1:])
+    return matrices.reshape(*x.shape[:-2], *matrices.shape[1:])
+
+
+def squared_locking(trial: np.ndarray, sfreq: float, bands: Bands) -> np.ndarray:
+    """Map (channels, times) to P² (bands, channels, channels), where P = |z zᴴ| / T.
+
+    z is the band's analytic signal, scaled to unit length. A channel of zeros has z = 0.
+    """
+    filters = _band_passes(bands, sfreq)
+    if kernels.enabled():
+        return kernels.locking.squared_locking(trial, filters, PADDING)
+    z = hilbert([sosfiltfilt(sections, trial, padlen=PADDING) for sections in filters])
+    z /= np.maximum(np.abs(z), _TINY)
+    return np.abs(z @ z.conj().mT / trial.shape[1]) ** 2
+
+
+@lru_cache(maxsize=16)
+def _band_passes(bands: Bands, sfreq: float) -> np.ndarray:
+    return np.array([butter(4, band, "bandpass", fs=sfreq, output="sos") for band in bands])
 
 
 def checked_bands(bands: Bands) -> tuple[tuple[float, float], ...]:
@@ -63,9 +86,8 @@ def checked_bands(bands: Bands) -> tuple[tuple[float, float], ...]:
 
 def check_kernel(sigma: float, ridge: float, reference: str | None) -> None:
     """Refuse settings that give no positive definite kernel."""
-    for name, value, usual in (("sigma", sigma, SIGMA), ("ridge", ridge, RIDGE)):
-        if isinstance(value, str) or value is None or not 0 < value < np.inf:
-            raise InputError(f"{name} is {value!r}. Give a positive number, such as {usual}.")
+    checked("sigma", sigma, PositiveFloat, f"a positive number, such as {SIGMA}")
+    checked("ridge", ridge, PositiveFloat, f"a positive number, such as {RIDGE}")
     if reference not in ("average", None):
         raise InputError(
             f"reference is {reference!r}. {did_you_mean(reference, ['average'])} "

@@ -5,19 +5,18 @@ share. So the iteration needs only the power spectrum, summed over channels.
 """
 
 import warnings
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
-from numbers import Integral, Real
 
-import numba
 import numpy as np
+from pydantic import PositiveFloat
 from scipy.fft import dct, idct
 from sklearn.exceptions import ConvergenceWarning
 
+from mieeg_bench import kernels
+from mieeg_bench.core.resources import allowed_threads
+from mieeg_bench.core.schema import checked, number, whole
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.lanes import compiler
 
 N_MODES = 4
 ALPHA = 1000.0
@@ -54,20 +53,14 @@ def mvmd(
     A larger `alpha` gives narrower modes. A trial stops when a round changes its modes by less than
     `tol` times its energy, so units do not matter. One that reaches `max_iter` first is marked in
     `converged` and raises a `ConvergenceWarning`, unless `tol` is 0. Trials are spread over
-    `numba.get_num_threads()` threads, and a trial's result depends on that trial alone.
+    as many threads as BLAS may use, and a trial's result depends on that trial alone.
     """
     x = _checked(x, n_modes, alpha, tol, max_iter)
     modes = np.empty((*x.shape[:-2], n_modes, *x.shape[-2:]))
     return MVMDResult(**vars(_decompose(x, n_modes, alpha, tol, max_iter, modes)), modes=modes)
 
 
-def mode_gains(
-    x: np.ndarray,
-    n_modes: int = N_MODES,
-    alpha: float = ALPHA,
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
-) -> ModeGains:
+def mode_gains(x: np.ndarray, n_modes: int, alpha: float, tol: float, max_iter: int) -> ModeGains:
     """Run `mvmd` without building the modes. Mode k is `idct(gains[k] * dct(x))`."""
     x = _checked(x, n_modes, alpha, tol, max_iter)
     return _decompose(x, n_modes, alpha, tol, max_iter, modes=None)
@@ -75,13 +68,10 @@ def mode_gains(
 
 def check_settings(n_modes: object, alpha: object, tol: object, max_iter: object) -> None:
     """Refuse settings that MVMD cannot run with."""
-    for name, count in (("n_modes", n_modes), ("max_iter", max_iter)):
-        if not isinstance(count, Integral) or int(count) < 1:
-            raise InputError(f"{name} must be a whole number of 1 or more, got {count!r}.")
-    if not isinstance(alpha, Real) or not 0 < float(alpha) < np.inf:
-        raise InputError(f"alpha must be a number above 0, got {alpha!r}.")
-    if not isinstance(tol, Real) or not float(tol) >= 0:
-        raise InputError(f"tol must be a number of 0 or more (in YAML, 1.0e-8), got {tol!r}.")
+    checked("n_modes", n_modes, *whole(1))
+    checked("max_iter", max_iter, *whole(1))
+    checked("alpha", alpha, PositiveFloat, "a number above 0")
+    checked("tol", tol, *number(0))
 
 
 def _checked(x: np.ndarray, n_modes: int, alpha: float, tol: float, max_iter: int) -> np.ndarray:
@@ -117,7 +107,9 @@ def _decompose(
             filtered = np.multiply(gains[trial][:, None], spectra, out=modes[trial])
             modes[trial] = idct(filtered, overwrite_x=True)
 
-    _for_each(solve, list(np.ndindex(trials)))
+    # Python's threads, since numba's pools abort after a fork or when two threads call them.
+    with ThreadPoolExecutor(n_threads := allowed_threads()) as pool:
+        list((pool.map if min(n_threads, n_iter.size) > 1 else map)(solve, np.ndindex(trials)))
     if tol > 0 and not converged.all():
         warnings.warn(
             f"MVMD stopped at max_iter={max_iter} before reaching tol={tol} on some trials, which "
@@ -128,55 +120,30 @@ def _decompose(
     return ModeGains(gains, frequencies, n_iter, converged)
 
 
-@compiler((), fastmath={"reassoc", "contract"})
 def _iterate(
     power: np.ndarray, n_modes: int, alpha: float, tol: float, max_iter: int
 ) -> tuple[np.ndarray, np.ndarray, int, bool]:
     """Return one trial's gains, centres, number of rounds and whether it converged."""
-    n_bins = len(power)
-    gains = np.zeros((n_modes, n_bins))
-    centres = 0.5 * np.arange(n_modes) / n_modes
-    total = power.sum()
-    if total == 0:
+    gains, centres = np.zeros((n_modes, len(power))), 0.5 * np.arange(n_modes) / n_modes
+    if not power.any():
         return gains, centres, 0, True
-    power = power / total
-    frequency = np.arange(n_bins) / (2 * n_bins)
-    unclaimed = np.ones(n_bins)  # 1 - the sum of the gains
-    n_iter, change = 0, np.inf
-    while n_iter < max_iter and change >= tol:
-        n_iter, change = n_iter + 1, 0.0
-        for k in range(n_modes):
-            gain, centre = gains[k], centres[k]
-            energy = moment = 0.0
-            for i in range(n_bins):
-                old = gain[i]
-                available = unclaimed[i] + old
-                new = available / (1 + alpha * (frequency[i] - centre) ** 2)
-                gain[i] = new
-                unclaimed[i] = available - new
-                change += (new - old) ** 2 * power[i]
-                energy += new * new * power[i]
-                moment += new * new * power[i] * frequency[i]
-            if energy > 0:
-                centres[k] = moment / energy
+    settle = kernels.mvmd.settle if kernels.enabled() else _settle
+    n_iter, change = settle(power, gains, centres, alpha, tol, max_iter)
     slowest_first = np.argsort(centres)
     return gains[slowest_first], centres[slowest_first], n_iter, change < tol
 
 
-def _for_each(solve: Callable[[tuple[int, ...]], None], trials: list[tuple[int, ...]]) -> None:
-    """Use Python threads, since numba's pools abort after a fork or when two threads call them."""
-    _start_numba_aside()
-    n_threads = min(numba.get_num_threads(), len(trials))
-    if n_threads <= 1:
-        for trial in trials:
-            solve(trial)
-    else:
-        with ThreadPoolExecutor(n_threads) as pool:
-            list(pool.map(solve, trials))
-
-
-@cache
-def _start_numba_aside() -> None:
-    """Numba's first use resets the OpenMP thread count of its caller, which is also torch's."""
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(numba.get_num_threads).result()
+def _settle(
+    power: np.ndarray, gains: np.ndarray, centres: np.ndarray, alpha: float, tol: float, most: int
+) -> tuple[int, float]:
+    """Update `gains` and `centres` in place, and return the rounds and the last one's change."""
+    power, frequency = power / power.sum(), np.arange(len(power)) / (2 * len(power))
+    n_iter, change = 0, np.inf
+    while n_iter < most and change >= tol:
+        n_iter, before = n_iter + 1, gains.copy()
+        for k, gain in enumerate(gains):
+            gain[:] = (1 - gains.sum(0) + gain) / (1 + alpha * (frequency - centres[k]) ** 2)
+            if (energy := gain**2 * power).any():
+                centres[k] = energy @ frequency / energy.sum()
+        change = ((gains - before) ** 2 @ power).sum()
+    return n_iter, change

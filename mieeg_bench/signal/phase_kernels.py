@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mieeg_bench.core.electrodes import canonical_order
+from mieeg_bench.core.trials import MatrixFeatures
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.electrodes import canonical_order
 from mieeg_bench.signal.kplv import BANDS, RIDGE, SIGMA, Bands, check_kernel, checked_bands, kplv
 
 REFERENCE = "average"
@@ -15,7 +16,7 @@ _CHUNK_TRIALS = 64
 
 
 @dataclass(frozen=True)
-class PhaseKernels:
+class PhaseKernels(MatrixFeatures):
     """Matrix logarithms of kernel PLV, as float32 (trials, channels, bands, channels)."""
 
     bands: Bands = BANDS
@@ -52,11 +53,3 @@ class PhaseKernels:
             logarithms = (vectors * np.log(values)[..., None, :]) @ vectors.mT
             features[chunk] = self.reorder(logarithms.swapaxes(1, 2), back)
         return features
-
-    def reorder(self, features: np.ndarray, order: Sequence[int]) -> np.ndarray:
-        """Return the features that the trials `x[:, order]` would have given."""
-        return features.take(order, axis=1).take(order, axis=3)
-
-    def signal(self, features: np.ndarray) -> None:
-        """Return None: the kernels hold no plain trials, and must not be scaled."""
-        return None

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from mieeg_bench.core.electrodes import Electrode, canonical_order, parse_electrode
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.signal.electrodes import Electrode, canonical_order, parse_electrode
 
 # None for the rule in `region_of`, the name of a preset, or region name -> channel names.
 Regions = str | Mapping[str, Sequence[str]] | None

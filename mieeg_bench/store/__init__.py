@@ -11,16 +11,3 @@ from mieeg_bench.store.records import (
     SessionRecord,
 )
 from mieeg_bench.store.scores import METRICS
-
-__all__ = [
-    "METRICS",
-    "ControlRecord",
-    "DatasetRecord",
-    "Entry",
-    "FoldRecord",
-    "Manifest",
-    "PipelineRecord",
-    "Run",
-    "RunFolder",
-    "SessionRecord",
-]

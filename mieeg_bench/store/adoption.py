@@ -13,8 +13,8 @@ from pathlib import Path
 from statistics import median_low
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from mieeg_bench.files import atomic
-from mieeg_bench.ledger import LEDGER, Ledger, Say
+from mieeg_bench.core.files import atomic
+from mieeg_bench.core.ledger import LEDGER, Ledger, Say
 
 BACKUP = f"{LEDGER}-backup.zip"
 _MARK = '<meta name="generator" content="mieeg-bench">'

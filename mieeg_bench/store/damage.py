@@ -9,8 +9,8 @@ import pyarrow
 from pyarrow import parquet
 from safetensors import SafetensorError, safe_open
 
+from mieeg_bench.core.files import checksum
 from mieeg_bench.errors import InputError
-from mieeg_bench.files import checksum
 from mieeg_bench.store.records import FoldRecord
 
 CHECKSUMS = "checksums.json"

@@ -14,9 +14,9 @@ import yaml
 from filelock import FileLock, Timeout
 from pyarrow import parquet
 
+from mieeg_bench.core.files import PARTIAL, atomic, read_sealed, remove, write_csv, write_text
+from mieeg_bench.core.ledger import Ledger, Say, to_stderr
 from mieeg_bench.errors import InputError
-from mieeg_bench.files import PARTIAL, atomic, read_sealed, remove, write_csv, write_text
-from mieeg_bench.ledger import Ledger, Say, to_stderr
 from mieeg_bench.store.adoption import adopt_report
 from mieeg_bench.store.damage import TABLES, DamagedFile, damaged_file, write_checksums
 from mieeg_bench.store.records import ControlRecord, Entry, FoldRecord, Manifest
@@ -151,7 +151,7 @@ class RunFolder:
     def write_stamp(self, text: str) -> None:
         write_text(self._stamp, text)
 
-    def checkpoint_path(self, key: str, suffix: str = ".safetensors") -> Path:
+    def checkpoint_path(self, key: str, suffix: str = ".pt") -> Path:
         return self._store / "checkpoints" / f"{key}{suffix}"
 
     def fold_path(self, key: str) -> Path:
@@ -285,7 +285,7 @@ class Run:
             for dataset in self.manifest.datasets
             for tested in dataset.tested
         }
-        evaluation = self.manifest.study["evaluation"]["name"]
+        evaluation = self.manifest.study.evaluation.name
         names = ["dataset", "pipeline", "seed", "subject", "session"]
         rows: list[dict[str, Any]] = []
         # Only the scored columns are cut into sessions, since pandas charges for each.
@@ -315,7 +315,7 @@ class Run:
                     "n_sessions": dataset.n_sessions,
                     "evaluation": evaluation,
                     "split": dataset.split,
-                    "align": self.manifest.study["trials"].get("align") or "none",
+                    "align": self.manifest.study.trials.align or "none",
                 }
             )
         return pd.DataFrame(rows, columns=_RESULT_COLUMNS)
@@ -335,7 +335,10 @@ class Run:
 
     def write_files(self, folder: Path) -> None:
         manifest = self.manifest
-        for name, content in (("study.yml", manifest.study), ("versions.yml", manifest.versions)):
+        for name, content in (
+            ("study.yml", self.study.as_written()),
+            ("versions.yml", manifest.versions),
+        ):
             text = yaml.safe_dump(
                 content, sort_keys=False, allow_unicode=True, default_flow_style=None
             )
@@ -346,5 +349,5 @@ class Run:
         write_csv(folder / "dropped.csv", pd.DataFrame(dropped, columns=_DROPPED_COLUMNS))
         write_csv(folder / "results.csv", self.results)
         self.predictions.to_parquet(folder / "predictions.parquet", index=False)
-        if manifest.study.get("calibration"):
+        if manifest.study.calibration:
             self.calibrated.to_parquet(folder / "calibration.parquet", index=False)

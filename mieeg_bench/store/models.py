@@ -10,29 +10,28 @@ from typing import Any
 import numpy as np
 import skops.io
 import torch
-from braindecode.models.util import models_dict
 from safetensors import safe_open
 from safetensors.torch import save
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
 import mieeg_bench.pipelines  # noqa: F401  (imports the libraries whose estimators are known)
+from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.errors import InputError
-from mieeg_bench.models import RMFNet
 from mieeg_bench.signal.region_modes import RegionModes
-from mieeg_bench.signal.trials import TrialInfo
 from mieeg_bench.store.damage import MODELS, DamagedFile, damaged_file
 from mieeg_bench.store.records import UNSTATED_TRAINING
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Scaling
 from mieeg_bench.training.ensemble import TangentAndNetwork
-from mieeg_bench.training.networks import find_network
+from mieeg_bench.training.networks import NetworkSpec, registry
 
 _NETWORK, _STEPS = MODELS
 _UNSTATED_MAX_ITER = 500  # the default of the releases that did not store it
 _LIBRARIES = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.", "mieeg_bench.models.")
 # Their packages do not import these, so a fresh process would not know their estimators.
 _ON_DEMAND = {
+    "mieeg_bench.models.symmetric.classifier",
     *(f"mne.decoding.{name}" for name in ("base", "csp", "ssd", "transformer", "xdawn")),
     *(f"moabb.pipelines.{name}" for name in ("classification", "csp")),
 }
@@ -115,9 +114,9 @@ def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
         stored = json.loads(file.metadata()["classifier"])
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     network = stored["settings"]["network"]
-    _require_trust(path, [] if network in models_dict else [network], trusted)
+    _require_trust(path, [] if network in registry() else [network], trusted)
     settings = UNSTATED_TRAINING | stored["settings"]
-    if issubclass(find_network(network), RMFNet):
+    if getattr(NetworkSpec(network).kind, "features_type", None) is RegionModes:
         settings["model"] = {"max_iter": _UNSTATED_MAX_ITER} | (settings["model"] or {})
     info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])
     classifier = (TangentAndNetwork if "tangent" in tensors else NetworkClassifier)(**settings)

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_serializer
+
+from mieeg_bench.study import Study
 
 FORMAT = 1
 
@@ -73,12 +75,16 @@ class Manifest(BaseModel):
     """What the study last run in this folder consists of. `study` has every default filled in."""
 
     format: int = FORMAT
-    study: dict[str, Any]
+    study: Study
     versions: dict[str, str]
     datasets: list[DatasetRecord]
     pipelines: list[PipelineRecord]
     entries: list[Entry]
     refits: int = 0  # how often all fits were forced, which is part of their keys
+
+    @field_serializer("study")
+    def _as_stated(self, study: Study) -> dict[str, Any]:
+        return study.model_dump(mode="json", exclude_unset=True)
 
 
 class CandidateRecord(BaseModel):

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from pydantic import TypeAdapter
 
+from mieeg_bench.core.files import PARTIAL, remove, write_text
+from mieeg_bench.core.schema import STORED
 from mieeg_bench.errors import InputError
-from mieeg_bench.files import PARTIAL, remove, write_text
 from mieeg_bench.store.damage import DamagedFile
 from mieeg_bench.store.records import FORMAT, ControlRecord, Manifest
 
@@ -29,13 +31,17 @@ class StoredStudy:
         try:
             content = json.loads(self.manifest_path.read_bytes())
             if content["format"] <= FORMAT:
-                return Manifest.model_validate(content)
+                return Manifest.model_validate(content, context=STORED)
         except (ValueError, KeyError, TypeError):
             raise DamagedFile(self.manifest_path) from None
         raise InputError(
             f"{self.manifest_path} has format {content['format']}, and this release reads up to "
             f"{FORMAT}. Upgrade mieeg-bench."
         )
+
+    def as_written(self) -> dict[str, Any]:
+        """Return the study with the keys of the release that wrote it, in their order."""
+        return json.loads(self.manifest_path.read_bytes())["study"]
 
     def controls(self) -> list[ControlRecord]:
         try:
@@ -87,7 +93,7 @@ class Studies:
                 started = f"{name[:10]} {name[11:13]}:{name[13:15]} UTC"
                 pipelines = ", ".join(pipeline.name for pipeline in manifest.pipelines)
                 lines.append(
-                    f"{number}: {manifest.study['name']}, started {started}, {done} of "
+                    f"{number}: {manifest.study.name}, started {started}, {done} of "
                     f"{len(manifest.entries)} fits of {pipelines}{' (shown)' * (study == standing)}"
                 )
         return lines

@@ -3,17 +3,18 @@
 import inspect
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from moabb.datasets.base import BaseDataset
 
+from mieeg_bench.core.schema import as_listed, check_distinct
+from mieeg_bench.core.trials import channel_indices
 from mieeg_bench.datasets import Recordings, Simulated, find_dataset
 from mieeg_bench.datasets.catalogue import known_channels
-from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.paradigms import ImageryTrials
-from mieeg_bench.signal.trials import channel_indices
-from mieeg_bench.study.loading import blaming
-from mieeg_bench.study.schema import DatasetChoice, Study, TrialSettings, as_listed, check_distinct
+from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.preprocessing.preprocessor import Preprocessor
+from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.study.schema import DatasetChoice, Study
 
 _MAX_LEAD = 3.0  # seconds that a window may start before the cue
 
@@ -25,15 +26,27 @@ class Source:
     choice: DatasetChoice
     dataset: BaseDataset
     subjects: list[Any]
-    paradigm: ImageryTrials
+    preprocessor: Preprocessor
 
     @property
     def simulated(self) -> bool:
         return isinstance(self.dataset, Simulated)
 
     @property
+    def code(self) -> str:
+        return self.dataset.code
+
+    @property
+    def settings(self) -> TrialSettings:
+        return self.preprocessor.settings
+
+    @property
     def classes(self) -> list[str]:
-        return sorted(self.paradigm.used_events(self.dataset))
+        return sorted(self.preprocessor.used_events)
+
+    def file_of(self, subject: int | str, session: str, run: str) -> str:
+        is_own = isinstance(self.dataset, Recordings)
+        return str(self.dataset.files_of(subject)[session][run]) if is_own else ""
 
 
 def resolve_datasets(study: Study, folder: Path) -> list[Source]:
@@ -48,12 +61,14 @@ def resolve_datasets(study: Study, folder: Path) -> list[Source]:
             subjects = _subjects(dataset, choice.subjects)
             if isinstance(dataset, Recordings):
                 dataset.order_in_time(subjects, _timed(study))
-        sources.append(Source(choice, dataset, subjects, _paradigm(study.trials, choice, dataset)))
-        _check_channels(study.trials, sources[-1])
+        sources.append(
+            Source(choice, dataset, subjects, _preprocessor(study.trials, choice, dataset))
+        )
+        _check_channels(sources[-1])
         with blaming("evaluation"):
             _check_evaluation(study, sources[-1])
     with blaming("datasets"):
-        check_distinct([source.dataset.code for source in sources])
+        check_distinct([source.code for source in sources])
     return sources
 
 
@@ -70,7 +85,7 @@ def check_bad_channels(study: Study, sources: list[Source]) -> None:
             raise InputError(f"trials.bad_channels: there is no subject {key}. Correct it.")
         taken = [(source, subject) for source, subject in having if subject in source.subjects]
         if len(taken) > 1:
-            cures = " or ".join(f"{source.dataset.code}/{subject}" for source, subject in taken)
+            cures = " or ".join(f"{source.code}/{subject}" for source, subject in taken)
             raise InputError(
                 f"trials.bad_channels: several datasets have a subject {key}. Write {cures}."
             )
@@ -119,61 +134,46 @@ def _subjects(dataset: BaseDataset, wanted: list[int | str] | None) -> list[Any]
     return [subject for subject in present if wanted is None or as_listed(subject) in wanted]
 
 
-def _paradigm(trials: TrialSettings, choice: DatasetChoice, dataset: BaseDataset) -> ImageryTrials:
-    fmin, fmax = trials.band or (None, None)
-    paradigm = ImageryTrials(
-        trials.classes, fmin, fmax, trials.tmin, trials.tmax, trials.channels, trials.sfreq,
-        trials.filter, cleaning=_cleaning(trials, choice, dataset), align=trials.align,
-    )  # fmt: skip
+def _preprocessor(
+    trials: TrialSettings, choice: DatasetChoice, dataset: BaseDataset
+) -> Preprocessor:
+    bads = trials.bad_channels or {}
+    by_subject = {
+        as_listed(subject): [
+            name for key in _keys_of(subject, choice, dataset) for name in bads.get(key, ())
+        ]
+        for subject in dataset.subject_list
+    }
+    trials = trials.changed(bad_channels=by_subject | {"all": trials.bad_for_all})
     with blaming("trials.classes"):
-        paradigm.used_events(dataset)
-    tmin, tmax = paradigm.window(dataset)
+        preprocessor = Preprocessor.for_dataset(dataset, trials)
+    tmin, tmax = trials.tmin, cast(float, preprocessor.settings.tmax)
     duration = dataset.interval[1] - dataset.interval[0]
-    if tmax > duration + 1e-9 or tmin < -_MAX_LEAD or (tmax - tmin) * trials.sfreq < 2:
+    if tmax > duration + 1e-9 or tmin < -_MAX_LEAD or (tmax - tmin) * (trials.sfreq or 0) < 2:
         raise InputError(
             f"trials: the window from {tmin:g} to {tmax:g} s does not fit the trials of "
             f"{dataset.code}, which last {duration:g} s. Keep `tmin` and `tmax` within "
             f"-{_MAX_LEAD:g} and {duration:g}."
         )
-    return paradigm
+    return preprocessor
 
 
-def _check_channels(trials: TrialSettings, source: Source) -> None:
+def _check_channels(source: Source) -> None:
     """Check names now where a dataset's channels are known. Otherwise its first file does."""
     if (known := known_channels(source.dataset)) is None:
         return
-    by_subject: Any = source.paradigm.cleaning.bad_channels or {}
+    trials = source.settings
     named = {
         "channels": trials.channels or [],
-        "reference": [name for name in trials.reference or () if name != "average"],
-        "bad_channels": [name for names in by_subject.values() for name in names],
+        "reference": trials.reference_sites,
+        "bad_channels": [name for names in (trials.bad_channels or {}).values() for name in names],
     }
     for key, names in named.items():
-        channel_indices(names, known, f"trials.{key}: {source.dataset.code}")
-
-
-def _cleaning(trials: TrialSettings, choice: DatasetChoice, dataset: BaseDataset) -> dict[str, Any]:
-    bads = trials.bad_channels or {}
-    by_subject = {
-        subject: sorted(
-            {
-                name
-                for key in ("all", *_keys_of(subject, choice, dataset))
-                for name in bads.get(key, ())
-            }
-        )
-        for subject in dataset.subject_list
-    }
-    return {
-        "reference": "average" if trials.reference == ["average"] else trials.reference,
-        "notch": trials.notch,
-        "bad_channels": by_subject if bads else None,
-        "max_amplitude": trials.max_amplitude,
-    }
+        channel_indices(names, known, f"trials.{key}: {source.code}")
 
 
 def _check_evaluation(study: Study, source: Source) -> None:
-    evaluation, code, subjects = study.evaluation, source.dataset.code, source.subjects
+    evaluation, code, subjects = study.evaluation, source.code, source.subjects
     if evaluation.name == "CrossSession" and source.dataset.n_sessions < 2:
         raise InputError(
             f"CrossSession needs two sessions, and {code} has one. "

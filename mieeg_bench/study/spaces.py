@@ -7,21 +7,16 @@ range `{low, high, log}`. A range whose ends are both `int` holds whole numbers 
 import inspect
 import json
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from math import inf, isfinite, prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.study.loading import blaming
+from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.schema import PipelineChoice
-from mieeg_bench.training.networks import check_arguments, find_network
-from mieeg_bench.training.recipes import TRAINING_SETTINGS
 from mieeg_bench.training.settings import check_training
-
-if TYPE_CHECKING:
-    from mieeg_bench.study.pipelines import Recipe
 
 Values = list[Any] | dict[str, Any]
 Space = dict[str, Values]
@@ -45,22 +40,22 @@ DEFAULTS: list[tuple[str, str, Values]] = [
 _FORMS = "Give a list of choices, such as [0.1, 0.01], or a range, such as {low: 0.01, high: 0.1}."
 
 
-def resolve_space(recipe: "Recipe", choice: PipelineChoice) -> Space:
+def resolve_space(spec: PipelineSpec, choice: PipelineChoice) -> Space:
     """Return the entry's `space`, or else the defaults less what the entry fixes."""
     if find_spec("optuna") is None:
         raise InputError(
             "`search` needs Optuna. Install it with: pip install 'mieeg-bench[search]'"
         )
-    if recipe.param_grid:
+    if spec.param_grid:
         raise InputError(
-            f"{recipe.name} has a `param_grid`, which would add to the budget of `search`. "
+            f"{spec.name} has a `param_grid`, which would add to the budget of `search`. "
             "Move the grid from its file to this entry's `space`, or remove `search`."
         )
-    own = own_settings(recipe)
-    wanted = choice.space or _default_space(recipe, choice, own)
+    own = own_settings(spec)
+    wanted = choice.space or _default_space(spec, choice, own)
     if not wanted:
         raise InputError(
-            f"{recipe.name} has no setting to search, so it would not get the budget of `search`. "
+            f"{spec.name} has no setting to search, so it would not get the budget of `search`. "
             "Give it a `space`. One with a single choice, its own, runs it as it is."
         )
     space = {}
@@ -73,13 +68,13 @@ def resolve_space(recipe: "Recipe", choice: PipelineChoice) -> Space:
                 raise InputError(f"it has no effect, as {reason}. Leave it out.")
             space[key] = _checked(wanted[key], own[key])
             for value in extremes(space[key]):
-                _check_value(recipe, key, value)
+                _check_value(spec, key, value)
     return space
 
 
-def own_settings(recipe: "Recipe") -> dict[str, Any]:
+def own_settings(spec: PipelineSpec) -> dict[str, Any]:
     """Return every setting that a space can name with the pipeline's value, as JSON holds it."""
-    steps, network = recipe.build().steps, recipe.network
+    steps, network = spec.build().steps, spec.network
     settings = {
         f"{step}__{name}": value
         for step, estimator in (steps if network is None else steps[:-1])
@@ -88,18 +83,20 @@ def own_settings(recipe: "Recipe") -> dict[str, Any]:
         if name != "random_state"  # the study's seed
     }
     if network is not None:
-        arguments = inspect.signature(find_network(network["network"]).__init__).parameters
+        arguments = inspect.signature(network.kind.__init__).parameters
         model = {name: p.default for name, p in arguments.items() if p.default is not p.empty}
-        settings |= {f"model.{name}": value for name, value in (model | network["model"]).items()}
-        settings |= {f"training.{name}": network[name] for name in TRAINING_SETTINGS}
+        settings |= {
+            f"model.{name}": value for name, value in (model | dict(network.arguments)).items()
+        }
+        settings |= {f"training.{name}": value for name, value in asdict(spec.training).items()}
     return json.loads(
         json.dumps(settings, default=lambda v: getattr(v, "__name__", None) or str(v))
     )
 
 
-def with_settings(recipe: "Recipe", settings: dict[str, Any]) -> "Recipe":
-    """Return the recipe with these values and no search."""
-    steps, names = deepcopy(recipe.steps), list(recipe.build().named_steps)
+def with_settings(spec: PipelineSpec, settings: dict[str, Any]) -> PipelineSpec:
+    """Return the spec with these values and no search."""
+    steps, names = deepcopy(spec.steps), list(spec.build().named_steps)
     for key, value in deepcopy(settings).items():
         section, _, name = key.partition(".")
         if section == "training":
@@ -109,7 +106,7 @@ def with_settings(recipe: "Recipe", settings: dict[str, Any]) -> "Recipe":
         else:
             step, _, name = key.partition("__")
             steps[names.index(step)]["parameters"][name] = value
-    return replace(recipe, steps=steps, search=None, space={})
+    return replace(spec, steps=steps, search=None, space={})
 
 
 def extremes(values: Values) -> list[Any]:
@@ -117,14 +114,14 @@ def extremes(values: Values) -> list[Any]:
     return values if isinstance(values, list) else [values["low"], values["high"]]
 
 
-def count_candidates(recipe: "Recipe") -> int:
+def count_candidates(spec: PipelineSpec) -> int:
     """Return the budget, or the number of different candidates if there are fewer."""
-    assert recipe.search is not None
-    own = own_settings(recipe)
-    listed = {key: _listed(values) for key, values in recipe.space.items()}
+    assert spec.search is not None
+    own = own_settings(spec)
+    listed = {key: _listed(values) for key, values in spec.space.items()}
     size = prod(inf if values is None else len(values) for values in listed.values())
     own_is_extra = any(own[key] not in (values or ()) for key, values in listed.items())
-    return int(min(recipe.search.candidates, size + own_is_extra))
+    return int(min(spec.search.candidates, size + own_is_extra))
 
 
 def _listed(values: Values) -> list[Any] | None:
@@ -135,8 +132,8 @@ def _listed(values: Values) -> list[Any] | None:
     return list(range(low, high + 1)) if isinstance(low, int) and high - low < 10_000 else None
 
 
-def _default_space(recipe: "Recipe", choice: PipelineChoice, own: dict[str, Any]) -> Space:
-    network = find_network(recipe.network["network"]).__name__ if recipe.network else ""
+def _default_space(spec: PipelineSpec, choice: PipelineChoice, own: dict[str, Any]) -> Space:
+    network = spec.network.kind.__name__ if spec.network else ""
     fixed = {f"model.{name}" for name in choice.model}
     fixed |= {f"training.{name}" for name in choice.training}
     return {
@@ -204,10 +201,10 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and isfinite(value)
 
 
-def _check_value(recipe: "Recipe", key: str, value: Any) -> None:
+def _check_value(spec: PipelineSpec, key: str, value: Any) -> None:
     """Check what can be checked without trials."""
     section, _, name = key.partition(".")
     if section == "training":
         check_training({name: value})
-    elif section == "model" and recipe.network is not None:
-        check_arguments(find_network(recipe.network["network"]), {name: value})
+    elif section == "model" and spec.network is not None:
+        replace(spec.network, arguments={name: value}).check()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from mieeg_bench.files import PARTIAL, remove
+from mieeg_bench.core.files import PARTIAL, remove
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

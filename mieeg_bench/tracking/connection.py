@@ -3,13 +3,17 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from sqlalchemy import URL
 
-from mieeg_bench.files import atomic
+from mieeg_bench.core.cache import cache_folder
+from mieeg_bench.core.digests import digest
+from mieeg_bench.core.files import atomic, read_sealed, write_sealed
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -62,5 +66,26 @@ def connect_local(folder: Path) -> "MlflowClient":
     if not database.exists():
         # MLflow cannot open a database whose creation was interrupted.
         with atomic(database) as partial:
-            connect(sqlite_uri(partial)).search_experiments()
+            partial.write_bytes(_empty_database())
     return connect(sqlite_uri(database))
+
+
+def warm_up() -> None:
+    """Do in advance what makes the first logging slow. Any fault will show again then."""
+    with suppress(Exception), mlflow_settings():
+        _empty_database()
+
+
+def _empty_database() -> bytes:
+    """MLflow takes seconds to go through all its migrations, so their result is cached."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    cached = cache_folder() / f"{digest(version('mlflow'))}.db"
+    if content := read_sealed(cached):
+        return content
+    with TemporaryDirectory() as scratch:
+        SqlAlchemyStore(sqlite_uri(new := Path(scratch, DATABASE)), SERVED_ARTIFACTS)
+        content = new.read_bytes()
+    with suppress(OSError):  # `ui` needs no cache
+        write_sealed(cached, content)
+    return content

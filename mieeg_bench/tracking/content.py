@@ -21,6 +21,8 @@ from mieeg_bench.tracking.artifacts import report_files
 
 _MAX_KEY, _MAX_VALUE = 250, 6000  # MLflow's limits
 _DATASET_FACTS = {"subjects", "classes", "channels", "sfreq", "n_times", "n_trials", "simulated"}
+VIEW_KEY = "mieeg-bench"
+VIEW_TAG = f"mlflow.sharedViewState.{VIEW_KEY}"
 
 
 @dataclass
@@ -58,7 +60,7 @@ def tracked_runs(run: Run) -> tuple[list[TrackedRun], str]:
             if planned := entries[dataset.code, pipeline.name]:
                 tracked = _pipeline_run(run, dataset, pipeline, planned, flaws.get(pipeline.name))
                 tracked.tags |= {"metric": metric, "chance": f"{chance.mean():.4g}"}
-                is_reference = pipeline.name == run.manifest.study["reference"]
+                is_reference = pipeline.name == run.manifest.study.reference
                 tracked.files = report if is_reference else page
                 runs.append(tracked)
     return runs, metric
@@ -123,7 +125,7 @@ def _pipeline_run(
     signs = signs_of([run.records[entry.key] for entry in finished], len(dataset.classes))
     state["undertrained"] = ", ".join(signs)
     # MLflow's comparison lists the parameters above the scores, and the tags below them.
-    evaluation = run.manifest.study["evaluation"]["name"]
+    evaluation = run.manifest.study.evaluation.name
     params = _texts({"dataset": dataset.code, "evaluation": evaluation, "pipeline": pipeline.name})
     settings = _settings(run, dataset, pipeline)
     versions = {_key(f"version.{name}"): value for name, value in run.manifest.versions.items()}
@@ -205,7 +207,7 @@ def _over_subjects(subjects: pd.DataFrame) -> dict[str, list[float]]:
 
 
 def _settings(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dict[str, str]:
-    study = run.manifest.study
+    study = run.study.as_written()  # so that an upgrade changes no run's identity
     used = dataset.model_dump(include={"classes", "channels", "sfreq"})
     settings = {
         "base": pipeline.base or pipeline.name,
@@ -262,3 +264,19 @@ def _failed_controls(run: Run, dataset: DatasetRecord) -> list[ControlRecord]:
 def _tags(level: str, run: Run, dataset: DatasetRecord) -> dict[str, str]:
     failed = " ".join(sorted(control.control for control in _failed_controls(run, dataset)))
     return {"level": level, "simulated": str(dataset.simulated).lower(), "failed_controls": failed}
+
+
+def view(metric: str) -> str:
+    metrics = dict.fromkeys((metric, f"{metric}_sd", "kappa", "n_subjects"))
+    return json.dumps(
+        {
+            "searchFilter": "tags.level = 'pipeline'",
+            "orderByKey": f"metrics.`{metric}`",
+            "orderByAsc": False,
+            "selectedColumns": [
+                *(f"metrics.`{name}`" for name in metrics),
+                *("tags.`chance`", "tags.`caution`"),
+            ],
+            "runsHiddenMode": "SHOW_ALL",  # else the charts stop at ten pipelines
+        }
+    )

@@ -9,8 +9,8 @@ from uuid import uuid4
 
 import pandas as pd
 
+from mieeg_bench.core.files import write_text
 from mieeg_bench.errors import InputError
-from mieeg_bench.files import write_text
 from mieeg_bench.store import Run
 from mieeg_bench.tracking.artifacts import attach
 from mieeg_bench.tracking.connection import (
@@ -20,8 +20,14 @@ from mieeg_bench.tracking.connection import (
     connect_local,
     mlflow_settings,
 )
-from mieeg_bench.tracking.content import TrackedRun, digest, moabb_runs, tracked_runs
-from mieeg_bench.tracking.view import VIEW_TAG, view
+from mieeg_bench.tracking.content import (
+    VIEW_TAG,
+    TrackedRun,
+    digest,
+    moabb_runs,
+    tracked_runs,
+    view,
+)
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -42,7 +48,7 @@ def log_run(run: Run) -> None:
     """
     with mlflow_settings():
         if uri := os.environ.get("MLFLOW_TRACKING_URI"):
-            name, owner = run.manifest.study["name"], _folder_identity(run.folder.path)
+            name, owner = str(run.manifest.study.name), _folder_identity(run.folder.path)
             _sync(connect(uri), name, *tracked_runs(run), owner)
         else:
             log_locally(run)
@@ -50,7 +56,7 @@ def log_run(run: Run) -> None:
 
 def log_locally(run: Run) -> None:
     folder = run.folder.path
-    name = run.manifest.study["name"]
+    name = str(run.manifest.study.name)
     _sync(connect_local(folder), name, *tracked_runs(run), "local", folder / ARTIFACTS)
 
 

@@ -20,8 +20,8 @@ from mieeg_bench.tracking.connection import (
     mlflow_settings,
     sqlite_uri,
 )
+from mieeg_bench.tracking.content import VIEW_KEY, VIEW_TAG
 from mieeg_bench.tracking.sync import log_locally
-from mieeg_bench.tracking.view import VIEW_KEY, VIEW_TAG
 
 _HOST = "127.0.0.1"
 
@@ -29,7 +29,7 @@ _HOST = "127.0.0.1"
 def serve(folder: Path, port: int | None = None, browser: bool = True) -> None:
     """Show a run folder in MLflow on loopback until Ctrl-C or SIGTERM. The default port is free."""
     store = RunFolder(folder)
-    study = store.manifest().study["name"]
+    study = store.manifest().study.name
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt), _listen(port) as listener, mlflow_settings():

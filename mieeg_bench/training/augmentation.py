@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from braindecode.augmentation import SegmentationReconstruction
 from torch import Tensor
 
+from mieeg_bench.core.trials import Features
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.signal.features import Features
 from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.training.mirror import mirror_channels, mirror_classes
 
@@ -91,6 +90,8 @@ def _donors(groups: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
     braindecode cuts and joins the trials' numbers, one sample a segment. Given the signals, it
     would leave zeros where their length is no multiple of the segments, and know nothing of modes.
     """
+    from braindecode.augmentation import SegmentationReconstruction
+
     numbers = torch.arange(len(groups))[:, None, None].repeat(1, 1, N_SEGMENTS)
     transform = SegmentationReconstruction(1.0, N_SEGMENTS, rng)
     shuffled, their_groups = transform(numbers, torch.from_numpy(groups))

@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mieeg_bench.models.rmfnet import RMFNet
-from mieeg_bench.signal.mapped import MappedTrials
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.signal.region_modes import RegionModes
-from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.training.augmentation import Augmentation, Draw
 from mieeg_bench.training.batches import Batches
 from mieeg_bench.training.jitter import Jitter
@@ -18,17 +17,11 @@ from mieeg_bench.training.jitter import Jitter
 PROBABILITY = 0.5
 
 
-def augmented(
-    batches: Batches,
-    augmentation: Augmentation,
-    network: nn.Module,
-    plain: Trials | MappedTrials | None = None,
-    jitter: Jitter | None = None,
-) -> Batches:
-    """Return the same rows, augmented. `plain` is wanted where `needs_plain_trials` says so."""
+def augmented(batches: Batches, *arguments: Any) -> Batches:
+    """Return the same rows, augmented. The arguments are those of `_Signals`."""
     features = cast(TrialInfo, batches.trials.info).features
     kind = _Modes if isinstance(features, RegionModes) else _Matrices if features else _Signals
-    return kind(batches, augmentation, network, plain, jitter)
+    return kind(batches, *arguments)
 
 
 class _Signals(Batches):
@@ -39,7 +32,7 @@ class _Signals(Batches):
         batches: Batches,
         augmentation: Augmentation,
         network: nn.Module,
-        plain: Trials | MappedTrials | None,
+        plain: Trials | TrialSet | None,  # where `needs_plain_trials` says so
         jitter: Jitter | None,
     ) -> None:
         super().__init__(batches.trials, batches.y, batches.rows, batches.scaling)
@@ -82,7 +75,7 @@ class _Signals(Batches):
 class _Modes(_Signals):
     """RMF-Net's trials beside their gains. A joined trial has no gains, so it brings its modes."""
 
-    network: RMFNet
+    network: Any
 
     def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:
         signal = super()._mirrored(x[:, :, 0], rows)

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mieeg_bench.signal.mapped import MappedTrials
-from mieeg_bench.signal.trials import Trials
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trials import Trials
 from mieeg_bench.training.recipes import n_batches
 
 _CHUNK = 64
 _MOST_HELD_BYTES = 2**28  # in a worker's own memory; past this, workers share the mapped files
 
 
-def plain_signal(trials: Trials | MappedTrials, values: np.ndarray) -> np.ndarray | None:
+def plain_signal(trials: Trials | TrialSet, values: np.ndarray) -> np.ndarray | None:
     """Return the view of `values`, laid out as `trials` are, that holds the signal."""
     assert trials.info is not None
     features = trials.info.features
@@ -35,7 +35,7 @@ class Scaling:
         return cls(np.zeros((n_channels, 1), np.float32), np.ones((n_channels, 1), np.float32))
 
     @classmethod
-    def fit(cls, trials: Trials | MappedTrials, rows: np.ndarray) -> "Scaling":
+    def fit(cls, trials: Trials | TrialSet, rows: np.ndarray) -> "Scaling":
         means, variances = [], []
         for start in range(0, len(rows), _CHUNK):
             values = trials.gather(rows[start : start + _CHUNK])
@@ -54,7 +54,7 @@ class Batches(torch.utils.data.Dataset):
     """Some rows of the trials, with their class indices."""
 
     def __init__(
-        self, trials: Trials | MappedTrials, y: np.ndarray, rows: np.ndarray, scaling: Scaling
+        self, trials: Trials | TrialSet, y: np.ndarray, rows: np.ndarray, scaling: Scaling
     ) -> None:
         self.trials, self.y, self.rows, self.scaling = trials, y, rows, scaling
         self._held: tuple[Tensor, Tensor] | None = None

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import asdict, replace
-from functools import cache
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import mne
@@ -13,20 +12,20 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import recall_score
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 from torch import nn
 
+from mieeg_bench.core.electrodes import canonical_order
+from mieeg_bench.core.resources import thread_pools
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trials import TrialInfo, Trials, pick_channels, with_features
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.electrodes import canonical_order
-from mieeg_bench.signal.mapped import MappedTrials
-from mieeg_bench.signal.trials import TrialInfo, Trials, pick_channels, with_features
 from mieeg_bench.training.augmentation import Augmentation, check_augment, needs_plain_trials
 from mieeg_bench.training.augmented_batches import augmented
 from mieeg_bench.training.batches import Batches, EvenLoader, Scaling
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.jitter import jitter_for
 from mieeg_bench.training.learning_rate import find_rate, second_rate
-from mieeg_bench.training.networks import build_network, choose_device, find_network
+from mieeg_bench.training.networks import NetworkSpec
 from mieeg_bench.training.parts import class_weights
 from mieeg_bench.training.recipes import (
     AUTO,
@@ -37,13 +36,13 @@ from mieeg_bench.training.recipes import (
     resolve_training,
 )
 from mieeg_bench.training.settings import check_together, check_training
-from mieeg_bench.training.trainer import Trainer
 from mieeg_bench.training.validation import Split, split_validation
 
-Input: TypeAlias = np.ndarray | mne.BaseEpochs | MappedTrials
+Input: TypeAlias = np.ndarray | mne.BaseEpochs | TrialSet
 _MOST_SCORED = 256
 
 
+@dataclass(repr=False, eq=False)
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
     """Train a braindecode network on trials from a paradigm, `Epochs` or an array.
 
@@ -64,62 +63,39 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     random_state : seeds the weights, the batches, dropout, augmentation and the validation cut.
     """
 
-    def __init__(
-        self,
-        network: str | type[nn.Module] = "EEGNet",
-        model: Mapping[str, Any] | None = None,
-        *,
-        recipe: str = "common",
-        paper: Mapping[str, Any] | None = None,
-        solver: Part = AUTO,
-        lr: float | str = AUTO,
-        betas: Sequence[float] | str = AUTO,
-        weight_decay: float | dict[str, float] | str | None = AUTO,
-        schedule: Part = AUTO,
-        loss: Part = AUTO,
-        label_smoothing: float | str = AUTO,
-        class_weights: Sequence[float] | str | None = AUTO,
-        weight_averaging: float | str = AUTO,
-        time_shift: float | str = AUTO,
-        sign_flip: bool | str = AUTO,
-        batch_size: int | str = AUTO,
-        max_epochs: int | str = AUTO,
-        patience: int | str | None = AUTO,
-        min_epochs: int | str = AUTO,
-        validation: float | str = AUTO,
-        standardize: bool | str = AUTO,
-        augment: Sequence[str] = (),
-        class_names: Sequence[str] | None = None,
-        threads: int = 1,
-        device: str = "auto",
-        random_state: int = 2024,
-    ) -> None:
-        self.network = network
-        self.model = model
-        self.recipe = recipe
-        self.paper = paper
-        self.solver = solver
-        self.lr = lr
-        self.betas = betas
-        self.weight_decay = weight_decay
-        self.schedule = schedule
-        self.loss = loss
-        self.label_smoothing = label_smoothing
-        self.class_weights = class_weights
-        self.weight_averaging = weight_averaging
-        self.time_shift = time_shift
-        self.sign_flip = sign_flip
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.min_epochs = min_epochs
-        self.validation = validation
-        self.standardize = standardize
-        self.augment = augment
-        self.class_names = class_names
-        self.threads = threads
-        self.device = device
-        self.random_state = random_state
+    is_alone = True  # whether the network is all that sees the trials
+
+    network: str | type[nn.Module] = "EEGNet"
+    model: Mapping[str, Any] | None = None
+    _: KW_ONLY
+    recipe: str = "common"
+    paper: Mapping[str, Any] | None = None
+    solver: Part = AUTO
+    lr: float | str = AUTO
+    betas: Sequence[float] | str = AUTO
+    weight_decay: float | dict[str, float] | str | None = AUTO
+    schedule: Part = AUTO
+    loss: Part = AUTO
+    label_smoothing: float | str = AUTO
+    class_weights: Sequence[float] | str | None = AUTO
+    weight_averaging: float | str = AUTO
+    time_shift: float | str = AUTO
+    sign_flip: bool | str = AUTO
+    batch_size: int | str = AUTO
+    max_epochs: int | str = AUTO
+    patience: int | str | None = AUTO
+    min_epochs: int | str = AUTO
+    validation: float | str = AUTO
+    standardize: bool | str = AUTO
+    augment: Sequence[str] = ()
+    class_names: Sequence[str] | None = None
+    threads: int = 1
+    device: str = "auto"
+    random_state: int = 2024
+
+    @property
+    def spec(self) -> NetworkSpec:
+        return NetworkSpec(self.network, self.model or {})
 
     @property
     def settings(self) -> Training:
@@ -148,7 +124,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 f"Got {len(trials)} trials and {indices.size} labels of {len(classes)} classes. "
                 "Training needs one label a trial, and at least two classes."
             )
-        if not info.sfreq and hasattr(find_network(self.network), "features_type"):
+        if not info.sfreq and self.spec.reads_features:
             raise InputError(
                 f"{self.network} needs channel names, and got a bare array. Pass a paradigm's "
                 "trials or `Epochs`, and put no step before it that drops the names."
@@ -201,9 +177,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
     def assemble(self, info: TrialInfo, classes: np.ndarray) -> Self:
         """Build the untrained network for such trials, to be trained or given stored weights."""
-        self.module_ = build_network(self.network, self.model or {}, info, len(classes))
-        features = self.module_.features if hasattr(self.module_, "features_type") else None
-        self.info_ = replace(info, features=features)  # type: ignore[arg-type]
+        from mieeg_bench.training.trainer import Trainer  # and with it braindecode
+
+        self.module_ = self.spec.build(info, len(classes))
+        self.info_ = replace(info, features=self.spec.features_of(self.module_))
         self.classes_ = classes
         self.scaling_ = Scaling.identity(len(info.ch_names))
         self.trainer_ = Trainer(
@@ -211,7 +188,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             batch_size=self.settings.batch_size,
             iterator_valid=EvenLoader,
             callbacks="disable",
-            device=choose_device(self.device, self.network),
+            device=self.spec.device(self.device),
             verbose=0,
         ).initialize()
         return self
@@ -240,9 +217,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         weights = state.pop("weights", None)
-        super().__setstate__(
-            type(self)(recipe="paper").get_params() | state
-        )  # older ones lack some
+        defaults = type(self)(recipe="paper").get_params()  # for those that older pickles lack
+        super().__setstate__(defaults | state)
         if weights is not None:
             self.assemble(self.info_, self.classes_).module_.load_state_dict(weights)
             self.scaling_ = state["scaling_"]
@@ -259,7 +235,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             )
         return [names[int(index)] for index in classes]
 
-    def _plain_to_join(self, trials: Trials | MappedTrials) -> Trials | MappedTrials | None:
+    def _plain_to_join(self, trials: Trials | TrialSet) -> Trials | TrialSet | None:
         """Return the plain trials in the network's channel order, if augmentation needs them."""
         if not needs_plain_trials(self.augment, self.info_.features):
             return None
@@ -269,13 +245,13 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 "`segments` cuts signals, but the paradigm gives matrices. Use `ImageryTrials`: "
                 f"{self.network} then computes its own."
             )
-        if isinstance(trials, MappedTrials):
+        if isinstance(trials, TrialSet):
             if trials.info.ch_names == self.info_.ch_names:
                 return trials
             trials = trials.load(np.float32)
         return pick_channels(trials, self.info_.ch_names)
 
-    def _conform(self, trials: Trials | MappedTrials) -> Trials | MappedTrials:
+    def _conform(self, trials: Trials | TrialSet) -> Trials | TrialSet:
         """Bring trials into the channel order and the form that the network was built for."""
         given, wanted = trials.info, self.info_
         assert given is not None
@@ -293,7 +269,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"The network takes {len(wanted.ch_names)} channels, not {len(given.ch_names)}."
             )
-        if isinstance(trials, MappedTrials):
+        if isinstance(trials, TrialSet):
             if given == wanted:
                 return trials
             trials = trials.load(np.float32)
@@ -302,11 +278,11 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     @contextmanager
     def _reproducibly(self) -> Iterator[None]:
         """Fix the seed and the threads, and give the caller's back afterwards."""
-        device = torch.device(choose_device(self.device, self.network))
+        device = torch.device(self.spec.device(self.device))
         gpus = [] if device.type == "cpu" else [device.index or 0]
         threads = torch.get_num_threads()
         with (
-            _thread_pools().limit(limits=self.threads),
+            thread_pools().limit(limits=self.threads),
             torch.random.fork_rng(gpus, device_type=device.type),
             torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
         ):
@@ -318,15 +294,9 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 torch.set_num_threads(threads)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    """Finding the pools takes longer than decoding a trial."""
-    return ThreadpoolController()
-
-
-def as_trials(X: Input) -> tuple[Trials | MappedTrials, TrialInfo]:
+def as_trials(X: Input) -> tuple[Trials | TrialSet, TrialInfo]:
     """Describe any input. A bare array gets numbered channels and a rate of 0."""
-    if isinstance(X, MappedTrials):  # checked when they were loaded
+    if isinstance(X, TrialSet):  # checked when they were loaded
         return X, X.info
     if isinstance(X, mne.BaseEpochs):
         names = [X.ch_names[index] for index in mne.pick_types(X.info, eeg=True)]

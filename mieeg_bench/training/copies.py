@@ -1,6 +1,7 @@
 """Augmentation for pipelines that see their training trials only once."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 
-from mieeg_bench.signal.trials import Trials
+from mieeg_bench.core.trials import Trials
 from mieeg_bench.training.augmentation import Augmentation
 from mieeg_bench.training.classifier import NetworkClassifier
 from mieeg_bench.training.validation import Split, split_validation
@@ -16,6 +17,7 @@ from mieeg_bench.training.validation import Split, split_validation
 _TIME_AXIS = 2  # of plain trials and of a filter bank's
 
 
+@dataclass(repr=False, eq=False)
 class WithCopies(ClassifierMixin, BaseEstimator):
     """Fit `pipeline`, in place, to the trials and an augmented copy of each.
 
@@ -23,13 +25,10 @@ class WithCopies(ClassifierMixin, BaseEstimator):
     trial's position in `class_names`.
     """
 
-    def __init__(
-        self, pipeline: Pipeline, augment: Sequence[str], class_names: Sequence[str], seed: int
-    ) -> None:
-        self.pipeline = pipeline
-        self.augment = augment
-        self.class_names = class_names
-        self.seed = seed
+    pipeline: Pipeline
+    augment: Sequence[str]
+    class_names: Sequence[str]
+    seed: int
 
     def fit(self, X: Trials, y: np.ndarray, **params: Any) -> Self:
         assert X.info is not None

@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from mieeg_bench.models.symmetric import SymmetricTangentClassifier
-from mieeg_bench.signal.mapped import MappedTrials
-from mieeg_bench.signal.trials import Trials
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trials import Trials
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.classifier import Input, NetworkClassifier, as_trials
 from mieeg_bench.training.validation import Split
@@ -20,6 +19,8 @@ class TangentAndNetwork(NetworkClassifier):
     Both train on the same trials. The arguments are the network's.
     """
 
+    is_alone = False
+
     def fit(
         self,
         X: Input,
@@ -27,6 +28,8 @@ class TangentAndNetwork(NetworkClassifier):
         checkpoint: Checkpoint | None = None,
         split: Split | None = None,
     ) -> Self:
+        from mieeg_bench.models.symmetric import SymmetricTangentClassifier
+
         self.tangent_ = SymmetricTangentClassifier().fit(_in_memory(X), y)
         return super().fit(X, y, checkpoint, split)
 
@@ -37,4 +40,4 @@ class TangentAndNetwork(NetworkClassifier):
 
 def _in_memory(X: Input) -> Trials:
     trials, _ = as_trials(X)
-    return trials.load() if isinstance(trials, MappedTrials) else trials
+    return trials.load() if isinstance(trials, TrialSet) else trials

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 from sklearn.base import clone
@@ -12,7 +11,6 @@ from torch import nn
 from mieeg_bench.errors import InputError
 from mieeg_bench.training.batches import Batches
 from mieeg_bench.training.classifier import Input, NetworkClassifier, as_trials
-from mieeg_bench.training.ensemble import TangentAndNetwork
 
 # Fixed in advance, since a few trials leave none over to choose them with.
 LR_SHARE = 0.25
@@ -29,6 +27,7 @@ def fine_tune(fitted: NetworkClassifier, X: Input, y: np.ndarray, epochs: int) -
             f"The network has no output for class {min(unknown)}. Train it on every class."
         )
     tuned, first = clone(fitted), fitted.training_
+    vars(tuned).update(vars(fitted))  # what is fitted beside the network stays as it is
     tuned.training_ = replace(
         first,
         lr=LR_SHARE * first.lr,
@@ -41,8 +40,6 @@ def fine_tune(fitted: NetworkClassifier, X: Input, y: np.ndarray, epochs: int) -
         tuned.assemble(fitted.info_, fitted.classes_)
         tuned.module_.load_state_dict(fitted.module_.state_dict())
         tuned.scaling_ = fitted.scaling_
-        if isinstance(tuned, TangentAndNetwork):  # whose linear half stays as it is
-            tuned.tangent_ = cast(TangentAndNetwork, fitted).tangent_
         trials, indices = tuned._conform(as_trials(X)[0]), np.searchsorted(fitted.classes_, y)
         rows = np.arange(len(trials))
         training = Batches(trials, indices, rows, tuned.scaling_).hold_on(tuned.trainer_.device)

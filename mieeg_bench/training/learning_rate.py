@@ -1,6 +1,7 @@
 """The one rule by which every network finds its learning rate, on its training trials."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -8,7 +9,9 @@ from torch import nn
 
 from mieeg_bench.training.batches import Batches
 from mieeg_bench.training.recipes import AUTO, Training, n_batches
-from mieeg_bench.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    from mieeg_bench.training.trainer import Trainer
 
 RATES = (1e-3, 3e-3, 1e-2)
 _MOST_STEPS, _FEWEST_STEPS = 40, 6
@@ -33,7 +36,7 @@ def rates_for(network: nn.Module) -> list[float]:
 
 
 def find_rate(
-    trainer: Trainer, train: Batches, training: Training, weights: np.ndarray | None, seed: int
+    trainer: "Trainer", train: Batches, training: Training, weights: np.ndarray | None, seed: int
 ) -> float:
     """Return the highest rate that does about as well as any, in a few steps from the same start.
 

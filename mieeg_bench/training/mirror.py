@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from braindecode.augmentation import ChannelsSymmetry
 
+from mieeg_bench.core.electrodes import electrodes_of
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.electrodes import Electrode, parse_electrode
 
 _OPPOSITE = {
     "left": "right", "Left": "Right", "LEFT": "RIGHT",
@@ -22,15 +21,9 @@ _OR_DROP = "or remove `mirror`"
 
 def mirror_channels(ch_names: Sequence[str]) -> np.ndarray:
     """Return the position of each channel's mirror image."""
-    names: dict[Electrode, str] = {}
-    for name in ch_names:
-        if (site := parse_electrode(name)) is None:
-            raise InputError(
-                f'`mirror` cannot place channel "{name}". Give the trials 10-20, 10-10 or 10-05 '
-                f"channel names such as C3, leave the channel out, {_OR_DROP}."
-            )
-        if names.setdefault(site, name) != name:
-            raise InputError(f'"{names[site]}" and "{name}" are the same position. Leave one out.')
+    from braindecode.augmentation import ChannelsSymmetry
+
+    names = electrodes_of(ch_names, "`mirror`", f", {_OR_DROP}")
     if alone := [site for site in names if site.mirror not in names]:
         raise InputError(
             f"`mirror` needs {', '.join(site.mirror.name for site in alone)} opposite "

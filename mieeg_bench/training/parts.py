@@ -10,8 +10,8 @@ import torch
 from torch import nn, optim
 from torch.optim import lr_scheduler
 
+from mieeg_bench.core.imports import import_object
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.training.networks import import_object
 from mieeg_bench.training.recipes import Training
 
 WARM_UP = 0.1  # of the steps

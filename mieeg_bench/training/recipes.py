@@ -50,6 +50,9 @@ _PLAIN = Training(
 def resolve_training(given: Mapping[str, Any]) -> Training:
     """Fill in the classifier's arguments from their recipe. What they state always wins."""
     stated = {name: given[name] for name in TRAINING_SETTINGS if given.get(name, AUTO) != AUTO}
+    for name, value in stated.items():
+        if isinstance(value, Mapping) and list(value) == ["name"]:  # which is the name alone
+            stated[name] = value["name"]
     if stated.get("recipe") == "paper":
         return Training(**asdict(_PLAIN) | dict(given.get("paper") or {}) | stated)
     if stated.get("patience"):  # which has nothing to watch without validation

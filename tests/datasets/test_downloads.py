@@ -1,11 +1,13 @@
 """Real transfers: every request is turned to a server of the test's own on loopback."""
 
 import errno
+import io
 import os
 import shutil
 import socket
 import ssl
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from ipaddress import ip_address
@@ -268,3 +270,30 @@ def test_an_empty_recording_is_named(server, folder):
     (file := Path(fetch(dataset := BNCI2014_001())[0])).write_bytes(b"")
     with pytest.raises(MissingData, match=file.name), fetching(dataset, 1):
         dataset.get_data([1])
+
+
+def test_a_forbidden_download_is_stopped_before_its_socket_and_for_its_thread_alone(server, folder):
+    originals = open, io.open, os.mkdir, requests.Session.send, requests.Response.iter_content
+    with (
+        pytest.raises(MissingData, match="asks for http://127.0.0.1/b"),
+        fetching(Simulated(), 1, False),
+    ):
+        assert originals == (
+            open,
+            io.open,
+            os.mkdir,
+            requests.Session.send,
+            requests.Response.iter_content,
+        )
+        with ThreadPoolExecutor() as other:
+            other.submit((folder / "theirs").mkdir).result()
+            assert other.submit(requests.get, "http://127.0.0.1/a").result().content == server.body
+        requests.get("http://127.0.0.1/b")
+    assert len(server.agents) == 1 and (folder / "theirs").is_dir()
+
+
+def test_another_threads_requests_are_its_own_during_a_download(server, folder):
+    server.body = PAGE
+    with fetching(Simulated(), 1), ThreadPoolExecutor() as other:
+        assert other.submit(requests.get, "http://127.0.0.1/page").result().content == PAGE
+    assert server.agents[0].startswith("python-requests")

@@ -1,6 +1,7 @@
 """The transport is a mock throughout, and conftest.py fails any test that opens a socket."""
 
 import io
+import sys
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -41,7 +42,12 @@ def folder(tmp_path):
 @pytest.fixture
 def transport(monkeypatch):
     send = Mock(side_effect=requests.ConnectionError("no network"))
-    monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", send)
+
+    def look_up_and_send(_, request, **options):
+        sys.audit("socket.getaddrinfo", "host", 443, 0, 0, 0)  # as the real one does first
+        return send(request, **options)
+
+    monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", look_up_and_send)
     return send
 
 
@@ -80,7 +86,7 @@ def test_missing_files_are_named_with_their_place(folder, transport, name, downl
 
 
 @pytest.mark.parametrize("name", [name for name in WANTED if name != "Zhou2016"])
-def test_a_dry_run_does_not_even_make_a_folder(folder, name):
+def test_a_dry_run_does_not_even_make_a_folder(folder, transport, name):
     dataset, before = find_dataset(name)(), folder.stat().st_mtime_ns
     assert "etch" in message_of(dataset, download=False)
     assert folder.stat().st_mtime_ns == before

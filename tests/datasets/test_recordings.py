@@ -392,7 +392,7 @@ def test_a_bids_folder_gives_one_task_and_its_sidecars(tmp_path):
     assert_clean(load(root, ".", events, task="mi"))
     files = Recordings(root, events, task="mi").data_path(1)
     assert {file.name.removeprefix("sub-01_ses-pre_task-mi_") for file in files} == {
-        "eeg.edf", "eeg.json", "events.tsv", "events.json", "channels.tsv", "task-mi_eeg.json",
+        "eeg.edf", "eeg.json", "events.tsv", "events.json", "channels.tsv",
     }  # fmt: skip
     table.write_text(table.read_text("utf-8").replace("onset", "Onset"), "utf-8")
     with pytest.raises(InputError, match="sidecars of .*onset.*task-mi_events.tsv"):

@@ -24,12 +24,12 @@ from tests.lab_files import (
     collect,
     lab_study,
     noise,
-    plan_lab,
+    split_lab,
     trials_in,
     trigger,
     write_edf,
 )
-from tests.studies import fit_only, plan_of
+from tests.studies import benchmark_of, fit_only
 
 pytestmark = pytest.mark.filterwarnings("ignore::mieeg_bench.datasets.notes.DataWarning")
 
@@ -44,7 +44,7 @@ def clean(tmp_path_factory):
 
 
 def assert_clean(folder, clean, **keys):
-    trials, labels, table = collect(folder, **keys).joined()
+    trials, labels, table = collect(folder, **keys).joined
     assert list(trials.info.ch_names) == NAMES
     assert (list(labels), list(table["onset"])) == (LABELS, list(CUES))
     np.testing.assert_allclose(np.asarray(trials), clean, atol=0.01)
@@ -104,19 +104,19 @@ def test_a_headsets_counters_and_qualities_are_left_out(tmp_path, clean):
 
 def test_a_muscle_lead_is_left_out_by_name_with_the_way_to_keep_it(tmp_path):
     write_edf(tmp_path / "1.edf", noise(), extra=[other("FDI_L")])
-    plan = plan_lab(tmp_path)
-    assert sorted(plan.info.ch_names) == sorted(NAMES)
-    (remark,) = plan.remarks()
+    benchmark = split_lab(tmp_path)
+    assert sorted(benchmark.trials.info.ch_names) == sorted(NAMES)
+    (remark,) = benchmark.cautions()
     assert "FDI_L" in remark and "`include`" in remark
     with pytest.warns(DataWarning, match="FDI_L"):
         collect(tmp_path)
     with pytest.raises(InputError, match="FDI_L .* was left out.*`include`"):
-        plan_lab(tmp_path, trials={"channels": ["C3", "FDI_L"]})
+        split_lab(tmp_path, trials={"channels": ["C3", "FDI_L"]})
     write_edf(tmp_path / "2.edf", noise(2))
-    assert plan_lab(tmp_path).remarks() == [f"In 1.edf of subject 1: {remark}"]
+    assert split_lab(tmp_path).cautions() == [f"In 1.edf of subject 1: {remark}"]
     (tmp_path / "2.edf").unlink()
-    kept = plan_lab(tmp_path, parameters={"include": ["FDI_L"]})
-    assert "FDI_L" in kept.info.ch_names and kept.remarks() == []
+    kept = split_lab(tmp_path, parameters={"include": ["FDI_L"]})
+    assert "FDI_L" in kept.trials.info.ch_names and kept.cautions() == []
 
 
 @pytest.mark.parametrize(("unit", "scale"), [("nV", 1e3), ("mV", 1e-3), ("V", 1e-6), ("UV", 1)])
@@ -149,17 +149,17 @@ def test_one_subjects_wrong_unit_is_refused_with_the_way_to_state_it(tmp_path, s
         write_edf(tmp_path / f"{subject}.edf", noise(subject))
     write_edf(tmp_path / "2.edf", noise(2) * scale, unit=unit)
     with pytest.raises(InputError, match=r'2\.edf.*unit.*`unit: \{"2.edf": uV\}`'):
-        plan_lab(tmp_path)
+        split_lab(tmp_path)
     for key in ("2.edf", 2):
-        plan = plan_lab(tmp_path, parameters={"unit": {key: 1 / scale}})
-        assert np.load(plan.subjects[2].path(None)).std() == pytest.approx(7.2, abs=0.1)
-        assert plan.remarks() == []
+        benchmark = split_lab(tmp_path, parameters={"unit": {key: 1 / scale}})
+        assert np.load(benchmark.trials.files[1]).std() == pytest.approx(7.2, abs=0.1)
+        assert benchmark.cautions() == []
 
 
 def test_an_odd_amplitude_in_a_stated_unit_is_named(tmp_path):
     for subject, scale in enumerate([1, 24, 1], start=1):
         write_edf(tmp_path / f"{subject}.edf", noise(subject) * scale)
-    (remark,) = plan_lab(tmp_path, parameters={"unit": {2: "uV"}}).remarks()
+    (remark,) = split_lab(tmp_path, parameters={"unit": {2: "uV"}}).cautions()
     assert "2.edf" in remark and "far from the typical" in remark
 
 
@@ -240,7 +240,7 @@ def test_files_from_real_amplifiers_open(real_data):
 def test_a_muscle_lead_is_left_out_however_the_electrodes_are_spelt(tmp_path, spelling):
     names = [spelling.format(name) for name in NAMES]
     write_edf(tmp_path / "1.edf", noise(), names=names, extra=[other("FDI_L")])
-    assert list(collect(tmp_path).joined()[0].info.ch_names) == names
+    assert list(collect(tmp_path).joined[0].info.ch_names) == names
 
 
 def test_markers_in_another_case_or_encoding_and_a_run_without_any_event_are_named(tmp_path):
@@ -249,9 +249,12 @@ def test_markers_in_another_case_or_encoding_and_a_run_without_any_event_are_nam
     write_edf(path := tmp_path / "1_1.edf", noise(), [*markers, (1, "F##e"), (2, "cue/HAND")])
     path.write_bytes(path.read_bytes().replace(b"F##e", "Füße".encode("latin1")))
     write_edf(tmp_path / "1_2.edf", noise(1), [(3, "T1")])
-    plan = plan_lab(tmp_path, "{subject}_{run}.edf", {"events": events})
-    assert [(row["onset"], row["label"]) for row in plan.dropped] == [(1, "left"), (2, "right")]
-    assert "In 1_2.edf of subject 1: No marker is one of the events" in plan.warnings[-1]
+    benchmark = split_lab(tmp_path, "{subject}_{run}.edf", {"events": events})
+    assert [(row["onset"], row["label"]) for row in benchmark.trials.notes["dropped"]] == [
+        (1, "left"),
+        (2, "right"),
+    ]
+    assert "In 1_2.edf of subject 1: No marker is one of the events" in benchmark.warnings[-1]
 
 
 def test_a_suffix_in_capitals_changes_nothing(tmp_path):
@@ -288,7 +291,7 @@ def test_a_channel_or_a_part_of_a_file_in_another_scale_is_named(tmp_path, part,
     values = noise()
     values[part] *= scale
     write_edf(tmp_path / "1.edf", values)
-    (remark,) = plan_lab(tmp_path).remarks()
+    (remark,) = split_lab(tmp_path).cautions()
     assert words in remark
 
 
@@ -299,7 +302,10 @@ def test_bad_channels_of_a_subject_whom_two_datasets_have_need_the_dataset(tmp_p
 
     def keys(bad_channels):
         study = lab_study(datasets=datasets, trials={"bad_channels": bad_channels})
-        return [own.subjects[3].key for own in plan_of(tmp_path, **study).datasets.values()]
+        return [
+            own.table.query("subject == 3")["content"].iloc[0]
+            for own in benchmark_of(tmp_path, **study).datasets.values()
+        ]
 
     with pytest.raises(InputError, match=r"A-\w+/3 or B"):
         keys({3: ["C3"]})
@@ -349,7 +355,7 @@ def test_any_such_file_gives_the_clean_trials_or_names_the_cause(
     elif header not in (unit, ""):
         cause = "its unit must be wrong"
     else:
-        trials, labels, _ = collect(folder).joined()
+        trials, labels, _ = collect(folder).joined
         write_edf(folder / "1.edf", rhythms(250), cues, sfreq=250)
         found = np.asarray(trials)[:, [trials.info.ch_names.index(name) for name in NAMES]]
         assert (len(trials.info.ch_names), list(labels)) == (8, LABELS[:9])

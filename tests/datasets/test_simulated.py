@@ -138,10 +138,10 @@ def test_the_code_says_simulated_and_differs_with_every_argument():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"n_subjects": 0}, "n_subjects is 0"),
+        ({"n_subjects": 0}, "n_subjects must be a whole number from 1"),
         ({"n_trials": 2.5}, "whole number"),
-        ({"seed": -1}, "at least 0"),
-        ({"sfreq": 40}, "at least 64 Hz"),
+        ({"seed": -1}, "from 0"),
+        ({"sfreq": 40}, "from 64"),
         ({"classes": ["feet"]}, "2 or more"),
         ({"classes": ["feet", "left hand"]}, 'Did you mean "left_hand"'),
         ({"channels": "C3"}, "Give a list"),

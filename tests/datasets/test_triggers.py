@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.datasets.recordings.triggers import code_onsets
 from mieeg_bench.errors import InputError
-from tests.lab_files import SECONDS, SFREQ, collect, noise, plan_lab, trigger, write_edf
+from tests.lab_files import SECONDS, SFREQ, collect, noise, split_lab, trigger, write_edf
 
 pytestmark = pytest.mark.filterwarnings("ignore::mieeg_bench.datasets.notes.DataWarning")
 
@@ -53,9 +53,11 @@ def test_a_feedback_signal_with_a_triggers_name_is_left_out_unless_included(tmp_
     wave = 2.4 * np.sin(np.arange(SECONDS * SFREQ) / SFREQ)
     extra = [edfio.EdfSignal(wave, SFREQ, label="Classifier out", physical_dimension="uV")]
     write_edf(tmp_path / "1.edf", noise(), [], extra=[*extra, trigger("Marker")])
-    plan = plan_lab(tmp_path)
-    assert len(plan.table) == 24 and "not electrodes: Classifier out" in plan.remarks()[0]
-    assert len(collect(tmp_path, include=["Classifier out"]).joined()[0].info.ch_names) == 9
+    benchmark = split_lab(tmp_path)
+    assert (
+        len(benchmark.table) == 24 and "not electrodes: Classifier out" in benchmark.cautions()[0]
+    )
+    assert len(collect(tmp_path, include=["Classifier out"]).joined[0].info.ch_names) == 9
 
 
 def test_one_note_does_not_take_the_place_of_a_triggers_cues(tmp_path):

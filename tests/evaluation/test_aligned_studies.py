@@ -4,20 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mieeg_bench.core.trials import pick_channels
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms import ImageryTrials, PhaseLocking
+from mieeg_bench.preprocessing.alignment import align
 from mieeg_bench.report import write_report
 from mieeg_bench.report.tables import NAMES
-from mieeg_bench.signal.alignment import align
-from mieeg_bench.signal.trials import pick_channels
 from tests.studies import (
     NETWORKS,
     SMALL,
     assert_same_predictions,
+    benchmark_of,
     edit_recordings,
     fit_only,
-    plan_of,
     swap_labels_of_subject_3,
 )
 
@@ -81,8 +81,8 @@ def test_a_study_and_a_paradigm_align_each_session_before_the_features(tmp_path)
     np.testing.assert_allclose(paradigm.get_data(dataset, [1, 2])[0], kernels, atol=1e-5)
 
     datasets = [{"name": "Simulated", "parameters": SMALL | {"n_runs": 2}}]
-    plan = plan_of(tmp_path, datasets=datasets, **study("causal-euclidean", ["CSP"]))
-    cached = plan.datasets[dataset.code].side(np.arange(len(table)), None).mapped().load()
+    benchmark = benchmark_of(tmp_path, datasets=datasets, **study("causal-euclidean", ["CSP"]))
+    cached = benchmark.datasets[dataset.code].trials.take(np.arange(len(table))).load()
     np.testing.assert_allclose(pick_channels(cached, plain.info.ch_names), expected, atol=1e-8)
 
 

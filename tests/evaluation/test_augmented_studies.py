@@ -7,16 +7,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.fitting import fit_pipeline
+from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.loading.features import compute_features, missing_features
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training.trainer import Trainer
 from mieeg_bench.training.validation import split_validation
 from tests.studies import (
     assert_same_predictions,
+    benchmark_of,
     edit_recordings,
+    features_of,
     fit_only,
-    plan_of,
     swap_labels_of_subject_3,
 )
 
@@ -52,16 +54,17 @@ class Spy(ClassifierMixin, TransformerMixin, BaseEstimator):
 
 def fit_file(folder, text):
     (folder / "own.yml").write_text(f"name: Own\n{text}")
-    plan = plan_of(folder, pipelines=["own.yml"], **STUDY)
-    for trials, features in plan.features_needed(plan.entries):
-        trials.prepare(features)
-    task = plan.task(plan.entries[0], None)
-    pipeline = fit_pipeline(task.recipe, task.train, task.classes, 5, "cpu")
+    benchmark = benchmark_of(folder, pipelines=["own.yml"], **STUDY)
+    (dataset,), (features,) = benchmark.datasets.values(), features_of(benchmark).values()
+    for arguments in missing_features(dataset.trials, features):
+        compute_features(*arguments)
+    task = benchmark.task(benchmark.entries[0], None)
+    pipeline = fit_pipeline(task.spec, task.train, 5, "cpu")
     assert type(pipeline) is Pipeline
     return (
         pipeline,
-        task.train.mapped().load(),
-        np.searchsorted(task.classes, task.train.table.label),
+        task.train.load(),
+        task.train.y,
     )
 
 
@@ -101,9 +104,9 @@ def test_augmentation_reaches_every_pipeline(run, tmp_path):
 
 
 def test_stored_augmented_models_give_the_stored_predictions(run, folder):
-    plan = plan_of(folder, pipelines=PIPELINES, **STUDY)
+    benchmark = benchmark_of(folder, pipelines=PIPELINES, **STUDY)
     for entry in run.finished:
-        trials = plan.task(entry, run.folder).plain_test.mapped().load()
+        trials = benchmark.task(entry, run.folder).plain_test.load()
         probabilities = load_model(run.folder.fold_path(entry.key)).predict_proba(trials)
         stored = run.predictions.query("pipeline == @entry.pipeline")
         np.testing.assert_allclose(probabilities[:, 0], stored["p_left_hand"], atol=1e-9)
@@ -143,19 +146,19 @@ def test_a_network_behind_a_step_validates_on_trials_that_gave_no_copy(tmp_path,
 
 def test_matrices_are_computed_in_advance_unless_trials_are_cut(tmp_path):
     pipelines = ["MFMSRNet", {"name": "mirrored", "base": "MFMSRNet", "augment": "mirror"}]
-    (dataset,) = plan_of(tmp_path, pipelines=pipelines, **STUDY).datasets.values()
-    assert dataset.features == {"MFMSRNet": None, "mirrored": PhaseKernels()}
+    features = features_of(benchmark_of(tmp_path, pipelines=pipelines, **STUDY))
+    assert features == {"MFMSRNet": None, "mirrored": PhaseKernels()}
 
 
 def test_a_study_that_cannot_be_mirrored_is_refused_when_planned(tmp_path):
     with pytest.raises(InputError, match="augment on .* needs CP4 opposite CP3"):
-        plan_of(tmp_path, augment="mirror", trials={"channels": ["C3", "C4", "CP3"]})
+        benchmark_of(tmp_path, augment="mirror", trials={"channels": ["C3", "C4", "CP3"]})
 
 
 def test_the_pages_pipeline_file_augments_unless_the_study_says_otherwise(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "augmentation.md").read_text(encoding="utf-8")
     (tmp_path / "own.yml").write_text(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[-1])
     for augment, expected in ((None, tuple(BOTH)), ("none", ())):
-        plan = plan_of(tmp_path, pipelines=["own.yml"], **STUDY | {"augment": augment})
-        (recipe,) = plan.recipes.values()
+        benchmark = benchmark_of(tmp_path, pipelines=["own.yml"], **STUDY | {"augment": augment})
+        (recipe,) = benchmark.pipelines.values()
         assert (recipe.augment, recipe.build()[0].augment) == (expected, ())

@@ -8,17 +8,18 @@ import pytest
 import yaml
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.calibration import calibrate, check_calibration
-from mieeg_bench.evaluation.fitting import fit_pipeline
-from mieeg_bench.evaluation.leaks import SharedSignal
+from mieeg_bench.evaluation.calibration import calibrate
+from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.splits.calibration import check_calibration
+from mieeg_bench.splits.leaks import SharedSignal
 from mieeg_bench.store import RunFolder
 from mieeg_bench.study.schema import Calibration
 from tests.studies import (
     SMALL,
     assert_same_predictions,
+    benchmark_of,
     edit_recordings,
     fit_only,
-    plan_of,
 )
 
 STUDY = {
@@ -41,18 +42,16 @@ class Fold:
     """One pipeline's fitted model, to be calibrated on changed test trials."""
 
     def __init__(self, folder, **keys):
-        plan = plan_of(folder, **STUDY | {"calibration": CALIBRATION} | keys)
-        self.task = task = plan.task(plan.entries[0], RunFolder(folder / "run"))
-        self.pipeline = fit_pipeline(task.recipe, task.train, task.classes, task.seed, "cpu")
+        benchmark = benchmark_of(folder, **STUDY | {"calibration": CALIBRATION} | keys)
+        self.task = task = benchmark.task(benchmark.entries[0], RunFolder(folder / "run"))
+        self.pipeline = fit_pipeline(task.spec, task.train, task.seed, "cpu")
         self.test, self.usual = task.test, self.calibrated(task.test)
 
     def calibrated(self, test, **changes):
         task = self.task
         settings = Calibration(**task.calibration.model_dump() | changes)
         sides = task.train, test
-        rows = calibrate(
-            settings, task.recipe, self.pipeline, *sides, task.classes, task.seed, "cpu"
-        )
+        rows = calibrate(settings, task.spec, self.pipeline, *sides, task.seed, "cpu")
         return rows.set_index(["n", "subject", "trial"]).sort_index()["p_left_hand"]
 
     def swapped(self, trials):
@@ -83,12 +82,12 @@ def test_swapping_the_label_of_the_first_trial_changes_every_n_but_0(fold):
 
 
 def test_the_trials_between_n_and_the_largest_n_affect_nothing_at_n(fold, tmp_path):
-    files = {subject: tmp_path / f"{subject}.npy" for subject in fold.test.files}
-    for subject, file in files.items():
-        values = np.load(fold.test.files[subject])
+    files = {old: tmp_path / old.name for old in fold.test.arrays}
+    for old, file in files.items():
+        values = np.load(old)
         values[4:14] *= 3
         np.save(file, values)
-    other = fold.calibrated(replace(fold.swapped(range(4, 14)), files=files))
+    other = fold.calibrated(replace(fold.swapped(range(4, 14)), arrays=tuple(files.values())))
     assert list((other != fold.usual).groupby("n").any()) == [False, False, False, True]
 
 
@@ -115,10 +114,10 @@ def test_every_n_is_tested_on_the_later_trials_and_0_gives_the_ordinary_predicti
 
 def test_a_refit_is_a_fit_on_the_training_side_and_the_first_trials(tmp_path):
     fold = Fold(tmp_path, pipelines=["TangentSpace"])
-    train, own = fold.task.train, np.load(fold.test.files[4]).astype(float)
-    x = np.concatenate([train.mapped().load(), own[:4]])
+    train, own = fold.task.train, fold.test.load()[fold.test.subjects == 4]
+    x = np.concatenate([train.load(), own[:4]])
     y = [*train.table["label"], *fold.test.table.query("subject == 4")["label"][:4]]
-    expected = fold.task.recipe.build().fit(x, y).predict_proba(own[14:])[:, 0]
+    expected = fold.task.spec.build().fit(x, y).predict_proba(own[14:])[:, 0]
     np.testing.assert_allclose(fold.usual.loc[4, 4], expected, atol=1e-6)
 
 
@@ -146,7 +145,7 @@ def test_a_network_learns_a_subject_whose_classes_are_reversed(tmp_path):
 )
 def test_counts_that_leave_nothing_to_test_or_to_learn_are_refused(tmp_path, trials, words):
     with pytest.raises(InputError, match=words):
-        plan_of(tmp_path, calibration={"trials": trials}, **STUDY)
+        benchmark_of(tmp_path, calibration={"trials": trials}, **STUDY)
 
 
 def test_a_class_that_a_network_never_saw_is_refused_among_the_first_trials(tmp_path, monkeypatch):
@@ -158,9 +157,9 @@ def test_a_class_that_a_network_never_saw_is_refused_among_the_first_trials(tmp_
     parameters = SMALL | {"n_subjects": 4, "sfreq": 100, "classes": [*OTHER, "feet"]}
     keys = STUDY | {"datasets": [{"name": "Simulated", "parameters": parameters}]}
     with pytest.raises(InputError, match='calibration on .*subject 4 has "feet".*trials.classes'):
-        plan_of(tmp_path, calibration={"trials": 23}, **keys)
-    plan_of(tmp_path, calibration={"trials": 12}, **keys)
-    plan_of(tmp_path, calibration={"trials": 23}, **keys | {"pipelines": ["TangentSpace"]})
+        benchmark_of(tmp_path, calibration={"trials": 23}, **keys)
+    benchmark_of(tmp_path, calibration={"trials": 12}, **keys)
+    benchmark_of(tmp_path, calibration={"trials": 23}, **keys | {"pipelines": ["TangentSpace"]})
 
 
 def test_with_every_option_on_the_tested_labels_change_no_prediction(tmp_path, monkeypatch):

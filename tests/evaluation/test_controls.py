@@ -7,14 +7,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mieeg_bench import run_study
+from mieeg_bench.controls import features
+from mieeg_bench.controls.decoding import hits_under
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.datasets.physionet import PHYSIONET_CHANNELS
 from mieeg_bench.datasets.simulated import CHANNELS_2A
-from mieeg_bench.evaluation.controls import features, run_controls
-from mieeg_bench.evaluation.controls.decoding import hits_under
-from tests.evaluation.test_leaks import record
+from tests import studies
 from tests.lab_files import CODES, CUES, SFREQ, lab_study, noise, write_edf
-from tests.studies import plan_of, write_study
+from tests.splits.test_leaks import record
+from tests.studies import benchmark_of, write_study
 
 SMALL = {"n_subjects": 2, "n_sessions": 1, "n_runs": 2, "n_trials": 10, "sfreq": 100}
 SMALL |= {"channels": ["Fz", "F7", "F8", "C3", "C4"]}
@@ -29,7 +30,7 @@ def study(evaluation="CrossSubject", band=(0.5, 40), **parameters):
 
 
 def tripped(folder, *arguments, **keys):
-    controls = run_controls(plan_of(folder, **study(*arguments, **keys)), None)
+    controls = studies.controls_of(benchmark_of(folder, **study(*arguments, **keys)))
     return [control.control for control in controls if control.beats_chance]
 
 
@@ -88,7 +89,7 @@ def test_the_window_ends_at_the_marker_when_a_users_trials_start_later(tmp_path)
             "interval": interval,
         }
         datasets = [{"name": "Recordings", "parameters": parameters}]
-        (dataset,) = plan_of(
+        (dataset,) = benchmark_of(
             tmp_path, datasets=datasets, evaluation="WithinSession"
         ).datasets.values()
         return features.before_cue(dataset).values
@@ -102,14 +103,14 @@ def test_the_window_ends_at_the_marker_when_a_users_trials_start_later(tmp_path)
 def before_cue_in(folder, raw, classes=None):
     raw.save(folder / "1_raw.fif", verbose="error")
     parameters = {"files": "{subject}_raw.fif", "events": {name: name for name in "abc"}}
-    plan = plan_of(
+    benchmark = benchmark_of(
         folder,
         datasets=[{"name": "Recordings", "parameters": parameters}],
         evaluation={"name": "WithinSession", "split": "shuffled"},
         trials={"classes": classes, "sfreq": 100},
     )
-    (dataset,) = plan.datasets.values()
-    return dataset.table, features.before_cue(dataset), run_controls(plan, None)[1]
+    (dataset,) = benchmark.datasets.values()
+    return dataset.table, features.before_cue(dataset), studies.controls_of(benchmark)[1]
 
 
 def cued(seconds, cues, labels, seed=0):
@@ -184,7 +185,7 @@ def test_a_posterior_response_is_found_in_the_half_second_after_the_cue(
     for cue, code in zip(CUES, CODES, strict=True):
         values[1 + code, round((cue + burst) * SFREQ) :][: SFREQ // 3] *= 3
     write_edf(tmp_path / "1.edf", values, names=["C3", "C4", "O1", "O2"])
-    *_, control = run_controls(plan_of(tmp_path, **lab_study(**keys)), None)
+    *_, control = studies.controls_of(benchmark_of(tmp_path, **lab_study(**keys)))
     assert (control.control, control.p and control.beats_chance) == ("cue_response", fires)
     assert control.p is None or control.p_corrected == min(1, 4 * control.p)
 
@@ -196,7 +197,7 @@ def test_clean_data_rarely_trips_a_control(tmp_path):
 def test_nothing_after_the_cue_reaches_the_window_before_it(tmp_path, monkeypatch):
     def seen():
         keys = study() | {"trials": {"band": [0.5, 40], "sfreq": 250, "notch": 45}}
-        (dataset,) = plan_of(tmp_path, **keys).datasets.values()
+        (dataset,) = benchmark_of(tmp_path, **keys).datasets.values()
         return features.before_cue(dataset).values
 
     clean, original = seen(), Simulated._record
@@ -213,5 +214,5 @@ def test_nothing_after_the_cue_reaches_the_window_before_it(tmp_path, monkeypatc
 
 
 def test_a_control_that_cannot_run_says_why(tmp_path):
-    eyes, *_ = run_controls(plan_of(tmp_path, **study(channels=["C3", "C4"])), None)
+    eyes, *_ = studies.controls_of(benchmark_of(tmp_path, **study(channels=["C3", "C4"])))
     assert (eyes.p, eyes.sees) == (None, "the trials have no frontal channel")

@@ -9,7 +9,7 @@ import pytest
 
 from mieeg_bench.datasets.recordings.order import sort_in_time
 from mieeg_bench.errors import InputError
-from tests.lab_files import SFREQ, as_raw, collect, noise, plan_lab, write_edf
+from tests.lab_files import SFREQ, as_raw, collect, noise, split_lab, write_edf
 
 RUNS = "{subject}_{run}.*"
 CHRONOLOGICAL = {"evaluation": {"name": "WithinSession", "split": "chronological"}}
@@ -42,7 +42,7 @@ def test_a_processed_copy_is_refused_with_both_files(tmp_path, process):
     write_edf(tmp_path / "1_raw.edf", noise())
     PROCESSING[process](as_raw(noise())).save(tmp_path / "1_tidy.fif")
     with pytest.raises(InputError, match=r"1_raw.edf.*1_tidy.fif.*same signal"):
-        plan_lab(tmp_path, RUNS)
+        split_lab(tmp_path, RUNS)
 
 
 @pytest.mark.parametrize("process", PROCESSING)
@@ -51,17 +51,17 @@ def test_a_real_recordings_copy_is_found_under_another_subject(tmp_path, real_da
         raw = mne.io.read_raw(next(real_data.rglob(f"S002R{run}.edf")), preload=True)
         raw.pick(range(21)).save(tmp_path / f"{subject}_1.fif")
     keys = {"parameters": {"events": {"T1": "a", "T2": "b"}}, "evaluation": "CrossSubject"}
-    assert len(plan_lab(tmp_path, RUNS, **keys).folds) == 2
+    assert len(split_lab(tmp_path, RUNS, **keys).folds) == 2
     PROCESSING[process](raw).save(tmp_path / "3_1.fif")
     with pytest.raises(InputError, match=r"2_1.fif.*3_1.fif.*same signal"):
-        plan_lab(tmp_path, RUNS, **keys)
+        split_lab(tmp_path, RUNS, **keys)
 
 
 def test_an_artefact_that_every_trial_has_is_no_copy(tmp_path):
     for run in (1, 2):
         steady = np.tile(noise(9)[:, : 6 * SFREQ], 25)
         write_edf(tmp_path / f"1_{run}.edf", noise(run) + 3 * steady)
-    assert len(plan_lab(tmp_path, RUNS).table) == 48
+    assert len(split_lab(tmp_path, RUNS).table) == 48
 
 
 @pytest.fixture
@@ -86,23 +86,23 @@ def pre_and_post(tmp_path):
 def test_words_need_a_list_or_dates_where_order_matters(tmp_path, pre_and_post, keys):
     pre_and_post(15, 15)
     with pytest.raises(InputError, match="1_post.edf, 1_pre.edf.*`runs`"):
-        plan_lab(tmp_path, RUNS, **keys)
-    listed = plan_lab(tmp_path, RUNS, {"runs": ["pre", "post"]}, **keys)
+        split_lab(tmp_path, RUNS, **keys)
+    listed = split_lab(tmp_path, RUNS, {"runs": ["pre", "post"]}, **keys)
     pre_and_post(15, 16)
-    dated = plan_lab(tmp_path, RUNS, **keys)
+    dated = split_lab(tmp_path, RUNS, **keys)
     assert list(listed.table["run"].unique()) == ["0pre", "1post"]
-    assert dated.fold_keys == listed.fold_keys
+    assert dated.fold_keys() == listed.fold_keys()
 
 
 def test_the_order_of_sessions_matters_to_calibration_alone(tmp_path, pre_and_post):
     pre_and_post()
-    assert len(plan_lab(tmp_path, RUNS).table) == 96
-    assert len(plan_lab(tmp_path, "{subject}_{session}.edf", **CHRONOLOGICAL).table) == 96
+    assert len(split_lab(tmp_path, RUNS).table) == 96
+    assert len(split_lab(tmp_path, "{subject}_{session}.edf", **CHRONOLOGICAL).table) == 96
     keys = {"evaluation": "CrossSubject", "calibration": {"trials": [4]}}
     with pytest.raises(InputError, match="`sessions`"):
-        plan_lab(tmp_path, "{subject}_{session}.edf", **keys)
+        split_lab(tmp_path, "{subject}_{session}.edf", **keys)
     with pytest.raises(InputError, match=r"`runs`, with \{run\} in `files`"):
-        plan_lab(tmp_path, "{subject}_*.edf", **CHRONOLOGICAL)
+        split_lab(tmp_path, "{subject}_*.edf", **CHRONOLOGICAL)
     with pytest.raises(InputError, match="time order"):
         collect(tmp_path, RUNS, trials={"align": "causal-euclidean"})
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from mieeg_bench.store.models import load_model
-from mieeg_bench.study.shipped import shipped
+from mieeg_bench.study.files import shipped
 from tests.studies import (
     CHANNELS,
     SMALL,
     assert_same_predictions,
+    benchmark_of,
     edit_recordings,
     fit_only,
-    plan_of,
     swap_labels_of_subject_3,
 )
 
@@ -64,13 +64,13 @@ def test_swapping_the_test_labels_changes_no_prediction(run, tmp_path, monkeypat
 
 def test_the_order_of_the_channels_changes_no_fit(run, tmp_path):
     reordered = STUDY | {"trials": {"tmax": 2.5, "channels": CHANNELS[::-1]}}
-    assert plan_of(tmp_path, **reordered).entries == run.manifest.entries
+    assert benchmark_of(tmp_path, **reordered).entries == run.manifest.entries
 
 
 def test_stored_models_give_the_stored_predictions(run, folder):
-    plan = plan_of(folder, **STUDY)
+    benchmark = benchmark_of(folder, **STUDY)
     for entry in run.finished:
-        trials = plan.task(entry, run.folder).test.mapped().load()
+        trials = benchmark.task(entry, run.folder).test.load()
         probabilities = load_model(run.folder.fold_path(entry.key)).predict_proba(trials)
         stored = run.predictions.query("pipeline == @entry.pipeline")
         np.testing.assert_allclose(probabilities[:, 0], stored["p_left_hand"], atol=1e-9)

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
+from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation import search
-from mieeg_bench.evaluation.candidates import draw_candidate
-from mieeg_bench.evaluation.fitting import fit_pipeline, one_quiet_thread
-from mieeg_bench.evaluation.preview import describe_plan
+from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.evaluation.search import draw_candidate
+from mieeg_bench.jobs.dry_run import dry_run_text
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.store import RunFolder
@@ -23,9 +24,9 @@ from tests.fake_runs import fake_run
 from tests.studies import (
     SMALL,
     assert_same_predictions,
+    benchmark_of,
     edit_recordings,
     fit_only,
-    plan_of,
     swap_labels_of_subject_3,
 )
 
@@ -40,15 +41,13 @@ RELEASED_IDENTITIES = ["890d9797528170d3aa79381829c7cfee", "3898f267942180f2ee9a
 
 
 def task_of(folder, **keys):
-    plan = plan_of(folder, **STUDY | keys)
-    return plan.task(plan.entries[0], RunFolder(folder))
+    benchmark = benchmark_of(folder, **STUDY | keys)
+    return benchmark.task(benchmark.entries[0], RunFolder(folder))
 
 
 def choose(task, journal=None):
     with one_quiet_thread():
-        return search.choose_settings(
-            task.recipe, task.train, task.classes, task.seed, "cpu", journal
-        )
+        return search.choose_settings(task.spec, task.train, task.seed, "cpu", journal)
 
 
 def timeless(candidates):
@@ -88,7 +87,7 @@ def test_swapping_the_test_labels_changes_no_candidate_or_prediction(run, tmp_pa
 def test_all_pipelines_and_seeds_share_inner_folds_without_the_test_subject(tmp_path, monkeypatch):
     keys = STUDY | {"pipelines": ["TangentSpace", "CSP"], "seeds": [1, 2]}
     fits = watch_fits(monkeypatch)
-    preview = describe_plan(plan_of(tmp_path, **keys), RunFolder(tmp_path / "run"))
+    preview = dry_run_text(benchmark_of(tmp_path, **keys), RunFolder(tmp_path / "run"))
     fit_only(tmp_path, **keys)
     assert [set(train.table["subject"]) for train, _ in fits] in ([{1}, {2}] * 12, [{2}, {1}] * 12)
     assert "2 by subjects" in preview
@@ -97,10 +96,10 @@ def test_all_pipelines_and_seeds_share_inner_folds_without_the_test_subject(tmp_
 
 def test_a_score_is_that_of_scikit_learns_cross_validation(tmp_path):
     task = task_of(tmp_path)
-    table, trials = task.train.table, np.asarray(task.train.mapped().load())
+    table, trials = task.train.table, np.asarray(task.train.load())
     for candidate in choose(task)[1]:
         predicted = cross_val_predict(
-            task.recipe.build().set_params(**candidate.settings), trials, table["label"].tolist(),
+            task.spec.build().set_params(**candidate.settings), trials, table["label"].tolist(),
             groups=table["subject"], cv=LeaveOneGroupOut(),
         )  # fmt: skip
         assert candidate.score == (predicted == table["label"]).mean()
@@ -170,10 +169,10 @@ def test_a_candidates_features_are_computed_once_with_its_settings(
     assert next(c.settings for c in candidates if c.chosen).items() <= own_settings(recipe).items()
 
     train, inner = fits[-1]
-    rows = np.flatnonzero(task.train.table.index.isin(train.table.index))
-    fixed = task_of(tmp_path, pipelines=[{"base": base, "model": settings}], search=None).recipe
-    plain = fit_pipeline(fixed, task.train.take(rows), task.classes, task.seed, "cpu")
-    trials = task.plain_test.mapped().load()
+    rows = np.flatnonzero(task.train.table["checksum"].isin(train.table["checksum"]))
+    fixed = task_of(tmp_path, pipelines=[{"base": base, "model": settings}], search=None).spec
+    plain = fit_pipeline(fixed, task.train.take(rows), task.seed, "cpu")
+    trials = task.plain_test.load()
     np.testing.assert_array_equal(inner.predict_proba(trials), plain.predict_proba(trials))
 
 
@@ -231,7 +230,10 @@ def test_mlflow_gets_the_budget_the_space_and_every_candidate(run):
 
 def test_a_run_without_the_options_keeps_its_identity_in_mlflow(tmp_path):
     run = fake_run(tmp_path)
-    run.manifest.study |= {"search": None, "calibration": None, "augment": None}
+    stored = json.loads(run.study.manifest_path.read_bytes())
+    stored["study"] |= {"search": None, "calibration": None, "augment": None}
+    stored["study"]["trials"] |= {"tmin": 0, "tmax": 4, "band": [4, 40], "sfreq": 250}
+    run.study.manifest_path.write_text(json.dumps(stored))
     net = tracked_runs(run)[0][0]
     assert [net.identity, net.children[0].identity] == RELEASED_IDENTITIES
     run.manifest.pipelines[0].augment = ["segments"]

@@ -13,7 +13,7 @@ from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.explain import explain_run
 from mieeg_bench.explain.class_tests import between_classes
-from mieeg_bench.explain.fits import explained_pipelines
+from mieeg_bench.explain.saved_models import explained_pipelines
 from mieeg_bench.store import RunFolder
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.training import NetworkClassifier

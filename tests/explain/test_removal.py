@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from mieeg_bench.core.trials import TrialInfo, Trials, pick_channels, with_features
 from mieeg_bench.explain import removal
-from mieeg_bench.explain.fits import Fit, explained_pipelines
+from mieeg_bench.explain.saved_models import SavedFold, explained_pipelines
 from mieeg_bench.signal.filter_bank import FilterBank
-from mieeg_bench.signal.trials import TrialInfo, Trials, pick_channels, with_features
 from mieeg_bench.training import NetworkClassifier
 from tests.studies import fit_only
 
@@ -50,7 +50,7 @@ def test_removal_finds_the_planted_region_band_and_time_and_nothing_else(name):
     (train, labels), (test, y), banded = planted(0), planted(1), name == "filter bank"
     model = make_pipeline(*MODELS[name]())
     model.fit(with_features(train, FilterBank() if banded else None), labels)
-    fit = Fit(model, test, pd.DataFrame({"subject": 1, "session": "0", "label": y}), y)
+    fit = SavedFold(model, test, pd.DataFrame({"subject": 1, "session": "0", "label": y}), y)
     parts = removal.parts(INFO, 0, None)
     losses = removal.trial_losses(fit, parts, np.random.default_rng(0), banded)
     lost = losses.groupby(["kind", "part"])["lost"].mean()

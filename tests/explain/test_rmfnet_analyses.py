@@ -9,7 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mieeg_bench.explain.fits import Fit, explained_pipelines
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.explain.rmfnet import analyses
 from mieeg_bench.explain.rmfnet.attention import region_attention
 from mieeg_bench.explain.rmfnet.decompositions import components
@@ -17,10 +17,10 @@ from mieeg_bench.explain.rmfnet.fractals import fractals_by_class
 from mieeg_bench.explain.rmfnet.measures import fractal_measures
 from mieeg_bench.explain.rmfnet.modes import mode_spectra
 from mieeg_bench.explain.rmfnet.sample import draw_sample
-from mieeg_bench.models.rmfnet import RMFNet
+from mieeg_bench.explain.saved_models import SavedFold, explained_pipelines
+from mieeg_bench.models.rmfnet.network import RMFNet
 from mieeg_bench.report.figures import house_style
 from mieeg_bench.signal.region_modes import RegionModes
-from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.store import RunFolder
 from mieeg_bench.training.batches import Scaling
 
@@ -53,7 +53,7 @@ def untrained(x, names=CHANNELS, **switches):
     )
     rows = np.arange(len(x))
     table = pd.DataFrame({"subject": rows // 4, "label": np.array(["a", "b"])[rows % 2]})
-    fit = Fit([network], Trials(x, info), table, rows % 2)
+    fit = SavedFold([network], Trials(x, info), table, rows % 2)
     return SimpleNamespace(title="Test", fits=lambda: iter([fit]), module=module)
 
 

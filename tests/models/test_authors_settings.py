@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 import torch
 
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.trials import TrialInfo, Trials
-from mieeg_bench.study.shipped import shipped
+from mieeg_bench.study.files import shipped
 from mieeg_bench.training import NetworkClassifier
-from tests.studies import plan_of
+from tests.studies import benchmark_of
 from tests.test_pipeline_contract import recipe_of
 
 DOCUMENTED = pd.read_csv(files("braindecode.models") / "summary.csv", index_col=0)["#Parameters"]
@@ -141,8 +141,8 @@ def test_a_study_can_state_a_decay_by_layer(tmp_path):
         "space": {"training.lr": [0.01]},
     }
     search = {"candidates": 2, "folds": 2}
-    plan = plan_of(tmp_path, pipelines=[choice], search=search)
-    classifier = plan.recipes["ATCNet"].build()[-1]
+    benchmark = benchmark_of(tmp_path, pipelines=[choice], search=search)
+    classifier = benchmark.pipelines["ATCNet"].build()[-1]
     classifier.set_params(max_epochs=1).fit(np.ones((4, 3, 1000)).cumsum(0), [0, 1] * 2)
     groups = classifier.trainer_.optimizer_.param_groups
     assert [group["weight_decay"] for group in groups] == [0.009, 0.5, 0]

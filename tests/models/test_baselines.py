@@ -11,21 +11,21 @@ from sklearn.covariance import ShrunkCovariance
 from spd_learn.models import TensorCSPNet as LibraryTensorCSPNet
 from torch import nn
 
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.errors import InputError
 from mieeg_bench.models import CorAtt, GraphCSPNet, MSCFormer, TensorCSPNet, TSSEFFNet
 from mieeg_bench.models.baselines.graph_cspnet import graph_edges
-from mieeg_bench.models.layers.floored_spectrum import floored, floored_logm
-from mieeg_bench.models.layers.wavelet import WaveletLevel
+from mieeg_bench.models.baselines.tsseffnet import WaveletLevel
+from mieeg_bench.models.layers.spd import floored, floored_logm
 from mieeg_bench.signal.band_covariances import (
     BANDS,
     GraphCovariances,
     TensorCovariances,
     band_filter,
 )
-from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.validation import split_validation
-from tests.studies import fit_only, plan_of
+from tests.studies import benchmark_of, features_of, fit_only
 
 NAMES = ("C3", "Cz", "C4")
 
@@ -268,8 +268,8 @@ def test_the_running_mean_is_the_batchs_after_a_single_step(network):
 def test_a_study_computes_the_covariances_before_its_fits(tmp_path):
     keys = {"pipelines": ["GraphCSPNet", "TensorCSPNet"], "training": {"max_epochs": 1}}
     keys["trials"] = {"tmax": 1}
-    (dataset,) = plan_of(tmp_path, **keys).datasets.values()
-    assert list(dataset.features.values()) == [GraphCovariances(), TensorCovariances()]
+    (dataset,) = (benchmark := benchmark_of(tmp_path, **keys)).datasets.values()
+    assert list(features_of(benchmark).values()) == [GraphCovariances(), TensorCovariances()]
     assert len(fit_only(tmp_path, **keys).predictions) == 2 * len(dataset.table)
 
 

@@ -4,9 +4,9 @@ import mne
 import pytest
 import torch
 
+from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.trials import TrialInfo
-from mieeg_bench.training.networks import build_network, find_network
+from mieeg_bench.training.networks import NetworkSpec
 
 NAMES = ("C3", "Cz", "C4")
 
@@ -33,21 +33,24 @@ NAMES = ("C3", "Cz", "C4")
 )
 def test_it_refuses_with_the_reason(network, arguments, sfreq, n_times, reason):
     with mne.use_log_level("error"), pytest.raises(InputError, match=reason):
-        build_network(network, arguments, TrialInfo(NAMES, sfreq, n_times), 2)
+        NetworkSpec(network, arguments).build(TrialInfo(NAMES, sfreq, n_times), 2)
 
 
 @pytest.mark.parametrize("network", ["EEGTCNet", "TCFormer", "CTNet"])
 def test_it_refuses_where_only_the_first_forward_pass_would_fail(network):
-    find_network(network)(n_chans=3, n_outputs=2, n_times=40)
+    NetworkSpec(network).kind(n_chans=3, n_outputs=2, n_times=40)
     with pytest.raises(InputError, match="3 channels and 40 samples"):
-        build_network(network, {}, TrialInfo(NAMES, 250, 40), 2)
+        NetworkSpec(network, {}).build(TrialInfo(NAMES, 250, 40), 2)
 
 
 def test_the_check_changes_neither_the_weights_nor_the_random_state():
     torch.manual_seed(0)
-    expected = find_network("EEGNet")(n_chans=3, n_outputs=2, n_times=200), torch.get_rng_state()
+    expected = (
+        NetworkSpec("EEGNet").kind(n_chans=3, n_outputs=2, n_times=200),
+        torch.get_rng_state(),
+    )
     torch.manual_seed(0)
-    built = build_network("EEGNet", {}, TrialInfo(NAMES, 250, 200), 2)
+    built = NetworkSpec("EEGNet", {}).build(TrialInfo(NAMES, 250, 200), 2)
     assert built.training
     assert torch.equal(torch.get_rng_state(), expected[1])
     torch.testing.assert_close(built.state_dict(), expected[0].state_dict(), rtol=0, atol=0)

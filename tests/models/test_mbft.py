@@ -8,7 +8,7 @@ from braindecode import EEGClassifier
 from torch.nn import functional as F
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.models.mbft import BRANCHES, MBFT
+from mieeg_bench.models.mbft.network import BRANCHES, MBFT
 from tests.literal.mbft import LiteralMBFT, literal_name
 
 SWITCHES = [

@@ -9,7 +9,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.models.rmfnet import RMFNet
+from mieeg_bench.models.rmfnet.network import RMFNet
 from tests.literal.rmfnet import LiteralRMFNet, region_modes
 
 pytestmark = pytest.mark.filterwarnings("ignore:MVMD stopped")

@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from mieeg_bench.models.layers.block_fft import block_fft_conv1d
-from mieeg_bench.models.layers.fast_elu import FastELU
-from mieeg_bench.models.layers.mode_fusion import Pointwise
-from mieeg_bench.models.layers.spatial_temporal import SpatialTemporalConv
+from mieeg_bench.models.layers.fast import FastELU, long_conv1d
+from mieeg_bench.models.rmfnet.mode_fusion import Pointwise
+from mieeg_bench.models.rmfnet.spatial_temporal import SpatialTemporalConv
 
 
 def assert_same_values_and_gradients(fast, plain, inputs):
@@ -25,7 +24,7 @@ def test_the_block_convolution_equals_conv1d(batch, n_inputs, n_times, taps):
     x = torch.randn(batch, n_inputs, n_times, dtype=torch.float64, requires_grad=True)
     weight = torch.randn(3, n_inputs, taps, dtype=torch.float64, requires_grad=True)
     plain = torch.nn.functional.conv1d(x, weight, padding="same")
-    assert_same_values_and_gradients(block_fft_conv1d(x, weight), plain, (x, weight))
+    assert_same_values_and_gradients(long_conv1d(x, weight), plain, (x, weight))
 
 
 def test_the_fast_elu_equals_torchs():
@@ -48,7 +47,7 @@ def test_the_block_convolution_equals_conv1d_with_more_inputs_and_maps_than_a_ve
     x = torch.randn(2, 19, 500, dtype=torch.float64, requires_grad=True)
     weight = torch.randn(35, 19, 63, dtype=torch.float64, requires_grad=True)
     plain = torch.nn.functional.conv1d(x, weight, padding="same")
-    assert_same_values_and_gradients(block_fft_conv1d(x, weight), plain, (x, weight))
+    assert_same_values_and_gradients(long_conv1d(x, weight), plain, (x, weight))
 
 
 @pytest.mark.parametrize("bias", [False, True])
@@ -61,4 +60,4 @@ def test_the_pointwise_product_equals_conv1d(bias):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_the_block_convolution_takes_half_precision(dtype):
     x, weight = torch.randn(2, 3, 40).to(dtype), torch.randn(4, 3, 5).to(dtype)
-    assert_close(block_fft_conv1d(x, weight), torch.nn.functional.conv1d(x, weight, padding=2))
+    assert_close(long_conv1d(x, weight), torch.nn.functional.conv1d(x, weight, padding=2))

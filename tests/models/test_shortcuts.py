@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.evaluation.flops import count_flops
 from mieeg_bench.models.shortcuts import speed_up, without_shortcuts
 from mieeg_bench.models.shortcuts.lag_moments import filtered_moments
-from mieeg_bench.signal.trials import TrialInfo
-from mieeg_bench.training.networks import build_network
+from mieeg_bench.training.networks import NetworkSpec
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(final_layer_with_constraint|padding='same')")
 
@@ -174,7 +174,7 @@ def test_the_statistics_survive_a_large_offset_in_single_precision(padding):
 
 @each_network
 def test_a_built_network_takes_the_shortcut_and_reports_the_stock_operations(kind):
-    built = build_network(kind, {}, TrialInfo(("C3", "Cz", "C4"), 250, 640), 3).double().eval()
+    built = NetworkSpec(kind, {}).build(TrialInfo(("C3", "Cz", "C4"), 250, 640), 3).double().eval()
     stock, x = rivals(kind)[0].eval(), trials()
     assert type(built) is kind
     assert count_flops(built, x) == count_flops(stock, x)

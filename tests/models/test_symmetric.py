@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.symmetric import SymmetricTangentClassifier
 from mieeg_bench.models.symmetric.ridge import PENALTIES, fit_ridge
 from mieeg_bench.models.symmetric.views import VIEWS, blur_matrix, mirror_order, view_of
-from mieeg_bench.signal.trials import TrialInfo, Trials
 
 NAMES = ("FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4")
 

@@ -2,13 +2,15 @@ import mne
 import numpy as np
 import pytest
 import yaml
+from moabb.analysis.results import get_pipeline_digest
 from moabb.paradigms import LeftRightImagery
+from sklearn.dummy import DummyClassifier
 
 from mieeg_bench import paradigms
 from mieeg_bench.datasets import PhysionetLeftRight, Simulated, data_folder
 from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms import ImageryTrials, RegionMVMD
-from mieeg_bench.study.shipped import shipped
+from mieeg_bench.study.files import shipped
 from tests.studies import SMALL
 
 
@@ -80,3 +82,24 @@ def test_channels_marked_bad_are_left_out():
 
     names = ImageryTrials().get_data(WithBad(**SMALL), [1])[0].info.ch_names
     assert set(SMALL["channels"]) - set(names) == {"Cz"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"tmax": 3},
+        {"fmin": 8},
+        {"align": "euclidean"},
+        {"cleaning": {"notch": 50}},
+        {"channels": ["C3"]},
+    ],
+)
+def test_every_setting_reaches_moabbs_key_beside_a_long_list_of_channels(change):
+    def key(**settings):
+        (steps,) = ImageryTrials(**settings).make_process_pipelines(Simulated())
+        return get_pipeline_digest(steps, DummyClassifier())
+
+    many = {"channels": [f"E{number}" for number in range(256)]}
+    if "channels" in change:
+        change = {"channels": [name.replace("E128", "C3") for name in many["channels"]]}
+    assert key(**many) == key(**many) != key(**many | change)

@@ -10,6 +10,7 @@ from mieeg_bench.report import figures, write_report
 from mieeg_bench.report import page as page_module
 from mieeg_bench.report.calibration import calibration_table
 from mieeg_bench.report.runs import from_runs
+from mieeg_bench.study.schema import Calibration
 from tests.fake_runs import fake_run
 
 COUNTS = [0, 2, 5]
@@ -34,8 +35,8 @@ def calibrated_run(path, align=None, counts=COUNTS, hits=n_right, **study):
             for n, own in zip(counts, right, strict=True)
         ]
         pd.concat(frames).to_parquet(fold / "calibration.parquet", index=False)
-    run.manifest.study["calibration"] = {"trials": counts, "epochs": 7}
-    run.manifest.study["trials"]["align"] = align
+    run.manifest.study.calibration = Calibration(trials=counts, epochs=7)
+    run.manifest.study.trials.align = align
     run.folder.save_manifest(run.manifest)
     return run.folder.read()
 
@@ -46,8 +47,8 @@ def table_of(*runs):
 
 @pytest.fixture(autouse=True)
 def no_other_figures(monkeypatch):
-    monkeypatch.setattr(page_module, "dataset_plates", lambda *_: iter(()))
-    monkeypatch.setattr(page_module, "overall_plates", lambda *_: iter(()))
+    monkeypatch.setattr(page_module, "dataset_figures", lambda *_: iter(()))
+    monkeypatch.setattr(page_module, "overall_figures", lambda *_: iter(()))
 
 
 def test_means_and_paired_gains_have_t_intervals_over_subjects(tmp_path):

@@ -9,10 +9,10 @@ from rich.console import Console
 from mieeg_bench.errors import InputError
 from mieeg_bench.report import page as page_module
 from mieeg_bench.report import summarize, write_report
+from mieeg_bench.report.captions import dataset_figures
 from mieeg_bench.report.findings import findings, ranking_findings
 from mieeg_bench.report.formats import Bold
 from mieeg_bench.report.methods import methods
-from mieeg_bench.report.plates import dataset_plates
 from mieeg_bench.report.results_file import from_file, from_frame
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.statistics import rank_over_datasets
@@ -33,7 +33,7 @@ from tests.labelled_runs import (
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(gc, "collect", lambda: 0)  # statsmodels calls it in every correction
-    monkeypatch.setattr(page_module, "dataset_plates", lambda *_: iter(()))
+    monkeypatch.setattr(page_module, "dataset_figures", lambda *_: iter(()))
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_unequal_classes_are_compared_by_balanced_accuracy_and_one_class_is_name
     assert "CSP does not beat chance" in text
     columns = ["metric", "metric_chance", "chance", "beats_chance", "one_class"]
     assert list(summarize(unequal)[columns].iloc[1]) == ["balanced_accuracy", 0.5, 0.8, False, True]
-    *_, figure = next(dataset_plates(tables_of(comparison), {"CSP": "r", "Vote": "b"}))
+    *_, figure = next(dataset_figures(tables_of(comparison), {"CSP": "r", "Vote": "b"}))
     assert figure.axes[0].lines[-1].get_xdata()[0] == 50
 
 
@@ -181,7 +181,7 @@ def test_the_page_shows_warnings_about_the_data_as_text(tmp_path):
 )
 def test_the_methods_name_the_filter_and_the_optimizer(tmp_path, kind, optimizer, words):
     run = fake_run(tmp_path)
-    run.manifest.study["trials"]["filter"] = kind
+    run.manifest.study.trials.filter = kind
     settings = {"max_epochs": 3, "validation": 0, "batch_size": 8}
     run.manifest.pipelines[0].steps[-1]["parameters"] |= settings | {"solver": optimizer}
     assert re.search(words, methods(from_runs([run]), False))

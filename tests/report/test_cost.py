@@ -12,16 +12,17 @@ from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from mieeg_bench.evaluation import cache, cost
+from mieeg_bench.evaluation import cost
 from mieeg_bench.evaluation.flops import count_flops
+from mieeg_bench.loading import features as cache
 from mieeg_bench.models import MBFT, RMFNet
 from mieeg_bench.models.baselines.mscformer import TemporalSpatial
-from mieeg_bench.report.cost import COLUMNS, cost_table
+from mieeg_bench.report.cost import COST_COLUMNS, cost_table
 from mieeg_bench.store.models import load_model
 from tests.fake_runs import fake_run
 from tests.literal.mbft import LiteralMBFT
 from tests.literal.rmfnet import LiteralRMFNet, region_modes
-from tests.studies import CHANNELS, assert_same_predictions, fit_only, plan_of
+from tests.studies import CHANNELS, assert_same_predictions, benchmark_of, fit_only
 
 STUDY = {
     "evaluation": {"name": "CrossSubject", "test_subjects": [1]},
@@ -118,10 +119,10 @@ def test_training_time_includes_the_features_of_the_two_training_subjects(run):
 
 
 def test_what_is_timed_takes_a_plain_trial_to_the_stored_probabilities(run, folder):
-    plan = plan_of(folder, **STUDY)
+    benchmark = benchmark_of(folder, **STUDY)
     for entry in run.finished:
-        task, model = plan.task(entry, run.folder), load_model(run.folder.fold_path(entry.key))
-        trial = task.plain_test.mapped().load()[:1]
+        task, model = benchmark.task(entry, run.folder), load_model(run.folder.fold_path(entry.key))
+        trial = task.plain_test.load()[:1]
         stored = run.predictions.query("pipeline == @entry.pipeline").filter(regex="^p_")[:1]
         assert trial.shape == (1, 7, 250)
         timed = cost.decode(model, trial, task.train.info.features)
@@ -132,7 +133,7 @@ def test_a_failure_to_measure_is_noted_and_changes_no_prediction(run, folder, mo
     def refuse(*_):
         raise RuntimeError("no single trials")
 
-    for name in ("decode", "_flops", "_feature_seconds"):
+    for name in ("decode", "_flops", "feature_seconds"):
         monkeypatch.setattr(cost, name, refuse)
     other = fit_only(folder, out="other", **STUDY)
     assert_same_predictions(run, other)
@@ -150,6 +151,6 @@ def test_the_table_averages_one_datasets_fits_and_leaves_the_unknown_empty(tmp_p
         record.fit_seconds = [1, 2, 6][entry.fold] * (100 if entry.dataset == "B" else 1)
         record.latency_seconds = [0.001, 0.002, 0.9][entry.fold]
     table = cost_table(run, run.manifest.datasets[0])
-    assert list(table) == COLUMNS
+    assert list(table) == COST_COLUMNS
     assert table.iloc[0].dropna().tolist() == ["Net", 1234, 3, 2, "cpu"]
     assert table.iloc[1].dropna().tolist() == ["CSP"]

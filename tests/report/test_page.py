@@ -22,7 +22,7 @@ ODD = ("a_b & <c> 100%", "=1+1", "[x]", "a|b", "*", r"\relax", "Übung", r"$\no^
 @pytest.fixture
 def page_of(tmp_path, monkeypatch):
     """Give a run's page without figures, which take most of the time."""
-    monkeypatch.setattr(page_module, "dataset_plates", lambda *_: iter(()))
+    monkeypatch.setattr(page_module, "dataset_figures", lambda *_: iter(()))
     return lambda **study: write_report(fake_run(tmp_path, **study)).read_text("utf-8")
 
 

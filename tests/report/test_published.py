@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from mieeg_bench.evaluation.describe import _filled_pipeline
+from mieeg_bench.core.yaml_files import read_yaml
+from mieeg_bench.jobs.manifest import _filled_pipeline
 from mieeg_bench.report.published import COLUMNS, published_entries, published_table
 from mieeg_bench.store import DatasetRecord, SessionRecord
 from mieeg_bench.study import Study
+from mieeg_bench.study.files import shipped
 from mieeg_bench.study.pipelines import resolve_pipelines
-from mieeg_bench.study.reading import read_yaml
-from mieeg_bench.study.shipped import shipped
 
 HANDS = ["left_hand", "right_hand"]
 SHAPES = {
@@ -47,7 +47,7 @@ def table_of(name, record=None, folder=None, **changes):
     }
     dataset = DatasetRecord(n_sessions=2, n_trials=1, largest_class=0.5, **facts | (record or {}))
     pipelines = [_filled_pipeline(recipe) for recipe in resolve_pipelines(study, folder)]
-    manifest = SimpleNamespace(study=study.model_dump() | {"pipelines": pipelines})
+    manifest = SimpleNamespace(study=Study(**study.model_dump() | {"pipelines": pipelines}))
     return published_table(SimpleNamespace(manifest=manifest), dataset, MEASURED)
 
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from mieeg_bench.report.captions import _against_reference
 from mieeg_bench.report.findings import findings
-from mieeg_bench.report.plates import _against_reference
 from mieeg_bench.report.results_file import from_file, from_frame
 from mieeg_bench.report.statistics import pairwise, rank_over_datasets
 from mieeg_bench.report.tables import Tables

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from mieeg_bench.evaluation.preview import describe_plan
+from mieeg_bench.jobs.dry_run import dry_run_text
 from mieeg_bench.report.findings import findings
 from mieeg_bench.report.methods import methods
 from mieeg_bench.report.runs import from_runs
@@ -14,7 +14,7 @@ from mieeg_bench.store import FoldRecord, RunFolder
 from mieeg_bench.store.undertraining import signs_of
 from tests.fake_runs import fake_run
 from tests.quick_runs import TINY
-from tests.studies import fit_only, plan_of
+from tests.studies import benchmark_of, fit_only
 
 SETTLING, FALLING = list(0.4 + 0.3 * 0.7 ** np.arange(20)), list(np.linspace(0.9, 0.4, 20))
 
@@ -55,7 +55,7 @@ def told(run, reference=None):
 def test_two_epochs_are_undertrained_and_the_recipes_own_length_is_not(tmp_path):
     short = {"name": "Short", "base": "MFMSRNet", "training": {"max_epochs": 2}}
     keys = TINY | {"pipelines": ["MFMSRNet", short, "CSP"]}
-    shown = describe_plan(plan_of(tmp_path, **keys), RunFolder(tmp_path / "run"))
+    shown = dry_run_text(benchmark_of(tmp_path, **keys), RunFolder(tmp_path / "run"))
     assert re.search(r"training time .*: \d+ s \(MFMSRNet \d+ s, Short 0 s\)", shown)
     text, method, tables = told(fit_only(tmp_path, **keys))
     assert (

@@ -45,7 +45,8 @@ def test_the_last_window_ends_at_the_last_channel():
 
 
 @pytest.mark.parametrize(
-    ("names", "message"), [(["C3", "EEG 7"], '"EEG 7" is unknown'), (["T3", "T7"], "same position")]
+    ("names", "message"),
+    [(["C3", "EEG 7"], 'cannot place channel "EEG 7"'), (["T3", "T7"], "same position")],
 )
 def test_unknown_and_repeated_positions_are_refused(names, message):
     with pytest.raises(InputError, match=message):

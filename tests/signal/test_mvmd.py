@@ -4,14 +4,15 @@ import subprocess
 import sys
 
 import mne
-import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
+from mieeg_bench.core.resources import allowed_threads
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.mvmd import mvmd
 from tests.literal.mvmd import literal_mvmd
@@ -58,12 +59,10 @@ def test_modes_do_not_depend_on_units():
 
 def test_a_trial_is_bit_identical_in_any_batch_and_with_any_thread_count():
     x = walk(2, 3, 5, 333)
-    before = numba.get_num_threads()
-    numba.set_num_threads(numba.config.NUMBA_NUM_THREADS)
-    together = mvmd(x)
-    numba.set_num_threads(1)
+    with threadpool_limits(3):
+        assert allowed_threads() == 3
+        together = mvmd(x)
     alone = [[mvmd(np.asfortranarray(trial)).modes for trial in row] for row in x]
-    numba.set_num_threads(before)
     assert_array_equal(together.modes, alone)
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.electrodes import parse_electrode
 from mieeg_bench.signal.regions import REGIONS, assign_regions, region_of
 
 MONTAGE = mne.channels.make_standard_montage("colin27_1005")

@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import shuffle
 
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.errors import InputError
 from mieeg_bench.report import write_report
-from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.store import RunFolder
 from mieeg_bench.store.models import load_model, save_model
 from mieeg_bench.training import NetworkClassifier

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from sklearn.pipeline import make_pipeline
 
+from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.paradigms import ImageryTrials
-from mieeg_bench.signal.mvmd import MAX_ITER, mode_gains
+from mieeg_bench.signal.mvmd import MAX_ITER, mvmd
 from mieeg_bench.signal.regions import assign_regions
-from mieeg_bench.signal.trials import TrialInfo
 from mieeg_bench.store.models import load_model, save_model
 from mieeg_bench.study import load_study
 from mieeg_bench.training import NetworkClassifier
@@ -21,7 +21,7 @@ def test_every_trial_of_the_demo_settles():
     (choice,) = load_study("demo")[0].datasets
     trials, _, _ = ImageryTrials().get_data(Simulated(**choice.parameters))
     regions = assign_regions(trials.info.ch_names, None).values()
-    rounds = [mode_gains(np.asarray(trials)[:, members]).n_iter for members in regions]
+    rounds = [mvmd(np.asarray(trials)[:, members]).n_iter for members in regions]
     assert 500 < np.max(rounds) < MAX_ITER
 
 

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 from mieeg_bench import run
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.datasets.simulated import CHANNELS_2A
-from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.study import load_study
 from mieeg_bench.study.datasets import resolve_datasets
-from mieeg_bench.study.pipelines import Recipe, resolve_pipelines
+from mieeg_bench.study.files import shipped
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+from mieeg_bench.study.pipelines import resolve_pipelines
 from mieeg_bench.study.schema import PipelineChoice
-from mieeg_bench.study.shipped import shipped
 
 STUDIES = list(shipped("studies"))
 PAPER_STUDIES = [name for name in STUDIES if name.startswith(("rmfnet-", "mfmsrnet-", "mbft-"))]
@@ -38,7 +39,7 @@ CHANNELS = {
 def shape_of(study, path):
     """The description of a study's trials, and their number of classes."""
     (source,) = resolve_datasets(study, path.parent)
-    tmin, tmax = source.paradigm.window(source.dataset)
+    tmin, tmax = source.settings.tmin, source.settings.tmax
     names, sfreq = study.trials.channels or CHANNELS[source.choice.name], study.trials.sfreq
     return TrialInfo(tuple(names), sfreq, round((tmax - tmin) * sfreq)), len(source.classes)
 
@@ -51,7 +52,7 @@ def train_once(steps, info, n_classes):
         y = np.tile(y, 3)  # LDA needs more trials than classes
     rng = np.random.default_rng(0)
     x = rng.normal(size=(n_chans, n_chans)) @ rng.normal(size=(len(y) + 2, n_chans, info.n_times))
-    pipeline = Recipe("any", "any", None, json.loads(steps)).build()
+    pipeline = PipelineSpec("any", "any", None, json.loads(steps)).build()
     pipeline.fit(Trials(x[2:], info), y)
     network = getattr(pipeline[-1], "module_", None)
     shapes = [] if network is None else [weight.shape for weight in network.parameters()]
@@ -64,7 +65,7 @@ def trained(study, path):
     for recipe in resolve_pipelines(study, path.parent):
         short = replace(recipe, steps=deepcopy(recipe.steps))
         if short.network is not None:
-            short.network.update(ONE_EPOCH, batch_size=4)
+            short.steps[-1]["parameters"].update(ONE_EPOCH, batch_size=4)
         outcomes[recipe.name] = train_once(json.dumps(short.steps, sort_keys=True), *shape)
     return outcomes
 

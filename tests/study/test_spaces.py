@@ -3,12 +3,13 @@
 import pytest
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.describe import describe
+from mieeg_bench.evaluation.checks import budget_warnings
+from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.study import Study, spaces
+from mieeg_bench.study.files import shipped
 from mieeg_bench.study.pipelines import resolve_pipelines
-from mieeg_bench.study.shipped import shipped
 from mieeg_bench.study.spaces import count_candidates
-from tests.studies import plan_of
+from tests.studies import benchmark_of
 
 NETWORK = {"training.lr", "training.weight_decay"}
 DROPOUT = NETWORK | {"model.drop_prob"}
@@ -64,8 +65,13 @@ def test_the_filled_study_plans_the_same_fits(tmp_path):
             "space": {"training.lr": [0.1, 0.01], "model.F1": {"low": 2, "high": 4}},
         },
     ]
-    plan = plan_of(tmp_path, pipelines=pipelines, search={"candidates": 4})
-    assert plan_of(tmp_path, **describe(plan).study).entries == plan.entries
+    benchmark = benchmark_of(tmp_path, pipelines=pipelines, search={"candidates": 4})
+    assert (
+        benchmark_of(
+            tmp_path, **manifest_of(benchmark).study.model_dump(exclude_unset=True)
+        ).entries
+        == benchmark.entries
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,7 +105,7 @@ def test_the_filled_study_plans_the_same_fits(tmp_path):
 )
 def test_planning_refuses_a_bad_space(tmp_path, base, space, message):
     with pytest.raises(InputError, match=message):
-        plan_of(tmp_path, pipelines=[{"base": base, "space": space}], search={})
+        benchmark_of(tmp_path, pipelines=[{"base": base, "space": space}], search={})
 
 
 def test_no_pipeline_gets_another_budget_in_silence(tmp_path):
@@ -107,8 +113,10 @@ def test_no_pipeline_gets_another_budget_in_silence(tmp_path):
     with pytest.raises(InputError, match="MDM has no setting to search.*Give it a `space`"):
         recipes_of("mdm.yml", tmp_path)
     entry = {"base": "mdm.yml", "space": {"mdm__metric": ["riemann", "logeuclid"]}}
-    (dataset,) = plan_of(tmp_path, pipelines=[entry, "CSP"], search={}).datasets.values()
-    assert dataset.remarks() == ["MDM tries 2 of the 20 candidates, as its `space` holds no more."]
+    benchmark = benchmark_of(tmp_path, pipelines=[entry, "CSP"], search={})
+    assert budget_warnings(list(benchmark.pipelines.values())) == [
+        "MDM tries 2 of the 20 candidates, as its `space` holds no more."
+    ]
 
     (tmp_path / "mdm.yml").write_text(MDM + "param_grid: {mdm__metric: [riemann]}")
     with pytest.raises(InputError, match="Move the grid"):

@@ -1,11 +1,10 @@
 import pytest
 
-from mieeg_bench.errors import InputError
+from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.study import load_study
 from mieeg_bench.study.datasets import resolve_datasets
-from mieeg_bench.study.loading import blaming
+from mieeg_bench.study.files import shipped
 from mieeg_bench.study.pipelines import resolve_pipelines
-from mieeg_bench.study.shipped import shipped
 
 KEYS = {"datasets": "[Simulated]", "evaluation": "CrossSubject", "pipelines": "[EEGNet]"}
 
@@ -33,7 +32,7 @@ def test_files_saved_on_windows_read_like_clean_ones(tmp_path, encoding):
 
 def test_numbers_are_read_as_typed(tmp_path):
     study, (recipe,), _ = resolve(tmp_path, training="{lr: 1e-4}", seeds="[010, 08]")
-    assert (recipe.network["lr"], study.seeds) == (0.0001, [10, 8])
+    assert (recipe.training.lr, study.seeds) == (0.0001, [10, 8])
 
 
 def test_a_variants_setting_wins_over_the_studys_and_that_over_the_pipelines(tmp_path):
@@ -43,11 +42,9 @@ def test_a_variants_setting_wins_over_the_studys_and_that_over_the_pipelines(tmp
         pipelines=f"[EEGNet, {variant}]",
         training="{recipe: paper, lr: 0.5, max_epochs: 3}",
     )
-    settings = [
-        (r.network["lr"], r.network["max_epochs"], r.network["batch_size"]) for r in (base, slow)
-    ]
+    settings = [(r.training.lr, r.training.max_epochs, r.training.batch_size) for r in (base, slow)]
     assert settings == [(0.5, 3, 64), (1e-5, 3, 64)]
-    assert slow.network["model"] == base.network["model"] | {"F1": 4}
+    assert slow.network.arguments == base.network.arguments | {"F1": 4}
     assert (base.base, slow.base) == (None, "EEGNet")
 
 

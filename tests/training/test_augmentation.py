@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 from torch import nn
 
+from mieeg_bench.core.electrodes import parse_electrode
+from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal import kplv, mvmd
-from mieeg_bench.signal.electrodes import parse_electrode
 from mieeg_bench.signal.phase_kernels import PhaseKernels
-from mieeg_bench.signal.trials import TrialInfo, Trials, with_features
 from mieeg_bench.training import NetworkClassifier, batches
 from mieeg_bench.training.augmentation import Augmentation, check_augment
 from mieeg_bench.training.checkpoint import Checkpoint

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import mne
 import numpy as np
@@ -10,10 +11,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 from torch import nn
 
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms import ImageryTrials, PhaseLocking, RegionMVMD
-from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.training import NetworkClassifier, batches
 from mieeg_bench.training.batches import EvenLoader
 from mieeg_bench.training.validation import split_validation
@@ -207,3 +208,10 @@ def test_batches_hold_every_trial_once_and_none_alone(n, size):
     batches = list(EvenLoader(np.arange(n), size, shuffle=True))
     assert sorted(np.concatenate(batches)) == list(range(n))
     assert all(2 <= len(batch) <= max(size, 3) for batch in batches)
+
+
+def test_a_classifier_that_an_earlier_release_pickled_predicts_as_it_did():
+    fitted, expected = pickle.loads(Path(__file__).with_name("classifier.pickle").read_bytes())
+    dataset = Simulated(1, 1, 1, 6, channels=["C3", "Cz", "C4", "Pz"])
+    x, _, _ = ImageryTrials(tmax=1).get_data(dataset, [1])
+    np.testing.assert_allclose(fitted.predict_proba(x), expected, atol=1e-6)

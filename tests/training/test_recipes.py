@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sklearn.pipeline import make_pipeline
 from torch import nn
 
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.trials import TrialInfo, Trials
 from mieeg_bench.store.models import load_model, save_model
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.checkpoint import Checkpoint
@@ -19,7 +19,7 @@ from mieeg_bench.training.jitter import Jitter
 from mieeg_bench.training.learning_rate import rates_for
 from mieeg_bench.training.recipes import Training, n_batches, n_epochs, resolve_training
 from mieeg_bench.training.trainer import Trainer
-from tests.studies import plan_of
+from tests.studies import benchmark_of
 from tests.training.test_classifier import Linear, separable
 
 WHOLE_BATCH = {"batch_size": 64, "standardize": False, "lr": 0.05, "max_epochs": 10}
@@ -160,7 +160,8 @@ def test_the_budget_grows_with_the_trials_and_is_counted_in_steps(n, batch_size)
 def test_what_a_study_states_wins_over_either_recipe(tmp_path):
     def settings(**training):
         entry = {"base": "RMFNet", "training": {"batch_size": 7}}
-        return plan_of(tmp_path, pipelines=[entry], training=training).recipes["RMFNet"].network
+        (spec,) = benchmark_of(tmp_path, pipelines=[entry], training=training).pipelines.values()
+        return asdict(spec.training)
 
     assert asdict(Training(batch_size=7, betas=[0.9, 0.999])).items() <= settings().items()
     paper = {"solver": "adam", "lr": 2e-4, "weight_decay": 0.01, "max_epochs": 2000}
@@ -169,6 +170,8 @@ def test_what_a_study_states_wins_over_either_recipe(tmp_path):
     stated = {"lr": 0.5, "max_epochs": 3, "weight_decay": None, "patience": None}
     for recipe in ("common", "paper"):
         assert stated.items() <= settings(recipe=recipe, **stated).items()
+    named = {"loss": {"name": "CrossEntropyLoss"}, "schedule": {"name": "one_cycle"}}
+    assert resolve_training(named) == Training()
     assert resolve_training({"patience": 5}).validation == 0.2
     assert resolve_training({"solver": "adam"}).weight_decay is None
     assert n_epochs(resolve_training({"min_epochs": 600}), 500) == 600

@@ -1,5 +1,3 @@
 """A lab's own files as a MOABB dataset."""
 
 from mieeg_bench.datasets.recordings.dataset import Recordings
-
-__all__ = ["Recordings"]

@@ -9,9 +9,9 @@ from functools import cache
 import mne
 import numpy as np
 
+from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.errors import InputError
-from mieeg_bench.signal.electrodes import parse_electrode
 
 _MONTAGE = "colin27_1005"
 _OLD_NAMES = {"t3": "T7", "t4": "T8", "t5": "P7", "t6": "P8"}

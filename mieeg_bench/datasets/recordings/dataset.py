@@ -40,7 +40,7 @@ from mieeg_bench.errors import InputError, did_you_mean
 
 
 @dataclass
-class _Seen:
+class _Contents:
     """What some files were found to hold."""
 
     markers: set[str] = field(default_factory=set)
@@ -125,7 +125,7 @@ class Recordings(BaseDataset):
         if not self._layout:
             raise InputError("No file has one of these `sessions` and one of these `runs`.")
         self.units = units_by_file(unit, {file.path: file.subject for file in found})
-        self._seen = _Seen()
+        self._contents = _Contents()
         self._meant: dict[str, dict[str, str]] = {}  # each key's markers, by their meaning
 
         classes = sorted(set(self._classes.values()))
@@ -146,14 +146,7 @@ class Recordings(BaseDataset):
         text = json.dumps(settings, sort_keys=True, default=str)
         self.code = f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
-    def data_path(
-        self,
-        subject: Label,
-        path: str | Path | None = None,
-        force_update: bool = False,
-        update_path: bool | None = None,
-        verbose: bool | str | None = None,
-    ) -> list[Path]:
+    def data_path(self, subject: Label, *_: object, **__: object) -> list[Path]:
         """Return every file whose content decides the subject's data. Nothing is downloaded."""
         files = (file for run in self._files(subject) for file in companions(run, self._bids_root))
         return list(dict.fromkeys(files))
@@ -167,6 +160,14 @@ class Recordings(BaseDataset):
         timed = {path for subject in subjects for path in self._files(subject)}
         self._layout = arrange(self._found, self._sessions, self._runs, fields, timed)
 
+    def check_markers(self, rows: Iterable[Mapping[str, str]]) -> None:
+        """Refuse a `key` that stands for the `marker` cue/L here, and response/L elsewhere."""
+        for row in rows:
+            meant = self._meant.setdefault(row["key"], {})
+            meant[meaning(row["marker"])] = row["marker"]
+            if len(meant) > 1:
+                raise ambiguous(row["key"], meant.values())
+
     def _files(self, subject: Label) -> list[Path]:
         if subject not in self._layout:
             raise InputError(
@@ -175,18 +176,18 @@ class Recordings(BaseDataset):
         return [path for runs in self._layout[subject].values() for path in runs.values()]
 
     def _get_single_subject_data(self, subject: Label) -> dict[str, dict[str, mne.io.BaseRaw]]:
-        seen, files = _Seen(), self._files(subject)
-        raws = {path: self._load(path, seen) for path in files}
+        contents, files = _Contents(), self._files(subject)
+        raws = {path: self._load(path, contents) for path in files}
         for name in self.event_id:
             keys = [key for key, value in self._classes.items() if value == name]
-            if not any(map(seen.has, keys)):
+            if not any(map(contents.has, keys)):
                 others = f" or the subject's {len(files) - 1} other files" if files[1:] else ""
                 raise InputError(
                     f'events: no marker {" or ".join(keys)} for "{name}" in {files[0]}{others}. '
-                    f"{seen.listed()}"
+                    f"{contents.listed()}"
                 )
-        self._seen.markers |= seen.markers
-        self._seen.labels |= seen.labels
+        self._contents.markers |= contents.markers
+        self._contents.labels |= contents.labels
         self._check_all_settings_apply(skip=subject)
         for text in dict.fromkeys(text for raw in raws.values() for text in notes(raw)["warnings"]):
             warnings.warn(f"{self.code}: {text}.", DataWarning, stacklevel=1)
@@ -195,7 +196,7 @@ class Recordings(BaseDataset):
             for session, runs in self._layout[subject].items()
         }
 
-    def _load(self, path: Path, seen: _Seen) -> mne.io.BaseRaw:
+    def _load(self, path: Path, contents: _Contents) -> mne.io.BaseRaw:
         """Return the file's EEG alone, annotated with its classes and its bad spans."""
         recording = read(path, self._bids_root)
         try:
@@ -203,11 +204,10 @@ class Recordings(BaseDataset):
             markers = find_markers(recording, channels.triggers)
             channels.left_out.extend(label for label in channels.triggers if label not in markers)
             cues = find_cues(markers, self._classes)
-            for key in self._classes:  # one file may hold `cue/L` alone, and another `response/L`
-                meant = self._meant.setdefault(key, {})
-                meant |= {meaning(marker): marker for _, marker in meant_by(key, markers)}
-                if len(meant) > 1:
-                    raise ambiguous(key, meant.values())
+            meant = [
+                {"key": k, "marker": m} for k in self._classes for _, m in meant_by(k, markers)
+            ]
+            self.check_markers(meant)
             raw = assemble(recording, channels.eeg, cues, self.interval[0], self.units.get(path))
             if cues:
                 check_possible(raw.get_data(), raw.info["sfreq"])
@@ -215,11 +215,12 @@ class Recordings(BaseDataset):
             raise InputError(f"{path}: {error} {unit_advice(path)}") from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-        seen.markers.update(*markers.values())
-        seen.labels.update(recording.raw.ch_names, map(clean_label, recording.raw.ch_names))
-        seen.labels.update(channels.eeg)
-        seen.left_out.update(channels.left_out)
+        contents.markers.update(*markers.values())
+        contents.labels.update(recording.raw.ch_names, map(clean_label, recording.raw.ch_names))
+        contents.labels.update(channels.eeg)
+        contents.left_out.update(channels.left_out)
         _note_channels(raw, channels)
+        notes(raw)["markers"] = meant
         note_near_misses(raw, markers, self._classes, self.interval[0])
         if not cues and any(markers.values()):
             notes(raw)["warnings"].append("No marker is one of the events, so there is no trial")
@@ -232,17 +233,17 @@ class Recordings(BaseDataset):
             if (path := next(others, None)) is None:
                 raise InputError(complaint)
             with suppress(InputError):  # a damaged file is reported with its own subject
-                self._load(path, self._seen)
+                self._load(path, self._contents)
 
     def _unused_setting(self) -> str | None:
         for key in self._classes:
-            if not self._seen.has(key):
-                return f'events: no file has the marker "{key}". {self._seen.listed()}'
+            if not self._contents.has(key):
+                return f'events: no file has the marker "{key}". {self._contents.listed()}'
         named = {"rename": self._rename, "exclude": self._exclude, "include": self._include}
         for setting, labels in named.items():
             for label in labels:
-                if label not in self._seen.labels:
-                    cure = did_you_mean(label, sorted(self._seen.labels))
+                if label not in self._contents.labels:
+                    cure = did_you_mean(label, sorted(self._contents.labels))
                     return f'{setting}: no file has the channel "{label}". {cure}'
         return None
 

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from mne_bids import get_entities_from_fname
+
 from mieeg_bench.datasets.recordings.reading import SUFFIXES, continues_another
 from mieeg_bench.errors import InputError, did_you_mean
 
@@ -84,11 +86,11 @@ def _expression(pieces: list[str]) -> re.Pattern[str]:
 
 def search_bids(folder: Path, task: str | None) -> list[Found]:
     by_task: dict[str, list[Found]] = {}
-    for path in sorted(folder.glob("sub-*/**/eeg/sub-*_eeg.*")):
-        if _is_recording(path):
-            entities = dict(re.findall(r"([a-z]+)-([^_]+)_", path.name))
-            labels = (entities.get(key, "") for key in ("sub", "ses", "run"))
-            by_task.setdefault(entities.get("task", ""), []).append(Found(path, *labels))
+    # MNE-BIDS's own search would pass in silence over a file whose name it does not know.
+    for path in filter(_is_recording, sorted(folder.glob("sub-*/**/eeg/sub-*_eeg.*"))):
+        entities = get_entities_from_fname(path.name, on_error="ignore")
+        task_name, *labels = (entities.get(key) or "" for key in ("task", *_FIELDS))
+        by_task.setdefault(task_name, []).append(Found(path, *labels))
     if not by_task:
         raise InputError(
             f"files: {folder} is no BIDS folder with EEG recordings. Name the folder that holds "

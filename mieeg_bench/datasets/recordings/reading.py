@@ -4,7 +4,7 @@ import re
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,7 +22,7 @@ from mieeg_bench.errors import InputError
 SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".fif.gz")
 _MIXED_RATES = (".edf", ".bdf", ".gdf")  # each channel has a rate and a unit of its own
 _GDF_BREAK = str(0x7FFE)
-_SIDECARS = ("eeg", "events", "channels", "electrodes", "coordsystem")
+_SIDECARS = ("eeg.json", "events.tsv", "events.json", "channels.tsv", "electrodes.tsv")
 # MNE only warns of these, and returns the part that it could read.
 _DAMAGE: tuple[str, ...] = (
     "Number of records",
@@ -137,7 +137,7 @@ def _with_sidecars(recording: Recording, path: Path, bids_root: Path) -> Recordi
     """Take channels and markers from BIDS's tables. The file's breaks and bad spans still count."""
     try:
         with warnings.catch_warnings(action="ignore"), mne.use_log_level("error"):
-            bids_path = mne_bids.get_bids_path_from_fname(path, check=False).update(root=bids_root)
+            bids_path = _bids_path(path, bids_root)
             raw = mne_bids.read_raw_bids(bids_path, _options(path))
             events = bids_path.find_matching_sidecar("events", ".tsv", on_error="ignore")
             if events is None:
@@ -213,15 +213,15 @@ def companions(path: Path, bids_root: Path | None = None) -> list[Path]:
 
 
 def _sidecars(path: Path, bids_root: Path) -> list[Path]:
-    """A sidecar in any folder above a recording applies, if it names no other entities."""
-    entities, found = set(path.name.split("_")), []
-    for folder in path.relative_to(bids_root).parents:
-        for file in sorted((bids_root / folder).iterdir()):
-            *named, kind = file.stem.split("_")
-            applies = all(entity in entities or entity.startswith("space-") for entity in named)
-            if applies and kind in _SIDECARS and file.suffix in (".tsv", ".json"):
-                found.append(file)
-    return found
+    with suppress(ValueError, KeyError), mne.use_log_level("error"):  # `read` names a bad name
+        find = _bids_path(path, bids_root).find_matching_sidecar
+        found = (find(Path(name).stem, Path(name).suffix, on_error="ignore") for name in _SIDECARS)
+        return list(map(Path, filter(None, found)))
+    return []
+
+
+def _bids_path(path: Path, bids_root: Path) -> mne_bids.BIDSPath:
+    return mne_bids.get_bids_path_from_fname(path, check=False).update(root=bids_root)
 
 
 def continues_another(path: Path) -> bool:

@@ -8,16 +8,16 @@ import torch
 from matplotlib.figure import Figure
 from torch.nn import functional as F
 
-from mieeg_bench.explain.fits import Analysis, Fit
 from mieeg_bench.explain.mbft.passes import inputs, network_of
-from mieeg_bench.models.mbft import BRANCHES
+from mieeg_bench.explain.saved_models import Analysis, SavedFold
+from mieeg_bench.models.mbft.network import BRANCHES
 from mieeg_bench.report.figures.layout import WIDTH, new_figure
 
 _MOST_BINS = 25  # the finest branch's table would have 600,000 rows
 
 
 @torch.no_grad()
-def mean_attention(fit: Fit, rows: np.ndarray) -> dict[str, np.ndarray]:
+def mean_attention(fit: SavedFold, rows: np.ndarray) -> dict[str, np.ndarray]:
     """Return each branch's (layers, heads, query bins, key bins), as multiples of even weights."""
     network, means = network_of(fit), dict[str, np.ndarray]()
     for x in inputs(fit, rows):
@@ -30,7 +30,7 @@ def mean_attention(fit: Fit, rows: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def attention_analyses(
-    title: str, fit: Fit, rows: np.ndarray, source: str, tmin: float
+    title: str, fit: SavedFold, rows: np.ndarray, source: str, tmin: float
 ) -> Iterator[Analysis]:
     info = fit.model[-1].info_
     for name, maps in mean_attention(fit, rows).items():

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 import torch
 
-from mieeg_bench.explain.fits import Analysis, Explained, Fit
 from mieeg_bench.explain.mbft.passes import inputs, network_of
+from mieeg_bench.explain.saved_models import Analysis, Explained, SavedFold
 from mieeg_bench.explain.subject_means import draw_means, means_legend, subject_means
-from mieeg_bench.models.layers.transformer import SelfAttention
+from mieeg_bench.models.mbft.layers import SelfAttention
 from mieeg_bench.report.figures.layout import new_figure
 from mieeg_bench.report.figures.style import GREY
 
 
 @torch.no_grad()
-def branch_values(fit: Fit) -> pd.DataFrame:
+def branch_values(fit: SavedFold) -> pd.DataFrame:
     """Return a row for each trial, branch and `measure`: "accuracy" or "weight"."""
     network, found = network_of(fit), defaultdict(list)
     heads = [*network.branch_classifiers, "fused"]

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.explain.fits import Analysis, Fit
 from mieeg_bench.explain.mbft.passes import network_of
+from mieeg_bench.explain.saved_models import Analysis, SavedFold
 from mieeg_bench.report.figures.layout import new_figure
 from mieeg_bench.report.figures.style import INK
 
 _N_FFT = 512
 
 
-def filter_analyses(title: str, fit: Fit) -> Iterator[Analysis]:
+def filter_analyses(title: str, fit: SavedFold) -> Iterator[Analysis]:
     convolution = getattr(network_of(fit).initial_features, "convolution", None)
     if convolution is None:
         return

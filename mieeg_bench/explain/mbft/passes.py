@@ -6,19 +6,19 @@ from contextlib import contextmanager
 import numpy as np
 from torch import Tensor, nn
 
-from mieeg_bench.explain.fits import Fit
-from mieeg_bench.models.mbft import MBFT
-from mieeg_bench.signal.trials import pick_channels
+from mieeg_bench.core.trials import pick_channels
+from mieeg_bench.explain.saved_models import SavedFold
+from mieeg_bench.models.mbft.network import MBFT
 from mieeg_bench.training.batches import Batches, EvenLoader
 
 _BATCH_SIZE = 16  # a trial's attention maps take megabytes
 
 
-def network_of(fit: Fit) -> MBFT:
+def network_of(fit: SavedFold) -> MBFT:
     return fit.model[-1].module_.cpu().eval()
 
 
-def inputs(fit: Fit, rows: np.ndarray) -> Iterator[Tensor]:
+def inputs(fit: SavedFold, rows: np.ndarray) -> Iterator[Tensor]:
     """Yield some trials in batches, scaled as in training."""
     classifier = fit.model[-1]
     trials = pick_channels(fit.trials, classifier.info_.ch_names)

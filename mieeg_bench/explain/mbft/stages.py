@@ -10,8 +10,8 @@ from sklearn.manifold import TSNE
 from sklearn.metrics import silhouette_score
 from torch import nn
 
-from mieeg_bench.explain.fits import Analysis, Fit
 from mieeg_bench.explain.mbft.passes import inputs, network_of, outputs_of
+from mieeg_bench.explain.saved_models import Analysis, SavedFold
 from mieeg_bench.report.figures import pipeline_colours
 from mieeg_bench.report.figures.layout import add_legend, new_figure, symbol
 
@@ -21,7 +21,7 @@ _TINY_VARIANCE = 1e-12  # keeps the logarithm of a flat channel finite
 
 
 @torch.no_grad()
-def stage_features(fit: Fit, rows: np.ndarray) -> dict[str, np.ndarray]:
+def stage_features(fit: SavedFold, rows: np.ndarray) -> dict[str, np.ndarray]:
     """Return (trials, features) for each stage: log variances of signals, and means of tokens."""
     network, found = network_of(fit), defaultdict(list)
     signals: dict[str, nn.Module] = {}
@@ -39,7 +39,7 @@ def stage_features(fit: Fit, rows: np.ndarray) -> dict[str, np.ndarray]:
     return {name: torch.cat(batches).numpy() for name, batches in found.items()}
 
 
-def stage_analyses(title: str, fit: Fit, rows: np.ndarray, source: str) -> Iterator[Analysis]:
+def stage_analyses(title: str, fit: SavedFold, rows: np.ndarray, source: str) -> Iterator[Analysis]:
     trials = fit.table.iloc[rows][["subject", "trial", "label"]]
     labels = trials["label"].to_numpy()
     if len(rows) < _FEWEST_TRIALS or not 1 < len(set(labels)) < len(rows):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from mieeg_bench.explain.fits import Analysis, Explained
 from mieeg_bench.explain.mfmsrnet.by_class import band_attention, small_world
 from mieeg_bench.explain.mfmsrnet.links import strongest_links
 from mieeg_bench.explain.mfmsrnet.matrices import bands_and_fused, region_connectivity
 from mieeg_bench.explain.mfmsrnet.sample import sample_of
+from mieeg_bench.explain.saved_models import Analysis, Explained
 
 
 def analyses(explained: Explained) -> Iterator[Analysis]:

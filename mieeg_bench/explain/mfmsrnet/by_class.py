@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mieeg_bench.explain.class_tests import between_classes
-from mieeg_bench.explain.fits import Analysis
 from mieeg_bench.explain.mfmsrnet.graphs import N_RANDOM, connected_graph, small_world_measures
 from mieeg_bench.explain.mfmsrnet.sample import TRIALS, Sample
+from mieeg_bench.explain.saved_models import Analysis
 from mieeg_bench.report.figures.style import GREY, INK, pipeline_colours
 
 _FEWEST_CHANNELS = 10  # with fewer, a graph holds half of all links and hardly differs from chance

@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 
-from mieeg_bench.explain.fits import Analysis
+from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.explain.mfmsrnet.graphs import ranked_links
 from mieeg_bench.explain.mfmsrnet.sample import STRENGTH, TRIALS, Sample
-from mieeg_bench.signal.electrodes import parse_electrode
+from mieeg_bench.explain.saved_models import Analysis
 
 _PERCENT = 5
 _FEWEST_ON_SCALP = 4

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mieeg_bench.explain.fits import Analysis
+from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.explain.mfmsrnet.sample import STRENGTH, TRIALS, Sample
-from mieeg_bench.signal.electrodes import parse_electrode
+from mieeg_bench.explain.saved_models import Analysis
 from mieeg_bench.signal.regions import REGIONS, region_of
 
 _SIDES = {-1: "left", 0: "midline", 1: "right"}

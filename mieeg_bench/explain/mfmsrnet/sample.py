@@ -8,9 +8,9 @@ import pandas as pd
 import torch
 from matplotlib.figure import Figure
 
-from mieeg_bench.explain.fits import Explained, Fit
+from mieeg_bench.core.trials import pick_channels, with_features
+from mieeg_bench.explain.saved_models import Explained, SavedFold
 from mieeg_bench.models.layers.spd import expm
-from mieeg_bench.signal.trials import pick_channels, with_features
 from mieeg_bench.training.batches import Batches, EvenLoader
 
 PER_CLASS = 32
@@ -73,7 +73,7 @@ def sample_of(explained: Explained) -> Sample:
 
 
 @torch.no_grad()
-def fusion(fit: Fit, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fusion(fit: SavedFold, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return some trials' band weights, and their band and fused matrices at unit diagonal.
 
     The channels are in the network's inner order, `module_.order`, not in that of the trials.

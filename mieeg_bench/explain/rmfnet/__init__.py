@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from mieeg_bench.explain.fits import Analysis, Explained
 from mieeg_bench.explain.rmfnet.attention import mode_weights, region_attention
 from mieeg_bench.explain.rmfnet.fractals import fractals_by_class, fractals_by_method
 from mieeg_bench.explain.rmfnet.modes import mode_spectra, mode_tsne
 from mieeg_bench.explain.rmfnet.sample import draw_sample
+from mieeg_bench.explain.saved_models import Analysis, Explained
 
 
 def analyses(explained: Explained) -> Iterator[Analysis]:

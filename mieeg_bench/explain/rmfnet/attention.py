@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from mieeg_bench.explain.fits import Analysis
 from mieeg_bench.explain.rmfnet.panels import legend_below, mode_colours, panels
 from mieeg_bench.explain.rmfnet.sample import PER_FOLD, Sample
+from mieeg_bench.explain.saved_models import Analysis
 from mieeg_bench.report.figures.style import GREY, INK
 
 _FEWEST_ON_SCALP = 4

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.explain.class_tests import between_classes
-from mieeg_bench.explain.fits import Analysis
 from mieeg_bench.explain.rmfnet.decompositions import components
 from mieeg_bench.explain.rmfnet.measures import MEASURES, fractal_measures
 from mieeg_bench.explain.rmfnet.panels import legend_below, panels
 from mieeg_bench.explain.rmfnet.sample import PER_CLASS, Sample
+from mieeg_bench.explain.saved_models import Analysis
 from mieeg_bench.report.figures import pipeline_colours
 from mieeg_bench.report.figures.style import GREY
 from mieeg_bench.signal.region_modes import RegionModes

@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.manifold import TSNE
 from sklearn.metrics import silhouette_score
 
-from mieeg_bench.explain.fits import Analysis
 from mieeg_bench.explain.rmfnet.panels import legend_below, mode_colours, panels
 from mieeg_bench.explain.rmfnet.sample import SEED, Sample
+from mieeg_bench.explain.saved_models import Analysis
 from mieeg_bench.signal.mvmd import MVMDResult, mvmd
 from mieeg_bench.signal.region_modes import RegionModes
 

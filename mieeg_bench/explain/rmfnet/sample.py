@@ -9,9 +9,9 @@ import pandas as pd
 import torch
 from sklearn.exceptions import ConvergenceWarning
 
-from mieeg_bench.explain.fits import Explained, Fit
+from mieeg_bench.core.trials import TrialInfo, Trials, pick_channels, with_features
+from mieeg_bench.explain.saved_models import Explained, SavedFold
 from mieeg_bench.signal.region_modes import RegionModes
-from mieeg_bench.signal.trials import TrialInfo, Trials, pick_channels, with_features
 from mieeg_bench.training.batches import Batches
 
 SEED = 0
@@ -87,7 +87,7 @@ def _probes(info: TrialInfo, regions: dict[str, list[int]]) -> dict[int, str]:
     return {index: region_of[index] for index in hands or [min(region_of)]}
 
 
-def _weights(fit: Fit, values: np.ndarray) -> dict[str, np.ndarray]:
+def _weights(fit: SavedFold, values: np.ndarray) -> dict[str, np.ndarray]:
     network = fit.model[-1]
     plain = Trials(values, replace(network.info_, features=None))
     rows = np.arange(len(values))

@@ -5,8 +5,7 @@ from braindecode.models.base import EEGModuleMixin
 from torch import Tensor, nn
 
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.models.layers.floored_spectrum import floored_logm
-from mieeg_bench.models.layers.spd import expm
+from mieeg_bench.models.layers.spd import expm, floored_logm
 
 FORMS = ("released", "intended")
 
@@ -47,14 +46,7 @@ class CorAtt(EEGModuleMixin, nn.Module):
         *,
         form: str = "released",
     ) -> None:
-        super().__init__(
-            n_outputs=n_outputs,
-            n_chans=n_chans,
-            chs_info=chs_info,
-            n_times=n_times,
-            input_window_seconds=input_window_seconds,
-            sfreq=sfreq,
-        )
+        super().__init__(n_outputs, n_chans, chs_info, n_times, input_window_seconds, sfreq)
         if form not in FORMS:
             raise InputError(f"form is {form!r}. {did_you_mean(form, FORMS)}")
         if self.n_times < _MIN_TIMES:

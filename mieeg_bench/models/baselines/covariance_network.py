@@ -38,14 +38,7 @@ class CovarianceNetwork(EEGModuleMixin, nn.Module):
         *,
         shrinkage: float = SHRINKAGE,
     ) -> None:
-        super().__init__(
-            n_outputs=n_outputs,
-            n_chans=n_chans,
-            chs_info=chs_info,
-            n_times=n_times,
-            input_window_seconds=input_window_seconds,
-            sfreq=sfreq,
-        )
+        super().__init__(n_outputs, n_chans, chs_info, n_times, input_window_seconds, sfreq)
         self.features = self.features_type(shrinkage)
         self.window_counts = list(map(len, self.features.windows(self.n_times, self.sfreq)))
         self._build(min(self.n_chans, _OUTPUT_SIZE))

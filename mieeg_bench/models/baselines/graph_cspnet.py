@@ -10,7 +10,7 @@ from spd_learn.modules import BiMap, SPDBatchNormMean
 from torch import Tensor, nn
 
 from mieeg_bench.models.baselines.covariance_network import HIDDEN_SIZE, CovarianceNetwork
-from mieeg_bench.models.layers.floored_spectrum import floored, floored_logm
+from mieeg_bench.models.layers.spd import floored, floored_logm
 from mieeg_bench.signal.band_covariances import GraphCovariances
 
 # For each band: its rhythm (theta, mu, beta, gamma), and how many windows ahead its edges reach.

@@ -49,14 +49,7 @@ class MSCFormer(EEGModuleMixin, nn.Module):
         drop_prob: float = 0.5,
         activation: type[nn.Module] = nn.ELU,
     ) -> None:
-        super().__init__(
-            n_outputs=n_outputs,
-            n_chans=n_chans,
-            chs_info=chs_info,
-            n_times=n_times,
-            input_window_seconds=input_window_seconds,
-            sfreq=sfreq,
-        )
+        super().__init__(n_outputs, n_chans, chs_info, n_times, input_window_seconds, sfreq)
         scale = self.sfreq / _DESIGN_SFREQ
         pool = round(pool_size * scale)
         if not 1 <= pool <= self.n_times:

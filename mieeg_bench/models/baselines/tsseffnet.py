@@ -6,12 +6,15 @@ from braindecode.modules import CombinedConv
 from torch import Tensor, nn
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.models.layers.wavelet import WaveletLevel
 
 _STEM_MAPS, _WAVELET_MAPS, _MAPS = 25, 10, 100
 _KERNEL, _POOL = 11, 3
 _LEVELS = 4
 _MIN_TIMES = 481  # leaves one step after the four convolutions and pools
+_LOW_PASS = (
+    -0.0105974018, 0.0328830117, 0.0308413818, -0.1870348117,
+    -0.0279837694, 0.6308807679, 0.7148465706, 0.2303778133,
+)  # fmt: skip
 
 
 class TSSEFFNet(EEGModuleMixin, nn.Module):
@@ -45,14 +48,7 @@ class TSSEFFNet(EEGModuleMixin, nn.Module):
         drop_prob: float = 0.5,
         activation: type[nn.Module] = nn.ELU,
     ) -> None:
-        super().__init__(
-            n_outputs=n_outputs,
-            n_chans=n_chans,
-            chs_info=chs_info,
-            n_times=n_times,
-            input_window_seconds=input_window_seconds,
-            sfreq=sfreq,
-        )
+        super().__init__(n_outputs, n_chans, chs_info, n_times, input_window_seconds, sfreq)
         if self.n_times < _MIN_TIMES:
             raise InputError(
                 f"TSSEFFNet needs at least {_MIN_TIMES} samples, not {self.n_times}. "
@@ -141,3 +137,20 @@ class _Gate(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x * self.excitation(x.mean(2))[..., None]
+
+
+class WaveletLevel(nn.Module):
+    """Split (batch, maps, times) into approximation and detail, with circular borders."""
+
+    def __init__(self, n_maps: int) -> None:
+        super().__init__()
+        low = torch.tensor(_LOW_PASS)
+        high = low.flip(0) * torch.tensor([-1.0, 1.0]).repeat(len(low) // 2)
+        # torch correlates, so the taps are reversed. The published count includes them.
+        filters = torch.stack([low, high]).flip(1).repeat(n_maps, 1)[:, None]
+        self.filters = nn.Parameter(filters, requires_grad=False)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        padded = nn.functional.pad(x, (3, 3), mode="circular")
+        both = nn.functional.conv1d(padded, self.filters, stride=2, groups=x.shape[1])
+        return both[:, 0::2], both[:, 1::2]

@@ -10,12 +10,16 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from mieeg_bench.models.layers.small_matrices import EQUAL, SmallMatrixFunction, are_small_and_many
+from mieeg_bench import kernels
+from mieeg_bench.models.layers.fast import is_compiled
 
 # Maps eigenvalues to the function's values and its slopes there.
 EigenvalueMap = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 FLOOR = 1e-8  # added to every rectified eigenvalue
+EQUAL = 1e-9  # eigenvalues this close, beside their own matrix's largest, count as repeated
+_MAX_SIZE, _MIN_TRIALS = 32, 12  # larger matrices, and fewer trials, suit LAPACK
+EIGENVALUE_FLOOR = 1e-4
 
 
 class _MatrixFunction(torch.autograd.Function):
@@ -43,6 +47,11 @@ class _MatrixFunction(torch.autograd.Function):
         return vectors @ (rotated + rotated.mT).mul_(0.5) @ vectors.mT, None
 
 
+def are_small_and_many(matrices: Tensor) -> bool:
+    many = matrices.ndim > 2 and len(matrices) >= _MIN_TRIALS
+    return many and matrices.shape[-1] <= _MAX_SIZE and is_compiled(matrices, matrices.dtype)
+
+
 def matrix_function(
     matrices: Tensor, function: EigenvalueMap, weight: Tensor | None = None
 ) -> Tensor:
@@ -51,7 +60,7 @@ def matrix_function(
     if are_small_and_many(matrices):
         if weight is not None and weight.ndim > 2:
             weight = weight.expand(matrices.shape[-weight.ndim :])
-        return SmallMatrixFunction.apply(matrices, function, weight)
+        return kernels.small_matrices.SmallMatrixFunction.apply(matrices, function, weight, EQUAL)
     if weight is not None:
         # F is symmetric, so both products can have W on the right, where the batch folds into one.
         matrices = (matrices @ weight.mT).mT.contiguous() @ weight.mT
@@ -131,3 +140,22 @@ class UpperTriangles(nn.Module):
 
     def forward(self, matrices: Tensor) -> Tensor:
         return matrices.flatten(2).index_select(2, self.entries).flatten(1)
+
+
+def floored(matrices: Tensor) -> Tensor:
+    """U max(e, floor) Uᵀ, in float64. Raised eigenvalues have no gradient."""
+    return matrix_function(matrices, _floor)
+
+
+def floored_logm(matrices: Tensor) -> Tensor:
+    """U log(max(e, floor)) Uᵀ, in float64."""
+    return matrix_function(matrices, _floored_log)
+
+
+def _floor(eigenvalues: Tensor) -> tuple[Tensor, Tensor]:
+    return eigenvalues.clamp(min=EIGENVALUE_FLOOR), (eigenvalues > EIGENVALUE_FLOOR).double()
+
+
+def _floored_log(eigenvalues: Tensor) -> tuple[Tensor, Tensor]:
+    values, slopes = _floor(eigenvalues)
+    return values.log(), slopes / values

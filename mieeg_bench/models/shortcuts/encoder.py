@@ -7,9 +7,7 @@ import torch
 from braindecode.modules import FeedForwardBlock, MultiHeadAttention
 from torch import Tensor, nn
 
-from mieeg_bench.models.layers.bit_dropout import bit_dropout
-from mieeg_bench.models.layers.fast_linear import linear
-from mieeg_bench.models.layers.narrow_attention import self_attention
+from mieeg_bench.models.layers.fast import bit_dropout, linear, self_attention
 
 
 def encode(blocks: Any, tokens: Tensor) -> Tensor:

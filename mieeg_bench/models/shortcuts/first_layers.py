@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mieeg_bench.models.layers.block_fft import block_fft_conv1d
+from mieeg_bench.models.layers.fast import long_conv1d
 from mieeg_bench.models.shortcuts.depthwise import depthwise_conv1d
 from mieeg_bench.models.shortcuts.lag_moments import filtered_moments
 
@@ -22,7 +22,7 @@ def merged(x: Tensor, temporal: nn.Conv2d, spatial: nn.Conv2d) -> Tensor:
     taps = kernel.shape[-1]
     unpadded = slice((taps - 1) // 2, x.shape[-1] - taps // 2)
     # Stored maps last and given an axis of size 1, it would get wrong gradients from BatchNorm2d.
-    return block_fft_conv1d(x, kernel)[..., unpadded].contiguous() + bias[:, None]
+    return long_conv1d(x, kernel)[..., unpadded].contiguous() + bias[:, None]
 
 
 def spatial_first(

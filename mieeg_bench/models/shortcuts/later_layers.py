@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from torch import Tensor, nn
 
-from mieeg_bench.models.layers.fast_elu import FastELU
+from mieeg_bench.models.layers.fast import FastELU
 from mieeg_bench.models.shortcuts.depthwise import depthwise_conv1d
 
 _ELU = FastELU()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrize import type_before_parametrizations
 
+from mieeg_bench import kernels
 from mieeg_bench.models.shortcuts.routes import ROUTES, Route
 
 _GEOMETRY = ("kernel_size", "stride", "dilation", "padding", "padding_mode", "groups", "ceil_mode")
@@ -47,6 +48,7 @@ class _Shortcut:
     def _applies(self, x: Tensor) -> bool:
         return (
             x.is_cpu
+            and kernels.enabled()
             and x.dtype in (torch.float32, torch.float64)
             and x.numel() > 0
             and not x.requires_grad

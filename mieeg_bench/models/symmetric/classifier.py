@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
+from mieeg_bench.core.electrodes import canonical_order
+from mieeg_bench.core.trials import Trials, pick_channels, with_features
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.symmetric.ridge import RidgeFit, fit_ridge
 from mieeg_bench.models.symmetric.views import VIEWS, blur_matrix, mirror_order, view_of
-from mieeg_bench.signal.electrodes import canonical_order
-from mieeg_bench.signal.trials import Trials, pick_channels, with_features
 
 _LEAST_SUBJECTS = 3
 _LEAST_SAMPLES = 2

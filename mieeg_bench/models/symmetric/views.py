@@ -6,7 +6,7 @@ from functools import cache
 import mne
 import numpy as np
 
-from mieeg_bench.signal.electrodes import parse_electrode
+from mieeg_bench.core.electrodes import parse_electrode
 
 # Whole comes first, so that it wins where no channel has a mirror image or a position.
 VIEWS = tuple((blur, part) for blur in ("sharp", "blurred") for part in ("whole", "odd", "even"))

@@ -9,7 +9,7 @@ import matplotlib.style
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from mieeg_bench.files import atomic
+from mieeg_bench.core.files import atomic
 
 Colour = tuple[float, float, float]
 

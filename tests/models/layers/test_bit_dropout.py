@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from mieeg_bench.models.layers.bit_dropout import BitDropout
+from mieeg_bench.models.layers.fast import BitDropout
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.25, 0.5, 0.9])

@@ -1,6 +1,6 @@
 import torch
 
-from mieeg_bench.models.layers.fast_gelu import FastGELU
+from mieeg_bench.models.layers.fast import FastGELU
 
 
 def test_values_and_slopes_equal_those_in_double_precision():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils.flop_counter import FlopCounterMode
 
-from mieeg_bench.models.layers.fast_linear import FastLinear
+from mieeg_bench.models.layers.fast import FastLinear
 
 
 @given(n_rows=st.integers(120, 200), n_in=st.integers(1, 150), n_out=st.integers(1, 150))

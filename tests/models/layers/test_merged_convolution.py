@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mieeg_bench.models.layers.merged_convolution import MergedConvolution
+from mieeg_bench.models.mbft.layers import MergedConvolution
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")

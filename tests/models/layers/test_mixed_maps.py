@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from mieeg_bench.models.layers.mixed_maps import mixed_maps
+from mieeg_bench.models.layers.fast import mixed_maps
 
 
 @given(st.integers(1, 4), st.integers(1, 40), st.sampled_from([5, 32, 64]))

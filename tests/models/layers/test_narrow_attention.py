@@ -3,8 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mieeg_bench.models.layers.bit_dropout import bit_dropout
-from mieeg_bench.models.layers.narrow_attention import self_attention
+from mieeg_bench.models.layers.fast import bit_dropout, self_attention
 
 
 def formula(qkv, mask=1):

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
-from mieeg_bench.models.layers.fast_elu import FastELU
-from mieeg_bench.models.layers.norm_activation import norm_activation
+from mieeg_bench.models.layers.fast import FastELU, norm_activation
 
 
 @given(st.integers(1, 70), st.integers(20, 200), st.sampled_from([0.1, None]), st.booleans())

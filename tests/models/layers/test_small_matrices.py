@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from mieeg_bench.evaluation.flops import count_flops
-from mieeg_bench.models.layers.small_matrices import are_small_and_many
-from mieeg_bench.models.layers.spd import BiSRe, expm
+from mieeg_bench.models.layers.spd import BiSRe, are_small_and_many, expm
 
 
 def positive_definite(*shape, decades=5):

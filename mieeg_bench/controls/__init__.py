@@ -1,0 +1,71 @@
+"""Linear classifiers that should fail, run on a study's own folds."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from mieeg_bench.controls import features
+from mieeg_bench.controls.decoding import hits_under, permuted, shuffled
+from mieeg_bench.core.cache import cache_folder, load_json, save
+from mieeg_bench.core.digests import code_digest, digest
+from mieeg_bench.core.resources import one_quiet_thread
+from mieeg_bench.datasets import data_folder
+from mieeg_bench.splits.dataset import SplitDataset
+from mieeg_bench.store import ControlRecord
+from mieeg_bench.store.chance import pooled_chance
+
+CONTROLS = ("eyes", "before_cue", "shuffled", "cue_response")
+_PERMUTATIONS = 499
+_SHUFFLES = 50
+
+
+@one_quiet_thread()
+def run_control(name: str, dataset: SplitDataset, data_dir: str | Path | None) -> ControlRecord:
+    """The tests are kept in the cache, under a key that covers what the control sees."""
+    record = ControlRecord(
+        control=name, dataset=dataset.source.code, sees="", n_controls=len(CONTROLS)
+    )
+    try:
+        with data_folder(data_dir):
+            evidence = getattr(features, "power" if name == "shuffled" else name)(dataset)
+        if evidence.values is None:
+            return record.model_copy(update={"sees": evidence.words})
+        code = code_digest("controls", "store/permutations.py", "store/chance.py")
+        key = digest(name, evidence.values, dataset.fold_keys(), dataset.split, code)
+        if (found := load_json(path := cache_folder() / f"{key}.control")) is None:
+            test = _shuffled if name == "shuffled" else _against_permutations
+            save(path, found := _by_subject(dataset, *test(dataset, evidence.values)))
+    except (ValueError, MemoryError) as error:  # the report says so, and the pipelines still run
+        return record.model_copy(
+            update={"sees": f"it failed ({type(error).__name__}: {error!s:.200})"}
+        )
+    return record.model_copy(update=found | {"sees": evidence.words})
+
+
+def _against_permutations(dataset: SplitDataset, values: np.ndarray) -> tuple[np.ndarray, float]:
+    """Test by permutation, since cross-validated hits vary more than a binomial count does."""
+    labels = permuted(dataset, _PERMUTATIONS)
+    hits = hits_under(values, dataset.folds, labels, labels)
+    totals = np.nansum(hits, axis=0)
+    return hits[:, 0], np.mean(totals >= totals[0])
+
+
+def _shuffled(dataset: SplitDataset, values: np.ndarray) -> tuple[np.ndarray, float]:
+    """Average many shuffles: a single one can point along the true classes by luck."""
+    labels = shuffled(dataset, _SHUFFLES)
+    hits = hits_under(values, dataset.folds, labels[:, 1:], labels[:, :1]).mean(1)
+    tested = ~np.isnan(hits)
+    trials = dataset.table[tested]
+    chance = trials["subject"].map(pooled_chance(trials)).mean()
+    return hits, stats.binom.sf(round(np.nansum(hits)) - 1, tested.sum(), chance)
+
+
+def _by_subject(dataset: SplitDataset, hits: np.ndarray, p: float) -> dict[str, Any]:
+    trials = dataset.table.assign(hit=hits).dropna(subset="hit")
+    subjects = trials.groupby("subject", sort=False)["hit"].agg(accuracy="mean", n_trials="size")
+    return {
+        "p": float(p) if len(trials) else None,
+        "subjects": subjects.reset_index().to_dict("records"),
+    }

@@ -1,0 +1,1 @@
+"""What all parts share. Nothing here imports torch, numba or MOABB."""

@@ -1,0 +1,55 @@
+"""The cache's folder. Each file in it is named by a digest and sealed with a checksum."""
+
+import json
+import logging
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from mieeg_bench.core.files import PARTIAL, atomic, is_sealed, read_sealed, seal, write_sealed
+
+log = logging.getLogger(__name__)
+
+_CACHED = re.compile(f"[0-9a-f]{{24}}[.-]|{re.escape(PARTIAL)}")
+
+
+def cache_folder() -> Path:
+    """Return the cache. It is a subfolder, so that clearing it never touches a user's files."""
+    chosen = os.environ.get("MIEEG_BENCH_CACHE")
+    parent = Path(chosen).expanduser() if chosen else user_cache_path("mieeg-bench")
+    return parent.absolute() / "mieeg-trials"
+
+
+def cached_files() -> list[Path]:
+    return sorted(p for p in cache_folder().glob("*") if _CACHED.match(p.name) and p.is_file())
+
+
+def save(path: Path, content: Any) -> None:
+    """Write an array, or what JSON can hold."""
+    if not isinstance(content, np.ndarray):
+        return write_sealed(path, json.dumps(content).encode())
+    with atomic(path) as partial:
+        np.save(partial, np.ascontiguousarray(content))
+        seal(partial)
+
+
+def load_json(path: Path) -> Any:
+    """Return None for a file that is absent or damaged."""
+    return json.loads(read_sealed(path) or b"null") if is_whole(path) else None
+
+
+def is_whole(path: Path) -> bool:
+    """Tell whether a file exists as it was saved. A damaged one is named and removed."""
+    if (exists := path.exists()) and not is_sealed(path):
+        log.warning("The cached file %s is damaged. It is made again.", path)
+        path.unlink(missing_ok=True)
+        return False
+    return exists
+
+
+def format_bytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"

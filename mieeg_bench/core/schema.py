@@ -1,0 +1,146 @@
+"""The parts from which checked settings are built, and their messages."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
+
+import pydantic
+from annotated_types import Ge, Interval
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
+
+from mieeg_bench.errors import InputError, did_you_mean
+
+Model = TypeVar("Model", bound=BaseModel)
+STORED = {"stored": True}  # the context of validation for what an earlier release has accepted
+
+
+def check_distinct(values: Iterable[Any]) -> Any:
+    for value, count in Counter(values).items():
+        if count > 1:
+            raise InputError(f'"{value}" is listed twice. List it once.')
+    return values
+
+
+def as_list(value: Any) -> Any:
+    return (
+        list(value)
+        if isinstance(value, Iterable) and not isinstance(value, str | dict)
+        else [value]
+    )
+
+
+def _subject(value: Any) -> int | str:
+    if isinstance(value, bool) or not isinstance(value, int | str):
+        raise InputError(f"{value!r} is not a subject. Give a whole number or a name.")
+    return as_listed(value)
+
+
+def as_listed(subject: int | str) -> int | str:
+    """A study's `01` is the number 1, also where a dataset has it as a name beside `pilot`."""
+    return int(subject) if isinstance(subject, str) and subject.isdecimal() else subject
+
+
+def _no_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise InputError(f"should be a number, not {str(value).lower()}.")
+    return value
+
+
+Text = Annotated[str, Field(min_length=1, max_length=200)]
+Number = Annotated[float, BeforeValidator(_no_truth_value)]
+Whole = Annotated[int, BeforeValidator(_no_truth_value)]
+Subject = Annotated[int | str, pydantic.PlainValidator(_subject)]
+SOME = (Field(min_length=1), BeforeValidator(as_list))
+DISTINCT = AfterValidator(check_distinct)
+Names = Annotated[list[Text], *SOME, DISTINCT]
+Subjects = Annotated[list[Subject], *SOME, DISTINCT]
+Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+
+
+class Section(BaseModel):
+    """A mapping that names the nearest key or choice when one is misspelt."""
+
+    model_config = ConfigDict(
+        allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True
+    )
+    shorthand: ClassVar[str | None] = None  # the key that a bare name stands for
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, content: Any) -> Any:
+        if content is None:
+            return {}
+        if isinstance(content, str) and cls.shorthand:
+            return {cls.shorthand: content}
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in content if isinstance(content, dict) else ():
+            if key not in keys:
+                raise InputError(f'unknown key "{key}". {did_you_mean(key, keys)}')
+        return content
+
+    @pydantic.field_validator("*", mode="before")
+    @classmethod
+    def _known_choice(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if get_origin(annotation) is Literal and value not in (choices := get_args(annotation)):
+            raise InputError(f'unknown choice "{value}". {did_you_mean(value, choices)}')
+        return value
+
+    @pydantic.model_validator(mode="after")
+    def _checked(self, info: pydantic.ValidationInfo) -> Self:
+        if info.context != STORED:
+            self.check()
+        return self
+
+    def check(self) -> None:
+        """Refuse values that do not go together."""
+
+
+def validate(content: Any, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(content)
+    except pydantic.ValidationError as error:
+        raise InputError("\n".join(map(_in_words, error.errors()[:5]))) from None
+
+
+def _in_words(problem: Any) -> str:
+    where = _key_path(problem["loc"])
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        message = "is missing. Add it."
+    elif problem["type"] == "model_type":
+        message = f"should be `key: value` lines, not {problem['input']!r:.60}."
+    else:
+        wanted = problem["msg"].removeprefix("Input ").replace(" after validation", "")
+        message = f"{wanted}; got {problem['input']!r:.60}."
+    return f"{where}: {message}" if where else message
+
+
+def _key_path(location: Sequence[int | str]) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    return "".join(parts).lstrip(".")
+
+
+def checked(name: str, value: Any, kind: Any, wanted: str) -> Any:
+    """Return an argument as the type `kind`, or say what is `wanted` of it. Text is no number."""
+    plain = value.item() if type(value).__module__ == "numpy" and not value.shape else value
+    try:
+        return _adapter(kind).validate_python(list(plain) if isinstance(plain, tuple) else plain)
+    except pydantic.ValidationError:
+        raise InputError(f"{name} must be {wanted}, not {value!r}.") from None
+
+
+def whole(least: int) -> tuple[Any, str]:
+    return Annotated[int, Ge(least)], f"a whole number from {least}"
+
+
+def number(least: float, most: float | None = None) -> tuple[Any, str]:
+    words = f"a number from {least}{f' to {most}' if most else ''}"
+    return Annotated[float, Interval(ge=least, le=most)], words
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter:
+    return TypeAdapter(kind, config=ConfigDict(strict=True, allow_inf_nan=False))

@@ -1,0 +1,102 @@
+"""A table of trials over arrays that can stay in their files, so that workers share one copy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.core.trials import TrialInfo, Trials
+from mieeg_bench.errors import InputError
+
+TRIAL_COLUMNS = ["subject", "session", "run", "trial", "onset", "label"]
+
+
+@dataclass(frozen=True, eq=False)
+class TrialSet:
+    """`table` has each trial's `dataset`, `person` and `TRIAL_COLUMNS`, and may have more.
+
+    A subject is named within a dataset, and a person across datasets. `trial` counts a subject's
+    trials in the order of recording. `notes` has rows on what was "dropped", found "flat" or worth
+    "warnings" in the recordings.
+    """
+
+    table: pd.DataFrame
+    info: TrialInfo
+    arrays: tuple[Path | np.ndarray, ...]
+    places: np.ndarray  # (trials, 2): each one's array, and its row in that
+    notes: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    classes: Sequence[str] = ()  # sorted. A pipeline is given each label's position
+
+    @classmethod
+    def of(
+        cls, array: Path | np.ndarray, table: pd.DataFrame, info: TrialInfo, notes: Any = None
+    ) -> "TrialSet":
+        places = np.column_stack([np.zeros(len(table), int), np.arange(len(table))])
+        return cls(table, info, (array,), places, notes or {})
+
+    @classmethod
+    def concat(cls, parts: Sequence["TrialSet"]) -> "TrialSet":
+        first, offsets = parts[0], np.cumsum([0, *(len(part.arrays) for part in parts)])
+        for other in (part for part in parts if part.info != first.info):
+            one, two = (part.table["person"].iloc[0] for part in (first, other))
+            differing = sorted(set(other.info.ch_names) ^ set(first.info.ch_names))
+            raise InputError(
+                f"trials.channels: subjects {one} and {two} differ in "
+                f"{', '.join(differing) or 'the form of their trials'}. A file lacks them or marks "
+                "them as bad. List the channels to use, or those to interpolate in "
+                "`trials.bad_channels`."
+            )
+        table = pd.concat([part.table for part in parts], ignore_index=True)
+        arrays = tuple(array for part in parts for array in part.arrays)
+        places = np.vstack([part.places for part in parts])
+        places[:, 0] += offsets[:-1].repeat(list(map(len, parts)))
+        notes = {kind: [row for part in parts for row in part.notes[kind]] for kind in first.notes}
+        return replace(first, table=table, arrays=arrays, places=places, notes=notes)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def subjects(self) -> np.ndarray:
+        """Who each trial is of, as pipelines are told."""
+        return self.table[
+            "subject" if self.table["dataset"].nunique() == 1 else "person"
+        ].to_numpy()
+
+    @property
+    def y(self) -> np.ndarray:
+        return np.searchsorted(self.classes, self.table["label"])
+
+    @property
+    def files(self) -> list[Path]:
+        used = (self.arrays[number] for number in np.unique(self.places[:, 0]))
+        return [array for array in used if isinstance(array, Path)]
+
+    def take(self, rows: np.ndarray) -> "TrialSet":
+        table = self.table.iloc[rows].reset_index(drop=True)
+        return replace(self, table=table, places=self.places[rows])
+
+    def each(self, *columns: str) -> Iterator["TrialSet"]:
+        """Yield the trials that share these columns' values, in the order of the table."""
+        groups = self.table.groupby(list(columns), sort=False).indices.values()
+        return map(self.take, sorted(groups, key=min))
+
+    def gather(self, chosen: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        """Return a copy of some trials. A file is mapped only meanwhile, as there can be many."""
+        numbers, rows = self.places[chosen].T
+        values: np.ndarray | None = None
+        for number in np.unique(numbers):
+            stored = self.arrays[number]
+            array = np.asarray(np.load(stored, "r") if isinstance(stored, Path) else stored)
+            if values is None:
+                values = np.empty((len(rows), *array.shape[1:]), dtype)
+            for position in np.flatnonzero(numbers == number):
+                values[position] = array[rows[position]]
+        assert values is not None
+        return values
+
+    def load(self, dtype: type = np.float64) -> Trials:
+        return Trials(self.gather(np.arange(len(self)), dtype), self.info, self.subjects)

@@ -1,0 +1,124 @@
+"""Noting which files and folders some work reads, to tell later whether it would read the same.
+
+Loaders of third parties do not say which files they use, so Python's audit events do.
+"""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from pydantic import BaseModel
+
+from mieeg_bench.core.cache import cache_folder
+from mieeg_bench.core.files import checksum
+
+LIBRARY_FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+_UNWATCHED = tuple(f"{folder}{os.sep}" for folder in (*LIBRARY_FOLDERS, "/proc", "/sys"))
+_EVENTS = {
+    "open": "open", "os.listdir": "list", "os.scandir": "list", "os.mkdir": "mkdir",
+    "socket.getaddrinfo": "network", "socket.connect": "network",
+}  # fmt: skip
+_HAS_CHANGE_TIME = sys.platform != "win32"
+
+
+class Inputs(BaseModel):
+    """The state of files, and the names in folders, when they were read. None is for absent."""
+
+    files: dict[str, list[int] | None] = {}
+    folders: dict[str, list[str] | None] = {}
+
+    def add_file(self, path: str | Path) -> None:
+        if str(path) not in self.files:
+            self.files[str(path)] = None  # reading it raises another audit event
+            self.files[str(path)] = file_state(path)
+
+    def add_folder(self, path: str | Path) -> None:
+        if str(path) not in self.folders:
+            self.folders[str(path)] = None  # listing it raises another audit event
+            self.folders[str(path)] = _names(path)
+
+    def unchanged(self, ignored: Path | None = None) -> bool:
+        """Tell whether all is as it was, but for the arrival of the folder `ignored`."""
+        new = {*ignored.parents, ignored} if ignored else set()
+
+        def without_new(folder: str, names: list[str] | None) -> list[str] | None:
+            return names and [name for name in names if Path(folder, name) not in new]
+
+        return all(file_state(path) == state for path, state in self.files.items()) and all(
+            without_new(path, _names(path)) == without_new(path, names)
+            for path, names in self.folders.items()
+        )
+
+
+def file_state(path: str | Path) -> list[int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    # A copy can keep a file's size and modification time, but not its change time. Windows gives
+    # the creation time in its place, so there only the content tells.
+    if not _HAS_CHANGE_TIME and (content := checksum(Path(path))):
+        return [status.st_size, int(content[:15], 16)]
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+def _names(path: str | Path) -> list[str] | None:
+    try:
+        return sorted(entry.name for entry in Path(path).iterdir())
+    except OSError:
+        return None
+
+
+_active: list[Inputs] = []
+
+
+@contextmanager
+def watching() -> Iterator[Inputs]:
+    _active.append(Inputs())
+    try:
+        yield _active[-1]
+    finally:
+        _active.pop()
+
+
+def note(inputs: Inputs) -> None:
+    """Count these as read by all that is being watched, as when a cache spared reading them."""
+    for watch in _active:
+        watch.files |= inputs.files
+        watch.folders |= inputs.folders
+
+
+def is_unwatched(path: str) -> bool:
+    """Tell whether a path belongs to the libraries, the system or the cache."""
+    return f"{path}{os.sep}".startswith((*_UNWATCHED, f"{cache_folder()}{os.sep}"))
+
+
+# Each is told the event, the absolute path, the flags of an `open`, and the caller's frame.
+listeners: list[Callable[[str, Path, int, FrameType], None]] = []
+
+
+def _watch(event: str, path: Path, flags: int, frame: FrameType) -> None:
+    for watch in _active if "importlib" not in frame.f_code.co_filename else ():
+        if event == "list":
+            watch.add_folder(path)
+        elif (
+            event == "open" and not flags & (os.O_WRONLY | os.O_RDWR) and not path.is_char_device()
+        ):
+            watch.add_file(path)
+
+
+def _on_audit(name: str, arguments: tuple[Any, ...]) -> None:
+    if (event := _EVENTS.get(name)) is None or isinstance(arguments[0], int):
+        return
+    path = Path() if event == "network" else Path(os.fsdecode(arguments[0] or ".")).absolute()
+    if event == "network" or not is_unwatched(str(path)):
+        for listener in (_watch, *listeners):
+            listener(event, path, arguments[2] if event == "open" else 0, sys._getframe(1))
+
+
+sys.addaudithook(_on_audit)

@@ -1,0 +1,72 @@
+"""Writing down all that a study and its dataset did to the training recordings."""
+
+import warnings
+
+import mne
+import numpy as np
+
+from mieeg_bench.core.trials import TrialInfo
+from mieeg_bench.datasets import PhysionetFistsFeet, PhysionetLeftRight, Recordings, fetching
+from mieeg_bench.datasets.notes import DataWarning
+from mieeg_bench.datasets.recordings.units import parse_unit
+from mieeg_bench.decoder.card import Preprocessing, Reading
+from mieeg_bench.errors import InputError
+from mieeg_bench.study.datasets import Source
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+
+
+def reading_of(source: Source) -> Reading:
+    dataset, given = source.dataset, source.choice.parameters
+    if isinstance(dataset, Recordings):
+        unit = given.get("unit")
+        return Reading(
+            markers={
+                name: [str(key) for key, value in given["events"].items() if str(value) == name]
+                for name in source.classes
+            },
+            offset=dataset.interval[0],
+            rename={str(old): str(new) for old, new in (given.get("rename") or {}).items()},
+            exclude=[str(label) for label in given.get("exclude", ())],
+            bids="{subject}" not in str(given["files"]),
+            unit=None if isinstance(unit, dict | None) else parse_unit(unit),
+        )
+    # Other datasets' recordings are annotated with the classes, or hold codes in a trigger channel.
+    in_files = dataset.event_id
+    if isinstance(dataset, PhysionetLeftRight | PhysionetFistsFeet):
+        in_files = dict(zip(dataset.classes, dataset.markers, strict=True))
+    markers = {name: [*map(str, np.atleast_1d(in_files[name])), name] for name in source.classes}
+    return Reading(markers=markers, offset=dataset.interval[0])
+
+
+def preprocessing_of(source: Source, info: TrialInfo, spec: PipelineSpec) -> Preprocessing:
+    settings = source.settings
+    bad_channels = settings.bad_for_all  # a subject's own are not passed on
+    uses_all = settings.reference == ["average"] or bool(bad_channels)
+    shared, broken = _shared_eeg(source, source.subjects if uses_all else source.subjects[:1])
+    # A channel that every file marks as bad was in no average, unless it was interpolated.
+    unused = set() if bad_channels else broken - set(info.ch_names)
+    montage = [name for name in shared if name not in unused]
+    if others := [name for name in info.ch_names if name not in montage]:
+        raise InputError(
+            f"a saved model takes EEG alone. Leave {', '.join(others)} out of `trials.channels`."
+        )
+    return Preprocessing(
+        **dict(settings.changed(channels=list(info.ch_names), bad_channels=bad_channels)),
+        montage=montage if uses_all else None,
+        filter_bank=None if spec.filter_bank is None else list(spec.filter_bank.bands),
+    )
+
+
+def _shared_eeg(source: Source, subjects: list[int | str]) -> tuple[list[str], set[str]]:
+    """Return the EEG channels that all the recordings have, and those that all mark as bad."""
+    infos = []
+    for subject in subjects:
+        with (
+            fetching(source.dataset, subject),
+            warnings.catch_warnings(action="ignore", category=DataWarning),
+        ):
+            sessions = source.dataset.get_data([subject])[subject]
+        infos += [raw.info for runs in sessions.values() for raw in runs.values()]
+    first = [infos[0].ch_names[index] for index in mne.pick_types(infos[0], eeg=True, exclude=())]
+    shared = [name for name in first if all(name in info.ch_names for info in infos)]
+    return shared, set.intersection(*(set(info["bads"]) for info in infos))

@@ -1,0 +1,114 @@
+"""From a new recording to plain trials, through the steps that made the training trials."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import mne
+import numpy as np
+
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.datasets.notes import Notes, notes
+from mieeg_bench.datasets.recordings.assembling import assemble
+from mieeg_bench.datasets.recordings.finding import bids_root_of
+from mieeg_bench.datasets.recordings.markers import Markers, list_markers, note_near_misses
+from mieeg_bench.datasets.recordings.reading import Recording, read
+from mieeg_bench.datasets.recordings.units import UnitError, check_possible
+from mieeg_bench.decoder.card import Card, Reading
+from mieeg_bench.decoder.matching import CUE, match_channels, match_cues, read_markers
+from mieeg_bench.errors import InputError, blaming
+from mieeg_bench.preprocessing.preprocessor import Preprocessor
+
+Groups = Sequence[Sequence[str]]
+
+_RESAMPLED = " If the trigger has a rate of its own, pass the file's path: a Raw has resampled it."
+UNIT_ADVICE = "State the unit of its numbers with --unit, such as `--unit uV`."
+
+
+@dataclass(frozen=True)
+class CutRecording:
+    """A recording's trials, and what was noted in it."""
+
+    name: str
+    trials: TrialSet | None
+    notes: Notes
+    markers: set[str]
+
+
+def preprocessor_of(card: Card, offset: float, bads: Sequence[str] = ()) -> Preprocessor:
+    """Return the steps of the training, for markers that come `offset` s before their cue."""
+    settings = card.preprocessing.changed(classes=[CUE], bad_channels={"all": list(bads)})
+    return Preprocessor(settings, {CUE: 1}, (offset, offset + max(settings.tmax or 0, 0)))
+
+
+def cut_recording(
+    recording: Path | mne.io.BaseRaw,
+    name: str,
+    card: Card,
+    groups: Groups,
+    offset: float,
+    bad_channels: Sequence[str],
+    unit: float | None,
+) -> CutRecording:
+    source, markers = _open(recording, card.reading, groups)
+    present = {marker for found in markers.values() for marker in found}
+    with blaming(name):
+        labels, bads = match_channels(source.raw, card, bad_channels)
+        if not (cues := match_cues(markers, groups)):
+            raise InputError(
+                f"it has none of the markers {', '.join(key for keys in groups for key in keys)}. "
+                f"{list_markers(present)} Name those of the trials with --events."
+                + _RESAMPLED
+                * (source.path is None)
+            )
+        if unit is None and isinstance(recording, Path):
+            unit = card.reading.unit
+        if unit is None and card.format == 1:
+            unit = _unit_of_format_1(source, labels)
+        try:
+            raw = assemble(source, labels, cues, offset, unit)
+            _check_size(raw, card.format == 1 and bool(unit or card.preprocessing.align))
+        except UnitError as error:
+            raise InputError(f"{error} {UNIT_ADVICE}") from None
+    note_near_misses(raw, markers, {key: CUE for keys in groups for key in keys}, offset)
+    preprocessor = preprocessor_of(card, offset, bads)
+    if not len(raw.annotations) or (epochs := preprocessor.epochs(raw)) is None:
+        return CutRecording(name, None, notes(raw), present)
+    place = {"subject": 0, "session": "0", "run": name}
+    trials = preprocessor.join([(place, epochs)], "new") if len(epochs) else None
+    return CutRecording(name, trials, notes(epochs), present)
+
+
+def _unit_of_format_1(source: Recording, labels: Mapping[str, str]) -> float | None:
+    """Such a model was trained on volts or microvolts wherever MNE does not know a file's unit."""
+    if any(applied == stated for applied, stated in map(source.scales, labels.values())):
+        return None
+    signals, _ = source.signals(list(labels.values()))
+    return 1e-6 if np.median(np.abs(np.diff(signals[:, :10_000]))) > 0.01 else 1.0
+
+
+def _check_size(raw: mne.io.BaseRaw, may_suit_the_model: bool) -> None:
+    try:
+        check_possible(raw.get_data(), raw.info["sfreq"])
+    except UnitError as error:
+        if not may_suit_the_model:
+            raise
+        notes(raw)["warnings"].append(
+            f"As this model reads it, {error} That does no harm if the model aligns, or was "
+            "trained on such files. Otherwise give the true unit with --unit"
+        )
+
+
+def _open(
+    recording: Path | mne.io.BaseRaw, reading: Reading, groups: Groups
+) -> tuple[Recording, Markers]:
+    """Read BIDS sidecars if training did, or if the file itself has none of the markers."""
+    if not isinstance(recording, Path):
+        return (source := Recording.of(recording)), read_markers(source, reading)
+    root = bids_root_of(recording.absolute())
+    if root is None or not reading.bids:
+        markers = read_markers(source := read(recording), reading)
+        if root is None or match_cues(markers, groups):
+            return source, markers
+    source = read(recording.absolute(), root)
+    return source, read_markers(source, reading)

@@ -1,0 +1,65 @@
+"""What can be refused of a pipeline before it is trained."""
+
+import warnings
+
+import numpy as np
+
+from mieeg_bench.core.trials import TrialInfo, Trials, with_features
+from mieeg_bench.errors import InputError, blaming
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+from mieeg_bench.study.spaces import count_candidates, extremes, with_settings
+from mieeg_bench.training.augmentation import check_augment
+
+# Trials of noise for each class. The second count clears a value that merely needs more trials.
+_FEW, _MANY = 6, 150
+
+
+def check_pipeline(spec: PipelineSpec, info: TrialInfo, classes: list[str], dataset: str) -> None:
+    with blaming(f"augment on {dataset}"):
+        check_augment(spec.augment, classes, info.ch_names)
+    spec.features(info, len(classes))
+    with blaming(f"search on {dataset}"):
+        _check_space(spec, info, len(classes))
+
+
+def _check_space(spec: PipelineSpec, info: TrialInfo, n_classes: int) -> None:
+    """Refuse a choice, or an end of a range, that the pipeline cannot take for such trials."""
+    if not spec.space or _refusal(with_settings(spec, {}), info, n_classes, _FEW):
+        return  # a pipeline that cannot be fitted to noise at all tells nothing about a value
+    for key, values in spec.space.items():
+        for value in () if key.startswith("training.") else extremes(values):
+            changed = with_settings(spec, {key: value})
+            if _refusal(changed, info, n_classes, _FEW) and (
+                reason := _refusal(changed, info, n_classes, _MANY)
+            ):
+                raise InputError(
+                    f"pipeline {spec.name}: space: {key} cannot be {value!r}. "
+                    f"Give a `space` without it. The cause: {reason}"
+                )
+
+
+def budget_warnings(specs: list[PipelineSpec]) -> list[str]:
+    """Return a line for each pipeline that cannot spend the whole budget."""
+    return [
+        f"{spec.name} tries {count} of the {spec.search.candidates} candidates, as its "
+        "`space` holds no more."
+        for spec in specs
+        if spec.search and (count := count_candidates(spec)) < spec.search.candidates
+    ]
+
+
+def _refusal(spec: PipelineSpec, info: TrialInfo, n_classes: int, n_each: int) -> str | None:
+    """Networks check their arguments when they are built, and other steps when they are fitted."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            estimator = spec.build()
+            if (network := spec.network) is None:
+                y = np.tile(np.arange(n_classes), n_each)
+                shape = len(y), len(info.ch_names), info.n_times
+                noise = Trials(np.random.default_rng(0).normal(size=shape), info)
+                estimator.fit(with_features(noise, spec.filter_bank), y)
+            elif spec.is_plain_network:
+                network.build(info, n_classes)
+    except Exception as error:
+        return str(error) or type(error).__name__
+    return None

@@ -1,0 +1,91 @@
+"""Fitting a pipeline to some trials."""
+
+import random
+import re
+import warnings
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.pipeline import Pipeline
+
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.store.chance import Chance
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.copies import WithCopies
+
+# torch's CPU allocator and CUDA's libraries raise a plain RuntimeError, so only its text tells.
+_NO_MEMORY = (
+    "MemoryError|out of memory|not enough memory|(can't|cannot|could not) allocate memory"
+    "|bad_alloc|bad allocation|_ALLOC_FAILED|_ALLOCATION_FAILED"
+)
+
+
+def fit_pipeline(
+    spec: PipelineSpec,
+    train: TrialSet,
+    seed: int,
+    device: str,
+    checkpoint: Checkpoint | None = None,
+) -> Pipeline:
+    """Return the fitted pipeline, which predicts each class's position in the trials' `classes`."""
+    estimator = spec.build(seed, device)
+    if spec.param_grid and has_unequal_classes(train):
+        estimator.set_params(scoring="balanced_accuracy")
+    resuming = {}
+    if spec.network is not None and not spec.param_grid:
+        resuming[f"{estimator.steps[-1][0]}__checkpoint"] = checkpoint
+    if spec.augment:
+        estimator = _augmenting(estimator, spec.augment, list(train.classes), seed)
+    # For steps of the user's that take no seed.
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+    with warnings.catch_warnings():
+        # A grid search only warns of a candidate that failed, and lets another win.
+        warnings.filterwarnings("error", f"(?s).*Traceback.*({_NO_MEMORY})", module="sklearn")
+        try:
+            estimator.fit(train if spec.is_plain_network else train.load(), train.y, **resuming)
+        except Warning as warning:
+            if cause := re.search(f".*({_NO_MEMORY}).*", str(warning)):
+                raise MemoryError(f"A candidate of `param_grid` gave {cause[0]}") from warning
+            raise
+    fitted = getattr(estimator, "best_estimator_", estimator)
+    return fitted.pipeline if isinstance(fitted, WithCopies) else fitted
+
+
+def has_unequal_classes(trials: TrialSet) -> bool:
+    """Tell whether accuracy would favour a model that gives the largest class."""
+    return Chance(trials.table.assign(fold=0)).unequal
+
+
+def is_machine_fault(error: BaseException | None) -> bool:
+    """Such a failure says nothing about a search's candidate, and must not decide which wins."""
+    while error is not None:
+        if isinstance(error, OSError | MemoryError | torch.OutOfMemoryError):
+            return True
+        if re.search(_NO_MEMORY, str(error), re.IGNORECASE):
+            return True
+        error = error.__cause__
+    return False
+
+
+def _augmenting(
+    estimator: Pipeline | GridSearchCV, names: tuple[str, ...], classes: list[str], seed: int
+) -> BaseEstimator:
+    """A network that gets the trials directly augments each batch. All others get copies."""
+    pipeline = estimator.estimator if isinstance(estimator, GridSearchCV) else estimator
+    if isinstance(pipeline[0], NetworkClassifier):
+        pipeline[0].set_params(augment=names, class_names=classes)
+        return estimator
+    copying = WithCopies(pipeline, names, classes, seed)
+    if not isinstance(estimator, GridSearchCV):
+        return copying
+    grids = [
+        {f"pipeline__{key}": values for key, values in grid.items()}
+        for grid in ParameterGrid(estimator.param_grid).param_grid
+    ]
+    return estimator.set_params(estimator=copying, param_grid=grids)

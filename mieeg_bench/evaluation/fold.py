@@ -1,0 +1,94 @@
+"""Running one fold: search, fit, predict, calibrate, save."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from mieeg_bench.core.clock import working_seconds
+from mieeg_bench.core.resources import one_quiet_thread
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation.calibration import calibrate
+from mieeg_bench.evaluation.code import pipeline_code
+from mieeg_bench.evaluation.cost import measure_cost
+from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.evaluation.own_files import files_read
+from mieeg_bench.evaluation.search import choose_settings
+from mieeg_bench.store import FoldRecord, RunFolder
+from mieeg_bench.store.models import save_model
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+from mieeg_bench.study.schema import Calibration
+from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.prediction import network_of, predict
+from mieeg_bench.training.recipes import SETTLED, usual_steps
+
+
+@dataclass(frozen=True)
+class FoldTask:
+    """All that a worker needs for one fold."""
+
+    key: str
+    spec: PipelineSpec
+    code: str  # the digest of the code that the key stands for
+    seed: int
+    train: TrialSet
+    test: TrialSet
+    plain_test: TrialSet  # without features, which latency includes
+    folder: RunFolder
+    calibration: Calibration | None = None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.folder.path, *self.train.files, *self.test.files]
+
+    def __call__(self, device: str) -> None:
+        run_fold(self, self.spec.network.device(device) if self.spec.network else "cpu")
+
+
+def run_fold(task: FoldTask, device: str) -> None:
+    if task.folder.has_fold(task.key):  # a worker that was given up on has finished it
+        return
+    if pipeline_code(task.spec) != task.code:
+        raise InputError(
+            "This worker has other code or library versions than the run was started with. "
+            "Use one environment for all workers, and start the run again after an edit."
+        )
+    if task.spec.network is not None:
+        import_module("torch._dynamo")  # or the first optimizer would, in the time of its fit
+    with one_quiet_thread():
+        journal = task.folder.checkpoint_path(task.key, ".search")
+        spec, candidates = choose_settings(task.spec, task.train, task.seed, device, journal)
+        checkpoint, start = Checkpoint(task.folder.checkpoint_path(task.key)), working_seconds()
+        pipeline = fit_pipeline(spec, task.train, task.seed, device, checkpoint)
+        fit_seconds = working_seconds() - start + checkpoint.earlier_seconds
+        start = working_seconds()
+        predictions = predict(pipeline, task.test)
+        predict_seconds = working_seconds() - start
+        calibrated = None
+        if task.calibration is not None:
+            trials = task.train, task.test
+            calibrated = calibrate(task.calibration, spec, pipeline, *trials, task.seed, device)
+    record = FoldRecord(
+        n_train=len(task.train.table),
+        fit_seconds=fit_seconds + sum(candidate.seconds for candidate in candidates),
+        predict_seconds=predict_seconds,
+        candidates=candidates,
+        files_read=files_read(task.spec),
+    )
+    if network := network_of(pipeline):
+        record.device, record.best_epoch = device, network.best_epoch_
+        record.curves, record.train_score = network.curves_, network.train_score_
+        record.steps, record.usual_steps = network.steps_, usual_steps(record.n_train)
+        record.settled = {name: getattr(network.training_, name) for name in SETTLED}
+        record.n_parameters = sum(weights.numel() for weights in network.module_.parameters())
+    with task.folder.new_fold(task.key) as fold:
+        try:
+            save_model(fold, pipeline)
+        except OSError:
+            raise
+        except Exception as error:  # a user's step that skops cannot hold still has its scores
+            record.model_not_saved = f"{type(error).__name__}: {error}"
+        measure_cost(record, pipeline, task.train, task.plain_test)
+        task.folder.write_outcome(fold, record, predictions, calibrated)
+    checkpoint.path.unlink(missing_ok=True)
+    journal.unlink(missing_ok=True)

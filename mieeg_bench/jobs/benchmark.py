@@ -1,0 +1,103 @@
+"""A study with its trials and folds, and the key of each fit that it asks for."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from mieeg_bench.core.digests import digest
+from mieeg_bench.core.trials import Features
+from mieeg_bench.evaluation.code import own_digest, pipeline_code
+from mieeg_bench.evaluation.fold import FoldTask
+from mieeg_bench.evaluation.own_files import FileChanges, forget_named_files
+from mieeg_bench.loading.features import as_features
+from mieeg_bench.splits.dataset import SplitDataset
+from mieeg_bench.store import Entry, RunFolder
+from mieeg_bench.study import Study
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    study: Study
+    pipelines: dict[str, PipelineSpec]
+    datasets: dict[str, SplitDataset]
+    data_dir: str | Path | None
+    absent: list[str]  # in a dry run, an account of each dataset whose files are missing
+    folder: RunFolder | None = None
+    refits: int = 0
+
+    def in_folder(self, folder: RunFolder, refit: bool = False) -> "Benchmark":
+        """Return the benchmark with the keys that hold there. With `refit`, all of them are new."""
+        for spec in self.pipelines.values():  # the checks have built them
+            forget_named_files(spec)
+        return replace(self, folder=folder, refits=folder.studies.refits() + refit)
+
+    @cached_property
+    def own_code(self) -> dict[str, str]:
+        return {name: own_digest(spec) for name, spec in self.pipelines.items()}
+
+    @cached_property
+    def code(self) -> dict[str, str]:
+        return {name: pipeline_code(spec) for name, spec in self.pipelines.items()}
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """Every fit, fold by fold, so that an unfinished run compares like with like."""
+        shared = self.study.model_dump(include={"search", "calibration"})
+        specs = {
+            name: digest(
+                spec.steps, spec.param_grid, spec.augment, spec.space, shared,
+                spec.filter_bank and asdict(spec.filter_bank),
+                self.code[name], self.own_code[name], self.refits,
+            )
+            for name, spec in self.pipelines.items()
+        }  # fmt: skip
+        changes = {name: FileChanges(spec) for name, spec in self.pipelines.items()}
+        return [
+            Entry(
+                key=self._settled(digest(fold_key, recipe_key, seed), changes[name]),
+                dataset=code,
+                pipeline=name,
+                seed=seed,
+                fold=fold,
+            )
+            for seed in self.study.seeds
+            for code, dataset in self.datasets.items()
+            for fold, fold_key in enumerate(dataset.fold_keys())
+            for name, recipe_key in specs.items()
+        ]
+
+    def _settled(self, key: str, changes: FileChanges) -> str:
+        """Only a fit shows which files it reads. One that has changed since then joins the key."""
+        while self.folder and changes.are_possible and self.folder.has_fold(key):
+            try:
+                changed = changes.since(self.folder.read_record(key).files_read)
+            except (ValueError, OSError):  # a damaged fold is fitted again under its own key
+                break
+            if not changed:
+                break
+            key = digest(key, changed)
+        return key
+
+    def to_do(self, folder: RunFolder) -> list[Entry]:
+        """Return the fits that the folder lacks. Two names for one pipeline share a fit."""
+        missing: dict[str, Entry] = {}
+        for entry in self.entries:
+            if not folder.has_fold(entry.key):
+                missing.setdefault(entry.key, entry)
+        return list(missing.values())
+
+    def features(self, code: str, name: str) -> Features | None:
+        """Return the form in which a pipeline takes a dataset's trials."""
+        dataset = self.datasets[code]
+        return self.pipelines[name].features(dataset.trials.info, len(dataset.source.classes))
+
+    def task(self, entry: Entry, folder: RunFolder) -> FoldTask:
+        dataset, name = self.datasets[entry.dataset], entry.pipeline
+        trials = as_features(dataset.trials, self.features(entry.dataset, name))
+        train, test = dataset.folds[entry.fold]
+        return FoldTask(
+            entry.key, self.pipelines[name], self.code[name], entry.seed,
+            trials.take(train), trials.take(test), dataset.trials.take(test), folder,
+            self.study.calibration,
+        )  # fmt: skip

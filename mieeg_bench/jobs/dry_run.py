@@ -1,0 +1,113 @@
+"""What a dry run prints."""
+
+from collections import Counter
+
+import pandas as pd
+
+from mieeg_bench.core.cache import format_bytes
+from mieeg_bench.core.trials import TrialInfo
+from mieeg_bench.evaluation.checks import budget_warnings, check_pipeline
+from mieeg_bench.jobs.benchmark import Benchmark
+from mieeg_bench.jobs.changes import account
+from mieeg_bench.jobs.estimates import cache_bytes, estimate_duration, store_bytes, worker_bytes
+from mieeg_bench.jobs.manifest import manifest_of
+from mieeg_bench.splits.dataset import SplitDataset
+from mieeg_bench.store import RunFolder
+from mieeg_bench.study.datasets import Source
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+from mieeg_bench.study.spaces import Values, count_candidates
+
+
+def dry_run_text(benchmark: Benchmark, folder: RunFolder) -> str:
+    study, to_do = benchmark.study, benchmark.to_do(folder)
+    parts = [f"{study.name}: {study.evaluation.name}, {', '.join(benchmark.pipelines)}"]
+    for dataset in benchmark.datasets.values():
+        parts.append("\n".join([_trials(dataset), *dataset.cautions()]))
+        parts.append(_folds(benchmark, dataset, folder))
+    if benchmark.study.search is not None:
+        parts.append(_search(benchmark, folder))
+    if benchmark.datasets:
+        needs = (
+            f"Estimated needs: {format_bytes(worker_bytes(benchmark))} of memory for each job, "
+            f"{format_bytes(cache_bytes(benchmark))} of disk for the cache, and "
+            f"{format_bytes(store_bytes(benchmark, to_do))} more in the run folder."
+        )
+        duration = estimate_duration(benchmark, to_do)
+        parts.append("\n".join([*account(folder, manifest_of(benchmark)), needs, *duration]))
+    return "\n\n".join([*parts, *benchmark.absent])
+
+
+def _folds(benchmark: Benchmark, dataset: SplitDataset, folder: RunFolder) -> str:
+    code, n_fits = dataset.source.code, len(benchmark.pipelines) * len(benchmark.study.seeds)
+    done = Counter(
+        e.fold for e in benchmark.entries if e.dataset == code and folder.has_fold(e.key)
+    )
+    rows = [
+        {"fold": number, "train": len(train), "test": len(test), "done": f"{done[number]}/{n_fits}"}
+        | {
+            f"tested {column}s": " ".join(map(str, dataset.table[column].iloc[test].unique()))
+            for column in ("subject", "session")
+        }
+        for number, (train, test) in enumerate(dataset.folds)
+    ]
+    table = pd.DataFrame(rows).to_string(index=False, max_rows=120, max_colwidth=40)
+    return f"{len(rows)} folds, split: {dataset.split}\n{table}"
+
+
+def _search(benchmark: Benchmark, folder: RunFolder) -> str:
+    counts = {name: count_candidates(spec) for name, spec in benchmark.pipelines.items()}
+    lines = [
+        f"{name} searches {counts[name]} candidates: "
+        + "; ".join(f"{key} {_values(values)}" for key, values in spec.space.items())
+        for name, spec in benchmark.pipelines.items()
+    ]
+    lines += budget_warnings(list(benchmark.pipelines.values()))
+    for code, dataset in benchmark.datasets.items():
+        kinds = dict.fromkeys(f"{count} by {unit}" for unit, count in dataset.inner_folds)
+        lines.append(f"Inner folds on {code}: {', or '.join(kinds)}.")
+    if benchmark.datasets:
+        to_do = benchmark.to_do(folder)
+        inner = sum(
+            counts[e.pipeline] * benchmark.datasets[e.dataset].inner_folds[e.fold][1] for e in to_do
+        )
+        lines.append(f"The search adds {inner:,} inner fits to the {len(to_do):,} fits to do.")
+    return "\n".join(lines)
+
+
+def _values(values: Values) -> str:
+    if isinstance(values, list):
+        return " or ".join(map(str, values))
+    return f"{values['low']:g} to {values['high']:g}{' (log)' if values['log'] else ''}"
+
+
+def _trials(dataset: SplitDataset) -> str:
+    info, table = dataset.trials.info, dataset.table
+    counts = pd.crosstab([table["subject"], table["session"]], table["label"])
+    counts = counts.reindex(columns=dataset.source.classes, fill_value=0).rename_axis(columns=None)
+    if dataset.trials.notes["dropped"]:
+        dropped = (
+            pd.DataFrame(dataset.trials.notes["dropped"]).groupby(["subject", "session"]).size()
+        )
+        counts["(dropped)"] = dropped.reindex(counts.index, fill_value=0)
+    return (
+        f"{dataset.source.code}: {len(table):,} trials of {len(info.ch_names)} channels × "
+        f"{info.n_times} samples at {info.sfreq:g} Hz\nChannels: {' '.join(info.ch_names)}\n"
+        f"{counts.reset_index().to_string(index=False)}"
+    )
+
+
+def check_absent(source: Source, specs: list[PipelineSpec], reason: str) -> str:
+    """Check what can be checked of a dataset whose files are absent."""
+    settings, unchecked = source.settings, "Its trials and folds"
+    if settings.channels and settings.sfreq and settings.tmax is not None:
+        n_times = round((settings.tmax - settings.tmin) * settings.sfreq)
+        info = TrialInfo(tuple(settings.channels), settings.sfreq, n_times)
+        for spec in specs:
+            check_pipeline(spec, info, source.classes, source.code)
+    else:
+        unchecked += ", and whether the networks fit them,"
+    return (
+        f"{source.code}: {len(source.subjects)} subjects, classes "
+        f"{', '.join(source.classes)}. Not all of its files are here.\n{reason}\n"
+        f"{unchecked} are unchecked."
+    )

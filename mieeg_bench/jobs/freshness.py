@@ -1,0 +1,55 @@
+"""Telling that a finished run is up to date without importing torch or loading any data.
+
+This is only a shortcut. At the slightest change the study is prepared again, and the fits' keys,
+which cover content, decide what is redone.
+"""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from mieeg_bench import kernels
+from mieeg_bench.core.digests import PACKAGE
+from mieeg_bench.core.watching import LIBRARY_FOLDERS, Inputs
+from mieeg_bench.store import Run, RunFolder
+
+_SETTINGS = ("MNE_", kernels.SWITCH)
+
+
+def circumstances(study: Path, out: Path, data_dir: str | Path | None) -> list[str]:
+    """Return what, besides files, decides how a study is prepared."""
+    settings = [f"{key}={value}" for key, value in os.environ.items() if key.startswith(_SETTINGS)]
+    folder = data_dir and Path(data_dir).expanduser().resolve()
+    places = study.resolve(), out, folder, Path.home(), Path.cwd(), *sys.path
+    return [*map(str, places), *sorted(settings)]
+
+
+def add_code(inputs: Inputs) -> None:
+    """Add this package, the user's imported modules, and the folders that an upgrade changes."""
+    modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
+    own = [file for file in modules if file and not file.startswith(tuple(LIBRARY_FOLDERS))]
+    for path in (*LIBRARY_FOLDERS, *PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.yml"), *own):
+        inputs.add_file(str(path))
+
+
+def stamp(folder: RunFolder, circumstances: list[str], inputs: Inputs) -> None:
+    """Note that the folder is complete and matches these inputs."""
+    if folder.is_behind():
+        return
+    for output in folder.outputs():
+        if output.name != "study.yml":  # which the user may have edited since it was read
+            inputs.files.pop(str(output), None)
+        inputs.add_file(output)
+    folder.write_stamp(json.dumps({"circumstances": circumstances, "inputs": inputs.model_dump()}))
+
+
+def fresh_run(folder: RunFolder, circumstances: list[str]) -> Run | None:
+    """Return the folder's run if it is complete and nothing has changed."""
+    with suppress(ValueError, KeyError, TypeError):  # no stamp, or damage that a run mends
+        stored = json.loads(folder.read_stamp())
+        same = stored["circumstances"] == circumstances
+        if same and Inputs(**stored["inputs"]).unchanged(ignored=folder.path):
+            return folder.read()
+    return None

@@ -1,0 +1,112 @@
+"""The manifest of a benchmark: the study with every default filled in, and what it consists of."""
+
+import inspect
+import json
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from mieeg_bench.core.digests import library_versions
+from mieeg_bench.core.schema import STORED
+from mieeg_bench.jobs.benchmark import Benchmark
+from mieeg_bench.splits.dataset import SplitDataset
+from mieeg_bench.store import DatasetRecord, Manifest, PipelineRecord, SessionRecord
+from mieeg_bench.study import Study
+from mieeg_bench.study.datasets import Source
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+
+
+def manifest_of(benchmark: Benchmark) -> Manifest:
+    return Manifest(
+        study=_filled_study(benchmark),
+        versions=library_versions(),
+        datasets=list(map(_dataset_record, benchmark.datasets.values())),
+        pipelines=[
+            PipelineRecord(
+                name=spec.name,
+                base=spec.base,
+                steps=spec.steps,
+                param_grid=spec.param_grid,
+                filter_bank=spec.filter_bank is not None,
+                code=benchmark.code[spec.name],
+                own_code=benchmark.own_code[spec.name],
+                augment=list(spec.augment),
+                space=spec.space,
+            )
+            for spec in benchmark.pipelines.values()
+        ],
+        entries=benchmark.entries,
+        refits=benchmark.refits,
+    )
+
+
+def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
+    folds = defaultdict(list)
+    for number, (_, test) in enumerate(dataset.folds):
+        sessions = dataset.table.iloc[test][["subject", "session"]].drop_duplicates()
+        for subject, session in sessions.itertuples(index=False):
+            folds[subject, session].append(number)
+    source = dataset.source
+    tested = np.concatenate([test for _, test in dataset.folds])
+    return DatasetRecord(
+        code=source.code,
+        name=source.choice.name,
+        simulated=source.simulated,
+        subjects=source.subjects,
+        classes=source.classes,
+        channels=list(dataset.trials.info.ch_names),
+        sfreq=dataset.trials.info.sfreq,
+        n_times=dataset.trials.info.n_times,
+        n_sessions=source.dataset.n_sessions,
+        n_trials=len(dataset.table),
+        largest_class=dataset.table["label"].iloc[tested].value_counts(normalize=True).max(),
+        split=dataset.split,
+        trial_keys=dict(
+            zip(dataset.table["subject"].map(str), dataset.table["content"], strict=True)
+        ),
+        dropped=dataset.trials.notes["dropped"],
+        flat=dataset.trials.notes["flat"],
+        warnings=dataset.warnings,
+        tested=[
+            SessionRecord(subject=subject, session=session, folds=numbers)
+            for (subject, session), numbers in folds.items()
+        ],
+    )
+
+
+def _filled_study(benchmark: Benchmark) -> Study:
+    study = benchmark.study.model_dump()
+    datasets = list(benchmark.datasets.values())
+    study["datasets"] = [_filled_dataset(dataset.source) for dataset in datasets]
+    study["pipelines"] = [_filled_pipeline(spec) for spec in benchmark.pipelines.values()]
+    study["reference"] = benchmark.study.reference or next(iter(benchmark.pipelines))
+    found: dict[str, list[Any]] = {
+        "classes": [dataset.source.classes for dataset in datasets],
+        "channels": [list(dataset.trials.info.ch_names) for dataset in datasets],
+        "tmax": [dataset.source.settings.tmax for dataset in datasets],
+    }
+    for key, values in found.items():
+        if all(value == values[0] for value in values):  # otherwise each dataset keeps its own
+            study["trials"][key] = values[0]
+    return Study.model_validate_json(json.dumps(study, default=str), context=STORED)
+
+
+def _filled_dataset(source: Source) -> dict[str, Any]:
+    defaults = {
+        name: parameter.default
+        for name, parameter in inspect.signature(type(source.dataset)).parameters.items()
+        if isinstance(parameter.default, str | int | float | list | tuple)
+    }
+    parameters = defaults | source.choice.parameters
+    return {"name": source.choice.name, "subjects": source.subjects, "parameters": parameters}
+
+
+def _filled_pipeline(spec: PipelineSpec) -> dict[str, Any]:
+    filled: dict[str, Any] = {"name": spec.name, "base": spec.origin}
+    filled |= {"augment": list(spec.augment), "space": spec.space}
+    if (network := spec.network) is not None:
+        filled["model"] = network.arguments
+        filled["training"] = asdict(spec.training)
+    return filled

@@ -1,0 +1,113 @@
+"""From a study file to its benchmark: checked, with its trials in the cache and its folds."""
+
+from pathlib import Path
+from typing import Any
+
+from mieeg_bench.core.progress import Reporter
+from mieeg_bench.core.resources import one_quiet_thread
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.watching import Inputs, note, watching
+from mieeg_bench.datasets import MissingData, data_folder
+from mieeg_bench.errors import InputError, blaming
+from mieeg_bench.evaluation.checks import budget_warnings, check_pipeline
+from mieeg_bench.evaluation.own_files import forget_named_files
+from mieeg_bench.execution.job import Job
+from mieeg_bench.execution.local import Workers
+from mieeg_bench.jobs.benchmark import Benchmark
+from mieeg_bench.jobs.dry_run import check_absent
+from mieeg_bench.loading.subjects import cached_subject, load_subject, load_trials
+from mieeg_bench.splits.calibration import check_outputs
+from mieeg_bench.splits.dataset import split_dataset
+from mieeg_bench.study import Study, load_study
+from mieeg_bench.study.datasets import Source, check_bad_channels, resolve_datasets
+from mieeg_bench.study.pipelines import resolve_pipelines
+
+MAX_FITS = 100_000
+
+
+def prepare_benchmark(
+    name: str | Path,
+    data_dir: str | Path | None,
+    reporter: Reporter,
+    download: bool = True,
+    workers: Workers | None = None,
+    n_jobs: int = 1,
+) -> Benchmark:
+    """Check a study, load its trials, `n_jobs` subjects at a time, and split them."""
+    study, path = load_study(name)
+    datasets, absent = {}, []
+    with data_folder(data_dir), blaming(path), one_quiet_thread():
+        specs = resolve_pipelines(study, path.parent)
+        for spec in specs:  # before a worker is forked
+            forget_named_files(spec)
+        sources = resolve_datasets(study, path.parent)
+        check_bad_channels(study, sources)
+        _check_size(study, sum(_expected_folds(study, source) for source in sources))
+        for source in sources:
+            prepared = (
+                {} if workers is None else _on_workers(source, data_dir, reporter, workers, n_jobs)
+            )
+            try:
+                trials = load_trials(source, reporter, download, prepared)
+            except MissingData as error:
+                if download:
+                    raise
+                absent.append(check_absent(source, specs, str(error)))
+                continue
+            dataset = datasets[source.code] = split_dataset(source, trials, study)
+            if study.calibration and any(spec.network for spec in specs):
+                with blaming(f"calibration on {source.code}"):
+                    check_outputs(study.calibration, trials.table, dataset.folds)
+            for spec in specs:
+                check_pipeline(spec, trials.info, source.classes, source.code)
+            reporter.say("\n".join(dataset.cautions()))
+        _check_size(study, sum(len(dataset.folds) for dataset in datasets.values()))
+    reporter.say("\n".join(budget_warnings(specs)))
+    return Benchmark(study, {spec.name: spec for spec in specs}, datasets, data_dir, absent)
+
+
+def _on_workers(
+    source: Source, data_dir: str | Path | None, reporter: Reporter, workers: Workers, n_jobs: int
+) -> dict[Any, TrialSet]:
+    """Return the subjects who load with no trouble. This process downloads, or names the fault."""
+    found = {s: trials for s in source.subjects if (trials := cached_subject(source, s))}
+    lacking = {str(subject): subject for subject in source.subjects if subject not in found}
+    if (n_jobs := min(n_jobs, len(lacking))) < 2:
+        return found
+    # One of MOABB's loaders may unpack an archive of all subjects when the first is asked for.
+    first = [] if type(source.dataset).__module__.startswith("mieeg_bench.") else [*lacking][:1]
+    jobs = [
+        Job.calling(key, _load, source, subject, data_dir, needs=set(first) - {key})
+        for key, subject in lacking.items()
+    ]
+    outcomes = workers.run(jobs, ["cpu"] * n_jobs)
+    for outcome in reporter.each(outcomes, f"Loading {source.code}", len(jobs)):
+        if outcome.error:
+            workers.close()
+            break
+        found[lacking[outcome.key]], inputs = outcome.value
+        note(inputs)
+    return found
+
+
+def _load(source: Source, subject: Any, data_dir: str | Path | None) -> tuple[TrialSet, Inputs]:
+    with watching() as inputs, data_folder(data_dir), one_quiet_thread():
+        return load_subject(source, subject, download=False), inputs
+
+
+def _expected_folds(study: Study, source: Source) -> int:
+    """Count the folds as far as that is possible before loading."""
+    evaluation, n_subjects = study.evaluation, len(source.subjects)
+    if evaluation.name == "CrossSubject":
+        return 1 if evaluation.test_subjects else evaluation.folds or n_subjects
+    if evaluation.train_sessions or evaluation.test_sessions:
+        return n_subjects
+    return n_subjects * source.dataset.n_sessions * (evaluation.folds or 1)
+
+
+def _check_size(study: Study, n_folds: int) -> None:
+    if (n_fits := n_folds * len(study.pipelines) * len(study.seeds)) > MAX_FITS:
+        raise InputError(
+            f"{n_folds:,} folds for each pipeline and seed make {n_fits:,} fits, and the limit is "
+            f"{MAX_FITS:,}. Use fewer `folds` or `seeds`, or split the study."
+        )

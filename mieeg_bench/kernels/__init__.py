@@ -1,0 +1,23 @@
+"""All code that is compiled for the CPU. A module, and numba with it, loads on its first use.
+
+Callers ask `enabled`, and otherwise compute the same in plain PyTorch or NumPy.
+"""
+
+import os
+from importlib import import_module
+from typing import Any
+
+from mieeg_bench.core.clock import paused
+
+SWITCH = "MIEEG_BENCH_KERNELS"
+
+
+def enabled() -> bool:
+    return os.environ.get(SWITCH, "").lower() not in ("off", "0", "false", "no")
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    with paused():
+        return import_module(f"{__name__}.{name}")

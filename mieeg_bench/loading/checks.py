@@ -1,0 +1,75 @@
+"""What a study's trials show about its recordings: wrong scales, flat channels and lost trials."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.datasets import Recordings
+from mieeg_bench.datasets.recordings.units import unit_advice
+from mieeg_bench.errors import InputError
+from mieeg_bench.signal.amplitude import POSSIBLE_EEG, UNLIKE
+from mieeg_bench.study.datasets import Source
+
+_RUN = ["subject", "session", "run"]
+_MOST_NAMED = 3
+
+
+def data_warnings(source: Source, trials: TrialSet) -> list[str]:
+    """Return what was guessed, left out or found odd. A file in a wrong unit is refused."""
+    runs = trials.table.groupby([*_RUN, "file"], sort=False)["amplitude"]
+    noted = defaultdict(list)
+    for row in trials.notes["warnings"]:
+        run = row["subject"], row["session"], row["run"]
+        noted[row["text"]].append(_name(*run, source.file_of(*run)))
+    every = {_name(*run) for run in runs.groups}
+    lines = [
+        f"{text}." if every <= set(files) else f"In {_some(files)}: {text}."
+        for text, files in noted.items()
+    ]
+    return lines + _check_amplitudes(source, runs.median())
+
+
+def losses(trials: TrialSet) -> list[str]:
+    flat: dict[tuple[str, str], str] = {}
+    for row in trials.notes["flat"]:
+        since = " from {onset:.1f} s of session {session}, run {run}".format(**row)
+        flat.setdefault((row["subject"], row["channel"]), since * bool(row["onset"]))
+    lines = [
+        f"Subject {subject}: channel {channel} is flat{since}. "
+        "`trials.bad_channels` interpolates it."
+        for (subject, channel), since in flat.items()
+    ]
+    if dropped := len(trials.notes["dropped"]):
+        lines.append(f"{dropped} trials were dropped. A run lists them in dropped.csv.")
+    return lines
+
+
+def _check_amplitudes(source: Source, amplitudes: pd.Series) -> list[str]:
+    """Compare each run with the median run. Only a user's own file can be given another unit."""
+    usual, dataset = np.quantile(amplitudes, 0.5, method="lower"), source.dataset
+    if not isinstance(dataset, Recordings) and not POSSIBLE_EEG[0] < usual < POSSIBLE_EEG[1]:
+        return [f"The trials are about {usual:.2g} µV, which EEG is not. Check the unit."]
+    odd = amplitudes[(amplitudes > UNLIKE * usual) | (amplitudes < usual / UNLIKE)]
+    other = _name(*(amplitudes == usual).idxmax())
+    for run, size in odd.items():
+        if isinstance(dataset, Recordings) and Path(run[-1]) not in dataset.units:
+            raise InputError(
+                f"{run[-1]} has trials of about {size:.2g} µV, and a typical recording, {other}, "
+                f"of {usual:.2g} µV. One of their units must be wrong. {unit_advice(run[-1])} "
+                "Stating a file's unit also confirms one that is right."
+            )
+    names = [f"{_name(*run)} ({size:.2g} µV)" for run, size in odd.items()]
+    text = f"The trials of {_some(names)} are far from the typical {usual:.2g} µV. Check them."
+    return [text] if names else []
+
+
+def _name(subject: int | str, session: str, run: str, file: str) -> str:
+    return f"{Path(file).name or f'session {session}, run {run}'} of subject {subject}"
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    return "; ".join(names[:_MOST_NAMED]) + more

@@ -1,0 +1,137 @@
+"""Each subject's trials as a file, which is made again when a file that it came from changes."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import mne
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.core.cache import cache_folder, is_whole, load_json, save
+from mieeg_bench.core.digests import code_digest, digest
+from mieeg_bench.core.electrodes import canonical_order
+from mieeg_bench.core.progress import Reporter
+from mieeg_bench.core.trial_set import TRIAL_COLUMNS, TrialSet
+from mieeg_bench.core.trials import TrialInfo, pick_channels
+from mieeg_bench.core.watching import Inputs, note, watching
+from mieeg_bench.datasets import MissingData, Recordings, fetching
+from mieeg_bench.datasets.notes import DataWarning
+from mieeg_bench.errors import blaming
+from mieeg_bench.signal.amplitude import trial_amplitude
+from mieeg_bench.signal.fingerprints import fingerprints
+from mieeg_bench.study.datasets import Source
+
+
+def load_trials(
+    source: Source,
+    reporter: Reporter,
+    download: bool = True,
+    prepared: Mapping[Any, TrialSet] | None = None,
+) -> TrialSet:
+    """Return the trials of all subjects, of whom some may be `prepared` already.
+
+    The table also has each trial's `checksum`, `fingerprint` and `amplitude` before alignment, its
+    `file` where that is known, and in `content` a digest of all trials of its subject.
+    """
+    found = dict(prepared or {})
+    lacking = [subject for subject in source.subjects if subject not in found]
+    for subject in reporter.each(lacking, f"Loading {source.code}", len(lacking)):
+        found[subject] = load_subject(source, subject, download)
+    trials = TrialSet.concat([found[subject] for subject in source.subjects])
+    if isinstance(source.dataset, Recordings):  # some subjects were read in other processes
+        with blaming(source.code):
+            source.dataset.check_markers(trials.notes["markers"])
+    return trials
+
+
+def load_subject(source: Source, subject: Any, download: bool) -> TrialSet:
+    if (cached := cached_subject(source, subject)) is not None:
+        return cached
+    try:
+        return _prepare(source, subject, download=False)  # which wraps no downloader
+    except MissingData:
+        if not download:
+            raise
+    return _prepare(source, subject, download=True)
+
+
+def cached_subject(source: Source, subject: Any) -> TrialSet | None:
+    if stored := load_json(_index_path(source, subject)):
+        inputs, trials = Inputs(**stored["inputs"]), _from_json(source, stored)
+        if inputs.unchanged() and is_whole(trials.files[0]):
+            note(inputs)
+            return trials
+    return None
+
+
+def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
+    with watching() as inputs, fetching(source.dataset, subject, download):
+        if isinstance(source.dataset, Recordings):  # a reader in C raises no audit event
+            for path in source.dataset.data_path(subject):
+                inputs.add_file(Path(path).absolute())
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are stored
+            trials = source.preprocessor.load(source.dataset, subject)
+    names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]
+    values, info = np.asarray(pick_channels(trials.load(), names)), trials.info
+    stored: dict[str, Any] = {
+        "checksums": [digest(trial) for trial in values],
+        "table": trials.table[TRIAL_COLUMNS].to_dict("list"),
+        "info": [names, info.sfreq, info.n_times],
+    }
+    measures = {  # before alignment, which would make two copies of one trial differ
+        "checksum": stored["checksums"],
+        "fingerprint": fingerprints(values, info.sfreq, source.settings.edges),
+        "amplitude": trial_amplitude(values).tolist(),
+    }
+    if source.settings.align:
+        values = np.asarray(
+            source.preprocessor.align(TrialSet.of(values, trials.table, info)).load()
+        )
+        stored["aligned"] = digest(values)
+    stored |= {"key": digest(stored), "measures": measures, "notes": trials.notes}
+    trials = _from_json(source, stored)
+    if not is_whole(trials.files[0]):
+        save(trials.files[0], values)
+    if not source.simulated:  # which has no files to vouch for it, and is quickly made
+        # A loader may skip a file that is absent, so its arrival must count as a change.
+        for file in [file for file in inputs.files if Path(file).name != "mne-python.json"]:
+            inputs.add_folder(Path(file).parent)
+        note(inputs)
+        save(_index_path(source, subject), stored | {"inputs": inputs.model_dump()})
+    return trials
+
+
+def _index_path(source: Source, subject: Any) -> Path:
+    dataset = source.dataset
+    key = digest(
+        [source.choice.name, repr(source.choice.parameters), dataset.code, str(subject)],
+        repr(dataset.files_of(subject)) if isinstance(dataset, Recordings) else None,
+        repr(source.preprocessor.for_subject(subject)),
+        {key: value for key, value in mne.get_config().items() if key.startswith("MNE_DATA")},
+        {key: value for key, value in os.environ.items() if key.startswith("MNE_DATA")},
+        code_digest("core", "datasets", "preprocessing", "signal", "loading"),
+    )
+    return cache_folder() / f"{key}.json"
+
+
+def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
+    (names, sfreq, n_times), table = (
+        stored["info"],
+        pd.DataFrame(stored["table"] | stored["measures"]),
+    )
+    runs = table[["subject", "session", "run"]].itertuples(index=False)
+    table = table.assign(
+        dataset=source.code,
+        person=f"{source.code}/{table['subject'][0]}",
+        content=stored["key"],
+        file=[source.file_of(*run) for run in runs],
+    )
+    path, info = (
+        cache_folder() / f"{stored['key']}.trials.npy",
+        TrialInfo(tuple(names), sfreq, n_times),
+    )
+    return replace(TrialSet.of(path, table, info, stored["notes"]), classes=source.classes)

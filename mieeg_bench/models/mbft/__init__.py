@@ -1,0 +1,3 @@
+"""MI-MBFT and its layers."""
+
+from mieeg_bench.models.mbft.network import MBFT

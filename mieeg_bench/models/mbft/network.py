@@ -1,0 +1,229 @@
+"""MI-MBFT: transformers at four time scales, fused by attention."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from numbers import Integral
+from typing import cast
+
+import torch
+from braindecode.models.base import EEGModuleMixin
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.models.layers.fast import BitDropout, FastELU, linear
+from mieeg_bench.models.mbft.layers import EncoderLayer, MergedConvolution, SelfAttention
+
+# Each branch's patch length in samples, and its width.
+BRANCHES = {"high": (5, 10), "mid1": (10, 20), "mid2": (20, 40), "low": (40, 80)}
+
+_N_FILTERS = 40
+_FILTER_LENGTH = 50
+_N_MAPS = 16
+_FUSION_WIDTH = 80
+
+
+class MBFT(EEGModuleMixin, nn.Module):
+    """Multi-branch and fusion transformer.
+
+    From "MI-MBFT: Superior Motor Imagery Decoding of Raw EEG Data Based on a Multi-Branch and
+    Fusion Transformer Framework". Sizes are in samples, and the paper's rate is 250 Hz.
+
+    Parameters
+    ----------
+    temporal_spatial : bool
+        Start with the two convolutions. Without them the excitation sees the channels.
+    excitation : bool
+        Weigh the maps by squeeze-and-excitation.
+    excitation_ratio : int
+        Maps per hidden unit of the excitation.
+    branches : sequence of "high", "mid1", "mid2", "low"
+        The branches to use. Their patches are 5, 10, 20 and 40 samples long.
+    depth : int
+        Encoder layers in a branch.
+    branch_heads : int
+        Attention heads in a branch. It must divide each branch's width: 10, 20, 40, 80.
+    fusion_attention : bool
+        Fuse the branches by self-attention. Without it they are only stacked.
+    fusion_heads : int
+        Attention heads in the fusion. It must divide 80.
+    branch_losses : bool
+        Give each branch a classification head of its own for `training_logits`.
+    drop_prob : float
+        Dropout after the convolutions, on the residual branches and in the feed-forwards.
+    activation : type of nn.Module
+        Activation after the convolutions.
+    """
+
+    def __init__(
+        self,
+        n_chans: int | None = None,
+        n_outputs: int | None = None,
+        n_times: int | None = None,
+        sfreq: float | None = None,
+        chs_info: list[dict] | None = None,
+        input_window_seconds: float | None = None,
+        *,
+        temporal_spatial: bool = True,
+        excitation: bool = True,
+        excitation_ratio: int = 4,
+        branches: Sequence[str] = tuple(BRANCHES),
+        depth: int = 3,
+        branch_heads: int = 5,
+        fusion_attention: bool = True,
+        fusion_heads: int = 8,
+        branch_losses: bool = True,
+        drop_prob: float = 0.5,
+        activation: type[nn.Module] = nn.ELU,
+    ) -> None:
+        super().__init__(n_outputs, n_chans, chs_info, n_times, input_window_seconds, sfreq)
+        n_chans, n_outputs, n_times = cast(
+            tuple[int, int, int], (self.n_chans, self.n_outputs, self.n_times)
+        )
+        sizes = _branch_sizes(branches, n_times)
+        _check_counts(depth=depth, excitation_ratio=excitation_ratio)
+        _check_heads("branch_heads", branch_heads, min(width for _, width in sizes.values()))
+        _check_heads("fusion_heads", fusion_heads, _FUSION_WIDTH)
+        if isinstance(drop_prob, str) or not 0 <= drop_prob < 1:
+            raise InputError(f"drop_prob is {drop_prob!r}. Give a number from 0 to below 1.")
+
+        n_maps = _N_MAPS if temporal_spatial else n_chans
+        layers: OrderedDict[str, nn.Module] = OrderedDict()
+        if temporal_spatial:
+            layers.update(
+                convolution=MergedConvolution(n_chans, _N_FILTERS, _FILTER_LENGTH, n_maps),
+                norm=nn.BatchNorm1d(n_maps),
+                activation=FastELU() if activation is nn.ELU else activation(),
+                dropout=BitDropout(drop_prob),
+            )
+        if excitation:
+            layers.update(excitation=Excitation(n_maps, excitation_ratio))
+        self.initial_features = nn.Sequential(layers)
+
+        self.branches = nn.ModuleDict()
+        self.branch_classifiers = nn.ModuleDict()
+        for name, (patch, width) in sizes.items():
+            self.branches[name] = nn.Sequential(
+                PatchEmbedding(n_maps, n_times, patch, width),
+                *(EncoderLayer(width, branch_heads, drop_prob) for _ in range(depth)),
+            )
+            if branch_losses:
+                self.branch_classifiers[name] = _classifier(width, n_outputs)
+        self.fusion = (
+            SelfAttention(_FUSION_WIDTH, fusion_heads) if fusion_attention else nn.Identity()
+        )
+        self.final_layer = _classifier(_FUSION_WIDTH, n_outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Map trials (batch, channels, times) to the fused logits (batch, classes)."""
+        return self._fused_logits(self._branch_means(x))
+
+    def training_logits(self, x: Tensor) -> Tensor:
+        """Return (heads, batch, classes), the fused head last. The loss sums over the heads."""
+        means = self._branch_means(x)
+        logits = [classify(means[name]) for name, classify in self.branch_classifiers.items()]
+        return torch.stack([*logits, self._fused_logits(means)])
+
+    def attention_maps(self, x: Tensor) -> dict[str, Tensor]:
+        """Return the attention (batch, layers, heads, queries, keys) of each branch and "fusion".
+
+        Call `eval()` first, or dropout changes the maps.
+        """
+        inputs: dict[nn.Module, Tensor] = {}
+        hooks = [
+            module.register_forward_pre_hook(lambda module, args: inputs.update({module: args[0]}))
+            for module in self.modules()
+            if isinstance(module, SelfAttention)
+        ]
+        try:
+            self(x)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        maps = {
+            name: [m.weights(inputs[m]) for m in part.modules() if isinstance(m, SelfAttention)]
+            for name, part in (*self.branches.items(), ("fusion", self.fusion))
+        }
+        return {name: torch.stack(layers, dim=1) for name, layers in maps.items() if layers}
+
+    def _branch_means(self, x: Tensor) -> dict[str, Tensor]:
+        if x.shape[1:] != (self.n_chans, self.n_times):
+            raise InputError(
+                f"This MBFT takes trials (batch, {self.n_chans}, {self.n_times}), not "
+                f"{tuple(x.shape)}. Build it with the trials' n_chans and n_times."
+            )
+        maps = self.initial_features(x).mT.contiguous().mT  # stored so, patches need no copy
+        return {name: branch(maps).mean(1) for name, branch in self.branches.items()}
+
+    def _fused_logits(self, means: dict[str, Tensor]) -> Tensor:
+        rows = [F.interpolate(m[:, None], _FUSION_WIDTH, mode="linear") for m in means.values()]
+        return self.final_layer(self.fusion(torch.cat(rows, dim=1)).mean(1))
+
+
+class Excitation(nn.Module):
+    """Scale each map of (batch, maps, times) by a gate computed from all maps' means."""
+
+    def __init__(self, n_maps: int, ratio: int) -> None:
+        super().__init__()
+        n_hidden = max(1, n_maps // ratio)
+        self.gate = nn.Sequential(
+            nn.Linear(n_maps, n_hidden), nn.ReLU(), nn.Linear(n_hidden, n_maps), nn.Sigmoid()
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps * self.gate(maps.mean(2))[..., None]
+
+
+class PatchEmbedding(nn.Module):
+    """Map (batch, maps, times) to tokens (batch, times // patch, width) with learned positions."""
+
+    def __init__(self, n_maps: int, n_times: int, patch: int, width: int) -> None:
+        super().__init__()
+        self.patch = patch
+        self.projection = nn.Linear(n_maps * patch, width)
+        # Positions start as slow cosines. Small random ones drown in the patches, and the mean over
+        # time then hides anything locked to the cue for hundreds of steps.
+        n_tokens = n_times // patch
+        times = (torch.arange(n_tokens)[:, None] + 0.5) / n_tokens
+        self.positions = nn.Parameter(torch.cos(torch.pi * times * torch.linspace(1, 10, width)))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        # A convolution whose stride is its length is one matrix product.
+        patches = maps.mT[:, : len(self.positions) * self.patch].unflatten(1, (-1, self.patch))
+        weight = self.projection.weight.unflatten(1, (-1, self.patch)).mT.flatten(1)
+        return linear(patches.flatten(2), weight, self.projection.bias) + self.positions
+
+
+def _classifier(width: int, n_outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, n_outputs))
+
+
+def _branch_sizes(names: Sequence[str], n_times: int) -> dict[str, tuple[int, int]]:
+    if isinstance(names, str) or not names or len(set(names)) < len(names):
+        raise InputError(f"branches is {names!r}. Give a list of different ones of {[*BRANCHES]}.")
+    for name in names:
+        if name not in BRANCHES:
+            raise InputError(f"branches holds {name!r}. {did_you_mean(name, BRANCHES)}")
+    sizes = {name: size for name, size in BRANCHES.items() if name in names}
+    minimum = max(patch for patch, _ in sizes.values())
+    if n_times < minimum:
+        raise InputError(
+            f"MBFT needs at least {minimum} samples for its longest patch, and the trials have "
+            f"{n_times}. Use a longer window or a higher sampling rate."
+        )
+    return sizes
+
+
+def _check_counts(**counts: int) -> None:
+    for name, value in counts.items():
+        if not isinstance(value, Integral) or value < 1:
+            raise InputError(f"{name} is {value!r}. Give a whole number of at least 1.")
+
+
+def _check_heads(name: str, n_heads: int, width: int) -> None:
+    divisors = [n for n in range(1, width + 1) if width % n == 0]
+    if not isinstance(n_heads, Integral) or n_heads not in divisors:
+        raise InputError(
+            f"{name} is {n_heads!r}, which does not divide the width {width}. "
+            f"Choose from: {', '.join(map(str, divisors))}."
+        )

@@ -1,0 +1,3 @@
+"""RMF-Net and its layers."""
+
+from mieeg_bench.models.rmfnet.network import RMFNet

@@ -1,0 +1,44 @@
+"""Re-centring a session's trials without their labels, to a mean covariance of the identity."""
+
+import numpy as np
+from pyriemann.geometry.base import invsqrtm
+from pyriemann.geometry.geodesic import geodesic
+from pyriemann.geometry.mean import gmean
+
+from mieeg_bench.preprocessing.settings import check_alignment
+
+# The average reference, an interpolated channel and a flat one each leave a direction empty.
+_RIDGE = 1e-8
+_TILT = 1e-6
+
+
+def align(x: np.ndarray, method: str | None) -> np.ndarray:
+    """Whiten one session's trials (trials, channels, times), given in the order of recording.
+
+    A causal method whitens each trial with the mean of itself and those before it.
+    """
+    if (method := check_alignment(method)) is None:
+        return x
+    metric = "riemann" if method.endswith("riemannian") else "euclid"
+    x = np.asarray(x, dtype=np.float64)
+    centred = x - x.mean(-1, keepdims=True)
+    # A trial that is flat throughout has no covariance, and would drag a Riemannian mean to zero.
+    live, aligned = np.flatnonzero(np.ptp(x, axis=-1).any(-1)), np.zeros_like(x)
+    if len(live) == 0:
+        return aligned
+    covariances = (centred @ centred.mT)[live] / x.shape[-1]
+    variances = np.trace(covariances, axis1=1, axis2=2) / x.shape[1]
+    covariances += _RIDGE * variances[:, None, None] * np.eye(x.shape[1])
+    if method.startswith("causal"):
+        mean = covariances[0]
+        for count, (row, covariance) in enumerate(zip(live, covariances, strict=True), start=1):
+            mean = geodesic(mean, covariance, 1 / count, metric=metric)
+            aligned[row] = invsqrtm(mean) @ centred[row]
+    else:
+        aligned[live] = invsqrtm(gmean(covariances, metric=metric)) @ centred[live]
+    if method.startswith("causal") or len(live) == 1:
+        # Whitened by itself, a trial's covariance is the identity. There, rounding can turn the
+        # shrinkage of scikit-learn's OAS negative, so the channels are made to differ a little.
+        ranks = covariances[0].diagonal().argsort().argsort()
+        aligned[live[0]] *= 1 + _TILT * ranks[:, None]
+    return aligned

@@ -1,0 +1,92 @@
+"""Checking a recording and cleaning it, before its filter."""
+
+import mne
+import numpy as np
+
+from mieeg_bench.core.trials import channel_indices
+from mieeg_bench.datasets.notes import notes
+from mieeg_bench.errors import InputError
+from mieeg_bench.preprocessing.breaks import NO_SIGNAL
+from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.signal.amplitude import spans, unchanging
+
+_DROPOUT = 0.1  # seconds for which no channel changes
+_FLAT = 1.0  # seconds for which one channel does not
+
+
+def name_recording(raw: mne.io.BaseRaw) -> str:
+    return str(raw.filenames[0] or "a recording")
+
+
+def clean(raw: mne.io.BaseRaw, settings: TrialSettings) -> mne.io.BaseRaw:
+    """Mark where a recording has no signal, interpolate bad channels and set the reference."""
+    if set(settings.bad_channels or ()) - {"all"}:
+        raise InputError("Bad channels by subject need the paradigm's arrays, not `Epochs`.")
+    where, channels = name_recording(raw), settings.channels
+    bads, sites = settings.bad_for_all, settings.reference_sites
+    named = {"channels": channels, "bad_channels": bads, "reference": sites}
+    for key, names in named.items():
+        if left_out := set(names or ()) & set(notes(raw)["left_out"]):
+            raise InputError(
+                f"trials.{key}: {min(left_out)} of {where} was left out, as it is not an "
+                "electrode. List it under the dataset's `include`."
+            )
+        channel_indices(names or (), raw.ch_names, f"trials.{key}: {where}")
+    raw.load_data(verbose="error")
+    # With `bad_channels`, those that the file itself marks are interpolated too.
+    raw.info["bads"] = sorted({*raw.info["bads"], *bads})
+    good = [raw.ch_names[index] for index in mne.pick_types(raw.info, eeg=True)]
+    if not bads and (marked := [n for n in channels or () if n in raw.info["bads"]]):
+        raise InputError(
+            f"{where} marks {marked[0]} as bad. List it under `trials.bad_channels` to "
+            "interpolate it, or leave it out of `trials.channels`."
+        )
+    if not good:
+        raise InputError(f"{where} has no good EEG channel.")
+    all_matter = channels is None or bads or settings.reference == ["average"]
+    used = [*(good if all_matter else ()), *(channels or ()), *sites]
+    _inspect(raw, [name for name in dict.fromkeys(used) if name not in bads])
+    if bads:
+        _interpolate(raw)
+    if settings.reference:
+        raw.set_eeg_reference(sites or "average", ch_type="eeg", verbose="error")
+    if len(sites) == 1 and channels is None:
+        raw.info["bads"] = sorted({*raw.info["bads"], *sites})  # it is all zeros now
+    return raw
+
+
+def _inspect(raw: mne.io.BaseRaw, names: list[str]) -> None:
+    """Refuse NaN, which a filter would spread over the recording, and note what is flat."""
+    still, sfreq = {}, raw.info["sfreq"]
+    for name in names:
+        signal = raw.get_data([raw.ch_names.index(name)])[0]
+        if (broken := ~np.isfinite(signal)).any():
+            raise InputError(
+                f"{name_recording(raw)}: channel {name} has {broken.sum()} NaN or infinite "
+                f"samples, the first at {raw.times[broken.argmax()]:.2f} s. Repair the file, list "
+                "the channel under `trials.bad_channels`, or leave it out of `trials.channels`."
+            )
+        still[name] = unchanging(signal)
+    dropout = np.all(list(still.values()), axis=0)
+    for start, stop in spans(dropout, max(_DROPOUT * sfreq, 8)) / sfreq:
+        raw.annotations.append(raw.first_time + start, stop - start, NO_SIGNAL)
+    for name, own in still.items():
+        if len(flat := spans(own & ~dropout, min(_FLAT * sfreq, raw.n_times))):
+            onset = 0.0 if own.all() else float(flat[0, 0] / sfreq)
+            notes(raw)["flat"].append({"channel": name, "onset": onset})
+
+
+def _interpolate(raw: mne.io.BaseRaw) -> None:
+    def unplaced() -> list[str]:
+        channels = [raw.info["chs"][i] for i in mne.pick_types(raw.info, eeg=True, exclude=())]
+        return [ch["ch_name"] for ch in channels if not np.nan_to_num(ch["loc"][:3]).any()]
+
+    if unplaced() and "A3" not in raw.ch_names:  # on a cap numbered A1, A2, A3, C3 lies elsewhere
+        raw.set_montage("colin27_1005", match_case=False, on_missing="ignore", verbose="error")
+    if lost := sorted(set(unplaced()) & set(raw.info["bads"])):
+        raise InputError(
+            f"{name_recording(raw)}: {', '.join(lost)} cannot be interpolated without a standard "
+            "10-05 name. Rename it, or leave it out of `trials.channels`."
+        )
+    # A fit to a few central electrodes would misplace the head's centre.
+    raw.interpolate_bads(origin=(0.0, 0.0, 0.04), exclude=unplaced(), verbose="error")

@@ -1,0 +1,97 @@
+"""The filters. The default has zero phase, and no sample after a trial's end reaches the trial.
+
+The forward pass runs over the recording, and the backward pass over each trial alone. Mirroring a
+trial's end would do instead, but would turn strong line noise into a spike there.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import mne
+import numpy as np
+from scipy.signal import butter, iirnotch, sosfilt, sosfilt_zi
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.preprocessing.breaks import breaks
+from mieeg_bench.preprocessing.cleaning import name_recording
+from mieeg_bench.preprocessing.settings import TrialSettings
+
+_ORDER = 4  # that of MOABB's filter, so that the two pass the same frequencies
+_NOTCH_WIDTH = 2.0  # Hz
+
+
+@dataclass(frozen=True)
+class CausalFilter:
+    """A Butterworth band-pass and notches, in Hz. None leaves a side of the band open."""
+
+    fmin: float | None
+    fmax: float | None
+    notch: Sequence[float] = ()
+
+    def forwards(self, signals: np.ndarray, sfreq: float, breaks: Sequence[int]) -> np.ndarray:
+        """Filter (channels, times) in place, and start afresh at each of the samples `breaks`."""
+        if len(sections := self._sections(sfreq)):
+            for start, stop in pairwise(sorted({0, *breaks, signals.shape[-1]})):
+                signals[:, start:stop] = _from_rest(sections, signals[:, start:stop])
+        return signals
+
+    def backwards(self, trials: np.ndarray, sfreq: float) -> np.ndarray:
+        """Undo the delay of the forward pass in (trials, channels, times) cut from it."""
+        if not len(sections := self._sections(sfreq)):
+            return trials
+        one_way = sosfilt if self.fmin else _from_rest  # a high-pass has left no offset
+        return one_way(sections, trials[..., ::-1])[..., ::-1]
+
+    def _sections(self, sfreq: float) -> np.ndarray:
+        sections = [np.hstack(iirnotch(hz, hz / _NOTCH_WIDTH, sfreq)) for hz in self.notch]
+        if edges := [edge for edge in (self.fmin, self.fmax) if edge]:
+            kind = "bandpass" if len(edges) == 2 else "highpass" if self.fmin else "lowpass"
+            sections += list(butter(_ORDER, np.squeeze(edges), kind, fs=sfreq, output="sos"))
+        return np.array(sections)
+
+
+def _from_rest(sections: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """Filter as if the signals had always had their first value, so that no offset rings."""
+    state = np.moveaxis(signals[..., :1, None] * sosfilt_zi(sections), -2, 0)
+    return sosfilt(sections, signals, zi=state)[0]
+
+
+def causal_filter(settings: TrialSettings) -> CausalFilter | None:
+    return (
+        CausalFilter(*settings.edges, settings.notch or ()) if settings.filter == "causal" else None
+    )
+
+
+def band_pass(raw: mne.io.BaseRaw, settings: TrialSettings) -> mne.io.BaseRaw:
+    """Remove line noise and band-pass a recording.
+
+    "causal" only runs forwards here, and backwards over each trial when that is cut. "iir" is
+    MOABB's filter and "fir" MNE's Hamming design, which both draw on later samples.
+    """
+    (fmin, fmax), notch = settings.edges, settings.notch
+    sfreq, highest = raw.info["sfreq"], fmax or fmin or 0
+    if notch and max(notch) + 1 >= sfreq / 2:
+        raise InputError(
+            f"trials.notch: {name_recording(raw)} holds nothing from {sfreq / 2:g} Hz up. "
+            f"Remove {max(notch):g} Hz."
+        )
+    if highest >= sfreq / 2:
+        raise InputError(
+            f"The band reaches {highest:g} Hz, but {name_recording(raw)} at {sfreq:g} Hz "
+            f"holds nothing from {sfreq / 2:g} Hz up. Lower the band."
+        )
+    raw.load_data(verbose="error")
+    if causal := causal_filter(settings):
+        signals = [index for index, kind in enumerate(raw.get_channel_types()) if kind != "stim"]
+        return raw.apply_function(
+            lambda values: causal.forwards(values, sfreq, breaks(raw)),
+            signals,
+            channel_wise=False,
+            verbose="error",
+        )
+    if notch:
+        raw.notch_filter(list(notch), picks="eeg", verbose="error")
+    if highest:
+        raw.filter(fmin or None, fmax, "data", method=settings.filter, verbose=False)
+    return raw

@@ -1,0 +1,156 @@
+"""The steps from a recording to trials, in their order."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import mne
+import numpy as np
+import pandas as pd
+from moabb.datasets.base import BaseDataset
+from moabb.datasets.bids_interface import StepType
+from moabb.datasets.preprocessing import (
+    EventsToLabels,
+    FixedPipeline,
+    FixedTransformer,
+    SetRawAnnotations,
+)
+
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trials import TrialInfo, Trials, join_runs
+from mieeg_bench.datasets.notes import notes
+from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.preprocessing.alignment import align
+from mieeg_bench.preprocessing.cleaning import clean
+from mieeg_bench.preprocessing.cutting import Interval, cut_trials
+from mieeg_bench.preprocessing.filtering import band_pass
+from mieeg_bench.preprocessing.settings import TrialSettings
+
+Place = dict[str, Any]  # a run's subject, session and run
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """Cleans, filters, cuts, resamples and aligns. `settings` has its `classes` and its `tmax`."""
+
+    settings: TrialSettings
+    event_id: dict[str, int]  # the markers of all classes in the recordings
+    interval: Interval
+    unit_factor: float = 1e6  # from the recordings' values to microvolts
+
+    @classmethod
+    def for_dataset(cls, dataset: BaseDataset, settings: TrialSettings) -> "Preprocessor":
+        (start, end), known = dataset.interval, dataset.event_id
+        for name in settings.classes or ():
+            if name not in known:
+                raise InputError(
+                    f'{dataset.code} has no class "{name}". {did_you_mean(name, known)}'
+                )
+        tmax = float(end - start if settings.tmax is None else settings.tmax)
+        settings = settings.changed(classes=settings.classes or list(known), tmax=tmax)
+        return cls(settings, dict(known), (start, end), dataset.unit_factor)
+
+    @property
+    def used_events(self) -> dict[str, int]:
+        return {name: self.event_id[name] for name in self.settings.classes or self.event_id}
+
+    def for_subject(self, subject: Any) -> "Preprocessor":
+        return replace(self, settings=self.settings.for_subject(subject))
+
+    def steps(self, cut: str = "cut") -> list[tuple[StepType, Any]]:
+        """Return the steps from one recording to its epochs, as MOABB takes them."""
+        return [
+            (StepType.RAW, SetRawAnnotations(self.event_id, self.interval)),
+            (StepType.RAW, Step(self, "filter")),
+            (StepType.EPOCHS, Step(self, cut)),
+        ]
+
+    def filter(self, raw: mne.io.BaseRaw) -> mne.io.BaseRaw:
+        return band_pass(clean(raw, self.settings), self.settings)
+
+    def cut(self, raw: mne.io.BaseRaw) -> mne.BaseEpochs | None:
+        """Return epochs even if all are dropped, since they carry the notes."""
+        limit = self.settings.max_amplitude
+        settings = self.settings.changed(max_amplitude=limit and limit / self.unit_factor)
+        return cut_trials(raw, settings, self.used_events, self.interval)
+
+    def cut_unless_empty(self, raw: mne.io.BaseRaw) -> mne.BaseEpochs | None:
+        return self.cut(raw) or None
+
+    def epochs(self, raw: mne.io.BaseRaw) -> mne.BaseEpochs | None:
+        return FixedPipeline(self.steps()).transform(raw)
+
+    def trials(self, epochs: mne.BaseEpochs) -> Trials:
+        info = TrialInfo(tuple(epochs.ch_names), float(epochs.info["sfreq"]), len(epochs.times))
+        return Trials(epochs.get_data(copy=False) * self.unit_factor, info)
+
+    def load(
+        self, dataset: BaseDataset, subject: Any, steps: Any = None, cache_config: Any = None
+    ) -> TrialSet:
+        """Return a subject's trials, not yet aligned. `steps` may add others to our own."""
+        own = self.for_subject(subject)
+        steps = [
+            (kind, Step(own, step.method) if isinstance(step, Step) else step)
+            for kind, step in steps or self.steps()
+        ]
+        with blaming(f"{dataset.code}, subject {subject}"):
+            sessions = dataset.get_data([subject], cache_config, FixedPipeline(steps))[subject]
+        runs = [
+            ({"subject": subject, "session": session, "run": run}, epochs)
+            for session, runs in sessions.items()
+            for run, epochs in runs.items()
+            if epochs is not None
+        ]
+        if not any(len(epochs) for _, epochs in runs):
+            reasons = [trial["reason"] for _, epochs in runs for trial in notes(epochs)["dropped"]]
+            cause = f"all {len(reasons)} were dropped ({reasons[0]:.60})" if reasons else ""
+            raise InputError(
+                f"{dataset.code}, subject {subject} has no trials: "
+                f"{cause or 'none is of the chosen classes'}. Check the trial settings."
+            )
+        return self.join(runs, dataset.code)
+
+    def join(self, runs: Iterable[tuple[Place, mne.BaseEpochs]], dataset: str) -> TrialSet:
+        """Return one subject's runs as one set, with what was noted in each."""
+        arrays, tables, noted = [], [], dict[str, Any]()
+        for place, epochs in runs:
+            for kind, rows in cast(dict, notes(epochs)).items():
+                rows = [row if isinstance(row, dict) else {"text": row} for row in rows]
+                noted[kind] = noted.get(kind, []) + [place | row for row in rows]
+            if len(epochs):
+                onsets = epochs.events[:, 0] / epochs._raw_sfreq + self.interval[0]
+                labels = EventsToLabels(self.used_events).transform(epochs.events)
+                tables.append(pd.DataFrame(place | {"onset": onsets, "label": labels}))
+                arrays.append((name_run(place), self.trials(epochs)))
+        trials, table = join_runs(arrays), pd.concat(tables, ignore_index=True)
+        person = f"{dataset}/{table['subject'][0]}"
+        table = table.assign(trial=np.arange(len(table)), dataset=dataset, person=person)
+        assert trials.info is not None
+        return TrialSet.of(np.asarray(trials), table, trials.info, noted)
+
+    def align(self, trials: TrialSet) -> TrialSet:
+        """Align each session of each subject by itself, in memory."""
+        if self.settings.align is None:
+            return trials
+        values = np.asarray(trials.load())
+        for rows in trials.table.groupby(["dataset", "subject", "session"]).indices.values():
+            values[rows] = align(values[rows], self.settings.align)
+        return TrialSet.of(values, trials.table, trials.info, trials.notes)
+
+
+class Step(FixedTransformer):
+    """A method of the preprocessor as a step of MOABB's."""
+
+    def __init__(self, preprocessor: Preprocessor, method: str) -> None:
+        self.preprocessor, self.method = preprocessor, method
+
+    def transform(self, raw: mne.io.BaseRaw, y: None = None) -> Any:
+        return getattr(self.preprocessor, self.method)(raw)
+
+    def __repr__(self) -> str:
+        """MOABB's keys are made from this, and scikit-learn's own would leave out its middle."""
+        return f"{self.preprocessor}.{self.method}"
+
+
+def name_run(place: Any) -> str:
+    return "Subject {subject}, session {session}, run {run}".format(**place)

@@ -1,0 +1,78 @@
+"""How trials are made. Nothing heavy is imported, so that a mistake is refused without a wait."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field
+
+from mieeg_bench.core.schema import SOME, Names, Number, Section, Subject, Text, as_list, as_listed
+from mieeg_bench.errors import InputError, did_you_mean
+
+ALIGNMENTS = ("euclidean", "riemannian", "causal-euclidean", "causal-riemannian")
+
+
+def check_alignment(method: Any) -> str | None:
+    if method in (None, False, "none"):
+        return None
+    if method not in ALIGNMENTS:
+        raise InputError(f'unknown alignment "{method}". {did_you_mean(method, ALIGNMENTS)}')
+    return method
+
+
+def _by_subject(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"all": value}
+
+
+_Channels = Annotated[list[Text], BeforeValidator(as_list)]
+
+
+class TrialSettings(Section):
+    """A study's `trials`. None leaves a setting to the dataset, or its step out."""
+
+    classes: Names | None = None
+    tmin: Number = 0.0
+    tmax: Number | None = None
+    band: Annotated[list[Number | None], Field(min_length=2, max_length=2)] | None = [4.0, 40.0]
+    filter: Literal["causal", "iir", "fir"] = "causal"
+    sfreq: Annotated[Number, Field(gt=0, le=10_000)] | None = 250.0
+    channels: Names | None = None
+    reference: Names | None = None
+    notch: Annotated[list[Annotated[Number, Field(gt=1)]], *SOME] | None = None
+    bad_channels: Annotated[dict[Subject, _Channels], BeforeValidator(_by_subject)] | None = None
+    max_amplitude: Annotated[Number, Field(gt=0)] | None = None
+    align: Annotated[str | None, BeforeValidator(check_alignment)] = None
+
+    @property
+    def edges(self) -> tuple[float | None, float | None]:
+        low, high = self.band or (None, None)
+        return low, high
+
+    @property
+    def reference_sites(self) -> list[str]:
+        return [] if self.reference == ["average"] else self.reference or []
+
+    @property
+    def bad_for_all(self) -> list[str]:
+        return (self.bad_channels or {}).get("all", [])
+
+    def changed(self, **values: Any) -> Self:
+        return self.model_copy(update=values)
+
+    def for_subject(self, subject: Any) -> Self:
+        own = (self.bad_channels or {}).get(as_listed(subject), [])
+        return self.changed(bad_channels={"all": sorted({*self.bad_for_all, *own})})
+
+    def check(self) -> None:
+        low, high = self.edges
+        if self.classes and len(self.classes) < 2:
+            raise InputError("`classes` needs at least two classes.")
+        if self.tmax is not None and self.tmax <= self.tmin:
+            raise InputError(f"`tmax` ({self.tmax:g}) must lie after `tmin` ({self.tmin:g}).")
+        if (low or 0) < 0 or (high is not None and high <= (low or 0)):
+            raise InputError(
+                f"`band` must rise from 0 Hz or more, such as [4, 40], not {self.band}."
+            )
+        if self.sfreq and (edge := high or low or 0) >= self.sfreq / 2:
+            raise InputError(
+                f"`band` reaches {edge:g} Hz, but the Nyquist frequency at `sfreq` "
+                f"{self.sfreq:g} is {self.sfreq / 2:g} Hz. Lower the band or raise the rate."
+            )

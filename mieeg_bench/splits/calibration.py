@@ -1,0 +1,53 @@
+"""Cutting a test subject's trials into the first ones, which calibrate, and the later ones."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.splits.leaks import SharedSignal
+from mieeg_bench.splits.within_session import Split
+from mieeg_bench.study.schema import Calibration
+
+
+def first_and_later(table: pd.DataFrame, most: int) -> Iterator[Split]:
+    """Yield the positions of each subject's first and later trials, in the order of recording."""
+    for rows in table.groupby("subject", sort=False).indices.values():
+        in_order = rows[table["trial"].to_numpy()[rows].argsort()]
+        yield in_order[:most], in_order[most:]
+
+
+def check_calibration(settings: Calibration, shared: SharedSignal, folds: list[Split]) -> None:
+    """Refuse before any training."""
+    table = shared.trials
+    if (most := max(settings.trials)) == 0:
+        raise InputError("`trials` needs a number above 0, such as [5, 10, 20].")
+    splits = [
+        (test[first], test[later])
+        for _, test in folds
+        for first, later in first_and_later(table.iloc[test], most)
+    ]
+    first, later = min(splits, key=lambda split: len(split[0]) + len(split[1]))
+    if len(later) == 0:
+        raise InputError(
+            f"subject {table['subject'].iloc[first[0]]} has {len(first)} test trials, so none "
+            f"would be left after the first {most}. Keep `trials` below {len(first)}, or leave "
+            "the subject out."
+        )
+    shared.check(splits, "let the largest of `trials` end a run")
+
+
+def check_outputs(settings: Calibration, table: pd.DataFrame, folds: list[Split]) -> None:
+    """A network can be fine-tuned only on the classes that it was trained on."""
+    most = max(settings.trials)
+    for train, test in folds:
+        for first, _ in first_and_later(table.iloc[test], most):
+            own = table.iloc[test[first]]
+            new = own[~own["label"].isin(table["label"].iloc[train])]
+            if len(new):
+                subject, label = new[["subject", "label"]].iloc[0]
+                raise InputError(
+                    f'subject {subject} has "{label}" among its first {most} trials, but its fold '
+                    "trains on no such trial, so a network has no output for it. Leave the class "
+                    "out of `trials.classes`, or train on subjects who have it."
+                )

@@ -1,0 +1,50 @@
+"""Cutting a fold's training trials into the folds that score a search's candidates."""
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupKFold, StratifiedKFold
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.splits.within_session import Split, default_split, split_session
+
+_CURE = "Train on more trials, or remove `search`."
+
+
+def inner_folds(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
+    """Return the unit that is kept whole, and each fold's positions to fit on and to score on.
+
+    The unit is the largest of which there are two. Trials are never shuffled, since neighbours in
+    time are alike and would favour the settings that overfit.
+    """
+    train = train.reset_index(drop=True)
+    labels = train["label"].to_numpy()
+    for unit in ("subject", "session"):
+        if train[unit].nunique() > 1:
+            folds = _grouped(train[unit], most)
+            if any(len(set(labels[rows])) < 2 for rows, _ in folds):
+                raise InputError(f"without one of its {unit}s, it trains on one class. {_CURE}")
+            return f"{unit}s", folds
+    if train["run"].nunique() > 1:
+        folds = _grouped(train["run"], most)
+        # A run may hold one class only, or be a remnant that the outer split left.
+        if all(
+            set(labels[rows]) == set(labels) and 3 * len(rows) >= len(train) for rows, _ in folds
+        ):
+            return "runs", folds
+    if default_split(train) == "blocks":
+        try:
+            return "blocks", list(split_session(train, "blocks", most))
+        except InputError:
+            raise InputError(
+                "it trains on one block of a class, in which no inner fold can tell the class "
+                "from slow drift. Train on more blocks, or remove `search`."
+            ) from None
+    counts = train["label"].value_counts()
+    if counts.min() < 2:
+        raise InputError(f"it trains on one trial of {counts.idxmin()}. {_CURE}")
+    return "stretches of time", list(StratifiedKFold(min(most, counts.min())).split(train, labels))
+
+
+def _grouped(column: pd.Series, most: int) -> list[Split]:
+    groups, names = pd.factorize(column)
+    return list(GroupKFold(min(most, len(names))).split(np.zeros(len(groups)), groups=groups))

@@ -1,0 +1,83 @@
+"""The ways to split one session."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from moabb.evaluations.splitters import WithinSessionSplitter
+from sklearn.model_selection import LeaveOneGroupOut, TimeSeriesSplit
+
+from mieeg_bench.errors import InputError
+from mieeg_bench.store.permutations import in_blocks
+from mieeg_bench.study.pipeline_spec import SPLIT_SEED
+from mieeg_bench.study.schema import Evaluation
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+def name(table: pd.DataFrame, evaluation: Evaluation) -> str:
+    return default_split(table) if evaluation.split == "auto" else evaluation.split
+
+
+def folds(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
+    split = name(table, evaluation)
+    for (subject, session), trials in table.groupby(["subject", "session"], sort=False):
+        try:
+            yield from split_session(trials, split, evaluation.folds or 0)
+        except InputError as error:
+            raise InputError(f"subject {subject}, session {session} {error}") from None
+
+
+def default_split(table: pd.DataFrame) -> str:
+    """Where the classes come in blocks, shuffled folds would score the drift."""
+    return "blocks" if in_blocks(table) else "shuffled"
+
+
+def split_session(trials: pd.DataFrame, split: str, folds: int) -> Iterator[Split]:
+    """Yield the training and test rows for one session's trials, which are in time order."""
+    splitters = {
+        "shuffled": _shuffled,
+        "runs": _runs,
+        "chronological": _chronological,
+        "blocks": _blocks,
+    }
+    rows = trials.index.to_numpy()
+    for train, test in splitters[split](trials.reset_index(drop=True), folds):
+        yield rows[train], rows[test]
+
+
+def _shuffled(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
+    counts = trials["label"].value_counts()
+    if counts.min() < folds:
+        raise InputError(
+            f"has {counts.min()} trials of {counts.idxmin()}, too few for {folds} folds. "
+            "Use fewer `folds`."
+        )
+    splitter = WithinSessionSplitter(folds, random_state=SPLIT_SEED)
+    return splitter.split(trials["label"].to_numpy(), trials)
+
+
+def _runs(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
+    if trials["run"].nunique() < 2:
+        raise InputError("has one run, and `split: runs` needs two. Use `split: chronological`.")
+    return LeaveOneGroupOut().split(trials, groups=pd.factorize(trials["run"])[0])
+
+
+def _chronological(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
+    if len(trials) <= folds:
+        raise InputError(f"has {len(trials)} trials, too few for {folds} folds. Use fewer `folds`.")
+    return TimeSeriesSplit(folds).split(trials)
+
+
+def _blocks(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
+    """Share each class's blocks out among the folds, in time order."""
+    labels = trials["label"]
+    block = (labels != labels.shift()).cumsum().groupby(labels).rank(method="dense") - 1
+    n_blocks = block.groupby(labels).transform("max") + 1
+    if n_blocks.min() < 2:
+        raise InputError(
+            f"has all its trials of {labels[n_blocks.idxmin()]} in one block, so no split of it "
+            "can tell the class from slow drift. If its runs alternate in time, list "
+            "them in that order. Otherwise use CrossSession or CrossSubject."
+        )
+    return LeaveOneGroupOut().split(trials, groups=block * min(folds, n_blocks.min()) // n_blocks)

@@ -1,0 +1,30 @@
+"""Finding a study file, and the studies, pipelines and paradigm settings that are shipped."""
+
+from pathlib import Path
+
+from mieeg_bench.core.yaml_files import read_yaml
+from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.study.schema import Study
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the three folders inside the package, and a checkout beside it.
+_ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
+
+
+def shipped(kind: str) -> dict[str, Path]:
+    """Return the files of "studies", "pipelines" or "paradigms" by name."""
+    return {path.stem: path for path in sorted((_ROOT / kind).glob("*.yml"))}
+
+
+def load_study(name: str | Path) -> tuple[Study, Path]:
+    """Return the study at a path or with a shipped name, and the path of its file."""
+    path, studies = Path(name).expanduser(), shipped("studies")
+    if not path.is_file():
+        if path.parent not in (Path(), Path("studies")) or path.stem not in studies:
+            raise InputError(
+                f"{name} is neither a file nor a shipped study. {did_you_mean(path.stem, studies)}"
+            )
+        path = studies[path.stem]
+    study = read_yaml(path, Study)
+    study.name = study.name or path.stem
+    return study, path

@@ -1,0 +1,88 @@
+"""One pipeline of a study, from which its estimator is built."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from moabb.pipelines.utils import create_pipeline_from_config
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
+
+from mieeg_bench.core.imports import import_object
+from mieeg_bench.core.trials import Features, TrialInfo
+from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.signal.filter_bank import FilterBank
+from mieeg_bench.study.schema import Search
+from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.augmentation import needs_plain_trials
+from mieeg_bench.training.ensemble import TangentAndNetwork
+from mieeg_bench.training.networks import NetworkSpec
+from mieeg_bench.training.recipes import Training, resolve_training
+
+SPLIT_SEED = 42  # that of moabb.benchmark, so that the folds are the same
+
+Grid = dict[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class PipelineSpec:
+    """A pipeline in MOABB's format with the study's changes made. `origin` is where it is from."""
+
+    name: str
+    origin: str
+    base: str | None
+    steps: list[dict[str, Any]]
+    param_grid: Grid | list[Grid] | None = None
+    filter_bank: FilterBank | None = None
+    augment: tuple[str, ...] = ()
+    search: Search | None = None
+    space: dict[str, Any] = field(default_factory=dict)  # the settings that the search may change
+
+    @cached_property
+    def network(self) -> NetworkSpec | None:
+        """The last step's network, if that step is our classifier."""
+        if self._last_step() not in (NetworkClassifier, TangentAndNetwork):
+            return None
+        given = self.steps[-1]["parameters"]
+        return NetworkSpec(
+            given.get("network", NetworkClassifier().network), given.get("model") or {}
+        )
+
+    @property
+    def training(self) -> Training:
+        """The settings with which that network trains."""
+        return resolve_training(self.steps[-1]["parameters"])
+
+    @property
+    def is_plain_network(self) -> bool:
+        """Whether a network gets the trials directly, with no step, grid or partner."""
+        is_alone = self.network is not None and self._last_step().is_alone
+        return is_alone and len(self.steps) == 1 and not self.param_grid
+
+    def _last_step(self) -> Any:
+        return import_object(self.steps[-1]["from"], self.steps[-1]["name"])
+
+    def features(self, info: TrialInfo, n_classes: int) -> Features | None:
+        """Return what can be computed in advance. A network that does not fit is refused here."""
+        if self.network is None or len(self.steps) > 1:
+            return self.filter_bank
+        with blaming(f"pipeline {self.name}"):
+            features = self.network.needs(info, n_classes).features
+        is_fixed = self.is_plain_network and not self.search
+        return features if is_fixed and not needs_plain_trials(self.augment, features) else None
+
+    def build(self, seed: int = 0, device: str = "cpu") -> BaseEstimator:
+        pipeline = create_pipeline_from_config(deepcopy(self.steps))
+        seeded = [key for key in pipeline.get_params() if key.endswith("__random_state")]
+        pipeline.set_params(**dict.fromkeys(seeded, seed))
+        if self.network is not None:
+            pipeline[-1].set_params(device=device)
+        if not self.param_grid:
+            return pipeline
+        known = pipeline.get_params()
+        for key in (key for grid in ParameterGrid(self.param_grid).param_grid for key in grid):
+            if key not in known:
+                raise InputError(f'param_grid: no parameter "{key}". {did_you_mean(key, known)}')
+        inner = StratifiedKFold(3, shuffle=True, random_state=SPLIT_SEED)
+        return GridSearchCV(pipeline, self.param_grid, scoring="accuracy", cv=inner)

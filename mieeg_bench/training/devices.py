@@ -1,0 +1,58 @@
+"""The devices that this machine has."""
+
+import re
+
+import torch
+
+from mieeg_bench.errors import InputError
+
+
+def choose_device(device: str, needs_float64: bool = False) -> str:
+    """Resolve "auto" to a CUDA GPU if there is one, and refuse a device that is not there.
+
+    Apple's GPU has no float64, so a network that needs it gets the CPU in its place.
+    """
+    if device == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if torch.cuda.is_available():
+        present.append("cuda")
+    if torch.backends.mps.is_available():
+        present.append("mps")
+    if device not in present:
+        reason = f" {why_no_gpu()}" if device.startswith("cuda") and "cuda" not in present else ""
+        raise InputError(
+            f'There is no device "{device}". Choose from: auto, {", ".join(present)}.{reason}'
+        )
+    if device == "mps" and needs_float64:
+        return "cpu"
+    return device
+
+
+def why_no_gpu() -> str:
+    if torch.backends.mps.is_available():
+        return "To use Apple's GPU, pass --device mps."
+    if not torch.backends.cuda.is_built():  # as PyPI's torch for Windows
+        return "This PyTorch has no CUDA. For an NVIDIA GPU, install a CUDA build from pytorch.org."
+    return "PyTorch finds no GPU."
+
+
+def check_device_names(device: str) -> None:
+    """Refuse what is a device on no machine, without looking at this one."""
+    for name in _names(device):
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]+)?", name):
+            raise InputError(
+                f'There is no device "{name}". Give auto, cpu, mps, cuda, or a list such as '
+                "cuda:0,cuda:2."
+            )
+
+
+def list_devices(device: str) -> list[str]:
+    """Return the devices in a list such as "cuda:0,cuda:2". "cuda" and "auto" are all GPUs."""
+    chosen = [choose_device(name) for name in _names(device)]
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return [each for name in chosen for each in (gpus if name == "cuda" else [name])]
+
+
+def _names(device: str) -> list[str]:
+    return [name.strip() for name in device.split(",")]

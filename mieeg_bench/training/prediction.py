@@ -1,0 +1,44 @@
+"""What a fitted pipeline predicts."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from mieeg_bench.core.trial_set import TRIAL_COLUMNS, TrialSet
+from mieeg_bench.core.trials import Trials
+from mieeg_bench.training.classifier import NetworkClassifier
+
+
+def network_of(pipeline: Pipeline) -> NetworkClassifier | None:
+    """Return the last step, if that is our classifier."""
+    return pipeline[-1] if isinstance(pipeline[-1], NetworkClassifier) else None
+
+
+def as_input(pipeline: Pipeline, trials: TrialSet) -> TrialSet | Trials:
+    """Our classifier reads its batches from the files. Any other step needs an array."""
+    return trials if len(pipeline) == 1 and network_of(pipeline) else trials.load()
+
+
+def transformed(pipeline: Pipeline, values: Any) -> Any:
+    """Apply all steps but the last. A slice of the pipeline would refuse a stateless step."""
+    for _, step in pipeline.steps[:-1]:
+        values = values if step in (None, "passthrough") else step.transform(values)
+    return values
+
+
+def predict(pipeline: Pipeline, trials: TrialSet) -> pd.DataFrame:
+    """Return the trials' table with `predicted`, and `p_<class>` that are NaN if it gives none."""
+    values, last = transformed(pipeline, as_input(pipeline, trials)), pipeline[-1]
+    classes = trials.classes
+    probabilities = np.full((len(trials), len(classes)), np.nan)
+    if hasattr(last, "predict_proba"):
+        probabilities[:] = 0
+        probabilities[:, last.classes_] = last.predict_proba(values)
+        if np.isnan(probabilities).any():
+            raise FloatingPointError("The pipeline gave NaN for a probability.")
+    chosen = probabilities.argmax(1) if network_of(pipeline) else np.asarray(last.predict(values))
+    table = trials.table[TRIAL_COLUMNS].assign(predicted=np.array(classes)[chosen])
+    table[[f"p_{name}" for name in classes]] = probabilities
+    return table
