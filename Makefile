@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench reference wheel-check install
+.PHONY: demo test test-quick lint bench reference wheel-check install
 
 demo: install
 	$(BIN)/mieeg-bench demo
@@ -9,6 +9,9 @@ demo: install
 # One thread each, or the two test processes fight over the cores.
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+test-quick: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
 lint: install
 	$(BIN)/ruff check
