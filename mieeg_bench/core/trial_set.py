@@ -62,9 +62,8 @@ class TrialSet:
     @property
     def subjects(self) -> np.ndarray:
         """Who each trial is of, as pipelines are told."""
-        return self.table[
-            "subject" if self.table["dataset"].nunique() == 1 else "person"
-        ].to_numpy()
+        is_one_dataset = self.table["dataset"].nunique() == 1
+        return self.table["subject" if is_one_dataset else "person"].to_numpy()
 
     @property
     def y(self) -> np.ndarray:

@@ -119,10 +119,8 @@ def _index_path(source: Source, subject: Any) -> Path:
 
 
 def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
-    (names, sfreq, n_times), table = (
-        stored["info"],
-        pd.DataFrame(stored["table"] | stored["measures"]),
-    )
+    names, sfreq, n_times = stored["info"]
+    table = pd.DataFrame(stored["table"] | stored["measures"])
     runs = table[["subject", "session", "run"]].itertuples(index=False)
     table = table.assign(
         dataset=source.code,
@@ -130,8 +128,6 @@ def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
         content=stored["key"],
         file=[source.file_of(*run) for run in runs],
     )
-    path, info = (
-        cache_folder() / f"{stored['key']}.trials.npy",
-        TrialInfo(tuple(names), sfreq, n_times),
-    )
+    path = cache_folder() / f"{stored['key']}.trials.npy"
+    info = TrialInfo(tuple(names), sfreq, n_times)
     return replace(TrialSet.of(path, table, info, stored["notes"]), classes=source.classes)

@@ -25,10 +25,8 @@ def _signs(fit: FoldRecord, n_classes: int) -> Iterator[str]:
     way = None if fit.train_score is None else (n_classes * fit.train_score - 1) / (n_classes - 1)
     is_mastered = (way or 0) >= _MASTERED
     stopped_itself = is_mastered and len(training) < fit.settled.get("max_epochs", 0)
-    is_short = (fit.steps or 0) < _FEW_STEPS * (fit.usual_steps or 0) or len(
-        training
-    ) <= _FEW_EPOCHS
-    if is_short and not stopped_itself:
+    has_few_steps = (fit.steps or 0) < _FEW_STEPS * (fit.usual_steps or 0)
+    if (has_few_steps or len(training) <= _FEW_EPOCHS) and not stopped_itself:
         yield "cut short"
     if way is not None and way < _FITTED:
         yield "did not fit"
