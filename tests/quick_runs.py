@@ -29,7 +29,6 @@ def quick_runner(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "dataset_figures", lambda *_: iter(()))
     monkeypatch.setattr(run, "log_run", lambda _: None)
     monkeypatch.setattr("mieeg_bench.jobs.running.CONTROLS", ())
-    monkeypatch.setattr("gc.collect", lambda *_: 0)  # statsmodels calls it for each correction
     monkeypatch.chdir(tmp_path)
 
     def run_it(*options, **keys):

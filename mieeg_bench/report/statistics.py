@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scikit_posthocs import posthoc_nemenyi_friedman
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from mieeg_bench.report.scores import Comparison, Scores
 from mieeg_bench.report.summary import interval
@@ -75,7 +74,10 @@ def _orient(one: str, other: str, comparison: Comparison) -> tuple[str, str, str
 
 
 def holm(p: pd.Series) -> np.ndarray:
-    return multipletests(p, method="holm")[1]
+    """statsmodels' own collects garbage on each call, which is slow beside torch."""
+    order = np.argsort(values := np.asarray(p, float))
+    steps = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
+    return np.minimum(steps, 1)[np.argsort(order)]
 
 
 def permutation_p(differences: pd.DataFrame) -> np.ndarray:
