@@ -38,6 +38,15 @@ Device = Annotated[
 ]
 DataDir = Annotated[Path | None, typer.Option(help="MNE's data folder; by default your own.")]
 StudyName = Annotated[str, typer.Argument(help="A study file, or the name of a shipped study.")]
+Unit = Annotated[
+    str | None, typer.Option(help="V, mV, uV or nV, if the signal states none or a wrong one.")
+]
+ChannelNames = Annotated[
+    list[str] | None,
+    typer.Option(help="The electrodes in order, as C3,Cz,C4, if they are unnamed."),
+]
+Sfreq = Annotated[float | None, typer.Option(help="The rate in Hz, if a file states none.")]
+XdfStream = Annotated[str | None, typer.Option(help="The EEG stream of an XDF file with several.")]
 Trust = Annotated[
     list[str] | None, typer.Option(help="A class of your own that a saved model may import.")
 ]
@@ -201,11 +210,18 @@ def predict(
     bad_channels: Annotated[
         list[str] | None, typer.Option(help="Channels to interpolate, as C3,Pz.")
     ] = None,
-    unit: Annotated[
-        str | None,
-        typer.Option(
-            help="The recordings' unit (V, mV, uV or nV), if the files state none or a wrong one."
-        ),
+    unit: Unit = None,
+    channel_names: ChannelNames = None,
+    sfreq: Sfreq = None,
+    stream: XdfStream = None,
+    events_file: Annotated[
+        str | None, typer.Option(help="A table of onsets and labels. {stem} is a recording's name.")
+    ] = None,
+    axes: Annotated[
+        list[str] | None, typer.Option(help="The order of an array's axes, as time,channel,trial.")
+    ] = None,
+    tmin: Annotated[
+        float | None, typer.Option(help="The first sample of cut trials, in seconds from the cue.")
     ] = None,
     trust: Trust = None,
 ) -> None:
@@ -225,6 +241,12 @@ def predict(
         offset=offset,
         bad_channels=_split(bad_channels),
         unit=unit,
+        channel_names=_split(channel_names) or None,
+        sfreq=sfreq,
+        stream=stream,
+        events_file=events_file,
+        axes=_split(axes) or None,
+        tmin=tmin,
         tell=lambda warning: print(warning, file=sys.stderr),
     )
     with (ledger := Ledger(table_path.parent, "predictions")).writing(replace_all=False) as draft:
@@ -275,7 +297,7 @@ def list_names() -> None:
         console.print(table, "")
     from mieeg_bench.datasets import DATASETS
 
-    names = ", ".join([*DATASETS, "Recordings"])
+    names = ", ".join([*DATASETS, "Recordings", "Epoched"])
     console.print(f"Datasets: {names}, and MOABB's motor-imagery datasets by name.")
 
 

@@ -1,5 +1,6 @@
 """The parts from which checked settings are built, and their messages."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -22,6 +23,12 @@ def check_distinct(values: Iterable[Any]) -> Any:
     return values
 
 
+def spelled_as(word: Any, options: Iterable[Any]) -> Any:
+    """Return the option that `word` is in any letter case, or else the word."""
+    alike = [option for option in options if str(option).casefold() == str(word).casefold()]
+    return alike[0] if len(alike) == 1 else word
+
+
 def as_list(value: Any) -> Any:
     return (
         list(value)
@@ -41,15 +48,17 @@ def as_listed(subject: int | str) -> int | str:
     return int(subject) if isinstance(subject, str) and subject.isdecimal() else subject
 
 
-def _no_truth_value(value: Any) -> Any:
+def _as_number(value: Any) -> Any:
     if isinstance(value, bool):
         raise InputError(f"should be a number, not {str(value).lower()}.")
-    return value
+    # A comma before three digits could group thousands, and stays an error.
+    has_decimal_comma = isinstance(value, str) and re.fullmatch(r"-?(0,\d+|\d+,\d\d?)", value)
+    return value.replace(",", ".") if has_decimal_comma else value
 
 
 Text = Annotated[str, Field(min_length=1, max_length=200)]
-Number = Annotated[float, BeforeValidator(_no_truth_value)]
-Whole = Annotated[int, BeforeValidator(_no_truth_value)]
+Number = Annotated[float, BeforeValidator(_as_number)]
+Whole = Annotated[int, BeforeValidator(_as_number)]
 Subject = Annotated[int | str, pydantic.PlainValidator(_subject)]
 SOME = (Field(min_length=1), BeforeValidator(as_list))
 DISTINCT = AfterValidator(check_distinct)
@@ -73,17 +82,22 @@ class Section(BaseModel):
             return {}
         if isinstance(content, str) and cls.shorthand:
             return {cls.shorthand: content}
+        if not isinstance(content, dict):
+            return content
         keys = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in content if isinstance(content, dict) else ():
+        check_distinct(spelt := [spelled_as(key, keys) for key in content])
+        for key in spelt:
             if key not in keys:
                 raise InputError(f'unknown key "{key}". {did_you_mean(key, keys)}')
-        return content
+        return dict(zip(spelt, content.values(), strict=True))
 
     @pydantic.field_validator("*", mode="before")
     @classmethod
     def _known_choice(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
         annotation = cls.model_fields[str(info.field_name)].annotation
-        if get_origin(annotation) is Literal and value not in (choices := get_args(annotation)):
+        if get_origin(annotation) is not Literal:
+            return value
+        if (value := spelled_as(value, choices := get_args(annotation))) not in choices:
             raise InputError(f'unknown choice "{value}". {did_you_mean(value, choices)}')
         return value
 

@@ -6,11 +6,12 @@ from mieeg_bench.datasets.graz import GrazII3
 from mieeg_bench.datasets.lower_limb import LowerLimbMI
 from mieeg_bench.datasets.missing import MissingData, fetching
 from mieeg_bench.datasets.physionet import PhysionetFistsFeet, PhysionetLeftRight
-from mieeg_bench.datasets.recordings import Recordings
+from mieeg_bench.datasets.recordings import Epoched, Recordings
 from mieeg_bench.datasets.simulated import Simulated
 
 __all__ = [
     "DATASETS",
+    "Epoched",
     "GrazII3",
     "LowerLimbMI",
     "MissingData",

@@ -3,6 +3,7 @@
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.utils import dataset_dict
 
+from mieeg_bench.core.schema import spelled_as
 from mieeg_bench.datasets.graz import GrazII3
 from mieeg_bench.datasets.head import electrode_directions
 from mieeg_bench.datasets.lower_limb import LowerLimbMI
@@ -11,7 +12,7 @@ from mieeg_bench.datasets.physionet import (
     PhysionetFistsFeet,
     PhysionetLeftRight,
 )
-from mieeg_bench.datasets.recordings import Recordings
+from mieeg_bench.datasets.recordings import Epoched, Recordings
 from mieeg_bench.datasets.simulated import CHANNELS_2A, Simulated
 from mieeg_bench.errors import InputError, did_you_mean
 
@@ -23,8 +24,8 @@ DATASETS: dict[str, type[BaseDataset]] = {
 
 def find_dataset(name: str) -> type[BaseDataset]:
     """Return the class of one of our datasets, or of a motor-imagery dataset in MOABB."""
-    ours = {**DATASETS, "Recordings": Recordings}  # DATASETS need no arguments
-    if name in ours:
+    ours = {**DATASETS, "Recordings": Recordings, "Epoched": Epoched}  # these two need arguments
+    if (name := spelled_as(name, {*ours, *dataset_dict})) in ours:
         return ours[name]
     if name not in dataset_dict:
         imagery = [other for other in dataset_dict if _paradigm(other) == "imagery"]

@@ -11,6 +11,8 @@ from scipy.io import loadmat
 
 from mieeg_bench.datasets.head import MONTAGE
 from mieeg_bench.datasets.missing import MissingData
+from mieeg_bench.datasets.recordings.epochs import end_to_end
+from mieeg_bench.datasets.recordings.samples import BREAK
 from mieeg_bench.errors import InputError
 
 _FILES = ("dataset_BCIcomp1.mat", "labels_data_set_iii.mat")
@@ -19,9 +21,6 @@ _CHANNELS = ["C3", "Cz", "C4"]
 _CLASSES = {"left_hand": 1, "right_hand": 2}
 _SFREQ = 128
 _CUE, _END = 3, 9  # seconds into a trial
-# Samples repeated at a trial's ends. MOABB's windows include their end, and MNE drops a window
-# that touches a join.
-_MARGIN = 2
 
 
 class GrazII3(BaseDataset):
@@ -99,11 +98,9 @@ def _labels(file: Path, name: str, n_trials: int) -> list[str]:
 
 def _join(trials: NDArray[np.float64], labels: list[str]) -> mne.io.BaseRaw:
     """Lay separate trials end to end, marked so that MNE filters each on its own."""
-    trials = np.pad(trials, [(0, 0), (0, 0), (_MARGIN, _MARGIN)], mode="edge")
-    starts = np.arange(len(trials)) * trials.shape[-1] / _SFREQ
+    values, cues, joins = end_to_end(trials * 1e-6, _SFREQ, -_CUE)
     info = mne.create_info(_CHANNELS, _SFREQ, "eeg")
-    raw = mne.io.RawArray(np.hstack(list(trials)) * 1e-6, info, verbose=False).set_montage(MONTAGE)
+    raw = mne.io.RawArray(values, info, verbose=False).set_montage(MONTAGE)
     # MNE's usual mark is "EDGE boundary", but MOABB keeps only those that start with "BAD".
-    joins = mne.Annotations(starts[1:], 0, "BAD_ACQ_SKIP")
-    cues = mne.Annotations(starts + _MARGIN / _SFREQ + _CUE, _END - _CUE, labels)
-    return raw.set_annotations(cues + joins)
+    breaks = mne.Annotations(joins / _SFREQ, 0, BREAK)
+    return raw.set_annotations(mne.Annotations(cues, _END - _CUE, labels) + breaks)

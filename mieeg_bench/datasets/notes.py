@@ -16,11 +16,13 @@ class Notes(TypedDict):
     flat: list[dict[str, Any]]  # channel, onset
     dropped: list[dict[str, Any]]  # onset, label, reason
     markers: list[dict[str, str]]  # a key of `events`, and the marker that it stands for
+    problems: list[dict[str, str]]  # channel, problem, detail
+    spectra: list[dict[str, Any]]  # the typical channel's `decibels`
 
 
 def notes(recording: mne.io.BaseRaw | mne.BaseEpochs) -> Notes:
     if not recording.info.get("temp"):
-        recording.info["temp"] = Notes(warnings=[], left_out=[], flat=[], dropped=[], markers=[])
+        recording.info["temp"] = {kind: [] for kind in Notes.__annotations__}
     return recording.info["temp"]
 
 

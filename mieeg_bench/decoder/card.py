@@ -4,9 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel, model_serializer
 
+from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.preprocessing.settings import TrialSettings
 
-FORMAT = 2  # format 1 has no `unit` and no `signal`
+FORMAT = 3  # format 2 has no `options`, and format 1 no `unit` and no `signal` either
 
 
 class Reading(BaseModel):
@@ -18,6 +19,7 @@ class Reading(BaseModel):
     exclude: list[str] = []
     bids: bool = False  # whether the training markers came from BIDS sidecars
     unit: float | None = None  # the volts of a 1 in a file, if the study stated them for all files
+    options: ReadOptions = ReadOptions()  # what the study told about its files
 
 
 class Preprocessing(TrialSettings):

@@ -124,7 +124,7 @@ def check_can_create(path: Path) -> None:
 
 def check_recording(recording: str | Path) -> Path:
     path = Path(recording).expanduser()
-    if not path.is_file():
+    if not path.is_file() and not (path.is_dir() and path.suffix.lower() in (".mff", ".mefd")):
         fault = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {fault}. Name a recording's file.")
     return path

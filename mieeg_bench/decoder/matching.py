@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-import mne
-
 from mieeg_bench.datasets.recordings.channels import clean_label, name_channels
 from mieeg_bench.datasets.recordings.markers import Markers, find_cues, find_markers
 from mieeg_bench.datasets.recordings.reading import Recording
@@ -15,7 +13,7 @@ CUE = "cue"  # every trial gets this one label, so that no class can reach a pre
 
 
 def match_channels(
-    source: mne.io.BaseRaw, card: Card, bad_channels: Sequence[str]
+    source: Recording, card: Card, bad_channels: Sequence[str]
 ) -> tuple[dict[str, str], list[str]]:
     """Return the label of each channel to read by its name, and the names to interpolate."""
     settings, reading = card.preprocessing, card.reading
@@ -32,7 +30,8 @@ def match_channels(
         why = " The model's reference or interpolation needs some of them." if behind else ""
         raise InputError(
             f"it lacks {len(missing)} of the model's {len(names)} channels: {', '.join(missing)}."
-            f"{why} Rename them, or train on channels that it has: {', '.join(source.ch_names)}."
+            f"{why} Rename them, give --channel-names, or train on channels that it has: "
+            f"{', '.join(source.raw.ch_names)}."
         )
     for key, name in names.items():
         if len(present[key]) > 1:
@@ -45,7 +44,7 @@ def match_channels(
             )
     labels = {name: present[key][0] for key, name in names.items()}
     bads = sorted({*settings.bad_for_all, *(names[_key(name)] for name in bad_channels)})
-    marked = [name for name in (*channels, *sites) if labels[name] in source.info["bads"]]
+    marked = [name for name in (*channels, *sites) if labels[name] in source.raw.info["bads"]]
     if marked and not bads:
         raise InputError(
             f"it marks {', '.join(marked)} as bad. "
@@ -59,7 +58,7 @@ def _key(name: str) -> str:
 
 
 def read_markers(source: Recording, reading: Reading) -> Markers:
-    channels = name_channels(source.raw, reading.rename, reading.exclude)
+    channels = name_channels(source, reading.rename, reading.exclude)
     return find_markers(source, [label for label, _, kind in channels if kind == "trigger"])
 
 

@@ -13,7 +13,9 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.digests import library_versions
+from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.resources import one_quiet_thread
+from mieeg_bench.core.schema import validate
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import with_features
 from mieeg_bench.datasets.recordings.markers import list_markers, matches
@@ -21,13 +23,19 @@ from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.folder import check_recording, read_card
 from mieeg_bench.decoder.likeness import check_likeness
-from mieeg_bench.decoder.recordings import CutRecording, Groups, cut_recording, preprocessor_of
+from mieeg_bench.decoder.recordings import (
+    CutRecording,
+    Given,
+    Groups,
+    cut_recording,
+    preprocessor_of,
+)
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training.prediction import predict
 
-Recording: TypeAlias = str | Path | mne.io.BaseRaw
+Recording: TypeAlias = str | Given
 
 _FEWEST_ALIGNED = 10
 
@@ -71,19 +79,24 @@ class Decoder:
         bad_channels: str | Sequence[str] | None = None,
         tell: Callable[[str], None] = _warn,
         unit: str | float | None = None,
+        **about_files: Any,
     ) -> pd.DataFrame:
         """Return `onset`, `predicted` and `p_<class>` for each trial.
 
+        Trials that come already cut have their position `trial`, from 0, in place of `onset`.
+
         Parameters
         ----------
-        recordings : a path or a `Raw`, which is left as it is. Several are the runs of one session
-            in their order, and add the column `recording`.
+        recordings : a path, a `Raw` or `Epochs`, which are left as they are. Several are the runs
+            of one session in their order, and add the column `recording`.
         events : the markers of the trials. By default those of the training data.
         offset : seconds from a marker to its cue. By default as in training.
         bad_channels : channels to interpolate.
         tell : receives notes, as on dropped trials. By default they are warnings.
         unit : of the recordings' numbers, if they state none or a wrong one: V, mV, uV, nV or a
             number of microvolts.
+        about_files : `channel_names`, `sfreq`, `events_file`, `stream`, `marker_stream`, `data`,
+            `labels`, `axes` and `tmin`, as the datasets take them. By default as in training.
         """
         card, keys = self.card, [str(key) for key in _listed(events)]
         if offset is None:
@@ -94,10 +107,15 @@ class Decoder:
             raise InputError(f"--offset is {offset}. Give the seconds from a marker to its cue.")
         groups = [[key] for key in keys] or list(card.reading.markers.values())
         volts = None if unit is None else parse_unit(unit)
+        options, bads = validate(about_files, ReadOptions), _listed(bad_channels)
+        if len(named := _named(recordings)) > 1 and "{stem}" not in (
+            options.events_file or "{stem}"
+        ):
+            raise InputError("Each recording needs its own --events-file. Write {stem} in it.")
         with one_quiet_thread():
             runs = [
-                cut_recording(recording, name, card, groups, offset, _listed(bad_channels), volts)
-                for name, recording in _named(recordings)
+                cut_recording(own, name, card, groups, offset, bads, volts, _for_file(options, own))
+                for name, own in named
             ]
         present = {marker for run in runs for marker in run.markers}
         for key in keys:
@@ -112,6 +130,13 @@ class Decoder:
             trials = self._as_trained(TrialSet.concat([run.trials for run in runs if run.trials]))
             table = predict(self.pipeline, replace(trials, classes=card.classes))
         columns = ["recording", "onset", "predicted", *(f"p_{name}" for name in card.classes)]
+        if all(run.cues is not None for run in runs):
+            cues: Any = {run.name: run.cues for run in runs}
+            places = zip(table["run"], table["onset"], strict=True)
+            table["trial"], columns[1] = (
+                [abs(cues[run] - at).argmin() for run, at in places],
+                "trial",
+            )
         return table.rename(columns={"run": "recording"})[columns[len(runs) == 1 :]]
 
     def _as_trained(self, session: TrialSet) -> TrialSet:
@@ -122,22 +147,29 @@ class Decoder:
         return TrialSet.of(banded, session.table, replace(session.info, features=features))
 
 
+def _for_file(options: ReadOptions, recording: Given) -> ReadOptions:
+    if "{stem}" not in (name := options.events_file or "") or not isinstance(recording, Path):
+        return options
+    beside = recording.parent / name.replace("{stem}", recording.stem)
+    return options.model_copy(update={"events_file": str(beside)})
+
+
 def _listed(value: Any) -> list[Any]:
     is_many = isinstance(value, list | tuple | set | frozenset)
     return list(value) if is_many else [] if value is None else [value]
 
 
-def _named(recordings: Recording | Sequence[Recording]) -> list[tuple[str, Path | mne.io.BaseRaw]]:
-    named: list[tuple[str, Path | mne.io.BaseRaw]] = []
+def _named(recordings: Recording | Sequence[Recording]) -> list[tuple[str, Given]]:
+    named: list[tuple[str, Given]] = []
     for number, recording in enumerate(_listed(recordings), start=1):
-        if isinstance(recording, mne.io.BaseRaw):
+        if isinstance(recording, mne.io.BaseRaw | mne.BaseEpochs):
             named.append((f"recording {number}", recording))
         elif isinstance(recording, str | PathLike):
             named.append((str(recording), check_recording(Path(recording))))
         else:
             raise InputError(
-                f"Got {type(recording).__name__}. The model filters and cuts continuous "
-                "recordings, so pass a path, an `mne.io.Raw` or a list of them."
+                f"Got {type(recording).__name__}. Pass a path, an `mne.io.Raw`, `mne.Epochs` or a "
+                "list of them."
             )
     if not named:
         raise InputError("Got no recording. Pass a path, an `mne.io.Raw` or a list of them.")
@@ -149,6 +181,11 @@ def _faults(runs: list[CutRecording]) -> Iterator[str]:
         yield from (f"{run.name}: {text}." for text in run.notes["warnings"])
         if flat := [found["channel"] for found in run.notes["flat"]]:
             yield f"{run.name}: flat channels: {', '.join(flat)}. --bad-channels interpolates."
+        for found in run.notes["problems"]:
+            if found["channel"] or found["problem"] == "test signal":
+                yield "{name}: {channel}{}{problem}. {detail}.".format(
+                    ": " * bool(found["channel"]), name=run.name, **found
+                )
         if dropped := run.notes["dropped"]:
             listed = ", ".join(
                 lost["reason"]

@@ -3,16 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import mne
 import numpy as np
 
+from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.datasets.notes import Notes, notes
 from mieeg_bench.datasets.recordings.assembling import assemble
+from mieeg_bench.datasets.recordings.channels import names_electrodes, with_names
+from mieeg_bench.datasets.recordings.epochs import UNLABELLED, from_epochs
 from mieeg_bench.datasets.recordings.finding import bids_root_of
+from mieeg_bench.datasets.recordings.formats import open_recording
 from mieeg_bench.datasets.recordings.markers import Markers, list_markers, note_near_misses
-from mieeg_bench.datasets.recordings.reading import Recording, read
+from mieeg_bench.datasets.recordings.reading import Recording
+from mieeg_bench.datasets.recordings.samples import BREAK
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible
 from mieeg_bench.decoder.card import Card, Reading
 from mieeg_bench.decoder.matching import CUE, match_channels, match_cues, read_markers
@@ -20,6 +26,7 @@ from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
 
 Groups = Sequence[Sequence[str]]
+Given: TypeAlias = Path | mne.io.BaseRaw | mne.BaseEpochs
 
 _RESAMPLED = " If the trigger has a rate of its own, pass the file's path: a Raw has resampled it."
 UNIT_ADVICE = "State the unit of its numbers with --unit, such as `--unit uV`."
@@ -33,6 +40,7 @@ class CutRecording:
     trials: TrialSet | None
     notes: Notes
     markers: set[str]
+    cues: np.ndarray | None = None  # of trials that came already cut, whose onsets mean nothing
 
 
 def preprocessor_of(card: Card, offset: float, bads: Sequence[str] = ()) -> Preprocessor:
@@ -42,18 +50,21 @@ def preprocessor_of(card: Card, offset: float, bads: Sequence[str] = ()) -> Prep
 
 
 def cut_recording(
-    recording: Path | mne.io.BaseRaw,
+    recording: Given,
     name: str,
     card: Card,
     groups: Groups,
     offset: float,
     bad_channels: Sequence[str],
     unit: float | None,
+    options: ReadOptions,
 ) -> CutRecording:
-    source, markers = _open(recording, card.reading, groups)
+    source, markers = open_for_model(recording, card.reading, groups, options)
     present = {marker for found in markers.values() for marker in found}
+    if source.epoch and UNLABELLED in present:
+        groups = [[UNLABELLED]]
     with blaming(name):
-        labels, bads = match_channels(source.raw, card, bad_channels)
+        labels, bads = match_channels(source, card, bad_channels)
         if not (cues := match_cues(markers, groups)):
             raise InputError(
                 f"it has none of the markers {', '.join(key for keys in groups for key in keys)}. "
@@ -76,7 +87,10 @@ def cut_recording(
         return CutRecording(name, None, notes(raw), present)
     place = {"subject": 0, "session": "0", "run": name}
     trials = preprocessor.join([(place, epochs)], "new") if len(epochs) else None
-    return CutRecording(name, trials, notes(epochs), present)
+    every = source.annotations["onset"][source.annotations["text"] != BREAK].to_numpy()
+    return CutRecording(
+        name, trials, notes(epochs), present, every + offset if source.epoch else None
+    )
 
 
 def _unit_of_format_1(source: Recording, labels: Mapping[str, str]) -> float | None:
@@ -99,16 +113,27 @@ def _check_size(raw: mne.io.BaseRaw, may_suit_the_model: bool) -> None:
         )
 
 
-def _open(
-    recording: Path | mne.io.BaseRaw, reading: Reading, groups: Groups
+def open_for_model(
+    recording: Given, reading: Reading, groups: Groups, options: ReadOptions
 ) -> tuple[Recording, Markers]:
-    """Read BIDS sidecars if training did, or if the file itself has none of the markers."""
-    if not isinstance(recording, Path):
-        return (source := Recording.of(recording)), read_markers(source, reading)
-    root = bids_root_of(recording.absolute())
-    if root is None or not reading.bids:
-        markers = read_markers(source := read(recording), reading)
-        if root is None or match_cues(markers, groups):
-            return source, markers
-    source = read(recording.absolute(), root)
+    """Read as `options` say, and otherwise as in training.
+
+    BIDS sidecars count if they did then, or if the file itself has none of the markers.
+    """
+    inherited = reading.options.model_copy(update={"channel_names": None})
+    merged = inherited.model_copy(update=options.model_dump(exclude_none=True))
+    if isinstance(recording, mne.BaseEpochs):
+        source = with_names(
+            Recording.of_samples(from_epochs(recording.copy(), options)), merged.channel_names
+        )
+    elif isinstance(recording, mne.io.BaseRaw):
+        source = with_names(Recording.of(recording), merged.channel_names)
+    else:
+        keys, root = [key for own in groups for key in own], bids_root_of(recording.absolute())
+        if root is None or not reading.bids:
+            source = open_recording(recording, merged, keys)
+        if root and (reading.bids or not match_cues(read_markers(source, reading), groups)):
+            source = open_recording(recording.absolute(), merged, keys, root)
+    if reading.options.channel_names and not names_electrodes(source):
+        source = with_names(source, options.channel_names or reading.options.channel_names)
     return source, read_markers(source, reading)

@@ -1,5 +1,8 @@
 """What a study's trials show about its recordings: wrong scales, flat channels and lost trials."""
 
+from dataclasses import asdict
+from typing import Any
+from mieeg_bench.signal.quality import unlike_the_rest
 from collections import defaultdict
 from pathlib import Path
 
@@ -29,7 +32,39 @@ def data_warnings(source: Source, trials: TrialSet) -> list[str]:
         f"{text}." if every <= set(files) else f"In {_some(files)}: {text}."
         for text, files in noted.items()
     ]
-    return lines + _check_amplitudes(source, runs.median())
+    return lines + _check_amplitudes(source, runs.median()) + _signal_problems(source, trials)
+
+
+def _signal_problems(source: Source, trials: TrialSet) -> list[str]:
+    """Sum up in one line what `inspect` lists in full."""
+    spectra = {tuple(row[key] for key in _RUN): row["decibels"] for row in trials.notes["spectra"]}
+    odd = [
+        dict(zip(_RUN, at, strict=True)) | asdict(found) for at, found in unlike_the_rest(spectra)
+    ]
+    found: dict[str, dict[Any, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    for row in [*trials.notes["problems"], *odd]:
+        if row["problem"] != "line noise" or not source.settings.notch:
+            is_of_run = row["problem"] in ("test signal", "unlike the other runs")
+            run = Path(source.file_of(*map(row.get, _RUN))).name if is_of_run else ""
+            part = (
+                (run or "session {session}, run {run}".format(**row))
+                if is_of_run
+                else row["channel"]
+            )
+            found[row["problem"]][row["subject"]][part] = None
+    parts = [
+        f"{problem.capitalize()}: "
+        + _some(
+            [
+                f"subject {s}" + f" ({', '.join(filter(None, own))})" * any(own)
+                for s, own in subjects.items()
+            ]
+        )
+        + "."
+        for problem, subjects in found.items()
+    ]
+    text = f"The signal checks excluded nothing, and `mieeg-bench inspect` shows what they found. {' '.join(parts)}"
+    return [text] if parts else []
 
 
 def losses(trials: TrialSet) -> list[str]:

@@ -1,5 +1,8 @@
 """Checking a recording and cleaning it, before its filter."""
 
+from dataclasses import asdict
+from mieeg_bench.preprocessing.breaks import breaks
+from mieeg_bench.signal.quality import Quality
 import mne
 import numpy as np
 
@@ -18,7 +21,7 @@ def name_recording(raw: mne.io.BaseRaw) -> str:
     return str(raw.filenames[0] or "a recording")
 
 
-def clean(raw: mne.io.BaseRaw, settings: TrialSettings) -> mne.io.BaseRaw:
+def clean(raw: mne.io.BaseRaw, settings: TrialSettings, unit_factor: float = 1e6) -> mne.io.BaseRaw:
     """Mark where a recording has no signal, interpolate bad channels and set the reference."""
     if set(settings.bad_channels or ()) - {"all"}:
         raise InputError("Bad channels by subject need the paradigm's arrays, not `Epochs`.")
@@ -45,7 +48,9 @@ def clean(raw: mne.io.BaseRaw, settings: TrialSettings) -> mne.io.BaseRaw:
         raise InputError(f"{where} has no good EEG channel.")
     all_matter = channels is None or bads or settings.reference == ["average"]
     used = [*(good if all_matter else ()), *(channels or ()), *sites]
-    _inspect(raw, [name for name in dict.fromkeys(used) if name not in bads])
+    _check_samples(raw, [name for name in dict.fromkeys(used) if name not in bads])
+    if any(settings.edges) or settings.sfreq:  # a control's bare second before the cue has neither
+        _note_quality(raw, quality_of(raw, unit_factor), used)
     if bads:
         _interpolate(raw)
     if settings.reference:
@@ -55,7 +60,7 @@ def clean(raw: mne.io.BaseRaw, settings: TrialSettings) -> mne.io.BaseRaw:
     return raw
 
 
-def _inspect(raw: mne.io.BaseRaw, names: list[str]) -> None:
+def _check_samples(raw: mne.io.BaseRaw, names: list[str]) -> None:
     """Refuse NaN, which a filter would spread over the recording, and note what is flat."""
     still, sfreq = {}, raw.info["sfreq"]
     for name in names:
@@ -74,6 +79,21 @@ def _inspect(raw: mne.io.BaseRaw, names: list[str]) -> None:
         if len(flat := spans(own & ~dropout, min(_FLAT * sfreq, raw.n_times))):
             onset = 0.0 if own.all() else float(flat[0, 0] / sfreq)
             notes(raw)["flat"].append({"channel": name, "onset": onset})
+
+
+def quality_of(raw: mne.io.BaseRaw, unit_factor: float) -> Quality:
+    """Measure the EEG channels that are not known to be bad."""
+    picks = mne.pick_types(raw.info, eeg=True)
+    names = [raw.ch_names[index] for index in picks]
+    return Quality(raw.get_data(picks) * unit_factor, raw.info["sfreq"], names, breaks(raw))
+
+
+def _note_quality(raw: mne.io.BaseRaw, quality: Quality, used: list[str]) -> None:
+    flat = {row["channel"] for row in notes(raw)["flat"]}
+    notes(raw)["spectra"].append({"decibels": quality.typical_spectrum()})
+    notes(raw)["problems"] += [
+        asdict(found) for found in quality.findings() if found.channel in {"", *used} - flat
+    ]
 
 
 def _interpolate(raw: mne.io.BaseRaw) -> None:

@@ -18,6 +18,7 @@ from moabb.datasets.preprocessing import (
 
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, join_runs
+from mieeg_bench.datasets import Epoched
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.preprocessing.alignment import align
@@ -46,6 +47,11 @@ class Preprocessor:
                 raise InputError(
                     f'{dataset.code} has no class "{name}". {did_you_mean(name, known)}'
                 )
+        if isinstance(dataset, Epoched) and settings.tmin < dataset.tmin - 0.005:
+            raise InputError(
+                f"the trials of {dataset.code} start {dataset.tmin:g} s from the cue, and the "
+                f"window at {settings.tmin:g} s. Set the trials' `tmin` to {dataset.tmin:g} or more."
+            )
         tmax = float(end - start if settings.tmax is None else settings.tmax)
         settings = settings.changed(classes=settings.classes or list(known), tmax=tmax)
         return cls(settings, dict(known), (start, end), dataset.unit_factor)
@@ -66,7 +72,7 @@ class Preprocessor:
         ]
 
     def filter(self, raw: mne.io.BaseRaw) -> mne.io.BaseRaw:
-        return band_pass(clean(raw, self.settings), self.settings)
+        return band_pass(clean(raw, self.settings, self.unit_factor), self.settings)
 
     def cut(self, raw: mne.io.BaseRaw) -> mne.BaseEpochs | None:
         """Return epochs even if all are dropped, since they carry the notes."""

@@ -4,7 +4,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from mieeg_bench.core.schema import SOME, Names, Number, Section, Subject, Text, as_list, as_listed
+from mieeg_bench.core.schema import (
+    SOME,
+    Names,
+    Number,
+    Section,
+    Subject,
+    Text,
+    as_list,
+    as_listed,
+    spelled_as,
+)
 from mieeg_bench.errors import InputError, did_you_mean
 
 ALIGNMENTS = ("euclidean", "riemannian", "causal-euclidean", "causal-riemannian")
@@ -13,7 +23,7 @@ ALIGNMENTS = ("euclidean", "riemannian", "causal-euclidean", "causal-riemannian"
 def check_alignment(method: Any) -> str | None:
     if method in (None, False, "none"):
         return None
-    if method not in ALIGNMENTS:
+    if (method := spelled_as(method, ALIGNMENTS)) not in ALIGNMENTS:
         raise InputError(f'unknown alignment "{method}". {did_you_mean(method, ALIGNMENTS)}')
     return method
 

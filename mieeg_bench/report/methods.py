@@ -67,7 +67,7 @@ def methods(comparison: Comparison, ranked: bool) -> str:
     used = [f"{name} {v}" for run in comparison.runs for name, v in run.manifest.versions.items()]
     if used:
         parts.append(f"The fits used {listed(list(dict.fromkeys(used)))}.")
-    tools = ("mieeg-bench", "scipy", "statsmodels", "scikit-posthocs")
+    tools = ("mieeg-bench", "scipy", "scikit-posthocs")
     parts.append(f"The analysis used {listed([f'{name} {version(name)}' for name in tools])}.")
     return " ".join(parts)
 

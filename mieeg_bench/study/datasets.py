@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from moabb.datasets.base import BaseDataset
 
-from mieeg_bench.core.schema import as_listed, check_distinct
+from mieeg_bench.core.schema import as_listed, check_distinct, spelled_as
 from mieeg_bench.core.trials import channel_indices
 from mieeg_bench.datasets import Recordings, Simulated, find_dataset
 from mieeg_bench.datasets.catalogue import known_channels
@@ -54,7 +54,10 @@ def resolve_datasets(study: Study, folder: Path) -> list[Source]:
     sources = []
     for index, choice in enumerate(study.datasets):
         with blaming(f"datasets[{index}]"):
-            if choice.name == "Recordings":
+            choice.name = (kind := find_dataset(choice.name)).__name__
+            known = inspect.signature(kind).parameters
+            choice.parameters = {spelled_as(k, known): v for k, v in choice.parameters.items()}
+            if choice.name in ("Recordings", "Epoched"):
                 root = Path(str(choice.parameters.get("root", "."))).expanduser()
                 choice.parameters = choice.parameters | {"root": str((folder / root).resolve())}
             dataset = _build(choice)
@@ -145,7 +148,9 @@ def _preprocessor(
         for subject in dataset.subject_list
     }
     trials = trials.changed(bad_channels=by_subject | {"all": trials.bad_for_all})
-    with blaming("trials.classes"):
+    with blaming(
+        "trials.classes" if set(trials.classes or ()) - set(dataset.event_id) else "trials"
+    ):
         preprocessor = Preprocessor.for_dataset(dataset, trials)
     tmin, tmax = trials.tmin, cast(float, preprocessor.settings.tmax)
     duration = dataset.interval[1] - dataset.interval[0]

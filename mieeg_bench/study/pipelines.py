@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from mieeg_bench.core.imports import import_object
-from mieeg_bench.core.schema import Section, Settings, Text, check_distinct
+from mieeg_bench.core.schema import Section, Settings, Text, check_distinct, spelled_as
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.signal.filter_bank import FilterBank
@@ -61,6 +61,7 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
         check_distinct(names)
     except InputError as error:
         raise InputError(f"pipelines: {error} A variant needs a `name` of its own.") from None
+    study.reference = study.reference and spelled_as(study.reference, names)
     if study.reference is not None and study.reference not in names:
         raise InputError(
             f'reference: "{study.reference}" is not in this study. '
@@ -71,8 +72,8 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
 
 def _find(name: str, folder: Path) -> PipelineSpec:
     pipelines = shipped("pipelines")
-    if name in pipelines:
-        return _read(pipelines[name], name)
+    if (spelt := spelled_as(name, pipelines)) in pipelines:
+        return _read(pipelines[spelt], spelt)
     if name.lower().endswith((".yml", ".yaml")):
         path = (folder / Path(name.replace("\\", "/")).expanduser()).resolve()
         return _read(path, str(path))

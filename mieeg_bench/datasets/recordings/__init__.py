@@ -1,3 +1,4 @@
 """A lab's own files as a MOABB dataset."""
 
 from mieeg_bench.datasets.recordings.dataset import Recordings
+from mieeg_bench.datasets.recordings.epoched import Epoched

@@ -1,6 +1,7 @@
 """From a file's channels and cues to the recording that a paradigm takes."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 
 import mne
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from mieeg_bench.datasets.notes import note_lost, notes
 from mieeg_bench.datasets.recordings.channels import eeg_info
 from mieeg_bench.datasets.recordings.reading import Recording, is_bad, is_break
-from mieeg_bench.datasets.recordings.units import to_volts
+from mieeg_bench.datasets.recordings.units import UnitError, to_volts
 from mieeg_bench.errors import InputError
 
 
@@ -26,12 +27,15 @@ def assemble(
     """
     signals, sfreq = recording.signals(list(labels.values()))
     scales = [recording.scales(label) for label in labels.values()]
-    guess = to_volts(signals, sfreq, scales, unit) if cues else None
+    guess = None
+    with nullcontext() if cues else suppress(UnitError):  # a file with no trial does no harm
+        guess = to_volts(signals, sfreq, scales, unit)
     with mne.use_log_level("error"):
         # A new Raw starts at sample 0. MOABB misplaces bad spans in one that starts later.
         raw = mne.io.RawArray(signals, eeg_info(recording.raw, labels, sfreq))
         raw.filenames = [recording.path]
-        if guess:
+        notes(raw)["warnings"] += recording.samples.warnings if recording.samples else []
+        if guess and cues:
             notes(raw)["warnings"].append(f"The values are taken as {guess}, going by their size")
         annotations = _trials(raw, cues, offset)
         if len(annotations):  # MOABB fails on a run that has other annotations alone

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import zip_longest
 
 import mne
 import numpy as np
 
 from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.datasets.recordings.reading import Recording
+from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.errors import InputError
 
 _MONTAGE = "colin27_1005"
@@ -31,6 +33,11 @@ _OTHER_SIGNAL = re.compile(
 )
 _MARKER_DETAIL = re.compile(r"marker[ _]?(index|type)", re.IGNORECASE)  # Emotiv's, beside the code
 _NUMBERED = re.compile(r"([A-H]|EEG|Ch|Chan|Channel|El|Electrode)?[ _-]?\d+", re.IGNORECASE)
+# BCI Competition IV 2a names five electrodes in its GDF files, and MNE numbers the others.
+_LABELS_2A = [
+    f"EEG-{label}"
+    for label in ("Fz", *range(6), "C3", 6, "Cz", 7, "C4", *range(8, 15), "Pz", 15, 16)
+]
 
 
 @dataclass(frozen=True)
@@ -62,11 +69,13 @@ def clean_label(label: str) -> str:
 
 
 def name_channels(
-    raw: mne.io.BaseRaw, rename: Mapping[str, str], exclude: Collection[str]
+    recording: Recording, rename: Mapping[str, str], exclude: Collection[str]
 ) -> Iterator[tuple[str, str, str]]:
     """Yield each channel's label, its name and its kind: "eeg", "trigger" or "other"."""
-    for label, kind in zip(raw.ch_names, raw.get_channel_types(), strict=True):
-        name = clean_label(label)
+    for label, kind in zip(recording.raw.ch_names, recording.raw.get_channel_types(), strict=True):
+        name = clean_label(recording.names.get(label) or label)
+        if label in recording.names:
+            kind = "eeg" if recording.names[label] else "misc"
         if label in exclude or name in exclude:
             continue
         if renamed := rename.get(label, rename.get(name)):
@@ -81,13 +90,42 @@ def name_channels(
             yield label, name, "eeg" if is_eeg else "other"
 
 
+def with_names(recording: Recording, names: Sequence[str] | None) -> Recording:
+    """Name the channels that could be EEG, in their order. Any further ones are left out."""
+    labels = recording.raw.ch_names
+    if names is None:
+        is_2a = labels[: len(_LABELS_2A)] == _LABELS_2A
+        return replace(
+            recording, names=dict(zip(_LABELS_2A, CHANNELS_2A, strict=True)) if is_2a else {}
+        )
+    if len(names) != len(labels):
+        labels = [label for label, _, kind in name_channels(recording, {}, ()) if kind == "eeg"]
+    if len(names) > len(labels):
+        raise InputError(
+            f"channel_names has {len(names)} names, and only these channels could be EEG: "
+            f"{', '.join(labels) or 'none'}. List them in the file's order."
+        )
+    own = [clean_label(label) for label in labels[: len(names)]]
+    if names_electrodes(recording) and own != list(map(clean_label, names)):
+        raise InputError(
+            f"it calls its channels {', '.join(own)}, unlike `channel_names`. Remove that, and "
+            "correct any wrong label with `rename`."
+        )
+    return replace(recording, names=dict(zip_longest(labels, names, fillvalue="")))
+
+
+def names_electrodes(recording: Recording) -> bool:
+    names = [name for _, name, kind in name_channels(recording, {}, ()) if kind == "eeg"]
+    return "A3" not in names and 2 * sum(map(_is_placed, names)) > len(names)
+
+
 def sort_channels(
     recording: Recording,
     rename: Mapping[str, str],
     exclude: Collection[str],
     include: Collection[str],
 ) -> Channels:
-    named = list(name_channels(recording.raw, rename, exclude))
+    named = list(name_channels(recording, rename, exclude))
     electrodes = _electrodes([name for _, name, kind in named if kind == "eeg"])
     channels = Channels({}, [], [], [])
     for label, name, kind in named:

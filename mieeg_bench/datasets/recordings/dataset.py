@@ -5,19 +5,24 @@ import json
 import math
 import re
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import mne
 from moabb.datasets.base import BaseDataset, is_camel_kebab_case
 
+from mieeg_bench.core.read_options import ReadOptions
+from mieeg_bench.core.schema import validate
 from mieeg_bench.datasets.notes import DataWarning, notes
 from mieeg_bench.datasets.recordings.assembling import assemble
 from mieeg_bench.datasets.recordings.channels import Channels, clean_label, sort_channels
-from mieeg_bench.datasets.recordings.finding import match_pattern, search_bids, split_pattern
+from mieeg_bench.datasets.recordings.finding import Found, match_pattern, search_bids, split_pattern
+from mieeg_bench.datasets.recordings.formats import CONTINUOUS, Ranks, files_behind, open_recording
 from mieeg_bench.datasets.recordings.layout import Label, arrange
 from mieeg_bench.datasets.recordings.markers import (
     ambiguous,
@@ -29,10 +34,11 @@ from mieeg_bench.datasets.recordings.markers import (
     meant_by,
     note_near_misses,
 )
-from mieeg_bench.datasets.recordings.reading import companions, read
+from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.datasets.recordings.units import (
     UnitError,
     check_possible,
+    files_called,
     unit_advice,
     units_by_file,
 )
@@ -40,12 +46,13 @@ from mieeg_bench.errors import InputError, did_you_mean
 
 
 @dataclass
-class _Contents:
+class Contents:
     """What some files were found to hold."""
 
-    markers: set[str] = field(default_factory=set)
+    markers: Counter[str] = field(default_factory=Counter)
     labels: set[str] = field(default_factory=set)
     left_out: set[str] = field(default_factory=set)
+    unit_fault: str = ""
 
     def has(self, key: str) -> bool:
         return any(matches(key, marker) for marker in self.markers)
@@ -56,12 +63,12 @@ class _Contents:
 
 
 class Recordings(BaseDataset):
-    """Your own EDF, BDF, GDF, BrainVision, EEGLAB or FIF files, by a pattern or a BIDS folder.
+    """Your own continuous recordings: what MNE reads, XDF and text tables.
 
     Parameters
     ----------
     files : str | Path
-        A pattern with `{subject}`, and optionally `{session}`, `{run}` and `*`, or a BIDS folder.
+        A pattern with `{subject}`, `{session}`, `{run}` and `*`, one file, or a BIDS folder.
     events : dict
         The class of each annotation text or trigger code. Several may share a class.
     interval : (float, float)
@@ -83,7 +90,20 @@ class Recordings(BaseDataset):
     unit : str | float | dict | None
         The unit of the numbers in the files, if they state none or a wrong one: V, mV, uV, nV or a
         number of microvolts. A mapping gives it by subject or by file name.
+    skip : list of str
+        Files to leave out, by their name or the end of their path.
+    channel_names : list of str | None
+        The electrodes in the files' order, if the files do not name them. Others are left out.
+    sfreq : float | None
+        The rate in Hz of a table or an XDF stream that states none or a wrong one.
+    events_file : str | None
+        A table of onsets and labels beside each recording, with the placeholders of `files`.
+    stream, marker_stream : str | None
+        The EEG and the markers of an XDF file that has several streams of them.
     """
+
+    formats: Ranks = CONTINUOUS
+    _of_arrays: Mapping[str, Any] = {}  # the further options of `Epoched`
 
     def __init__(
         self,
@@ -100,32 +120,44 @@ class Recordings(BaseDataset):
         exclude: Sequence[Label] = (),
         include: Sequence[Label] = (),
         unit: str | float | Mapping[Label, str | float] | None = None,
+        skip: Sequence[str] = (),
+        channel_names: Sequence[str] | None = None,
+        sfreq: float | None = None,
+        events_file: str | None = None,
+        stream: str | None = None,
+        marker_stream: str | None = None,
     ) -> None:
-        if not isinstance(files, str | Path):
-            raise InputError(f"files must be one pattern or folder, in quotes, not {files!r}.")
         if not isinstance(name, str) or not is_camel_kebab_case(name):
             raise InputError(f"name may hold only letters, digits and dashes, unlike {name!r}.")
-        for setting, labels in (("exclude", exclude), ("include", include)):
+        for setting, labels in (("exclude", exclude), ("include", include), ("skip", skip)):
             if not isinstance(labels, list | tuple):
-                raise InputError(f"{setting} must be a list of channels, not {labels!r}.")
+                what = "files" if setting == "skip" else "channels"
+                raise InputError(f"{setting} must be a list of {what}, not {labels!r}.")
+        told = {"channel_names": channel_names, "sfreq": sfreq, "events_file": events_file}
+        told |= {"stream": stream, "marker_stream": marker_stream}
+        self.options = validate(self._of_arrays | told, ReadOptions)
         self._classes = _checked_events(events)
         self._rename = _texts(rename or {}, "rename", "{Ch1: C3}")
         self._exclude, self._include = sorted(map(str, exclude)), sorted(map(str, include))
         interval = _checked_interval(interval)
 
-        root = Path(root).expanduser().absolute()
-        folder, pattern = split_pattern(str(files), root)
-        if pattern and task is not None:
-            raise InputError("task applies to a BIDS folder. Write it into the pattern instead.")
+        self._root = root = Path(root).expanduser().absolute()
         task = None if task is None else str(task)
-        found = match_pattern(folder, pattern) if pattern else search_bids(folder, task)
-        self._bids_root = None if pattern else folder
+        folder, pattern, found = self._find(files, task)
+        self.bids_root = None if pattern else folder
+        self._events_files = {file.path: self._events_file(file) for file in found}
+        skipped = set(self._events_files.values())
+        for key in skip:
+            if not (own := files_called(key, {file.path: file.subject for file in found})):
+                raise InputError(f'skip: no file is called "{key}". Correct it.')
+            skipped.update(own)
+        found = [file for file in found if file.path not in skipped]
         self._found, self._sessions, self._runs = found, sessions, runs
         self._layout = arrange(found, sessions, runs)
         if not self._layout:
             raise InputError("No file has one of these `sessions` and one of these `runs`.")
         self.units = units_by_file(unit, {file.path: file.subject for file in found})
-        self._contents = _Contents()
+        self._contents = Contents()
         self._meant: dict[str, dict[str, str]] = {}  # each key's markers, by their meaning
 
         classes = sorted(set(self._classes.values()))
@@ -143,13 +175,46 @@ class Recordings(BaseDataset):
         settings += [self._rename, self._exclude]
         if include or unit:
             settings += [self._include, str(unit)]
+        if (told := self.options.model_dump(exclude_none=True)) or skip:
+            settings += [told, skip]
         text = json.dumps(settings, sort_keys=True, default=str)
         self.code = f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
+    def _find(self, files: Any, task: str | None) -> tuple[Path, str, list[Found]]:
+        """Return the folder, the pattern below it, which BIDS lacks, and the files."""
+        if not isinstance(files, str | Path):
+            raise InputError(f"files must be one pattern or folder, in quotes, not {files!r}.")
+        folder, pattern = split_pattern(str(files), self._root)
+        if not pattern:
+            return folder, pattern, search_bids(folder, task)
+        if task is not None:
+            raise InputError("task applies to a BIDS folder. Write it into the pattern instead.")
+        return folder, pattern, match_pattern(folder, pattern, self.formats)
+
+    def _events_file(self, file: Found) -> Path | None:
+        if (name := self.options.events_file) is None:
+            return None
+        labels = asdict(file) | {"stem": file.path.stem}
+        name = re.sub(r"\{(subject|session|run|stem)\}", lambda field: labels[field[1]], name)
+        places = [folder / name.replace("\\", "/") for folder in (file.path.parent, self._root)]
+        return next(filter(Path.exists, places), places[0])
+
     def data_path(self, subject: Label, *_: object, **__: object) -> list[Path]:
         """Return every file whose content decides the subject's data. Nothing is downloaded."""
-        files = (file for run in self._files(subject) for file in companions(run, self._bids_root))
+        files = []
+        for run in self._files(subject):
+            files += files_behind(run, self.bids_root, self.formats is not CONTINUOUS)
+            files += filter(None, [self._events_files[run]])
         return list(dict.fromkeys(files))
+
+    def open(self, path: Path) -> Recording:
+        events_file = self._events_files[path]
+        options = self.options.model_copy(update={"events_file": events_file and str(events_file)})
+        recording = open_recording(path, options, self._classes, self.bids_root)
+        if (recording.epoch is None) != (self.formats is CONTINUOUS):
+            holds, other = ("epochs", "Epoched") if recording.epoch else ("no epochs", "Recordings")
+            raise InputError(f"{path} holds {holds}. Read it with the dataset {other}.")
+        return recording
 
     def files_of(self, subject: Label) -> dict[str, dict[str, Path]]:
         """Return a subject's recordings by session and run."""
@@ -176,8 +241,8 @@ class Recordings(BaseDataset):
         return [path for runs in self._layout[subject].values() for path in runs.values()]
 
     def _get_single_subject_data(self, subject: Label) -> dict[str, dict[str, mne.io.BaseRaw]]:
-        contents, files = _Contents(), self._files(subject)
-        raws = {path: self._load(path, contents) for path in files}
+        contents, files = Contents(), self._files(subject)
+        raws = {path: self.load_run(path, contents) for path in files}
         for name in self.event_id:
             keys = [key for key, value in self._classes.items() if value == name]
             if not any(map(contents.has, keys)):
@@ -196,9 +261,12 @@ class Recordings(BaseDataset):
             for session, runs in self._layout[subject].items()
         }
 
-    def _load(self, path: Path, contents: _Contents) -> mne.io.BaseRaw:
-        """Return the file's EEG alone, annotated with its classes and its bad spans."""
-        recording = read(path, self._bids_root)
+    def load_run(self, path: Path, contents: Contents, any_size: bool = False) -> mne.io.BaseRaw:
+        """Return the file's EEG alone, annotated with its classes and its bad spans.
+
+        With `any_size`, a file whose unit cannot be right is taken as microvolts, to be looked at.
+        """
+        recording, unit = self.open(path), self.units.get(path)
         try:
             channels = sort_channels(recording, self._rename, self._exclude, self._include)
             markers = find_markers(recording, channels.triggers)
@@ -208,14 +276,21 @@ class Recordings(BaseDataset):
                 {"key": k, "marker": m} for k in self._classes for _, m in meant_by(k, markers)
             ]
             self.check_markers(meant)
-            raw = assemble(recording, channels.eeg, cues, self.interval[0], self.units.get(path))
-            if cues:
-                check_possible(raw.get_data(), raw.info["sfreq"])
+            try:
+                raw = assemble(recording, channels.eeg, cues, self.interval[0], unit)
+                if cues or any_size:
+                    check_possible(raw.get_data(), raw.info["sfreq"], unit is not None)
+            except UnitError as error:
+                if not any_size:
+                    raise
+                contents.unit_fault = f"{error} {unit_advice(path)}"
+                raw = assemble(recording, channels.eeg, cues, self.interval[0], unit or 1e-6)
         except UnitError as error:
             raise InputError(f"{path}: {error} {unit_advice(path)}") from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-        contents.markers.update(*markers.values())
+        for own in markers.values():
+            contents.markers |= Counter({marker: len(times) for marker, times in own.items()})
         contents.labels.update(recording.raw.ch_names, map(clean_label, recording.raw.ch_names))
         contents.labels.update(channels.eeg)
         contents.left_out.update(channels.left_out)
@@ -233,7 +308,7 @@ class Recordings(BaseDataset):
             if (path := next(others, None)) is None:
                 raise InputError(complaint)
             with suppress(InputError):  # a damaged file is reported with its own subject
-                self._load(path, self._contents)
+                self.load_run(path, self._contents)
 
     def _unused_setting(self) -> str | None:
         for key in self._classes:

@@ -3,11 +3,12 @@
 import glob
 import re
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from mne_bids import get_entities_from_fname
 
-from mieeg_bench.datasets.recordings.reading import SUFFIXES, continues_another
+from mieeg_bench.datasets.recordings.formats import CONTINUOUS, EPOCHED, Ranks, recordings_among
 from mieeg_bench.errors import InputError, did_you_mean
 
 _FIELDS = ("subject", "session", "run")
@@ -19,7 +20,7 @@ class Found:
     """A file and its labels. A label that the path does not give is empty."""
 
     path: Path
-    subject: str
+    subject: str = "1"
     session: str = ""
     run: str = ""
 
@@ -32,10 +33,12 @@ def split_pattern(files: str, root: Path) -> tuple[Path, str]:
     folder, parts = root, list(path.parts)
     while parts and (not _WILDCARD.search(parts[0]) or (folder / parts[0]).is_dir()):
         folder /= parts.pop(0)
+    if not parts and (folder.is_file() or recordings_among([folder], CONTINUOUS[1:2])):
+        return folder.parent, folder.name
     return folder, "/".join(parts)
 
 
-def match_pattern(folder: Path, pattern: str) -> list[Found]:
+def match_pattern(folder: Path, pattern: str, ranks: Ranks = CONTINUOUS) -> list[Found]:
     pieces = _WILDCARD.split(pattern)  # text and wildcards take turns
     expression = _expression(pieces)
     wildcards = "".join(
@@ -53,12 +56,14 @@ def match_pattern(folder: Path, pattern: str) -> list[Found]:
     ]
     if not found:
         raise InputError(f'files: no file matches "{pattern}" in {folder}. {_contents(folder)}')
-    if not (readable := [file for file in found if _is_recording(file.path)]):
+    if not (readable := set(recordings_among([file.path for file in found], ranks))):
+        other = "Epoched" if ranks is CONTINUOUS else "Recordings"
+        fits = recordings_among([found[0].path], EPOCHED if ranks is CONTINUOUS else CONTINUOUS)
         raise InputError(
             f"files: {found[0].path} is of no known format. Point at files that end in "
-            f"{', '.join(SUFFIXES)}."
+            f"{', '.join(chain(*ranks))}{f', or use the dataset {other}' * bool(fits)}."
         )
-    return readable
+    return [file for file in found if file.path in readable]
 
 
 def _expression(pieces: list[str]) -> re.Pattern[str]:
@@ -79,7 +84,7 @@ def _expression(pieces: list[str]) -> re.Pattern[str]:
             )
         else:
             expression += f"(?P={field})" if piece in pieces[:index] else f"(?P<{field}>[^/]+?)"
-    if "{subject}" not in pieces:
+    if "{subject}" not in pieces and any("*" in piece for piece in pieces):  # or it is one person
         raise InputError('files: the pattern needs {subject}, as in "data/{subject}_{run}.edf".')
     return re.compile(expression, re.IGNORECASE)  # glob has applied the system's rule on case
 
@@ -87,7 +92,7 @@ def _expression(pieces: list[str]) -> re.Pattern[str]:
 def search_bids(folder: Path, task: str | None) -> list[Found]:
     by_task: dict[str, list[Found]] = {}
     # MNE-BIDS's own search would pass in silence over a file whose name it does not know.
-    for path in filter(_is_recording, sorted(folder.glob("sub-*/**/eeg/sub-*_eeg.*"))):
+    for path in recordings_among(sorted(folder.glob("sub-*/**/eeg/sub-*_eeg.*")), CONTINUOUS[:2]):
         entities = get_entities_from_fname(path.name, on_error="ignore")
         task_name, *labels = (entities.get(key) or "" for key in ("task", *_FIELDS))
         by_task.setdefault(task_name, []).append(Found(path, *labels))
@@ -110,10 +115,6 @@ def bids_root_of(path: Path) -> Path | None:
             if folder.name.startswith("sub-"):
                 return folder.parent
     return None
-
-
-def _is_recording(path: Path) -> bool:
-    return path.name.lower().endswith(SUFFIXES) and not continues_another(path)
 
 
 def _contents(folder: Path) -> str:

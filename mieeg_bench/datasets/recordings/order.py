@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from mieeg_bench.datasets.recordings.finding import Found
+from mieeg_bench.datasets.recordings.formats import is_read_alone
 from mieeg_bench.datasets.recordings.reading import read
 from mieeg_bench.errors import InputError
 
@@ -18,7 +22,7 @@ def time_order(groups: Mapping[str, list[Found]], field: str) -> list[str] | Non
     """Return the labels in the order of their recording dates, or None if they sort in time."""
     if sort_in_time(list(groups)):
         return None
-    dates = {label: read(files[0].path).raw.info["meas_date"] for label, files in groups.items()}
+    dates = {label: _date(files[0].path) for label, files in groups.items()}
     unknown = any(not date or f"{date:%Y-%m-%d}" in _NO_DATES for date in dates.values())
     if unknown or len(set(dates.values())) < len(dates):
         files = [own[0] for own in groups.values()]
@@ -31,6 +35,11 @@ def time_order(groups: Mapping[str, list[Found]], field: str) -> list[str] | Non
             f"{', '.join(file.path.name for file in files)} give it. {cure}."
         )
     return sorted(dates, key=dates.__getitem__)
+
+
+def _date(path: Path) -> Any:
+    with suppress(InputError):  # epochs have none, and damage is named when the file is loaded
+        return None if is_read_alone(path) else read(path).raw.info["meas_date"]
 
 
 def sort_in_time(labels: Sequence[str]) -> bool:

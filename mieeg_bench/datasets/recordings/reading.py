@@ -3,9 +3,9 @@
 import re
 import shutil
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,10 +16,10 @@ import mne_bids
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.datasets.recordings.samples import Samples
 from mieeg_bench.datasets.recordings.units import in_volts
 from mieeg_bench.errors import InputError
 
-SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".fif.gz")
 _MIXED_RATES = (".edf", ".bdf", ".gdf")  # each channel has a rate and a unit of its own
 _GDF_BREAK = str(0x7FFE)
 _SIDECARS = ("eeg.json", "events.tsv", "events.json", "channels.tsv", "electrodes.tsv")
@@ -43,10 +43,27 @@ class Recording:
     raw: mne.io.BaseRaw
     annotations: pd.DataFrame
     path: Path | None = None
+    samples: Samples | None = None  # if MNE's readers of recordings did not read it
+    names: Mapping[str, str] = field(default_factory=dict)  # by label. An empty one leaves it out
 
     @classmethod
     def of(cls, raw: mne.io.BaseRaw, path: Path | None = None) -> "Recording":
         return cls(raw, _table(raw.annotations, raw.first_time), path)
+
+    @classmethod
+    def of_samples(cls, samples: Samples, path: Path | None = None) -> "Recording":
+        annotations = samples.annotations()
+        kinds = [samples.kinds.get(label, "eeg") for label in samples.labels]
+        info = mne.create_info(samples.labels, samples.sfreq, kinds, verbose="error")
+        info["bads"] = samples.bads
+        return cls(
+            mne.io.RawArray(samples.values, info, verbose="error"), annotations, path, samples
+        )
+
+    @property
+    def epoch(self) -> tuple[float, float] | None:
+        """The start and end of its trials from their cue, if they came already cut."""
+        return self.samples.epoch if self.samples else None
 
     def signals(self, labels: Sequence[str]) -> tuple[np.ndarray, float]:
         """Return these channels as MNE scales them, and their rate."""
@@ -54,18 +71,20 @@ class Recording:
         if self.path is not None and self._suffix in _MIXED_RATES:
             # Read with faster channels, they would be resampled, and each marker would ring.
             others = [label for label in raw.ch_names if label not in labels]
-            with _reading(self.path):
+            with reading(self.path):
                 options = _options(self.path) | {"exclude": others}
                 raw = mne.io.read_raw(self.path, preload=True, **options)
-        with _reading(self.path):
+        with reading(self.path):
             return raw.get_data([raw.ch_names.index(name) for name in labels]), raw.info["sfreq"]
 
     def scales(self, label: str) -> tuple[float, float | None]:
         """Return the volts that a 1 in the file stands for: to MNE, and as the file states them."""
+        if self.samples is not None:
+            return 1.0, in_volts(self.samples.units.get(label, ""))
         index = self.raw.ch_names.index(label)
         if self._suffix in _MIXED_RATES:  # MNE takes all units but `uV` and `mV` for volts
             applied = float(self.raw._raw_extras[0]["units"][index])
-        elif self._suffix == ".vhdr":
+        elif self._suffix in (".vhdr", ".ahdr"):
             applied = self.raw.info["chs"][index]["range"]
         else:
             return (1e-6, 1e-6) if self._suffix == ".set" else (1.0, 1.0)
@@ -78,7 +97,7 @@ class Recording:
 
 def read(path: Path, bids_root: Path | None = None) -> Recording:
     """Open a recording, or say why it cannot be read in full."""
-    with _reading(path) as caught:
+    with reading(path) as caught:
         recording = Recording.of(mne.io.read_raw(path, **_options(path)), path)
         warned = [str(warning.message) for warning in caught]
         fault = _fault(path, warned)
@@ -105,15 +124,17 @@ def _options(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def _reading(path: Path | None) -> Iterator[list[warnings.WarningMessage]]:
+def reading(path: Path | None) -> Iterator[list[warnings.WarningMessage]]:
     try:
         with warnings.catch_warnings(record=True) as caught, mne.use_log_level("warning"):
             warnings.simplefilter("always")
             yield caught
+    except InputError as error:
+        raise InputError(f"{path}: {error}" if path else str(error)) from None
     except Exception as error:  # the readers answer a damaged file with errors of any type
         raise InputError(
             f"Cannot read {path or 'it'}: {str(error).rstrip('.') or type(error).__name__}. "
-            "Copy or export it again, as a continuous recording."
+            "Copy or export it again."
         ) from error
 
 
@@ -149,9 +170,14 @@ def _with_sidecars(recording: Recording, path: Path, bids_root: Path) -> Recordi
             f"Cannot read the sidecars of {path} ({type(error).__name__}: {error}). "
             f"Check {sidecars} with the BIDS validator."
         ) from error
+    return replace(with_markers(recording, listed), raw=raw)
+
+
+def with_markers(recording: Recording, markers: pd.DataFrame) -> Recording:
+    """Replace its annotations, but for its breaks and bad spans."""
     own = recording.annotations
     faults = own[own["text"].map(lambda text: is_break(text) or is_bad(text)).astype(bool)]
-    return Recording(raw, pd.concat([listed, faults], ignore_index=True), path)
+    return replace(recording, annotations=pd.concat([markers, faults], ignore_index=True))
 
 
 def _events(file: Path) -> pd.DataFrame:
@@ -202,7 +228,7 @@ def companions(path: Path, bids_root: Path | None = None) -> list[Path]:
     """Return the file, and every other whose content decides what `read` returns."""
     files = [path]
     if path.suffix.lower() not in _MIXED_RATES:
-        files += [Path(name) for name in read(path).raw.filenames]
+        files += [Path(name) for name in read(path).raw.filenames if name]
     if path.suffix.lower() == ".vhdr":
         header = path.read_text("utf-8", errors="replace")
         named = [path.parent / name.strip() for name in re.findall("MarkerFile=(.+)", header)]

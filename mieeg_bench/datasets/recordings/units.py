@@ -22,6 +22,14 @@ class UnitError(InputError):
 def in_volts(text: str) -> float | None:
     """Return the size of a unit as files and people spell it, or None if it is no voltage."""
     plain = text.strip().lower().replace("µ", "u").replace("μ", "u")
+    for word, letter in (
+        ("volts", "v"),
+        ("volt", "v"),
+        ("micro", "u"),
+        ("milli", "m"),
+        ("nano", "n"),
+    ):
+        plain = plain.replace(word, letter)
     return {name.lower(): volts for name, volts in VOLTS.items()}.get(plain)
 
 
@@ -47,20 +55,25 @@ def units_by_file(unit: object, files: Mapping[Path, str]) -> dict[Path, float]:
         return {}
     units: dict[Path, float] = {}
     for key, value in unit.items() if isinstance(unit, Mapping) else [("*", unit)]:
-        name = str(key).replace("\\", "/")
-        own = [
-            path
-            for path, subject in files.items()
-            if name.lstrip("0") == subject.lstrip("0")
-            or name == path.name
-            or fnmatch(path.as_posix(), f"*/{name}")
-        ]
+        own = files_called(key, files)
         if not own:
             raise InputError(
                 f'unit: "{key}" is neither a subject nor the name of a file. Correct it.'
             )
         units |= dict.fromkeys(own, parse_unit(value))
     return units
+
+
+def files_called(key: object, files: Mapping[Path, str]) -> list[Path]:
+    """Return the files of a subject, or with a name or the end of a path."""
+    name = str(key).replace("\\", "/")
+    return [
+        path
+        for path, subject in files.items()
+        if name.lstrip("0") == subject.lstrip("0")
+        or f"/{path.as_posix()}".endswith(f"/{name}")
+        or fnmatch(path.as_posix(), f"*/{name}")
+    ]
 
 
 def unit_advice(path: str | Path) -> str:
@@ -87,9 +100,16 @@ def to_volts(
     return guess
 
 
-def check_possible(signals: np.ndarray, sfreq: float) -> None:
-    """Refuse (channels, times) in volts whose size no EEG has."""
+def check_possible(signals: np.ndarray, sfreq: float, is_stated: bool = False) -> None:
+    """Refuse (channels, times) in volts whose size no EEG has.
+
+    A unit that the user stated is believed if it suits any channel. The others are then broken.
+    """
     size, (least, most) = 1e6 * typical_amplitude(signals, sfreq), POSSIBLE_EEG
+    if size > most and is_stated:
+        sizes = [1e6 * typical_amplitude(channel[None], sfreq) for channel in signals]
+        if any(_USUAL_EEG[0] <= own <= _USUAL_EEG[1] for own in sizes):
+            return
     if size < least or size > most:
         raise UnitError(
             f"its signal is about {size:,.4g} µV, and EEG lies between {least:g} and {most:g} µV, "

@@ -1,0 +1,58 @@
+"""What the readers of formats that MNE lacks return."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.datasets.recordings.timing import Clock
+
+BREAK = "BAD_ACQ_SKIP"
+
+
+@dataclass
+class Samples:
+    """A file's numbers (channels, times) as they are, and its markers."""
+
+    values: np.ndarray
+    sfreq: float
+    labels: list[str]
+    markers: list[tuple[float, str]]  # in seconds from the first sample
+    units: dict[str, str] = field(default_factory=dict)  # by label, where the file states one
+    kinds: dict[str, str] = field(default_factory=dict)  # MNE's channel type, if it is not "eeg"
+    breaks: Sequence[int] = ()  # the samples that do not continue the one before
+    warnings: list[str] = field(default_factory=list)
+    bads: list[str] = field(default_factory=list)
+    clock: Clock | None = None
+    epoch: tuple[float, float] | None = None  # of joined trials: their start and end from the cue
+
+    def annotations(self) -> pd.DataFrame:
+        """Return the markers and breaks. Samples that most channels lack are filled, as a break."""
+        rows = [(onset, 0.0, text) for onset, text in self.markers]
+        rows += [(sample / self.sfreq, 0.0, BREAK) for sample in self.breaks]
+        lacking = np.isnan(self.values)
+        if (live := ~lacking.all(1)).any() and (gaps := lacking[live].mean(0) >= 0.5).any():
+            self.values[:, gaps] = pd.DataFrame(self.values.T).bfill().ffill().to_numpy()[gaps].T
+            edges = np.flatnonzero(np.diff(gaps, prepend=False, append=False)).reshape(-1, 2)
+            rows += [(start, stop - start, BREAK) for start, stop in edges / self.sfreq]
+        table = pd.DataFrame(rows, columns=["onset", "duration", "text"])
+        return table.astype({"onset": float, "duration": float, "text": object})
+
+
+def numbered(count: int) -> list[str]:
+    return [f"Ch{number}" for number in range(1, count + 1)]
+
+
+def distinct(labels: Iterable[str]) -> list[str]:
+    """Tell equal labels apart as MNE does, and number the channels that have none."""
+    named = pd.Series([label or f"Ch{number}" for number, label in enumerate(labels, start=1)])
+    suffixes = "-" + named.groupby(named).cumcount().astype(str)
+    return (named + suffixes.where(named.duplicated(keep=False), "")).tolist()
+
+
+def marker_text(value: object) -> str:
+    """Return 1.0 and `1.000` as `1`."""
+    text = (value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)).strip()
+    whole, point, decimals = text.replace(",", ".").partition(".")
+    return whole if point and whole.lstrip("-").isdecimal() and not decimals.strip("0") else text

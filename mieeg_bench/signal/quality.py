@@ -1,0 +1,211 @@
+"""What is wrong with a recording's channels, from a sample of its seconds and with no label.
+
+The measures are those of the PREP pipeline (Bigdely-Shamlo and others, 2015) and of eBridge
+(Alschuler and others, 2014), which pyprep and MNE apply to every sample and pair in a loop.
+"""
+
+from scipy.sparse.csgraph import connected_components
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import periodogram
+
+from mieeg_bench.signal.amplitude import POSSIBLE_EEG
+
+HERTZ = np.arange(2, 40.1, 0.5)  # of a run's typical spectrum
+
+_SECONDS, _MOST_WINDOWS = 2, 40
+_RHYTHMS = (5, 40)  # Hz: above blinks and drift
+_MAINS = (50, 60)
+_LOUD, _FAINT = 4.0, 0.05  # times the typical channel
+_UNRELATED, _DENSE_CAP = 0.4, 16  # PREP's correlation, and the channels at which it means something
+_CLIPPED = 0.01  # of the samples
+_BRIDGE, _NEAR = 4.0, 0.05  # µV², and the share of the usual distance of neighbours
+_SAME_WIRE = 0.1  # µV². Two inputs of an amplifier differ by more, even through a bridge
+_FEW_BRIDGED = 8  # channels. Interpolating more is no cure, so they are one finding on the cap
+_LINE = 30  # times the power beside it
+_OTHER_RUN, _OTHER_SUBJECT, _STOP_BAND = 6.0, 10.0, 40.0  # dB
+_STEADY = 0.25  # the spread of a peak's power over its mean. It is near 1 in EEG
+
+
+@dataclass(frozen=True)
+class Finding:
+    channel: str  # empty for the whole run
+    problem: str
+    detail: str
+
+
+class Quality:
+    """Measures of (channels, times) in microvolts, in which no filter has been applied."""
+
+    def __init__(
+        self, signals: np.ndarray, sfreq: float, names: Sequence[str], breaks: Sequence[int] = ()
+    ) -> None:
+        self.names, self.sfreq = np.array(names), sfreq
+        length = min(
+            round(_SECONDS * sfreq), int(np.diff([0, *sorted(breaks), signals.shape[1]]).max())
+        )
+        starts = np.arange(0, signals.shape[1] - length + 1, max(length // 4, 1))
+        cuts = np.sort(breaks)
+        starts = starts[
+            np.searchsorted(cuts, starts, "right") == np.searchsorted(cuts, starts + length)
+        ]
+        starts = (
+            starts[:: max(4, -(-len(starts) // _MOST_WINDOWS))] if len(starts) else np.array([0])
+        )
+        windows = np.stack([signals[:, start : start + length] for start in starts])
+        self.missing = ~np.isfinite(signals).all(1)
+        windows = np.nan_to_num(windows, posinf=0, neginf=0)
+        self.windows = windows[live] if (live := np.ptp(windows, axis=-1).any(1)).any() else windows
+        self.hertz, self.power = periodogram(self.windows, sfreq, "hann", detrend="linear")
+        self.spectra = np.median(self.power, axis=0)  # µV²/Hz
+        self._sizes = self._rms(self.power, *_RHYTHMS)
+        self.amplitudes = np.median(self._sizes, axis=0)
+
+    def typical_spectrum(self) -> list[float]:
+        """Return the median channel's decibels at `HERTZ`."""
+        decibels = 10 * np.log10(np.median(self.spectra, axis=0) + 1e-12)
+        return np.interp(HERTZ, self.hertz, decibels).round(1).tolist()
+
+    def findings(self) -> list[Finding]:
+        if self._is_generated():
+            return [Finding("", "test signal", "It repeats too exactly to be EEG")]
+        found: dict[str, Finding] = {}
+        for finding in (
+            *self._dead(),
+            *self._loud(),
+        ):  # a channel's first problem explains the rest
+            found.setdefault(finding.channel, finding)
+        sound = np.flatnonzero(~np.isin(self.names, list(found)))
+        for finding in (*self._between_channels(sound), *self._line_noise(sound)):
+            found.setdefault(finding.channel or finding.problem, finding)
+        return list(found.values())
+
+    def _rms(self, power: np.ndarray, low: float, high: float) -> np.ndarray:
+        inside = (self.hertz >= low) & (self.hertz <= high)
+        return np.sqrt(power[..., inside].sum(-1) * self.sfreq / self.windows.shape[-1])
+
+    def _each(
+        self, marked: np.ndarray, problem: str, text: str, values: np.ndarray
+    ) -> list[Finding]:
+        pairs = zip(self.names[marked].tolist(), values[marked], strict=True)
+        return [Finding(name, problem, text.format(value)) for name, value in pairs]
+
+    def _is_generated(self) -> bool:
+        """A board's square wave or sine has the same power at its peak in every window."""
+        band = self.power[..., (self.hertz >= 2.5) & (self.hertz <= _RHYTHMS[1])]
+        if len(band) < 8 or not band.size:
+            return False
+        peaks = band[:, np.arange(band.shape[1]), np.median(band, axis=0).argmax(-1)]
+        low, middle, high = np.quantile(peaks, [0.16, 0.5, 0.84], axis=0)
+        return bool(np.mean((high - low) / 2 < _STEADY * middle) > 0.5)
+
+    def _dead(self) -> Iterator[Finding]:
+        yield from self._each(self.missing, "missing samples", "It has NaN", self.amplitudes)
+        x, still = self.windows, np.mean(np.ptp(self.windows, axis=-1) == 0, axis=0)
+        at_limit = (x == x.max((0, 2), keepdims=True)) | (x == x.min((0, 2), keepdims=True))
+        clipped = at_limit.mean((0, 2))
+        text = "{:.0%} of its samples lie at its limits"
+        yield from self._each(
+            (clipped > _CLIPPED + 2 / x[:, 0].size) & (still < 0.5) & ~self._is_faint(),
+            "saturated",
+            text,
+            clipped,
+        )
+        yield from self._each(still > 0.1, "flat", "It stands still in {:.0%} of the run", still)
+        yield from self._each(self._is_faint(), "flat", "It has only {:.2g} µV", self.amplitudes)
+
+    def _usual(self) -> np.ndarray:
+        """Return each window's typical amplitude, among the channels that could be EEG."""
+        possible = (self.amplitudes > POSSIBLE_EEG[0]) & (self.amplitudes < POSSIBLE_EEG[1])
+        sizes = self._sizes[:, possible] if possible.any() else self._sizes
+        return np.quantile(sizes, 0.5, axis=1, method="lower") + 1e-12
+
+    def _is_faint(self) -> np.ndarray:
+        return self.amplitudes < _FAINT * np.median(self._usual())
+
+    def _loud(self) -> Iterator[Finding]:
+        sizes = np.quantile(self._sizes, 0.8, axis=0)
+        times = np.quantile(self._sizes / self._usual()[:, None], 0.8, axis=0)
+        yield from self._each(sizes > POSSIBLE_EEG[1], "noisy", "It has {:,.0f} µV", sizes)
+        yield from self._each(
+            times > _LOUD, "noisy", "It is {:.0f} times as large as the others", times
+        )
+
+    def _between_channels(self, sound: np.ndarray) -> Iterator[Finding]:
+        if len(sound) < 2:
+            return
+        spectra = np.fft.rfft(self.windows[:, sound] * np.hanning(length := self.windows.shape[-1]))
+        spectra = spectra[..., (self.hertz >= 2) & (self.hertz <= 30)]
+        covariances = (spectra @ spectra.conj().mT).real * 16 / (3 * length**2)
+        variances = covariances.diagonal(axis1=1, axis2=2) + 1e-12
+        others = np.where(np.eye(len(sound)), np.nan, 1)
+        distances = np.median(variances[..., None] + variances[:, None] - 2 * covariances, axis=0)
+        yield from self._bridges(self.names[sound], distances * others, np.median(variances))
+        correlations = np.abs(covariances) / np.sqrt(variances[..., None] * variances[:, None])
+        best = np.median(np.nanmax(correlations * others, axis=2), axis=0)
+        if len(sound) >= _DENSE_CAP and np.median(best) > 2 * _UNRELATED:
+            for own in np.flatnonzero(best < _UNRELATED):
+                detail = f"Its correlation with any other is {best[own]:.2f} at most"
+                yield Finding(str(self.names[sound[own]]), "noisy", detail)
+
+    @staticmethod
+    def _bridges(names: np.ndarray, distances: np.ndarray, variance: float) -> Iterator[Finding]:
+        nearest, partners = np.nanmin(distances, 1), np.nanargmin(distances, 1)
+        # With few channels or many bridges, the usual distance is itself a bridge's.
+        limit = min(_BRIDGE, _NEAR * max(np.quantile(nearest, 0.75), 0.1 * variance))
+        if is_many := (count := np.sum(nearest < limit)) > _FEW_BRIDGED:
+            groups = connected_components(distances < limit)[1]
+            joined = (
+                "=".join(names[groups == group]) for group in np.unique(groups[nearest < limit])
+            )
+            yield Finding("", "bridged", f"{count} channels are joined: {', '.join(joined)}")
+        for own in np.flatnonzero(nearest < (min(limit, _SAME_WIRE) if is_many else limit)):
+            detail = f"It differs from {names[partners[own]]} by {abs(nearest[own]) ** 0.5:.1f} µV"
+            yield Finding(str(names[own]), "bridged", detail)
+
+    def _line_noise(self, sound: np.ndarray) -> Iterator[Finding]:
+        for mains in _MAINS:
+            offsets = np.abs(self.hertz - mains)
+            if not len(sound) or mains + 1 >= self.sfreq / 2 or not (offsets <= 0.5).any():
+                continue
+            beside = np.median(self.spectra[:, (offsets >= 2) & (offsets <= 6)], axis=1)
+            stands_out = self.spectra[:, offsets <= 0.5].max(1) > _LINE * beside
+            hum = self._rms(self.spectra, mains - 1, mains + 1)
+            text = f"It has {{:,.0f}} µV at {mains} Hz"
+            if stands_out[sound].mean() > 0.5 and np.median((hum / self.amplitudes)[sound]) > 0.25:
+                yield Finding("", "line noise", text.format(np.median(hum[sound])))
+            is_own = stands_out & (hum > self.amplitudes) & (hum > _LOUD * np.median(hum[sound]))
+            yield from self._each(is_own, "line noise", text, hum)
+
+
+def unlike_the_rest(spectra: dict[tuple, list[float]]) -> Iterator[tuple[tuple, Finding]]:
+    """Compare the typical spectra of runs, given by subject, session and run.
+
+    Yield the place of each odd run, and of each odd subject with an empty session and run.
+    """
+    by_subject: dict[object, dict[tuple, np.ndarray]] = {}
+    for place, spectrum in spectra.items():
+        by_subject.setdefault(place[0], {})[place] = np.array(spectrum)
+    for runs in by_subject.values():
+        yield from _far_from_median(runs, _OTHER_RUN, "unlike the other runs", "the subject's")
+    usual = {(s, "", ""): np.median(list(own.values()), axis=0) for s, own in by_subject.items()}
+    yield from _far_from_median(usual, _OTHER_SUBJECT, "unlike the other subjects", "the dataset's")
+
+
+def _far_from_median(
+    spectra: dict[tuple, np.ndarray], limit: float, problem: str, whose: str
+) -> Iterator[tuple[tuple, Finding]]:
+    if len(spectra) < 3:  # of two, neither is the odd one
+        return
+    values = np.array(list(spectra.values()))
+    usual = np.median(values, axis=0)
+    passed = usual > usual.max() - _STOP_BAND  # files may come filtered
+    distances = np.sqrt(np.mean((values - usual)[:, passed] ** 2, axis=1))
+    for place, distance in zip(spectra, distances, strict=True):
+        if distance > limit:
+            yield (
+                place,
+                Finding("", problem, f"Its spectrum is {distance:.0f} dB from {whose} usual one"),
+            )
