@@ -4,12 +4,13 @@ import warnings
 from importlib import import_module
 from typing import Any
 
-__all__ = ["load_decoder", "run_study", "train_decoder"]
+__all__ = ["inspect_data", "load_decoder", "run_study", "train_decoder"]
 
 # braindecode loads this montage on import. pyproject.toml keeps out the MNE that removes it.
 warnings.filterwarnings("ignore", "Montage name 'standard_1020'", FutureWarning)
 
 _MODULES = {
+    "inspect_data": "inspection",
     "load_decoder": "decoder.predicting",
     "run_study": "run",
     "train_decoder": "decoder.training",

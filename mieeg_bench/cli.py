@@ -106,6 +106,21 @@ def _show_scores(folder: Path) -> None:
 
 
 @app.command()
+def inspect(
+    source: Annotated[str, typer.Argument(help="A study, a folder of recordings, or one of them.")],
+    out: Annotated[Path, typer.Option(help="The folder for the page.")] = Path("inspection"),
+    data_dir: DataDir = None,
+) -> None:
+    """Show what recordings hold and what is wrong with them, before anything is trained."""
+    from mieeg_bench.core.ledger import Ledger
+    from mieeg_bench.inspection import inspect_data
+
+    print(f"Page: {inspect_data(source, out, data_dir)}")
+    if "study.yml" in (ledger := Ledger(out.expanduser(), "inspection")).written:
+        print(f"Draft study: {ledger.latest('study.yml')}")
+
+
+@app.command()
 def report(
     sources: Annotated[list[Path], typer.Argument(help="Run folders, or one CSV file of results.")],
     out: Annotated[

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from mieeg_bench.errors import InputError
 
@@ -84,3 +85,11 @@ def electrodes_of(ch_names: Sequence[str], user: str, cure: str = "") -> dict[El
             raise InputError(f'"{names[site]}" and "{name}" are the same position. Leave one out.')
         names[site] = name
     return names
+
+
+def standard_info(ch_names: Sequence[str], sfreq: float = 1.0) -> Any:
+    """Return MNE's description of EEG channels, with a position for each standard name."""
+    import mne
+
+    info = mne.create_info(list(ch_names), sfreq, "eeg")
+    return info.set_montage("colin27_1005", match_case=False, on_missing="ignore", verbose="error")

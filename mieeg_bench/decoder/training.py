@@ -10,7 +10,7 @@ from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.decoder.folder import check_replaceable, new_decoder
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.study import Study, load_study
-from mieeg_bench.study.schema import Evaluation, PipelineChoice
+from mieeg_bench.study.schema import PipelineChoice
 
 
 class _Named(BaseModel):
@@ -63,8 +63,7 @@ def _narrowed(study: Study, pipeline: str, folder: Path) -> Study:
     choices = [c for c, name in zip(study.pipelines, names, strict=True) if pipeline == name]
     if not choices:
         raise InputError(f'there is no pipeline "{pipeline}". {did_you_mean(pipeline, names)}')
-    changes = {"pipelines": choices, "evaluation": Evaluation(name="WithinSession")}
-    return study.model_copy(update=changes | {"reference": None, "calibration": None})
+    return study.without_evaluation().model_copy(update={"pipelines": choices})
 
 
 def _name(choice: PipelineChoice, folder: Path) -> str:

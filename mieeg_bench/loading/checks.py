@@ -1,10 +1,9 @@
 """What a study's trials show about its recordings: wrong scales, flat channels and lost trials."""
 
-from dataclasses import asdict
-from typing import Any
-from mieeg_bench.signal.quality import unlike_the_rest
 from collections import defaultdict
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from mieeg_bench.datasets import Recordings
 from mieeg_bench.datasets.recordings.units import unit_advice
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.amplitude import POSSIBLE_EEG, UNLIKE
+from mieeg_bench.signal.quality import unlike_the_rest
 from mieeg_bench.study.datasets import Source
 
 _RUN = ["subject", "session", "run"]
@@ -43,28 +43,20 @@ def _signal_problems(source: Source, trials: TrialSet) -> list[str]:
     ]
     found: dict[str, dict[Any, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for row in [*trials.notes["problems"], *odd]:
+        where = row["channel"]
+        if row["problem"] in ("test signal", "unlike the other runs"):
+            where = Path(source.file_of(*(row[key] for key in _RUN))).name
+            where = where or "session {session}, run {run}".format(**row)
         if row["problem"] != "line noise" or not source.settings.notch:
-            is_of_run = row["problem"] in ("test signal", "unlike the other runs")
-            run = Path(source.file_of(*map(row.get, _RUN))).name if is_of_run else ""
-            part = (
-                (run or "session {session}, run {run}".format(**row))
-                if is_of_run
-                else row["channel"]
-            )
-            found[row["problem"]][row["subject"]][part] = None
-    parts = [
-        f"{problem.capitalize()}: "
-        + _some(
-            [
-                f"subject {s}" + f" ({', '.join(filter(None, own))})" * any(own)
-                for s, own in subjects.items()
-            ]
-        )
-        + "."
-        for problem, subjects in found.items()
-    ]
-    text = f"The signal checks excluded nothing, and `mieeg-bench inspect` shows what they found. {' '.join(parts)}"
-    return [text] if parts else []
+            found[row["problem"]][row["subject"]][where] = None
+    text = "The signal checks excluded nothing, and `mieeg-bench inspect` shows what they found."
+    for problem, subjects in found.items():
+        named = [
+            f"subject {subject}" + f" ({', '.join(filter(None, own))})" * any(own)
+            for subject, own in subjects.items()
+        ]
+        text += f" {problem.capitalize()}: {_some(named)}."
+    return [text] if found else []
 
 
 def losses(trials: TrialSet) -> list[str]:

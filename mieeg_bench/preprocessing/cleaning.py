@@ -1,17 +1,17 @@
 """Checking a recording and cleaning it, before its filter."""
 
 from dataclasses import asdict
-from mieeg_bench.preprocessing.breaks import breaks
-from mieeg_bench.signal.quality import Quality
+
 import mne
 import numpy as np
 
 from mieeg_bench.core.trials import channel_indices
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError
-from mieeg_bench.preprocessing.breaks import NO_SIGNAL
+from mieeg_bench.preprocessing.breaks import NO_SIGNAL, breaks
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.signal.amplitude import spans, unchanging
+from mieeg_bench.signal.quality import Quality
 
 _DROPOUT = 0.1  # seconds for which no channel changes
 _FLAT = 1.0  # seconds for which one channel does not

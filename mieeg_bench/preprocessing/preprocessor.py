@@ -50,7 +50,7 @@ class Preprocessor:
         if isinstance(dataset, Epoched) and settings.tmin < dataset.tmin - 0.005:
             raise InputError(
                 f"the trials of {dataset.code} start {dataset.tmin:g} s from the cue, and the "
-                f"window at {settings.tmin:g} s. Set the trials' `tmin` to {dataset.tmin:g} or more."
+                f"window at {settings.tmin:g} s. Set `trials.tmin` to {dataset.tmin:g} or more."
             )
         tmax = float(end - start if settings.tmax is None else settings.tmax)
         settings = settings.changed(classes=settings.classes or list(known), tmax=tmax)

@@ -25,7 +25,7 @@ def write_report(
     `out` is by default the folder `report` in the first run, or in the working folder. `say` is
     told of each file that stays because it is the user's.
     """
-    # seaborn and statsmodels are slow to import, and `summarize` needs neither.
+    # seaborn and scikit-posthocs are slow to import, and `summarize` needs neither.
     from mieeg_bench.report.page import write_page
     from mieeg_bench.report.results_file import from_file, from_frame
 

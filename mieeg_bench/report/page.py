@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-import jinja2
-
 from mieeg_bench.core.files import write_text
 from mieeg_bench.core.ledger import Ledger, Say
 from mieeg_bench.report import figures
@@ -20,8 +18,9 @@ from mieeg_bench.report.captions import (
 from mieeg_bench.report.controls import alarms, control_grids
 from mieeg_bench.report.explanations import stored_explanations
 from mieeg_bench.report.findings import findings, ranking_findings
-from mieeg_bench.report.formats import as_html, write_table
+from mieeg_bench.report.formats import write_table
 from mieeg_bench.report.methods import citations, methods
+from mieeg_bench.report.rendering import render
 from mieeg_bench.report.scores import Comparison
 from mieeg_bench.report.statistics import rank_over_datasets
 from mieeg_bench.report.tables import NAMES, Tables
@@ -65,14 +64,9 @@ def _draft(
         write_table(out / "tables" / "calibration", calibrated)
     write_text(out / "citations.bib", bibtex := citations(comparison))
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("mieeg_bench.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    text = environment.get_template("index.html").render(
+    render(
+        "index.html",
+        out / "index.html",
         name=comparison.name,
         sections=list(zip(tables, map(findings, tables), drawn, strict=True)),
         calibrations=calibrations,
@@ -80,9 +74,7 @@ def _draft(
         overall=overall,
         methods=methods(comparison, ranking is not None),
         citations=bibtex,
-        as_html=as_html,
         alarms=alarms,
         explanations=explanations,
         control_grids=control_grids,
     )
-    write_text(out / "index.html", text)

@@ -4,12 +4,12 @@ The measures are those of the PREP pipeline (Bigdely-Shamlo and others, 2015) an
 (Alschuler and others, 2014), which pyprep and MNE apply to every sample and pair in a loop.
 """
 
-from scipy.sparse.csgraph import connected_components
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.signal import periodogram
+from scipy.sparse.csgraph import connected_components
 
 from mieeg_bench.signal.amplitude import POSSIBLE_EEG
 

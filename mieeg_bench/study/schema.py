@@ -99,6 +99,13 @@ class Study(Section):
     search: Search | None = None
     calibration: Calibration | None = None
 
+    def without_evaluation(self) -> "Study":
+        """Return the study with an evaluation that any dataset allows, for those who need none."""
+        within = Evaluation(name="WithinSession")
+        return self.model_copy(
+            update={"evaluation": within, "reference": None, "calibration": None}
+        )
+
     def check(self) -> None:
         if self.trials.sfreq is None:
             raise InputError("trials.sfreq: a study needs one rate. Give it, or remove the key.")

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import mne
 from torch import nn
 
+from mieeg_bench.core.electrodes import standard_info
 from mieeg_bench.core.imports import import_object
 from mieeg_bench.core.trials import Features, TrialInfo
 from mieeg_bench.errors import InputError, did_you_mean
@@ -96,7 +96,7 @@ class NetworkSpec:
             "n_outputs": n_classes,
             "n_times": info.n_times,
             "sfreq": info.sfreq or None,
-            "chs_info": _chs_info(info),
+            "chs_info": standard_info(info.ch_names, info.sfreq or 1.0)["chs"],
         }
         settings = {key: value for key, value in from_data.items() if key in parameters}
         if isinstance(info.features, getattr(network, "features_type", ())):
@@ -111,9 +111,3 @@ class NetworkSpec:
             rehearse(network, settings, info, n_classes)
         with refusing(network, info):
             return speed_up(network(**settings))
-
-
-def _chs_info(info: TrialInfo) -> list[dict[str, Any]]:
-    measurement = mne.create_info(list(info.ch_names), info.sfreq or 1.0, "eeg")
-    measurement.set_montage("colin27_1005", match_case=False, on_missing="ignore", verbose="error")
-    return measurement["chs"]

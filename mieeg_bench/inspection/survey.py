@@ -1,0 +1,131 @@
+"""What one dataset's recordings hold, and what is wrong with them. One subject is in memory."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import mne
+import numpy as np
+from moabb.datasets.preprocessing import SetRawAnnotations
+
+from mieeg_bench.core.digests import digest
+from mieeg_bench.core.progress import Reporter
+from mieeg_bench.datasets import Recordings, fetching
+from mieeg_bench.datasets.notes import DataWarning, notes
+from mieeg_bench.datasets.recordings.dataset import Contents
+from mieeg_bench.errors import InputError
+from mieeg_bench.inspection.figure import save_subject_figure
+from mieeg_bench.inspection.rhythms import Rhythms
+from mieeg_bench.preprocessing.cleaning import quality_of
+from mieeg_bench.report.numbers import count
+from mieeg_bench.signal.quality import Quality, unlike_the_rest
+from mieeg_bench.study.datasets import Source
+
+_FEW_TRIALS = 1 / 3  # of a usual run's
+
+
+class Problem(NamedTuple):
+    """A part that is empty stands for the whole: all channels, or all runs."""
+
+    subject: Any
+    session: str
+    run: str
+    channel: str
+    problem: str
+    detail: str
+
+
+@dataclass
+class Survey:
+    name: str
+    problems: list[Problem] = field(default_factory=list)
+    source: Source | None = None
+    runs: list[dict[str, Any]] = field(default_factory=list)  # each one's place, size and `trials`
+    subjects: list[dict[str, Any]] = field(default_factory=list)  # with a `figure` and measures
+    channels: Counter[str] = field(default_factory=Counter)  # the runs that have each
+    left_out: set[str] = field(default_factory=set)
+    markers: Counter[str] = field(default_factory=Counter)
+    used_markers: set[str] = field(default_factory=set)
+    warnings: dict[str, list[str]] = field(default_factory=dict)  # the files that each is about
+
+    def summary(self) -> str:
+        n_trials = sum(run["trials"].total() for run in self.runs)
+        sizes = count(len(self.subjects), "subject"), count(len(self.runs), "run")
+        kinds = Counter(problem.problem for problem in self.problems)
+        found = ", ".join(f"{kind} ({n})" for kind, n in kinds.most_common()) or "none"
+        return f"{self.name}: {', '.join(sizes)}, {count(n_trials, 'trial')}. Problems: {found}."
+
+
+def survey_dataset(source: Source, out: Path, reporter: Reporter) -> Survey:
+    survey, spectra = Survey(source.code, source=source), {}
+    for subject in reporter.each(source.subjects, f"Reading {source.code}", len(source.subjects)):
+        rhythms, qualities = Rhythms(source), dict[str, Quality]()
+        for place, raw in _runs(source, subject, survey):
+            quality = qualities[f"{place[1]}/{place[2]}"] = quality_of(
+                raw, source.dataset.unit_factor
+            )
+            spectra[place], findings = quality.typical_spectrum(), quality.findings()
+            survey.problems += [Problem(*place, f.channel, f.problem, f.detail) for f in findings]
+            survey.channels.update(quality.names.tolist())
+            survey.left_out |= set(raw.ch_names) - set(quality.names)
+            for text in notes(raw)["warnings"]:
+                survey.warnings.setdefault(text, []).append(Path(source.file_of(*place)).name)
+            trials, n_dropped = rhythms.add(raw, findings)
+            survey.runs.append(
+                dict(zip(("subject", "session", "run"), place, strict=True))
+                | {"file": source.file_of(*place), "trials": trials, "dropped": n_dropped}
+                | {"sfreq": raw.info["sfreq"], "seconds": raw.n_times / raw.info["sfreq"]}
+            )
+        if qualities:
+            marked = {own.channel for own in survey.problems if own.subject == subject}
+            figure = out / "figures" / f"{digest(source.code, str(subject))}.png"
+            save_subject_figure(figure, f"Subject {subject}", qualities, marked, rhythms)
+            survey.subjects.append({"subject": subject, "figure": figure} | rhythms.measures())
+    for (subject, session, run), found in unlike_the_rest(spectra):
+        survey.problems.append(Problem(subject, session, run, "", found.problem, found.detail))
+    survey.problems += _short_runs(survey.runs)
+    return survey
+
+
+def _runs(source: Source, subject: Any, survey: Survey) -> Iterator[tuple[Any, mne.io.BaseRaw]]:
+    """Yield each run's place and signal. A file that a study would refuse is only noted."""
+    dataset = source.dataset
+    if not isinstance(dataset, Recordings):
+        with fetching(dataset, subject), warnings.catch_warnings(action="ignore"):
+            sessions = dataset.get_data([subject])[subject]
+        for session, raws in sessions.items():
+            for run, raw in raws.items():
+                survey.markers.update(map(str, raw.annotations.description))
+                yield (subject, session, run), raw.load_data(verbose="error")
+        survey.used_markers = set(source.classes)
+        return
+    for session, files in dataset.files_of(subject).items():
+        for run, path in files.items():
+            place, contents = (subject, session, run), Contents()
+            try:
+                with warnings.catch_warnings(action="ignore", category=DataWarning):
+                    raw = dataset.load_run(path, contents, any_size=True)
+            except InputError as error:
+                survey.problems.append(Problem(*place, "", "unreadable", str(error)))
+                continue
+            if contents.unit_fault:
+                survey.problems.append(Problem(*place, "", "wrong unit", contents.unit_fault))
+            survey.markers += contents.markers
+            survey.left_out |= contents.left_out
+            survey.used_markers |= {row["marker"] for row in notes(raw)["markers"]}
+            with mne.use_log_level("error"):
+                raw = SetRawAnnotations(dataset.event_id, dataset.interval).transform(raw)
+            yield place, raw
+
+
+def _short_runs(runs: list[dict[str, Any]]) -> Iterator[Problem]:
+    counts = np.array([run["trials"].total() for run in runs])
+    usual = median(counts[counts > 0]) if counts.any() else 0
+    for run, n in zip(runs, counts.tolist(), strict=True):
+        if n < _FEW_TRIALS * usual:
+            detail = f"It has {count(n, 'trial')}, and a usual run {usual:.0f}"
+            yield Problem(run["subject"], run["session"], run["run"], "", "few trials", detail)
