@@ -115,10 +115,7 @@ class Draft:
         is_labelled = self.name == "Epoched" and len(self.classes) > 1
         dataset = self._dataset(self._events() if is_labelled else {})
         markers = ", ".join(f"{marker} ({n})" for marker, n in survey.markers.most_common(30))
-        example = {
-            marker: name
-            for marker, name in zip([*self.classes, "T1", "T2"], ("left_hand", "right_hand"))  # noqa: B905
-        }
+        example = dict(zip([*self.classes, "T1", "T2"], ("left_hand", "right_hand"), strict=False))
         comments = [
             f"The markers are: {markers or 'none that could be read'}.",
             f"Name the class of each cue under `events`, as in {json.dumps(example)}.",

@@ -51,10 +51,9 @@ def study_lines(survey: Survey) -> str:
 
 
 def _as_study(lines: dict[str, Any], survey: Survey) -> dict[str, Any]:
-    if survey.source and (without := lines.pop("without subjects", None)):
-        if kept := [subject for subject in survey.source.subjects if subject not in without]:
-            lines["subjects"] = kept
-    return lines
+    without, subjects = lines.pop("without subjects", ()), getattr(survey.source, "subjects", ())
+    kept = [subject for subject in subjects if subject not in without]
+    return lines | ({"subjects": kept} if without and kept else {})
 
 
 def _merged(one: Any, other: Any) -> Any:

@@ -69,9 +69,10 @@ def _rhythms(survey: Survey) -> Grid:
         for subject, row in table.iterrows()
     ]
     caption = (
-        "Rhythm is the height of the spectrum's peak above its flanks over the motor cortex. People "
-        "with a weak one often decode poorly. The other columns are the change of power at 8–30 Hz "
-        "during a class, in %. Imagining a hand should lower it on the opposite side: C3 is left."
+        "Rhythm is the height of the spectrum's peak above its flanks over the motor cortex. "
+        "People with a weak one often decode poorly. The other columns are the change of power at "
+        "8–30 Hz during a class, in %. Imagining a hand should lower it on the opposite side. C3 "
+        "is on the left."
     )
     header = ["Subject", *(names.get(column, column) for column in table)]
     return (

@@ -46,7 +46,7 @@ class Rhythms:
 
     def add(self, raw: mne.io.BaseRaw, findings: Sequence[Finding]) -> tuple[Counter[str], int]:
         """Take in a run, and return how many trials it has of each class and how many are lost."""
-        raw.apply_function(np.nan_to_num, picks="eeg", channel_wise=False, verbose="error")
+        raw[:] = np.nan_to_num(raw.get_data())
         epochs, labels = self._cut(raw, self.source.settings.tmin)
         counts = Counter(labels), 0 if epochs is None else len(notes(epochs)["dropped"])
         if labels and not self.labels and len(self._cut(raw, self.start)[1]) < len(labels) / 2:
