@@ -113,7 +113,8 @@ def test_from_a_folder_to_a_report_takes_one_edit(quick, tmp_path, no_figures):
             write_edf(folder / f"P{subject:02}_run{run}.edf", noise(10 * subject + run))
     assert "study.yml" in command("inspect", "data", "--out", "data/seen")
     draft = tmp_path / "data" / "seen" / "study.yml"
-    assert "P{subject}/P{subject}_run{run}.edf" in (text := draft.read_text("utf-8"))
+    text = draft.read_text("utf-8")
+    assert "P{subject}/P{subject}_run{run}.edf" in text
     with pytest.raises(InputError, match="events must name at least two classes"):
         command("run", draft)
     draft.write_text(edited := text.replace("events: {}", "events: {1: left, 2: right}"), "utf-8")
