@@ -61,7 +61,7 @@ def test_one_of_two_eeg_streams_must_be_named(tmp_path):
 SAVED = {
     "semicolons and decimal commas": {"sep": ";", "decimal": ","},
     "quoted decimal commas": {"decimal": ","},
-    "tabs, a mark and Windows lines": {"sep": "\t", "encoding": "utf-8-sig", "lineterminator": "\r\n"},
+    "as on Windows": {"sep": "\t", "encoding": "utf-8-sig", "lineterminator": "\r\n"},
     "a title": {"title": 'Session of 3 May, "left, right"\n\n'},
     "upper case": {"case": str.upper},
 }  # fmt: skip

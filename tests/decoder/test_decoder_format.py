@@ -73,8 +73,8 @@ def test_mlflow_takes_every_kind_of_input_and_the_options(pyfunc):
 
 
 def test_a_newer_format_is_refused(copy):
-    (copy / "decoder.json").write_text('{"format": 3, "all": "else differs"}')
-    with pytest.raises(InputError, match="format 3.*Upgrade mieeg-bench"):
+    (copy / "decoder.json").write_text('{"format": 99, "all": "else differs"}')
+    with pytest.raises(InputError, match="format 99.*Upgrade mieeg-bench"):
         load_decoder(copy)
 
 

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from mieeg_bench import load_decoder
 from mieeg_bench.cli import app
 from mieeg_bench.errors import InputError
+from tests.other_formats import signal_table, write_xdf
 
 STORED = Path(__file__).parent / "format-1"
 RECORDING = STORED / "recording.edf"
@@ -182,3 +183,19 @@ def test_the_command_replaces_no_recording_and_no_model(tmp_path, out):
     with pytest.raises(InputError, match="Choose"):
         command(home / "steps", home / "recording.edf", "--out", home / out)
     assert {path: path.read_bytes() for path in home.rglob("*.*")} == before
+
+
+def test_xdf_a_table_and_epochs_give_the_same_classes(decoder, raw, expected, tmp_path):
+    values, cues, sfreq = raw.get_data(units="uV"), raw.annotations, raw.info["sfreq"]
+    markers = list(zip(cues.onset, cues.description, strict=True))
+    signal_table(values, raw.ch_names, sfreq, markers).to_csv(tmp_path / "a.csv", index=False)
+    eeg = {"name": "EEG", "values": values, "stamps": raw.times, "rate": sfreq}
+    cued = {"name": "cues", "values": list(cues.description), "stamps": cues.onset}
+    write_xdf(tmp_path / "a.xdf", eeg, cued)
+    for name, told in (("a.csv", {}), ("a.xdf", {"channel_names": raw.ch_names})):
+        found = decoder.predict(tmp_path / name, unit="uV", **told)
+        pd.testing.assert_frame_equal(found, expected, atol=1e-3)
+    cut = mne.Epochs(raw, tmin=-0.5, tmax=4, baseline=None, verbose="error")
+    found = decoder.predict(cut)
+    assert found["trial"].tolist() == list(range(len(expected)))
+    assert found["predicted"].tolist() == expected["predicted"].tolist()

@@ -1,4 +1,3 @@
-import gc
 import re
 
 import numpy as np
@@ -32,7 +31,6 @@ from tests.labelled_runs import (
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(gc, "collect", lambda: 0)  # statsmodels calls it in every correction
     monkeypatch.setattr(page_module, "dataset_figures", lambda *_: iter(()))
 
 

@@ -1,4 +1,3 @@
-import gc
 from dataclasses import replace
 
 import numpy as np
@@ -21,12 +20,6 @@ PUBLISHED = {
     "MSCFormer": "93.33 78.89 83.33 87.78 97.78 93.33 86.67 98.89 73.33 95.56 88.89 8.45",
     "RMF-Net": "96.88 78.13 85.94 95.31 95.31 93.75 85.94 100 73.44 98.44 90.31 9.04",
 }
-
-
-@pytest.fixture(autouse=True)
-def no_collection(monkeypatch):
-    """statsmodels collects garbage in every Holm correction, which takes most of the time."""
-    monkeypatch.setattr(gc, "collect", lambda: 0)
 
 
 def tables_of(frame, reference=None, **changes):

@@ -88,3 +88,16 @@ def test_a_variants_setting_wins_over_the_studys_and_that_over_the_pipelines(tmp
 def test_a_mistake_names_the_file_and_the_cure(tmp_path, keys, message):
     with pytest.raises(InputError, match=f"study.yml: .*{message}"):
         resolve(tmp_path, **keys)
+
+
+def test_letter_case_and_decimal_commas_read_like_a_clean_file(tmp_path):
+    clean = (
+        "datasets: [Simulated]\nevaluation: CrossSubject\npipelines: [CSP]\ntrials:\n  tmin: 0.5"
+    )
+    found = []
+    for text in (clean, clean.upper().replace("0.5", "0,5")):
+        (tmp_path / "study.yml").write_text(text)
+        study, _ = load_study(tmp_path / "study.yml")
+        (source,), (spec,) = resolve_datasets(study, tmp_path), resolve_pipelines(study, tmp_path)
+        found.append((source.code, source.settings, study.evaluation, spec))
+    assert found[0] == found[1]
