@@ -21,6 +21,8 @@ from mieeg_bench.errors import RunError
 from mieeg_bench.store import RunFolder
 from tests.studies import assert_same_predictions, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 FAULTY = """
 import os, pathlib, time
 from sklearn.dummy import DummyClassifier

@@ -14,6 +14,8 @@ from tests.lab_files import noise, write_edf
 from tests.quick_runs import command
 from tests.studies import benchmark_of, write_study
 
+pytestmark = pytest.mark.slow
+
 
 def runs_of(subject, real_data):
     with data_folder(real_data), mne.use_log_level("error"):
@@ -91,7 +93,8 @@ def test_few_untouched_channels_are_marked_and_the_bridges_are_mnes_too(real_dat
     assert len(marked) < 0.05 * 16 * 64
     subject = next(subject for subject, _, problem in marked if problem == "bridged")
     raw = runs_of(subject, real_data)[0]
-    pairs, _ = mne.preprocessing.compute_bridged_electrodes(raw, verbose="error")
+    distances = np.median(mne.preprocessing.compute_bridged_electrodes(raw, verbose="error")[1], 0)
+    pairs = np.argwhere(distances < 16)  # µV², MNE's own limit
     ours = {name for own, name, problem in marked if (own, problem) == (subject, "bridged")}
     assert ours <= {raw.ch_names[row] for pair in pairs for row in pair}
 
@@ -128,7 +131,8 @@ def test_a_file_that_cannot_be_read_is_shown_with_its_cure(tmp_path):
     page = inspect_data(tmp_path / "<b>.npz", tmp_path / "out", quiet=True)
     assert "`sfreq`" in problems_in(tmp_path / "out")["detail"].item()
     assert "<h1>&lt;b&gt;.npz</h1>" in page.read_text("utf-8")
-    assert "name: Epoched" in (tmp_path / "out" / "study.yml").read_text("utf-8")
+    draft = yaml.safe_load((tmp_path / "out" / "study.yml").read_bytes())["datasets"][0]
+    assert (draft["name"], draft["parameters"]["sfreq"]) == ("Epoched", None)
 
 
 def test_the_saturated_channels_of_a_real_headset_are_found(real_data, tmp_path):
@@ -144,6 +148,11 @@ def test_the_saturated_channels_of_a_real_headset_are_found(real_data, tmp_path)
         ("S001/S001R04 S001/S001R08 S002/S002R04", "S{subject}/S{subject}R{run}"),
         ("day1/ann day2/ann day1/bob", "day{session}/{subject}"),
         ("ann_pre_1 ann_post_2 bob_pre_2", "{subject}_{session}_{run}"),
+        ("A01T A01E A02T", "A{subject}{session}"),
+        ("B0101T B0104E B0201T", "B0{subject}0{session}"),
+        ("ann1 ann2 bob1", "{subject}{run}"),
+        ("pre/ann post/ann post/bob", "{session}/{subject}"),
+        ("2024-01-15_ann 2024-02-03_ann 2024-01-15_bob", "{session}_{subject}"),
         ("ann/one bob/the_other", "{subject}/**/*"),
     ],
 )

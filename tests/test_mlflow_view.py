@@ -7,6 +7,8 @@ from tests.browser import page
 from tests.fake_runs import fake_run
 from tests.mlflow_server import serving
 
+pytestmark = pytest.mark.slow
+
 HITS = {"CSP": 11, "a_b & <c> 100%": 17, "=1+1": 13}  # of 20 trials
 ACCURACIES = {
     f"{name} (simulated{', not above chance' * (hits < 17)})": hits / 20

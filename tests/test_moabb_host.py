@@ -18,6 +18,8 @@ from mieeg_bench.datasets import Simulated
 from mieeg_bench.study.files import shipped
 from tests.studies import NETWORKS, SMALL, benchmark_of, fit_only
 
+pytestmark = pytest.mark.slow
+
 EVALUATIONS = ["WithinSession", "CrossSession", "CrossSubject"]
 
 

@@ -18,6 +18,8 @@ from mieeg_bench.study.pipelines import resolve_pipelines
 from mieeg_bench.study.schema import Study
 from tests.studies import CHANNELS
 
+pytestmark = pytest.mark.slow
+
 PIPELINES = list(shipped("pipelines"))
 BIOSEMI_64 = mne.channels.make_standard_montage("biosemi64").ch_names
 MONTAGES = {3: ("C3", "Cz", "C4"), 22: CHANNELS_2A, 64: tuple(BIOSEMI_64)}

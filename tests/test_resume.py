@@ -22,6 +22,8 @@ from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.trainer import Trainer
 from tests.studies import SMALL, benchmark_of, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("network", ["RMFNet", "MFMSRNet", "MBFT", "EEGNet", "GraphCSPNet"])
 def test_a_fit_goes_on_from_its_last_epoch_to_the_same_result(network, tmp_path, monkeypatch):

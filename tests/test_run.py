@@ -9,6 +9,8 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.store import RunFolder
 from tests.studies import benchmark_of, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 
 def command(*arguments):
     return subprocess.run(

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="the soak forks its attempts")
 def test_a_run_killed_again_and_again_equals_an_undisturbed_one():

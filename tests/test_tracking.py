@@ -17,6 +17,8 @@ from tests.fake_runs import fake_run
 from tests.labelled_runs import controls, guessing, knowing, labelled_run, majority, session
 from tests.mlflow_server import serving
 
+pytestmark = pytest.mark.slow
+
 ALL = 3  # MLflow's view of active and deleted runs
 WRITES = (
     "create_experiment",

@@ -22,7 +22,7 @@ from tests.fake_runs import results_frame
 from tests.quick_runs import TINY, command, contents
 from tests.studies import write_study
 
-pytestmark = pytest.mark.usefixtures("quick")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick")]
 TESTS = Path(__file__).parent
 RUN, BOTH = Path("run"), ["TangentSpace", "CSP"]
 

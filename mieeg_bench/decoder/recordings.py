@@ -68,19 +68,19 @@ def cut_recording(
         if not (cues := match_cues(markers, groups)):
             raise InputError(
                 f"it has none of the markers {', '.join(key for keys in groups for key in keys)}. "
-                f"{list_markers(present)} Name those of the trials with --events."
-                + _RESAMPLED
-                * (source.path is None)
+                f"{list_markers(present)} Name those of the trials with --events, or a table of "
+                "them with --events-file." + _RESAMPLED * (source.path is None)
             )
-        if unit is None and isinstance(recording, Path):
-            unit = card.reading.unit
+        as_trained = ""
+        if unit is None and isinstance(recording, Path) and card.reading.unit:
+            unit, as_trained = card.reading.unit, "It was read in the training files' unit. "
         if unit is None and card.format == 1:
             unit = _unit_of_format_1(source, labels)
         try:
             raw = assemble(source, labels, cues, offset, unit)
             _check_size(raw, card.format == 1 and bool(unit or card.preprocessing.align))
         except UnitError as error:
-            raise InputError(f"{error} {UNIT_ADVICE}") from None
+            raise InputError(f"{error} {as_trained}{UNIT_ADVICE}") from None
     note_near_misses(raw, markers, {key: CUE for keys in groups for key in keys}, offset)
     preprocessor = preprocessor_of(card, offset, bads)
     if not len(raw.annotations) or (epochs := preprocessor.epochs(raw)) is None:
@@ -134,6 +134,15 @@ def open_for_model(
             source = open_recording(recording, merged, keys)
         if root and (reading.bids or not match_cues(read_markers(source, reading), groups)):
             source = open_recording(recording.absolute(), merged, keys, root)
+    for name, own in source.samples.own.items() if source.samples else ():
+        then = getattr(inherited, name)
+        if getattr(options, name) is None and not (
+            own is None or then is None or np.isclose(own, then, 0.02, 0.01)
+        ):
+            raise InputError(
+                f"{source.path or 'It'} gives `{name}` as {own:g}, and the training files were read "
+                f"with {then:g}. State the right one with --{name}."
+            )
     if reading.options.channel_names and not names_electrodes(source):
         source = with_names(source, options.channel_names or reading.options.channel_names)
     return source, read_markers(source, reading)

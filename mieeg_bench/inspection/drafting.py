@@ -25,7 +25,7 @@ from mieeg_bench.datasets.recordings.formats import (
 from mieeg_bench.datasets.recordings.markers import find_markers, meaning
 from mieeg_bench.datasets.recordings.reading import is_bad, is_break
 from mieeg_bench.errors import InputError
-from mieeg_bench.inspection.mending import study_lines
+from mieeg_bench.inspection.mending import asked_for, study_lines
 from mieeg_bench.inspection.patterns import patterns_for
 from mieeg_bench.inspection.survey import Survey
 from mieeg_bench.study import Study
@@ -88,7 +88,7 @@ class Draft:
         if self.name == "Epoched":
             self.classes = sorted(usual)
         cues = (np.sort([t for m in self.classes for t in own.get(m, ())]) for own in onsets)
-        if len(gaps := [gap for own in cues for gap in np.diff(own)]):
+        if len(gaps := [gap for own in cues for gap in np.diff(own) if np.isfinite(gap)]):
             self.seconds = float(np.clip(np.floor(2 * np.quantile(gaps, 0.1)) / 2, 1, 4))
 
     def _events(self) -> dict[str, str]:
@@ -114,11 +114,19 @@ class Draft:
         """A marker could be a trial's start or end, so only a file's own labels are filled in."""
         is_labelled = self.name == "Epoched" and len(self.classes) > 1
         dataset = self._dataset(self._events() if is_labelled else {})
-        markers = ", ".join(f"{marker} ({n})" for marker, n in survey.markers.most_common(30))
+        dataset["parameters"] |= dict.fromkeys(asked_for(survey))
+        markers = ", ".join(
+            f"{marker} ({n})"
+            for marker, n in survey.markers.most_common(30)
+            if not is_break(marker)
+        )
         example = dict(zip([*self.classes, "T1", "T2"], ("left_hand", "right_hand"), strict=False))
+        people = ", ".join(str(row["subject"]) for row in survey.subjects[:30]) or "none"
         comments = [
+            f"Check that each subject is another person, or correct `files`: {people}.",
             f"The markers are: {markers or 'none that could be read'}.",
             f"Name the class of each cue under `events`, as in {json.dumps(example)}.",
+            *(f"The files do not settle `{key}`. Fill it in." for key in asked_for(survey)),
             *(["The recordings suggest these lines:"] * bool(mends := study_lines(survey))),
             *mends.splitlines(),
         ]

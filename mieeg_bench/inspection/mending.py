@@ -12,6 +12,12 @@ from mieeg_bench.datasets import Recordings
 from mieeg_bench.inspection.survey import Problem, Survey
 
 _GOOD_FOR_EACH_BAD = 4  # channels. From fewer, an interpolation is a guess
+_ASKED = r"`(sfreq|unit|axes|stream|data|labels)\b"
+
+
+def asked_for(survey: Survey) -> list[str]:
+    """Return the parameters that the messages on the files ask for."""
+    return sorted({key for own in survey.problems for key in re.findall(_ASKED, own.detail)[:1]})
 
 
 def mend(problem: Problem, survey: Survey) -> dict[str, Any]:
@@ -19,6 +25,8 @@ def mend(problem: Problem, survey: Survey) -> dict[str, Any]:
     if (source := survey.source) is None:
         return {}
     is_own, place = isinstance(source.dataset, Recordings), problem[:3]
+    if re.search(_ASKED, problem.detail):  # only the user knows the value
+        return {}
     if problem.problem == "line noise":
         return {"trials": {"notch": [int(hz) for hz in re.findall(r"(\d+) Hz", problem.detail)]}}
     if problem.channel:
@@ -33,7 +41,7 @@ def mend(problem: Problem, survey: Survey) -> dict[str, Any]:
     elif is_own and problem.run:
         path, root = Path(source.file_of(*place)), source.choice.parameters["root"]
         file = (path.relative_to(root) if path.is_relative_to(root) else Path(path.name)).as_posix()
-        return {} if problem.problem == "wrong unit" else {"parameters": {"skip": [file]}}
+        return {"parameters": {"skip": [file]}} if survey.runs else {}
     return {"without subjects": [problem.subject]}
 
 

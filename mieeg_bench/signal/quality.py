@@ -19,6 +19,7 @@ _SECONDS, _MOST_WINDOWS = 2, 40
 _RHYTHMS = (5, 40)  # Hz: above blinks and drift
 _MAINS = (50, 60)
 _LOUD, _FAINT = 4.0, 0.05  # times the typical channel
+_TOO_LARGE = 150  # µV at those rhythms
 _UNRELATED, _DENSE_CAP = 0.4, 16  # PREP's correlation, and the channels at which it means something
 _CLIPPED = 0.01  # of the samples
 _BRIDGE, _NEAR = 4.0, 0.05  # µV², and the share of the usual distance of neighbours
@@ -105,7 +106,7 @@ class Quality:
         yield from self._each(self.missing, "missing samples", "It has NaN", self.amplitudes)
         x, still = self.windows, np.mean(np.ptp(self.windows, axis=-1) == 0, axis=0)
         at_limit = (x == x.max((0, 2), keepdims=True)) | (x == x.min((0, 2), keepdims=True))
-        clipped = at_limit.mean((0, 2))
+        clipped = (at_limit[..., 1:] & (np.diff(x) == 0)).mean((0, 2))
         text = "{:.0%} of its samples lie at its limits"
         yield from self._each(
             (clipped > _CLIPPED + 2 / x[:, 0].size) & (still < 0.5) & ~self._is_faint(),
@@ -128,7 +129,7 @@ class Quality:
     def _loud(self) -> Iterator[Finding]:
         sizes = np.quantile(self._sizes, 0.8, axis=0)
         times = np.quantile(self._sizes / self._usual()[:, None], 0.8, axis=0)
-        yield from self._each(sizes > POSSIBLE_EEG[1], "noisy", "It has {:,.0f} µV", sizes)
+        yield from self._each(sizes > _TOO_LARGE, "noisy", "It has {:,.0f} µV", sizes)
         yield from self._each(
             times > _LOUD, "noisy", "It is {:.0f} times as large as the others", times
         )

@@ -67,3 +67,17 @@ def test_other_trials_in_memory_get_another_code():
 def test_what_a_file_leaves_in_doubt_is_asked_for(tmp_path, arrays, told, message):
     with pytest.raises(InputError, match=message):
         trials(saved(tmp_path, arrays, **told))
+
+
+def test_a_session_is_never_taken_for_the_labels(tmp_path):
+    with pytest.raises(InputError, match="one label for each trial"):
+        saved(tmp_path, {"X": X, "y": np.eye(2)[Y - 1], "session": np.sort(Y), "fs": 100})
+
+
+def test_fieldtrips_names_are_understood(tmp_path):
+    times = np.tile(np.arange(200) / 100 - 0.5, (12, 1))
+    arrays = {"trial": X, "label": NAMES, "trialinfo": Y, "time": times, "fsample": 100}
+    x, _, _ = trials(
+        saved(tmp_path, arrays, channel_names=None), fmin=None, fmax=None, channels=NAMES
+    )
+    np.testing.assert_allclose(x, X[..., 50:], atol=1e-9)

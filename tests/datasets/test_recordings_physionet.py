@@ -9,6 +9,8 @@ import pytest
 from mieeg_bench.datasets import PhysionetLeftRight, Recordings
 from mieeg_bench.paradigms import ImageryTrials
 
+pytestmark = pytest.mark.slow
+
 EVENTS = {"T1": "left_hand", "T2": "right_hand"}
 OLD_NAMES = {"T7": "T3", "T8": "T4", "P7": "T5", "P8": "T6"}
 

@@ -164,3 +164,72 @@ def test_other_programs_own_files(sample):
     assert gui.scales("Ch1") == (1, 1e-6)
     assert sample("biosemi.bdf").raw.get_data().shape == (17, 60 * 256)
     assert len(sample("openvibe.gdf").annotations) == 92
+
+
+def cues_in(path, **told):
+    with mne.use_log_level("error"):
+        table = open_recording(path, ReadOptions(**told)).annotations
+    return table[table["text"] != BREAK]
+
+
+def test_markers_stay_with_their_samples_when_packets_are_lost_unevenly(tmp_path):
+    kept = (TIMES < 75) | (np.random.default_rng(0).random(len(TIMES)) > 0.03)
+    write_xdf(tmp_path / "1.xdf", EEG | {"values": VALUES[:, kept], "stamps": TIMES[kept]}, CUED)
+    samples = (cues_in(tmp_path / "1.xdf")["onset"] * SFREQ).round().astype(int)
+    np.testing.assert_allclose(TIMES[kept][samples], CUES, atol=0.06)
+
+
+def test_a_cue_in_two_streams_or_in_many_samples_is_one_cue(tmp_path):
+    line = np.zeros((1, len(TIMES)))
+    line[0, CUES[:, None] * SFREQ + np.arange(12)] = CODES[:, None]
+    held = {"name": "held", "values": line, "stamps": TIMES, "rate": SFREQ}
+    write_xdf(tmp_path / "1.xdf", EEG, CUED, CUED | {"name": "echo", "stamps": CUES + 0.012}, held)
+    assert_whole(tmp_path, stream="amp")
+    assert_whole(tmp_path, stream="amp", marker_stream="held")
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"latency (seconds)": CUES}, None),
+        ({"onset (min)": CUES / 60}, None),
+        ({"timestamp": CUES + 10}, None),
+        ({"onset": CUES + 10}, "`onset from start` or `timestamp`"),
+        ({"fixation_onset": CUES - 2, "cue_onset": CUES}, "Head the right one `onset`"),
+        ({"onset (ms)": CUES}, "lie in the first 0.14 s"),
+    ],
+)
+def test_onsets_are_right_or_asked_for(tmp_path, columns, message):
+    is_late = message == "`onset from start` or `timestamp`" or "timestamp" in columns
+    TABLE.drop(columns="Marker").assign(Time=TIMES + 10 * is_late).to_csv(
+        tmp_path / "1.csv", index=False
+    )
+    pd.DataFrame(columns | {"label": CODES}).to_csv(events := tmp_path / "e.csv", index=False)
+    if message:
+        with pytest.raises(InputError, match=message):
+            cues_in(tmp_path / "1.csv", events_file=str(events))
+    else:
+        np.testing.assert_allclose(
+            cues_in(tmp_path / "1.csv", events_file=str(events))["onset"], CUES
+        )
+
+
+@pytest.mark.parametrize("labels", ["LLRRRL", (0, 0, 1, 1, 1, 0)])
+def test_a_label_in_every_row_keeps_consecutive_trials_of_one_class(tmp_path, labels):
+    table = TABLE[:600].drop(columns="Marker")
+    table = table.assign(trial=np.arange(600) // 100, label=np.repeat(list(labels), 100))
+    table.to_csv(tmp_path / "1.csv", index=False)
+    assert cues_in(tmp_path / "1.csv")["text"].tolist() == list(map(str, labels))
+
+
+@pytest.mark.parametrize("clock", ["Zeit", "Timestamp", "Counter"])
+def test_a_clock_by_any_name_is_no_channel_and_shows_a_gap(tmp_path, clock):
+    seconds = TIMES + 30 * (TIMES >= 10)
+    dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(seconds, "s")
+    stamps = {"Zeit": seconds, "Timestamp": dates, "Counter": seconds * SFREQ}[clock]
+    table = TABLE.assign(Time=stamps).set_axis(
+        [clock, *(f"Ch{n}" for n in range(8)), "Marker"], axis=1
+    )
+    table.to_csv(tmp_path / "1.csv", index=False)
+    found = collect(tmp_path, trials=RAW, channel_names=NAMES, sfreq=SFREQ)
+    np.testing.assert_allclose(found.joined[0], np.delete(CUT, 1, 0), atol=2e-3)

@@ -54,7 +54,7 @@ def test_format_1_takes_nanovolts_for_microvolts_as_in_training_and_says_so(tmp_
     write_edf(file, values, markers, "nV", raw.ch_names, sfreq=raw.info["sfreq"])
     as_then = decoder.predict(file, unit="uV", tell=remarks.append)
     pd.testing.assert_frame_equal(decoder.predict(file, tell=remarks.append), as_then)
-    assert len(remarks) == 2 and "--unit" in remarks[1]
+    assert sum("--unit" in text for text in remarks) == 2
     expected = decoder.predict(RECORDING)
     pd.testing.assert_frame_equal(decoder.predict(file, unit="nV"), expected, atol=1e-3)
     assert not as_then.equals(expected)

@@ -12,6 +12,8 @@ from mieeg_bench.datasets import data_folder
 from tests.conftest import ROOT
 from tests.studies import fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 CHANNELS = ["C4", "FC5", "Cz", "FC6", "C3"]
 COLUMNS = ["onset", "predicted", "p_left_hand", "p_right_hand"]
 

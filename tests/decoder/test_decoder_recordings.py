@@ -1,6 +1,7 @@
 """What `predict` makes of recordings that differ from the training data."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import mne
@@ -199,3 +200,13 @@ def test_xdf_a_table_and_epochs_give_the_same_classes(decoder, raw, expected, tm
     found = decoder.predict(cut)
     assert found["trial"].tolist() == list(range(len(expected)))
     assert found["predicted"].tolist() == expected["predicted"].tolist()
+
+
+def test_a_files_own_rate_is_not_overruled_by_that_of_the_training_files(decoder, raw, tmp_path):
+    decoder = replace(decoder, card=decoder.card.model_copy(deep=True))
+    decoder.card.reading.options.sfreq = 64
+    cut = mne.Epochs(raw, tmin=0, tmax=4, baseline=None, verbose="error").get_data(units="uV")
+    np.savez(tmp_path / "a.npz", X=cut, fs=raw.info["sfreq"], ch_names=raw.ch_names, unit="uV")
+    with pytest.raises(InputError, match="read with 64. State the right one with --sfreq"):
+        decoder.predict(tmp_path / "a.npz")
+    assert len(decoder.predict(tmp_path / "a.npz", sfreq=raw.info["sfreq"])) == 12

@@ -17,6 +17,8 @@ from mieeg_bench.decoder.folder import read_card
 from mieeg_bench.errors import InputError, RunError
 from tests.studies import SMALL, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = SMALL | {"n_sessions": 1, "sfreq": 100}
 TRIALS = {"sfreq": 100, "tmax": 2}
 HELD_OUT = {"name": "CrossSubject", "test_subjects": [3]}

@@ -21,6 +21,8 @@ from tests.studies import (
     swap_labels_of_subject_3,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def study(method, pipelines=(*NETWORKS, "EEGNet", "TangentSpace", "Best"), **trials):
     return {

@@ -22,6 +22,8 @@ from tests.studies import (
     swap_labels_of_subject_3,
 )
 
+pytestmark = pytest.mark.slow
+
 BOTH = ["segments", "mirror"]
 MIRROR = [1, 0, 4, 3, 2, 6, 5]
 PIPELINES = ["RMFNet", "MFMSRNet", "MBFT", "EEGNet", "TensorCSPNet", "TangentSpace", "CSP", "Best"]

@@ -22,6 +22,8 @@ from tests.studies import (
     fit_only,
 )
 
+pytestmark = pytest.mark.slow
+
 STUDY = {
     "datasets": [{"name": "Simulated", "parameters": SMALL | {"n_subjects": 4, "sfreq": 100}}],
     "evaluation": {"name": "CrossSubject", "test_subjects": [3, 4]},

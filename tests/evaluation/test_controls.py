@@ -17,6 +17,8 @@ from tests.lab_files import CODES, CUES, SFREQ, lab_study, noise, write_edf
 from tests.splits.test_leaks import record
 from tests.studies import benchmark_of, write_study
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"n_subjects": 2, "n_sessions": 1, "n_runs": 2, "n_trials": 10, "sfreq": 100}
 SMALL |= {"channels": ["Fz", "F7", "F8", "C3", "C4"]}
 

@@ -15,6 +15,8 @@ from tests.studies import (
     swap_labels_of_subject_3,
 )
 
+pytestmark = pytest.mark.slow
+
 PIPELINES = [
     "RMFNet",
     "MFMSRNet",

@@ -30,6 +30,8 @@ from tests.studies import (
     swap_labels_of_subject_3,
 )
 
+pytestmark = pytest.mark.slow
+
 STUDY = {
     "evaluation": {"name": "CrossSubject", "test_subjects": [3]},
     "trials": {"tmax": 2, "sfreq": 125},

@@ -22,6 +22,8 @@ from mieeg_bench.execution.job import Job, Outcome
 from mieeg_bench.training.devices import list_devices
 from tests.studies import assert_same_predictions, fit_only
 
+pytestmark = pytest.mark.slow
+
 LOOPBACK = "127.0.0.1:0"
 DIE_WHILE_TRAINING = """
 import itertools, os

@@ -15,6 +15,8 @@ from mieeg_bench.execution.job import Job, Queue, attempt
 from mieeg_bench.store import RunFolder
 from tests.studies import assert_same_predictions, benchmark_of, controls_of, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def workers():

@@ -19,6 +19,8 @@ from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.training import NetworkClassifier
 from tests.studies import fit_only
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parents[1] / "store" / "format-1"
 
 

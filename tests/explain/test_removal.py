@@ -16,6 +16,8 @@ from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.training import NetworkClassifier
 from tests.studies import fit_only
 
+pytestmark = pytest.mark.slow
+
 INFO = TrialInfo(("F3", "F4", "C3", "C4", "P3", "P4", "O1", "O2"), 100.0, 200)
 PLANTED = {("region", "parietal"), ("band", "13-30 Hz"), ("time", "1 to 1.5 s")}
 

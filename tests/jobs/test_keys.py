@@ -16,6 +16,8 @@ from mieeg_bench.study import schema
 from mieeg_bench.training.recipes import TRAINING_SETTINGS
 from tests.studies import CHANNELS, assert_same_predictions, benchmark_of, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 DATA = {"n_subjects": 4, "n_sessions": 2, "n_runs": 1, "n_trials": 6, "channels": CHANNELS}
 BASE = {
     "datasets": [{"name": "Simulated", "subjects": [1, 2, 3], "parameters": DATA}],

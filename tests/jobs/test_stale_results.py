@@ -27,6 +27,8 @@ from tests.lab_files import SFREQ, lab_study, noise, write_edf
 from tests.quick_runs import TINY, command
 from tests.studies import benchmark_of, fit_only
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def no_report(monkeypatch):

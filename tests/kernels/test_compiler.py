@@ -17,6 +17,8 @@ from mieeg_bench.signal import kplv, mvmd
 from mieeg_bench.training.networks import NetworkSpec
 from tests.studies import benchmark_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def compile_anew(tmp_path, monkeypatch):

@@ -12,6 +12,8 @@ from sklearn.metrics import confusion_matrix
 
 from mieeg_bench.report import figures
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["_first", "a_b & <c> 100%", r"$\x$", "RMF-Net without attention, with longer kernels v2"]
 COLOURS = figures.pipeline_colours(NAMES)
 A, B, C, D = NAMES

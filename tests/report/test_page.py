@@ -16,6 +16,8 @@ from mieeg_bench.report.tables import NAMES
 from tests import browser
 from tests.fake_runs import fake_run, results_frame
 
+pytestmark = pytest.mark.slow
+
 ODD = ("a_b & <c> 100%", "=1+1", "[x]", "a|b", "*", r"\relax", "Übung", r"$\no^$", "<script>网")
 
 

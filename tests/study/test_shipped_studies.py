@@ -17,6 +17,8 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.pipelines import resolve_pipelines
 from mieeg_bench.study.schema import PipelineChoice
 
+pytestmark = pytest.mark.slow
+
 STUDIES = list(shipped("studies"))
 PAPER_STUDIES = [name for name in STUDIES if name.startswith(("rmfnet-", "mfmsrnet-", "mbft-"))]
 WITH_VARIANTS = [

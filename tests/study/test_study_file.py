@@ -92,7 +92,8 @@ def test_a_mistake_names_the_file_and_the_cure(tmp_path, keys, message):
 
 def test_letter_case_and_decimal_commas_read_like_a_clean_file(tmp_path):
     clean = (
-        "datasets: [Simulated]\nevaluation: CrossSubject\npipelines: [CSP]\ntrials:\n  tmin: 0.5"
+        "datasets: [Simulated]\nevaluation: CrossSubject\npipelines: [CSP]\n"
+    clean += "trials:\n  tmin: 0.5"
     )
     found = []
     for text in (clean, clean.upper().replace("0.5", "0,5")):

@@ -22,12 +22,13 @@ _AXES = ("trial", "channel", "time")
 # that touches a join.
 _MARGIN = 2
 _NAMES = {
-    "labels": "y|labels?|classlabels?|class(es)?|targets?",
+    "labels": "y|labels?|classlabels?|class(es)?|targets?|trialinfo",
+    "groups": "(sess(ion)?|run|block|subj(ect)?|day|fold|group|artifact)s?(id|idx|index)?",
     "sfreq": "sfreq|fs|srate|fsample|samp(le|ling)?(rate|freq(uency)?)",
     "channel_names": "(ch|chan|channel)(names|labels)|channels|clab|electrodes",
     "unit": "units?",
     "tmin": "tmin",
-    "times": "times?",
+    "times": "t|times?",
 }
 
 
@@ -51,7 +52,7 @@ def from_epochs(epochs: mne.BaseEpochs, options: ReadOptions, has_codes: bool = 
     tmin = epochs.tmin if options.tmin is None else options.tmin
     samples = _joined(trials, labels, epochs.ch_names, epochs.info["sfreq"], tmin, "V")
     samples.kinds = dict(zip(epochs.ch_names, epochs.get_channel_types(), strict=True))
-    samples.bads = list(epochs.info["bads"])
+    samples.bads, samples.own = list(epochs.info["bads"]), {"tmin": epochs.tmin}
     return samples
 
 
@@ -93,31 +94,60 @@ def from_arrays(arrays: Mapping[str, np.ndarray], options: ReadOptions) -> Sampl
 
     cubes = [n for n, array in arrays.items() if array.ndim == 3 and array.dtype.kind in "fiu"]
     trials = arrays[_chosen("data", options.data, cubes, arrays)]
-    lists = [
-        name
-        for name, array in arrays.items()
-        if array.size in trials.shape
-        and array.size == max(array.shape, default=0)
-        and (_is_called(name, "labels") or 1 < len(set(map(str, array.flat))) <= array.size / 2)
-    ]
-    if options.labels is None:
-        lists = [name for name in lists if _is_called(name, "labels")] or lists
-    labels = None
-    if lists or options.labels:
-        own = arrays[_chosen("labels", options.labels, lists, arrays)]
-        labels = [marker_text(label) for label in own.flat]
-    names = stored("channel_names")
+    labels, guessed = _labels(arrays, options.labels, trials.shape)
+    names = stored("channel_names") or next(
+        (own.tolist() for name, own in arrays.items() if _names_channels(name, own)), None
+    )
     names = list(map(marker_text, names)) if isinstance(names, list) else None
     trials = trials.transpose(_axes(trials.shape, options, labels, names))
     if not isinstance(sfreq := options.sfreq or stored("sfreq"), int | float) or not sfreq > 0:
         raise InputError("it states no rate. Give it in Hz as `sfreq`.")
-    tmin = options.tmin if options.tmin is not None else stored("tmin")
-    if tmin is None and np.shape(times := stored("times")) == trials.shape[2:]:
-        tmin = times[0] / (times[1] - times[0]) / sfreq  # in any unit, unless they count samples
-        tmin = None if times[:2] == [1, 2] else tmin
+    own_tmin = stored("tmin")
+    if own_tmin is None and np.shape(times := stored("times"))[-1:] == trials.shape[2:]:
+        first, second = np.ravel(times)[:2]  # in any unit, unless they count samples
+        own_tmin = None if (first, second) == (1, 2) else first / (second - first) / sfreq
+    tmin = float((own_tmin if options.tmin is None else options.tmin) or 0)
     labels = labels or [UNLABELLED] * len(trials)
     names = distinct(names) if names else numbered(trials.shape[1])
-    return _joined(trials, labels, names, sfreq, float(tmin or 0), str(stored("unit") or ""))
+    samples = _joined(trials, labels, names, sfreq, tmin, str(stored("unit") or ""))
+    samples.own = {"sfreq": stored("sfreq"), "tmin": own_tmin}
+    samples.warnings = [f'The labels are taken from "{guessed}". `labels` names another'] * bool(
+        guessed
+    )
+    return samples
+
+
+def _labels(
+    arrays: Mapping[str, np.ndarray], stated: str | None, shape: tuple[int, ...]
+) -> tuple[list[str] | None, str]:
+    """Return each trial's label, and the array's name if nothing but its content speaks for it."""
+    lists = {
+        name: array
+        for name, array in arrays.items()
+        if array.size in shape and array.size == max(array.shape, default=0)
+    }
+    named = [
+        n for n, own in arrays.items() if _is_called(n, "labels") and not _names_channels(n, own)
+    ]
+    if stated or named:
+        fitting = [name for name in lists if stated or name in named]
+        name = _chosen("labels", stated, fitting, arrays)
+        return [marker_text(label) for label in arrays[name].flat], ""
+    likely = [
+        name
+        for name, array in lists.items()
+        if 1 < len(set(map(str, array.flat))) <= array.size / 2 and not _is_called(name, "groups")
+    ]
+    if not likely:
+        return None, ""
+    name = _chosen("labels", None, likely, arrays)
+    return [marker_text(label) for label in arrays[name].flat], name
+
+
+def _names_channels(name: str, array: np.ndarray) -> bool:
+    """FieldTrip's `label` does."""
+    is_text = array.dtype.kind == "U" and array.ndim == 1
+    return is_text and _is_called(name, "labels") and 2 < len(set(array)) == len(array)
 
 
 def _is_called(name: str, setting: str) -> bool:

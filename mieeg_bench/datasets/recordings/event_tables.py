@@ -20,6 +20,8 @@ _LABELS = (
     *("trialtype", "label", "class", "condition", "marker", "event", "description", "annotation"),
     *("type", "trigger", "code", "value", "stim", "cue"),
 )
+_UNITS = {"ms|msec|milliseconds": 1e-3, "min|minutes": 60.0, "secs?|seconds|latencys": 1.0}
+_SAME_START = 0.05  # seconds
 _BEFORE_FIRST_CUE = 768
 
 
@@ -37,22 +39,25 @@ def read_events(path: Path, sfreq: float, n_times: int, clock: Clock | None) -> 
         raise InputError(
             "it needs a header with a column `onset` in seconds, or `sample`, and a column `label`."
         )
-    times, scale = table.numbers(onset).to_numpy(), 1.0
-    if re.search("sample|latency", names[onset]) and not re.search("(ms|sec|cys)$", names[onset]):
+    times, scale = table.numbers(onset).to_numpy(), _seconds_in(names[onset])
+    if scale is None:
         if np.nanmax(times % 1) > 0 and "sample" in names[onset]:
             raise InputError("its samples are no whole numbers. Write them with no separator.")
         scale, clock = 1 / sfreq, None
-    elif re.search("(ms|msec|milliseconds)$", names[onset]):
-        scale = 1e-3
     times = times * scale
-    if clock and np.mean((times >= clock.stamps.min()) & (times <= clock.stamps.max())) > 0.9:
+    if clock and _is_on_clock(times, names[onset], clock, n_times / sfreq):
         times = clock.onsets(times)
+    if len(set(times)) > 3 and np.nanmax(times) < min(1, 0.02 * n_times / sfreq):
+        raise InputError(
+            f"all its onsets lie in the first {np.nanmax(times):.2g} s. Check their unit, and "
+            "write them with no separator of thousands."
+        )
     if np.mean(times > n_times / sfreq) > 0.5:
         raise InputError(
             f"its onsets reach {np.nanmax(times):,.0f} s, and the recording lasts "
             f"{n_times / sfreq:,.0f} s. If they are no seconds, head them `sample` or `onset (ms)`."
         )
-    lasting = _column(names, ("duration",))
+    lasting = next((column for column, name in names.items() if name.startswith("duration")), None)
     durations = 0.0 if lasting is None else table.numbers(lasting).fillna(0).to_numpy() * scale
     texts = table.cells[label].map(marker_text, na_action="ignore").astype(object).to_numpy()
     return pd.DataFrame({"onset": times, "duration": durations, "text": texts}).dropna(
@@ -60,10 +65,39 @@ def read_events(path: Path, sfreq: float, n_times: int, clock: Clock | None) -> 
     )
 
 
+def _seconds_in(heading: str) -> float | None:
+    """Return the unit of a column of onsets, or None for samples."""
+    for ending, seconds in _UNITS.items():
+        if re.search(f"({ending})$", heading):
+            return seconds
+    return None if re.search("sample|latency", heading) else 1.0
+
+
+def _is_on_clock(times: np.ndarray, heading: str, clock: Clock, duration: float) -> bool:
+    first, last = clock.stamps.min(), clock.stamps.max()
+    fits_clock = np.mean((times >= first) & (times <= last)) > 0.5
+    fits_zero = np.mean((times >= 0) & (times <= duration)) > 0.5 and abs(first) > _SAME_START
+    if not (fits_clock and fits_zero):
+        return bool(fits_clock)
+    if not re.search("stamp|fromstart", heading):
+        raise InputError(
+            f"its onsets could count from the first sample, or on the recording's clock, which "
+            f"starts at {first:,.2f} s. Head them `onset from start` or `timestamp`."
+        )
+    return "stamp" in heading
+
+
 def _column(names: dict[int, str], words: tuple[str, ...]) -> int | None:
-    exact = (column for word in words for column, name in names.items() if name == word)
-    partly = (column for word in words for column, name in names.items() if word in name)
-    return next(exact, next(partly, None))
+    for is_meant in (str.__eq__, str.__contains__):
+        for word in words:
+            if found := [column for column, name in names.items() if is_meant(name, word)]:
+                if found[1:]:
+                    raise InputError(
+                        f"its columns {' and '.join(names[own] for own in found)} could each be "
+                        f"the {words[0]}. Head the right one `{words[0]}`."
+                    )
+                return found[0]
+    return None
 
 
 def with_true_labels(annotations: pd.DataFrame, path: Path) -> pd.DataFrame:

@@ -66,6 +66,11 @@ def match_pattern(folder: Path, pattern: str, ranks: Ranks = CONTINUOUS) -> list
     return [file for file in found if file.path in readable]
 
 
+def _touching(pieces: list[str], index: int, side: int) -> str:
+    is_inside = 0 <= index + 2 * side < len(pieces)
+    return pieces[index + 2 * side] if is_inside and not pieces[index + side] else ""
+
+
 def _expression(pieces: list[str]) -> re.Pattern[str]:
     expression = ""
     for index, piece in enumerate(pieces):
@@ -75,15 +80,24 @@ def _expression(pieces: list[str]) -> re.Pattern[str]:
             expression += "[^/]*" if piece == "*" else "(?:.*/)?"
         elif (field := piece[1:-1]) not in _FIELDS:
             raise InputError(f"files: {piece} is no placeholder. {did_you_mean(field, _FIELDS)}")
-        elif (index > 1 and not pieces[index - 1] and pieces[index - 2] != "**/") or (
-            index < len(pieces) - 2 and not pieces[index + 1]
-        ):
+        elif "*" in (
+            before := _touching(pieces, index, -1),
+            after := _touching(pieces, index, 1),
+        ) or (after == "**/" or (before.startswith("{") and after)):
             raise InputError(
                 f"files: {piece} touches another wildcard, so it is unclear where it ends. "
                 'Write the text between them, as in "{subject}_*".'
             )
         else:
-            expression += f"(?P={field})" if piece in pieces[:index] else f"(?P<{field}>[^/]+?)"
+            # Of two that touch, as in A01T, the first ends where digits and letters meet.
+            label = (
+                r"\d++|[^\W\d_]++"
+                if after
+                else r"[^\W_][^/]*?"
+                if before.startswith("{")
+                else "[^/]+?"
+            )
+            expression += f"(?P={field})" if piece in pieces[:index] else f"(?P<{field}>{label})"
     if "{subject}" not in pieces and any("*" in piece for piece in pieces):  # or it is one person
         raise InputError('files: the pattern needs {subject}, as in "data/{subject}_{run}.edf".')
     return re.compile(expression, re.IGNORECASE)  # glob has applied the system's rule on case

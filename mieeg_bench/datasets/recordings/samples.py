@@ -26,6 +26,7 @@ class Samples:
     bads: list[str] = field(default_factory=list)
     clock: Clock | None = None
     epoch: tuple[float, float] | None = None  # of joined trials: their start and end from the cue
+    own: dict[str, float | None] = field(default_factory=dict)  # the file's `sfreq` and `tmin`
 
     def annotations(self) -> pd.DataFrame:
         """Return the markers and breaks. Samples that most channels lack are filled, as a break."""

@@ -17,7 +17,7 @@ _SEPARATORS = "\t;|, "  # of those that fit equally well, the first wins
 _TOP = 300  # lines that show the layout
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)*[.,]?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _BLANK = ["", "n/a", "N/A", "NA", "nan", "NaN", "NAN", "#N/A"]
-_UNIT = re.compile(r"[(\[]?(.?V|m?s|sec)[)\]]?", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]?(.?V|m?s|sec|-+)[)\]]?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,11 @@ def read_table(path: Path) -> TextTable:
     )
     table.index += first + 1
     names = [*names, *[""] * table.shape[1]][: table.shape[1]]
-    is_comment = table[0].astype(str).str.match("[#%]") if table[0].dtype.kind == "O" else False
+    is_comment = (
+        table[0].astype(str).str.match(r"%|#(?![A-Z/0]+[!?])")
+        if table[0].dtype.kind == "O"
+        else False
+    )
     table = table[table.notna().any(axis=1) & ~pd.Series(is_comment, table.index, bool)]
     return TextTable(table, names, "\n".join(lines[:header]), decimal)
 

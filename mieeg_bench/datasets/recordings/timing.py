@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from mieeg_bench.errors import InputError
 
 _SAME_RATE, _OTHER_RATE = 0.02, 0.1
 _SHORTEST_GAP, _LONGEST_JITTER, _CATCHING_UP = 0.05, 2.0, 8.0  # seconds
+_MOST_WANDER = 0.15  # seconds from a straight line. Delays on the way explain less
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Clock:
     breaks: list[int]  # the first sample after each gap
     sfreq: float
     warnings: list[str]
+    own_rate: float  # by the file alone
 
     def onsets(self, times: np.ndarray) -> np.ndarray:
         """Return the nearest sample to each time, in seconds from the first. In a gap it is NaN."""
@@ -33,18 +36,24 @@ class Clock:
 def read_clock(stamps: np.ndarray, in_file: float | None, stated: float | None) -> Clock:
     """`in_file` is the rate that the file gives, and `stated` the user's, which settles a doubt."""
     breaks = _gaps(stamps)
-    even, seconds = stamps.astype(float), 0.0
+    even, seconds, wander = stamps.astype(float), 0.0, np.zeros(len(stamps))
     for start, stop in pairwise([0, *breaks, len(stamps)]):
         if len(counts := np.arange(stop - start)) > 1:
             line = np.polyfit(counts, stamps[start:stop] - stamps[start], 1)
             even[start:stop] = stamps[start] + np.polyval(line, counts)
             seconds += even[stop - 1] - even[start]
+            span = min(int(_CATCHING_UP / max(line[0], 1e-5)) + 1, len(counts))
+            wander[start:stop] = median_filter((stamps - even)[start:stop], span)
     if seconds <= 0:
         raise InputError("its time stamps do not rise, so they give no rate. Export it again.")
     effective = (len(stamps) - 1 - len(breaks)) / seconds
     sfreq = stated or in_file or float(round(effective) if effective > 50 else round(effective, 2))
+    if is_uneven := np.abs(wander).max() > _MOST_WANDER:
+        for start, stop in pairwise([0, *breaks, len(stamps)]):
+            even[start:stop] = np.maximum.accumulate((even + wander)[start:stop])
     if abs(effective / sfreq - 1) <= _SAME_RATE:
-        return Clock(even, breaks, sfreq, [])
+        lost = "Its samples came unevenly, as when packets are lost. Markers follow the time stamps"
+        return Clock(even, breaks, sfreq, [lost] if is_uneven else [], in_file or effective)
     if stated is None and abs(effective / sfreq - 1) > _OTHER_RATE:
         raise InputError(
             f"it states {sfreq:g} Hz, but by its time stamps it has {effective:.4g} samples a "
@@ -55,9 +64,7 @@ def read_clock(stamps: np.ndarray, in_file: float | None, stated: float | None) 
         f"Read at {sfreq:g} Hz, although the time stamps give {effective:.4g} samples a second. "
         f"Markers follow the stamps, and a trial covers {sfreq / effective:.2f} times its length"
     )
-    for start, stop in pairwise([0, *breaks, len(stamps)]):  # losses need not be evenly spread
-        even[start:stop] = np.maximum.accumulate(stamps[start:stop])
-    return Clock(even, breaks, sfreq, [warning])
+    return Clock(even, breaks, sfreq, [warning], in_file or effective)
 
 
 def _gaps(stamps: np.ndarray) -> list[int]:

@@ -5,16 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyxdf
 
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.datasets.recordings.samples import Samples, distinct, marker_text
-from mieeg_bench.datasets.recordings.timing import read_clock
+from mieeg_bench.datasets.recordings.timing import Clock, read_clock
 from mieeg_bench.errors import InputError
 
 Stream = dict[str, Any]
 
 _SLOWEST_EEG = 32  # Hz
+_SAME_CUE = 0.25  # seconds
 _KINDS = {"": "eeg", "eeg": "eeg", "exg": "eeg", "stim": "stim", "trg": "stim", "markers": "stim"}
 
 # It logs each clock reset and damaged chunk. Both show as gaps in the time stamps.
@@ -25,14 +27,21 @@ def read_xdf(path: Path, options: ReadOptions) -> Samples:
     streams, _ = pyxdf.load_xdf(path, dejitter_timestamps=False)
     eeg = _signal_stream(streams, options.stream)
     clock = read_clock(eeg["time_stamps"], _rate(eeg), options.sfreq)
-    marking = [s for s in streams if s is not eeg and (_is_text(s) or not _rate(s))]
+    marking = [
+        s for s in streams if s is not eeg and (_is_text(s) or not _rate(s) or _is_trigger(s))
+    ]
     if options.marker_stream is not None:
         marking = [_named(streams, options.marker_stream, "marker_stream")]
-    markers = [
-        (onset, marker_text(sample[0]))
-        for own in marking
-        for onset, sample in zip(clock.onsets(own["time_stamps"]), own["time_series"], strict=True)
-    ]
+    markers: list[tuple[float, str]] = []
+    for own in marking:  # a cue that two streams carry is one cue
+        earlier = (
+            pd.DataFrame(markers, columns=["onset", "text"]).groupby("text")["onset"].agg(list)
+        )
+        markers += [
+            (onset, text)
+            for onset, text in _markers(own, clock)
+            if not np.isclose(earlier.get(text, []), onset, 0, _SAME_CUE).any()
+        ]
     values = eeg["time_series"].T.astype(float)
     channels = (_first(_first(eeg["info"], "desc"), "channels") or {}).get("channel", [])
     channels = [*channels, *[{}] * len(values)][: len(values)]
@@ -52,7 +61,20 @@ def read_xdf(path: Path, options: ReadOptions) -> Samples:
         breaks=clock.breaks,
         warnings=clock.warnings + cut_off,
         clock=clock,
+        own={"sfreq": clock.own_rate},
     )
+
+
+def _markers(stream: Stream, clock: Clock) -> list[tuple[float, str]]:
+    """A stream with a regular rate holds each code for a while, and 0 between them."""
+    texts = [marker_text(sample[0]) for sample in stream["time_series"]]
+    rows = zip(clock.onsets(stream["time_stamps"]), texts, ["", *texts], strict=False)
+    is_held = _rate(stream) >= _SLOWEST_EEG
+    return [(at, text) for at, text, last in rows if not is_held or text not in (last, "0", "")]
+
+
+def _is_trigger(stream: Stream) -> bool:
+    return (_first(stream["info"], "type") or "").lower().startswith(("marker", "trig", "stim"))
 
 
 def _signal_stream(streams: list[Stream], name: str | None) -> Stream:
