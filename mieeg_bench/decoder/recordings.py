@@ -140,8 +140,8 @@ def open_for_model(
             own is None or then is None or np.isclose(own, then, 0.02, 0.01)
         ):
             raise InputError(
-                f"{source.path or 'It'} gives `{name}` as {own:g}, and the training files were read "
-                f"with {then:g}. State the right one with --{name}."
+                f"{source.path or 'It'} gives `{name}` as {own:g}, and the training files were "
+                f"read with {then:g}. State the right one with --{name}."
             )
     if reading.options.channel_names and not names_electrodes(source):
         source = with_names(source, options.channel_names or reading.options.channel_names)

@@ -19,7 +19,7 @@ def test_moabb_accepts_each_of_ours_as_motor_imagery(name):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("simulated", 'Did you mean "Simulated"'),
+        ("Simulatd", 'Did you mean "Simulated"'),
         ("BNCI2014-001", 'Did you mean "BNCI2014_001"'),
         ("BNCI2014_009", "is a p300 dataset"),
     ],

@@ -168,7 +168,7 @@ def test_code_follows_the_settings_and_not_the_location(tmp_path):
         ({"files": "{subjet}.edf"}, 'Did you mean "subject"'),
         ({"files": "*.edf"}, "needs {subject}"),
         ({"files": "*{subject}.edf"}, "touches another wildcard"),
-        ({"files": "{subject}.txt"}, "notes.txt is of no known format"),
+        ({"files": "{subject}.pdf"}, "notes.pdf is of no known format"),
         ({"files": "."}, "no BIDS folder"),
         ({"files": "{subject}_{run}.edf"}, 'one subject as "01" and "1"'),
         ({"files": "{subject}_1.*"}, "1_1.edf and .*1_1.vhdr are the same run"),
@@ -185,7 +185,7 @@ def test_code_follows_the_settings_and_not_the_location(tmp_path):
     ],
 )
 def test_bad_settings_are_refused_before_any_file_is_read(tmp_path, settings, message):
-    touch(tmp_path, "1_1.edf", "1_1.vhdr", "01_2.edf", "notes.txt")
+    touch(tmp_path, "1_1.edf", "1_1.vhdr", "01_2.edf", "notes.pdf")
     with pytest.raises(InputError, match=message):
         Recordings(**{"files": "{subject}_1.edf", "events": EVENTS, "root": tmp_path} | settings)
 

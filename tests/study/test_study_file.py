@@ -54,7 +54,7 @@ def test_a_variants_setting_wins_over_the_studys_and_that_over_the_pipelines(tmp
         ({"trails": "{}"}, 'unknown key "trails". Did you mean "trials"'),
         ({"trials": "{bnd: 1}"}, 'trials: unknown key "bnd". Did you mean "band"'),
         ({"evaluation": "CrossSubjects"}, 'evaluation.name: .*Did you mean "CrossSubject"'),
-        ({"pipelines": "[RMFnet]"}, r'pipelines\[0\]: .*Did you mean "RMFNet"'),
+        ({"pipelines": "[RMFNt]"}, r'pipelines\[0\]: .*Did you mean "RMFNet"'),
         ({"pipelines": "[{base: RMFNet, model: {shufle: no}}]"}, 'Did you mean "shuffle"'),
         ({"pipelines": "[{base: RMFNet, model: {shuffle: flase}}]"}, "true or false"),
         ({"pipelines": "[{base: CSP, training: {lr: 1}}]"}, "not a network"),
@@ -91,10 +91,8 @@ def test_a_mistake_names_the_file_and_the_cure(tmp_path, keys, message):
 
 
 def test_letter_case_and_decimal_commas_read_like_a_clean_file(tmp_path):
-    clean = (
-        "datasets: [Simulated]\nevaluation: CrossSubject\npipelines: [CSP]\n"
+    clean = "datasets: [Simulated]\nevaluation: CrossSubject\npipelines: [CSP]\n"
     clean += "trials:\n  tmin: 0.5"
-    )
     found = []
     for text in (clean, clean.upper().replace("0.5", "0,5")):
         (tmp_path / "study.yml").write_text(text)

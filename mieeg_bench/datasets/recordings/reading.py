@@ -116,7 +116,7 @@ def read(path: Path, bids_root: Path | None = None) -> Recording:
 def _options(path: Path) -> dict[str, Any]:
     suffix = path.suffix.lower()
     if suffix not in (".edf", ".bdf"):
-        return {}
+        return {"ch_type": "eeg"} if suffix == ".data" else {}  # Nicolet's states no types
     # Latin-1 passes every byte on. MNE would round a trigger's 7.9999 down, so only BioSemi's
     # own is read as one.
     stim_channel = "Status" if suffix == ".bdf" else None

@@ -48,7 +48,7 @@ def read_clock(stamps: np.ndarray, in_file: float | None, stated: float | None) 
         raise InputError("its time stamps do not rise, so they give no rate. Export it again.")
     effective = (len(stamps) - 1 - len(breaks)) / seconds
     sfreq = stated or in_file or float(round(effective) if effective > 50 else round(effective, 2))
-    if is_uneven := np.abs(wander).max() > _MOST_WANDER:
+    if is_uneven := np.quantile(np.abs(wander), 0.95) > _MOST_WANDER:
         for start, stop in pairwise([0, *breaks, len(stamps)]):
             even[start:stop] = np.maximum.accumulate((even + wander)[start:stop])
     if abs(effective / sfreq - 1) <= _SAME_RATE:
@@ -79,5 +79,5 @@ def _gaps(stamps: np.ndarray) -> list[int]:
         for after in (1 + np.flatnonzero(steps > longest)).tolist()
         if steps[after - 1] > _LONGEST_JITTER
         or abs(delay[after : after + span].min() - delay[max(after - span, 0) : after].min())
-        > longest / 2
+        > (longest if after + span <= len(stamps) else _LONGEST_JITTER) / 2  # no time to catch up
     ]
