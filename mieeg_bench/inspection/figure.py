@@ -1,5 +1,6 @@
 """One subject's picture: spectra, amplitudes, and what the classes do to the rhythms."""
 
+import gc
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ def save_subject_figure(
     with house_style():
         figure = Figure(figsize=(WIDTH, sum(heights) + 0.3), layout="constrained")
         figure.suptitle(wrap(title, 70), x=0.01, ha="left", fontweight="bold")
-        rows = figure.subfigures(len(heights), height_ratios=heights)
+        rows: Any = figure.subfigures(len(heights), height_ratios=heights)
         _spectra(rows[0], runs, marked)
         _amplitudes(rows[1].subplots(), runs, marked)
         if n_classes:
@@ -37,7 +38,8 @@ def save_subject_figure(
             _scalp(rows[3], rhythms)
         path.parent.mkdir(exist_ok=True)
         figure.savefig(path, dpi=130)
-        figure.clear()
+    figure.clear()
+    gc.collect(1)  # its pixels hang in cycles, and the command collects rarely
 
 
 def _spectra(row: Any, runs: Mapping[str, Quality], marked: Collection[str]) -> None:

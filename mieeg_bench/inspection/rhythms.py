@@ -119,7 +119,7 @@ class Rhythms:
         spectrum = self.resting_spectra().mean(0)
         flanks = [np.flatnonzero((a <= HERTZ) & (b >= HERTZ)) for a, b in ((5, 8), (14, 18))]
         low, high = (rows[spectrum[rows].argmin()] for rows in flanks)
-        excess = spectrum[low:high] - np.linspace(*spectrum[[low, high]], high - low, False)
+        excess = spectrum[low:high] - np.linspace(spectrum[low], spectrum[high], high - low, False)
         band, during = (HERTZ >= 8) & (HERTZ <= 30), self.times >= min(_ONSET, self.times[-1])
         return {"rhythm_db": excess.max(), "rhythm_hz": HERTZ[low + excess.argmax()]} | {
             f"{name} at {site}": own[band][:, during].mean()

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -69,7 +69,7 @@ def survey_dataset(source: Source, out: Path, reporter: Reporter) -> Survey:
                 raw, source.dataset.unit_factor
             )
             spectra[place], findings = quality.typical_spectrum(), quality.findings()
-            survey.problems += [Problem(*place, f.channel, f.problem, f.detail) for f in findings]
+            survey.problems += [Problem(*place, *astuple(found)) for found in findings]
             survey.channels.update(quality.names.tolist())
             survey.left_out |= set(raw.ch_names) - set(quality.names)
             for text in notes(raw)["warnings"]:

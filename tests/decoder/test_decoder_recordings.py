@@ -206,7 +206,14 @@ def test_a_files_own_rate_is_not_overruled_by_that_of_the_training_files(decoder
     decoder = replace(decoder, card=decoder.card.model_copy(deep=True))
     decoder.card.reading.options.sfreq = 64
     cut = mne.Epochs(raw, tmin=0, tmax=4, baseline=None, verbose="error").get_data(units="uV")
-    np.savez(tmp_path / "a.npz", X=cut, fs=raw.info["sfreq"], ch_names=raw.ch_names, unit="uV")
+    np.savez(
+        tmp_path / "a.npz",
+        X=cut,
+        y=[1, 2] * 6,
+        fs=raw.info["sfreq"],
+        ch_names=raw.ch_names,
+        unit="uV",
+    )
     with pytest.raises(InputError, match="read with 64. State the right one with --sfreq"):
         decoder.predict(tmp_path / "a.npz")
     assert len(decoder.predict(tmp_path / "a.npz", sfreq=raw.info["sfreq"])) == 12

@@ -133,9 +133,13 @@ class Recordings(BaseDataset):
             if not isinstance(labels, list | tuple):
                 what = "files" if setting == "skip" else "channels"
                 raise InputError(f"{setting} must be a list of {what}, not {labels!r}.")
-        told = {"channel_names": channel_names, "sfreq": sfreq, "events_file": events_file}
+        told: dict[str, Any] = {
+            "channel_names": channel_names,
+            "sfreq": sfreq,
+            "events_file": events_file,
+        }
         told |= {"stream": stream, "marker_stream": marker_stream}
-        self.options = validate(self._of_arrays | told, ReadOptions)
+        self.options = validate({**self._of_arrays, **told}, ReadOptions)
         self._classes = _checked_events(events)
         self._rename = _texts(rename or {}, "rename", "{Ch1: C3}")
         self._exclude, self._include = sorted(map(str, exclude)), sorted(map(str, include))
@@ -171,7 +175,7 @@ class Recordings(BaseDataset):
         )
         # MOABB keys results by the code. Of a folder outside the root, only its name enters.
         place = folder.relative_to(root).as_posix() if folder.is_relative_to(root) else folder.name
-        settings = [place, pattern, self._classes, interval, task, sessions, runs]
+        settings: list[Any] = [place, pattern, self._classes, interval, task, sessions, runs]
         settings += [self._rename, self._exclude]
         if include or unit:
             settings += [self._include, str(unit)]

@@ -39,6 +39,7 @@ class Epoched(Recordings):
     """
 
     formats = EPOCHED
+    tmin: float
 
     def __init__(
         self,

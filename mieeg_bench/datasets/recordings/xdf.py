@@ -43,7 +43,7 @@ def read_xdf(path: Path, options: ReadOptions) -> Samples:
             if not np.isclose(earlier.get(text, []), onset, 0, _SAME_CUE).any()
         ]
     values = eeg["time_series"].T.astype(float)
-    channels = (_first(_first(eeg["info"], "desc"), "channels") or {}).get("channel", [])
+    channels: list[Any] = (_first(_first(eeg["info"], "desc"), "channels") or {}).get("channel", [])
     channels = [*channels, *[{}] * len(values)][: len(values)]
     labels = distinct((_first(channel, "label") or "").strip() for channel in channels)
     described = dict(zip(labels, channels, strict=True))
