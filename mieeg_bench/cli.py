@@ -47,6 +47,12 @@ ChannelNames = Annotated[
 ]
 Sfreq = Annotated[float | None, typer.Option(help="The rate in Hz, if a file states none.")]
 XdfStream = Annotated[str | None, typer.Option(help="The EEG stream of an XDF file with several.")]
+Axes = Annotated[
+    list[str] | None, typer.Option(help="The order of an array's axes, as time,channel,trial.")
+]
+Tmin = Annotated[
+    float | None, typer.Option(help="The first sample of cut trials, in seconds from the cue.")
+]
 Trust = Annotated[
     list[str] | None, typer.Option(help="A class of your own that a saved model may import.")
 ]
@@ -199,11 +205,23 @@ def train(
     data_dir: DataDir = None,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     dataset: Annotated[str | None, typer.Option(help="Which, if the study has several.")] = None,
+    for_recording: Annotated[
+        Path | None, typer.Option("--for", help="A recording of yours, whose electrodes it uses.")
+    ] = None,
+    channel_names: ChannelNames = None,
+    sfreq: Sfreq = None,
+    stream: XdfStream = None,
+    axes: Axes = None,
+    tmin: Tmin = None,
 ) -> None:
     """Train one pipeline on all of a study's trials, and save it with its preprocessing."""
     from mieeg_bench.decoder.training import train_decoder
 
-    train_decoder(study, pipeline, out, data_dir, device, dataset)
+    train_decoder(
+        study, pipeline, out, data_dir, device, dataset, for_recording=for_recording,
+        channel_names=_split(channel_names) or None, sfreq=sfreq, stream=stream,
+        axes=_split(axes) or None, tmin=tmin,
+    )  # fmt: skip
     print(f"Model: {out}")
     print(f"Use it: mieeg-bench predict {shlex.quote(str(out))} RECORDING --out predictions.csv")
 
@@ -232,12 +250,8 @@ def predict(
     events_file: Annotated[
         str | None, typer.Option(help="A table of onsets and labels. {stem} is a recording's name.")
     ] = None,
-    axes: Annotated[
-        list[str] | None, typer.Option(help="The order of an array's axes, as time,channel,trial.")
-    ] = None,
-    tmin: Annotated[
-        float | None, typer.Option(help="The first sample of cut trials, in seconds from the cue.")
-    ] = None,
+    axes: Axes = None,
+    tmin: Tmin = None,
     trust: Trust = None,
 ) -> None:
     """Write a saved model's class and probabilities for each trial of a recording."""

@@ -57,7 +57,7 @@ def _shuffled(dataset: SplitDataset, values: np.ndarray) -> tuple[np.ndarray, fl
     labels = shuffled(dataset, _SHUFFLES)
     hits = hits_under(values, dataset.folds, labels[:, 1:], labels[:, :1]).mean(1)
     tested = ~np.isnan(hits)
-    trials = dataset.table[tested]
+    trials = dataset.table[tested].infer_objects()
     chance = trials["subject"].map(pooled_chance(trials)).mean()
     return hits, stats.binom.sf(round(np.nansum(hits)) - 1, tested.sum(), chance)
 

@@ -1,7 +1,7 @@
 """What each control is allowed to see."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from mieeg_bench.study.datasets import Source
 
 _BINS = 20
 _SECONDS_BEFORE, _MOMENT = 1.0, 0.05
-_IDENTITY = ["subject", "session", "run", "onset"]
+_IDENTITY = ["session", "run", "onset"]
 _NO_REST = (
     "the second before most cues lies in the previous trial, beyond a break or outside the "
     "recording, as when epochs are joined end to end"
@@ -110,33 +110,32 @@ def power(dataset: SplitDataset) -> Evidence:
 
 
 def _of_all(dataset: SplitDataset, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    return np.vstack([measure(np.asarray(own.load())) for own in dataset.trials.each("person")])
+    return np.vstack([measure(np.asarray(own.load())) for own in dataset.trials.each("subject")])
 
 
 def before_cue(dataset: SplitDataset) -> Evidence:
     """Cut the second before each cue from the unfiltered recording, which no filter has smeared."""
-    source, found = _around_cues(dataset.source), []
-    for subject, (_, own) in zip(
-        source.subjects, dataset.table.groupby("person", sort=False), strict=True
+    table, found = dataset.table, []
+    subjects = [(source, subject) for source in dataset.sources for subject in source.subjects]
+    for (source, subject), (_, own) in zip(
+        subjects, table.groupby("subject", sort=False), strict=True
     ):
         try:
-            trials = load_subject(source, subject, download=False)
+            trials = load_subject(around := _around_cues(source), subject, download=False)
         except InputError:  # no cue has a whole second before it
             continue
-        values = _band_power(trials, *dataset.source.settings.edges)
-        values = values.drop(
-            _too_close(trials, dataset.source, source.settings.tmin), errors="ignore"
-        )
-        values = values.reindex(_identities(own)).dropna()
+        values = _band_power(trials, *source.settings.edges)
+        values = values.drop(_too_close(trials, source, around.settings.tmin), errors="ignore")
+        values = values.reindex(_identities(own)).set_axis(own.index).dropna()
         # Of joined epochs, only each run's first may be left.
         if 2 * len(values) > len(own):
             found.append(values)
-    if not found:
+    values = pd.concat(found or [pd.DataFrame()])
+    if not any(all(np.isin(rows, values.index).any() for rows in fold) for fold in dataset.folds):
         return Evidence(None, _NO_REST)
-    values = pd.concat(found)
-    some = f" ({len(values)} of {len(dataset.table)} trials)" * (len(values) < len(dataset.table))
-    values = values.reindex(_identities(dataset.table)).to_numpy()
-    return Evidence(values, f"each channel's power in the second before the cue{some}")
+    some = f" ({len(values)} of {len(table)} trials)" * (len(values) < len(table))
+    words = f"each channel's power in the second before the cue{some}"
+    return Evidence(values.reindex(table.index).to_numpy(), words)
 
 
 def _around_cues(source: Source) -> Source:
@@ -145,15 +144,15 @@ def _around_cues(source: Source) -> Source:
     That moment drops a trial whose recording has a break at the cue itself. It
     is cut off again, so nothing is resampled, which would smear it.
     """
-    classes = [name for name in source.dataset.event_id if name != "rest" or name in source.classes]
+    used = source.preprocessor.used_events
+    classes = [name for name in source.dataset.event_id if name != "rest" or name in used]
     cue = -max(_after_marker(source), 0)
-    settings = source.settings.changed(
+    return source.changed(
         **dict.fromkeys(("band", "align", "sfreq", "notch", "max_amplitude")),
         classes=classes,
         tmin=cue - _SECONDS_BEFORE,
         tmax=cue + _MOMENT,
     )
-    return replace(source, preprocessor=replace(source.preprocessor, settings=settings))
 
 
 def _too_close(trials: TrialSet, source: Source, start: float) -> pd.MultiIndex:

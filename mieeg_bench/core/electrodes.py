@@ -59,6 +59,11 @@ def parse_electrode(name: str) -> Electrode | None:
     return Electrode(_ROWS[match[1]], int(match[2] or 0), bool(match[3]))
 
 
+def electrode_key(name: str) -> str:
+    """Return what all spellings of one electrode share."""
+    return site.name if (site := parse_electrode(name)) else name
+
+
 def canonical_order(ch_names: Sequence[str]) -> list[int]:
     """Return the indices that sort channels front to back and left to right, other names last."""
 

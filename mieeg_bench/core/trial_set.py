@@ -62,8 +62,9 @@ class TrialSet:
     @property
     def subjects(self) -> np.ndarray:
         """Who each trial is of, as pipelines are told."""
-        is_one_dataset = self.table["dataset"].nunique() == 1
-        return self.table["subject" if is_one_dataset else "person"].to_numpy()
+        if self.table["dataset"].nunique() > 1:
+            return self.table["person"].to_numpy()
+        return self.table["subject"].infer_objects().to_numpy()
 
     @property
     def y(self) -> np.ndarray:

@@ -7,7 +7,9 @@ from pydantic import BaseModel, model_serializer
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.preprocessing.settings import TrialSettings
 
-FORMAT = 3  # format 2 has no `options`, and format 1 no `unit` and no `signal` either
+FORMAT = (
+    3  # format 2 has no `options` and no `people`, and format 1 no `unit` and no `signal` either
+)
 
 
 class Reading(BaseModel):
@@ -52,6 +54,8 @@ class Training(BaseModel):
     n_subjects: int
     n_trials: int
     trials_per_session: int  # the median
+    people: list[str] = []  # so that a study which tests one of them can refuse these weights
+    checksums: list[str] = []  # of each run's first trial, for the same purpose
 
 
 class Signal(BaseModel):

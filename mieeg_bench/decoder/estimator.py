@@ -1,4 +1,4 @@
-"""Fitting one pipeline to all trials of one dataset."""
+"""Fitting one pipeline to all trials of a dataset, and of those that join it."""
 
 from pathlib import Path
 
@@ -12,12 +12,14 @@ from mieeg_bench.datasets import data_folder
 from mieeg_bench.decoder.card import Card, Training
 from mieeg_bench.decoder.likeness import signal_of
 from mieeg_bench.decoder.provenance import preprocessing_of, reading_of
+from mieeg_bench.decoder.target import Target
 from mieeg_bench.errors import InputError, RunError, blaming, did_you_mean
 from mieeg_bench.evaluation.checks import check_pipeline
 from mieeg_bench.evaluation.estimator import fit_pipeline
 from mieeg_bench.evaluation.search import choose_settings
 from mieeg_bench.loading.checks import data_warnings, losses
 from mieeg_bench.loading.features import as_features, compute_features, missing_features
+from mieeg_bench.loading.matching import join_datasets, match_sources
 from mieeg_bench.loading.subjects import load_trials
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source, check_bad_channels, resolve_datasets
@@ -33,24 +35,34 @@ def fit_decoder(
     data_dir: str | Path | None,
     device: str,
     reporter: Reporter,
+    target: Target | None = None,
 ) -> tuple[Card, Pipeline]:
     """Fit the only pipeline of the study at `path`, as a fold with no test trials would."""
     device, seed = choose_device(device), study.seeds[0]
     with data_folder(data_dir), blaming(path), one_quiet_thread():
         (spec,) = resolve_pipelines(study, path.parent)
         check_bad_channels(study, sources := resolve_datasets(study, path.parent))
-        source = _choose(sources, dataset)
-        plain = _all_trials(source, spec, reporter)
-        preprocessing = preprocessing_of(source, plain.info, spec)
+        group = _choose(sources, dataset, target is not None)
+        if target is not None:
+            group = [target.suited(source) for source in group]
+        group = match_sources(study, group, True, target and target.channels)
+        source, plain = group[0], _all_trials(group, spec, reporter)
+        preprocessing = preprocessing_of(source, plain.info, spec, target is None)
         features = spec.features(plain.info, len(source.classes))
         missing = missing_features(plain, features)
         for arguments in reporter.each(missing, "Computing features", len(missing)):
             compute_features(*arguments)
     trials = as_features(plain, features)
+    codes, n_people = " + ".join(own.code for own in group), trials.table["person"].nunique()
     reporter.say(
-        f"Training {spec.name} on {len(trials.table)} trials of {source.code} "
-        f"(subjects: {len(source.subjects)}, seed {seed}, {device})."
+        f"Training {spec.name} on {len(trials.table)} trials of {codes} "
+        f"(subjects: {n_people}, seed {seed}, {device})."
     )
+    if target is not None:
+        reporter.say(f"For your recording it uses {', '.join(plain.info.ch_names)}.")
+    earlier = spec.weights.card if spec.weights else {}
+    people = [name for own in group for subject in own.subjects for name in own.aliases(subject)]
+    firsts = trials.table.drop_duplicates(["subject", "session", "run"])["checksum"]
     try:
         with one_quiet_thread(), keeping_memory():
             chosen, candidates = choose_settings(spec, trials, seed, device, None)
@@ -61,19 +73,23 @@ def fit_decoder(
         raise RunError(f"Training {spec.name} failed: {type(error).__name__}: {error}") from error
     training = Training(
         study=str(study.name),
-        dataset=source.code,
+        dataset=codes,
         pipeline=spec.name,
         steps=chosen.steps,
         augment=list(chosen.augment),
         n_candidates=len(candidates),
         seed=seed,
-        n_subjects=len(source.subjects),
+        n_subjects=n_people,
+        people=sorted({*people, *earlier.get("people", ())}),
+        checksums=[*firsts, *earlier.get("checksums", ())],
         n_trials=len(trials.table),
-        trials_per_session=int(trials.table.groupby(["subject", "session"]).size().median()),
+        trials_per_session=int(
+            trials.table.groupby(["subject", "session"], sort=False).size().median()
+        ),
     )
     card = Card(
         classes=source.classes,
-        reading=reading_of(source),
+        reading=reading_of(source) if target is None else target.reading(reading_of(source)),
         preprocessing=preprocessing,
         training=training,
         signal=None if study.trials.align else signal_of(plain),
@@ -82,25 +98,24 @@ def fit_decoder(
     return card, fitted
 
 
-def _choose(sources: list[Source], name: str | None) -> Source:
-    found = [
-        source
-        for source in sources
-        if name in (None, source.code, source.choice.name)
-        or name == source.choice.parameters.get("name")
-    ]
+def _choose(sources: list[Source], name: str | None, takes_all: bool) -> list[Source]:
+    """Return the dataset whose files the model will read, and then those that join it."""
+    found = [s for s in sources if name in s.names or (name is None and not s.choice.train_only)]
     codes = [source.code for source in found or sources]
-    if not found:
+    if not found and name is not None:
         raise InputError(f'there is no dataset "{name}". {did_you_mean(name, codes)}')
-    if len(found) > 1:
-        raise InputError(f"a model takes one dataset. Choose with --dataset: {', '.join(codes)}.")
-    return found[0]
+    if len(found) > 1 and not takes_all:
+        raise InputError(
+            f"a model reads the files of one dataset. Choose with --dataset: {', '.join(codes)}."
+        )
+    return found + [own for own in sources if own.choice.train_only and own not in found]
 
 
-def _all_trials(source: Source, spec: PipelineSpec, reporter: Reporter) -> TrialSet:
-    trials = load_trials(source, reporter)
-    for line in data_warnings(source, trials) + losses(trials):
-        reporter.say(line)
+def _all_trials(group: list[Source], spec: PipelineSpec, reporter: Reporter) -> TrialSet:
+    source, parts = group[0], [load_trials(own, reporter) for own in group]
+    for own, part in zip(group, parts, strict=True):
+        reporter.say("\n".join(data_warnings(own, part) + losses(part)))
+    trials = join_datasets(parts)
     if absent := sorted(set(source.classes) - set(trials.table["label"])):
         raise InputError(f'no trial of "{absent[0]}" is left. Leave it out of `trials.classes`.')
     check_pipeline(spec, trials.info, source.classes, source.code)

@@ -15,7 +15,7 @@ _FAR = 1.5  # times as far from the mean as the furthest training session
 
 def signal_of(trials: TrialSet) -> Signal:
     amplitudes, correlations = [], []
-    for session in trials.each("person", "session"):
+    for session in trials.each("subject", "session"):
         amplitudes.append(session.table["amplitude"].median())
         correlations.append(_correlations(np.asarray(session.load())))
     mean = np.mean(correlations, axis=0)

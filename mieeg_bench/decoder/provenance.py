@@ -5,6 +5,7 @@ import warnings
 import mne
 import numpy as np
 
+from mieeg_bench.core.electrodes import electrode_key
 from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.datasets import PhysionetFistsFeet, PhysionetLeftRight, Recordings, fetching
 from mieeg_bench.datasets.notes import DataWarning
@@ -21,7 +22,11 @@ def reading_of(source: Source) -> Reading:
         unit = given.get("unit")
         return Reading(
             markers={
-                name: [str(key) for key, value in given["events"].items() if str(value) == name]
+                name: [
+                    str(key)
+                    for key, value in given["events"].items()
+                    if source.class_name(str(value)) == name
+                ]
                 for name in source.classes
             },
             offset=dataset.interval[0],
@@ -35,26 +40,34 @@ def reading_of(source: Source) -> Reading:
     in_files = dataset.event_id
     if isinstance(dataset, PhysionetLeftRight | PhysionetFistsFeet):
         in_files = dict(zip(dataset.classes, dataset.markers, strict=True))
-    markers = {name: [*map(str, np.atleast_1d(in_files[name])), name] for name in source.classes}
+    markers: dict[str, list[str]] = {name: [] for name in source.classes}
+    for own in source.preprocessor.used_events:
+        markers[source.class_name(own)] += [*map(str, np.atleast_1d(in_files[own])), own]
     return Reading(markers=markers, offset=dataset.interval[0])
 
 
-def preprocessing_of(source: Source, info: TrialInfo, spec: PipelineSpec) -> Preprocessing:
+def preprocessing_of(
+    source: Source, info: TrialInfo, spec: PipelineSpec, has_its_cap: bool
+) -> Preprocessing:
     settings = source.settings
+    bands = None if spec.filter_bank is None else list(spec.filter_bank.bands)
+    if not has_its_cap:
+        own = settings.changed(channels=list(info.ch_names), bad_channels=None)
+        return Preprocessing(**dict(own), montage=None, filter_bank=bands)
     bad_channels = settings.bad_for_all  # a subject's own are not passed on
     uses_all = settings.reference == ["average"] or bool(bad_channels)
     shared, broken = _shared_eeg(source, source.subjects if uses_all else source.subjects[:1])
     # A channel that every file marks as bad was in no average, unless it was interpolated.
     unused = set() if bad_channels else broken - set(info.ch_names)
     montage = [name for name in shared if name not in unused]
-    if others := [name for name in info.ch_names if name not in montage]:
+    if others := [n for n in info.ch_names if electrode_key(n) not in map(electrode_key, montage)]:
         raise InputError(
             f"a saved model takes EEG alone. Leave {', '.join(others)} out of `trials.channels`."
         )
     return Preprocessing(
         **dict(settings.changed(channels=list(info.ch_names), bad_channels=bad_channels)),
         montage=montage if uses_all else None,
-        filter_bank=None if spec.filter_bank is None else list(spec.filter_bank.bands),
+        filter_bank=bands,
     )
 
 

@@ -6,9 +6,12 @@ import numpy as np
 
 from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.errors import InputError, blaming
+from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.spaces import count_candidates, extremes, with_settings
+from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.augmentation import check_augment
+from mieeg_bench.training.domains import takes_domains
 
 # Trials of noise for each class. The second count clears a value that merely needs more trials.
 _FEW, _MANY = 6, 150
@@ -20,6 +23,38 @@ def check_pipeline(spec: PipelineSpec, info: TrialInfo, classes: list[str], data
     spec.features(info, len(classes))
     with blaming(f"search on {dataset}"):
         _check_space(spec, info, len(classes))
+    with blaming(f"pipeline {spec.name} on {dataset}"):
+        if spec.weights and len(spec.steps) == 1:
+            spare = NetworkClassifier(**spec.steps[0]["parameters"]).set_params(device="cpu")
+            spare.assemble(info, np.array(classes)).start_from_weights()
+        estimator = spec.build()
+        if takes_domains(getattr(estimator, "estimator", estimator)) and (
+            spec.augment or spec.param_grid
+        ):
+            raise InputError(
+                "a step that takes each trial's person allows no `param_grid` and no `augment`. "
+                "Give this pipeline `augment: none`, and use `search` to tune it."
+            )
+
+
+def check_unseen(spec: PipelineSpec, dataset: SplitDataset) -> None:
+    """Refuse weights that were trained on a tested person, by name or by the signal itself."""
+    if spec.weights is None:
+        return
+    source, card = dataset.source, spec.weights.card
+    tested = dataset.table.iloc[np.concatenate([test for _, test in dataset.folds])]
+    for subject, own in tested.groupby("subject", sort=False):
+        is_known = set(source.aliases(subject)) & set(card.get("people", ()))
+        if is_known or set(own["checksum"]) & set(card.get("checksums", ())):
+            raise InputError(
+                f"pipeline {spec.name}: its weights were trained on subject {subject} of "
+                f"{source.code}, whom this study tests. Train them on other people."
+            )
+    if "people" not in card and card.get("dataset") == source.code:
+        raise InputError(
+            f"pipeline {spec.name}: its weights were trained on {source.code}, and do not say on "
+            "whom. Train them again."
+        )
 
 
 def _check_space(spec: PipelineSpec, info: TrialInfo, n_classes: int) -> None:

@@ -21,7 +21,13 @@ def pipeline_code(spec: PipelineSpec) -> str:
     """Return a digest of the code that fits a pipeline, the user's own included."""
     classes = [import_object(step["from"], step["name"]) for step in spec.steps]
     parts = [f"evaluation/{name}.py" for name in ("fold", "estimator", "calibration")]
-    parts += ["study/pipeline_spec.py", "training/prediction.py", "splits/calibration.py"]
+    parts += [
+        "study/pipeline_spec.py",
+        "training/prediction.py",
+        "training/domains.py",
+        "splits/calibration.py",
+    ]
+    parts.append("splits/inner.py")
     parts += [f"core/{name}.py" for name in ("trial_set", "trials", "electrodes")]
     if spec.search is not None:
         parts += ["study/spaces.py", "evaluation/search.py", "splits"]

@@ -16,6 +16,7 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.copies import WithCopies
+from mieeg_bench.training.domains import fit_with_domains, takes_domains
 
 # torch's CPU allocator and CUDA's libraries raise a plain RuntimeError, so only its text tells.
 _NO_MEMORY = (
@@ -48,7 +49,10 @@ def fit_pipeline(
         # A grid search only warns of a candidate that failed, and lets another win.
         warnings.filterwarnings("error", f"(?s).*Traceback.*({_NO_MEMORY})", module="sklearn")
         try:
-            estimator.fit(train if spec.is_plain_network else train.load(), train.y, **resuming)
+            if isinstance(estimator, Pipeline) and takes_domains(estimator):
+                fit_with_domains(estimator, train.load(), train.y, train.table)
+            else:
+                estimator.fit(train if spec.is_plain_network else train.load(), train.y, **resuming)
         except Warning as warning:
             if cause := re.search(f".*({_NO_MEMORY}).*", str(warning)):
                 raise MemoryError(f"A candidate of `param_grid` gave {cause[0]}") from warning

@@ -8,7 +8,7 @@ from mieeg_bench.core.clock import working_seconds
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.calibration import calibrate
+from mieeg_bench.evaluation.calibration import Calibrator
 from mieeg_bench.evaluation.code import pipeline_code
 from mieeg_bench.evaluation.cost import measure_cost
 from mieeg_bench.evaluation.estimator import fit_pipeline
@@ -64,16 +64,17 @@ def run_fold(task: FoldTask, device: str) -> None:
         start = working_seconds()
         predictions = predict(pipeline, task.test)
         predict_seconds = working_seconds() - start
-        calibrated = None
+        calibrated, own_weights = None, {}
         if task.calibration is not None:
-            trials = task.train, task.test
-            calibrated = calibrate(task.calibration, spec, pipeline, *trials, task.seed, device)
+            calibrator = Calibrator(task.calibration, spec, pipeline, task.train, task.seed, device)
+            calibrated, own_weights = calibrator.calibrate(task.test), calibrator.own_weights
     record = FoldRecord(
         n_train=len(task.train.table),
         fit_seconds=fit_seconds + sum(candidate.seconds for candidate in candidates),
         predict_seconds=predict_seconds,
         candidates=candidates,
         files_read=files_read(task.spec),
+        own_weights=own_weights,
     )
     if network := network_of(pipeline):
         record.device, record.best_epoch = device, network.best_epoch_

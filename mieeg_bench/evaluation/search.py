@@ -102,7 +102,7 @@ def _prepared(spec: PipelineSpec, train: TrialSet, journal: Path | None) -> Iter
     # A run folder removes what a killed worker leaves under this prefix.
     with TemporaryDirectory(prefix=PARTIAL, dir=journal and journal.parent) as folder:
         arrays, places = [], np.empty_like(train.places)
-        for number, rows in enumerate(train.table.groupby("person").indices.values()):
+        for number, rows in enumerate(train.table.groupby("subject", sort=False).indices.values()):
             arrays.append(Path(folder, f"{number}.npy"))
             np.save(
                 arrays[-1], np.asarray(with_features(train.take(rows).load(np.float32), features))

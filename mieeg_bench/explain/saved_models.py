@@ -15,11 +15,12 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Trials, with_features
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.errors import InputError
+from mieeg_bench.loading.matching import match_sources
 from mieeg_bench.loading.subjects import load_subject
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.store import DatasetRecord, Entry, PipelineRecord, Run
 from mieeg_bench.store.models import load_model
-from mieeg_bench.study.datasets import resolve_datasets
+from mieeg_bench.study.datasets import resolve_datasets, tested_with_others
 
 _SAME = 0.95  # the share of its stored predictions that a model must repeat on changed trials
 
@@ -142,10 +143,12 @@ def explained_pipelines(
     run: Run, data_dir: str | Path | None = None, trusted: tuple[str, ...] = ()
 ) -> Iterator[Explained]:
     """Load the run's trials again. Nothing that its pipelines name is imported."""
-    sources = resolve_datasets(run.manifest.study.model_copy(deep=True), run.folder.path)
-    for source, dataset in zip(sources, run.manifest.datasets, strict=True):
+    study = run.manifest.study.model_copy(deep=True)
+    groups = tested_with_others(study, resolve_datasets(study, run.folder.path))
+    for group, dataset in zip(groups, run.manifest.datasets, strict=True):
         tested = {str(session.subject) for session in dataset.tested}
         with data_folder(data_dir), one_quiet_thread():
+            source = match_sources(study, group, download=True)[0]
             subjects = {
                 str(subject): load_subject(source, subject, download=True)
                 for subject in source.subjects

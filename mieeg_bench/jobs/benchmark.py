@@ -96,6 +96,8 @@ class Benchmark:
         dataset, name = self.datasets[entry.dataset], entry.pipeline
         trials = as_features(dataset.trials, self.features(entry.dataset, name))
         train, test = dataset.folds[entry.fold]
+        people = trials.table["person"]
+        trials = replace(trials, table=trials.table.assign(is_target=people.isin(people[test])))
         return FoldTask(
             entry.key, self.pipelines[name], self.code[name], entry.seed,
             trials.take(train), trials.take(test), dataset.trials.take(test), folder,

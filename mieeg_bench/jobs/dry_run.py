@@ -51,7 +51,8 @@ def _folds(benchmark: Benchmark, dataset: SplitDataset, folder: RunFolder) -> st
         for number, (train, test) in enumerate(dataset.folds)
     ]
     table = pd.DataFrame(rows).to_string(index=False, max_rows=120, max_colwidth=40)
-    return f"{len(rows)} folds, split: {dataset.split}\n{table}"
+    others = f", trained on {', '.join(dataset.trained_on)}" * bool(dataset.trained_on)
+    return f"{len(rows)} folds, split: {dataset.split}{others}\n{table}"
 
 
 def _search(benchmark: Benchmark, folder: RunFolder) -> str:
@@ -81,7 +82,7 @@ def _values(values: Values) -> str:
 
 
 def _trials(dataset: SplitDataset) -> str:
-    info, table = dataset.trials.info, dataset.table
+    info, table = dataset.trials.info, dataset.own_table
     counts = pd.crosstab([table["subject"], table["session"]], table["label"])
     counts = counts.reindex(columns=dataset.source.classes, fill_value=0).rename_axis(columns=None)
     if dataset.trials.notes["dropped"]:

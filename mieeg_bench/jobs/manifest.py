@@ -34,6 +34,7 @@ def manifest_of(benchmark: Benchmark) -> Manifest:
                 own_code=benchmark.own_code[spec.name],
                 augment=list(spec.augment),
                 space=spec.space,
+                start=spec.start,
             )
             for spec in benchmark.pipelines.values()
         ],
@@ -60,12 +61,14 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
         sfreq=dataset.trials.info.sfreq,
         n_times=dataset.trials.info.n_times,
         n_sessions=source.dataset.n_sessions,
-        n_trials=len(dataset.table),
+        n_trials=len(dataset.own_table),
         largest_class=dataset.table["label"].iloc[tested].value_counts(normalize=True).max(),
         split=dataset.split,
         trial_keys=dict(
             zip(dataset.table["subject"].map(str), dataset.table["content"], strict=True)
         ),
+        trained_on=dataset.trained_on,
+        others={other.code: len(other.subjects) for other in dataset.sources[1:]},
         dropped=dataset.trials.notes["dropped"],
         flat=dataset.trials.notes["flat"],
         warnings=dataset.warnings,
@@ -79,7 +82,9 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
 def _filled_study(benchmark: Benchmark) -> Study:
     study = benchmark.study.model_dump()
     datasets = list(benchmark.datasets.values())
-    study["datasets"] = [_filled_dataset(dataset.source) for dataset in datasets]
+    sources = {id(own.choice): own for dataset in datasets for own in dataset.sources}
+    choices = map(id, benchmark.study.datasets)
+    study["datasets"] = [_filled_dataset(sources[own]) for own in choices if own in sources]
     study["pipelines"] = [_filled_pipeline(spec) for spec in benchmark.pipelines.values()]
     study["reference"] = benchmark.study.reference or next(iter(benchmark.pipelines))
     found: dict[str, list[Any]] = {
@@ -100,7 +105,8 @@ def _filled_dataset(source: Source) -> dict[str, Any]:
         if isinstance(parameter.default, str | int | float | list | tuple)
     }
     parameters = defaults | source.choice.parameters
-    return {"name": source.choice.name, "subjects": source.subjects, "parameters": parameters}
+    stated = source.choice.model_dump(exclude_defaults=True)
+    return stated | {"subjects": source.subjects, "parameters": parameters}
 
 
 def _filled_pipeline(spec: PipelineSpec) -> dict[str, Any]:
@@ -109,4 +115,7 @@ def _filled_pipeline(spec: PipelineSpec) -> dict[str, Any]:
     if (network := spec.network) is not None:
         filled["model"] = network.arguments
         filled["training"] = asdict(spec.training)
+        if spec.weights:
+            filled |= {key: spec.steps[-1]["parameters"][key] for key in ("freeze", "trunk_lr")}
+            filled["weights"] = spec.weights.origin
     return filled

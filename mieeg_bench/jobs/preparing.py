@@ -9,17 +9,23 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.watching import Inputs, note, watching
 from mieeg_bench.datasets import MissingData, data_folder
 from mieeg_bench.errors import InputError, blaming
-from mieeg_bench.evaluation.checks import budget_warnings, check_pipeline
+from mieeg_bench.evaluation.checks import budget_warnings, check_pipeline, check_unseen
 from mieeg_bench.evaluation.own_files import forget_named_files
 from mieeg_bench.execution.job import Job
 from mieeg_bench.execution.local import Workers
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.jobs.dry_run import check_absent
+from mieeg_bench.loading.matching import match_sources
 from mieeg_bench.loading.subjects import cached_subject, load_subject, load_trials
 from mieeg_bench.splits.calibration import check_outputs
 from mieeg_bench.splits.dataset import split_dataset
 from mieeg_bench.study import Study, load_study
-from mieeg_bench.study.datasets import Source, check_bad_channels, resolve_datasets
+from mieeg_bench.study.datasets import (
+    Source,
+    check_bad_channels,
+    resolve_datasets,
+    tested_with_others,
+)
 from mieeg_bench.study.pipelines import resolve_pipelines
 
 MAX_FITS = 100_000
@@ -36,30 +42,37 @@ def prepare_benchmark(
     """Check a study, load its trials, `n_jobs` subjects at a time, and split them."""
     study, path = load_study(name)
     datasets, absent = {}, []
+
+    def load(source: Source) -> TrialSet:
+        prepared = _on_workers(source, data_dir, reporter, workers, n_jobs) if workers else {}
+        return load_trials(source, reporter, download, prepared)
+
     with data_folder(data_dir), blaming(path), one_quiet_thread():
         specs = resolve_pipelines(study, path.parent)
         for spec in specs:  # before a worker is forked
             forget_named_files(spec)
         sources = resolve_datasets(study, path.parent)
         check_bad_channels(study, sources)
-        _check_size(study, sum(_expected_folds(study, source) for source in sources))
-        for source in sources:
-            prepared = (
-                {} if workers is None else _on_workers(source, data_dir, reporter, workers, n_jobs)
-            )
+        groups = tested_with_others(study, sources)
+        _check_size(study, sum(_expected_folds(study, group[0]) for group in groups))
+        for group in groups:
+            source = group[0]
             try:
-                trials = load_trials(source, reporter, download, prepared)
+                group = match_sources(study, group, download)
+                parts = [load(own) for own in group]
             except MissingData as error:
                 if download:
                     raise
-                absent.append(check_absent(source, specs, str(error)))
+                absent.append(check_absent(group[0], specs, str(error)))
                 continue
-            dataset = datasets[source.code] = split_dataset(source, trials, study)
+            dataset = datasets[source.code] = split_dataset(group, parts, study)
+            source, trials = group[0], dataset.trials
             if study.calibration and any(spec.network for spec in specs):
                 with blaming(f"calibration on {source.code}"):
                     check_outputs(study.calibration, trials.table, dataset.folds)
             for spec in specs:
                 check_pipeline(spec, trials.info, source.classes, source.code)
+                check_unseen(spec, dataset)
             reporter.say("\n".join(dataset.cautions()))
         _check_size(study, sum(len(dataset.folds) for dataset in datasets.values()))
     reporter.say("\n".join(budget_warnings(specs)))
@@ -98,6 +111,8 @@ def _load(source: Source, subject: Any, data_dir: str | Path | None) -> tuple[Tr
 def _expected_folds(study: Study, source: Source) -> int:
     """Count the folds as far as that is possible before loading."""
     evaluation, n_subjects = study.evaluation, len(source.subjects)
+    if evaluation.name == "CrossDataset" or evaluation.pooled:
+        return evaluation.folds or 1
     if evaluation.name == "CrossSubject":
         return 1 if evaluation.test_subjects else evaluation.folds or n_subjects
     if evaluation.train_sessions or evaluation.test_sessions:

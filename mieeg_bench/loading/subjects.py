@@ -124,8 +124,11 @@ def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
     runs = table[["subject", "session", "run"]].itertuples(index=False)
     table = table.assign(
         dataset=source.code,
-        person=f"{source.code}/{table['subject'][0]}",
-        content=stored["key"],
+        person=source.person(table["subject"][0]),
+        label=table["label"].map(source.class_name),
+        content=digest(stored["key"], renamed)
+        if (renamed := source.choice.classes)
+        else stored["key"],
         file=[source.file_of(*run) for run in runs],
     )
     path = cache_folder() / f"{stored['key']}.trials.npy"

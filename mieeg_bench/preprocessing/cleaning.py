@@ -1,10 +1,12 @@
 """Checking a recording and cleaning it, before its filter."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 import mne
 import numpy as np
 
+from mieeg_bench.core.electrodes import electrode_key
 from mieeg_bench.core.trials import channel_indices
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError
@@ -19,6 +21,23 @@ _FLAT = 1.0  # seconds for which one channel does not
 
 def name_recording(raw: mne.io.BaseRaw) -> str:
     return str(raw.filenames[0] or "a recording")
+
+
+def respell(raw: mne.io.BaseRaw, wanted: Sequence[str]) -> None:
+    """Give an electrode the spelling that is wanted, as Fp1 for another dataset's FP1."""
+    spellings = {electrode_key(name): name for name in wanted if name not in raw.ch_names}
+    if found := {n: spellings[key] for n in raw.ch_names if (key := electrode_key(n)) in spellings}:
+        raw.rename_channels(found, verbose="error")
+
+
+def add_lacking(raw: mne.io.BaseRaw, wanted: Sequence[str]) -> list[str]:
+    """Add the wanted channels that a recording lacks, empty, and return their names."""
+    if lacking := [name for name in wanted if name not in raw.ch_names]:
+        info = mne.create_info(lacking, raw.info["sfreq"], "eeg")
+        empty = mne.io.RawArray(np.zeros((len(lacking), raw.n_times)), info, verbose="error")
+        raw.load_data(verbose="error").add_channels([empty], force_update_info=True)
+        raw.set_montage(None, verbose="error")  # so that all get standard places
+    return lacking
 
 
 def clean(raw: mne.io.BaseRaw, settings: TrialSettings, unit_factor: float = 1e6) -> mne.io.BaseRaw:

@@ -22,7 +22,7 @@ from mieeg_bench.datasets import Epoched
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.preprocessing.alignment import align
-from mieeg_bench.preprocessing.cleaning import clean
+from mieeg_bench.preprocessing.cleaning import add_lacking, clean, respell
 from mieeg_bench.preprocessing.cutting import Interval, cut_trials
 from mieeg_bench.preprocessing.filtering import band_pass
 from mieeg_bench.preprocessing.settings import TrialSettings
@@ -38,6 +38,7 @@ class Preprocessor:
     event_id: dict[str, int]  # the markers of all classes in the recordings
     interval: Interval
     unit_factor: float = 1e6  # from the recordings' values to microvolts
+    interpolates: bool = False  # whether channels that a recording lacks are made from its others
 
     @classmethod
     def for_dataset(cls, dataset: BaseDataset, settings: TrialSettings) -> "Preprocessor":
@@ -72,7 +73,11 @@ class Preprocessor:
         ]
 
     def filter(self, raw: mne.io.BaseRaw) -> mne.io.BaseRaw:
-        return band_pass(clean(raw, self.settings, self.unit_factor), self.settings)
+        settings = self.settings
+        respell(raw, settings.channels or ())
+        if self.interpolates and (lacking := add_lacking(raw, settings.channels or ())):
+            settings = settings.changed(bad_channels={"all": [*settings.bad_for_all, *lacking]})
+        return band_pass(clean(raw, settings, self.unit_factor), settings)
 
     def cut(self, raw: mne.io.BaseRaw) -> mne.BaseEpochs | None:
         """Return epochs even if all are dropped, since they carry the notes."""

@@ -55,8 +55,14 @@ def calibration_method(scores: Scores) -> str:
         "A model trained on other subjects is adapted to a subject's first n trials, and tested "
         f"for every n on that subject's trials after the first {max(settings.trials)}. "
         f"Networks are fine-tuned for {count(settings.epochs, 'epoch')}. Other pipelines are "
-        "fitted again, with the n trials among their training trials."
     )
+    if any(record.own_weights for run, _ in scores.runs for record in run.records.values()):
+        text += (
+            "mixed with a model of the n trials alone, at a weight chosen on training subjects, "
+            "unless they are transfer methods."
+        )
+    else:
+        text += "fitted again, with the n trials among their training trials."
     if scores.align.startswith("causal"):
         return f"{text} Alignment has seen all earlier trials without their labels, at every n."
     if scores.align:

@@ -11,12 +11,18 @@ from mieeg_bench.report.tables import Tables
 from mieeg_bench.report.undertraining import undertraining_findings
 from mieeg_bench.store.chance import ALPHA
 from mieeg_bench.store.verdicts import AT_CHANCE, ONE_CLASS
+from mieeg_bench.study.schema import RANDOM_START
 
 
 def findings(tables: Tables) -> list[str]:
     scores, reference = tables.scores, tables.comparison.reference
     sentences = [_highest(tables), *chance_sentences(scores), *_flaws(scores)]
     sentences += undertraining_findings(scores.undertrained)
+    if untrained := [name for name, start in scores.starts.items() if start == RANDOM_START]:
+        sentences.append(
+            f"{listed(untrained)} started from random weights, which says nothing of a "
+            "pretrained foundation model."
+        )
     if not scores.runs:
         sentences.append(
             "A table holds no trials and no controls, so it cannot show that a pipeline beats "

@@ -11,7 +11,7 @@ from mieeg_bench.report.controls import control_method
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.scores import Comparison, label
 from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES
-from mieeg_bench.report.training import training_method
+from mieeg_bench.report.training import start_sentences, training_method
 from mieeg_bench.report.undertraining import undertraining_findings
 
 _FILTERS = {
@@ -34,6 +34,7 @@ def methods(comparison: Comparison, ranked: bool) -> str:
         if any(trials.band or ()):
             parts.append(_FILTERS[trials.filter])
         parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
+        parts += start_sentences(comparison.datasets[0])
         parts += training_method(comparison) + _augmentation_and_search(comparison)
         if comparison.runs[0].manifest.study.calibration:
             parts.append(f"Calibration curves: {calibration_method(comparison.datasets[0])}")
@@ -57,7 +58,7 @@ def methods(comparison: Comparison, ranked: bool) -> str:
         parts.append("Variants were compared with their base pipelines as a separate family.")
     if len(comparison.pipelines) > 2:
         parts.append("All other pairs were exploratory.")
-    if any(scores.evaluation == "CrossSubject" for scores in comparison.datasets):
+    if any(scores.evaluation in ("CrossSubject", "CrossDataset") for scores in comparison.datasets):
         parts.append(
             "Cross-subject folds share training data, so subjects' scores are not fully "
             "independent, and the tests can be optimistic."

@@ -20,6 +20,7 @@ from mieeg_bench.report.explanations import stored_explanations
 from mieeg_bench.report.findings import findings, ranking_findings
 from mieeg_bench.report.formats import write_table
 from mieeg_bench.report.methods import citations, methods
+from mieeg_bench.report.people import people_table
 from mieeg_bench.report.rendering import render
 from mieeg_bench.report.scores import Comparison
 from mieeg_bench.report.statistics import rank_over_datasets
@@ -60,8 +61,10 @@ def _draft(
         overall = save(overall_figures(comparison, tables, ranking, colours)) if several else {}
     for name in NAMES:
         write_table(out / "tables" / name, [getattr(own, name) for own in tables])
-    if calibrated := [table for table in calibrations if table is not None]:
-        write_table(out / "tables" / "calibration", calibrated)
+    people = list(map(people_table, tables))
+    for name, each_dataset in (("calibration", calibrations), ("people", people)):
+        if present := list(filter(None, each_dataset)):
+            write_table(out / "tables" / name, present)
     write_text(out / "citations.bib", bibtex := citations(comparison))
 
     render(
@@ -70,6 +73,7 @@ def _draft(
         name=comparison.name,
         sections=list(zip(tables, map(findings, tables), drawn, strict=True)),
         calibrations=calibrations,
+        people=people,
         ranking=ranking_findings(ranking) if several else None,
         overall=overall,
         methods=methods(comparison, ranking is not None),

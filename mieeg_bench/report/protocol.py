@@ -1,7 +1,7 @@
 """A study's protocol in words."""
 
 from mieeg_bench.preprocessing.settings import TrialSettings
-from mieeg_bench.report.numbers import count
+from mieeg_bench.report.numbers import count, listed
 from mieeg_bench.store import DatasetRecord
 from mieeg_bench.study import Study
 
@@ -10,6 +10,7 @@ _EVALUATIONS = {
     "WithinSession": "Within-session",
     "CrossSession": "Cross-session",
     "CrossSubject": "Cross-subject",
+    "CrossDataset": "Cross-dataset",
 }
 
 
@@ -18,7 +19,7 @@ def protocol_text(study: Study, dataset: DatasetRecord) -> str:
     options = "; ".join(
         f"{name.replace('_', ' ')}: {_listed(value)}"
         for name, value in (dict(evaluation) | {"split": dataset.split}).items()
-        if name != "name" and value is not None
+        if name not in ("name", "pooled") and value is not None
     )
     band = _band(*trials.edges)
     start = trials.tmin
@@ -31,8 +32,19 @@ def protocol_text(study: Study, dataset: DatasetRecord) -> str:
         f"{count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} trials of "
         f"{_listed(dataset.classes)}. {band}, {start:g} to {end:g} s from the cue, {channels} at "
         f"{dataset.sfreq:g} Hz. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
-        f"{_cleaning(trials, dataset)}{_alignment(trials.align)}"
+        f"{_cleaning(trials, dataset)}{_alignment(trials.align)}{_others(study, dataset)}"
     )
+
+
+def _others(study: Study, dataset: DatasetRecord) -> str:
+    if not dataset.others:
+        return ""
+    others = listed([f"{code} ({count(n, 'subject')})" for code, n in dataset.others.items()])
+    channels = "the shared channels"
+    if study.match_channels == "interpolate":
+        channels = "channels that it lacks interpolated by spherical splines"
+    how = "also" if dataset.code in dataset.trained_on else "only"
+    return f" Models were trained {how} on {others}, without the tested people and with {channels}."
 
 
 def _alignment(method: str | None) -> str:

@@ -49,14 +49,18 @@ def from_runs(
 def _study_protocol(run: Run) -> dict[str, Any]:
     study = run.manifest.study
     trials = {key: value for key, value in study.trials if key not in _BY_DATASET}
-    budgets = {section: getattr(study, section) for section in ("search", "calibration")}
+    budgets = {
+        section: getattr(study, section) for section in ("search", "calibration", "match_channels")
+    }
     return {"evaluation": study.evaluation.name} | trials | budgets
 
 
 def _dataset_protocol(run: Run, dataset: DatasetRecord) -> dict[str, Any]:
     evaluation = run.manifest.study.evaluation
-    facts = dataset.model_dump(include={"classes", "channels", "n_times", "split"})
-    if evaluation.name == "CrossSubject":  # where the others are what a subject is trained on
+    facts = dataset.model_dump(include={"classes", "channels", "n_times", "split", "others"})
+    if (
+        evaluation.name == "CrossSubject" or evaluation.pooled
+    ):  # where the others are what a subject is trained on
         facts["subjects"] = dataset.subjects
     return dict(evaluation) | facts
 
@@ -153,6 +157,7 @@ def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
         evaluation=study.evaluation.name,
         split=dataset.split,
         align=study.trials.align or "",
+        trained_on=" + ".join(dataset.trained_on),
         protocol=" ".join(dict.fromkeys(protocol_text(study, record) for _, record in parts)),
         warnings=list(dict.fromkeys(text for _, own in parts for text in own.warnings)),
         simulated=dataset.simulated,

@@ -10,6 +10,7 @@ from mieeg_bench.store import DatasetRecord, FoldRecord, PipelineRecord, Run
 from mieeg_bench.store.chance import default_metric
 from mieeg_bench.store.undertraining import signs_of
 from mieeg_bench.store.verdicts import Predictions, verdict_table
+from mieeg_bench.study.schema import RANDOM_START
 
 _LABELS = {"kappa": "kappa", "f1": "macro F1", "roc_auc": "ROC AUC"}
 
@@ -46,6 +47,7 @@ class Scores:
     evaluation: str = ""
     split: str = ""
     align: str = ""
+    trained_on: str = ""  # the datasets, unless it is this one alone
     protocol: str = ""
     warnings: list[str] = field(default_factory=list)  # about the data
     simulated: bool = False
@@ -60,6 +62,7 @@ class Scores:
     def name(self) -> str:
         """Sentences name the dataset by this."""
         marks = ["simulated"] * self.simulated + [f"{self.align} alignment"] * bool(self.align)
+        marks += [f"trained on {self.trained_on}"] * bool(self.trained_on)
         return f"{self.code} ({', '.join(marks)})" if marks else self.code
 
     @property
@@ -97,7 +100,14 @@ class Scores:
 
     def qualified(self, pipeline: str) -> str:
         """A verdict names a pipeline by this."""
-        return pipeline + " (undertrained)" * (pipeline in self.undertrained)
+        marks = ["undertrained"] * (pipeline in self.undertrained)
+        marks += [RANDOM_START] * (self.starts.get(pipeline) == RANDOM_START)
+        return f"{pipeline} ({', '.join(marks)})" if marks else pipeline
+
+    @property
+    def starts(self) -> dict[str, str]:
+        """The weights that pretrained networks and foundation models start from."""
+        return {p.name: p.start for run, _ in self.runs for p in run.manifest.pipelines if p.start}
 
     @property
     def marks(self) -> dict[str, object]:
@@ -107,6 +117,7 @@ class Scores:
             "align": self.align or "none",
             "simulated": self.simulated,
             "failed_controls": " ".join(self.failed_controls),
+            "trained_on": self.trained_on or self.code,
         }
 
     @cached_property

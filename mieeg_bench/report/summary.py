@@ -44,5 +44,6 @@ def summary(scores: Scores) -> pd.DataFrame:
         missing_folds=missing,
         evaluation=scores.evaluation,
         **scores.marks,
+        start=[scores.starts.get(name, "") for name in table.index],
         undertrained=[", ".join(scores.undertrained.get(name, ())) for name in table.index],
     ).reset_index(drop=True)

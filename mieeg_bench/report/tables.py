@@ -13,6 +13,7 @@ from mieeg_bench.report.published import published_table
 from mieeg_bench.report.scores import Comparison, Scores, heading, in_percent, label
 from mieeg_bench.report.statistics import pairwise
 from mieeg_bench.report.summary import summary
+from mieeg_bench.report.training import start_sentences
 from mieeg_bench.report.undertraining import undertraining_findings
 from mieeg_bench.store.verdicts import ONE_CLASS
 
@@ -68,6 +69,7 @@ class Tables:
         )
         if self.comparison.bases:
             caption += " A variant is tested against its base only."
+        caption = " ".join([caption, *start_sentences(self.scores)])
         grids = [Grid(caption + self._undertrained, header, rows)]
         if others:
             rows = [[name, *(self._cell(name, m) for m in others)] for name in self.means.index]

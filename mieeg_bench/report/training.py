@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from mieeg_bench.report.numbers import listed
-from mieeg_bench.report.scores import Comparison
+from mieeg_bench.report.scores import Comparison, Scores
 from mieeg_bench.store import FoldRecord
 from mieeg_bench.store.records import UNSTATED_TRAINING
 
@@ -28,6 +28,10 @@ def training_method(comparison: Comparison) -> list[str]:
     if rates:
         parts.append(f"The peak learning rates were set without test trials ({'; '.join(rates)}).")
     return parts
+
+
+def start_sentences(scores: Scores) -> list[str]:
+    return [f"{name} started from {start}." for name, start in scores.starts.items()]
 
 
 def _in_words(settings: dict[str, Any], fits: list[FoldRecord]) -> str:

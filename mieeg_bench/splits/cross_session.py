@@ -14,11 +14,16 @@ from mieeg_bench.study.schema import Evaluation
 
 def name(table: pd.DataFrame, evaluation: Evaluation) -> str:
     named = evaluation.train_sessions or evaluation.test_sessions
+    if evaluation.pooled:
+        return "named sessions, pooled"
     return "named sessions" if named else "leave one session out"
 
 
 def folds(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
     trains, tests = session_masks(table, evaluation)
+    if evaluation.pooled:
+        yield require_both(np.flatnonzero(trains), np.flatnonzero(tests), "the dataset")
+        return
     for subject, trials in table.groupby("subject", sort=False):
         if trials["session"].nunique() < 2:
             raise InputError(f"subject {subject} has one session only. Leave it out of `subjects`.")

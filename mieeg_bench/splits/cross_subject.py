@@ -20,13 +20,16 @@ def name(table: pd.DataFrame, evaluation: Evaluation) -> str:
 
 
 def folds(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
-    if evaluation.test_subjects:
-        tested = table["subject"].map(as_listed).isin(evaluation.test_subjects).to_numpy()
-        splits = [(np.flatnonzero(~tested), np.flatnonzero(tested))]
-    else:
-        grouped = {"cv_class": GroupKFold, "n_splits": evaluation.folds} if evaluation.folds else {}
-        splits = list(CrossSubjectSplitter(**grouped).split(table["label"].to_numpy(), table))
     trains, tests = session_masks(table, evaluation)
-    for train, test in sorted(splits, key=lambda split: split[1][0]):
+    for train, test in groups(table, evaluation):
         fold = f"the fold of subject {table['subject'][test[0]]}"
         yield require_both(train[trains[train]], test[tests[test]], fold)
+
+
+def groups(table: pd.DataFrame, evaluation: Evaluation) -> list[Split]:
+    if evaluation.test_subjects:
+        tested = table["subject"].map(as_listed).isin(evaluation.test_subjects).to_numpy()
+        return [(np.flatnonzero(~tested), np.flatnonzero(tested))]
+    grouped = {"cv_class": GroupKFold, "n_splits": evaluation.folds} if evaluation.folds else {}
+    splits = CrossSubjectSplitter(**grouped).split(table["label"].to_numpy(), table)
+    return sorted(splits, key=lambda split: split[1][0])

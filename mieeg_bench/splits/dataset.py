@@ -10,7 +10,8 @@ from mieeg_bench.core.digests import digest
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.loading.checks import data_warnings, losses
-from mieeg_bench.splits import cross_session, cross_subject, within_session
+from mieeg_bench.loading.matching import join_datasets
+from mieeg_bench.splits import cross_dataset, cross_session, cross_subject, within_session
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import SharedSignal
@@ -23,12 +24,15 @@ _EVALUATIONS: dict[str, Any] = {
     "WithinSession": within_session,
     "CrossSession": cross_session,
     "CrossSubject": cross_subject,
+    "CrossDataset": cross_dataset,
 }
 
 
 @dataclass(frozen=True)
 class SplitDataset:
-    source: Source
+    """The tested dataset comes first in `sources` and in `trials`. The others are only trained on."""
+
+    sources: list[Source]
     trials: TrialSet
     folds: list[Split]
     split: str  # its name in tables
@@ -36,37 +40,58 @@ class SplitDataset:
     warnings: list[str]  # on the recordings
 
     @property
+    def source(self) -> Source:
+        return self.sources[0]
+
+    @property
+    def own_table(self) -> pd.DataFrame:
+        return self.table[self.table["dataset"] == self.source.code]
+
+    @property
+    def trained_on(self) -> list[str]:
+        """The datasets on the training side, if there is another than the tested one."""
+        codes = self.table["dataset"].to_numpy()
+        found = {code for train, _ in self.folds for code in set(codes[train])}
+        return [own.code for own in self.sources if own.code in found] * (len(self.sources) > 1)
+
+    @property
     def table(self) -> pd.DataFrame:
         return self.trials.table
 
     def fold_keys(self) -> list[str]:
         """Return a digest of each fold's training and test trials."""
-        contents = self.table.drop_duplicates("person")["content"].to_numpy()
-        owner, trial = pd.factorize(self.table["person"])[0], self.table["trial"].to_numpy()
+        contents = self.table.drop_duplicates("subject")["content"].to_numpy()
+        owner, trial = pd.factorize(self.table["subject"])[0], self.table["trial"].to_numpy()
+        people = pd.factorize(self.table["person"])[0] if len(self.sources) > 1 else None
 
         def parts(rows: np.ndarray) -> tuple[list[str], np.ndarray]:
             return contents[pd.unique(owner[rows])].tolist(), trial[rows]
 
         return [
-            digest(self.source.classes, *parts(train), *parts(test)) for train, test in self.folds
+            digest(self.source.classes, *parts(train), *parts(test), people)
+            for train, test in self.folds
         ]
 
     def cautions(self) -> list[str]:
         """Return what the user should know before training starts."""
         lines = self.warnings + losses(self.trials)
-        if default_split(self.table) == "blocks" and self.split in ("blocks", "shuffled"):
+        if default_split(self.own_table) == "blocks" and self.split in ("blocks", "shuffled"):
             effect = "folds keep them whole" if self.split == "blocks" else "drift can raise scores"
             lines.append(f"The classes come in blocks. With the split `{self.split}`, {effect}.")
         return lines
 
 
-def split_dataset(source: Source, trials: TrialSet, study: Study) -> SplitDataset:
+def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) -> SplitDataset:
+    source, own, trials = sources[0], parts[0].table, join_datasets(parts)
     table, evaluation, inner = trials.table, study.evaluation, []
-    warnings = data_warnings(source, trials)
+    warnings = data_warnings(source, parts[0])
+    for other, part in zip(sources[1:], parts[1:], strict=True):
+        warnings += [f"{other.code}: {text}" for text in data_warnings(other, part) + losses(part)]
     with blaming(f"evaluation of {source.code}"):
-        folds = outer_folds(table, evaluation)
         seconds = trials.info.n_times / trials.info.sfreq
-        shared = SharedSignal(table, seconds, evaluation.name == "CrossSubject")
+        across_subjects = evaluation.tests_new_people or evaluation.pooled or len(parts) > 1
+        (shared := SharedSignal(table, seconds, bool(across_subjects))).check_datasets()
+        folds = outer_folds(own, evaluation, table.iloc[len(own) :])
         shared.check(folds)
     if study.calibration is not None:
         with blaming(f"calibration on {source.code}"):
@@ -74,20 +99,34 @@ def split_dataset(source: Source, trials: TrialSet, study: Study) -> SplitDatase
     if study.search is not None:
         for number, (train, _) in enumerate(folds):
             with blaming(f"search on {source.code}: fold {number}"):
-                unit, own = inner_folds(table.iloc[train], study.search.folds)
-            inner.append((unit, len(own)))
-    return SplitDataset(source, trials, folds, name_split(table, evaluation), inner, warnings)
+                unit, its = inner_folds(table.iloc[train], study.search.folds)
+            inner.append((unit, len(its)))
+    return SplitDataset(sources, trials, folds, name_split(own, evaluation), inner, warnings)
 
 
-def outer_folds(table: pd.DataFrame, evaluation: Evaluation) -> list[Split]:
-    """Return the training and test rows of each fold, for a table with a row for each trial."""
-    splits = list(_EVALUATIONS[evaluation.name].folds(table, evaluation))
-    labels = table["label"].to_numpy()
+def outer_folds(
+    table: pd.DataFrame, evaluation: Evaluation, others: pd.DataFrame | None = None
+) -> list[Split]:
+    """Return the training and test rows of each fold, for a table with a row for each trial.
+
+    The `others` follow it, and join each training side without the people whom that fold tests.
+    """
+    kind, labels = _EVALUATIONS[evaluation.name], table["label"].to_numpy()
+    if others is None or others.empty:
+        splits = list(kind.folds(table, evaluation))
+    else:
+        people, labels = table["person"], np.concatenate([labels, others["label"]])
+        own = kind.folds(table.assign(is_elsewhere=people.isin(others["person"])), evaluation)
+        splits = [
+            (np.append(train, others.index[~others["person"].isin(people[test])]), test)
+            for train, test in own
+        ]
     for train, test in splits:
         if len(set(labels[train])) < 2:
+            cure = "Check the classes and the sessions, or use fewer `folds`."
             raise InputError(
                 f"the fold that tests subject {table['subject'][test[0]]} would train on fewer "
-                "than two classes. Check the classes and the sessions, or use fewer `folds`."
+                f"than two classes. {cure if len(train) else 'Add other people to train on.'}"
             )
     return splits
 

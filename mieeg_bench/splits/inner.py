@@ -17,6 +17,8 @@ def inner_folds(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
     time are alike and would favour the settings that overfit.
     """
     train = train.reset_index(drop=True)
+    if "person" in train:  # who may be a subject in two datasets
+        train = train.assign(subject=train["person"])
     labels = train["label"].to_numpy()
     for unit in ("subject", "session"):
         if train[unit].nunique() > 1:

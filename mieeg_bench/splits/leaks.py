@@ -31,6 +31,15 @@ class SharedSignal:
         )
         self.copies = np.vstack([self._copies(own, runs.ngroup().to_numpy()) for own in groups])
 
+    def check_datasets(self) -> None:
+        """Refuse one recording in two datasets, which would be two people."""
+        pairs, codes = np.vstack([self.equal, self.copies]), self.trials["dataset"].to_numpy()
+        for one, other in pairs[codes[pairs[:, 0]] != codes[pairs[:, 1]]]:
+            raise InputError(
+                f"{codes[one]} and {codes[other]} hold the same signal: {self._name(one)} and "
+                f"{self._name(other)}. Keep each recording in one dataset."
+            )
+
     def check(self, folds: list[Split], other_split: str = "use `split: runs`") -> None:
         causes = (
             (self.equal, "are the same signal. Remove the copy of the file."),

@@ -316,9 +316,11 @@ class Run:
                     "evaluation": evaluation,
                     "split": dataset.split,
                     "align": self.manifest.study.trials.align or "none",
+                    "trained_on": " + ".join(dataset.trained_on),
                 }
             )
-        return pd.DataFrame(rows, columns=_RESULT_COLUMNS)
+        is_joined = any(dataset.trained_on for dataset in datasets.values())
+        return pd.DataFrame(rows, columns=_RESULT_COLUMNS + ["trained_on"] * is_joined)
 
     def export(self, say: Say = to_stderr) -> None:
         """Make this study's data files those of the folder."""

@@ -91,7 +91,7 @@ def _serialize(classifier: NetworkClassifier) -> bytes:
     info, scaling = classifier.info_, classifier.scaling_
     tensors = {f"module.{name}": value for name, value in classifier.module_.state_dict().items()}
     tensors |= {"mean": torch.tensor(scaling.mean), "deviation": torch.tensor(scaling.deviation)}
-    settings = classifier.get_params() | {"device": "auto"}
+    settings = classifier.get_params() | {"device": "auto", "weights": None}
     if isinstance(info.features, RegionModes):
         settings["model"] = {"max_iter": info.features.max_iter} | dict(classifier.model or {})
     if isinstance(classifier, TangentAndNetwork):
@@ -115,7 +115,7 @@ def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     network = stored["settings"]["network"]
     _require_trust(path, [] if network in registry() else [network], trusted)
-    settings = UNSTATED_TRAINING | stored["settings"]
+    settings = UNSTATED_TRAINING | {"native_input": False} | stored["settings"]
     if getattr(NetworkSpec(network).kind, "features_type", None) is RegionModes:
         settings["model"] = {"max_iter": _UNSTATED_MAX_ITER} | (settings["model"] or {})
     info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])

@@ -37,6 +37,8 @@ class DatasetRecord(BaseModel):
     dropped: list[dict[str, Any]] = []  # subject, session, run, onset, label, reason
     flat: list[dict[str, Any]] = []  # subject, session, run, channel
     warnings: list[str] = []
+    trained_on: list[str] = []  # the datasets' codes, unless it is this one alone
+    others: dict[str, int] = {}  # the datasets that it is matched with, and their subjects
 
 
 # The classifier's settings that older records lack, with the values that they trained with.
@@ -59,6 +61,7 @@ class PipelineRecord(BaseModel):
     own_code: str | None = None  # a digest of the user's part of it, and of the files it names
     augment: list[str] = []
     space: dict[str, Any] = {}  # the settings that a search could change
+    start: str = ""  # in words, the weights that a pretrained or a foundation model starts from
 
 
 class Entry(BaseModel):
@@ -125,6 +128,7 @@ class FoldRecord(BaseModel):
     model_not_saved: str | None = None
     candidates: list[CandidateRecord] = []
     files_read: FilesRead | None = None
+    own_weights: dict[int, float] = {}  # in calibration, of a model of so many own trials
 
 
 class ControlRecord(BaseModel):

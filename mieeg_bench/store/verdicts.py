@@ -15,7 +15,8 @@ PERMUTATIONS = 1999
 ONE_CLASS, AT_CHANCE = "gives one class", "not above chance"
 
 _TRIAL = ["subject", "session", "trial"]
-_ONE_WAY_SPLITS = ("chronological", "named sessions", "named subjects")
+_ONE_WAY_SPLITS: tuple[str, ...] = ("chronological", "named sessions", "named subjects")
+_ONE_WAY_SPLITS += ("named sessions, pooled", "other datasets")
 _SUBJECT_SPLITS = ("leave one subject out", "groups of subjects")
 _FEW_OTHERS = 0.1  # of a fold's trials outside its largest class
 _NEARLY_EVERY_FOLD = 0.8
@@ -29,8 +30,8 @@ class Predictions:
         rows = pd.concat([part for part in found if len(part)] or found)
         self.rows = rows.drop_duplicates(["pipeline", "seed", *_TRIAL], ignore_index=True)
         self.trials = self.rows.drop_duplicates(_TRIAL).sort_values(_TRIAL, ignore_index=True)
-        self._split, self._whole_blocks = dataset.split, keeps_blocks(self.trials, dataset.split)
-        self.chance = Chance(self.trials, self._whole_blocks)
+        self._split, self.whole_blocks = dataset.split, keeps_blocks(self.trials, dataset.split)
+        self.chance = Chance(self.trials, self.whole_blocks)
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -38,7 +39,12 @@ class Predictions:
         return self.rows.groupby(_TRIAL).ngroup().to_numpy()
 
     def thresholds(self, metric: str) -> pd.Series:
-        return self.chance.thresholds(metric, self._split not in _ONE_WAY_SPLITS + _SUBJECT_SPLITS)
+        return self.chance.thresholds(metric, self.is_mutual)
+
+    @property
+    def is_mutual(self) -> bool:
+        """Whether a subject's folds train on each other."""
+        return self._split not in _ONE_WAY_SPLITS + _SUBJECT_SPLITS
 
     def verdicts(self, scores: pd.DataFrame, metric: str) -> pd.DataFrame:
         """Judge the pipelines of `scores` (subjects × pipelines). See `verdict_table`."""
@@ -71,7 +77,7 @@ class Predictions:
         credit *= self._weights(classes)
 
         folds = self.trials.groupby(["subject", "session", "fold"])["label"].nunique()
-        whole_blocks = self._whole_blocks or folds.max() < 2
+        whole_blocks = self.whole_blocks or folds.max() < 2
         totals = np.zeros((len(names), 1 + PERMUTATIONS))
         for rows, labels in permuted_labels(self.trials, PERMUTATIONS, whole_blocks, seed=0):
             totals += sum(credit[:, rows, k] @ (labels == k) for k in range(len(classes)))

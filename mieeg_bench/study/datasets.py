@@ -1,7 +1,8 @@
 """From a study's datasets and trial settings to MOABB's objects, without loading any data."""
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
@@ -27,6 +28,7 @@ class Source:
     dataset: BaseDataset
     subjects: list[Any]
     preprocessor: Preprocessor
+    cohorts: tuple[str, ...] = ()  # the names under which its people are known, the first in tables
 
     @property
     def simulated(self) -> bool:
@@ -42,7 +44,27 @@ class Source:
 
     @property
     def classes(self) -> list[str]:
-        return sorted(self.preprocessor.used_events)
+        """As the study calls them."""
+        return sorted(set(map(self.class_name, self.preprocessor.used_events)))
+
+    @property
+    def names(self) -> set[str]:
+        """What a study may call it."""
+        return {self.code, self.choice.name, self.choice.parameters.get("name", self.code)}
+
+    def class_name(self, own: str) -> str:
+        return self.choice.classes.get(own, own)
+
+    def person(self, subject: Any) -> str:
+        return f"{self.cohorts[0]}/{as_listed(subject)}"
+
+    def aliases(self, subject: Any) -> list[str]:
+        """Return every name that another study could have for this person."""
+        return [f"{cohort}/{as_listed(subject)}" for cohort in self.cohorts]
+
+    def changed(self, **settings: Any) -> "Source":
+        own = replace(self.preprocessor, settings=self.settings.changed(**settings))
+        return replace(self, preprocessor=own)
 
     def file_of(self, subject: int | str, session: str, run: str) -> str:
         is_own = isinstance(self.dataset, Recordings)
@@ -64,15 +86,66 @@ def resolve_datasets(study: Study, folder: Path) -> list[Source]:
             subjects = _subjects(dataset, choice.subjects)
             if isinstance(dataset, Recordings):
                 dataset.order_in_time(subjects, _timed(study))
-        sources.append(
-            Source(choice, dataset, subjects, _preprocessor(study.trials, choice, dataset))
-        )
-        _check_channels(sources[-1])
-        with blaming("evaluation"):
-            _check_evaluation(study, sources[-1])
+            for own in set(choice.classes) - set(dataset.event_id):
+                cure = did_you_mean(own, dataset.event_id)
+                raise InputError(f'classes: {dataset.code} has no class "{own}". {cure}')
+        is_tested = _is_tested(study, Source(choice, dataset, subjects, cast(Any, None)))
+        preprocessor = _preprocessor(study.trials, choice, dataset, is_tested)
+        sources.append(Source(choice, dataset, subjects, preprocessor, _cohorts(choice, dataset)))
+        if is_tested or study.match_channels == "shared":
+            _check_channels(sources[-1])
+        if is_tested:
+            with blaming("evaluation"):
+                _check_evaluation(study, sources[-1])
     with blaming("datasets"):
         check_distinct([source.code for source in sources])
-    return sources
+    return _with_shared_cohorts(sources)
+
+
+def tested_with_others(study: Study, sources: list[Source]) -> list[list[Source]]:
+    """Return each tested dataset, followed by the others that its folds train on."""
+    for name in study.evaluation.test_datasets or ():
+        if not any(name in source.names and not source.choice.train_only for source in sources):
+            known = sorted(n for own in sources if not own.choice.train_only for n in own.names)
+            raise InputError(
+                f'test_datasets: "{name}" cannot be tested. {did_you_mean(name, known)}'
+            )
+    if not (tested := [source for source in sources if _is_tested(study, source)]):
+        raise InputError("every dataset is `train_only`. Add one to test on.")
+    with_all = study.evaluation.name == "CrossDataset"
+    return [
+        [own, *(s for s in sources if s is not own and (with_all or s.choice.train_only))]
+        for own in tested
+    ]
+
+
+def _is_tested(study: Study, source: Source) -> bool:
+    named = study.evaluation.test_datasets
+    return not source.choice.train_only and (named is None or bool(source.names & set(named)))
+
+
+def _cohorts(choice: DatasetChoice, dataset: BaseDataset) -> tuple[str, ...]:
+    """Subject 1 is the same person in a dataset's tasks, and in one lab's files."""
+    if choice.people:
+        return (choice.people,)
+    if isinstance(dataset, Recordings):
+        return (choice.parameters.get("name", dataset.code), dataset.origin)
+    if choice.name.startswith("Physionet"):
+        return ("PhysioNet",)
+    return (dataset.code if isinstance(dataset, Simulated) else choice.name,)
+
+
+def _with_shared_cohorts(sources: list[Source]) -> list[Source]:
+    """Give datasets of the same people the same first name."""
+    cohorts: list[list[str]] = []
+    for source in sources:
+        linked = [own for own in cohorts if set(own) & set(source.cohorts)]
+        cohorts = [own for own in cohorts if own not in linked]
+        cohorts.append(list(dict.fromkeys(chain(*linked, source.cohorts))))
+    return [
+        replace(source, cohorts=next(tuple(own) for own in cohorts if source.cohorts[0] in own))
+        for source in sources
+    ]
 
 
 def check_bad_channels(study: Study, sources: list[Source]) -> None:
@@ -138,8 +211,14 @@ def _subjects(dataset: BaseDataset, wanted: list[int | str] | None) -> list[Any]
 
 
 def _preprocessor(
-    trials: TrialSettings, choice: DatasetChoice, dataset: BaseDataset
+    trials: TrialSettings, choice: DatasetChoice, dataset: BaseDataset, is_tested: bool
 ) -> Preprocessor:
+    if wanted := trials.classes:
+        names = {own: choice.classes.get(own, own) for own in dataset.event_id}
+        classes = [own for name in wanted for own in names if names[own] == name]
+        lacking = [name for name in wanted if name not in names.values()]
+        # A dataset that is only trained on may lack some.
+        trials = trials.changed(classes=classes + lacking * (is_tested or len(classes) < 2))
     bads = trials.bad_channels or {}
     by_subject = {
         as_listed(subject): [
@@ -184,7 +263,7 @@ def _check_evaluation(study: Study, source: Source) -> None:
             f"CrossSession needs two sessions, and {code} has one. "
             "Use WithinSession or CrossSubject."
         )
-    if evaluation.name != "CrossSubject":
+    if evaluation.name != "CrossSubject" and not (evaluation.tests_new_people and evaluation.folds):
         return
     for subject in evaluation.test_subjects or ():
         if subject not in map(as_listed, subjects):

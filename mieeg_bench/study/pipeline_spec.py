@@ -13,12 +13,14 @@ from mieeg_bench.core.imports import import_object
 from mieeg_bench.core.trials import Features, TrialInfo
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.signal.filter_bank import FilterBank
-from mieeg_bench.study.schema import Search
+from mieeg_bench.study.schema import RANDOM_START, Search
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.augmentation import needs_plain_trials
 from mieeg_bench.training.ensemble import TangentAndNetwork
+from mieeg_bench.training.foundation import FOUNDATION_MODELS
 from mieeg_bench.training.networks import NetworkSpec
 from mieeg_bench.training.recipes import Training, resolve_training
+from mieeg_bench.training.weights import Weights
 
 SPLIT_SEED = 42  # that of moabb.benchmark, so that the folds are the same
 
@@ -38,6 +40,7 @@ class PipelineSpec:
     augment: tuple[str, ...] = ()
     search: Search | None = None
     space: dict[str, Any] = field(default_factory=dict)  # the settings that the search may change
+    weights: Weights | None = None
 
     @cached_property
     def network(self) -> NetworkSpec | None:
@@ -46,8 +49,20 @@ class PipelineSpec:
             return None
         given = self.steps[-1]["parameters"]
         return NetworkSpec(
-            given.get("network", NetworkClassifier().network), given.get("model") or {}
+            given.get("network", NetworkClassifier().network),
+            given.get("model") or {},
+            given.get("native_input", True),
         )
+
+    @property
+    def start(self) -> str:
+        """In words, the weights that a pretrained network or a foundation model starts from."""
+        if self.weights is None:
+            return RANDOM_START * bool(self.network and self.network.network in FOUNDATION_MODELS)
+        given = self.steps[-1]["parameters"]
+        trunk = f"trained at {given['trunk_lr']:g} times its rate"
+        trunk = "frozen" if given["freeze"] == "all_but_head" else trunk
+        return f"{self.weights.in_words()}, with a new head and the rest {trunk}"
 
     @property
     def training(self) -> Training:

@@ -17,9 +17,11 @@ from mieeg_bench.study.pipeline_spec import Grid, PipelineSpec
 from mieeg_bench.study.schema import PipelineChoice, Study
 from mieeg_bench.study.spaces import resolve_space
 from mieeg_bench.training.augmentation import check_augment
+from mieeg_bench.training.classifier import TRUNK_LR
 from mieeg_bench.training.networks import NetworkSpec, registry
 from mieeg_bench.training.recipes import TRAINING_SETTINGS, resolve_training
 from mieeg_bench.training.settings import check_together, check_training
+from mieeg_bench.training.weights import Weights
 
 
 class _Step(Section):
@@ -46,13 +48,19 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
     specs = []
     for index, choice in enumerate(study.pipelines):
         with blaming(f"pipelines[{index}]"):
-            spec = _changed(_find(choice.base, folder), choice, study.training)
+            spec = _changed(_find(choice.base, folder), choice, study.training, folder)
             augment = next(
                 a for a in (choice.augment, study.augment, spec.augment) if a is not None
             )
             with blaming("augment"):
                 check_augment(augment)
             spec = replace(spec, augment=tuple(augment))
+            native = spec.network and spec.network.native
+            if spec.weights and native and study.trials.align and not isinstance(native.unit, str):
+                raise InputError(
+                    f"the weights of {spec.origin} need microvolts, and aligned trials have no "
+                    "unit. Remove `align`."
+                )
             if study.search is not None:
                 spec = replace(spec, search=study.search, space=resolve_space(spec, choice))
             specs.append(spec)
@@ -106,7 +114,9 @@ def _check_step(step: dict[str, Any]) -> None:
                 )
 
 
-def _changed(spec: PipelineSpec, choice: PipelineChoice, training: dict[str, Any]) -> PipelineSpec:
+def _changed(
+    spec: PipelineSpec, choice: PipelineChoice, training: dict[str, Any], folder: Path
+) -> PipelineSpec:
     if choice.name not in (None, spec.name):
         spec = replace(spec, name=str(choice.name), base=spec.name)
     if spec.network is not None:
@@ -120,14 +130,26 @@ def _changed(spec: PipelineSpec, choice: PipelineChoice, training: dict[str, Any
         with blaming("training"):
             check_together(settings := resolve_training(stated))
         own |= asdict(settings) | {"betas": list(settings.betas)}
-        own["model"] = dict(spec.network.arguments) | choice.model
+        own["model"], weights = dict(spec.network.arguments), None
+        if name := choice.weights or own.get("weights"):
+            weights = Weights.find(name, folder)
+            if weights.network not in (None, own["network"]):
+                raise InputError(
+                    f"weights: they are those of {weights.network}. Make it the `base`."
+                )
+            own["model"] |= spec.network.own_arguments(weights.arguments)
+            own = {"freeze": "none", "trunk_lr": TRUNK_LR} | own | {"weights": str(weights.file)}
+            own |= choice.model_dump(include={"freeze", "trunk_lr"}, exclude_defaults=True)
+        own["model"] |= choice.model
         with blaming("model"):
             NetworkSpec(own["network"], own["model"]).check()
         in_file = own.pop("augment", None) or ()
-        spec = replace(spec, steps=[*earlier, last | {"parameters": own}], augment=in_file)
-    elif choice.model or choice.training:
+        spec = replace(
+            spec, steps=[*earlier, last | {"parameters": own}], augment=in_file, weights=weights
+        )
+    elif choice.model or choice.training or choice.weights:
         raise InputError(
-            f"{spec.origin} is not a network, so `model` and `training` do not apply. "
+            f"{spec.origin} is not a network, so `model`, `training` and `weights` do not apply. "
             "Copy its file to change it."
         )
     try:

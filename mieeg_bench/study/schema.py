@@ -4,9 +4,21 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from mieeg_bench.core.schema import DISTINCT, SOME, Names, Section, Settings, Subjects, Text, Whole
+from mieeg_bench.core.schema import (
+    DISTINCT,
+    SOME,
+    Names,
+    Number,
+    Section,
+    Settings,
+    Subjects,
+    Text,
+    Whole,
+)
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.settings import TrialSettings
+
+RANDOM_START = "random weights"
 
 
 def _list_or_none(value: Any) -> Any:
@@ -21,26 +33,38 @@ class DatasetChoice(Section):
     name: Text
     subjects: Subjects | None = None
     parameters: Settings = {}
+    train_only: bool = False
+    classes: dict[Text, Text] = {}  # the study's name for a class that the dataset calls otherwise
+    people: Text | None = None  # datasets with the same name here number the same people alike
 
 
 class Evaluation(Section):
     shorthand = "name"
-    name: Literal["WithinSession", "CrossSession", "CrossSubject"]
+    name: Literal["WithinSession", "CrossSession", "CrossSubject", "CrossDataset"]
     folds: Annotated[Whole, Field(ge=2, le=1000)] | None = None
     split: Literal["auto", "shuffled", "runs", "chronological", "blocks"] = "auto"
     test_subjects: Subjects | None = None
     train_sessions: Names | None = None
     test_sessions: Names | None = None
+    test_datasets: Names | None = None
+    pooled: bool | None = None  # whether one model learns from every subject's training sessions
+
+    @property
+    def tests_new_people(self) -> bool:
+        return self.name in ("CrossSubject", "CrossDataset")
 
     def check(self) -> None:
-        unsuited = {
-            "WithinSession": ("test_subjects", "train_sessions", "test_sessions"),
-            "CrossSession": ("folds", "test_subjects"),
-            "CrossSubject": (),
+        suited = {
+            "WithinSession": ("folds",),
+            "CrossSession": ("train_sessions", "test_sessions", "pooled"),
+            "CrossSubject": ("folds", "test_subjects", "train_sessions", "test_sessions"),
+            "CrossDataset": ("folds", "test_datasets", "test_sessions"),
         }
-        for key in unsuited[self.name]:
-            if getattr(self, key) is not None:
+        for key, value in self:
+            if value is not None and key not in ("name", "split", *suited[self.name]):
                 raise InputError(f"{self.name} does not use `{key}`. Remove it.")
+        if self.pooled and not (self.train_sessions or self.test_sessions):
+            raise InputError("`pooled` needs `train_sessions` or `test_sessions`. Name them.")
         if self.split != "auto" and self.name != "WithinSession":
             raise InputError(f"{self.name} does not use `split`. Remove it.")
         if self.split == "runs" and self.folds:
@@ -64,6 +88,13 @@ class PipelineChoice(Section):
     training: Settings = {}
     augment: Augment = None  # None takes the study's
     space: Settings = {}
+    weights: Annotated[str, Field(min_length=1)] | None = None
+    freeze: Literal["none", "all_but_head"] = "none"
+    trunk_lr: Annotated[Number, Field(gt=0, le=1)] | None = None  # as a share of the head's
+
+    def check(self) -> None:
+        if self.weights is None and (self.freeze != "none" or self.trunk_lr):
+            raise InputError("`freeze` and `trunk_lr` need pretrained `weights`. Name them.")
 
 
 class Search(Section):
@@ -98,6 +129,7 @@ class Study(Section):
     augment: Augment = None
     search: Search | None = None
     calibration: Calibration | None = None
+    match_channels: Literal["shared", "interpolate"] = "shared"
 
     def without_evaluation(self) -> "Study":
         """Return the study with an evaluation that any dataset allows, for those who need none."""
@@ -109,7 +141,11 @@ class Study(Section):
     def check(self) -> None:
         if self.trials.sfreq is None:
             raise InputError("trials.sfreq: a study needs one rate. Give it, or remove the key.")
-        if self.calibration and self.evaluation.name != "CrossSubject":
-            raise InputError("`calibration` adapts to new subjects. Use CrossSubject with it.")
+        if self.calibration and not self.evaluation.tests_new_people:
+            raise InputError(
+                "`calibration` adapts to new subjects. Use CrossSubject or CrossDataset with it."
+            )
+        if self.evaluation.name == "CrossDataset" and len(self.datasets) < 2:
+            raise InputError("CrossDataset needs two datasets or more. Add one to train on.")
         if self.search is None and any(choice.space for choice in self.pipelines):
             raise InputError("a pipeline's `space` needs a budget. Add `search: {candidates: 20}`.")

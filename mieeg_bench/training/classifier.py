@@ -1,10 +1,10 @@
 """The classifier that pipelines name."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import KW_ONLY, asdict, dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import mne
 import numpy as np
@@ -16,6 +16,7 @@ from torch import nn
 
 from mieeg_bench.core.electrodes import canonical_order
 from mieeg_bench.core.resources import thread_pools
+from mieeg_bench.core.schema import checked
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, pick_channels, with_features
 from mieeg_bench.errors import InputError
@@ -26,7 +27,7 @@ from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.jitter import jitter_for
 from mieeg_bench.training.learning_rate import find_rate, second_rate
 from mieeg_bench.training.networks import NetworkSpec
-from mieeg_bench.training.parts import class_weights
+from mieeg_bench.training.parts import class_weights, frozen_statistics
 from mieeg_bench.training.recipes import (
     AUTO,
     TRAINING_SETTINGS,
@@ -37,8 +38,10 @@ from mieeg_bench.training.recipes import (
 )
 from mieeg_bench.training.settings import check_together, check_training
 from mieeg_bench.training.validation import Split, split_validation
+from mieeg_bench.training.weights import Weights
 
 Input: TypeAlias = np.ndarray | mne.BaseEpochs | TrialSet
+TRUNK_LR = 0.3
 _MOST_SCORED = 256
 
 
@@ -56,6 +59,11 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         training settings, from `solver` to `standardize`, that is left at "auto".
         docs/training.md explains them.
     paper : the training settings of the network's authors.
+    weights : pretrained weights for all but the head: a folder from `train`, a safetensors file,
+        or `hf://` and a name on the hub.
+    freeze : "all_but_head" keeps them as they are.
+    trunk_lr : otherwise their learning rate, as a share of the head's.
+    native_input : whether a foundation model gets the rate, unit and cap of its pretraining.
     augment : any of "segments" and "mirror", each applied to half the trials of every batch.
     class_names : the sorted names whose positions `y` holds, if it is numbers. "mirror" needs them.
     threads : CPU threads. The last digits of gradients depend on it, so it is never automatic.
@@ -87,6 +95,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     min_epochs: int | str = AUTO
     validation: float | str = AUTO
     standardize: bool | str = AUTO
+    weights: str | None = None
+    freeze: str = "none"
+    trunk_lr: float = TRUNK_LR
+    native_input: bool = True
     augment: Sequence[str] = ()
     class_names: Sequence[str] | None = None
     threads: int = 1
@@ -95,7 +107,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def spec(self) -> NetworkSpec:
-        return NetworkSpec(self.network, self.model or {})
+        return NetworkSpec(self.network, self.model or {}, self.native_input)
 
     @property
     def settings(self) -> Training:
@@ -131,13 +143,17 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             )
         names = tuple(info.ch_names[index] for index in canonical_order(info.ch_names))
         augmentation = Augmentation(self.augment, self._names_of(classes), names)
-        with self._reproducibly():
+        with self._reproducibly(), ExitStack() as frozen:
             self.assemble(replace(info, ch_names=names), classes)
+            if self.weights is not None:
+                self.start_from_weights()
+                if self.freeze == "all_but_head":
+                    frozen.enter_context(frozen_statistics(self.module_))
             plain, trials = self._plain_to_join(trials), self._conform(trials)
             train, valid, copies = split or Split(
                 *split_validation(indices, trials.subjects, settings.validation, self.random_state)
             )
-            if settings.standardize:
+            if settings.standardize and not self.spec.native:
                 self.scaling_ = Scaling.fit(trials, train)
             originals = Batches(trials, indices, train, self.scaling_)
             if fit_constants := getattr(self.module_, "fit_constants", None):  # as GraphCSPNet has
@@ -167,6 +183,19 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         history = self.trainer_.history
         self.curves_ = {name: history[:, name] for name in history[0] if name != "batches"}
         return self
+
+    def start_from_weights(self) -> None:
+        """Load the trunk of the assembled network, and slow it down or freeze it."""
+        checked("freeze", self.freeze, Literal["none", "all_but_head"], "none or all_but_head")
+        (weights := Weights.find(str(self.weights))).check_trials(self.info_)
+        plain = replace(self.info_, features=None)
+        weights.load_trunk(
+            self.module_, head := self.spec.head(self.module_, plain, len(self.classes_))
+        )
+        trunk = [value for name, value in self.module_.named_parameters() if name not in head]
+        for value in trunk if self.freeze == "all_but_head" else ():
+            value.requires_grad_(False)
+        self.trainer_.shares_of_lr_ = dict.fromkeys(trunk, self.trunk_lr)
 
     def _score_on(self, batches: Batches) -> float:
         """Return the balanced accuracy on some of these trials, without dropout or augmentation."""
@@ -217,7 +246,9 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         weights = state.pop("weights", None)
-        defaults = type(self)(recipe="paper").get_params()  # for those that older pickles lack
+        defaults = type(self)(
+            recipe="paper", native_input=False
+        ).get_params()  # for those that older pickles lack
         super().__setstate__(defaults | state)
         if weights is not None:
             self.assemble(self.info_, self.classes_).module_.load_state_dict(weights)

@@ -1,16 +1,14 @@
 """Training a fitted network a little further, on a few trials of one subject."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 from sklearn.base import clone
-from torch import nn
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.training.batches import Batches
 from mieeg_bench.training.classifier import Input, NetworkClassifier, as_trials
+from mieeg_bench.training.parts import frozen_statistics
 
 # Fixed in advance, since a few trials leave none over to choose them with.
 LR_SHARE = 0.25
@@ -40,26 +38,14 @@ def fine_tune(fitted: NetworkClassifier, X: Input, y: np.ndarray, epochs: int) -
         tuned.assemble(fitted.info_, fitted.classes_)
         tuned.module_.load_state_dict(fitted.module_.state_dict())
         tuned.scaling_ = fitted.scaling_
+        for own, first_ in zip(
+            tuned.module_.parameters(), fitted.module_.parameters(), strict=True
+        ):
+            own.requires_grad_(first_.requires_grad)  # what was frozen stays so
         trials, indices = tuned._conform(as_trials(X)[0]), np.searchsorted(fitted.classes_, y)
         rows = np.arange(len(trials))
         training = Batches(trials, indices, rows, tuned.scaling_).hold_on(tuned.trainer_.device)
         no_validation = Batches(trials, indices, rows[:0], tuned.scaling_)
-        with _frozen_statistics(tuned.module_):
+        with frozen_statistics(tuned.module_):
             tuned.trainer_.run(training, no_validation, tuned.training_)
     return tuned
-
-
-@contextmanager
-def _frozen_statistics(network: nn.Module) -> Iterator[None]:
-    """Hold torch's and spd-learn's batch norms in evaluation mode, which every step would end.
-
-    The mean of a few trials is noisy, and if they are of one class it would remove that class.
-    """
-    norms = [layer for layer in network.modules() if hasattr(layer, "running_mean")]
-    for norm in norms:
-        vars(norm.eval())["train"] = lambda mode=True, norm=norm: norm
-    try:
-        yield
-    finally:
-        for norm in norms:
-            del vars(norm)["train"]

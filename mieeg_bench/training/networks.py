@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import torch
 from torch import nn
 
 from mieeg_bench.core.electrodes import standard_info
@@ -13,6 +14,7 @@ from mieeg_bench.core.imports import import_object
 from mieeg_bench.core.trials import Features, TrialInfo
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.training.devices import choose_device
+from mieeg_bench.training.foundation import NATIVE, NativeInput, ToNativeInput
 from mieeg_bench.training.rehearsal import refusing, rehearse
 
 _FROM_THE_DATA = {"n_chans", "n_outputs", "n_times", "sfreq", "chs_info", "input_window_seconds"}
@@ -36,6 +38,7 @@ class NetworkSpec:
 
     network: str | type[nn.Module]
     arguments: Mapping[str, Any] = field(default_factory=dict)
+    adapts: bool = True  # whether a foundation model gets the input that it was pretrained on
     _needs: dict[Any, Needs] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
@@ -47,6 +50,31 @@ class NetworkSpec:
         if name not in (known := registry()):
             raise InputError(f'There is no network "{name}". {did_you_mean(name, known)}')
         return known[name]
+
+    @property
+    def native(self) -> NativeInput | None:
+        return NATIVE.get(self.network) if self.adapts and isinstance(self.network, str) else None
+
+    def own_arguments(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Return those of a saved model's arguments that do not describe its data."""
+        known = set(inspect.signature(self.kind.__init__).parameters) - _FROM_THE_DATA
+        # braindecode stores classes, such as an activation, by their path.
+        plain = {
+            k: v.rpartition(".")[2] if "activation" in k and isinstance(v, str) else v
+            for k, v in stored.items()
+        }
+        return {k: v for k, v in plain.items() if k in known and not str(v).startswith("torch.")}
+
+    def head(self, module: nn.Module, info: TrialInfo, n_classes: int) -> set[str]:
+        """Return the names of the final layer's weights, and of all that depend on the classes."""
+        with torch.random.fork_rng([]):
+            wider = self.build(info, n_classes + 1).state_dict()
+        return {
+            name
+            for name, value in module.state_dict().items()
+            if name.startswith(("final_layer.", "interpolation_layer."))
+            or value.shape != wider[name].shape
+        }
 
     @property
     def reads_features(self) -> bool:
@@ -85,11 +113,18 @@ class NetworkSpec:
     def build(self, info: TrialInfo, n_classes: int) -> nn.Module:
         """Build the network, or refuse with the reason if it does not fit the trials."""
         from braindecode.models.base import EEGModuleMixin
+        from braindecode.models.util import interpolated_models_dict
 
         from mieeg_bench.models.shortcuts import speed_up
 
         self.check()
-        network, arguments = self.kind, self.arguments
+        network, arguments, given = self.kind, self.arguments, info
+        if native := self.native if info.sfreq else None:
+            info = native.info(info)
+            if native.has_own_cap:
+                network = interpolated_models_dict[
+                    f"Interpolated{self.network}".replace("Labram", "LaBraM")
+                ]
         parameters = inspect.signature(network.__init__).parameters
         from_data = {
             "n_chans": len(info.ch_names),
@@ -110,4 +145,7 @@ class NetworkSpec:
         if issubclass(network, EEGModuleMixin) and not self.reads_features:
             rehearse(network, settings, info, n_classes)
         with refusing(network, info):
-            return speed_up(network(**settings))
+            module = speed_up(network(**settings))
+        if native:
+            module.register_forward_pre_hook(ToNativeInput(native, given))
+        return module

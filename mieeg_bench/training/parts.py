@@ -2,7 +2,8 @@
 
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -107,3 +108,19 @@ def class_weights(training: Training, counts: np.ndarray) -> np.ndarray | None:
             "Give one for each, in their alphabetical order."
         )
     return np.array(training.class_weights, float)
+
+
+@contextmanager
+def frozen_statistics(network: nn.Module) -> Iterator[None]:
+    """Hold torch's and spd-learn's batch norms in evaluation mode, which every step would end.
+
+    The mean of a few trials is noisy, and if they are of one class it would remove that class.
+    """
+    norms = [layer for layer in network.modules() if hasattr(layer, "running_mean")]
+    for norm in norms:
+        vars(norm.eval())["train"] = lambda mode=True, norm=norm: norm
+    try:
+        yield
+    finally:
+        for norm in norms:
+            del vars(norm)["train"]

@@ -91,7 +91,8 @@ class Trainer(EEGClassifier):
     def _start(self, training: Training, class_weights: np.ndarray | None, n_steps: int) -> None:
         self.initialize_history()
         self.steps_ = 0
-        self.optimizer_ = build_solver(training, *self._with_decay(training.weight_decay))
+        groups, decay = self._with_decay(training.weight_decay)
+        self.optimizer_ = build_solver(training, self._with_rates(groups, training.lr), decay)
         self.criterion_ = build_loss(training, class_weights).to(self.device)
         self._schedule = Schedule(training, self.optimizer_, n_steps)
         if not hasattr(self, "_momenta"):  # as they were before any step
@@ -111,6 +112,20 @@ class Trainer(EEGClassifier):
         if decay:
             raise InputError("Only ATCNet takes a weight_decay by layer. Give one number, or null.")
         return self.module_.parameters(), 0.0
+
+    def _with_rates(self, groups: Any, lr: float) -> Any:
+        """Part each group of parameters by their share of the learning rate."""
+        if not (shares := getattr(self, "shares_of_lr_", None)):
+            return groups
+        groups = (
+            [{"params": groups}] if not isinstance((groups := list(groups))[0], dict) else groups
+        )
+        return [
+            group | {"params": own, "lr": share * lr}
+            for group in groups
+            for share in sorted({1.0, *shares.values()})
+            if (own := [value for value in group["params"] if shares.get(value, 1.0) == share])
+        ]
 
     def _state(self) -> dict[str, Any]:
         kind = torch.device(self.device).type

@@ -149,6 +149,8 @@ class Recordings(BaseDataset):
         task = None if task is None else str(task)
         folder, pattern, found = self._find(files, task)
         self.bids_root = None if pattern else folder
+        # Two datasets over the same files are of the same people.
+        self.origin = hashlib.sha256(f"{folder.resolve()}/{pattern}".encode()).hexdigest()[:12]
         self._events_files = {file.path: self._events_file(file) for file in found}
         skipped = set(self._events_files.values())
         for key in skip:

@@ -1,0 +1,115 @@
+"""Pretrained weights: where they are, what is known of them, and starting a network from them."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
+from torch import nn
+
+from mieeg_bench.core.files import checksum
+from mieeg_bench.core.trials import TrialInfo
+from mieeg_bench.errors import InputError
+
+HUB = "hf://"
+_FILES = ("network.safetensors", "model.safetensors")  # ours, and braindecode's
+
+
+@dataclass(frozen=True)
+class Weights:
+    """`origin` is a path, or a name on the hub. Only our own files say more than `arguments`."""
+
+    origin: str
+    file: Path
+    arguments: dict[str, Any] = field(default_factory=dict)
+    network: str | None = None
+    trials: tuple[tuple[str, ...], float] | None = None  # their channels and rate
+    card: Mapping[str, Any] = field(default_factory=dict)  # `training` of a folder from `train`
+
+    @classmethod
+    def find(cls, name: str, folder: Path = Path()) -> "Weights":
+        if name.startswith(HUB):
+            origin, path = name, _download(name.removeprefix(HUB))
+        else:
+            origin = str(path := (folder / Path(name.replace("\\", "/")).expanduser()).resolve())
+        file = next((path / own for own in _FILES if (path / own).is_file()), path)
+        try:
+            with safe_open(file, "pt") as opened:
+                ours = json.loads((opened.metadata() or {}).get("classifier", "{}"))
+            config, card = (_json(file.with_name(own)) for own in ("config.json", "decoder.json"))
+        except (OSError, SafetensorError, ValueError):
+            fault = "holds no network's weights" if path.exists() else "does not exist"
+            raise InputError(
+                f"weights: {path} {fault}. Name a network's folder from `train`, a safetensors "
+                f"file, or a model on the hub as {HUB}braindecode/NAME."
+            ) from None
+        if not ours:
+            return cls(origin, file, config)
+        settings, trials = ours["settings"], (tuple(ours["ch_names"]), ours["sfreq"])
+        training = card.get("training", {})
+        return cls(origin, file, settings["model"] or {}, settings["network"], trials, training)
+
+    def in_words(self) -> str:
+        name = self.origin if self.origin.startswith(HUB) else Path(self.origin).name
+        learned = "whose training data are unknown"
+        if self.card:
+            learned = "trained on {n_trials:,} trials of {dataset}".format(**self.card)
+        return f"the weights {name} (SHA-256 {checksum(self.file)!s:.12}), {learned}"
+
+    def check_trials(self, info: TrialInfo) -> None:
+        if self.trials and info.sfreq and self.trials != (info.ch_names, info.sfreq):
+            names, sfreq = self.trials
+            raise InputError(
+                f"weights: they were trained at {sfreq:g} Hz on {', '.join(names)}, unlike these "
+                "trials. State that rate and those channels under `trials`, or train them again "
+                "with `train --for RECORDING`."
+            )
+
+    def load_trunk(self, module: nn.Module, head: set[str]) -> None:
+        """Refuse unless every weight outside the head is there, so that none stays random."""
+        stored = load_file(self.file)
+        if self.network:
+            stored = {name.removeprefix("module."): value for name, value in stored.items()}
+        renamed = getattr(module, "mapping", None) or {}  # braindecode's earlier names
+        stored = {renamed.get(name, name): value for name, value in stored.items()}
+        learned = {name for name, _ in module.named_parameters()}
+        trunk = {}
+        for name, value in module.state_dict().items():
+            if name in head or (name not in stored and name not in learned):
+                continue
+            if name not in stored or stored[name].shape != value.shape:
+                found = f"of shape {tuple(stored[name].shape)}" if name in stored else "none"
+                raise InputError(
+                    f"weights: {type(module).__name__} needs {name} of shape {tuple(value.shape)}, "
+                    f"and {self.file} has {found}. Use the network, `model` arguments, channels "
+                    "and window that they were trained with."
+                )
+            trunk[name] = stored[name]
+        if not trunk:
+            raise InputError("weights: this network is all head, so none of them would be used.")
+        module.load_state_dict(module.state_dict() | trunk)
+
+
+def _json(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def _download(name: str) -> Path:
+    try:
+        from huggingface_hub import snapshot_download
+    except ImportError:
+        raise InputError('weights: the hub needs `pip install "mieeg-bench[hub]"`.') from None
+    repository, _, revision = name.partition("@")
+    try:
+        files = [_FILES[1], "config.json"]
+        return Path(snapshot_download(repository, revision=revision or None, allow_patterns=files))
+    except (OSError, ValueError) as error:
+        cause = re.sub(r"\s+", " ", str(error))
+        raise InputError(
+            f"weights: {name} could not be fetched ({cause:.200}). Check the name, or download its "
+            "model.safetensors and config.json into a folder and name that."
+        ) from None
