@@ -34,7 +34,8 @@ def train_decoder(
 
     The study's evaluation plays no part, and its first seed is used. `dataset` chooses among
     several. With `for_recording`, all datasets are trained on, for that recording's electrodes;
-    `about_file` says what it leaves unsaid, as in `predict`. Raises InputError for bad input, and RunError if the fit fails.
+    `about_file` says what it leaves unsaid, as in `predict`. Raises InputError for bad input, and
+    RunError if the fit fails.
     """
     whole, path = load_study(study)
     with blaming(path):

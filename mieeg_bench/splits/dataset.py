@@ -30,7 +30,7 @@ _EVALUATIONS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class SplitDataset:
-    """The tested dataset comes first in `sources` and in `trials`. The others are only trained on."""
+    """The tested dataset comes first in `sources` and in `trials`. The others only train."""
 
     sources: list[Source]
     trials: TrialSet

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.calibration import calibrate
+from mieeg_bench.evaluation.calibration import Calibrator
 from mieeg_bench.evaluation.estimator import fit_pipeline
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.leaks import SharedSignal
@@ -52,8 +52,8 @@ class Fold:
     def calibrated(self, test, **changes):
         task = self.task
         settings = Calibration(**task.calibration.model_dump() | changes)
-        sides = task.train, test
-        rows = calibrate(settings, task.spec, self.pipeline, *sides, task.seed, "cpu")
+        self.last = Calibrator(settings, task.spec, self.pipeline, task.train, task.seed, "cpu")
+        rows = self.last.calibrate(test)
         return rows.set_index(["n", "subject", "trial"]).sort_index()["p_left_hand"]
 
     def swapped(self, trials):
@@ -79,6 +79,8 @@ def test_swapping_the_labels_of_the_later_trials_changes_no_prediction(fold):
 
 
 def test_swapping_the_label_of_the_first_trial_changes_every_n_but_0(fold):
+    if fold.task.spec.network is None:
+        pytest.skip("its weight for a subject's own trials may be 0")
     changed = (fold.calibrated(fold.swapped([0])) != fold.usual).groupby(["n", "subject"]).any()
     assert list(changed) == [False] * 2 + [True] * 6
 
@@ -114,13 +116,26 @@ def test_every_n_is_tested_on_the_later_trials_and_0_gives_the_ordinary_predicti
     )
 
 
-def test_a_refit_is_a_fit_on_the_training_side_and_the_first_trials(tmp_path):
+def test_other_pipelines_are_mixed_with_a_model_of_the_first_trials(tmp_path):
     fold = Fold(tmp_path, pipelines=["TangentSpace"])
-    train, own = fold.task.train, fold.test.load()[fold.test.subjects == 4]
-    x = np.concatenate([train.load(), own[:4]])
-    y = [*train.table["label"], *fold.test.table.query("subject == 4")["label"][:4]]
-    expected = fold.task.spec.build().fit(x, y).predict_proba(own[14:])[:, 0]
-    np.testing.assert_allclose(fold.usual.loc[4, 4], expected, atol=1e-6)
+    own, y = fold.test.load()[fold.test.subjects == 4], fold.test.y[fold.test.subjects == 4]
+    personal = fold.task.spec.build().fit(own[:14], y[:14]).predict_proba(own[14:])[:, 0]
+    weight = fold.last.own_weights[14]
+    assert 0 < weight < 1
+    expected = weight * personal + (1 - weight) * fold.usual.loc[0, 4]
+    np.testing.assert_allclose(fold.usual.loc[14, 4], expected, atol=1e-6)
+
+
+def test_own_trials_weigh_much_where_training_people_have_nothing_in_common(tmp_path, monkeypatch):
+    def reverse_every_other_subject(raw, subject, session):
+        if subject % 2:
+            raw.annotations.rename(OTHER)
+
+    parameters = SMALL | {"n_subjects": 7, "n_sessions": 1, "n_trials": 30, "sfreq": 100}
+    keys = {"datasets": [{"name": "Simulated", "parameters": parameters}], "pipelines": ["CSP"]}
+    alike = Fold(tmp_path, calibration={"trials": 30}, **keys).last.own_weights[30]
+    edit_recordings(monkeypatch, reverse_every_other_subject)
+    assert Fold(tmp_path, calibration={"trials": 30}, **keys).last.own_weights[30] > max(alike, 0.5)
 
 
 def test_a_network_learns_a_subject_whose_classes_are_reversed(tmp_path):

@@ -1,0 +1,17 @@
+# BCI IV 2b: trained on PhysioNet and on everybody's sessions 1–3
+datasets:
+  - name: Epoched
+    parameters:
+      name: BCI-IV-2b-copy
+      files: B0{subject}0{session}.mat
+      events: {1: left_hand, 2: right_hand}
+      axes: [time, channel, trial]
+      channel_names: [C3, Cz, C4]
+      sfreq: 250
+      unit: uV
+  - {name: PhysionetLeftRight, subjects: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16], train_only: true}
+evaluation: {name: CrossSession, test_sessions: [4E, 5E], pooled: true}
+trials: {band: [8, 32], align: riemannian, channels: [C3, Cz, C4]}
+augment: mirror
+pipelines: [RMFNet, MFMSRNet, MBFT, EEGNet, ATCNet, TangentSpace, CSP, Best, BestWithEEGNet]
+reference: TangentSpace

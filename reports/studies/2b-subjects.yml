@@ -1,0 +1,16 @@
+# BCI IV 2b: trained on other people
+datasets:
+  - name: Epoched
+    parameters:
+      name: BCI-IV-2b-copy
+      files: B0{subject}0{session}.mat
+      events: {1: left_hand, 2: right_hand}
+      axes: [time, channel, trial]
+      channel_names: [C3, Cz, C4]
+      sfreq: 250
+      unit: uV
+evaluation: {name: CrossSubject, folds: 3, train_sessions: [1T, 2T, 3T], test_sessions: [4E, 5E]}
+trials: {band: [8, 32], align: riemannian, channels: [C3, Cz, C4]}
+augment: mirror
+pipelines: [RMFNet, MFMSRNet, MBFT, EEGNet, ATCNet, TangentSpace, CSP, Best]
+reference: TangentSpace
