@@ -40,6 +40,13 @@ SCALED_NETWORK = [
 OTHER = {"left_hand": "right_hand", "right_hand": "left_hand"}
 
 
+class Eager(Calibrator):
+    """Own trials always count, so that a test can see what they change."""
+
+    def _choose_weights(self):
+        return {n: max(weight, 0.1) for n, weight in super()._choose_weights().items()}
+
+
 class Fold:
     """One pipeline's fitted model, to be calibrated on changed test trials."""
 
@@ -52,7 +59,7 @@ class Fold:
     def calibrated(self, test, **changes):
         task = self.task
         settings = Calibration(**task.calibration.model_dump() | changes)
-        self.last = Calibrator(settings, task.spec, self.pipeline, task.train, task.seed, "cpu")
+        self.last = Eager(settings, task.spec, self.pipeline, task.train, task.seed, "cpu")
         rows = self.last.calibrate(test)
         return rows.set_index(["n", "subject", "trial"]).sort_index()["p_left_hand"]
 
@@ -79,10 +86,9 @@ def test_swapping_the_labels_of_the_later_trials_changes_no_prediction(fold):
 
 
 def test_swapping_the_label_of_the_first_trial_changes_every_n_but_0(fold):
-    if fold.task.spec.network is None:
-        pytest.skip("its weight for a subject's own trials may be 0")
     changed = (fold.calibrated(fold.swapped([0])) != fold.usual).groupby(["n", "subject"]).any()
-    assert list(changed) == [False] * 2 + [True] * 6
+    assert list(changed[[0, 14]]) == [False] * 2 + [True] * 2
+    assert changed[1:].all() or fold.task.spec.network is None  # which needs two of each class
 
 
 def test_the_trials_between_n_and_the_largest_n_affect_nothing_at_n(fold, tmp_path):

@@ -40,7 +40,7 @@ CHANNELS = {
 
 def shape_of(study, path):
     """The description of a study's trials, and their number of classes."""
-    (source,) = resolve_datasets(study, path.parent)
+    source = resolve_datasets(study, path.parent)[0]
     tmin, tmax = source.settings.tmin, source.settings.tmax
     names, sfreq = study.trials.channels or CHANNELS[source.choice.name], study.trials.sfreq
     return TrialInfo(tuple(names), sfreq, round((tmax - tmin) * sfreq)), len(source.classes)
