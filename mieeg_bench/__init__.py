@@ -4,12 +4,18 @@ import warnings
 from importlib import import_module
 from typing import Any
 
-__all__ = ["inspect_data", "load_decoder", "run_study", "train_decoder"]
+__all__ = [
+    "get_pipeline", "inspect_data", "load_decoder", "load_report", "run_study", "train_decoder",
+    "with_channels",
+]  # fmt: skip
 
 # braindecode loads this montage on import. pyproject.toml keeps out the MNE that removes it.
 warnings.filterwarnings("ignore", "Montage name 'standard_1020'", FutureWarning)
 
 _MODULES = {
+    "get_pipeline": "study.pipelines",
+    "load_report": "report",
+    "with_channels": "core.inputs",
     "inspect_data": "inspection",
     "load_decoder": "decoder.predicting",
     "run_study": "run",

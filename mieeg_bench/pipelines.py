@@ -1,15 +1,30 @@
 """What pipeline files import. Doing so also registers the paradigms that they name with MOABB."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from pyriemann.estimation import Covariances
+from sklearn.base import BaseEstimator, TransformerMixin
 
 import mieeg_bench.paradigms  # noqa: F401
+from mieeg_bench.core.inputs import as_trials
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.ensemble import TangentAndNetwork
 
 __all__ = ["Covariances", "NetworkClassifier", "TangentAndNetwork"]
+
+
+class ToTrials(TransformerMixin, BaseEstimator):
+    """A pipeline's first step, which turns `Epochs` into an array of microvolts that has names."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.is_fitted_ = True
+        return self
+
+    def transform(self, X: Any) -> Any:
+        trials, info = as_trials(X)
+        return trials if info.sfreq else np.asarray(trials)
 
 
 def __getattr__(name: str) -> Any:

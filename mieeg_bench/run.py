@@ -1,6 +1,7 @@
 """The whole flow, from a study file to its report."""
 
 import os
+from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from mieeg_bench.jobs.changes import account
 from mieeg_bench.report import write_report
 from mieeg_bench.store import Run, RunFolder
 from mieeg_bench.study import load_study
+from mieeg_bench.study.files import GivenStudy
 from mieeg_bench.tracking import log_run
 from mieeg_bench.tracking.connection import DATABASE, warm_up
 
@@ -28,7 +30,7 @@ _MOST_EARLY = 2  # how many workers the fits can use is not known yet
 
 
 def run_study(
-    study: str | Path,
+    study: GivenStudy,
     out: str | Path,
     data_dir: str | Path | None = None,
     jobs: int | None = None,
@@ -37,19 +39,23 @@ def run_study(
     scheduler: str | None = None,
     refit: bool = False,
 ) -> pd.DataFrame:
-    """Run a study file or a shipped study into the folder `out`, and return its `results.csv`.
+    """Run a study into the folder `out`, and return its `results.csv`.
+
+    A study is a file, a shipped name, or a dict with a file's keys. In a dict, a dataset may be an
+    object, and a pipeline an estimator or a network's class.
 
     Fits that `out` already holds are kept, unless `refit` is set. `jobs` is the number of folds
     that run at once. Raises InputError for bad input, and RunError at the end if any fit failed.
     """
-    reporter, folder, path = Reporter(quiet), RunFolder(out), load_study(study)[1]
+    reporter, folder, is_file = Reporter(quiet), RunFolder(out), not isinstance(study, Mapping)
+    path = load_study(study)[1] if is_file else Path()
     if jobs is not None and jobs < -1:
         raise InputError(f"--jobs is {jobs}. Give the number of folds to run at once.")
     folder.check_writable()
     circumstances = freshness.circumstances(path, folder.path, data_dir)
     if folder.holds_run():
         with folder.locked():  # a second run is refused here, before it loads anything
-            if not refit and (fresh := freshness.fresh_run(folder, circumstances)):
+            if is_file and not refit and (fresh := freshness.fresh_run(folder, circumstances)):
                 reporter.say("All fits are done, and nothing has changed.")
                 reporter.say(_log(fresh))
                 return fresh.results
@@ -73,11 +79,11 @@ def run_study(
             check_scheduler(scheduler)
             check_device_names(device)
         with watching() as inputs:
-            benchmark = prepare_benchmark(path, data_dir, reporter, True, workers, at_once)
+            benchmark = prepare_benchmark(study, data_dir, reporter, True, workers, at_once)
         freshness.add_code(inputs)
         with folder.locked():
             benchmark = benchmark.in_folder(folder, refit)
-            for damaged in folder.damaged({entry.key for entry in benchmark.entries}):
+            for damaged in folder.damaged(benchmark.keys):
                 reporter.say(f"{damaged} is damaged, and is made again.")
                 folder.discard(damaged)
             reporter.say("\n".join(account(folder, manifest_of(benchmark))))
@@ -91,17 +97,15 @@ def run_study(
                 reporter.say(folder.unfinished_note())
             # The fits have shown which files they read, and one may have been edited meanwhile.
             with watching() as of_pipelines:
-                still_holds = benchmark.in_folder(folder).entries == benchmark.entries
+                still_holds = benchmark.in_folder(folder).keys == benchmark.keys
             if not still_holds:
                 reporter.say("A file that a pipeline uses changed during this run. Run it again.")
-            elif not failures:
+            elif is_file and not failures:
                 inputs.files = of_pipelines.files | inputs.files
                 freshness.stamp(folder, circumstances, inputs)
     if failures:
         raise RunError(
-            "\n  ".join(
-                [f"{len(failures)} of {len(benchmark.entries)} fits failed:", *failures[:10]]
-            )
+            "\n  ".join([f"{len(failures)} of {len(benchmark.keys)} fits failed:", *failures[:10]])
             + f"\nThe others are saved. The tracebacks are in {folder.failure_log}."
         )
     return run.results
@@ -117,7 +121,7 @@ def preview_study(
     (folder := RunFolder(out)).check_writable()
     benchmark = prepare_benchmark(study, data_dir, Reporter(quiet=True), download=False)
     benchmark = benchmark.in_folder(folder, refit)
-    damaged = folder.damaged({entry.key for entry in benchmark.entries})
+    damaged = folder.damaged(benchmark.keys)
     notes = [f"{path} is damaged, and a run makes it again." for path in damaged]
     return "\n".join([dry_run_text(benchmark, folder), *notes])
 

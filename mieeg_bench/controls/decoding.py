@@ -31,14 +31,20 @@ def shuffled(dataset: SplitDataset, n: int) -> np.ndarray:
 
 
 def hits_under(
-    values: np.ndarray, folds: list[Split], taught: np.ndarray, truth: np.ndarray
+    values: np.ndarray,
+    folds: list[Split],
+    taught: np.ndarray,
+    truth: np.ndarray,
+    weights: np.ndarray | None = None,
 ) -> np.ndarray:
     """Train on each column of `taught`, and return whether each test trial matches `truth`.
 
-    A trial that has NaN features, or that no fold tests, gets NaN.
+    A trial that has NaN features, or that no fold tests, gets NaN. `weights` are those of the
+    classes, in training and in the hits.
     """
     usable, hits = np.isfinite(values).all(1), np.full(taught.shape, np.nan)
-    targets = np.eye(taught.max() + 1, dtype=np.float32)[taught].reshape(len(taught), -1)
+    weights = np.ones(taught.max() + 1) if weights is None else weights
+    targets = np.diag(weights).astype(np.float32)[taught].reshape(len(taught), -1)
     values = values.astype(np.float32)
     for split in folds:
         train, test = (rows[usable[rows]] for rows in split)
@@ -47,4 +53,4 @@ def hits_under(
             model = make_pipeline(StandardScaler(), Ridge(0.1 * len(train) + values.shape[1]))
             scores = model.fit(values[train], targets[train]).predict(values[test])
             hits[test] = scores.reshape(len(test), taught.shape[1], -1).argmax(2) == truth[test]
-    return hits
+    return hits * weights[truth]

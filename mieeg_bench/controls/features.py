@@ -39,6 +39,9 @@ class Evidence:
     words: str
 
 
+_NOT_CUED = Evidence(None, "sliding windows have no fixed time from the cue")
+
+
 def frontal_channels(names: Sequence[str]) -> tuple[list[str], list[str]]:
     """Return the outermost frontal pair, left first, and the most frontal channels."""
     sites = {
@@ -81,6 +84,8 @@ def posterior_channels(names: Sequence[str]) -> list[str]:
 
 def cue_response(dataset: SplitDataset) -> Evidence:
     """A cue at one side of the screen changes the visual rhythms before any imagery begins."""
+    if dataset.trials.are_windows:
+        return _NOT_CUED
     info = dataset.trials.info
     start = dataset.source.settings.tmin + _after_marker(dataset.source)
     first, last = (max(round((edge - start) * info.sfreq), 0) for edge in (0, _CUE_RESPONSE))
@@ -115,6 +120,8 @@ def _of_all(dataset: SplitDataset, measure: Callable[[np.ndarray], np.ndarray]) 
 
 def before_cue(dataset: SplitDataset) -> Evidence:
     """Cut the second before each cue from the unfiltered recording, which no filter has smeared."""
+    if dataset.trials.are_windows:
+        return _NOT_CUED
     table, found = dataset.table, []
     subjects = [(source, subject) for source in dataset.sources for subject in source.subjects]
     for (source, subject), (_, own) in zip(

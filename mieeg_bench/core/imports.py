@@ -1,9 +1,13 @@
 """Importing what a study names."""
 
-from importlib import import_module
+import sys
+from importlib import import_module, invalidate_caches
+from pathlib import Path
 from typing import Any
 
 from mieeg_bench.errors import InputError, did_you_mean
+
+_study_folders: list[Path] = []
 
 
 def import_object(module_name: str, name: str) -> Any:
@@ -11,9 +15,33 @@ def import_object(module_name: str, name: str) -> Any:
         module = import_module(module_name)
     except ImportError as error:
         raise InputError(
-            f'Cannot import "{module_name}": {error}. Install it, or add its folder to PYTHONPATH.'
+            f'Cannot import "{module_name}": {error}. Put it beside the study, or on PYTHONPATH.'
         ) from error
+    if not hasattr(module, name) and module_name == "mieeg_bench.core.objects":
+        raise InputError(f"{name} was an object in Python. Run the study from there.")
     if not hasattr(module, name):
         public = [other for other in dir(module) if not other.startswith("_")]
         raise InputError(f'{module_name} has no "{name}". {did_you_mean(name, public)}')
     return getattr(module, name)
+
+
+def look_beside(folder: Path) -> None:
+    """Let a study name the modules in its folder. An installed one of the same name wins."""
+    if not (
+        names := {own.stem for own in folder.glob("*.py")}
+        | {own.parent.name for own in folder.glob("*/__init__.py")}
+    ):
+        return
+    for earlier in set(_study_folders) - {folder}:  # whose modules may have the same names
+        for name, module in list(sys.modules.items()):
+            is_from_there = Path(
+                getattr(module, "__dict__", {}).get("__file__") or ""
+            ).is_relative_to(earlier)
+            if name.partition(".")[0] in names and is_from_there:
+                del sys.modules[name]
+        sys.path[:] = [own for own in sys.path if own != str(earlier)]
+        _study_folders.remove(earlier)
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+        _study_folders.append(folder)
+    invalidate_caches()

@@ -12,6 +12,7 @@ from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.errors import InputError
 
 TRIAL_COLUMNS = ["subject", "session", "run", "trial", "onset", "label"]
+WINDOW_COLUMNS = ["time", "cue", "cued"]  # that sliding windows have too
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,15 @@ class TrialSet:
         if self.table["dataset"].nunique() > 1:
             return self.table["person"].to_numpy()
         return self.table["subject"].infer_objects().to_numpy()
+
+    @property
+    def are_windows(self) -> bool:
+        return "time" in self.table
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the table that are stored."""
+        return TRIAL_COLUMNS + WINDOW_COLUMNS * self.are_windows
 
     @property
     def y(self) -> np.ndarray:

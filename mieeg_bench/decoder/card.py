@@ -5,11 +5,10 @@ from typing import Any
 from pydantic import BaseModel, model_serializer
 
 from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
-FORMAT = (
-    3  # format 2 has no `options` and no `people`, and format 1 no `unit` and no `signal` either
-)
+# Format 2 has no `options`, `people` and `online`, and format 1 no `unit` and `signal` either.
+FORMAT = 3
 
 
 class Reading(BaseModel):
@@ -73,4 +72,5 @@ class Card(BaseModel):
     preprocessing: Preprocessing
     training: Training
     signal: Signal | None = None  # None for a model that aligns, and so takes any scale
+    online: Online | None = None  # of a streaming decoder, with every part of its rule
     versions: dict[str, str]

@@ -15,6 +15,7 @@ from mieeg_bench.decoder.provenance import preprocessing_of, reading_of
 from mieeg_bench.decoder.target import Target
 from mieeg_bench.errors import InputError, RunError, blaming, did_you_mean
 from mieeg_bench.evaluation.checks import check_pipeline
+from mieeg_bench.evaluation.command_rule import choose_rule
 from mieeg_bench.evaluation.estimator import fit_pipeline
 from mieeg_bench.evaluation.search import choose_settings
 from mieeg_bench.loading.checks import data_warnings, losses
@@ -67,6 +68,9 @@ def fit_decoder(
         with one_quiet_thread(), keeping_memory():
             chosen, candidates = choose_settings(spec, trials, seed, device, None)
             fitted = fit_pipeline(chosen, trials, seed, device)
+            if online := study.online:
+                rule = choose_rule(chosen, trials, online, source.settings.tmax or 0, seed, device)
+                online = online.model_copy(update=vars(rule))
     except (InputError, OSError):
         raise
     except Exception as error:
@@ -93,6 +97,7 @@ def fit_decoder(
         preprocessing=preprocessing,
         training=training,
         signal=None if study.trials.align else signal_of(plain),
+        online=online,
         versions=library_versions(),
     )
     return card, fitted

@@ -18,19 +18,25 @@ from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.schema import validate
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import with_features
+from mieeg_bench.datasets.recordings.assembling import marked_spans
 from mieeg_bench.datasets.recordings.markers import list_markers, matches
 from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.folder import check_recording, read_card
 from mieeg_bench.decoder.likeness import check_likeness
+from mieeg_bench.decoder.matching import match_channels
 from mieeg_bench.decoder.recordings import (
     CutRecording,
     Given,
     Groups,
     cut_recording,
+    open_for_model,
     preprocessor_of,
 )
-from mieeg_bench.errors import InputError
+from mieeg_bench.decoder.streaming import Stream, unrecorded, volts_of
+from mieeg_bench.errors import InputError, blaming
+from mieeg_bench.preprocessing.breaks import bad_spans
+from mieeg_bench.preprocessing.windows import pieces
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training.prediction import predict
@@ -38,6 +44,7 @@ from mieeg_bench.training.prediction import predict
 Recording: TypeAlias = str | Given
 
 _FEWEST_ALIGNED = 10
+_FIRST_SECONDS = 30  # which show the unit, and are read at once
 
 
 def load_decoder(folder: str | Path, trusted: Collection[str] = ()) -> "Decoder":
@@ -99,6 +106,8 @@ class Decoder:
             `labels`, `axes` and `tmin`, as the datasets take them. By default as in training.
         """
         card, keys = self.card, [str(key) for key in _listed(events)]
+        if card.online is not None:
+            raise InputError("This model decodes sliding windows, and needs no cue. Use `replay`.")
         if offset is None:
             offset = card.reading.offset
             if offset and keys:
@@ -138,6 +147,55 @@ class Decoder:
                 "trial",
             )
         return table.rename(columns={"run": "recording"})[columns[len(runs) == 1 :]]
+
+    def stream(
+        self, ch_names: Sequence[str], sfreq: float, bad_channels: str | Sequence[str] | None = None
+    ) -> Stream:
+        """Start decoding a signal with these channels and this rate, for a model of an online study."""
+        return Stream(
+            self.card, self.pipeline, unrecorded(ch_names, sfreq), sfreq, _listed(bad_channels)
+        )
+
+    def replay(
+        self,
+        recording: Recording,
+        bad_channels: str | Sequence[str] | None = None,
+        unit: str | float | None = None,
+        **about_file: Any,
+    ) -> pd.DataFrame:
+        """Return the rows that `Stream.push` gives for a whole recording, which needs no markers.
+
+        The arguments are those of `predict`. A file in one of MNE's formats is read piece by piece.
+        """
+        ((name, given), *others), reading = _named(recording), self.card.reading
+        if others:
+            raise InputError("Each recording is a stream of its own. Replay one at a time.")
+        with one_quiet_thread():
+            source = open_for_model(given, reading, None, validate(about_file, ReadOptions))
+        with blaming(name), one_quiet_thread():
+            if source.epoch:
+                raise InputError("it holds cut trials. Replay a whole recording.")
+            labels = list(match_channels(source, self.card, _listed(bad_channels))[0].values())
+            raw = source.at_own_rate(labels)
+            picks, rate = [raw.ch_names.index(label) for label in labels], raw.info["sfreq"]
+            stream = Stream(self.card, self.pipeline, source, rate, _listed(bad_channels))
+            stated = parse_unit(unit) if unit else reading.unit if isinstance(given, Path) else None
+            first = raw.get_data(picks, stop=min(raw.n_times, round(_FIRST_SECONDS * rate)))
+            volts = volts_of(first, rate, list(map(source.scales, labels)), stated)
+            marked, rows = (
+                bad_spans(marked_spans(source.annotations, rate, raw.n_times), 0, rate),
+                [],
+            )
+            for start, stop, cause in pieces(
+                raw.n_times, list(marked), round(_FIRST_SECONDS * rate)
+            ):
+                if cause:
+                    rows += stream.after_gap(stop - start)
+                else:
+                    rows += stream.decisions(volts * raw.get_data(picks, start, stop))
+            if not rows:
+                raise InputError("it is shorter than one window. Replay a longer recording.")
+        return stream.table(rows)
 
     def _as_trained(self, session: TrialSet) -> TrialSet:
         session = preprocessor_of(self.card, 0).align(session)

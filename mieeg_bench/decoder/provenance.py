@@ -1,6 +1,7 @@
 """Writing down all that a study and its dataset did to the training recordings."""
 
 import warnings
+from typing import Any
 
 import mne
 import numpy as np
@@ -17,8 +18,8 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 
 
 def reading_of(source: Source) -> Reading:
-    dataset, given = source.dataset, source.choice.parameters
-    if isinstance(dataset, Recordings):
+    if isinstance(dataset := source.dataset, Recordings):
+        given: dict[str, Any] = dataset.given
         unit = given.get("unit")
         return Reading(
             markers={

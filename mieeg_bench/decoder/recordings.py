@@ -16,7 +16,7 @@ from mieeg_bench.datasets.recordings.channels import names_electrodes, with_name
 from mieeg_bench.datasets.recordings.epochs import UNLABELLED, from_epochs
 from mieeg_bench.datasets.recordings.finding import bids_root_of
 from mieeg_bench.datasets.recordings.formats import open_recording
-from mieeg_bench.datasets.recordings.markers import Markers, list_markers, note_near_misses
+from mieeg_bench.datasets.recordings.markers import list_markers, note_near_misses
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.datasets.recordings.samples import BREAK
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible
@@ -59,7 +59,8 @@ def cut_recording(
     unit: float | None,
     options: ReadOptions,
 ) -> CutRecording:
-    source, markers = open_for_model(recording, card.reading, groups, options)
+    source = open_for_model(recording, card.reading, groups, options)
+    markers = read_markers(source, card.reading)
     present = {marker for found in markers.values() for marker in found}
     if source.epoch and UNLABELLED in present:
         groups = [[UNLABELLED]]
@@ -86,7 +87,9 @@ def cut_recording(
     if not len(raw.annotations) or (epochs := preprocessor.epochs(raw)) is None:
         return CutRecording(name, None, notes(raw), present)
     place = {"subject": 0, "session": "0", "run": name}
-    trials = preprocessor.join([(place, epochs)], "new") if len(epochs) else None
+    trials = (
+        preprocessor.join([(place, preprocessor.as_run(epochs))], "new") if len(epochs) else None
+    )
     every = source.annotations["onset"][source.annotations["text"] != BREAK].to_numpy()
     return CutRecording(
         name, trials, notes(epochs), present, every + offset if source.epoch else None
@@ -114,8 +117,8 @@ def _check_size(raw: mne.io.BaseRaw, may_suit_the_model: bool) -> None:
 
 
 def open_for_model(
-    recording: Given, reading: Reading, groups: Groups, options: ReadOptions
-) -> tuple[Recording, Markers]:
+    recording: Given, reading: Reading, groups: Groups | None, options: ReadOptions
+) -> Recording:
     """Read as `options` say, and otherwise as in training.
 
     BIDS sidecars count if they did then, or if the file itself has none of the markers.
@@ -129,10 +132,15 @@ def open_for_model(
     elif isinstance(recording, mne.io.BaseRaw):
         source = with_names(Recording.of(recording), merged.channel_names)
     else:
-        keys, root = [key for own in groups for key in own], bids_root_of(recording.absolute())
+        keys, root = (
+            [key for own in groups or () for key in own],
+            bids_root_of(recording.absolute()),
+        )
         if root is None or not reading.bids:
             source = open_recording(recording, merged, keys)
-        if root and (reading.bids or not match_cues(read_markers(source, reading), groups)):
+        if root and (
+            reading.bids or (groups and not match_cues(read_markers(source, reading), groups))
+        ):
             source = open_recording(recording.absolute(), merged, keys, root)
     for name, own in source.samples.own.items() if source.samples else ():
         then = getattr(inherited, name)
@@ -145,4 +153,4 @@ def open_for_model(
             )
     if reading.options.channel_names and not names_electrodes(source):
         source = with_names(source, options.channel_names or reading.options.channel_names)
-    return source, read_markers(source, reading)
+    return source

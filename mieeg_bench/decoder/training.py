@@ -12,7 +12,9 @@ from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.decoder.folder import check_recording, check_replaceable, new_decoder
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.study import Study, load_study
+from mieeg_bench.study.files import GivenStudy
 from mieeg_bench.study.schema import PipelineChoice
+from mieeg_bench.study.variants import with_inherited
 
 
 class _Named(BaseModel):
@@ -20,7 +22,7 @@ class _Named(BaseModel):
 
 
 def train_decoder(
-    study: str | Path,
+    study: GivenStudy,
     pipeline: str,
     out: str | Path,
     data_dir: str | Path | None = None,
@@ -74,6 +76,7 @@ def _narrowed(study: Study, pipeline: str, folder: Path) -> Study:
     choices = [c for c, name in zip(study.pipelines, names, strict=True) if pipeline == name]
     if not choices:
         raise InputError(f'there is no pipeline "{pipeline}". {did_you_mean(pipeline, names)}')
+    choices = [with_inherited(choice, study.pipelines) for choice in choices]
     return study.without_evaluation().model_copy(update={"pipelines": choices})
 
 

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.estimator import fit_pipeline, is_machine_fault
+from mieeg_bench.signal.commands import votes
 from mieeg_bench.splits.calibration import first_and_later
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.study.pipeline_spec import PipelineSpec
@@ -58,7 +59,7 @@ class Calibrator:
         if (personal := self._personal(own, tested)) is None:
             return before.copy()
         weight, columns = self.own_weights[len(own)], [f"p_{name}" for name in tested.classes]
-        mixed = (1 - weight) * _votes(before, tested) + weight * personal
+        mixed = (1 - weight) * votes(before, tested.classes) + weight * personal
         frame = before.assign(predicted=np.array(tested.classes)[mixed.argmax(1)])
         frame[columns] = frame[columns].where(frame[columns].isna(), mixed)
         return frame
@@ -71,7 +72,7 @@ class Calibrator:
         if np.bincount(own.y, minlength=len(own.classes)).min() < _FEWEST_OF_A_CLASS:
             return None
         try:
-            return _votes(predict(self._fit(own), tested), tested)
+            return votes(predict(self._fit(own), tested), tested.classes)
         except (ValueError, ArithmeticError) as error:
             if is_machine_fault(error):
                 raise
@@ -105,11 +106,4 @@ class Calibrator:
         for fitted, held in folds if unit == "subjects" else ():
             model = self._fit(self.train.take(fitted))
             for own in list(self.train.take(held).each("subject"))[:_MOST_REHEARSED]:
-                yield own, _votes(predict(model, own), own)
-
-
-def _votes(table: pd.DataFrame, trials: TrialSet) -> np.ndarray:
-    """Return the probabilities, or 1 for the predicted class if the pipeline gives none."""
-    probabilities = table[[f"p_{name}" for name in trials.classes]].to_numpy()
-    chosen = table["predicted"].to_numpy()[:, None] == np.array(trials.classes, object)
-    return np.where(np.isnan(probabilities), chosen, probabilities)
+                yield own, votes(predict(model, own), own.classes)

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from mieeg_bench import kernels
+from mieeg_bench.core import objects
 from mieeg_bench.core.digests import code_digest, digest
 from mieeg_bench.core.files import checksum
 from mieeg_bench.core.imports import import_object
@@ -19,7 +20,9 @@ def own_digest(spec: PipelineSpec) -> str:
 
 def pipeline_code(spec: PipelineSpec) -> str:
     """Return a digest of the code that fits a pipeline, the user's own included."""
-    classes = [import_object(step["from"], step["name"]) for step in spec.steps]
+    # The names of objects from a Python session hold a digest of their code.
+    steps = [step for step in spec.steps if step["from"] != objects.__name__]
+    classes = [import_object(step["from"], step["name"]) for step in steps]
     parts = [f"evaluation/{name}.py" for name in ("fold", "estimator", "calibration")]
     parts += [
         "study/pipeline_spec.py",
@@ -27,14 +30,19 @@ def pipeline_code(spec: PipelineSpec) -> str:
         "training/domains.py",
         "splits/calibration.py",
     ]
-    parts.append("splits/inner.py")
-    parts += [f"core/{name}.py" for name in ("trial_set", "trials", "electrodes")]
+    parts += [
+        "splits/inner.py",
+        "splits/windows.py",
+        "evaluation/command_rule.py",
+        "signal/commands.py",
+    ]
+    parts += [f"core/{name}.py" for name in ("trial_set", "trials", "inputs", "electrodes")]
     if spec.search is not None:
         parts += ["study/spaces.py", "evaluation/search.py", "splits"]
     if spec.augment:
         parts += ["signal", "training"]
     if spec.network is not None:
-        classes.append(spec.network.kind)
+        classes += [spec.network.kind] * (objects.PREFIX not in str(spec.network.network))
         parts += ["signal", "kernels", "models", "training"]
     elif any(kind.__module__.startswith("mieeg_bench.") for kind in classes):
         parts += ["signal", "models/symmetric"]

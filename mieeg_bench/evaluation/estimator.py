@@ -11,6 +11,8 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.splits.inner import inner_folds
+from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store.chance import Chance
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training import NetworkClassifier
@@ -33,7 +35,9 @@ def fit_pipeline(
     checkpoint: Checkpoint | None = None,
 ) -> Pipeline:
     """Return the fitted pipeline, which predicts each class's position in the trials' `classes`."""
-    estimator = spec.build(seed, device)
+    estimator, train = spec.build(seed, device), for_training(train)
+    if spec.param_grid and train.are_windows:
+        estimator.set_params(cv=inner_folds(train.table, estimator.cv.n_splits)[1])
     if spec.param_grid and has_unequal_classes(train):
         estimator.set_params(scoring="balanced_accuracy")
     resuming = {}

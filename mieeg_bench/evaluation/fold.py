@@ -10,10 +10,13 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.calibration import Calibrator
 from mieeg_bench.evaluation.code import pipeline_code
+from mieeg_bench.evaluation.command_rule import choose_rule, with_commands
 from mieeg_bench.evaluation.cost import measure_cost
 from mieeg_bench.evaluation.estimator import fit_pipeline
 from mieeg_bench.evaluation.own_files import files_read
 from mieeg_bench.evaluation.search import choose_settings
+from mieeg_bench.preprocessing.settings import Online
+from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store import FoldRecord, RunFolder
 from mieeg_bench.store.models import save_model
 from mieeg_bench.study.pipeline_spec import PipelineSpec
@@ -36,6 +39,8 @@ class FoldTask:
     plain_test: TrialSet  # without features, which latency includes
     folder: RunFolder
     calibration: Calibration | None = None
+    online: Online | None = None
+    trial_seconds: float = 0  # from a cue to its trial's end
 
     @property
     def paths(self) -> list[Path]:
@@ -64,12 +69,16 @@ def run_fold(task: FoldTask, device: str) -> None:
         start = working_seconds()
         predictions = predict(pipeline, task.test)
         predict_seconds = working_seconds() - start
-        calibrated, own_weights = None, {}
+        calibrated, own_weights, rule = None, {}, None
+        if online := task.online:
+            rule = choose_rule(spec, task.train, online, task.trial_seconds, task.seed, device)
+            predictions = with_commands(predictions, list(task.test.classes), rule, online.step)
         if task.calibration is not None:
             calibrator = Calibrator(task.calibration, spec, pipeline, task.train, task.seed, device)
             calibrated, own_weights = calibrator.calibrate(task.test), calibrator.own_weights
     record = FoldRecord(
-        n_train=len(task.train.table),
+        n_train=len(for_training(task.train)),
+        rule=rule and vars(rule),
         fit_seconds=fit_seconds + sum(candidate.seconds for candidate in candidates),
         predict_seconds=predict_seconds,
         candidates=candidates,

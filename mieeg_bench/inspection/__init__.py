@@ -34,7 +34,9 @@ def inspect_data(
         if is_study:
             study, path = load_study(source)
             with blaming(path):
-                sources = resolve_datasets(study.without_evaluation(), path.parent)
+                sources = resolve_datasets(
+                    study.without_evaluation().model_copy(update={"online": None}), path.parent
+                )
             surveys = [survey_dataset(own, files, reporter) for own in sources]
             write_page(files, str(study.name), surveys)
         else:

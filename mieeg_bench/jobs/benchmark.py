@@ -17,6 +17,17 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 
 
 @dataclass(frozen=True)
+class Point:
+    """One value of a sweep's setting."""
+
+    setting: str
+    value: str
+    draw: int
+    is_own: bool
+    benchmark: "Benchmark"
+
+
+@dataclass(frozen=True)
 class Benchmark:
     study: Study
     pipelines: dict[str, PipelineSpec]
@@ -25,12 +36,25 @@ class Benchmark:
     absent: list[str]  # in a dry run, an account of each dataset whose files are missing
     folder: RunFolder | None = None
     refits: int = 0
+    points: tuple[Point, ...] = ()
 
     def in_folder(self, folder: RunFolder, refit: bool = False) -> "Benchmark":
         """Return the benchmark with the keys that hold there. With `refit`, all of them are new."""
         for spec in self.pipelines.values():  # the checks have built them
             forget_named_files(spec)
-        return replace(self, folder=folder, refits=folder.studies.refits() + refit)
+        points = (
+            replace(own, benchmark=own.benchmark.in_folder(folder, refit)) for own in self.points
+        )
+        refits = folder.studies.refits() + refit
+        return replace(self, folder=folder, refits=refits, points=tuple(points))
+
+    @property
+    def with_points(self) -> list["Benchmark"]:
+        return [self, *(point.benchmark for point in self.points)]
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(entry.key for own in self.with_points for entry in own.entries))
 
     @cached_property
     def own_code(self) -> dict[str, str]:
@@ -43,7 +67,7 @@ class Benchmark:
     @cached_property
     def entries(self) -> list[Entry]:
         """Every fit, fold by fold, so that an unfinished run compares like with like."""
-        shared = self.study.model_dump(include={"search", "calibration"})
+        shared = self.study.model_dump(include={"search", "calibration", "online"})
         specs = {
             name: digest(
                 spec.steps, spec.param_grid, spec.augment, spec.space, shared,
@@ -101,5 +125,5 @@ class Benchmark:
         return FoldTask(
             entry.key, self.pipelines[name], self.code[name], entry.seed,
             trials.take(train), trials.take(test), dataset.trials.take(test), folder,
-            self.study.calibration,
+            self.study.calibration, self.study.online, dataset.source.settings.tmax or 0,
         )  # fmt: skip

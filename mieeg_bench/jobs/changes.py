@@ -8,19 +8,23 @@ from mieeg_bench.store import Entry, Manifest, RunFolder
 
 def account(folder: RunFolder, new: Manifest) -> list[str]:
     """Return a line on what is done, and one for each reason why something is not."""
-    fits = {entry.key: entry for entry in new.entries}
+    fits = {entry.key: entry for entry in new.all_entries}
     missing = [entry for key, entry in fits.items() if not folder.has_fold(key)]
     lines = [f"{len(fits) - len(missing)} of {len(fits)} fits are done, {len(missing)} to do."]
     if (old := folder.last_manifest()) is None:
         return lines
-    old_keys, old_seeds = {e.key for e in old.entries}, {e.seed for e in old.entries}
+    old_keys, old_seeds = {e.key for e in old.all_entries}, {e.seed for e in old.entries}
     reasons = {
         pair: _reason(old, new, *pair) for pair in {(e.dataset, e.pipeline) for e in missing}
     }
 
+    own_keys = {entry.key for entry in new.entries}
+
     def why(entry: Entry) -> str:
         if entry.key in old_keys:
             return "not finished before"
+        if entry.key not in own_keys:
+            return "points of the sweep"
         return reasons[entry.dataset, entry.pipeline] if entry.seed in old_seeds else "a new seed"
 
     return lines + [f"  {n}: {reason}" for reason, n in Counter(map(why, missing)).items()]
@@ -56,9 +60,9 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
         found.append("the subjects changed")
     if changed := _differences(dict(old.study.evaluation), dict(new.study.evaluation)):
         found.append(f"the evaluation changed ({changed})")
-    for section in ("search", "calibration"):
+    for section in ("search", "calibration", "online"):
         if getattr(old.study, section) != getattr(new.study, section):
-            found.append(f"the {section} changed")
+            found.append(f"the {section}{' setting' * (section == 'online')} changed")
     if not found and pipelines[1][name].own_code and datasets[0][code] == datasets[1][code]:
         found.append(f"a file that {name} reads changed")
     return "; ".join(found) or "the folds changed"

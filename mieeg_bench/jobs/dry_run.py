@@ -33,6 +33,9 @@ def dry_run_text(benchmark: Benchmark, folder: RunFolder) -> str:
             f"{format_bytes(store_bytes(benchmark, to_do))} more in the run folder."
         )
         duration = estimate_duration(benchmark, to_do)
+        duration += [f"The sweep's {len(benchmark.points)} points come on top."] * bool(
+            benchmark.points
+        )
         parts.append("\n".join([*account(folder, manifest_of(benchmark)), needs, *duration]))
     return "\n\n".join([*parts, *benchmark.absent])
 
@@ -101,7 +104,10 @@ def check_absent(source: Source, specs: list[PipelineSpec], reason: str) -> str:
     """Check what can be checked of a dataset whose files are absent."""
     settings, unchecked = source.settings, "Its trials and folds"
     if settings.channels and settings.sfreq and settings.tmax is not None:
-        n_times = round((settings.tmax - settings.tmin) * settings.sfreq)
+        online = source.preprocessor.online
+        n_times = round(
+            (online.window if online else settings.tmax - settings.tmin) * settings.sfreq
+        )
         info = TrialInfo(tuple(settings.channels), settings.sfreq, n_times)
         for spec in specs:
             check_pipeline(spec, info, source.classes, source.code)

@@ -10,6 +10,7 @@ from mieeg_bench.core.clock import working_seconds
 from mieeg_bench.core.trials import Features, with_features
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.splits.dataset import SplitDataset
+from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store import Entry
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.spaces import count_candidates
@@ -89,7 +90,11 @@ def estimate_duration(benchmark: Benchmark, to_do: list[Entry]) -> list[str]:
         dataset, spec = benchmark.datasets[entry.dataset], benchmark.pipelines[entry.pipeline]
         if spec.network is not None and len(spec.steps) == 1:
             training, n = spec.training, len(dataset.folds[entry.fold][0])
-            passed = _trials_passed(training, n)
+            if dataset.trials.are_windows:
+                n = len(for_training(dataset.trials.take(dataset.folds[entry.fold][0])))
+            passed = _trials_passed(training, n) * (
+                1 + dataset.trials.are_windows
+            )  # and for its rule
             if spec.param_grid:  # three inner fits on two thirds of the trials
                 passed *= 1 + 2 * len(ParameterGrid(spec.param_grid))
             if spec.search:

@@ -12,13 +12,20 @@ from mieeg_bench.core.digests import library_versions
 from mieeg_bench.core.schema import STORED
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.splits.dataset import SplitDataset
-from mieeg_bench.store import DatasetRecord, Manifest, PipelineRecord, SessionRecord
+from mieeg_bench.store import DatasetRecord, Manifest, PipelineRecord, SessionRecord, SweepPoint
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 
 
 def manifest_of(benchmark: Benchmark) -> Manifest:
+    points = [
+        SweepPoint(
+            setting=point.setting, value=point.value, draw=point.draw, is_own=point.is_own,
+            pipelines=list(point.benchmark.pipelines), manifest=manifest_of(point.benchmark),
+        )
+        for point in benchmark.points
+    ]  # fmt: skip
     return Manifest(
         study=_filled_study(benchmark),
         versions=library_versions(),
@@ -40,6 +47,7 @@ def manifest_of(benchmark: Benchmark) -> Manifest:
         ],
         entries=benchmark.entries,
         refits=benchmark.refits,
+        points=points,
     )
 
 
@@ -68,6 +76,7 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
             zip(dataset.table["subject"].map(str), dataset.table["content"], strict=True)
         ),
         trained_on=dataset.trained_on,
+        trial_seconds=source.preprocessor.online and source.settings.tmax,
         others={other.code: len(other.subjects) for other in dataset.sources[1:]},
         dropped=dataset.trials.notes["dropped"],
         flat=dataset.trials.notes["flat"],
@@ -88,7 +97,10 @@ def _filled_study(benchmark: Benchmark) -> Study:
     study["pipelines"] = [_filled_pipeline(spec) for spec in benchmark.pipelines.values()]
     study["reference"] = benchmark.study.reference or next(iter(benchmark.pipelines))
     found: dict[str, list[Any]] = {
-        "classes": [dataset.source.classes for dataset in datasets],
+        "classes": [
+            sorted(set(map(own.class_name, own.preprocessor.used_events)))
+            for own in (d.source for d in datasets)
+        ],
         "channels": [list(dataset.trials.info.ch_names) for dataset in datasets],
         "tmax": [dataset.source.settings.tmax for dataset in datasets],
     }
@@ -104,7 +116,7 @@ def _filled_dataset(source: Source) -> dict[str, Any]:
         for name, parameter in inspect.signature(type(source.dataset)).parameters.items()
         if isinstance(parameter.default, str | int | float | list | tuple)
     }
-    parameters = defaults | source.choice.parameters
+    parameters = ({} if source.choice._object else defaults) | source.choice.parameters
     stated = source.choice.model_dump(exclude_defaults=True)
     return stated | {"subjects": source.subjects, "parameters": parameters}
 

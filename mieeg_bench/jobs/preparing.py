@@ -1,5 +1,6 @@
 """From a study file to its benchmark: checked, with its trials in the cache and its folds."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,11 @@ from mieeg_bench.execution.job import Job
 from mieeg_bench.execution.local import Workers
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.jobs.dry_run import check_absent
+from mieeg_bench.jobs.sweep import sweep_points
 from mieeg_bench.loading.matching import match_sources
 from mieeg_bench.loading.subjects import cached_subject, load_subject, load_trials
 from mieeg_bench.splits.calibration import check_outputs
-from mieeg_bench.splits.dataset import split_dataset
+from mieeg_bench.splits.dataset import SplitDataset, split_dataset
 from mieeg_bench.study import Study, load_study
 from mieeg_bench.study.datasets import (
     Source,
@@ -26,13 +28,16 @@ from mieeg_bench.study.datasets import (
     resolve_datasets,
     tested_with_others,
 )
+from mieeg_bench.study.files import GivenStudy
+from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.pipelines import resolve_pipelines
+from mieeg_bench.study.sweep import sweep_changes
 
 MAX_FITS = 100_000
 
 
 def prepare_benchmark(
-    name: str | Path,
+    given: GivenStudy,
     data_dir: str | Path | None,
     reporter: Reporter,
     download: bool = True,
@@ -40,43 +45,53 @@ def prepare_benchmark(
     n_jobs: int = 1,
 ) -> Benchmark:
     """Check a study, load its trials, `n_jobs` subjects at a time, and split them."""
-    study, path = load_study(name)
-    datasets, absent = {}, []
+    study, path = load_study(given)
+    absent: dict[str, str] = {}
 
     def load(source: Source) -> TrialSet:
-        prepared = _on_workers(source, data_dir, reporter, workers, n_jobs) if workers else {}
+        if workers is None:
+            return load_trials(source, reporter, download)
+        prepared = _on_workers(source, data_dir, reporter, workers, n_jobs)
         return load_trials(source, reporter, download, prepared)
+
+    def split(study: Study) -> dict[str, SplitDataset]:
+        check_bad_channels(study, sources := resolve_datasets(study, path.parent))
+        groups, datasets = tested_with_others(study, sources), {}
+        _check_size(study, sum(_expected_folds(study, group[0]) for group in groups))
+        for group in groups:
+            try:
+                group = match_sources(study, group, download)
+                datasets[group[0].code] = split_dataset(group, list(map(load, group)), study)
+            except MissingData as error:
+                if download:
+                    raise
+                absent.setdefault(group[0].code, check_absent(group[0], specs, str(error)))
+                continue
+            _check_pipelines(study, specs, datasets[group[0].code])
+        _check_size(study, sum(len(dataset.folds) for dataset in datasets.values()))
+        return datasets
 
     with data_folder(data_dir), blaming(path), one_quiet_thread():
         specs = resolve_pipelines(study, path.parent)
         for spec in specs:  # before a worker is forked
             forget_named_files(spec)
-        sources = resolve_datasets(study, path.parent)
-        check_bad_channels(study, sources)
-        groups = tested_with_others(study, sources)
-        _check_size(study, sum(_expected_folds(study, group[0]) for group in groups))
-        for group in groups:
-            source = group[0]
-            try:
-                group = match_sources(study, group, download)
-                parts = [load(own) for own in group]
-            except MissingData as error:
-                if download:
-                    raise
-                absent.append(check_absent(group[0], specs, str(error)))
-                continue
-            dataset = datasets[source.code] = split_dataset(group, parts, study)
-            source, trials = group[0], dataset.trials
-            if study.calibration and any(spec.network for spec in specs):
-                with blaming(f"calibration on {source.code}"):
-                    check_outputs(study.calibration, trials.table, dataset.folds)
-            for spec in specs:
-                check_pipeline(spec, trials.info, source.classes, source.code)
-                check_unseen(spec, dataset)
+        datasets, by_name = split(study), {spec.name: spec for spec in specs}
+        for dataset in datasets.values():
             reporter.say("\n".join(dataset.cautions()))
-        _check_size(study, sum(len(dataset.folds) for dataset in datasets.values()))
+        benchmark = Benchmark(study, by_name, datasets, data_dir, list(absent.values()))
+        points = tuple(sweep_points(benchmark, split))
     reporter.say("\n".join(budget_warnings(specs)))
-    return Benchmark(study, {spec.name: spec for spec in specs}, datasets, data_dir, absent)
+    return replace(benchmark, points=points)
+
+
+def _check_pipelines(study: Study, specs: list[PipelineSpec], dataset: SplitDataset) -> None:
+    source = dataset.source
+    if study.calibration and any(spec.network for spec in specs):
+        with blaming(f"calibration on {source.code}"):
+            check_outputs(study.calibration, dataset.table, dataset.folds)
+    for spec in specs:
+        check_pipeline(spec, dataset.trials.info, source.classes, source.code)
+        check_unseen(spec, dataset)
 
 
 def _on_workers(
@@ -121,7 +136,12 @@ def _expected_folds(study: Study, source: Source) -> int:
 
 
 def _check_size(study: Study, n_folds: int) -> None:
-    if (n_fits := n_folds * len(study.pipelines) * len(study.seeds)) > MAX_FITS:
+    if (
+        n_fits := n_folds
+        * len(study.pipelines)
+        * len(study.seeds)
+        * (1 + len(sweep_changes(study)))
+    ) > MAX_FITS:
         raise InputError(
             f"{n_folds:,} folds for each pipeline and seed make {n_fits:,} fits, and the limit is "
             f"{MAX_FITS:,}. Use fewer `folds` or `seeds`, or split the study."

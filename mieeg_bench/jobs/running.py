@@ -33,30 +33,43 @@ def run_benchmark(
 ) -> list[str]:
     """Store the study and all its results, and return a line for each fit that failed."""
     folder.failure_log.unlink(missing_ok=True)
-    entries = benchmark.to_do(folder)
-    controls = [
-        Job.calling(f"the control {name} on {code}", run_control, name, dataset, benchmark.data_dir)
-        for code, dataset in benchmark.datasets.items()
-        for name in CONTROLS
-    ]
-    features, needs = _feature_jobs(benchmark, entries)
-    specs = [benchmark.pipelines[name] for name in dict.fromkeys(e.pipeline for e in entries)]
-    devices = (
-        worker_devices(n_jobs, device, benchmark, specs)[: len(entries)] if not scheduler else []
-    )
+    to_do = {e.key: (own, e) for own in reversed(benchmark.with_points) for e in own.to_do(folder)}
+    work = [to_do[key] for key in benchmark.keys if key in to_do]
+    # Another band or other channels can let the eyes in, so those points have controls too.
+    controlled = {"": benchmark} | {
+        f", {point.setting} {point.value}": point.benchmark
+        for point in benchmark.points
+        if point.setting.startswith("trials.") and not point.is_own
+    }
+    controls = {
+        where: [
+            Job.calling(
+                f"the control {name} on {code}{where}", run_control, name, dataset, own.data_dir
+            )
+            for code, dataset in own.datasets.items()
+            for name in CONTROLS
+        ]
+        for where, own in controlled.items()
+    }
+    features, needs = _feature_jobs(work)
+    specs = list({entry.pipeline: own.pipelines[entry.pipeline] for own, entry in work}.values())
+    devices = worker_devices(n_jobs, device, benchmark, specs)[: len(work)] if not scheduler else []
     on_gpu = {spec.name for spec in specs if devices and takes_gpu(spec, devices[0])}
+    of_point = {id(own.benchmark): f", {own.setting} {own.value}" for own in benchmark.points}
     fits = [
         Job(
             entry.key,
-            f"{entry.pipeline} on {entry.dataset}, fold {entry.fold}, seed {entry.seed}",
-            partial(benchmark.task, entry, folder),
-            needs[entry.dataset, entry.pipeline],
+            f"{entry.pipeline} on {entry.dataset}, fold {entry.fold}, seed {entry.seed}"
+            + of_point.get(id(own), ""),
+            partial(own.task, entry, folder),
+            needs[id(own), entry.dataset, entry.pipeline],
             entry.pipeline in on_gpu,
             f"{entry.dataset}/{entry.pipeline}",
         )
-        for entry in entries
+        for own, entry in work
     ]
-    jobs = [*controls, *features, *fits]
+    before_fits = [*chain(*controls.values()), *features]
+    jobs = [*before_fits, *fits]
     if fits:
         reporter.say(
             announce_cluster(device) if scheduler else announce_devices(specs, device, len(devices))
@@ -65,7 +78,7 @@ def run_benchmark(
     needs_worker = bool(devices) and not is_command() and any(benchmark.own_code.values())
     here: Iterable[Outcome] = ()
     if scheduler:
-        here = run_here([*controls, *features])
+        here = run_here(before_fits)
         outcomes = run_on_cluster(fits, scheduler, device, folder.path / "slurm", reporter.say)
     elif len(devices) > 1 or needs_worker:
         has_spare_cores = not set(devices) <= set(list_devices(device)) and devices[0] != "cpu"
@@ -86,8 +99,13 @@ def run_benchmark(
         return [ended[job.key] for job in wanted]
 
     with closing(outcomes), closing(shown := with_progress(chain(here, outcomes), fits, reporter)):
-        records = [outcome.value for outcome in wait_for(controls)]
-        folder.save_manifest(manifest_of(benchmark))  # only now, so it never lacks its cautions
+        found = {
+            where: [outcome.value for outcome in wait_for(own)] for where, own in controls.items()
+        }
+        manifest, records = manifest_of(benchmark), found[""]
+        for point in manifest.points:
+            point.controls = found.get(f", {point.setting} {point.value}", [])
+        folder.save_manifest(manifest)  # only now, so that it never lacks its cautions
         folder.save_controls(records)
         for control in (control for control in records if control.beats_chance):
             reporter.say(f"On {control.dataset}, {control.sees} beats chance. See the report.")
@@ -98,15 +116,15 @@ def run_benchmark(
 
 
 def _feature_jobs(
-    benchmark: Benchmark, entries: list[Entry]
-) -> tuple[list[Job], dict[tuple[str, str], list[str]]]:
-    """Return the jobs, and the keys of those that each dataset and pipeline waits for."""
+    work: list[tuple[Benchmark, Entry]],
+) -> tuple[list[Job], dict[tuple[int, str, str], list[str]]]:
+    """Return the jobs, and the keys of those that each benchmark, dataset and pipeline waits for."""
     jobs, needs = dict[str, Job](), {}
-    for code, name in dict.fromkeys((entry.dataset, entry.pipeline) for entry in entries):
-        missing = missing_features(benchmark.datasets[code].trials, benchmark.features(code, name))
-        keys = needs[code, name] = [f"the features {path.name}" for _, path, _ in missing]
+    for (number, code, name), own in {(id(b), e.dataset, e.pipeline): b for b, e in work}.items():
+        missing = missing_features(own.datasets[code].trials, own.features(code, name))
+        keys = needs[number, code, name] = [f"the features {path.name}" for _, path, _ in missing]
         jobs |= {
-            key: Job.calling(key, compute_features, *own)
-            for key, own in zip(keys, missing, strict=True)
+            key: Job.calling(key, compute_features, *arguments)
+            for key, arguments in zip(keys, missing, strict=True)
         }
     return list(jobs.values()), needs

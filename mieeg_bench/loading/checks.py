@@ -70,7 +70,9 @@ def losses(trials: TrialSet) -> list[str]:
         for (subject, channel), since in flat.items()
     ]
     if dropped := len(trials.notes["dropped"]):
-        lines.append(f"{dropped} trials were dropped. A run lists them in dropped.csv.")
+        lines.append(
+            f"{dropped} {'windows' if trials.are_windows else 'trials'} were dropped. A run lists them in dropped.csv."
+        )
     return lines
 
 

@@ -50,7 +50,9 @@ def join_datasets(parts: Sequence[TrialSet]) -> TrialSet:
 def _classes(sources: list[Source], only_shared: bool) -> list[str]:
     classes = sources[0].classes
     for source in sources[1:]:
-        if len(shared := [name for name in classes if name in source.classes]) < 2:
+        if len(shared := [name for name in classes if name in source.classes]) < 2 + bool(
+            source.preprocessor.online
+        ):
             raise InputError(
                 f"{source.code} has the classes {', '.join(source.classes)}, and needs two of "
                 f"{', '.join(classes)}. If only their names differ, map them in its entry, as in "
@@ -63,6 +65,7 @@ def _classes(sources: list[Source], only_shared: bool) -> list[str]:
 
 def _cap_of(source: Source, download: bool) -> list[str]:
     whole = source.changed(channels=None, align=None)
+    whole = replace(whole, preprocessor=replace(whole.preprocessor, online=None))
     return list(load_subject(whole, source.subjects[0], download).info.ch_names)
 
 

@@ -15,7 +15,7 @@ from mieeg_bench.core.cache import cache_folder, is_whole, load_json, save
 from mieeg_bench.core.digests import code_digest, digest
 from mieeg_bench.core.electrodes import canonical_order
 from mieeg_bench.core.progress import Reporter
-from mieeg_bench.core.trial_set import TRIAL_COLUMNS, TrialSet
+from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, pick_channels
 from mieeg_bench.core.watching import Inputs, note, watching
 from mieeg_bench.datasets import MissingData, Recordings, fetching
@@ -76,10 +76,11 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are stored
             trials = source.preprocessor.load(source.dataset, subject)
     names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]
-    values, info = np.asarray(pick_channels(trials.load(), names)), trials.info
+    loaded = trials.load(np.float32 if trials.are_windows else np.float64)
+    values, info = np.asarray(pick_channels(loaded, names)), trials.info
     stored: dict[str, Any] = {
         "checksums": [digest(trial) for trial in values],
-        "table": trials.table[TRIAL_COLUMNS].to_dict("list"),
+        "table": trials.table[trials.columns].to_dict("list"),
         "info": [names, info.sfreq, info.n_times],
     }
     measures = {  # before alignment, which would make two copies of one trial differ
@@ -87,7 +88,7 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         "fingerprint": fingerprints(values, info.sfreq, source.settings.edges),
         "amplitude": trial_amplitude(values).tolist(),
     }
-    if source.settings.align:
+    if source.settings.align and not trials.are_windows:  # which were aligned as they came
         values = np.asarray(
             source.preprocessor.align(TrialSet.of(values, trials.table, info)).load()
         )
@@ -96,7 +97,10 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
     trials = _from_json(source, stored)
     if not is_whole(trials.files[0]):
         save(trials.files[0], values)
-    if not source.simulated:  # which has no files to vouch for it, and is quickly made
+    # No file vouches for simulated signals, or for the state of any object but our own.
+    if not source.simulated and (
+        source.choice._object is None or isinstance(source.dataset, Recordings)
+    ):
         # A loader may skip a file that is absent, so its arrival must count as a change.
         for file in [file for file in inputs.files if Path(file).name != "mne-python.json"]:
             inputs.add_folder(Path(file).parent)
@@ -131,6 +135,8 @@ def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
         else stored["key"],
         file=[source.file_of(*run) for run in runs],
     )
+    if "cued" in table:
+        table["cued"] = table["cued"].map(source.class_name)
     path = cache_folder() / f"{stored['key']}.trials.npy"
     info = TrialInfo(tuple(names), sfreq, n_times)
     return replace(TrialSet.of(path, table, info, stored["notes"]), classes=source.classes)

@@ -1,5 +1,7 @@
 """Re-centring a session's trials without their labels, to a mean covariance of the identity."""
 
+from collections.abc import Callable
+
 import numpy as np
 from pyriemann.geometry.base import invsqrtm
 from pyriemann.geometry.geodesic import geodesic
@@ -37,8 +39,36 @@ def align(x: np.ndarray, method: str | None) -> np.ndarray:
     else:
         aligned[live] = invsqrtm(gmean(covariances, metric=metric)) @ centred[live]
     if method.startswith("causal") or len(live) == 1:
-        # Whitened by itself, a trial's covariance is the identity. There, rounding can turn the
-        # shrinkage of scikit-learn's OAS negative, so the channels are made to differ a little.
-        ranks = covariances[0].diagonal().argsort().argsort()
-        aligned[live[0]] *= 1 + _TILT * ranks[:, None]
+        aligned[live[0]] *= _tilt(covariances[0])
     return aligned
+
+
+def _tilt(covariance: np.ndarray) -> np.ndarray:
+    """Whitened by itself, a trial's covariance is the identity. There, rounding can turn the
+    shrinkage of scikit-learn's OAS negative, so the channels are made to differ a little."""
+    return 1 + _TILT * covariance.diagonal().argsort().argsort()[:, None]
+
+
+class RunningAlignment:
+    """Whitens each window with the mean of itself and of about `memory` windows before it."""
+
+    def __init__(self, method: str, memory: int) -> None:
+        self._in_logarithms, self._memory = method.endswith("riemannian"), memory
+        self._mean: np.ndarray | float = 0.0
+        self._count = 0
+
+    def __call__(self, window: np.ndarray) -> np.ndarray:
+        centred = window - window.mean(-1, keepdims=True)
+        covariance = centred @ centred.T / window.shape[-1]
+        covariance += _RIDGE * covariance.trace() / len(window) * np.eye(len(window))
+        self._count += 1
+        new = _of_eigenvalues(np.log, covariance) if self._in_logarithms else covariance
+        self._mean = mean = self._mean + (new - self._mean) / min(self._count, self._memory)
+        root = (lambda own: np.exp(-own / 2)) if self._in_logarithms else lambda own: own**-0.5
+        aligned = _of_eigenvalues(root, mean) @ centred
+        return aligned * _tilt(covariance) if self._count == 1 else aligned
+
+
+def _of_eigenvalues(function: Callable[..., np.ndarray], matrix: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * function(values)) @ vectors.T

@@ -19,7 +19,7 @@ def overlaps(raw: mne.io.BaseRaw, markers: np.ndarray, first: int, length: int) 
     MNE compares rounded seconds, and so drops trials that only touch a span.
     """
     causes = np.full(len(markers), "", object)
-    for start, stop, cause in _bad_spans(raw):
+    for start, stop, cause in bad_spans(raw.annotations, raw.first_time, raw.info["sfreq"]):
         slack = _PADDING * raw.info["sfreq"] * (cause == "no signal")
         begin, end = first, first + length
         if cause == _BREAK:  # beyond it, the signal is not that of the marker
@@ -28,11 +28,13 @@ def overlaps(raw: mne.io.BaseRaw, markers: np.ndarray, first: int, length: int) 
     return causes
 
 
-def _bad_spans(raw: mne.io.BaseRaw) -> Iterator[tuple[int, int, str]]:
-    for span in raw.annotations:
-        start, text = span["onset"] - raw.first_time, str(span["description"])
+def bad_spans(
+    annotations: mne.Annotations, first_time: float, sfreq: float
+) -> Iterator[tuple[int, int, str]]:
+    for span in annotations:
+        start, text = span["onset"] - first_time, str(span["description"])
         if is_bad(text):
-            first, stop = raw.time_as_index([start, start + span["duration"]], use_rounding=True)
+            first, stop = (round(edge * sfreq) for edge in (start, start + span["duration"]))
             cause = "no signal" if text == NO_SIGNAL else text
             yield first, stop, _BREAK if is_break(text) else cause
 
@@ -40,5 +42,10 @@ def _bad_spans(raw: mne.io.BaseRaw) -> Iterator[tuple[int, int, str]]:
 def breaks(raw: mne.io.BaseRaw) -> list[int]:
     """Return the samples that do not continue the signal before them."""
     causes = "no signal", _BREAK
-    edges = (edge for *span, cause in _bad_spans(raw) if cause in causes for edge in span)
+    edges = (
+        edge
+        for *span, cause in bad_spans(raw.annotations, raw.first_time, raw.info["sfreq"])
+        if cause in causes
+        for edge in span
+    )
     return [edge for edge in edges if 0 < edge < raw.n_times]

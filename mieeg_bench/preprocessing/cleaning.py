@@ -70,13 +70,25 @@ def clean(raw: mne.io.BaseRaw, settings: TrialSettings, unit_factor: float = 1e6
     _check_samples(raw, [name for name in dict.fromkeys(used) if name not in bads])
     if any(settings.edges) or settings.sfreq:  # a control's bare second before the cue has neither
         _note_quality(raw, quality_of(raw, unit_factor), used)
-    if bads:
-        _interpolate(raw)
-    if settings.reference:
-        raw.set_eeg_reference(sites or "average", ch_type="eeg", verbose="error")
+    _mix(raw, settings)
     if len(sites) == 1 and channels is None:
         raw.info["bads"] = sorted({*raw.info["bads"], *sites})  # it is all zeros now
     return raw
+
+
+def _mix(raw: mne.io.BaseRaw, settings: TrialSettings) -> None:
+    if settings.bad_for_all:
+        _interpolate(raw)
+    if settings.reference:
+        raw.set_eeg_reference(settings.reference_sites or "average", ch_type="eeg", verbose="error")
+
+
+def mixing_matrix(info: mne.Info, settings: TrialSettings) -> np.ndarray:
+    """Return what `clean` makes of each sample of all channels."""
+    unit = mne.io.RawArray(np.eye(len(info.ch_names)), info.copy(), verbose="error")
+    unit.info["bads"] = sorted({*info["bads"], *settings.bad_for_all})
+    _mix(unit, settings)
+    return unit.get_data()
 
 
 def _check_samples(raw: mne.io.BaseRaw, names: list[str]) -> None:

@@ -1,20 +1,18 @@
 """Cutting a filtered recording into trials, and noting those that are lost or odd."""
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from typing import Any, cast
 
 import mne
 import numpy as np
 from moabb.datasets.preprocessing import RawToEvents
-from scipy.signal import resample_poly
 
 from mieeg_bench.core.trials import channel_indices
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import overlaps
 from mieeg_bench.preprocessing.cleaning import name_recording
-from mieeg_bench.preprocessing.filtering import causal_filter
+from mieeg_bench.preprocessing.filtering import causal_filter, resample
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.signal.amplitude import trial_amplitude
 
@@ -111,17 +109,10 @@ def _dropped(
 
 
 def _resample(epochs: mne.Epochs, sfreq: float, n_times: int) -> mne.EpochsArray:
-    """Resample at the rates' exact ratio. MNE's method would stretch time to fit whole samples."""
     rate = epochs.info["sfreq"]
-    ratio = Fraction(sfreq / rate).limit_denominator(10_000)
-    values = epochs.get_data(copy=False)
-    offsets = values.mean(-1, keepdims=True)  # the filter's ripple would turn them into a tone
-    values = offsets + resample_poly(
-        values - offsets, ratio.numerator, ratio.denominator, axis=-1, padtype="antireflect"
-    )
     info = mne.create_info(epochs.ch_names, sfreq, epochs.get_channel_types())
     return mne.EpochsArray(
-        values[..., :n_times],
+        resample(epochs.get_data(copy=False), rate, sfreq, n_times),
         info.set_montage(epochs.get_montage(), on_missing="ignore", verbose="error"),
         epochs.events,
         epochs.tmin,

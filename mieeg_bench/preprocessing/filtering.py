@@ -6,11 +6,12 @@ trial's end would do instead, but would turn strong line noise into a spike ther
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import pairwise
 
 import mne
 import numpy as np
-from scipy.signal import butter, iirnotch, sosfilt, sosfilt_zi
+from scipy.signal import butter, iirnotch, resample_poly, sosfilt, sosfilt_zi
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import breaks
@@ -31,19 +32,19 @@ class CausalFilter:
 
     def forwards(self, signals: np.ndarray, sfreq: float, breaks: Sequence[int]) -> np.ndarray:
         """Filter (channels, times) in place, and start afresh at each of the samples `breaks`."""
-        if len(sections := self._sections(sfreq)):
+        if len(sections := self.sections(sfreq)):
             for start, stop in pairwise(sorted({0, *breaks, signals.shape[-1]})):
                 signals[:, start:stop] = _from_rest(sections, signals[:, start:stop])
         return signals
 
     def backwards(self, trials: np.ndarray, sfreq: float) -> np.ndarray:
         """Undo the delay of the forward pass in (trials, channels, times) cut from it."""
-        if not len(sections := self._sections(sfreq)):
+        if not len(sections := self.sections(sfreq)):
             return trials
         one_way = sosfilt if self.fmin else _from_rest  # a high-pass has left no offset
         return one_way(sections, trials[..., ::-1])[..., ::-1]
 
-    def _sections(self, sfreq: float) -> np.ndarray:
+    def sections(self, sfreq: float) -> np.ndarray:
         sections = [np.hstack(iirnotch(hz, hz / _NOTCH_WIDTH, sfreq)) for hz in self.notch]
         if edges := [edge for edge in (self.fmin, self.fmax) if edge]:
             kind = "bandpass" if len(edges) == 2 else "highpass" if self.fmin else "lowpass"
@@ -53,8 +54,35 @@ class CausalFilter:
 
 def _from_rest(sections: np.ndarray, signals: np.ndarray) -> np.ndarray:
     """Filter as if the signals had always had their first value, so that no offset rings."""
-    state = np.moveaxis(signals[..., :1, None] * sosfilt_zi(sections), -2, 0)
-    return sosfilt(sections, signals, zi=state)[0]
+    return sosfilt(sections, signals, zi=state_at_rest(sections, signals))[0]
+
+
+def state_at_rest(sections: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    return np.moveaxis(signals[..., :1, None] * sosfilt_zi(sections), -2, 0)
+
+
+def resample(values: np.ndarray, rate: float, sfreq: float, n_times: int) -> np.ndarray:
+    """Resample each trial alone, at the rates' exact ratio. MNE would stretch it to whole samples."""
+    ratio = Fraction(sfreq / rate).limit_denominator(10_000)
+    offsets = values.mean(-1, keepdims=True)  # the filter's ripple would turn them into a tone
+    values = offsets + resample_poly(
+        values - offsets, ratio.numerator, ratio.denominator, axis=-1, padtype="antireflect"
+    )
+    return values[..., :n_times]
+
+
+def check_rate(settings: TrialSettings, sfreq: float, where: str) -> None:
+    (fmin, fmax), notch = settings.edges, settings.notch
+    if notch and max(notch) + 1 >= sfreq / 2:
+        raise InputError(
+            f"trials.notch: {where} holds nothing from {sfreq / 2:g} Hz up. "
+            f"Remove {max(notch):g} Hz."
+        )
+    if (highest := fmax or fmin or 0) >= sfreq / 2:
+        raise InputError(
+            f"The band reaches {highest:g} Hz, but {where} at {sfreq:g} Hz "
+            f"holds nothing from {sfreq / 2:g} Hz up. Lower the band."
+        )
 
 
 def causal_filter(settings: TrialSettings) -> CausalFilter | None:
@@ -70,17 +98,7 @@ def band_pass(raw: mne.io.BaseRaw, settings: TrialSettings) -> mne.io.BaseRaw:
     MOABB's filter and "fir" MNE's Hamming design, which both draw on later samples.
     """
     (fmin, fmax), notch = settings.edges, settings.notch
-    sfreq, highest = raw.info["sfreq"], fmax or fmin or 0
-    if notch and max(notch) + 1 >= sfreq / 2:
-        raise InputError(
-            f"trials.notch: {name_recording(raw)} holds nothing from {sfreq / 2:g} Hz up. "
-            f"Remove {max(notch):g} Hz."
-        )
-    if highest >= sfreq / 2:
-        raise InputError(
-            f"The band reaches {highest:g} Hz, but {name_recording(raw)} at {sfreq:g} Hz "
-            f"holds nothing from {sfreq / 2:g} Hz up. Lower the band."
-        )
+    check_rate(settings, sfreq := raw.info["sfreq"], name_recording(raw))
     raw.load_data(verbose="error")
     if causal := causal_filter(settings):
         signals = [index for index, kind in enumerate(raw.get_channel_types()) if kind != "stim"]
@@ -92,6 +110,6 @@ def band_pass(raw: mne.io.BaseRaw, settings: TrialSettings) -> mne.io.BaseRaw:
         )
     if notch:
         raw.notch_filter(list(notch), picks="eeg", verbose="error")
-    if highest:
+    if fmin or fmax:
         raw.filter(fmin or None, fmax, "data", method=settings.filter, verbose=False)
     return raw

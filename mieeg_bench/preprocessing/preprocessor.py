@@ -25,7 +25,8 @@ from mieeg_bench.preprocessing.alignment import align
 from mieeg_bench.preprocessing.cleaning import add_lacking, clean, respell
 from mieeg_bench.preprocessing.cutting import Interval, cut_trials
 from mieeg_bench.preprocessing.filtering import band_pass
-from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.preprocessing.labelled_windows import CutRun, label_windows
+from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
 Place = dict[str, Any]  # a run's subject, session and run
 
@@ -39,6 +40,7 @@ class Preprocessor:
     interval: Interval
     unit_factor: float = 1e6  # from the recordings' values to microvolts
     interpolates: bool = False  # whether channels that a recording lacks are made from its others
+    online: Online | None = None  # for sliding windows in place of trials
 
     @classmethod
     def for_dataset(cls, dataset: BaseDataset, settings: TrialSettings) -> "Preprocessor":
@@ -66,18 +68,28 @@ class Preprocessor:
 
     def steps(self, cut: str = "cut") -> list[tuple[StepType, Any]]:
         """Return the steps from one recording to its epochs, as MOABB takes them."""
-        return [
-            (StepType.RAW, SetRawAnnotations(self.event_id, self.interval)),
-            (StepType.RAW, Step(self, "filter")),
-            (StepType.EPOCHS, Step(self, cut)),
-        ]
+        annotate = StepType.RAW, SetRawAnnotations(self.event_id, self.interval)
+        if self.online:
+            return [annotate, (StepType.EPOCHS, Step(self, "windows"))]
+        return [annotate, (StepType.RAW, Step(self, "filter")), (StepType.EPOCHS, Step(self, cut))]
 
     def filter(self, raw: mne.io.BaseRaw) -> mne.io.BaseRaw:
+        settings = self._with_channels(raw)
+        return band_pass(clean(raw, settings, self.unit_factor), settings)
+
+    def windows(self, raw: mne.io.BaseRaw) -> CutRun | None:
+        assert self.online is not None
+        settings = self._with_channels(raw)
+        return label_windows(
+            raw, settings, self.online, self.event_id, self.interval, self.unit_factor
+        )
+
+    def _with_channels(self, raw: mne.io.BaseRaw) -> TrialSettings:
         settings = self.settings
         respell(raw, settings.channels or ())
         if self.interpolates and (lacking := add_lacking(raw, settings.channels or ())):
-            settings = settings.changed(bad_channels={"all": [*settings.bad_for_all, *lacking]})
-        return band_pass(clean(raw, settings, self.unit_factor), settings)
+            return settings.changed(bad_channels={"all": [*settings.bad_for_all, *lacking]})
+        return settings
 
     def cut(self, raw: mne.io.BaseRaw) -> mne.BaseEpochs | None:
         """Return epochs even if all are dropped, since they carry the notes."""
@@ -107,13 +119,16 @@ class Preprocessor:
         with blaming(f"{dataset.code}, subject {subject}"):
             sessions = dataset.get_data([subject], cache_config, FixedPipeline(steps))[subject]
         runs = [
-            ({"subject": subject, "session": session, "run": run}, epochs)
+            (
+                {"subject": subject, "session": session, "run": run},
+                cut if self.online else self.as_run(cut),
+            )
             for session, runs in sessions.items()
-            for run, epochs in runs.items()
-            if epochs is not None
+            for run, cut in runs.items()
+            if cut is not None
         ]
-        if not any(len(epochs) for _, epochs in runs):
-            reasons = [trial["reason"] for _, epochs in runs for trial in notes(epochs)["dropped"]]
+        if not any(len(own.table) for _, own in runs):
+            reasons = [trial["reason"] for _, own in runs for trial in own.notes["dropped"]]
             cause = f"all {len(reasons)} were dropped ({reasons[0]:.60})" if reasons else ""
             raise InputError(
                 f"{dataset.code}, subject {subject} has no trials: "
@@ -121,18 +136,25 @@ class Preprocessor:
             )
         return self.join(runs, dataset.code)
 
-    def join(self, runs: Iterable[tuple[Place, mne.BaseEpochs]], dataset: str) -> TrialSet:
+    def as_run(self, epochs: mne.BaseEpochs) -> CutRun:
+        if not len(epochs):
+            return CutRun(pd.DataFrame(), None, notes(epochs))
+        onsets = epochs.events[:, 0] / epochs._raw_sfreq + self.interval[0]
+        labels = EventsToLabels(self.used_events).transform(epochs.events)
+        return CutRun(
+            pd.DataFrame({"onset": onsets, "label": labels}), self.trials(epochs), notes(epochs)
+        )
+
+    def join(self, runs: Iterable[tuple[Place, CutRun]], dataset: str) -> TrialSet:
         """Return one subject's runs as one set, with what was noted in each."""
         arrays, tables, noted = [], [], dict[str, Any]()
-        for place, epochs in runs:
-            for kind, rows in cast(dict, notes(epochs)).items():
+        for place, run in runs:
+            for kind, rows in cast(dict, run.notes).items():
                 rows = [row if isinstance(row, dict) else {"text": row} for row in rows]
                 noted[kind] = noted.get(kind, []) + [place | row for row in rows]
-            if len(epochs):
-                onsets = epochs.events[:, 0] / epochs._raw_sfreq + self.interval[0]
-                labels = EventsToLabels(self.used_events).transform(epochs.events)
-                tables.append(pd.DataFrame(place | {"onset": onsets, "label": labels}))
-                arrays.append((name_run(place), self.trials(epochs)))
+            if run.trials is not None:
+                tables.append(run.table.assign(**place))
+                arrays.append((name_run(place), run.trials))
         trials, table = join_runs(arrays), pd.concat(tables, ignore_index=True)
         person = f"{dataset}/{table['subject'][0]}"
         table = table.assign(trial=np.arange(len(table)), dataset=dataset, person=person)

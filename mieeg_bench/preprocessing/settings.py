@@ -86,3 +86,24 @@ class TrialSettings(Section):
                 f"`band` reaches {edge:g} Hz, but the Nyquist frequency at `sfreq` "
                 f"{self.sfreq:g} is {self.sfreq / 2:g} Hz. Lower the band or raise the rate."
             )
+
+
+REST = "rest"
+
+
+class Online(Section):
+    """A study's `online`, in seconds. The parts of the rule that are None are chosen in training."""
+
+    window: Annotated[Number, Field(ge=0.1, le=30)] = 2.0
+    step: Annotated[Number, Field(ge=0.02, le=30)] = 0.25
+    false_per_minute: Annotated[Number, Field(ge=0)] = 2.0
+    smoothing: Annotated[Number, Field(ge=0)] | None = None
+    threshold: Annotated[Number, Field(ge=0, le=1)] | None = None
+    dwell: Annotated[Number, Field(ge=0)] | None = None
+    refractory: Annotated[Number, Field(ge=0)] | None = None
+
+    def check(self) -> None:
+        if self.step > self.window:
+            raise InputError(
+                "`step` is longer than `window`, so samples would be skipped. Shorten it."
+            )

@@ -50,7 +50,8 @@ def _study_protocol(run: Run) -> dict[str, Any]:
     study = run.manifest.study
     trials = {key: value for key, value in study.trials if key not in _BY_DATASET}
     budgets = {
-        section: getattr(study, section) for section in ("search", "calibration", "match_channels")
+        section: getattr(study, section)
+        for section in ("search", "calibration", "match_channels", "online")
     }
     return {"evaluation": study.evaluation.name} | trials | budgets
 

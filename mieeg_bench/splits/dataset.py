@@ -11,10 +11,12 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.loading.checks import data_warnings, losses
 from mieeg_bench.loading.matching import join_datasets
+from mieeg_bench.preprocessing.settings import REST
 from mieeg_bench.splits import cross_dataset, cross_session, cross_subject, within_session
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import SharedSignal
+from mieeg_bench.splits.windows import apart
 from mieeg_bench.splits.within_session import Split, default_split
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
@@ -92,7 +94,11 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
         across_subjects = evaluation.tests_new_people or evaluation.pooled or len(parts) > 1
         (shared := SharedSignal(table, seconds, bool(across_subjects))).check_datasets()
         folds = outer_folds(own, evaluation, table.iloc[len(own) :])
-        shared.check(folds)
+        shared.check(folds := [apart(table, *fold) for fold in folds])
+        if study.online and REST not in set(own["label"]):
+            raise InputError(
+                "`online` needs time between the trials, and finds none. Check `interval`."
+            )
     if study.calibration is not None:
         with blaming(f"calibration on {source.code}"):
             check_calibration(study.calibration, shared, folds)

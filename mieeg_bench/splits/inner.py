@@ -5,7 +5,8 @@ import pandas as pd
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.splits.within_session import Split, default_split, split_session
+from mieeg_bench.splits.windows import apart
+from mieeg_bench.splits.within_session import STRETCHES, Split, default_split, split_session
 
 _CURE = "Train on more trials, or remove `search`."
 
@@ -16,7 +17,11 @@ def inner_folds(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
     The unit is the largest of which there are two. Trials are never shuffled, since neighbours in
     time are alike and would favour the settings that overfit.
     """
-    train = train.reset_index(drop=True)
+    unit, folds = _by_largest_unit(train := train.reset_index(drop=True), most)
+    return unit, [apart(train, *fold) for fold in folds]
+
+
+def _by_largest_unit(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
     if "person" in train:  # who may be a subject in two datasets
         train = train.assign(subject=train["person"])
     labels = train["label"].to_numpy()
@@ -33,6 +38,8 @@ def inner_folds(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
             set(labels[rows]) == set(labels) and 3 * len(rows) >= len(train) for rows, _ in folds
         ):
             return "runs", folds
+    if default_split(train) == STRETCHES:
+        return STRETCHES, list(split_session(train, STRETCHES, most))
     if default_split(train) == "blocks":
         try:
             return "blocks", list(split_session(train, "blocks", most))
@@ -44,7 +51,7 @@ def inner_folds(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
     counts = train["label"].value_counts()
     if counts.min() < 2:
         raise InputError(f"it trains on one trial of {counts.idxmin()}. {_CURE}")
-    return "stretches of time", list(StratifiedKFold(min(most, counts.min())).split(train, labels))
+    return STRETCHES, list(StratifiedKFold(min(most, counts.min())).split(train, labels))
 
 
 def _grouped(column: pd.Series, most: int) -> list[Split]:

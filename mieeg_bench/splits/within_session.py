@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from moabb.evaluations.splitters import WithinSessionSplitter
-from sklearn.model_selection import LeaveOneGroupOut, TimeSeriesSplit
+from sklearn.model_selection import KFold, LeaveOneGroupOut, TimeSeriesSplit
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.store.permutations import in_blocks
@@ -13,6 +13,7 @@ from mieeg_bench.study.pipeline_spec import SPLIT_SEED
 from mieeg_bench.study.schema import Evaluation
 
 Split = tuple[np.ndarray, np.ndarray]
+STRETCHES = "stretches of time"
 
 
 def name(table: pd.DataFrame, evaluation: Evaluation) -> str:
@@ -30,6 +31,8 @@ def folds(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
 
 def default_split(table: pd.DataFrame) -> str:
     """Where the classes come in blocks, shuffled folds would score the drift."""
+    if "time" in table:  # of sliding windows
+        return STRETCHES
     return "blocks" if in_blocks(table) else "shuffled"
 
 
@@ -40,6 +43,7 @@ def split_session(trials: pd.DataFrame, split: str, folds: int) -> Iterator[Spli
         "runs": _runs,
         "chronological": _chronological,
         "blocks": _blocks,
+        STRETCHES: lambda windows, n: KFold(n).split(windows),
     }
     rows = trials.index.to_numpy()
     for train, test in splitters[split](trials.reset_index(drop=True), folds):

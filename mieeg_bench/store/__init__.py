@@ -9,5 +9,6 @@ from mieeg_bench.store.records import (
     Manifest,
     PipelineRecord,
     SessionRecord,
+    SweepPoint,
 )
 from mieeg_bench.store.scores import METRICS

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,13 +19,15 @@ from mieeg_bench.core.ledger import Ledger, Say, to_stderr
 from mieeg_bench.errors import InputError
 from mieeg_bench.store.adoption import adopt_report
 from mieeg_bench.store.damage import TABLES, DamagedFile, damaged_file, write_checksums
-from mieeg_bench.store.records import ControlRecord, Entry, FoldRecord, Manifest
+from mieeg_bench.store.records import ControlRecord, Entry, FoldRecord, Manifest, SweepPoint
 from mieeg_bench.store.scores import METRICS, score_session
 from mieeg_bench.store.studies import StoredStudy, Studies
 
 _DATA_FILES = (
     *("results.csv", "predictions.parquet", "calibration.parquet", "controls.csv", "dropped.csv"),
     "versions.yml",
+    "online.csv",
+    "sweeps.csv",
 )
 _EXPORTS = (*_DATA_FILES, "study.yml")
 _TAKEN = (*_DATA_FILES, "store/controls.json", "store/stamp.json", "store/failures.log")
@@ -116,7 +118,7 @@ class RunFolder:
     def outputs(self) -> list[Path]:
         """Return the files that a complete run has made, or has not made for want of a setting."""
         current = self.studies.current
-        folds = map(self.fold_path, {entry.key for entry in self.manifest().entries})
+        folds = map(self.fold_path, {entry.key for entry in self.manifest().all_entries})
         return [
             *(current.manifest_path, current.controls_path),
             *(self.path / name for name in _EXPORTS),
@@ -222,10 +224,12 @@ def _same(one: Path, other: Path) -> bool:
 class Run:
     """A snapshot of the folds that belong to one of the folder's studies."""
 
-    def __init__(self, folder: RunFolder, study: StoredStudy) -> None:
+    def __init__(
+        self, folder: RunFolder, study: StoredStudy, point: SweepPoint | None = None
+    ) -> None:
         self.folder, self.study = folder, study
-        self.manifest = study.manifest()
-        self.controls = study.controls()
+        self.manifest = point.manifest if point else study.manifest()
+        self.controls = point.controls if point else study.controls()
         self.finished: list[Entry] = []
         self.missing: list[Entry] = []
         for entry in self.manifest.entries:
@@ -252,6 +256,33 @@ class Run:
     def calibrated(self) -> pd.DataFrame:
         """In a study with `calibration`, one row per later trial, pipeline, seed and `n`."""
         return self._trials("calibration.parquet", [*_TRIAL_COLUMNS, "n"])
+
+    @cached_property
+    def online(self) -> pd.DataFrame:
+        """In a study with `online`, one row per pipeline, seed and subject."""
+        from mieeg_bench.store.online import online_scores  # and with it scikit-learn
+
+        assert self.manifest.study.online is not None
+        return online_scores(
+            self.predictions, self.manifest.datasets, self.manifest.study.online.step
+        )
+
+    @cached_property
+    def sweeps(self) -> pd.DataFrame:
+        """The `results` of each point, on the test trials that all points of its setting have."""
+        frames, identity = [], ["dataset", "subject", "session", "run", "onset"]
+        for setting in dict.fromkeys(point.setting for point in self.manifest.points):
+            points = [point for point in self.manifest.points if point.setting == setting]
+            runs = [Run(self.folder, self.study, point) for point in points]
+            tested = [
+                pd.MultiIndex.from_frame(run.predictions.reindex(columns=identity)) for run in runs
+            ]
+            shared = reduce(pd.MultiIndex.intersection, filter(len, tested), max(tested, key=len))
+            for point, run, own in zip(points, runs, tested, strict=True):
+                run.predictions = run.predictions[own.isin(shared)]
+                results = run.results[run.results["pipeline"].isin(point.pipelines)]
+                frames.append(results.assign(setting=setting, value=point.value, draw=point.draw))
+        return pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
 
     def _trials(self, file: str, first_columns: list[str]) -> pd.DataFrame:
         frames = [
@@ -351,5 +382,9 @@ class Run:
         write_csv(folder / "dropped.csv", pd.DataFrame(dropped, columns=_DROPPED_COLUMNS))
         write_csv(folder / "results.csv", self.results)
         self.predictions.to_parquet(folder / "predictions.parquet", index=False)
+        if manifest.study.online:
+            write_csv(folder / "online.csv", self.online)
+        if manifest.points:
+            write_csv(folder / "sweeps.csv", self.sweeps)
         if manifest.study.calibration:
             self.calibrated.to_parquet(folder / "calibration.parquet", index=False)

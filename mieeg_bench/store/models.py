@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
 import mieeg_bench.pipelines  # noqa: F401  (imports the libraries whose estimators are known)
+from mieeg_bench.core import objects
 from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.region_modes import RegionModes
@@ -92,6 +93,8 @@ def _serialize(classifier: NetworkClassifier) -> bytes:
     tensors = {f"module.{name}": value for name, value in classifier.module_.state_dict().items()}
     tensors |= {"mean": torch.tensor(scaling.mean), "deviation": torch.tensor(scaling.deviation)}
     settings = classifier.get_params() | {"device": "auto", "weights": None}
+    if not isinstance(classifier.network, str) or classifier.network.startswith(objects.PREFIX):
+        settings["network"] = f"{(kind := classifier.spec.kind).__module__}.{kind.__qualname__}"
     if isinstance(info.features, RegionModes):
         settings["model"] = {"max_iter": info.features.max_iter} | dict(classifier.model or {})
     if isinstance(classifier, TangentAndNetwork):

@@ -38,6 +38,7 @@ class DatasetRecord(BaseModel):
     flat: list[dict[str, Any]] = []  # subject, session, run, channel
     warnings: list[str] = []
     trained_on: list[str] = []  # the datasets' codes, unless it is this one alone
+    trial_seconds: float | None = None  # of an online study, from a cue to its trial's end
     others: dict[str, int] = {}  # the datasets that it is matched with, and their subjects
 
 
@@ -74,6 +75,38 @@ class Entry(BaseModel):
     fold: int
 
 
+class ControlRecord(BaseModel):
+    """How a control did on one dataset. If it could not run, `p` is None and `sees` says why."""
+
+    control: str
+    dataset: str
+    sees: str
+    p: float | None = None
+    subjects: list[dict[str, Any]] = []  # subject, accuracy, n_trials
+    n_controls: int = 3  # of its run
+
+    @property
+    def p_corrected(self) -> float | None:
+        """Bonferroni's correction over the controls."""
+        return None if self.p is None else min(1.0, self.n_controls * self.p)
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.p_corrected is not None and self.p_corrected < 0.05
+
+
+class SweepPoint(BaseModel):
+    """The study with one setting changed. `draw` numbers the repeats of a random choice."""
+
+    setting: str
+    value: str
+    draw: int
+    is_own: bool  # whether the value is the study's own
+    pipelines: list[str]  # those that the setting applies to
+    manifest: "Manifest"
+    controls: list[ControlRecord] = []
+
+
 class Manifest(BaseModel):
     """What the study last run in this folder consists of. `study` has every default filled in."""
 
@@ -84,6 +117,11 @@ class Manifest(BaseModel):
     pipelines: list[PipelineRecord]
     entries: list[Entry]
     refits: int = 0  # how often all fits were forced, which is part of their keys
+    points: list[SweepPoint] = []
+
+    @property
+    def all_entries(self) -> list[Entry]:
+        return self.entries + [entry for point in self.points for entry in point.manifest.entries]
 
     @field_serializer("study")
     def _as_stated(self, study: Study) -> dict[str, Any]:
@@ -129,23 +167,4 @@ class FoldRecord(BaseModel):
     candidates: list[CandidateRecord] = []
     files_read: FilesRead | None = None
     own_weights: dict[int, float] = {}  # in calibration, of a model of so many own trials
-
-
-class ControlRecord(BaseModel):
-    """How a control did on one dataset. If it could not run, `p` is None and `sees` says why."""
-
-    control: str
-    dataset: str
-    sees: str
-    p: float | None = None
-    subjects: list[dict[str, Any]] = []  # subject, accuracy, n_trials
-    n_controls: int = 3  # of its run
-
-    @property
-    def p_corrected(self) -> float | None:
-        """Bonferroni's correction over the controls."""
-        return None if self.p is None else min(1.0, self.n_controls * self.p)
-
-    @property
-    def beats_chance(self) -> bool:
-        return self.p_corrected is not None and self.p_corrected < 0.05
+    rule: dict[str, float] | None = None  # by which an online study gave its commands

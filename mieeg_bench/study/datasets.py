@@ -10,11 +10,11 @@ from moabb.datasets.base import BaseDataset
 
 from mieeg_bench.core.schema import as_listed, check_distinct, spelled_as
 from mieeg_bench.core.trials import channel_indices
-from mieeg_bench.datasets import Recordings, Simulated, find_dataset
+from mieeg_bench.datasets import Epoched, Recordings, Simulated, find_dataset
 from mieeg_bench.datasets.catalogue import known_channels
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
-from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.preprocessing.settings import REST, Online, TrialSettings
 from mieeg_bench.study.schema import DatasetChoice, Study
 
 _MAX_LEAD = 3.0  # seconds that a window may start before the cue
@@ -45,12 +45,13 @@ class Source:
     @property
     def classes(self) -> list[str]:
         """As the study calls them."""
-        return sorted(set(map(self.class_name, self.preprocessor.used_events)))
+        own = set(map(self.class_name, self.preprocessor.used_events))
+        return sorted(own | {REST} if self.preprocessor.online else own)
 
     @property
     def names(self) -> set[str]:
         """What a study may call it."""
-        return {self.code, self.choice.name, self.choice.parameters.get("name", self.code)}
+        return {self.code, self.choice.name, getattr(self.dataset, "given_name", self.code)}
 
     def class_name(self, own: str) -> str:
         return self.choice.classes.get(own, own)
@@ -76,13 +77,7 @@ def resolve_datasets(study: Study, folder: Path) -> list[Source]:
     sources = []
     for index, choice in enumerate(study.datasets):
         with blaming(f"datasets[{index}]"):
-            choice.name = (kind := find_dataset(choice.name)).__name__
-            known = inspect.signature(kind).parameters
-            choice.parameters = {spelled_as(k, known): v for k, v in choice.parameters.items()}
-            if choice.name in ("Recordings", "Epoched"):
-                root = Path(str(choice.parameters.get("root", "."))).expanduser()
-                choice.parameters = choice.parameters | {"root": str((folder / root).resolve())}
-            dataset = _build(choice)
+            dataset = choice._object or _build(choice, folder)
             subjects = _subjects(dataset, choice.subjects)
             if isinstance(dataset, Recordings):
                 dataset.order_in_time(subjects, _timed(study))
@@ -91,6 +86,13 @@ def resolve_datasets(study: Study, folder: Path) -> list[Source]:
                 raise InputError(f'classes: {dataset.code} has no class "{own}". {cure}')
         is_tested = _is_tested(study, Source(choice, dataset, subjects, cast(Any, None)))
         preprocessor = _preprocessor(study.trials, choice, dataset, is_tested)
+        if study.online:
+            if isinstance(dataset, Epoched):
+                raise InputError(
+                    f"online: {dataset.code} holds cut trials. It needs whole recordings."
+                )
+            windows = Online(window=study.online.window, step=study.online.step)
+            preprocessor = replace(preprocessor, online=windows)
         sources.append(Source(choice, dataset, subjects, preprocessor, _cohorts(choice, dataset)))
         if is_tested or study.match_channels == "shared":
             _check_channels(sources[-1])
@@ -129,7 +131,8 @@ def _cohorts(choice: DatasetChoice, dataset: BaseDataset) -> tuple[str, ...]:
     if choice.people:
         return (choice.people,)
     if isinstance(dataset, Recordings):
-        return (choice.parameters.get("name", dataset.code), dataset.origin)
+        has_name = dataset.given_name != type(dataset).__name__
+        return (dataset.given_name if has_name else dataset.code, dataset.origin)
     if choice.name.startswith("Physionet"):
         return ("PhysioNet",)
     return (dataset.code if isinstance(dataset, Simulated) else choice.name,)
@@ -169,7 +172,7 @@ def check_bad_channels(study: Study, sources: list[Source]) -> None:
 
 def _keys_of(subject: Any, choice: DatasetChoice, dataset: BaseDataset) -> set[int | str]:
     """Return the keys of `bad_channels` that stand for a subject: `3`, or `Dataset/3`."""
-    names = choice.name, choice.parameters.get("name", choice.name), dataset.code
+    names = choice.name, getattr(dataset, "given_name", choice.name), dataset.code
     spellings = subject, as_listed(subject)
     return {as_listed(subject), *(f"{name}/{own}" for name in names for own in spellings)}
 
@@ -182,9 +185,15 @@ def _timed(study: Study) -> list[str]:
     return ["run"] if is_causal or study.evaluation.split == "chronological" else []
 
 
-def _build(choice: DatasetChoice) -> BaseDataset:
-    kind = find_dataset(choice.name)
+def _build(choice: DatasetChoice, folder: Path) -> BaseDataset:
+    if "object" in choice.parameters:
+        raise InputError("it was an object in Python. Run the study from there.")
+    choice.name = (kind := find_dataset(choice.name)).__name__
     known = inspect.signature(kind).parameters
+    choice.parameters = {spelled_as(key, known): own for key, own in choice.parameters.items()}
+    if issubclass(kind, Recordings):
+        root = Path(str(choice.parameters.get("root", "."))).expanduser()
+        choice.parameters = choice.parameters | {"root": str((folder / root).resolve())}
     for name in choice.parameters:
         if name not in known:
             cure = did_you_mean(name, known) if known else "It takes none."

@@ -1,10 +1,14 @@
 """Finding a study file, and the studies, pipelines and paradigm settings that are shipped."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.study.schema import Study
+
+GivenStudy = str | Path | Mapping[str, Any]
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the three folders inside the package, and a checkout beside it.
@@ -16,8 +20,12 @@ def shipped(kind: str) -> dict[str, Path]:
     return {path.stem: path for path in sorted((_ROOT / kind).glob("*.yml"))}
 
 
-def load_study(name: str | Path) -> tuple[Study, Path]:
-    """Return the study at a path or with a shipped name, and the path of its file."""
+def load_study(name: GivenStudy) -> tuple[Study, Path]:
+    """Return the study and the path of its file. A dict's paths start from the working folder."""
+    if isinstance(name, Mapping):
+        from mieeg_bench.study.from_python import study_from  # and with it scikit-learn
+
+        return study_from(name), Path("study")
     path, studies = Path(name).expanduser(), shipped("studies")
     if not path.is_file():
         if path.parent not in (Path(), Path("studies")) or path.stem not in studies:

@@ -1,15 +1,17 @@
 """One pipeline of a study, from which its estimator is built."""
 
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from moabb.pipelines.utils import create_pipeline_from_config
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
 
-from mieeg_bench.core.imports import import_object
+from mieeg_bench.core import objects
+from mieeg_bench.core.imports import import_object, look_beside
 from mieeg_bench.core.trials import Features, TrialInfo
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.signal.filter_bank import FilterBank
@@ -41,6 +43,19 @@ class PipelineSpec:
     search: Search | None = None
     space: dict[str, Any] = field(default_factory=dict)  # the settings that the search may change
     weights: Weights | None = None
+    folder: Path | None = None  # the study's, where its modules may lie
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Take along what a worker needs to import the steps."""
+        return {own.name: getattr(self, own.name) for own in fields(self)} | {
+            "objects": objects.registered([self.steps, self.space])
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        objects.restore(state.pop("objects"))
+        vars(self).update(state)
+        if self.folder is not None:
+            look_beside(self.folder)
 
     @cached_property
     def network(self) -> NetworkSpec | None:

@@ -6,16 +6,28 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
+from sklearn.pipeline import Pipeline
 
-from mieeg_bench.core.imports import import_object
-from mieeg_bench.core.schema import Section, Settings, Text, check_distinct, spelled_as
+from mieeg_bench.core import objects
+from mieeg_bench.core.imports import import_object, look_beside
+from mieeg_bench.core.schema import (
+    Section,
+    Settings,
+    Text,
+    check_distinct,
+    spelled_as,
+    validate,
+)
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.pipelines import ToTrials
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.study.files import shipped
 from mieeg_bench.study.pipeline_spec import Grid, PipelineSpec
 from mieeg_bench.study.schema import PipelineChoice, Study
 from mieeg_bench.study.spaces import resolve_space
+from mieeg_bench.study.variants import with_inherited
+from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.augmentation import check_augment
 from mieeg_bench.training.classifier import TRUNK_LR
 from mieeg_bench.training.networks import NetworkSpec, registry
@@ -46,9 +58,12 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
     with blaming("augment"):
         check_augment(study.augment or [])
     specs = []
-    for index, choice in enumerate(study.pipelines):
+    look_beside(folder := folder.resolve())
+    for index, stated in enumerate(study.pipelines):
         with blaming(f"pipelines[{index}]"):
+            choice = with_inherited(stated, study.pipelines)
             spec = _changed(_find(choice.base, folder), choice, study.training, folder)
+            spec = replace(spec, folder=folder, base=spec.base if choice is stated else stated.base)
             augment = next(
                 a for a in (choice.augment, study.augment, spec.augment) if a is not None
             )
@@ -78,6 +93,26 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
     return specs
 
 
+def get_pipeline(name: str, **changes: Any) -> Pipeline:
+    """Return a shipped pipeline, or one of braindecode's networks, as a scikit-learn estimator.
+
+    `changes` are the keys of a study's entry, such as `model`, `training` and `weights`. It takes
+    `Epochs`, or an array from `with_channels`.
+    """
+    entry = {
+        "datasets": "Simulated",
+        "evaluation": "WithinSession",
+        "pipelines": [{"base": name} | changes],
+    }
+    (spec,) = resolve_pipelines(validate(entry, Study), Path())
+    pipeline = replace(spec, param_grid=None).build(NetworkClassifier.random_state, "auto")
+    if spec.augment:
+        if spec.network is None:
+            raise InputError("Outside a study, only a network can be augmented. Remove `augment`.")
+        pipeline[-1].set_params(augment=spec.augment)
+    return Pipeline([("totrials", ToTrials()), *pipeline.steps])
+
+
 def _find(name: str, folder: Path) -> PipelineSpec:
     pipelines = shipped("pipelines")
     if (spelt := spelled_as(name, pipelines)) in pipelines:
@@ -85,6 +120,8 @@ def _find(name: str, folder: Path) -> PipelineSpec:
     if name.lower().endswith((".yml", ".yaml")):
         path = (folder / Path(name.replace("\\", "/")).expanduser()).resolve()
         return _read(path, str(path))
+    if name.startswith(f"{objects.PREFIX}pipeline_"):
+        return _from_file(validate(import_object(*name.rsplit(".", 1)), _PipelineFile), name)
     if name in registry() or "." in name:
         parameters = {"network": name}
         step = {"name": "NetworkClassifier", "from": "mieeg_bench.pipelines"}
@@ -94,11 +131,15 @@ def _find(name: str, folder: Path) -> PipelineSpec:
 
 def _read(path: Path, origin: str) -> PipelineSpec:
     file = read_yaml(path, _PipelineFile)
+    with blaming(path):
+        return _from_file(file, origin)
+
+
+def _from_file(file: _PipelineFile, origin: str) -> PipelineSpec:
     banded = {name.startswith("FilterBank") for name in file.paradigms} == {True}
     steps = [step.model_dump(by_alias=True) for step in file.pipeline]
-    with blaming(path):
-        for step in steps:
-            _check_step(step)
+    for step in steps:
+        _check_step(step)
     return PipelineSpec(
         file.name, origin, None, steps, file.param_grid, FilterBank() if banded else None
     )

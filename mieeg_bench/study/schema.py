@@ -16,7 +16,7 @@ from mieeg_bench.core.schema import (
     Whole,
 )
 from mieeg_bench.errors import InputError
-from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
 RANDOM_START = "random weights"
 
@@ -36,6 +36,7 @@ class DatasetChoice(Section):
     train_only: bool = False
     classes: dict[Text, Text] = {}  # the study's name for a class that the dataset calls otherwise
     people: Text | None = None  # datasets with the same name here number the same people alike
+    _object: Any = None  # the dataset itself, if it was given so in Python
 
 
 class Evaluation(Section):
@@ -130,12 +131,14 @@ class Study(Section):
     search: Search | None = None
     calibration: Calibration | None = None
     match_channels: Literal["shared", "interpolate"] = "shared"
+    online: Online | None = None
+    sweep: Settings = {}
 
     def without_evaluation(self) -> "Study":
         """Return the study with an evaluation that any dataset allows, for those who need none."""
         within = Evaluation(name="WithinSession")
         return self.model_copy(
-            update={"evaluation": within, "reference": None, "calibration": None}
+            update={"evaluation": within, "reference": None, "calibration": None, "sweep": {}}
         )
 
     def check(self) -> None:
@@ -147,5 +150,13 @@ class Study(Section):
             )
         if self.evaluation.name == "CrossDataset" and len(self.datasets) < 2:
             raise InputError("CrossDataset needs two datasets or more. Add one to train on.")
+        if self.online and self.calibration:
+            raise InputError("`calibration` counts cued trials, and `online` has none. Remove one.")
+        if self.online and self.trials.filter != "causal":
+            raise InputError("`online` sees only the past. Remove `trials.filter`.")
+        if self.online and self.evaluation.split in ("shuffled", "blocks"):
+            raise InputError(
+                "`online` tests unbroken stretches of time. Use another `split`, or none."
+            )
         if self.search is None and any(choice.space for choice in self.pipelines):
             raise InputError("a pipeline's `space` needs a budget. Add `search: {candidates: 20}`.")

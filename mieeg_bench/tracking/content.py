@@ -219,7 +219,8 @@ def _settings(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dic
     }
     # Only where they are used, so that a run without them keeps the identity it was logged under.
     optional: dict[str, Any] = {"augment": pipeline.augment, "space": pipeline.space}
-    optional |= {name: study.get(name) for name in ("search", "calibration")}
+    optional |= {name: study.get(name) for name in ("search", "calibration", "online")}
+    optional |= {"trained_on": dataset.trained_on, "start": pipeline.start}
     settings |= {name: value for name, value in optional.items() if value}
     for position, step in enumerate(pipeline.steps):
         name = step["name"] if step["name"] not in settings else f"{step['name']}-{position}"

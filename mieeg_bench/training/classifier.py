@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import KW_ONLY, asdict, dataclass, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
-import mne
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -15,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from mieeg_bench.core.electrodes import canonical_order
+from mieeg_bench.core.inputs import Input, as_trials
 from mieeg_bench.core.resources import thread_pools
 from mieeg_bench.core.schema import checked
 from mieeg_bench.core.trial_set import TrialSet
@@ -40,7 +40,6 @@ from mieeg_bench.training.settings import check_together, check_training
 from mieeg_bench.training.validation import Split, split_validation
 from mieeg_bench.training.weights import Weights
 
-Input: TypeAlias = np.ndarray | mne.BaseEpochs | TrialSet
 TRUNK_LR = 0.3
 _MOST_SCORED = 256
 
@@ -323,31 +322,3 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 yield
             finally:
                 torch.set_num_threads(threads)
-
-
-def as_trials(X: Input) -> tuple[Trials | TrialSet, TrialInfo]:
-    """Describe any input. A bare array gets numbered channels and a rate of 0."""
-    if isinstance(X, TrialSet):  # checked when they were loaded
-        return X, X.info
-    if isinstance(X, mne.BaseEpochs):
-        names = [X.ch_names[index] for index in mne.pick_types(X.info, eeg=True)]
-        info = TrialInfo(tuple(names), X.info["sfreq"], len(X.times))
-        trials = Trials(X.get_data(names, units="uV"), info)
-    elif isinstance(X, Trials) and X.info is not None:
-        trials, info = X, X.info
-    else:
-        values = np.asarray(X)
-        if values.ndim != 3:
-            raise InputError(
-                f"Expected trials (trials, channels, times), not an array of shape {values.shape}. "
-                "A paradigm's features must reach the classifier unchanged."
-            )
-        numbers = tuple(f"unnamed {index:04}" for index in range(values.shape[1]))
-        info = TrialInfo(numbers, 0.0, values.shape[2])
-        trials = Trials(values, info)
-    if len(trials) == 0:
-        raise InputError("There are no trials.")
-    for number, trial in enumerate(np.asarray(trials)):
-        if not np.isfinite(trial).all():
-            raise InputError(f"Trial {number} holds NaN or infinite values. Remove or repair it.")
-    return trials, info

@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
+from mieeg_bench.core.inputs import Input, as_trials
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Trials
 from mieeg_bench.training.checkpoint import Checkpoint
-from mieeg_bench.training.classifier import Input, NetworkClassifier, as_trials
+from mieeg_bench.training.classifier import NetworkClassifier
 from mieeg_bench.training.validation import Split
 
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import clone
 
+from mieeg_bench.core.inputs import Input, as_trials
 from mieeg_bench.errors import InputError
 from mieeg_bench.training.batches import Batches
-from mieeg_bench.training.classifier import Input, NetworkClassifier, as_trials
+from mieeg_bench.training.classifier import NetworkClassifier
 from mieeg_bench.training.parts import frozen_statistics
 
 # Fixed in advance, since a few trials leave none over to choose them with.

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from mieeg_bench.core.trial_set import TRIAL_COLUMNS, TrialSet
+from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Trials
 from mieeg_bench.training.classifier import NetworkClassifier
 from mieeg_bench.training.domains import asked_for
+
+_WINDOWS_AT_ONCE = 1000
 
 
 def network_of(pipeline: Pipeline) -> NetworkClassifier | None:
@@ -34,24 +36,31 @@ def _call(method: Any, values: Any, table: pd.DataFrame | None) -> Any:
     return method(values, **{} if table is None else asked_for(method, table))
 
 
-def predict(pipeline: Pipeline, trials: TrialSet) -> pd.DataFrame:
-    """Return the trials' table with `predicted`, and `p_<class>` that are NaN if it gives none."""
-    values, last = transformed(pipeline, as_input(pipeline, trials), trials.table), pipeline[-1]
-    classes = trials.classes
-    probabilities = np.full((len(trials), len(classes)), np.nan)
+def decide(
+    pipeline: Pipeline, values: Any, n_classes: int, table: pd.DataFrame | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each trial's class by its position, and probabilities that are NaN if it gives none."""
+    values, last = transformed(pipeline, values, table), pipeline[-1]
+    probabilities = np.full((len(values), n_classes), np.nan)
     if hasattr(last, "predict_proba"):
         probabilities[:] = 0
         # pyRiemann's transfer methods give the classes back as text.
-        probabilities[:, np.asarray(last.classes_, int)] = _call(
-            last.predict_proba, values, trials.table
-        )
+        probabilities[:, np.asarray(last.classes_, int)] = _call(last.predict_proba, values, table)
         if np.isnan(probabilities).any():
             raise FloatingPointError("The pipeline gave NaN for a probability.")
-    chosen = (
-        probabilities.argmax(1)
-        if network_of(pipeline)
-        else np.asarray(_call(last.predict, values, trials.table), int)
-    )
-    table = trials.table[TRIAL_COLUMNS].infer_objects().assign(predicted=np.array(classes)[chosen])
+    if network_of(pipeline):
+        return probabilities.argmax(1), probabilities
+    return np.asarray(_call(last.predict, values, table), int), probabilities
+
+
+def predict(pipeline: Pipeline, trials: TrialSet) -> pd.DataFrame:
+    """Return the trials' table with `predicted` and `p_<class>`."""
+    classes, parts = trials.classes, [trials]
+    if trials.are_windows:  # which are too many to hold at once
+        cuts = np.array_split(np.arange(len(trials)), 1 + len(trials) // _WINDOWS_AT_ONCE)
+        parts = list(map(trials.take, cuts))
+    decided = (decide(pipeline, as_input(pipeline, own), len(classes), own.table) for own in parts)
+    chosen, probabilities = map(np.concatenate, zip(*decided, strict=True))
+    table = trials.table[trials.columns].infer_objects().assign(predicted=np.array(classes)[chosen])
     table[[f"p_{name}" for name in classes]] = probabilities
     return table

@@ -209,7 +209,7 @@ def test_a_files_own_rate_is_not_overruled_by_that_of_the_training_files(decoder
     np.savez(
         tmp_path / "a.npz",
         X=cut,
-        y=[1, 2] * 6,
+        y=["T1", "T2"] * 6,
         fs=raw.info["sfreq"],
         ch_names=raw.ch_names,
         unit="uV",

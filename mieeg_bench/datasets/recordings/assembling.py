@@ -39,7 +39,7 @@ def assemble(
             notes(raw)["warnings"].append(f"The values are taken as {guess}, going by their size")
         annotations = _trials(raw, cues, offset)
         if len(annotations):  # MOABB fails on a run that has other annotations alone
-            annotations += _bad_spans(recording.annotations, sfreq, raw.n_times)
+            annotations += marked_spans(recording.annotations, sfreq, raw.n_times)
         return raw.set_annotations(annotations)
 
 
@@ -60,7 +60,7 @@ def _trials(
     return mne.Annotations(np.array(list(classes)) / sfreq, 0, list(classes.values()))
 
 
-def _bad_spans(annotations: pd.DataFrame, sfreq: float, n_times: int) -> mne.Annotations:
+def marked_spans(annotations: pd.DataFrame, sfreq: float, n_times: int) -> mne.Annotations:
     """Return the spans that no trial may overlap."""
     spans, breaks = mne.Annotations([], [], []), dict[int, int]()
     for onset, duration, text in annotations.dropna().itertuples(index=False):

@@ -140,7 +140,8 @@ class Recordings(BaseDataset):
         }
         told |= {"stream": stream, "marker_stream": marker_stream}
         self.options = validate({**self._of_arrays, **told}, ReadOptions)
-        self._classes = _checked_events(events)
+        self.given_name, self._classes = name, _checked_events(events)
+        self.given = {"events": events, "rename": rename, "exclude": exclude, "unit": unit}
         self._rename = _texts(rename or {}, "rename", "{Ch1: C3}")
         self._exclude, self._include = sorted(map(str, exclude)), sorted(map(str, include))
         interval = _checked_interval(interval)

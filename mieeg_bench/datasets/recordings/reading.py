@@ -67,15 +67,17 @@ class Recording:
 
     def signals(self, labels: Sequence[str]) -> tuple[np.ndarray, float]:
         """Return these channels as MNE scales them, and their rate."""
-        raw = self.raw
-        if self.path is not None and self._suffix in _MIXED_RATES:
-            # Read with faster channels, they would be resampled, and each marker would ring.
-            others = [label for label in raw.ch_names if label not in labels]
-            with reading(self.path):
-                options = _options(self.path) | {"exclude": others}
-                raw = mne.io.read_raw(self.path, preload=True, **options)
+        raw = self.at_own_rate(labels)
         with reading(self.path):
             return raw.get_data([raw.ch_names.index(name) for name in labels]), raw.info["sfreq"]
+
+    def at_own_rate(self, labels: Sequence[str]) -> mne.io.BaseRaw:
+        """Read with faster channels, these would be resampled, and each marker would ring."""
+        if self.path is None or self._suffix not in _MIXED_RATES:
+            return self.raw
+        others = [label for label in self.raw.ch_names if label not in labels]
+        with reading(self.path):
+            return mne.io.read_raw(self.path, **_options(self.path) | {"exclude": others})
 
     def scales(self, label: str) -> tuple[float, float | None]:
         """Return the volts that a 1 in the file stands for: to MNE, and as the file states them."""

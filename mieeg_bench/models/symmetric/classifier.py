@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import combinations, pairwise
-from typing import Any, Self
+from typing import Any, Self, cast
 
+import mne
 import numpy as np
 from pyriemann.geometry.base import invsqrtm, logm
 from pyriemann.geometry.mean import mean_logeuclid
@@ -13,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from mieeg_bench.core.electrodes import canonical_order
+from mieeg_bench.core.inputs import as_trials
 from mieeg_bench.core.trials import Trials, pick_channels, with_features
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.symmetric.ridge import RidgeFit, fit_ridge
@@ -114,7 +116,9 @@ class SymmetricTangentClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _plain(X: Trials) -> Trials:
-    if not isinstance(X, Trials) or X.info is None:
+    if isinstance(X, list | mne.BaseEpochs):
+        X = cast(Trials, as_trials(X)[0])
+    if not isinstance(X, Trials) or X.info is None or not X.info.sfreq:
         raise InputError(
             "Best needs channel names, and got a bare array. Pass the trials of `ImageryTrials`, "
             "and put no step before it that drops the names."

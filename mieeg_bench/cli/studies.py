@@ -1,61 +1,18 @@
-"""The command. It parses, calls and prints, and imports heavy libraries only when it needs them."""
+"""The commands for studies and their runs."""
 
-import atexit
-import errno
-import gc
 import shlex
-import signal
 import sys
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 from rich.table import Table
 
-from mieeg_bench.errors import InputError, RunError
-from mieeg_bench.execution.processes import own_this_process
+from mieeg_bench.cli.options import DataDir, Device, Jobs, Out, StudyName, Trust, app, console
+from mieeg_bench.errors import InputError
 
 if TYPE_CHECKING:
     from mieeg_bench.store import Run, RunFolder
-
-app = typer.Typer(
-    help="Benchmark motor-imagery EEG decoders.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-console = Console(markup=False, highlight=False, emoji=False)
-
-Out = Annotated[Path, typer.Option(help="The run folder. Fits that it already holds are kept.")]
-Jobs = Annotated[
-    int | None,
-    typer.Option(min=-1, help="Folds to run at once; one a core by default. 1 uses no worker."),
-]
-Device = Annotated[
-    str, typer.Option(help="auto, cpu, cuda for all GPUs, or a list such as cuda:0,cuda:2.")
-]
-DataDir = Annotated[Path | None, typer.Option(help="MNE's data folder; by default your own.")]
-StudyName = Annotated[str, typer.Argument(help="A study file, or the name of a shipped study.")]
-Unit = Annotated[
-    str | None, typer.Option(help="V, mV, uV or nV, if the signal states none or a wrong one.")
-]
-ChannelNames = Annotated[
-    list[str] | None,
-    typer.Option(help="The electrodes in order, as C3,Cz,C4, if they are unnamed."),
-]
-Sfreq = Annotated[float | None, typer.Option(help="The rate in Hz, if a file states none.")]
-XdfStream = Annotated[str | None, typer.Option(help="The EEG stream of an XDF file with several.")]
-Axes = Annotated[
-    list[str] | None, typer.Option(help="The order of an array's axes, as time,channel,trial.")
-]
-Tmin = Annotated[
-    float | None, typer.Option(help="The first sample of cut trials, in seconds from the cue.")
-]
-Trust = Annotated[
-    list[str] | None, typer.Option(help="A class of your own that a saved model may import.")
-]
 
 
 @app.command()
@@ -198,97 +155,6 @@ def explain(
 
 
 @app.command()
-def train(
-    study: StudyName,
-    pipeline: Annotated[str, typer.Option(help="The name of one of the study's pipelines.")],
-    out: Annotated[Path, typer.Option(help="The model's folder. An earlier model is replaced.")],
-    data_dir: DataDir = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
-    dataset: Annotated[str | None, typer.Option(help="Which, if the study has several.")] = None,
-    for_recording: Annotated[
-        Path | None, typer.Option("--for", help="A recording of yours, whose electrodes it uses.")
-    ] = None,
-    channel_names: ChannelNames = None,
-    sfreq: Sfreq = None,
-    stream: XdfStream = None,
-    axes: Axes = None,
-    tmin: Tmin = None,
-) -> None:
-    """Train one pipeline on all of a study's trials, and save it with its preprocessing."""
-    from mieeg_bench.decoder.training import train_decoder
-
-    train_decoder(
-        study, pipeline, out, data_dir, device, dataset, for_recording=for_recording,
-        channel_names=_split(channel_names) or None, sfreq=sfreq, stream=stream,
-        axes=_split(axes) or None, tmin=tmin,
-    )  # fmt: skip
-    print(f"Model: {out}")
-    print(f"Use it: mieeg-bench predict {shlex.quote(str(out))} RECORDING --out predictions.csv")
-
-
-@app.command()
-def predict(
-    model: Annotated[Path, typer.Argument(help="A folder that `train` wrote.")],
-    recordings: Annotated[
-        list[Path], typer.Argument(help="A recording, or the runs of one session in their order.")
-    ],
-    out: Annotated[Path, typer.Option(help="A new CSV file, or earlier predictions.")],
-    events: Annotated[
-        list[str] | None,
-        typer.Option(help="The trials' markers, as T1,T2; by default those of the training data."),
-    ] = None,
-    offset: Annotated[
-        float | None, typer.Option(help="Seconds from a marker to its cue; by default as trained.")
-    ] = None,
-    bad_channels: Annotated[
-        list[str] | None, typer.Option(help="Channels to interpolate, as C3,Pz.")
-    ] = None,
-    unit: Unit = None,
-    channel_names: ChannelNames = None,
-    sfreq: Sfreq = None,
-    stream: XdfStream = None,
-    events_file: Annotated[
-        str | None, typer.Option(help="A table of onsets and labels. {stem} is a recording's name.")
-    ] = None,
-    axes: Axes = None,
-    tmin: Tmin = None,
-    trust: Trust = None,
-) -> None:
-    """Write a saved model's class and probabilities for each trial of a recording."""
-    from mieeg_bench.core.files import write_csv
-    from mieeg_bench.core.ledger import Ledger
-    from mieeg_bench.decoder.folder import check_recording, check_table_path, read_card
-
-    read_card(model)  # a typing mistake should not wait for torch
-    paths = [check_recording(recording) for recording in recordings]
-    table_path = check_table_path(out, model)
-    from mieeg_bench.decoder.predicting import load_decoder
-
-    table = load_decoder(model, trust or ()).predict(
-        paths,
-        events=_split(events),
-        offset=offset,
-        bad_channels=_split(bad_channels),
-        unit=unit,
-        channel_names=_split(channel_names) or None,
-        sfreq=sfreq,
-        stream=stream,
-        events_file=events_file,
-        axes=_split(axes) or None,
-        tmin=tmin,
-        tell=lambda warning: print(warning, file=sys.stderr),
-    )
-    with (ledger := Ledger(table_path.parent, "predictions")).writing(replace_all=False) as draft:
-        write_csv(draft / table_path.name, table)
-    written = ledger.latest(table_path.name)
-    print(f"Predictions for {len(table)} trials: {out if written == table_path else written}")
-
-
-def _split(options: list[str] | None) -> list[str]:
-    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
-
-
-@app.command()
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete it.")] = False) -> None:
     """Show the cache of trials and features. What is cleared is computed again when needed."""
     from mieeg_bench.core.cache import cache_folder, cached_files, format_bytes
@@ -328,31 +194,3 @@ def list_names() -> None:
 
     names = ", ".join([*DATASETS, "Recordings", "Epoched"])
     console.print(f"Datasets: {names}, and MOABB's motor-imagery datasets by name.")
-
-
-def _skip_last_collection() -> None:
-    # torch loads Triton when it trains, and Triton would list its uncollected objects as leaks.
-    if "triton" not in sys.modules:
-        gc.freeze()
-
-
-def main() -> None:
-    own_this_process()
-    for category in (DeprecationWarning, FutureWarning):
-        warnings.simplefilter("ignore", category)
-    # The libraries make a million lasting objects, and looking for garbage in them takes seconds.
-    gc.set_threshold(50_000)
-    atexit.register(_skip_last_collection)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        app()
-    except (InputError, RunError, OSError) as error:
-        print(error, file=sys.stderr)
-        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        if is_full and sys.argv[1:2] not in (["train"], ["predict"]):
-            print(
-                "Finished fits are safe. Make room for the run folder and the cache (see "
-                "`mieeg-bench cache`), then run the study again.",
-                file=sys.stderr,
-            )
-        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,50 @@
+"""The command. It parses, calls and prints, and imports heavy libraries only when it needs them."""
+
+import atexit
+import errno
+import gc
+import shlex
+import signal
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from mieeg_bench.cli import decoders, studies
+from mieeg_bench.cli.options import app
+from mieeg_bench.errors import InputError, RunError
+from mieeg_bench.execution.processes import own_this_process
+
+__all__ = ["app", "decoders", "main", "studies"]
+
+
+def _skip_last_collection() -> None:
+    # torch loads Triton when it trains, and Triton would list its uncollected objects as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
+def main() -> None:
+    own_this_process()
+    for category in (DeprecationWarning, FutureWarning):
+        warnings.simplefilter("ignore", category)
+    # The libraries make a million lasting objects, and looking for garbage in them takes seconds.
+    gc.set_threshold(50_000)
+    atexit.register(_skip_last_collection)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except (InputError, RunError, OSError) as error:
+        print(error, file=sys.stderr)
+        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        if is_full and sys.argv[1:2] not in (["train"], ["predict"], ["replay"]):
+            print(
+                "Finished fits are safe. Make room for the run folder and the cache (see "
+                "`mieeg-bench cache`), then run the study again.",
+                file=sys.stderr,
+            )
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,201 @@
+"""The commands that train a model and use it."""
+
+import gc
+import shlex
+import sys
+from contextlib import suppress
+from dataclasses import astuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.text import Text
+
+from mieeg_bench.cli.options import (
+    Axes,
+    BadChannels,
+    ChannelNames,
+    DataDir,
+    Model,
+    Sfreq,
+    StudyName,
+    Tmin,
+    Trust,
+    Unit,
+    XdfStream,
+    app,
+    console,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@app.command()
+def train(
+    study: StudyName,
+    pipeline: Annotated[str, typer.Option(help="The name of one of the study's pipelines.")],
+    out: Annotated[Path, typer.Option(help="The model's folder. An earlier model is replaced.")],
+    data_dir: DataDir = None,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    dataset: Annotated[str | None, typer.Option(help="Which, if the study has several.")] = None,
+    for_recording: Annotated[
+        Path | None, typer.Option("--for", help="A recording of yours, whose electrodes it uses.")
+    ] = None,
+    channel_names: ChannelNames = None,
+    sfreq: Sfreq = None,
+    stream: XdfStream = None,
+    axes: Axes = None,
+    tmin: Tmin = None,
+) -> None:
+    """Train one pipeline on all of a study's trials, and save it with its preprocessing."""
+    from mieeg_bench.decoder.folder import read_card
+    from mieeg_bench.decoder.training import train_decoder
+
+    train_decoder(
+        study, pipeline, out, data_dir, device, dataset, for_recording=for_recording,
+        channel_names=_split(channel_names) or None, sfreq=sfreq, stream=stream,
+        axes=_split(axes) or None, tmin=tmin,
+    )  # fmt: skip
+    print(f"Model: {out}")
+    verb = "replay" if read_card(out).online else "predict"
+    print(f"Use it: mieeg-bench {verb} {shlex.quote(str(out))} RECORDING --out predictions.csv")
+
+
+@app.command()
+def predict(
+    model: Model,
+    recordings: Annotated[
+        list[Path], typer.Argument(help="A recording, or the runs of one session in their order.")
+    ],
+    out: Annotated[Path, typer.Option(help="A new CSV file, or earlier predictions.")],
+    events: Annotated[
+        list[str] | None,
+        typer.Option(help="The trials' markers, as T1,T2; by default those of the training data."),
+    ] = None,
+    offset: Annotated[
+        float | None, typer.Option(help="Seconds from a marker to its cue; by default as trained.")
+    ] = None,
+    bad_channels: BadChannels = None,
+    unit: Unit = None,
+    channel_names: ChannelNames = None,
+    sfreq: Sfreq = None,
+    stream: XdfStream = None,
+    events_file: Annotated[
+        str | None, typer.Option(help="A table of onsets and labels. {stem} is a recording's name.")
+    ] = None,
+    axes: Axes = None,
+    tmin: Tmin = None,
+    trust: Trust = None,
+) -> None:
+    """Write a saved model's class and probabilities for each trial of a recording."""
+    from mieeg_bench.decoder.folder import check_recording, check_table_path, read_card
+
+    read_card(model)  # a typing mistake should not wait for torch
+    paths = [check_recording(recording) for recording in recordings]
+    table_path = check_table_path(out, model)
+    from mieeg_bench.decoder.predicting import load_decoder
+
+    table = load_decoder(model, trust or ()).predict(
+        paths,
+        events=_split(events),
+        offset=offset,
+        bad_channels=_split(bad_channels),
+        unit=unit,
+        channel_names=_split(channel_names) or None,
+        sfreq=sfreq,
+        stream=stream,
+        events_file=events_file,
+        axes=_split(axes) or None,
+        tmin=tmin,
+        tell=lambda warning: print(warning, file=sys.stderr),
+    )
+    print(f"Predictions for {len(table)} trials: {_write(table, table_path, out)}")
+
+
+@app.command()
+def replay(
+    model: Model,
+    recording: Annotated[Path, typer.Argument(help="A whole recording. It needs no markers.")],
+    out: Annotated[Path, typer.Option(help="A new CSV file, or earlier decisions.")],
+    bad_channels: BadChannels = None,
+    unit: Unit = None,
+    channel_names: ChannelNames = None,
+    sfreq: Sfreq = None,
+    stream: XdfStream = None,
+    trust: Trust = None,
+) -> None:
+    """Write what a model of an online study would have decided, step by step."""
+    from mieeg_bench.decoder.folder import check_recording, check_table_path, read_card
+
+    read_card(model)
+    path, table_path = check_recording(recording), check_table_path(out, model)
+    from mieeg_bench.decoder.predicting import load_decoder
+
+    table = load_decoder(model, trust or ()).replay(
+        path,
+        _split(bad_channels),
+        unit,
+        channel_names=_split(channel_names) or None,
+        sfreq=sfreq,
+        stream=stream,
+    )
+    counts = f"{(table['command'] != '').sum()} commands and {(table['predicted'] == '').sum()} bad"
+    print(f"{len(table)} windows, with {counts} ones: {_write(table, table_path, out)}")
+
+
+@app.command()
+def live(
+    model: Model,
+    stream: Annotated[str, typer.Option(help="The name of the amplifier's LSL stream.")],
+    network: Annotated[
+        bool, typer.Option("--network", help="Also search, and publish to, other computers.")
+    ] = False,
+    bad_channels: BadChannels = None,
+    unit: Unit = None,
+    channel_names: ChannelNames = None,
+    trust: Trust = None,
+) -> None:
+    """Decode a Lab Streaming Layer stream, and publish probabilities and commands, until Ctrl-C."""
+    from mieeg_bench.decoder.folder import read_card
+
+    classes = read_card(model).classes
+    from rich.live import Live as Display
+
+    from mieeg_bench.datasets.recordings.units import parse_unit
+    from mieeg_bench.decoder.live import Live
+    from mieeg_bench.decoder.predicting import load_decoder
+
+    decoder, volts = load_decoder(model, trust or ()), parse_unit(unit) if unit else None
+    decoding = Live(decoder, stream, network, _split(channel_names), volts, _split(bad_channels))
+    print(f'Publishing "{stream}-probabilities" and "{stream}-commands". Ctrl-C stops.', flush=True)
+    gc.freeze()  # a search through the libraries' objects would delay a decision
+    with suppress(KeyboardInterrupt), Display(console=console, auto_refresh=False) as display:
+        fault = ""
+        for row, new_fault, amplitude in map(astuple, decoding):
+            if new_fault != fault:
+                console.print(f"Signal: {(fault := new_fault) or 'good'}")
+            if row and row[-1]:
+                console.print(f"{row[0]:8.2f} s  command: {row[-1]}")
+            if row and row[1]:
+                bars = (
+                    f"{name} {'█' * round(10 * p):<10}"
+                    for name, p in zip(classes, row[2:-1], strict=True)
+                    if p == p
+                )
+                display.update(Text(f"{' '.join(bars) or row[1]} {amplitude:.0f} µV"), refresh=True)
+            else:
+                display.update(Text("No decision"), refresh=True)
+
+
+def _write(table: "pd.DataFrame", path: Path, as_typed: Path) -> Path:
+    from mieeg_bench.core.files import write_csv
+    from mieeg_bench.core.ledger import Ledger
+
+    with (ledger := Ledger(path.parent, "predictions")).writing(replace_all=False) as draft:
+        write_csv(draft / path.name, table)
+    return as_typed if (written := ledger.latest(path.name)) == path else written
+
+
+def _split(options: list[str] | None) -> list[str]:
+    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]

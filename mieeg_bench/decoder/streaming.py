@@ -1,0 +1,165 @@
+"""Decisions from a signal as it arrives."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mne
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.pipeline import Pipeline
+
+from mieeg_bench.core.resources import thread_pools
+from mieeg_bench.core.trials import Trials, with_features
+from mieeg_bench.datasets.recordings.channels import eeg_info
+from mieeg_bench.datasets.recordings.reading import Recording
+from mieeg_bench.datasets.recordings.samples import distinct
+from mieeg_bench.datasets.recordings.units import UnitError, check_possible, to_volts
+from mieeg_bench.decoder.card import Card
+from mieeg_bench.decoder.matching import match_channels
+from mieeg_bench.decoder.recordings import UNIT_ADVICE
+from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation.cost import decode
+from mieeg_bench.preprocessing.settings import REST, Online
+from mieeg_bench.preprocessing.windows import Window, Windower
+from mieeg_bench.signal.commands import Commander, Rule
+from mieeg_bench.signal.filter_bank import FilterBank
+from mieeg_bench.training.prediction import decide, network_of
+
+_SECONDS_AT_ONCE = 10  # of a long chunk, so that its windows need little memory
+
+
+class Stream:
+    """Decodes one unbroken signal. Get one from `Decoder.stream`.
+
+    `fault` says what was wrong with the latest window, and is empty if nothing was.
+    """
+
+    def __init__(
+        self,
+        card: Card,
+        pipeline: Pipeline,
+        source: Recording,
+        sfreq: float,
+        bad_channels: Sequence[str] = (),
+    ) -> None:
+        online = online_of(card)
+        self.labels, bads = match_channels(source, card, bad_channels)
+        self.classes, self.fault, self._pipeline = card.classes, "", pipeline
+        self._n_channels = len(source.raw.ch_names)
+        self.rows = [source.raw.ch_names.index(label) for label in self.labels.values()]
+        with mne.use_log_level("error"):
+            info = eeg_info(source.raw, self.labels, sfreq)
+        self._windower = Windower(
+            info, card.preprocessing.changed(bad_channels={"all": bads}), online
+        )
+        rule = Rule(online.smoothing, online.threshold, online.dwell, online.refractory)
+        self._commander = Commander(rule, online.step, card.classes.index(REST))
+        bands = card.preprocessing.filter_bank
+        self._bank = None if bands is None else FilterBank(tuple(bands))
+        info = self._windower.info
+        noise = np.random.default_rng(0).normal(size=(1, len(info.ch_names), info.n_times))
+        self._decide(noise)  # which loads and compiles, so that the first window need not wait
+
+    @property
+    def amplitude(self) -> float:
+        """The typical channel's filtered RMS in µV, over the latest window."""
+        return self._windower.amplitude()
+
+    def push(self, chunk: np.ndarray) -> pd.DataFrame:
+        """Take volts (channels, samples), and return a row for each window that they complete.
+
+        It has the `time` of the window's last sample, `predicted`, `p_<class>` and `command`. The
+        last is empty but when a command is given. A bad window has only its time.
+        """
+        if np.ndim(chunk) != 2 or len(chunk) != self._n_channels:
+            raise InputError(
+                f"A chunk has the shape {np.shape(chunk)}. Pass ({self._n_channels} channels, samples)."
+            )
+        return self.table(self.decisions(np.asarray(chunk, float)[self.rows]))
+
+    def skip(self, n_samples: int = 0) -> pd.DataFrame:
+        """Tell that so many samples were lost. No window or filter reaches across them."""
+        return self.table(self.after_gap(n_samples))
+
+    def table(self, rows: list[tuple[Any, ...]]) -> pd.DataFrame:
+        kinds = {"time": float, "predicted": object} | {f"p_{name}": float for name in self.classes}
+        columns = list(zip(*rows, strict=True)) or [()] * (len(kinds) + 1)
+        named = zip((kinds | {"command": object}).items(), columns, strict=True)
+        return pd.DataFrame({name: pd.Series(own, dtype=kind) for (name, kind), own in named})
+
+    def decisions(self, volts: np.ndarray) -> list[tuple[Any, ...]]:
+        """Return the rows of `push` for the model's own channels, which `rows` picks."""
+        most = round(_SECONDS_AT_ONCE * self._windower.rate)
+        with thread_pools().limit(limits=1):
+            parts = (volts[:, start : start + most] for start in range(0, volts.shape[1], most))
+            return [row for part in parts for row in self._rows(self._windower.push(1e6 * part))]
+
+    def after_gap(self, n_samples: int) -> list[tuple[Any, ...]]:
+        return self._rows(self._windower.interrupt(n_samples, "lost samples"))
+
+    def _rows(self, windows: list[Window]) -> list[tuple[Any, ...]]:
+        good, names, rows = (
+            [own.values for own in windows if own.values is not None],
+            [*self.classes, ""],
+            [],
+        )
+        decided = zip(*self._decide(np.array(good)), strict=True) if good else iter(())
+        for window in windows:
+            time, self.fault = (window.end - 1) / self._windower.rate, window.fault
+            if window.values is None:
+                rows.append((time, "", *[np.nan] * len(self.classes), ""))
+                continue
+            chosen, probabilities = next(decided)
+            votes = (
+                np.eye(len(self.classes))[chosen] if np.isnan(probabilities[0]) else probabilities
+            )
+            command = self._commander.update(time, votes)[0]
+            rows.append((time, names[chosen], *probabilities, names[command]))
+        return rows
+
+    def _decide(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        trials, network = (
+            Trials(windows.astype(float), self._windower.info),
+            network_of(self._pipeline),
+        )
+        if len(windows) > 1 or not network or not network.is_alone:
+            return decide(self._pipeline, with_features(trials, self._bank), len(self.classes))
+        threads, probabilities = torch.get_num_threads(), np.zeros((1, len(self.classes)))
+        torch.set_num_threads(1)
+        probabilities[:, network.classes_] = decode(self._pipeline, trials, None)
+        torch.set_num_threads(threads)
+        return probabilities.argmax(1), probabilities
+
+
+def online_of(card: Card) -> Online:
+    if card.online is None:
+        raise InputError(
+            "This model decodes cued trials. For a stream, train it on a study with "
+            "`online: {window: 2, step: 0.25}`."
+        )
+    return card.online
+
+
+def volts_of(
+    first: np.ndarray,
+    sfreq: float,
+    scales: Sequence[tuple[float, float | None]],
+    unit: float | None,
+) -> np.ndarray:
+    """Return each channel's factor to volts, from the units that it states and its first seconds."""
+    values = np.hstack([first, np.ones((len(first), 1))])
+    try:
+        to_volts(values, sfreq, scales, unit)
+        check_possible(values[:, :-1], sfreq, unit is not None)
+    except UnitError as error:
+        raise InputError(f"{error} {UNIT_ADVICE}") from None
+    return values[:, -1:]
+
+
+def unrecorded(ch_names: Sequence[str], sfreq: float) -> Recording:
+    """Return a recording of these channels with no signal, by which a model finds its own."""
+    if not sfreq > 0:
+        raise InputError(f"The rate is {sfreq}. A stream of EEG needs a regular one.")
+    info = mne.create_info(distinct(map(str, ch_names)), sfreq, "eeg")
+    return Recording.of(mne.io.RawArray(np.zeros((len(ch_names), 1)), info, verbose="error"))

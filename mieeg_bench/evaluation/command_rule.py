@@ -1,0 +1,54 @@
+"""Choosing when a pipeline's probabilities become a command, on training windows alone."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.preprocessing.settings import REST, Online
+from mieeg_bench.signal.commands import Rule, commands_for, score_commands, votes
+from mieeg_bench.splits.inner import inner_folds
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+from mieeg_bench.training.prediction import predict
+
+_CANDIDATES = {
+    "smoothing": (0, 0.5, 1, 2),
+    "threshold": (*np.arange(0.3, 0.95, 0.025).round(3), 0.95, 0.97, 0.99, 0.999, 1.01),
+    "dwell": (0, 0.25, 0.5, 1),
+    "refractory": (2, 4),
+}
+_INNER_FOLDS, _ENOUGH_REST = 3, 600  # seconds
+
+
+def choose_rule(
+    spec: PipelineSpec, train: TrialSet, online: Online, seconds: float, seed: int, device: str
+) -> Rule:
+    """Return the rule with the most hits among those that give few enough false commands.
+
+    They are counted on windows that a model of the other training windows has not seen.
+    """
+    stated = {name: getattr(online, name) for name in _CANDIDATES}
+    if None not in stated.values():
+        return Rule(**stated)
+    held_out: list[pd.DataFrame] = []
+    for fitted, held in inner_folds(train.table, _INNER_FOLDS)[1]:
+        if sum((own["label"] == REST).sum() for own in held_out) * online.step < _ENOUGH_REST:
+            model = fit_pipeline(spec, train.take(fitted), seed, device)
+            held_out.append(predict(model, train.take(held)).set_axis(held))
+    windows = pd.concat(held_out).sort_index()
+    options = (_CANDIDATES[name] if value is None else [value] for name, value in stated.items())
+    rules = np.array(list(product(*options)))
+    probabilities, rest = votes(windows, train.classes), list(train.classes).index(REST)
+    commands = commands_for(windows, probabilities, Rule(*rules.T), online.step, rest)
+    scores = score_commands(windows, commands, train.classes, seconds, online.step).fillna(0)
+    scores["excess"] = (scores["false_per_minute"] - online.false_per_minute).clip(lower=0)
+    order = ["excess", "hit_rate", "wrong_rate", "false_per_minute"]
+    best = scores.sort_values(order, ascending=[True, False, True, True]).index[0]
+    return Rule(*rules[best].tolist())
+
+
+def with_commands(table: pd.DataFrame, classes: list[str], rule: Rule, step: float) -> pd.DataFrame:
+    commands = commands_for(table, votes(table, classes), rule, step, classes.index(REST))
+    return table.assign(command=np.array([*classes, ""])[commands[:, 0]])

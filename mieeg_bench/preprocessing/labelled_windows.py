@@ -1,0 +1,80 @@
+"""A recording's sliding windows, each labelled by what its person did in the middle of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import mne
+import numpy as np
+import pandas as pd
+from moabb.datasets.preprocessing import RawToEvents
+
+from mieeg_bench.core.trials import Trials
+from mieeg_bench.datasets.notes import Notes, notes
+from mieeg_bench.preprocessing.breaks import bad_spans
+from mieeg_bench.preprocessing.cleaning import clean
+from mieeg_bench.preprocessing.cutting import Interval
+from mieeg_bench.preprocessing.settings import REST, Online, TrialSettings
+from mieeg_bench.preprocessing.windows import Windower, pieces
+
+
+@dataclass(frozen=True)
+class CutRun:
+    """`table` has a row for each of `trials`, with at least `onset` and `label`."""
+
+    table: pd.DataFrame
+    trials: Trials | None
+    notes: Notes
+
+
+def label_windows(
+    raw: mne.io.BaseRaw,
+    settings: TrialSettings,
+    online: Online,
+    event_id: dict[str, int],
+    interval: Interval,
+    unit_factor: float,
+) -> CutRun | None:
+    """`time` is that of a window's last sample. `cue` and `cued` are those of the latest trial."""
+    events, rate = RawToEvents(event_id, interval).transform(raw), raw.info["sfreq"]
+    if not len(events):  # nothing says that it is rest
+        return None
+    marked = list(bad_spans(raw.annotations, raw.first_time, rate))
+    signals, info = raw.get_data() * unit_factor, raw.info.copy()
+    clean(raw, settings, unit_factor)  # for its checks and notes
+    channels = settings.channels or [
+        raw.ch_names[row] for row in mne.pick_types(raw.info, eeg=True)
+    ]
+    windower, windows = Windower(info, settings.changed(channels=channels), online), []
+    for start, stop, cause in pieces(raw.n_times, marked, raw.n_times):
+        windows += (
+            windower.interrupt(stop - start, cause)
+            if cause
+            else windower.push(signals[:, start:stop])
+        )
+
+    ends = np.array([window.end for window in windows])
+    table = pd.DataFrame({"onset": (ends - windower.length) / rate, "time": (ends - 1) / rate})
+    names = {int(code): name for name, codes in event_id.items() for code in np.ravel(codes)}
+    cues = np.append(-np.inf, (events[:, 0] - raw.first_samp) / rate + interval[0])
+    classes = np.array([REST, *(names[code] for code in events[:, 2])], object)
+    middle = table["onset"].to_numpy() + online.window / 2
+    own = np.searchsorted(cues + settings.tmin, middle, "right") - 1
+    since = middle - cues[own]
+    table["label"] = np.where(since < (settings.tmax or 0), classes[own], REST)
+    commands = classes != REST
+    latest = np.searchsorted(cues[commands], table["time"], "right")
+    table["cue"] = np.append(np.nan, cues[commands])[latest]
+    table["cued"] = np.append(REST, classes[commands])[latest]
+    # What lies in a trial but outside the study's window or classes is no rest.
+    in_trial = middle - cues[np.searchsorted(cues, middle, "right") - 1] < interval[1] - interval[0]
+    in_trial &= classes[np.searchsorted(cues, middle, "right") - 1] != REST
+    is_used = np.where(
+        table["label"] == REST, ~in_trial, table["label"].isin(settings.classes or ())
+    )
+    table.loc[~table["cued"].isin(settings.classes or ()), ["cue", "cued"]] = np.nan, REST
+    is_good = np.array([window.values is not None for window in windows], bool)
+    lost: Any = table[["onset", "label"]].assign(reason=[window.fault for window in windows])
+    notes(raw)["dropped"] = lost[is_used & ~is_good].to_dict("records")
+    kept = [window.values for window, use in zip(windows, is_used & is_good, strict=True) if use]
+    trials = Trials(np.array(kept), windower.info) if kept else None
+    return CutRun(table[is_used & is_good], trials, notes(raw))

@@ -1,0 +1,121 @@
+"""Sliding windows from a signal as it arrives. A study, a replay and a live stream all use this."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import mne
+import numpy as np
+from scipy.signal import sosfilt
+
+from mieeg_bench.core.trials import TrialInfo, channel_indices
+from mieeg_bench.preprocessing.alignment import RunningAlignment
+from mieeg_bench.preprocessing.cleaning import mixing_matrix
+from mieeg_bench.preprocessing.filtering import CausalFilter, check_rate, resample, state_at_rest
+from mieeg_bench.preprocessing.settings import Online, TrialSettings
+from mieeg_bench.signal.amplitude import spans
+
+_MEMORY = 300  # seconds of windows that the alignment averages
+_DROPOUT = 0.1  # seconds for which no channel changes
+_NO_EEG = 2000  # µV from peak to peak, after the filter
+
+
+@dataclass(frozen=True)
+class Window:
+    end: int  # the samples so far
+    values: np.ndarray | None  # (channels, times), or None for a bad window
+    fault: str = ""
+
+
+class Windower:
+    """Takes microvolts of the channels of `info`. How they are cut into chunks changes nothing."""
+
+    def __init__(self, info: mne.Info, settings: TrialSettings, online: Online) -> None:
+        names, self.rate = list(settings.channels or ()), info["sfreq"]
+        check_rate(settings, self.rate, "the signal")
+        sfreq = settings.sfreq or self.rate
+        self.info = TrialInfo(tuple(names), sfreq, round(online.window * sfreq))
+        self.length = int(np.ceil(self.info.n_times * self.rate / sfreq - 1e-6))
+        mixing = mixing_matrix(info, settings)[channel_indices(names, info.ch_names, "The signal")]
+        self._used = np.flatnonzero(mixing.any(0))
+        self._mixing, self._names = mixing[:, self._used], np.array(info.ch_names)[self._used]
+        self._is_decoded = np.isin(self._names, names) & ~np.isin(
+            self._names, settings.reference_sites
+        )
+        self._sections = CausalFilter(*settings.edges, settings.notch or ()).sections(self.rate)
+        self._step, self._limit = online.step * self.rate, settings.max_amplitude or _NO_EEG
+        memory = round(_MEMORY / online.step)
+        self._align = RunningAlignment(settings.align, memory) if settings.align else None
+        self._n_samples = self._n_windows = 0
+        self.interrupt()
+
+    def interrupt(self, n_lost: int = 0, fault: str = "break in the recording") -> list[Window]:
+        """Start afresh, as the next sample does not continue the last."""
+        self._state, self._fault = None, fault
+        self._raw, self._filtered = np.empty((len(self._used), 0)), np.empty((len(self._mixing), 0))
+        self._n_samples += n_lost
+        return list(self._completed())
+
+    def push(self, chunk: np.ndarray) -> list[Window]:
+        """Return the windows that this chunk of (channels, samples) completes."""
+        chunk, windows = chunk[self._used], []
+        is_whole = np.isfinite(chunk).all(0)
+        edges = {0, *(1 + np.flatnonzero(np.diff(is_whole))), chunk.shape[1]}
+        for start, stop in pairwise(sorted(edges)):
+            if is_whole[start]:
+                self._append(chunk[:, start:stop])
+                windows += self._completed()
+            else:
+                windows += self.interrupt(stop - start, "missing samples")
+        return windows
+
+    def amplitude(self) -> float:
+        latest = self._filtered[:, -self.length :]
+        return float(np.median(latest.std(1))) if latest.size else np.nan
+
+    def _append(self, raw: np.ndarray) -> None:
+        signals = self._mixing @ raw
+        if len(self._sections):
+            state = state_at_rest(self._sections, signals) if self._state is None else self._state
+            signals, self._state = sosfilt(self._sections, signals, zi=state)
+        self._raw = np.hstack([self._raw[:, -self.length :], raw])
+        self._filtered = np.hstack([self._filtered[:, -self.length :], signals])
+        self._n_samples += raw.shape[1]
+
+    def _completed(self) -> Iterator[Window]:
+        while (end := self.length + round(self._n_windows * self._step)) <= self._n_samples:
+            self._n_windows += 1
+            stop = self._raw.shape[1] - (self._n_samples - end)
+            part = slice(stop - self.length, stop)
+            if fault := self._fault if part.start < 0 else self._fault_in(part):
+                yield Window(end, None, fault)
+                continue
+            values = self._filtered[:, part]
+            if self.info.sfreq != self.rate:
+                values = resample(values, self.rate, self.info.sfreq, self.info.n_times)
+            yield Window(end, (self._align(values) if self._align else values).astype(np.float32))
+
+    def _fault_in(self, part: slice) -> str:
+        is_still = np.diff(self._raw[:, part]) == 0
+        if len(spans(is_still.all(0), max(_DROPOUT * self.rate, 8))):
+            return "no signal"
+        if (is_flat := self._is_decoded & (is_still.mean(1) > 0.9)).any():
+            return f"{' '.join(self._names[is_flat])} flat"
+        if (is_large := np.ptp(self._filtered[:, part], axis=1) > self._limit).any():
+            return f"amplitude of {' '.join(np.array(self.info.ch_names)[is_large])}"
+        return ""
+
+
+def pieces(
+    n_times: int, bad_spans: list[tuple[int, int, str]], longest: int
+) -> Iterator[tuple[int, int, str | None]]:
+    """Yield the start and stop of each part of a recording, and the cause if it is to be skipped."""
+    at = 0
+    for start, stop, cause in [*sorted(bad_spans), (n_times, n_times, "")]:
+        start, stop = (int(np.clip(edge, at, n_times)) for edge in (start, stop))
+        yield from (
+            (first, min(first + longest, start), None) for first in range(at, start, longest)
+        )
+        if cause:
+            yield start, stop, cause
+        at = stop

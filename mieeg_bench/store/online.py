@@ -1,0 +1,83 @@
+"""The scores of an online study's windows and commands, for each pipeline, seed and subject."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import matthews_corrcoef, recall_score
+
+from mieeg_bench.signal.commands import NONE, runs_of, score_commands
+from mieeg_bench.store.records import DatasetRecord
+
+COLUMNS = [
+    *(
+        "dataset",
+        "pipeline",
+        "seed",
+        "subject",
+        "balanced_accuracy",
+        "mcc",
+        "hit_rate",
+        "wrong_rate",
+    ),
+    *("false_per_minute", "delay_seconds", "bits_per_minute", "chance_hit_rate", "timer_hit_rate"),
+    "timer_false_per_minute",
+]
+_SHIFTS = 50
+
+
+def each_subject(
+    predictions: pd.DataFrame, dataset: DatasetRecord
+) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """Yield the windows, in time order, of those whose folds are all finished."""
+    planned: dict[str, set[int]] = {}
+    for tested in dataset.tested:
+        planned.setdefault(str(tested.subject), set()).update(tested.folds)
+    own = predictions[predictions["dataset"] == dataset.code]
+    for key, windows in own.groupby(COLUMNS[:4], sort=False):
+        if set(windows["fold"]) == planned[str(key[-1])]:
+            yield dict(zip(COLUMNS, key, strict=False)), windows.sort_values("trial")
+
+
+def online_scores(
+    predictions: pd.DataFrame, datasets: list[DatasetRecord], step: float
+) -> pd.DataFrame:
+    rows = [
+        names | _scores(windows, dataset, step)
+        for dataset in datasets
+        for names, windows in each_subject(predictions, dataset)
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _scores(windows: pd.DataFrame, dataset: DatasetRecord, step: float) -> dict[str, float]:
+    """Chance is measured twice: by moving the commands in time, and by a timer that sees no EEG."""
+    classes, rng = pd.Index(dataset.classes), np.random.default_rng(0)
+    given = classes.get_indexer(windows["command"])
+    commands = np.column_stack([given, _timer(windows, classes), *[given] * _SHIFTS])
+    for rows in runs_of(windows):
+        for column in range(2, commands.shape[1]):
+            commands[rows, column] = np.roll(given[rows], rng.integers(len(rows)))
+    found = score_commands(windows, commands, dataset.classes, dataset.trial_seconds or 0, step)
+    truth, predicted = (classes.get_indexer(windows[name]) for name in ("label", "predicted"))
+    return found.iloc[0].to_dict() | {
+        "balanced_accuracy": recall_score(
+            truth, predicted, labels=np.unique(truth), average="macro"
+        ),
+        "mcc": matthews_corrcoef(truth, predicted),
+        "chance_hit_rate": found["hit_rate"][2:].mean(),
+        "timer_hit_rate": found["hit_rate"][1],
+        "timer_false_per_minute": found["false_per_minute"][1],
+    }
+
+
+def _timer(windows: pd.DataFrame, classes: pd.Index) -> np.ndarray:
+    """It knows a run's first cue and its mean rhythm, and always gives the most frequent class."""
+    commands, cued = np.full(len(windows), NONE), windows.dropna(subset="cue")
+    for rows in runs_of(windows):
+        times, cues = windows["time"].to_numpy()[rows], windows["cue"].iloc[rows].dropna().unique()
+        if len(cues):
+            beats = np.searchsorted(times, np.linspace(cues[0], cues[-1], len(cues)) + 2)
+            commands[rows[beats[beats < len(rows)]]] = classes.get_loc(cued["cued"].mode()[0])
+    return commands

@@ -1,0 +1,76 @@
+"""From a study's `sweep` to its points: the same study with one setting changed."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from mieeg_bench.core.schema import check_distinct, checked, spelled_as, validate, whole
+from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.study.schema import Study
+
+AMOUNTS = ("training_subjects", "training_trials")
+ALL = "all"
+_DRAWS, _MOST_VALUES = 3, 100
+_TRIAL_KEYS = [key for key in TrialSettings.model_fields if key != "classes"]
+
+
+@dataclass(frozen=True)
+class Change:
+    setting: str
+    name: str  # of the value, in tables
+    value: Any
+    draw: int = 0
+
+    @property
+    def section(self) -> str:
+        return self.setting.partition(".")[0]
+
+    @property
+    def key(self) -> str:
+        return self.setting.partition(".")[2]
+
+    def of_trials(self, study: Study) -> Study:
+        trials = validate(study.trials.model_dump() | {self.key: self.value}, TrialSettings)
+        (changed := study.model_copy(update={"trials": trials})).check()
+        return changed
+
+
+def sweep_changes(study: Study) -> list[Change]:
+    sweep, changes = {str(key): values for key, values in study.sweep.items()}, []
+    n_draws = checked("sweep: draws", sweep.pop("draws", _DRAWS), *whole(1))
+    for setting, values in sweep.items():
+        with blaming(f"sweep: {setting}"):
+            setting = spelled_as(
+                setting, known := [*AMOUNTS, *(f"trials.{k}" for k in _TRIAL_KEYS)]
+            )
+            if setting not in known and not setting.startswith(("model.", "training.")):
+                options = [*known, "model.<argument>", "training.<setting>"]
+                raise InputError(f"it cannot be swept. {did_you_mean(setting, options)}")
+            if not isinstance(values, list | tuple | dict) or not 0 < len(values) <= _MOST_VALUES:
+                raise InputError(
+                    f"give 1 to {_MOST_VALUES} values, as [1, 2] or as {{short: 1, long: 2}}."
+                )
+            named = (
+                values.items() if isinstance(values, dict) else [(name_of(v), v) for v in values]
+            )
+            check_distinct(str(name) for name, _ in named)
+            for name, value in named:
+                if setting in AMOUNTS and value not in (None, ALL):
+                    checked("each value", value, *whole(1))
+                    changes += [Change(setting, str(name), value, draw) for draw in range(n_draws)]
+                elif setting not in AMOUNTS:
+                    changes.append(Change(setting, str(name), value))
+    return changes
+
+
+def name_of(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return " ".join(map(name_of, value))
+    return (
+        f"{value:g}"
+        if isinstance(value, float)
+        else value
+        if isinstance(value, str)
+        else json.dumps(value)
+    )
