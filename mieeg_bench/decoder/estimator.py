@@ -46,7 +46,7 @@ def fit_decoder(
         group = _choose(sources, dataset, target is not None)
         if target is not None:
             group = [target.suited(source) for source in group]
-        group = match_sources(study, group, True, target and target.channels)
+        group = match_sources(study, group, True, target.channels if target else None)
         source, plain = group[0], _all_trials(group, spec, reporter)
         preprocessing = preprocessing_of(source, plain.info, spec, target is None)
         features = spec.features(plain.info, len(source.classes))

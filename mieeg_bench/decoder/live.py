@@ -85,7 +85,7 @@ class Live:
         while waited < _SILENCE:
             try:
                 sample, stamp = inlet.pull_sample(_PATIENCE)
-                more, stamps = inlet.pull_chunk(max_samples=4096) if stamp else (None, None)
+                more, stamps = inlet.pull_chunk(max_samples=4096) if stamp else ((), ())
             except (RuntimeError, TimeoutError):
                 return
             waited = 0 if stamp else waited + _PATIENCE

@@ -1,4 +1,4 @@
-"""Lab Streaming Layer, kept on this computer unless told otherwise. It is an extra, imported late."""
+"""Lab Streaming Layer, kept on this computer unless told otherwise."""
 
 import socket
 import sys

@@ -151,7 +151,7 @@ class Decoder:
     def stream(
         self, ch_names: Sequence[str], sfreq: float, bad_channels: str | Sequence[str] | None = None
     ) -> Stream:
-        """Start decoding a signal with these channels and this rate, for a model of an online study."""
+        """Start decoding a signal with these channels and this rate. It needs an online model."""
         return Stream(
             self.card, self.pipeline, unrecorded(ch_names, sfreq), sfreq, _listed(bad_channels)
         )

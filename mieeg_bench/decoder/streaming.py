@@ -74,7 +74,7 @@ class Stream:
         """
         if np.ndim(chunk) != 2 or len(chunk) != self._n_channels:
             raise InputError(
-                f"A chunk has the shape {np.shape(chunk)}. Pass ({self._n_channels} channels, samples)."
+                f"Got the shape {np.shape(chunk)}. Pass ({self._n_channels} channels, samples)."
             )
         return self.table(self.decisions(np.asarray(chunk, float)[self.rows]))
 
@@ -147,7 +147,7 @@ def volts_of(
     scales: Sequence[tuple[float, float | None]],
     unit: float | None,
 ) -> np.ndarray:
-    """Return each channel's factor to volts, from the units that it states and its first seconds."""
+    """Return each channel's factor to volts, from its stated unit and its first seconds."""
     values = np.hstack([first, np.ones((len(first), 1))])
     try:
         to_volts(values, sfreq, scales, unit)

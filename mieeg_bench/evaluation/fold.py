@@ -78,7 +78,7 @@ def run_fold(task: FoldTask, device: str) -> None:
             calibrated, own_weights = calibrator.calibrate(task.test), calibrator.own_weights
     record = FoldRecord(
         n_train=len(for_training(task.train)),
-        rule=rule and vars(rule),
+        rule=vars(rule) if rule else None,
         fit_seconds=fit_seconds + sum(candidate.seconds for candidate in candidates),
         predict_seconds=predict_seconds,
         candidates=candidates,

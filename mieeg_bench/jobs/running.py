@@ -118,7 +118,7 @@ def run_benchmark(
 def _feature_jobs(
     work: list[tuple[Benchmark, Entry]],
 ) -> tuple[list[Job], dict[tuple[int, str, str], list[str]]]:
-    """Return the jobs, and the keys of those that each benchmark, dataset and pipeline waits for."""
+    """Return the jobs, and the keys that each benchmark, dataset and pipeline waits for."""
     jobs, needs = dict[str, Job](), {}
     for (number, code, name), own in {(id(b), e.dataset, e.pipeline): b for b, e in work}.items():
         missing = missing_features(own.datasets[code].trials, own.features(code, name))

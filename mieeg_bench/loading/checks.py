@@ -70,9 +70,8 @@ def losses(trials: TrialSet) -> list[str]:
         for (subject, channel), since in flat.items()
     ]
     if dropped := len(trials.notes["dropped"]):
-        lines.append(
-            f"{dropped} {'windows' if trials.are_windows else 'trials'} were dropped. A run lists them in dropped.csv."
-        )
+        kind = "windows" if trials.are_windows else "trials"
+        lines.append(f"{dropped} {kind} were dropped. A run lists them in dropped.csv.")
     return lines
 
 

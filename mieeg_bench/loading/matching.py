@@ -27,7 +27,7 @@ def match_sources(
         channels = _channels(channels, cap, caps, interpolates)
     # An average over unequal caps would be another reference in each.
     reference = channels if study.trials.reference == ["average"] else study.trials.reference
-    matched = []
+    matched: list[Source] = []
     for source in sources:
         own = [c for c in source.preprocessor.used_events if source.class_name(c) in classes]
         source = source.changed(classes=own, tmax=tmax, channels=channels, reference=reference)

@@ -62,7 +62,7 @@ def state_at_rest(sections: np.ndarray, signals: np.ndarray) -> np.ndarray:
 
 
 def resample(values: np.ndarray, rate: float, sfreq: float, n_times: int) -> np.ndarray:
-    """Resample each trial alone, at the rates' exact ratio. MNE would stretch it to whole samples."""
+    """Resample each trial at the rates' exact ratio. MNE would stretch it to whole samples."""
     ratio = Fraction(sfreq / rate).limit_denominator(10_000)
     offsets = values.mean(-1, keepdims=True)  # the filter's ripple would turn them into a tone
     values = offsets + resample_poly(

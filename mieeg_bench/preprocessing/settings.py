@@ -92,7 +92,7 @@ REST = "rest"
 
 
 class Online(Section):
-    """A study's `online`, in seconds. The parts of the rule that are None are chosen in training."""
+    """A study's `online`, in seconds. Training chooses the parts of the rule that are None."""
 
     window: Annotated[Number, Field(ge=0.1, le=30)] = 2.0
     step: Annotated[Number, Field(ge=0.02, le=30)] = 0.25

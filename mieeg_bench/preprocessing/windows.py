@@ -58,7 +58,7 @@ class Windower:
 
     def push(self, chunk: np.ndarray) -> list[Window]:
         """Return the windows that this chunk of (channels, samples) completes."""
-        chunk, windows = chunk[self._used], []
+        chunk, windows = chunk[self._used], list[Window]()
         is_whole = np.isfinite(chunk).all(0)
         edges = {0, *(1 + np.flatnonzero(np.diff(is_whole))), chunk.shape[1]}
         for start, stop in pairwise(sorted(edges)):
@@ -109,7 +109,7 @@ class Windower:
 def pieces(
     n_times: int, bad_spans: list[tuple[int, int, str]], longest: int
 ) -> Iterator[tuple[int, int, str | None]]:
-    """Yield the start and stop of each part of a recording, and the cause if it is to be skipped."""
+    """Yield the start and stop of each part of a recording, and any cause to skip it."""
     at = 0
     for start, stop, cause in [*sorted(bad_spans), (n_times, n_times, "")]:
         start, stop = (int(np.clip(edge, at, n_times)) for edge in (start, stop))

@@ -14,7 +14,7 @@ _IDENTITY = ["dataset", "subject", "session", "run", "onset"]
 
 
 def with_folds_of(study: SplitDataset, point: SplitDataset) -> SplitDataset:
-    """Another window or amplitude limit may drop other trials, which would shuffle the folds anew."""
+    """Another window or amplitude limit may drop other trials, which would change all folds."""
     own, known = (
         pd.MultiIndex.from_frame(each.table[_IDENTITY].astype(str)) for each in (point, study)
     )

@@ -39,7 +39,7 @@ def _call(method: Any, values: Any, table: pd.DataFrame | None) -> Any:
 def decide(
     pipeline: Pipeline, values: Any, n_classes: int, table: pd.DataFrame | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each trial's class by its position, and probabilities that are NaN if it gives none."""
+    """Return each trial's class by its position, and its probabilities or else NaN."""
     values, last = transformed(pipeline, values, table), pipeline[-1]
     probabilities = np.full((len(values), n_classes), np.nan)
     if hasattr(last, "predict_proba"):

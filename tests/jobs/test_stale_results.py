@@ -33,7 +33,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def no_report(monkeypatch):
     monkeypatch.setattr("mieeg_bench.run.write_report", lambda *_, **__: None)
-    monkeypatch.setattr("mieeg_bench.cli._show_scores", lambda _: None)
+    monkeypatch.setattr("mieeg_bench.cli.studies._show_scores", lambda _: None)
 
 
 NETWORK = """

@@ -1,0 +1,93 @@
+import pandas as pd
+import pytest
+
+from mieeg_bench.errors import InputError
+from tests.studies import SMALL, benchmark_of, edit_recordings, fit_only
+
+DATA = [
+    {"name": "Simulated", "parameters": SMALL | {"n_subjects": 4, "n_sessions": 1, "sfreq": 100}}
+]
+KEYS = {
+    "datasets": DATA,
+    "trials": {"sfreq": 100},
+    "evaluation": {"name": "CrossSubject", "folds": 2},
+}
+
+
+def test_each_point_equals_a_study_with_that_setting(tmp_path):
+    keys = KEYS | {"pipelines": ["CSP", "EEGNet"], "training": {"max_epochs": 1}}
+    sweep = {"trials.tmax": [2, 4], "trials.channels": {"two": ["C3", "C4"]}, "model.F1": [4]}
+    swept = fit_only(tmp_path, **keys, sweep=sweep).sweeps
+    assert swept.groupby("setting")["value"].unique().map(list).to_dict() == {
+        "trials.tmax": ["2", "4"], "trials.channels": ["two", "as in the study"], "model.F1": ["4", "as in the study"]
+    }  # fmt: skip
+    for value, changed in {
+        "2": {"trials": {"sfreq": 100, "tmax": 2}},
+        "two": {"trials": {"sfreq": 100, "channels": ["C3", "C4"]}},
+        "4": {"pipelines": [{"base": "EEGNet", "model": {"F1": 4}}]},
+    }.items():
+        alone = fit_only(tmp_path, out=value, **keys | changed).results.drop(columns="time")
+        point = swept[
+            (swept["value"] == value) & ((value != "4") | (swept["setting"] == "model.F1"))
+        ]
+        pd.testing.assert_frame_equal(point[alone.columns].reset_index(drop=True), alone)
+
+
+def test_draws_are_nested_repeat_and_leave_the_test_trials_alone(tmp_path):
+    keys = KEYS | {"evaluation": "CrossSubject"}
+    sweep = {"training_subjects": [1, 2], "training_trials": [8], "draws": 4}
+    benchmark = benchmark_of(tmp_path, **keys, sweep=sweep)
+    assert benchmark.keys == benchmark_of(tmp_path, **keys, sweep=sweep).keys
+    ((code, own),), sides = benchmark.datasets.items(), {}
+    for point in benchmark.points:
+        train, test = point.benchmark.datasets[code].folds[0]
+        assert test.tolist() == own.folds[0][1].tolist() and set(train) <= set(own.folds[0][0])
+        sides[point.value, point.draw] = own.table.iloc[train]
+    for draw in range(4):
+        one, two = (set(sides[value, draw]["subject"]) for value in "12")
+        assert (len(one), len(two)) == (1, 2) and one < two
+        assert sides["8", draw]["label"].value_counts().tolist() == [4, 4]
+    assert len({tuple(sides["8", draw].index) for draw in range(4)}) == 4
+
+
+def test_a_point_that_drops_a_trial_keeps_the_folds_and_all_are_scored_without_it(
+    tmp_path, monkeypatch
+):
+    edit_recordings(
+        monkeypatch,
+        lambda raw, *_: raw.annotations.append(raw.annotations.onset[3] + 3, 0.5, "bad"),
+    )
+    keys = KEYS | {
+        "trials": {"sfreq": 100, "tmax": 2},
+        "evaluation": {"name": "WithinSession", "folds": 2},
+    }
+    run = fit_only(tmp_path, **keys, sweep={"trials.tmax": [4]})
+    assert set(run.results["samples_test"]) == {6}
+    assert set(run.sweeps["samples_test"]) == {5}
+
+
+@pytest.mark.slow
+def test_the_report_has_a_row_for_each_point_with_a_paired_test(quick, tmp_path):
+    quick(**KEYS, sweep={"trials.tmax": [1, 2], "training_subjects": [1]})
+    table = pd.read_csv(tmp_path / "run" / "report" / "tables" / "sweeps.csv", dtype={"value": str})
+    assert table["value"].tolist() == ["1", "2", "4", "1", "all"]
+    rows = pd.read_csv(tmp_path / "run" / "sweeps.csv", dtype={"value": str}).query(
+        "setting == 'trials.tmax'"
+    )
+    means = rows.groupby("value")["accuracy"].mean()
+    assert table["difference"][:2].tolist() == pytest.approx((means[:2] - means["4"]).tolist())
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ({"trials.tmx": [1]}, 'Did you mean "trials.tmax"'),
+        ({"trials.tmax": 1}, "give 1 to 100 values"),
+        ({"trials.tmax": [9]}, "sweep: trials.tmax 9: trials: the window"),
+        ({"training_subjects": [3]}, "only 2 other people"),
+        ({"model.n_modes": [2]}, "no network of this study"),
+    ],
+)
+def test_mistakes_are_named_before_any_fit(tmp_path, sweep, message):
+    with pytest.raises(InputError, match=message):
+        benchmark_of(tmp_path, **KEYS, sweep=sweep)
