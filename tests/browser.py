@@ -39,4 +39,4 @@ def page(width=1300, height=900):
 
 def _is_remote(url):
     parts = urlsplit(url)
-    return parts.scheme != "file" and parts.hostname not in ("127.0.0.1", "localhost")
+    return parts.scheme not in ("file", "blob") and parts.hostname not in ("127.0.0.1", "localhost")

@@ -38,7 +38,8 @@ def amplifier(lsl, names, sfreq):
     info = lsl.StreamInfo("amp", "EEG", len(names), sfreq, "float64", "amp-1")
     info.set_channel_names(names)
     info.set_channel_units("microvolts")
-    assert (outlet := lsl.StreamOutlet(info)).wait_for_consumers(60)
+    outlet = lsl.StreamOutlet(info)
+    assert outlet.wait_for_consumers(60)
     return outlet
 
 

@@ -1,7 +1,9 @@
 import re
 
+import pandas as pd
 import pytest
 
+from mieeg_bench.report import write_report
 from mieeg_bench.tracking import log_run
 from tests.browser import page
 from tests.fake_runs import fake_run
@@ -30,17 +32,21 @@ RIGHT_OF = """heading => {
 def test_a_moved_studys_pipelines_are_ranked_and_compared_under_their_names(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     run = fake_run(tmp_path / "run", pipelines=tuple(HITS), hits=lambda e, _: HITS[e.pipeline])
-    (tmp_path / "run" / "report").mkdir()
-    (tmp_path / "run" / "report" / "index.html").write_text("the page")
+    write_report(run)
     with page(width=1600) as tab:
         log_run(run)
-        with serving(run.folder.path.rename(tmp_path / "moved")) as (_, address, url):
+        with serving(run.folder.path.rename(tmp_path / "moved")) as (_, _, url):
             tab.goto(url)
             ranked = sorted(ACCURACIES.items(), key=lambda item: -item[1])
-            for row, (_, accuracy) in enumerate(ranked):
-                cell = tab.locator(f".ag-row[row-index='{row}'] [col-id='metrics.`accuracy`']")
-                assert float(cell.inner_text()) == pytest.approx(accuracy)
 
+            def assert_ranked():
+                for row, (_, accuracy) in enumerate(ranked):
+                    cell = tab.locator(f".ag-row[row-index='{row}'] [col-id='metrics.`accuracy`']")
+                    assert float(cell.inner_text(timeout=40_000)) == pytest.approx(accuracy)
+
+            assert_ranked()
+            tab.reload()
+            assert_ranked()
             tab.locator(".ag-header-select-all input:visible").check()
             tab.get_by_role("button", name="Compare", exact=True).click()
             names = tab.get_by_text("Run Name:", exact=True).evaluate(RIGHT_OF)
@@ -51,5 +57,13 @@ def test_a_moved_studys_pipelines_are_ranked_and_compared_under_their_names(tmp_
             assert list(zip(names, accuracies, strict=True)) == ranked
 
             run_id = tab.get_by_role("link", name=re.compile("^[0-9a-f]{32}$")).first.inner_text()
-            report = f"{address}/get-artifact?run_id={run_id}&path=report/index.html"
-            assert tab.evaluate("url => fetch(url).then(r => r.text())", report) == "the page"
+            tab.go_back()
+            assert_ranked()
+            tab.reload()
+            assert_ranked()
+
+            experiment = url.partition("/runs")[0]
+            tab.goto(f"{experiment}/runs/{run_id}/artifacts/report/index.html")
+            with tab.expect_download(timeout=40_000) as download:
+                tab.frame_locator("iframe").get_by_role("link", name="CSV").first.click()
+            assert len(pd.read_csv(download.value.path())) == len(HITS)

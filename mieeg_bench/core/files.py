@@ -93,10 +93,14 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
-    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    with atomic(path) as partial:
+        for_spreadsheets(table).to_csv(partial, index=False)
+
+
+def for_spreadsheets(table: "pd.DataFrame") -> "pd.DataFrame":
+    """Give text that a spreadsheet would run as a formula a leading apostrophe."""
 
     def as_text(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
-    with atomic(path) as partial:
-        table.map(as_text).rename(columns=as_text).to_csv(partial, index=False)
+    return table.map(as_text).rename(columns=as_text)

@@ -48,6 +48,12 @@ def as_listed(subject: int | str) -> int | str:
     return int(subject) if isinstance(subject, str) and subject.isdecimal() else subject
 
 
+def natural_key(label: int | str) -> tuple[int | str, ...]:
+    """A sort key under which 10 follows 2, and 01 equals 1."""
+    pieces = re.split(r"(\d+)", str(label))
+    return tuple(int(piece) if index % 2 else piece for index, piece in enumerate(pieces))
+
+
 def _as_number(value: Any) -> Any:
     if isinstance(value, bool):
         raise InputError(f"should be a number, not {str(value).lower()}.")

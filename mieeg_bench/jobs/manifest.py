@@ -76,6 +76,7 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
             zip(dataset.table["subject"].map(str), dataset.table["content"], strict=True)
         ),
         trained_on=dataset.trained_on,
+        doi=source.dataset.doi,
         trial_seconds=source.settings.tmax if source.preprocessor.online else None,
         others={other.code: len(other.subjects) for other in dataset.sources[1:]},
         dropped=dataset.trials.notes["dropped"],

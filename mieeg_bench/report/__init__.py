@@ -2,15 +2,31 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from mieeg_bench.core.ledger import Say, to_stderr
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.summary import summary
-from mieeg_bench.store import Run
+from mieeg_bench.store import Run, RunFolder
 
-__all__ = ["summarize", "write_report"]
+__all__ = ["load_report", "summarize", "write_report"]
+
+if TYPE_CHECKING:
+    from mieeg_bench.report.page import Report
+
+
+def load_report(
+    *folders: str | Path, metric: str | None = None, reference: str | None = None
+) -> "Report":
+    """Return the tables, figures, findings and methods of one or more run folders.
+
+    Nothing is written. `metric` and `reference` are those of `mieeg-bench report`.
+    """
+    from mieeg_bench.report.page import Report
+
+    return Report(from_runs([RunFolder(own).read() for own in folders], metric, reference))
 
 
 def write_report(

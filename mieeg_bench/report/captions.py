@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from mieeg_bench.report import figures
 from mieeg_bench.report.calibration import calibration_method
 from mieeg_bench.report.formats import Table
+from mieeg_bench.report.online import online_curves
 from mieeg_bench.report.scores import Comparison, Scores, heading, in_percent, label
 from mieeg_bench.report.statistics import Ranking
 from mieeg_bench.report.tables import Tables
@@ -59,6 +60,28 @@ def calibration_figures(
             f"{calibration_method(scores)}"
         )
         yield "calibration", caption, figures.calibration_figure(finished, colours, scores.title)
+
+
+def sweep_figures(
+    scores: Scores, table: Table | None, colours: dict[str, Any]
+) -> Iterator[Captioned]:
+    if table is not None and table.data["mean"].notna().any():
+        caption = "The mean over subjects against each swept setting, with its 95 % interval."
+        chance = scores.chance[scores.metric].mean()
+        yield "sweep", caption, figures.sweep_figure(table.data, colours, scores.title, chance)
+
+
+def online_figures(
+    scores: Scores, table: Table | None, colours: dict[str, Any]
+) -> Iterator[Captioned]:
+    if table is not None:
+        caption = (
+            "Left: how often a window gives the cued class, and neither another nor rest. Right: "
+            "hits against false commands as the threshold varies. A marker is the rule that was "
+            "chosen in training. The lines use test data, so choose no threshold from them."
+        )
+        curves = online_curves(scores)
+        yield "online", caption, figures.online_figure(table.data, *curves, colours, scores.title)
 
 
 def overall_figures(

@@ -1,11 +1,11 @@
 """The analyses of `explain`, as files in a report's folder."""
 
-import base64
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -35,13 +35,16 @@ class Explanations:
         self.index.append({"stem": stem, "title": title, "caption": caption})
 
 
-def stored_explanations(report: Path) -> dict[str, list[dict[str, str]]]:
-    """Return each analysis's caption and picture, by its pipeline's title."""
-    ledger, found = Ledger(report / _FOLDER, "explain"), dict[str, list[dict[str, str]]]()
+def stored_explanations(report: Path) -> dict[str, list[dict[str, Any]]]:
+    """Return each analysis's caption and files, by its pipeline's title."""
+    ledger, found = Ledger(report / _FOLDER, "explain"), dict[str, list[dict[str, Any]]]()
     index = ledger.latest(_INDEX)
     for entry in json.loads(index.read_bytes()) if ledger.owns(index.name) else ():
         picture = ledger.latest(f"{entry['stem']}.png")
         if re.fullmatch(r"[\w-]+", entry["stem"]) and picture.is_file():  # and none elsewhere
-            png = base64.b64encode(picture.read_bytes()).decode()
-            found.setdefault(entry["title"], []).append(entry | {"png": png})
+            files = {
+                kind: ledger.latest(f"{entry['stem']}.{kind}") for kind in ("png", "pdf", "csv")
+            }
+            present = {kind: file for kind, file in files.items() if file.is_file()}
+            found.setdefault(entry["title"], []).append(entry | present)
     return found

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mieeg_bench.core.files import write_csv, write_text
+from mieeg_bench.core.files import for_spreadsheets, write_csv, write_text
 
 _ROWS_A_PAGE = 40
 _NAME = 80  # points that the numbers must leave for the names
@@ -49,15 +49,27 @@ class Table:
     grids: list[Grid] = field(default_factory=list)
 
 
+def joined(tables: list[Table]) -> pd.DataFrame:
+    filled = [table.data for table in tables if len(table.data)] or [tables[0].data]
+    return pd.concat(filled, ignore_index=True)
+
+
 def write_table(stem: Path, tables: list[Table]) -> None:
     """Write the datasets' tables of one kind, in all four formats."""
-    filled = [table.data for table in tables if len(table.data)] or [tables[0].data]
-    write_csv(stem.with_suffix(".csv"), pd.concat(filled, ignore_index=True))
+    write_csv(stem.with_suffix(".csv"), joined(tables))
     grids = [grid for table in tables for grid in table.grids]
     write_text(stem.with_suffix(".md"), "\n".join(map(as_markdown, grids)))
-    write_text(stem.with_suffix(".tex"), "\n".join(map(as_latex, grids)))
+    write_text(
+        stem.with_suffix(".tex"),
+        "\n".join(as_latex(grid, f"{stem.name}-{n}") for n, grid in enumerate(grids, 1)),
+    )
     head = f'<!doctype html>\n<meta charset="utf-8">\n<title>{stem.name}</title>\n'
     write_text(stem.with_suffix(".html"), head + "\n".join(map(as_html, grids)))
+
+
+def as_csv(grid: Grid, data: pd.DataFrame | None = None) -> str:
+    table = pd.DataFrame(grid.rows, columns=grid.header) if data is None else data
+    return for_spreadsheets(table).to_csv(index=False, lineterminator="\n")
 
 
 def _is_text(grid: Grid, column: int) -> bool:
@@ -89,10 +101,10 @@ def as_html(grid: Grid) -> str:
         return caption
     body = "".join(line(row, "td") for row in grid.rows)
     table = f"<table><thead>{line(grid.header, 'th')}</thead><tbody>\n{body}</tbody></table>"
-    return f'<div class="scroll">{table}</div>\n{caption}'
+    return f'<div class="scroll" tabindex="0">{table}</div>\n{caption}'
 
 
-def as_latex(grid: Grid) -> str:
+def as_latex(grid: Grid, label: str = "table") -> str:
     """Return floats that need only booktabs. A large grid is cut into several that fit a page."""
     if not grid.rows:
         return f"% {' '.join(grid.caption.split())}\n"
@@ -116,7 +128,7 @@ def as_latex(grid: Grid) -> str:
             pages[-1].append(row)
             height += lines
         for rows in pages:
-            floats.append(_latex_float(grid, rows, own, continued=bool(floats)))
+            floats.append(_latex_float(grid, rows, own, None if floats else label))
     return "\n".join(floats)
 
 
@@ -150,8 +162,10 @@ def _latex_text(cell: str) -> str:
 
 
 def _latex_float(
-    grid: Grid, rows: list[list[str]], widths: dict[int, float], continued: bool
+    grid: Grid, rows: list[list[str]], widths: dict[int, float], label: str | None
 ) -> str:
+    """A float with no label continues the one before."""
+
     def heading(column: int) -> str:
         letters = round((widths[column] - _GAP) / _LETTER)
         words = textwrap.wrap(
@@ -177,7 +191,8 @@ def _latex_float(
         [
             r"\begin{table}[htbp]",
             rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}",
-            rf"\caption{{{'Continued.' if continued else _latex_text(grid.caption)}}}\smallskip",
+            rf"\caption{{{_latex_text(grid.caption) if label else 'Continued.'}}}\smallskip",
+            *([rf"\label{{tab:{label}}}"] if label else []),
             rf"\begin{{tabular}}{{{layout}}}",
             *(r"\toprule", header, r"\midrule", *lines, r"\bottomrule"),
             r"\end{tabular}",

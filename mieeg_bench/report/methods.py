@@ -1,18 +1,19 @@
 """The methods paragraph and its citations."""
 
-import re
 from importlib.metadata import version
-from importlib.resources import files
+from typing import Any
 
 from mieeg_bench.report.calibration import calibration_method
 from mieeg_bench.report.chance import TEST_METHOD, chance_sentences
 from mieeg_bench.report.chosen_on import chosen_on_tested
 from mieeg_bench.report.controls import control_method
 from mieeg_bench.report.numbers import listed
+from mieeg_bench.report.online import online_method
 from mieeg_bench.report.scores import Comparison, label
 from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES
 from mieeg_bench.report.training import start_sentences, training_method
 from mieeg_bench.report.undertraining import undertraining_findings
+from mieeg_bench.store import PipelineRecord
 
 _FILTERS = {
     "causal": "Each trial was filtered with a zero-phase Butterworth filter that saw no sample "
@@ -20,6 +21,7 @@ _FILTERS = {
     "iir": "Recordings were filtered with a zero-phase Butterworth filter.",
     "fir": "Recordings were filtered with a zero-phase Hamming-window FIR filter.",
 }
+_TOLD_ELSEWHERE = ("model", "weights", "freeze", "trunk_lr")
 
 
 def methods(comparison: Comparison, ranked: bool) -> str:
@@ -29,13 +31,20 @@ def methods(comparison: Comparison, ranked: bool) -> str:
         parts += chance_sentences(scores) + control_method(scores) + chosen_on_tested(scores)
         parts += undertraining_findings(scores.undertrained)[:1]
     parts.append(f"The pipelines were {listed(comparison.pipelines)}.")
+    parts += _variants(comparison)
     if comparison.runs:
         trials = comparison.runs[0].manifest.study.trials  # pooled runs share their filter
-        if any(trials.band or ()):
+        if online := comparison.runs[0].manifest.study.online:
+            parts.append(online_method(online))
+        elif any(trials.band or ()):
             parts.append(_FILTERS[trials.filter])
         parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
         parts += start_sentences(comparison.datasets[0])
         parts += training_method(comparison) + _augmentation_and_search(comparison)
+        if swept := list(dict.fromkeys(own.setting for own in comparison.runs[0].manifest.points)):
+            parts.append(
+                f"One at a time, {listed(swept)} varied on the same folds and test trials."
+            )
         if comparison.runs[0].manifest.study.calibration:
             parts.append(f"Calibration curves: {calibration_method(comparison.datasets[0])}")
     chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
@@ -73,6 +82,33 @@ def methods(comparison: Comparison, ranked: bool) -> str:
     return " ".join(parts)
 
 
+def _variants(comparison: Comparison) -> list[str]:
+    """Say what each variant changes in its base, or in the network as it ships."""
+
+    def settings(record: PipelineRecord) -> dict[str, Any]:
+        given = record.steps[-1].get("parameters", {})
+        own = {key: value for key, value in given.items() if key not in _TOLD_ELSEWHERE}
+        return own | (given.get("model") or {}) | {"augmentation": listed(record.augment) or "none"}
+
+    records, sentences = {record.name: record for record in comparison.records}, []
+    for name, record in records.items():
+        if base := records.get(comparison.bases.get(name, "")):
+            own, usual = settings(record), settings(base)
+            changes = [
+                f"{key} {own.get(key, 'as by default')}"
+                for key in own | usual
+                if own.get(key) != usual.get(key)
+            ]
+        else:
+            stated = (
+                (record.steps[-1].get("parameters", {}).get("model") or {}) if record.base else {}
+            )
+            changes = [f"{key} {value}" for key, value in stated.items()]
+        if changes:
+            sentences.append(f"{name} was {record.base} with {listed(changes)}.")
+    return sentences
+
+
 def _augmentation_and_search(comparison: Comparison) -> list[str]:
     groups: dict[str, list[str]] = {}
     for record in comparison.records:
@@ -90,14 +126,3 @@ def _augmentation_and_search(comparison: Comparison) -> list[str]:
             f"replaced those above ({'; '.join(spaces)})."
         )
     return parts
-
-
-def citations(comparison: Comparison) -> str:
-    """Return the BibTeX entries whose `% for:` line names something that the report uses."""
-    used = {"always", *comparison.pipelines, *(scores.code for scores in comparison.datasets)}
-    used |= {dataset.name for run in comparison.runs for dataset in run.manifest.datasets}
-    for record in comparison.records:
-        used |= {"runs", record.base or "", *(step["name"] for step in record.steps)}
-    text = files("mieeg_bench.report").joinpath("citations.bib").read_text("utf-8")
-    entries = re.findall(r"^% for: (.*?)\n(@.*?^\})", text, re.MULTILINE | re.DOTALL)
-    return "\n\n".join(entry for names, entry in entries if used & set(names.split())) + "\n"

@@ -27,12 +27,15 @@ def protocol_text(study: Study, dataset: DatasetRecord) -> str:
     channels = count(len(dataset.channels), "channel")
     if len(dataset.channels) <= 8:
         channels += f" ({_listed(dataset.channels)})"
+    kind, timing = "trials", f"{start:g} to {end:g} s from the cue"
+    if online := study.online:
+        kind, timing = "windows", f"windows of {online.window:g} s every {online.step:g} s"
     return (
         f"{_EVALUATIONS[evaluation.name]} evaluation ({options}) on "
-        f"{count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} trials of "
-        f"{_listed(dataset.classes)}. {band}, {start:g} to {end:g} s from the cue, {channels} at "
+        f"{count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} {kind} of "
+        f"{_listed(dataset.classes)}. {band}, {timing}, {channels} at "
         f"{dataset.sfreq:g} Hz. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
-        f"{_cleaning(trials, dataset)}{_alignment(trials.align)}{_others(study, dataset)}"
+        f"{_cleaning(trials, dataset)}{_alignment(trials.align, bool(online))}{_others(study, dataset)}"
     )
 
 
@@ -47,10 +50,13 @@ def _others(study: Study, dataset: DatasetRecord) -> str:
     return f" Models were trained {how} on {others}, without the tested people and with {channels}."
 
 
-def _alignment(method: str | None) -> str:
+def _alignment(method: str | None, is_online: bool) -> str:
     if not method:
         return ""
     causal, _, metric = method.rpartition("-")
+    if is_online:
+        mean = "log-Euclidean" if metric == "riemannian" else "Euclidean"
+        return f" Each window was re-centred on the running {mean} mean covariance of its run."
     used = "those recorded so far" if causal else "all of them"
     return (
         f" Each subject's and session's trials were re-centred on the {metric.capitalize()} mean "

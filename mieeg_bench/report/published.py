@@ -41,6 +41,7 @@ def published_table(run: Run, dataset: DatasetRecord, measured: pd.DataFrame) ->
         for entry in published_entries()
         if (entry["dataset"], entry["evaluation"]) == (dataset.name, study.evaluation.name)
     ]
+    entries = [] if study.online or dataset.others or study.evaluation.pooled else entries
     # A dataset's parameters, such as another condition, can change its code and its trials.
     if not entries or dataset.simulated or dataset.code != dataset.name.replace("_", "-"):
         return pd.DataFrame(columns=COLUMNS)

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from mieeg_bench.core.files import atomic
-from mieeg_bench.report.formats import as_html
+from mieeg_bench.report.formats import as_csv, as_html, as_latex
 
 
 def render(template: str, path: Path, **content: Any) -> None:
@@ -20,11 +20,15 @@ def render(template: str, path: Path, **content: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pieces = environment.get_template(template).generate(content, as_html=as_html, embed=embed)
+    environment.globals.update(as_html=as_html, as_csv=as_csv, as_latex=as_latex, embed=embed)
+    pieces = environment.get_template(template).generate(content)
     with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.writelines(pieces)
 
 
-def embed(path: Path) -> str:
-    kind = mimetypes.guess_type(path)[0] or "text/plain"
-    return f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+def embed(content: Path | str) -> str:
+    """Return an address that holds a file, or text."""
+    if isinstance(content, str):
+        return f"data:text/plain;charset=utf-8;base64,{base64.b64encode(content.encode()).decode()}"
+    kind = mimetypes.guess_type(content)[0] or "text/plain"
+    return f"data:{kind};base64,{base64.b64encode(content.read_bytes()).decode()}"

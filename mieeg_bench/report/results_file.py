@@ -8,6 +8,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.results_chance import known_chance, shows_unequal_classes, table_verdicts
 from mieeg_bench.report.scores import Comparison, Scores, choose_metric, in_percent
@@ -183,6 +184,7 @@ def _dataset(
     evaluation, split = (next(iter(table.get(name, ())), "") for name in ("evaluation", "split"))
     facts = [f"{evaluation} evaluation" if evaluation else "", f"split: {split}" if split else ""]
     subjects = _subjects(table, evaluation)
+    subjects = subjects.loc[sorted(subjects.index, key=natural_key)]
     scores = Scores(
         code=code,
         rows=values.loc[whole.index].groupby(keys).mean().reset_index(),

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.protocol import admits_eye_movement, protocol_text
 from mieeg_bench.report.scores import Comparison, Scores, choose_metric
@@ -142,7 +143,9 @@ def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
     planned = {(entry.pipeline, entry.key) for _, entry in entries}
     finished = {(e.pipeline, e.key) for r, _ in parts for e in r.finished}
     rows = pd.concat([_whole_subjects(*part) for part in parts])
-    subjects = list(dict.fromkeys(str(t.subject) for _, own in parts for t in own.tested))
+    subjects = sorted(
+        sorted({str(t.subject) for _, own in parts for t in own.tested}), key=natural_key
+    )
     n_trials = predictions.trials.groupby("subject").size()
     seeds = sorted({entry.seed for _, entry in entries})
     study = run.manifest.study.model_copy(update={"seeds": seeds})

@@ -38,6 +38,7 @@ class DatasetRecord(BaseModel):
     flat: list[dict[str, Any]] = []  # subject, session, run, channel
     warnings: list[str] = []
     trained_on: list[str] = []  # the datasets' codes, unless it is this one alone
+    doi: str | None = None
     trial_seconds: float | None = None  # of an online study, from a cue to its trial's end
     others: dict[str, int] = {}  # the datasets that it is matched with, and their subjects
 

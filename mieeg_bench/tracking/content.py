@@ -21,6 +21,7 @@ from mieeg_bench.tracking.artifacts import report_files
 
 _MAX_KEY, _MAX_VALUE = 250, 6000  # MLflow's limits
 _DATASET_FACTS = {"subjects", "classes", "channels", "sfreq", "n_times", "n_trials", "simulated"}
+_OF_COMMANDS = ["mcc", "hit_rate", "false_per_minute", "delay_seconds", "bits_per_minute"]
 VIEW_KEY = "mieeg-bench"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW_KEY}"
 
@@ -196,7 +197,13 @@ def _scores(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dict[
     """Average over subjects, after averaging each subject's seeds and sessions."""
     results = run.results
     own = results[(results["dataset"] == dataset.code) & (results["pipeline"] == pipeline.name)]
-    return _over_subjects(own.groupby("subject")[list(METRICS)].mean())
+    subjects = own.groupby("subject")[list(METRICS)].mean()
+    if run.manifest.study.online:
+        own = run.online[
+            (run.online["dataset"] == dataset.code) & (run.online["pipeline"] == pipeline.name)
+        ]
+        subjects = subjects.join(own.groupby("subject")[_OF_COMMANDS].mean())
+    return _over_subjects(subjects)
 
 
 def _over_subjects(subjects: pd.DataFrame) -> dict[str, list[float]]:

@@ -1,5 +1,6 @@
 """MLflow's web interface for one run folder, served from this process so that none is left."""
 
+import json
 import os
 import signal
 import socket
@@ -9,6 +10,7 @@ import warnings
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.store import RunFolder
@@ -21,6 +23,7 @@ from mieeg_bench.tracking.connection import (
     sqlite_uri,
 )
 from mieeg_bench.tracking.content import VIEW_KEY, VIEW_TAG
+from mieeg_bench.tracking.start_page import with_start_page
 from mieeg_bench.tracking.sync import log_locally
 
 _HOST = "127.0.0.1"
@@ -36,11 +39,12 @@ def serve(folder: Path, port: int | None = None, browser: bool = True) -> None:
             _refresh(store)
             experiment = connect_local(store.path).get_experiment_by_name(study)
             page = f"{experiment.experiment_id}/runs" if experiment else ""
-            query = "workflowType=machine_learning"
+            query, views = "workflowType=machine_learning", {}
             if experiment and VIEW_TAG in experiment.tags:
                 query += f"&viewStateShareKey={VIEW_KEY}"
+                views[experiment.experiment_id] = json.loads(experiment.tags[VIEW_TAG])
             url = f"http://{_HOST}:{listener.getsockname()[1]}/#/experiments/{page}?{query}"
-            _run_server(store.path, listener, url, browser)
+            _run_server(store.path, listener, url, browser, views)
     finally:
         signal.signal(signal.SIGTERM, previous)
 
@@ -67,7 +71,9 @@ def _refresh(store: RunFolder) -> None:
             raise
 
 
-def _run_server(folder: Path, listener: socket.socket, url: str, browser: bool) -> None:
+def _run_server(
+    folder: Path, listener: socket.socket, url: str, browser: bool, views: dict[str, Any]
+) -> None:
     import uvicorn
     from mlflow.server import constants
 
@@ -79,15 +85,15 @@ def _run_server(folder: Path, listener: socket.socket, url: str, browser: bool) 
     os.environ[constants.SERVE_ARTIFACTS_ENV_VAR] = "true"
     # Requests try to import this unused plugin, and others crash on the half-imported module.
     sys.modules.setdefault("mlflow.server.auth", None)  # type: ignore[arg-type]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "starlette.middleware.wsgi is deprecated")
+        from mlflow.server.fastapi_app import app
     config = uvicorn.Config(
-        "mlflow.server.fastapi_app:app",
+        with_start_page(app, views),
         log_level="warning",
         lifespan="off",  # its start-up step removes the containers of other MLflow servers
         timeout_graceful_shutdown=2,
     )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "starlette.middleware.wsgi is deprecated")
-        config.load()
     print(f"MLflow is at {url}\nPress Ctrl-C to stop.", flush=True)
     if browser:  # a text browser blocks until it is closed
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -9,10 +10,13 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from mieeg_bench.datasets import DATASETS
 from mieeg_bench.report import figures, write_report
 from mieeg_bench.report import page as page_module
+from mieeg_bench.report.citing import entries
 from mieeg_bench.report.formats import Grid, as_latex
 from mieeg_bench.report.tables import NAMES
+from mieeg_bench.study.files import shipped
 from tests import browser
 from tests.fake_runs import fake_run, results_frame
 
@@ -109,9 +113,9 @@ def test_twenty_pipelines_get_twenty_colours():
 
 
 def test_names_stay_text_in_a_browser_and_the_page_needs_no_other_file(odd):
-    assert set(re.findall(r'(?:src|href)="(.{5})', (odd / "index.html").read_text("utf-8"))) == {
-        "data:"
-    }
+    assert set(
+        re.findall(r'(?:src|href)="(?!#)(.{5})', (odd / "index.html").read_text("utf-8"))
+    ) == {"data:"}
     with browser.page() as page:
         for name in ("tables/summary.html", "index.html"):
             page.goto((odd / name).as_uri())
@@ -148,3 +152,79 @@ def test_every_table_compiles_with_booktabs_alone_and_fits_the_line(odd):
     text = subprocess.check_output(["pdftotext", "-layout", "all.pdf", "-"], cwd=odd).decode()
     for name in ("& <c> 100%", "=1+1", "[x]", "a|b", r"\relax", "[U+7F51]"):
         assert name in text
+
+
+@pytest.fixture(scope="module")
+def pages(odd, tmp_path_factory):
+    """One with many long names, one with two datasets, and one with a missing fold."""
+    two, gap = (tmp_path_factory.mktemp(name) for name in ("two", "gap"))
+    scores = {"A": [0.5, 0.6] * 6, "B": [0.6, 0.8] * 6, "C": [0.9, 0.8] * 6}
+    frame = pd.concat([results_frame(scores, name) for name in ("One", "Two")]).iloc[::-1]
+    unfinished = fake_run(gap, skip=lambda entry: (entry.pipeline, entry.fold) == ("Net", 0))
+    return [odd / "index.html", write_report(frame, two), write_report(unfinished)]
+
+
+ON_TOP = """cell => {
+    const box = cell.getBoundingClientRect();
+    return document.elementFromPoint(box.left + box.width / 2, box.top + box.height / 2) === cell;
+}"""
+FITS = "document.documentElement.scrollWidth <= innerWidth"
+
+
+@pytest.mark.parametrize("width", [390, 1300])
+def test_a_reader_downloads_and_enlarges_and_sees_a_score_beside_its_subject(
+    pages, width, tmp_path
+):
+    with browser.page(width) as page:
+        for path in pages:
+            page.goto(Path(shutil.copy(path, tmp_path / "alone.html")).as_uri())
+            page.locator("#contents").get_by_role("link", name="Subjects").last.click()
+            section = page.locator("section[id^=dataset]").last
+            section.get_by_text("Each subject's scores").click()
+            block = section.locator("details[open] .table").first
+            with page.expect_download() as download:
+                block.get_by_role("link", name="CSV").click()
+            saved = pd.read_csv(download.value.path())
+            stored = pd.read_csv(path.parent / "tables" / "subjects.csv")
+            pd.testing.assert_frame_equal(saved, stored.tail(len(saved)).reset_index(drop=True))
+            assert saved["subject"].is_monotonic_increasing
+
+            name, score = (block.locator("tbody tr").last.locator("td").nth(n) for n in (0, -1))
+            score.evaluate("cell => cell.scrollIntoView({block: 'center', inline: 'end'})")
+            assert name.evaluate(ON_TOP) and score.evaluate(ON_TOP)
+            last = saved.iloc[-1]
+            assert (name.inner_text(), score.inner_text()) == (
+                str(last["subject"]),
+                f"{100 * last.iloc[3]:.1f}",
+            )
+
+            figure = section.locator("figure").first
+            with page.expect_download() as download:
+                figure.get_by_role("link", name="PDF").click()
+            name = download.value.suggested_filename
+            assert (
+                download.value.path().read_bytes() == (path.parent / "figures" / name).read_bytes()
+            )
+            assert page.evaluate(FITS)
+            before = figure.locator("img").bounding_box()["width"]
+            figure.locator("img").click()
+            assert figure.locator("img").bounding_box()["width"] > 1.5 * before
+
+
+def test_nothing_is_cut_off_on_a4(pages):
+    with browser.page(718) as page:  # less margins of 1 cm
+        page.emulate_media(media="print")
+        page.goto(pages[0].as_uri())
+        assert page.get_by_role("cell", name="10", exact=True).first.is_visible()
+        assert page.evaluate(FITS)
+
+
+def test_every_latex_table_has_a_label_of_its_own(odd):
+    text = "".join(file.read_text("utf-8") for file in odd.glob("tables/*.tex"))
+    labels = re.findall(r"\\label\{(.*)\}", text)
+    assert len(set(labels)) == len(labels) == text.count(r"\caption") - text.count("{Continued.}")
+
+
+def test_every_shipped_pipeline_and_real_dataset_has_a_citation():
+    cited = set().union(*(names for names, _ in entries()))
+    assert {*shipped("pipelines"), *DATASETS} - cited == {"Simulated"}

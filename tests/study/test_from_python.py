@@ -28,7 +28,8 @@ from torch import nn
 
 class Net(nn.Sequential):
     def __init__(self, n_chans, n_times, n_outputs, width=SIZE):
-        super().__init__(nn.Flatten(), nn.Linear(n_chans * n_times, width), nn.Linear(width, n_outputs))
+        first = nn.Linear(n_chans * n_times, width)
+        super().__init__(nn.Flatten(), first, nn.Linear(width, n_outputs))
 """
 
 

@@ -19,8 +19,10 @@ def test_each_point_equals_a_study_with_that_setting(tmp_path):
     sweep = {"trials.tmax": [2, 4], "trials.channels": {"two": ["C3", "C4"]}, "model.F1": [4]}
     swept = fit_only(tmp_path, **keys, sweep=sweep).sweeps
     assert swept.groupby("setting")["value"].unique().map(list).to_dict() == {
-        "trials.tmax": ["2", "4"], "trials.channels": ["two", "as in the study"], "model.F1": ["4", "as in the study"]
-    }  # fmt: skip
+        "trials.tmax": ["2", "4"],
+        "trials.channels": ["two", "as in the study"],
+        "model.F1": ["4", "as in the study"],
+    }
     for value, changed in {
         "2": {"trials": {"sfreq": 100, "tmax": 2}},
         "two": {"trials": {"sfreq": 100, "channels": ["C3", "C4"]}},

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from moabb.datasets.base import session_run_pattern
 
+from mieeg_bench.core.schema import natural_key
 from mieeg_bench.datasets.recordings.finding import Found
 from mieeg_bench.datasets.recordings.order import time_order
 from mieeg_bench.errors import InputError, did_you_mean
@@ -41,32 +42,26 @@ def arrange(
     return layout
 
 
-def _natural(label: Label) -> tuple[Label, ...]:
-    """A sort key under which 10 follows 2, and 01 equals 1."""
-    pieces = re.split(r"(\d+)", str(label))
-    return tuple(int(piece) if index % 2 else piece for index, piece in enumerate(pieces))
-
-
 def _select(found: list[Found], field: str, wanted: Sequence[Label] | None) -> list[Found]:
     if wanted is None:
         return found
     if not isinstance(wanted, list | tuple) or not wanted:
         raise InputError(f"{field}s must be a list of labels, not {wanted!r}.")
-    present = {_natural(label): label for file in found if (label := getattr(file, field))}
+    present = {natural_key(label): label for file in found if (label := getattr(file, field))}
     for label in wanted:
-        if _natural(label) not in present:
+        if natural_key(label) not in present:
             cure = did_you_mean(label, present.values()) if present else "Their paths name none."
             raise InputError(f'{field}s: no file has the {field} "{label}". {cure}')
-    keys = set(map(_natural, wanted))
-    return [file for file in found if _natural(getattr(file, field)) in keys]
+    keys = set(map(natural_key, wanted))
+    return [file for file in found if natural_key(getattr(file, field)) in keys]
 
 
 def _group(found: list[Found], field: str) -> dict[str, list[Found]]:
     groups: dict[str, list[Found]] = {}
-    for file in sorted(found, key=lambda file: _natural(getattr(file, field))):
+    for file in sorted(found, key=lambda file: natural_key(getattr(file, field))):
         groups.setdefault(getattr(file, field), []).append(file)
     for one, other in pairwise(groups):
-        if _natural(one) == _natural(other):
+        if natural_key(one) == natural_key(other):
             raise InputError(
                 f'{groups[one][0].path} and {groups[other][0].path} write one {field} as "{one}" '
                 f'and "{other}". Rename one of them.'
@@ -77,7 +72,7 @@ def _group(found: list[Found], field: str) -> dict[str, list[Found]]:
 def _runs(files: list[Found], order: Sequence[Label] | None, timed: bool) -> dict[str, Path]:
     if not any(file.run for file in files):
         # Each file is a run, but copies in two formats would put a trial on both sides of a split.
-        stems = sorted({_stem(file.path) for file in files}, key=_natural)
+        stems = sorted({_stem(file.path) for file in files}, key=natural_key)
         if timed:
             by_stem = {stem: [file for file in files if _stem(file.path) == stem] for stem in stems}
             stems = time_order(by_stem, "run") or stems
@@ -100,14 +95,14 @@ def _stem(path: Path) -> str:
 
 def _named(groups: dict[str, list[Found]], order: Sequence[Label] | None) -> dict[str, list[Found]]:
     """Give each label a leading index that rises with time. Other subjects have no say in it."""
-    keys = [_natural(label) for label in order or groups]
-    labels = sorted(groups, key=lambda label: keys.index(_natural(label)))
+    keys = [natural_key(label) for label in order or groups]
+    labels = sorted(groups, key=lambda label: keys.index(natural_key(label)))
     plain = [re.sub("[^a-zA-Z0-9]", "", label) for label in labels]
     names = [_with_own_number(text) for text in plain]
     indices = [int(match[1]) for name in names if (match := re.match(r"(\d+)", name))]
     if len(indices) < len(names) or any(one >= other for one, other in pairwise(indices)):
         names = [
-            f"{keys.index(_natural(label))}{'n' if text[:1].isdigit() else ''}{text}"
+            f"{keys.index(natural_key(label))}{'n' if text[:1].isdigit() else ''}{text}"
             for label, text in zip(labels, plain, strict=True)
         ]
     return {name: groups[label] for name, label in zip(names, labels, strict=True)}

@@ -5,6 +5,7 @@ from mieeg_bench.report.figures.confusion import confusion_figure
 from mieeg_bench.report.figures.cost import cost_figure
 from mieeg_bench.report.figures.curves import curves_figure
 from mieeg_bench.report.figures.differences import differences_figure, forest_figure
+from mieeg_bench.report.figures.lines import online_figure, sweep_figure
 from mieeg_bench.report.figures.ranks import critical_difference_figure
 from mieeg_bench.report.figures.style import Colour, house_style, pipeline_colours, save
 from mieeg_bench.report.figures.subjects import subjects_figure

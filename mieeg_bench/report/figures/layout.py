@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mieeg_bench.report.figures.style import INK, STRIPE, Colour, pipeline_marker
+from mieeg_bench.report.figures.style import INK, STRIPE, Colour, house_style, pipeline_marker
 
 WIDTH = 7.2  # two columns of a journal
 LINE = 0.135  # a line of text
@@ -33,10 +34,21 @@ def score_label(metric: str, percent: bool) -> str:
     return f"{metric} (%)" if percent else metric
 
 
+class _ShownInNotebooks(Figure):
+    """A notebook shows a figure by itself only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        with house_style():
+            self.savefig(picture := BytesIO(), format="png", dpi=110)
+        return picture.getvalue()
+
+
 def new_figure(title: str, height: float, width: float = WIDTH) -> Figure:
     """Start a figure without pyplot, which would keep it alive. The title adds to `height`."""
     title = wrap(title, int(10 * width))
-    figure = Figure(figsize=(width, height + 0.1 + 0.18 * most_lines([title])), layout="compressed")
+    figure = _ShownInNotebooks(
+        figsize=(width, height + 0.1 + 0.18 * most_lines([title])), layout="compressed"
+    )
     figure.suptitle(title, x=0.01, ha="left", fontweight="bold")
     return figure
 

@@ -17,8 +17,14 @@ INK = "#1c2430"
 GREY = "#6b7685"
 STRIPE = "#f3f5f8"
 
-_PALETTE = sns.color_palette("colorblind")
-_MARKERS = "os^Dv"
+# Petroff's (2021) ten colours, which people with any common colour blindness can tell apart.
+_PALETTE = sns.color_palette(
+    [
+        "#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6",
+        "#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd",
+    ]
+)  # fmt: skip
+_MARKERS = "os^Dv<>PXph"
 _STYLE = {
     "text.parse_math": False,  # a name may hold dollar signs
     "pdf.fonttype": 42,  # TrueType: publishers refuse Type 3
@@ -54,7 +60,7 @@ def house_style() -> Iterator[None]:
 
 
 def pipeline_colours(names: Iterable[str]) -> dict[str, Colour]:
-    """Give seaborn's ten colour-blind safe colours, and darker shades of them from then on."""
+    """Give the ten colours, and darker shades of them from then on."""
     return {
         name: tuple(part * 0.7 ** (n // len(_PALETTE)) for part in _PALETTE[n % len(_PALETTE)])
         for n, name in enumerate(names)
@@ -62,8 +68,8 @@ def pipeline_colours(names: Iterable[str]) -> dict[str, Colour]:
 
 
 def pipeline_marker(name: str, colours: dict[str, Colour]) -> str:
-    """Give each ten pipelines a shape, since shades alone are hard to tell apart."""
-    return _MARKERS[list(colours).index(name) // len(_PALETTE) % len(_MARKERS)]
+    """A shape tells pipelines apart in grey print too. No two have the same shape and colour."""
+    return _MARKERS[list(colours).index(name) % len(_MARKERS)]
 
 
 def save(figure: Figure, stem: Path) -> None:

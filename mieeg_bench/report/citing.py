@@ -1,0 +1,38 @@
+"""The BibTeX entries for what a report uses."""
+
+import re
+from importlib.resources import files
+
+from mieeg_bench.report.scores import Comparison
+
+
+def entries() -> list[tuple[set[str], str]]:
+    """Return each entry with the names in its `% for:` line."""
+    text = files("mieeg_bench.report").joinpath("citations.bib").read_text("utf-8")
+    found = re.findall(r"^% for: (.*?)\n(@.*?^\})", text, re.MULTILINE | re.DOTALL)
+    return [(set(names.split()), entry) for names, entry in found]
+
+
+def citations(comparison: Comparison) -> str:
+    used = {"always", *comparison.pipelines, *(scores.code for scores in comparison.datasets)}
+    for record in comparison.records:
+        used |= {
+            "runs",
+            record.base or "",
+            *record.augment,
+            *(step["name"] for step in record.steps),
+        }
+        used.add(str(record.steps[-1].get("parameters", {}).get("network")))
+    known, further = entries(), {}
+    for study, datasets in ((run.manifest.study, run.manifest.datasets) for run in comparison.runs):
+        used |= {choice.name for choice in study.datasets}
+        used |= {
+            name for name, own in (("search", study.search), ("align", study.trials.align)) if own
+        }
+        for dataset in datasets:  # MOABB's others, which are known by their DOI alone
+            is_plain = re.fullmatch(r"\w+ 10\.[\w./()-]+", f"{dataset.name} {dataset.doi}")
+            if is_plain and not any(dataset.name in names for names, _ in known):
+                further[dataset.name] = f"@misc{{{dataset.name},\n  doi = {{{dataset.doi}}},\n}}"
+    return (
+        "\n\n".join([*(entry for names, entry in known if used & names), *further.values()]) + "\n"
+    )

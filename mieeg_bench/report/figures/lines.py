@@ -1,0 +1,89 @@
+"""Figures with a line for each pipeline: a sweep, and an online study."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from mieeg_bench.report.figures import layout
+from mieeg_bench.report.figures.style import GREY, INK, STRIPE, Colour, pipeline_marker
+from mieeg_bench.report.scores import heading, in_percent
+
+
+def _style(name: str, colours: dict[str, Colour]) -> dict[str, Any]:
+    marker = pipeline_marker(name, colours)
+    return {"color": colours[name], "marker": marker, "ms": 4.5, "mec": INK, "mew": 0.4, "lw": 1.3}
+
+
+def _legend(figure: Figure, names: list[str], colours: dict[str, Colour], more: list[Any]) -> None:
+    samples = [
+        (layout.wrap(n), layout.symbol(pipeline_marker(n, colours), colours[n])) for n in names
+    ]
+    layout.add_legend(figure, [*samples, *more], columns=4)
+
+
+def sweep_figure(
+    table: pd.DataFrame, colours: dict[str, Colour], title: str, chance: float
+) -> Figure:
+    names, metric = layout.in_study_order(table["pipeline"], colours), table["metric"].iloc[0]
+    settings, scale = list(table.groupby("setting", sort=False)), 100 if in_percent(metric) else 1
+    n_rows = -(-len(settings) // 3)
+    figure = layout.new_figure(title, 2.5 * n_rows)
+    panels = figure.subplots(n_rows, min(3, len(settings)), sharey=True, squeeze=False)
+    for axes, (setting, rows) in zip(panels.flat, settings, strict=False):
+        values = list(dict.fromkeys(rows["value"]))
+        at = values.index(rows["value"][rows["is_own"]].iloc[0])
+        own = axes.axvspan(at - 0.3, at + 0.3, color=STRIPE, ec="#c3cad4", lw=0.5, zorder=0)
+        line = axes.axhline(scale * chance, color=GREY, ls="--", lw=1)
+        for shift, name in zip(np.linspace(-0.2, 0.2, len(names) + 2)[1:], names, strict=False):
+            if len(curve := scale * rows[rows["pipeline"] == name][["mean", "low", "high"]]):
+                x = np.arange(len(values)) + shift
+                axes.vlines(x, curve["low"], curve["high"], color=colours[name], lw=1)
+                axes.plot(x, curve["mean"], **_style(name, colours))
+        labels = [
+            layout.wrap(value, max(6, 75 // panels.shape[1] // len(values))) for value in values
+        ]
+        axes.set_xticks(
+            range(len(values)), labels, rotation=90 * (len(values) > 24 // panels.shape[1])
+        )
+        axes.set(xlabel=setting, xlim=(-0.5, len(values) - 0.5))
+        axes.grid(visible=False, axis="x")
+    for unused in panels.flat[len(settings) :]:
+        unused.remove()
+    for axes in panels[:, 0]:
+        axes.set_ylabel(layout.score_label(heading(metric), in_percent(metric)))
+    _legend(figure, names, colours, [("The study's own value", own), ("Chance", line)])
+    return figure
+
+
+def online_figure(
+    table: pd.DataFrame,
+    by_lag: pd.DataFrame,
+    by_threshold: pd.DataFrame,
+    colours: dict[str, Colour],
+    title: str,
+) -> Figure:
+    names, figure = layout.in_study_order(table["pipeline"], colours), layout.new_figure(title, 2.8)
+    left, right = figure.subplots(1, 2)
+    for name in names:
+        style, own = _style(name, colours), by_lag[by_lag["pipeline"] == name]
+        left.plot(own["lag"], 100 * own["right"], **style, markevery=4)
+        own = by_threshold[by_threshold["pipeline"] == name]
+        right.plot(own["false_per_minute"], 100 * own["hit_rate"], color=colours[name], lw=1.1)
+        chosen = table.loc[name]
+        right.plot(
+            chosen["false_per_minute"], 100 * chosen["hit_rate"], **style | {"ms": 6}, zorder=3
+        )
+    timer = table.iloc[0]
+    (star,) = right.plot(
+        timer["timer_false_per_minute"], 100 * timer["timer_hit_rate"], "*", c=INK, ms=9
+    )
+    left.set(
+        xlabel="Seconds from the cue to a window's end", ylabel="Windows with the cued class (%)"
+    )
+    right.set(xlabel="False commands a minute of rest", ylabel="Hits (%)")
+    for axes in (left, right):
+        axes.set_ylim(bottom=0)
+    _legend(figure, names, colours, [("Timer, with no EEG", star)])
+    return figure
