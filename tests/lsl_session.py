@@ -11,6 +11,7 @@ import threading
 import time
 
 import numpy as np
+import psutil
 
 
 def in_namespace(*arguments):
@@ -55,7 +56,6 @@ def main(model, recording):
     import mne
 
     from mieeg_bench import load_decoder
-    from mieeg_bench.decoder import lsl as ours
     from mieeg_bench.decoder.live import Live
 
     raw = mne.io.read_raw(recording, verbose="error")
@@ -64,10 +64,11 @@ def main(model, recording):
         raw.info["sfreq"],
     )
     values[int(40 * rate)] = np.nan
-    before = ours._sockets()
     live, rows = Live(load_decoder(model), "amp"), []
     devices = set()
-    for number in ours._sockets() - before:
+    for number in (
+        own.fd for own in psutil.Process().net_connections() if own.laddr.ip != "127.0.0.1"
+    ):
         with socket.fromfd(number, socket.AF_INET, socket.SOCK_STREAM) as own:
             devices.add(
                 own.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16).strip(b"\0").decode()
@@ -79,6 +80,8 @@ def main(model, recording):
     lsl = live._lsl
     outlet = amplifier(lsl, raw.ch_names, rate)
     inlets = [listen(lsl, f"amp-{name}") for name in ("probabilities", "commands")]
+    search = "from mne_lsl import lsl; print(*sorted(own.name for own in lsl.resolve_streams(2)))"
+    visible = subprocess.check_output([sys.executable, "-c", search], text=True).split()
     start = lsl.local_clock()
     for half in range(120):
         if half == 100:
@@ -94,7 +97,11 @@ def main(model, recording):
             time.sleep(0.002)
     time.sleep(0.5)
     (probabilities, stamps), (commands, _) = (inlet.pull_chunk() for inlet in inlets)
-    found = {"times": (stamps - start).tolist(), "probabilities": probabilities.tolist()}
+    found = {
+        "visible": visible,
+        "times": (stamps - start).tolist(),
+        "probabilities": probabilities.tolist(),
+    }
     print(
         json.dumps(found | {"commands": commands, "rows": rows, "devices": sorted(devices)}),
         flush=True,

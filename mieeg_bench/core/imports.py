@@ -17,8 +17,10 @@ def import_object(module_name: str, name: str) -> Any:
         raise InputError(
             f'Cannot import "{module_name}": {error}. Put it beside the study, or on PYTHONPATH.'
         ) from error
-    if not hasattr(module, name) and module_name == "mieeg_bench.core.objects":
-        raise InputError(f"{name} was an object in Python. Run the study from there.")
+    if not hasattr(module, name) and module_name in ("mieeg_bench.core.objects", "__main__"):
+        raise InputError(
+            f"{name} was defined in a notebook or script. Use it there, or move it into a module."
+        )
     if not hasattr(module, name):
         public = [other for other in dir(module) if not other.startswith("_")]
         raise InputError(f'{module_name} has no "{name}". {did_you_mean(name, public)}')

@@ -4,17 +4,21 @@ Each is an attribute of this module, whose name ends in a digest of its code and
 """
 
 import inspect
+import logging
+import os
 import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 
 from mieeg_bench.core.digests import PACKAGE
 
 PREFIX = f"{__name__}."
 _UNSTABLE = ("__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__", "__firstlineno__")
+_WRAPPED = ("__wrapped__", "func", "args", "keywords", "pyfunc", "fget")
 
 
 def register(value: Any, name: str) -> str:
@@ -64,30 +68,32 @@ def _content(value: Any, seen: set[int]) -> Any:
         return [(repr(key), of(own)) for key, own in value.items()]
     if inspect.iscode(value):
         return value.co_code, value.co_names, of(value.co_consts)
-    if isinstance(value, partial):
-        return of([value.func, value.args, value.keywords])
-    if isinstance(value, property):
-        return of([value.fget, value.fset])
-    if hasattr(value, "get_params"):
-        return of([type(value), value.get_params(deep=False)])
-    if not is_installed(type(value)) and hasattr(value, "__dict__") and id(value) not in seen:
+    if inner := [getattr(value, name) for name in _WRAPPED if hasattr(value, name)]:
+        return of([type(value), inner])
+    if hasattr(value, "__dict__") and not isinstance(value, np.ndarray | logging.Logger):
+        if id(value) in seen:
+            return type(value).__name__
         seen.add(id(value))
         return of([type(value), vars(value)])
     try:
         return joblib.hash(value, "sha1")
-    except Exception:  # such as a lock, which decides no result
-        return type(value).__name__
+    except Exception:  # It may have changed, so no earlier fit is used.
+        return type(value).__name__, os.getpid()
 
 
 def _code(value: Any, seen: set[int]) -> Any:
-    value = getattr(value, "__func__", value)
+    if inspect.ismethod(value):
+        return _content([value.__func__, value.__self__], seen)
+    value = getattr(value, "__func__", None) or getattr(value, "func", value)
+    value = inspect.unwrap(value) if not inspect.isfunction(value) and callable(value) else value
     name = getattr(value, "__qualname__", getattr(value, "__name__", ""))
     is_own = inspect.isclass(value) or inspect.isfunction(value) or inspect.ismodule(value)
     if not is_own or is_installed(value) or id(value) in seen:
         return getattr(value, "__module__", "") if is_own and is_installed(value) else "", name
     seen.add(id(value))
     if inspect.ismodule(value):
-        return name, Path(file).read_bytes() if (file := getattr(value, "__file__", None)) else b""
+        members = {key: own for key, own in vars(value).items() if key[:2] != "__"}
+        return name, _content(members, seen)
     if inspect.isclass(value):
         members = {k: v for k, v in vars(value).items() if k not in _UNSTABLE and k[:4] != "_abc"}
         return name, _content([value.__bases__, dict(sorted(members.items()))], seen)

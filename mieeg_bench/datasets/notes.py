@@ -17,7 +17,7 @@ class Notes(TypedDict):
     dropped: list[dict[str, Any]]  # onset, label, reason
     markers: list[dict[str, str]]  # a key of `events`, and the marker that it stands for
     problems: list[dict[str, str]]  # channel, problem, detail
-    spectra: list[dict[str, Any]]  # the typical channel's `decibels`
+    spectra: list[dict[str, Any]]  # the typical channel's `decibels`, and the run's `signature`
 
 
 def notes(recording: mne.io.BaseRaw | mne.BaseEpochs) -> Notes:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, model_serializer
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
-# Format 2 has no `options`, `people` and `online`, and format 1 no `unit` and `signal` either.
+# Format 2 has no `options` and `online`, and format 1 no `unit` and `signal` either.
 FORMAT = 3
 
 
@@ -53,8 +53,6 @@ class Training(BaseModel):
     n_subjects: int
     n_trials: int
     trials_per_session: int  # the median
-    people: list[str] = []  # so that a study which tests one of them can refuse these weights
-    checksums: list[str] = []  # of each run's first trial, for the same purpose
 
 
 class Signal(BaseModel):

@@ -27,6 +27,7 @@ from mieeg_bench.study.datasets import Source, check_bad_channels, resolve_datas
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.pipelines import resolve_pipelines
 from mieeg_bench.training.devices import choose_device
+from mieeg_bench.training.prediction import network_of
 
 
 def fit_decoder(
@@ -61,20 +62,25 @@ def fit_decoder(
     )
     if target is not None:
         reporter.say(f"For your recording it uses {', '.join(plain.info.ch_names)}.")
-    earlier = spec.weights.card if spec.weights else {}
-    people = [name for own in group for subject in own.subjects for name in own.aliases(subject)]
-    firsts = trials.table.drop_duplicates(["subject", "session", "run"])["checksum"]
     try:
         with one_quiet_thread(), keeping_memory():
             chosen, candidates = choose_settings(spec, trials, seed, device, None)
             fitted = fit_pipeline(chosen, trials, seed, device)
             if online := study.online:
-                rule = choose_rule(chosen, trials, online, source.settings.tmax or 0, seed, device)
+                rule = choose_rule(chosen, trials, online, source.command_seconds, seed, device)
                 online = online.model_copy(update=vars(rule))
     except (InputError, OSError):
         raise
     except Exception as error:
         raise RunError(f"Training {spec.name} failed: {type(error).__name__}: {error}") from error
+    if network := network_of(fitted):
+        aliases = (name for own in group for s in own.subjects for name in own.aliases(s))
+        network.seen_ = sorted({*network.seen_, *aliases})
+        if network.spec.kind.__module__ == "__main__":
+            reporter.say(
+                f"{network.spec.kind.__name__} is defined in this session, so only a session that "
+                "defines it can open the model. For the commands, move it into a module."
+            )
     training = Training(
         study=str(study.name),
         dataset=codes,
@@ -84,8 +90,6 @@ def fit_decoder(
         n_candidates=len(candidates),
         seed=seed,
         n_subjects=n_people,
-        people=sorted({*people, *earlier.get("people", ())}),
-        checksums=[*firsts, *earlier.get("checksums", ())],
         n_trials=len(trials.table),
         trials_per_session=int(
             trials.table.groupby(["subject", "session"], sort=False).size().median()

@@ -2,6 +2,7 @@
 
 import socket
 import sys
+import threading
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +10,7 @@ import psutil
 
 from mieeg_bench.errors import InputError
 
+_HOST, _SEARCH_PORT, _STREAM_PORTS = "127.0.0.1", 16571, range(16572, 16604)
 _QUIET = "[log]\nlevel = -3\n"
 # By itself, LSL searches the whole network by multicast and broadcast.
 _LOCAL = """
@@ -16,8 +18,7 @@ _LOCAL = """
 IPv6 = disable
 [multicast]
 ResolveScope = machine
-MachineAddresses = {127.0.0.1}
-ListenAddress = 127.0.0.1
+MachineAddresses = {}
 Interfaces = {127.0.0.1}
 [lab]
 KnownPeers = {127.0.0.1}
@@ -32,7 +33,25 @@ def start_lsl(network: bool) -> Any:
         raise InputError('`live` needs `pip install "mieeg-bench[live]"`.') from None
     if not network:
         lsl.set_config_content(_QUIET + _LOCAL)
+        with suppress(OSError):  # another program has the port to itself
+            _relay_searches()
     return lsl
+
+
+def _relay_searches() -> None:
+    """A search on loopback reaches only one listener, so it is passed on to every stream's port."""
+    listener = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    listener.bind((_HOST, _SEARCH_PORT))
+
+    def relay() -> None:
+        while True:
+            with suppress(ConnectionError):  # as Windows answers for a port that nobody has
+                query = listener.recv(65536)
+                for port in _STREAM_PORTS if query.startswith(b"LSL:shortinfo") else ():
+                    listener.sendto(query, (_HOST, port))
+
+    threading.Thread(target=relay, daemon=True).start()
 
 
 def open_outlet(lsl: Any, info: Any, network: bool) -> Any:

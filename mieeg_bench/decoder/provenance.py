@@ -53,8 +53,10 @@ def preprocessing_of(
     settings = source.settings
     bands = None if spec.filter_bank is None else list(spec.filter_bank.bands)
     if not has_its_cap:
-        own = settings.changed(channels=list(info.ch_names), bad_channels=None)
-        return Preprocessing(**dict(own), montage=None, filter_bank=bands)
+        channels = list(info.ch_names)
+        bads = [name for name in settings.bad_for_all if name in channels]
+        own = settings.changed(channels=channels, bad_channels=bads)
+        return Preprocessing(**dict(own), montage=channels if bads else None, filter_bank=bands)
     bad_channels = settings.bad_for_all  # a subject's own are not passed on
     uses_all = settings.reference == ["average"] or bool(bad_channels)
     shared, broken = _shared_eeg(source, source.subjects if uses_all else source.subjects[:1])

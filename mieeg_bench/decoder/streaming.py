@@ -10,6 +10,7 @@ import torch
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.resources import thread_pools
+from mieeg_bench.core.schema import checked, whole
 from mieeg_bench.core.trials import Trials, with_features
 from mieeg_bench.datasets.recordings.channels import eeg_info
 from mieeg_bench.datasets.recordings.reading import Recording
@@ -80,7 +81,7 @@ class Stream:
 
     def skip(self, n_samples: int = 0) -> pd.DataFrame:
         """Tell that so many samples were lost. No window or filter reaches across them."""
-        return self.table(self.after_gap(n_samples))
+        return self.table(self.after_gap(checked("n_samples", n_samples, *whole(0))))
 
     def table(self, rows: list[tuple[Any, ...]]) -> pd.DataFrame:
         kinds = {"time": float, "predicted": object} | {f"p_{name}": float for name in self.classes}

@@ -1,5 +1,6 @@
 """The recording that `train --for` makes a decoder for. Its signal and labels play no part."""
 
+import re
 from dataclasses import dataclass
 from math import floor
 from pathlib import Path
@@ -18,6 +19,7 @@ class Target:
     sfreq: float
     epoch: tuple[float, float] | None
     options: ReadOptions
+    rename: dict[str, str]
 
     @classmethod
     def of(cls, path: Path, options: ReadOptions) -> "Target":
@@ -30,7 +32,11 @@ class Target:
                 )
             labels = sort_channels(recording, {}, (), ()).eeg
         good = [name for name, label in labels.items() if label not in recording.raw.info["bads"]]
-        return cls(good, recording.raw.info["sfreq"], recording.epoch, options)
+        places = {name: re.sub(r"-[AM][12]$", "", name) for name in good}  # against an ear
+        rename = {labels[name]: place for name, place in places.items() if place != name}
+        return cls(
+            list(places.values()), recording.raw.info["sfreq"], recording.epoch, options, rename
+        )
 
     def suited(self, source: Source) -> Source:
         """Return the source with a window that the recording's trials hold."""
@@ -50,4 +56,6 @@ class Target:
 
     def reading(self, as_trained: Reading) -> Reading:
         """Keep the markers as a first guess, and nothing else of the training files."""
-        return Reading(markers=as_trained.markers, offset=0, options=self.options)
+        return Reading(
+            markers=as_trained.markers, offset=0, rename=self.rename, options=self.options
+        )

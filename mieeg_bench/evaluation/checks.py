@@ -41,16 +41,15 @@ def check_unseen(spec: PipelineSpec, dataset: SplitDataset) -> None:
     """Refuse weights that were trained on a tested person, by name or by the signal itself."""
     if spec.weights is None:
         return
-    source, card = dataset.source, spec.weights.card
+    source, seen = dataset.source, spec.weights.seen
     tested = dataset.table.iloc[np.concatenate([test for _, test in dataset.folds])]
     for subject, own in tested.groupby("subject", sort=False):
-        is_known = set(source.aliases(subject)) & set(card.get("people", ()))
-        if is_known or set(own["checksum"]) & set(card.get("checksums", ())):
+        if seen & {*source.aliases(subject), *own["signature"]}:
             raise InputError(
                 f"pipeline {spec.name}: its weights were trained on subject {subject} of "
                 f"{source.code}, whom this study tests. Train them on other people."
             )
-    if "people" not in card and card.get("dataset") == source.code:
+    if not seen and spec.weights.card.get("training", {}).get("dataset") == source.code:
         raise InputError(
             f"pipeline {spec.name}: its weights were trained on {source.code}, and do not say on "
             "whom. Train them again."

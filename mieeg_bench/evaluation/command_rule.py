@@ -8,8 +8,9 @@ import pandas as pd
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.evaluation.estimator import fit_pipeline
 from mieeg_bench.preprocessing.settings import REST, Online
-from mieeg_bench.signal.commands import Rule, commands_for, score_commands, votes
+from mieeg_bench.signal.commands import Rule, commands_for, rest_seconds, score_commands, votes
 from mieeg_bench.splits.inner import inner_folds
+from mieeg_bench.splits.windows import check_rest
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training.prediction import predict
 
@@ -32,9 +33,10 @@ def choose_rule(
     stated = {name: getattr(online, name) for name in _CANDIDATES}
     if None not in stated.values():
         return Rule(**stated)
+    check_rest(train.table, online, seconds)
     held_out: list[pd.DataFrame] = []
     for fitted, held in inner_folds(train.table, _INNER_FOLDS)[1]:
-        if sum((own["label"] == REST).sum() for own in held_out) * online.step < _ENOUGH_REST:
+        if sum(rest_seconds(own, seconds, online.step) for own in held_out) < _ENOUGH_REST:
             model = fit_pipeline(spec, train.take(fitted), seed, device)
             held_out.append(predict(model, train.take(held)).set_axis(held))
     windows = pd.concat(held_out).sort_index()
@@ -43,7 +45,9 @@ def choose_rule(
     probabilities, rest = votes(windows, train.classes), list(train.classes).index(REST)
     commands = commands_for(windows, probabilities, Rule(*rules.T), online.step, rest)
     scores = score_commands(windows, commands, train.classes, seconds, online.step).fillna(0)
-    scores["excess"] = (scores["false_per_minute"] - online.false_per_minute).clip(lower=0)
+    # The best of many rules was lucky, most of all on little rest. So each gets one command more.
+    expected = scores["false_per_minute"] + 60 / max(rest_seconds(windows, seconds, online.step), 1)
+    scores["excess"] = (expected - online.false_per_minute).clip(lower=0)
     order = ["excess", "hit_rate", "wrong_rate", "false_per_minute"]
     best = scores.sort_values(order, ascending=[True, False, True, True]).index[0]
     return Rule(*rules[best].tolist())

@@ -19,6 +19,7 @@ from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.copies import WithCopies
 from mieeg_bench.training.domains import fit_with_domains, takes_domains
+from mieeg_bench.training.prediction import network_of
 
 # torch's CPU allocator and CUDA's libraries raise a plain RuntimeError, so only its text tells.
 _NO_MEMORY = (
@@ -62,7 +63,11 @@ def fit_pipeline(
                 raise MemoryError(f"A candidate of `param_grid` gave {cause[0]}") from warning
             raise
     fitted = getattr(estimator, "best_estimator_", estimator)
-    return fitted.pipeline if isinstance(fitted, WithCopies) else fitted
+    fitted = fitted.pipeline if isinstance(fitted, WithCopies) else fitted
+    if network := network_of(fitted):  # so that its weights can be refused for these people
+        seen = train.table.filter(["person", "signature"]).to_numpy().flat
+        network.seen_ = sorted({*seen, *(spec.weights.seen if spec.weights else ())} - {""})
+    return fitted
 
 
 def has_unequal_classes(trials: TrialSet) -> bool:

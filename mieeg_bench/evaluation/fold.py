@@ -40,7 +40,7 @@ class FoldTask:
     folder: RunFolder
     calibration: Calibration | None = None
     online: Online | None = None
-    trial_seconds: float = 0  # from a cue to its trial's end
+    command_seconds: float = 0
 
     @property
     def paths(self) -> list[Path]:
@@ -71,7 +71,7 @@ def run_fold(task: FoldTask, device: str) -> None:
         predict_seconds = working_seconds() - start
         calibrated, own_weights, rule = None, {}, None
         if online := task.online:
-            rule = choose_rule(spec, task.train, online, task.trial_seconds, task.seed, device)
+            rule = choose_rule(spec, task.train, online, task.command_seconds, task.seed, device)
             predictions = with_commands(predictions, list(task.test.classes), rule, online.step)
         if task.calibration is not None:
             calibrator = Calibrator(task.calibration, spec, pipeline, task.train, task.seed, device)

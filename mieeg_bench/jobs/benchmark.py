@@ -125,5 +125,5 @@ class Benchmark:
         return FoldTask(
             entry.key, self.pipelines[name], self.code[name], entry.seed,
             trials.take(train), trials.take(test), dataset.trials.take(test), folder,
-            self.study.calibration, self.study.online, dataset.source.settings.tmax or 0,
+            self.study.calibration, self.study.online, dataset.source.command_seconds,
         )  # fmt: skip

@@ -77,7 +77,7 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
         ),
         trained_on=dataset.trained_on,
         doi=source.dataset.doi,
-        trial_seconds=source.settings.tmax if source.preprocessor.online else None,
+        command_seconds=source.command_seconds,
         others={other.code: len(other.subjects) for other in dataset.sources[1:]},
         dropped=dataset.trials.notes["dropped"],
         flat=dataset.trials.notes["flat"],
@@ -106,7 +106,8 @@ def _filled_study(benchmark: Benchmark) -> Study:
         "tmax": [dataset.source.settings.tmax for dataset in datasets],
     }
     for key, values in found.items():
-        if all(value == values[0] for value in values):  # otherwise each dataset keeps its own
+        is_shared = all(value == values[0] for value in values)  # or each dataset keeps its own
+        if is_shared and not (key == "tmax" and benchmark.study.online):
             study["trials"][key] = values[0]
     return Study.model_validate_json(json.dumps(study, default=str), context=STORED)
 

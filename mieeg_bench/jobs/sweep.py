@@ -53,7 +53,10 @@ def _changed(own: Benchmark, change: Change, split: Split) -> Benchmark:
         return replace(
             own,
             study=study,
-            datasets={c: with_folds_of(own.datasets[c], d) for c, d in found.items()},
+            datasets={
+                c: with_folds_of(own.datasets[c], d, study.evaluation.name == "WithinSession")
+                for c, d in found.items()
+            },
         )
     specs = {
         name: _with(spec, change) for name, spec in own.pipelines.items() if _takes(spec, change)

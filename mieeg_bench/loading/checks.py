@@ -32,7 +32,8 @@ def data_warnings(source: Source, trials: TrialSet) -> list[str]:
         f"{text}." if every <= set(files) else f"In {_some(files)}: {text}."
         for text, files in noted.items()
     ]
-    return lines + _check_amplitudes(source, runs.median()) + _signal_problems(source, trials)
+    lines += _check_amplitudes(source, runs.median()) + _signal_problems(source, trials)
+    return [*source.remarks, *lines]
 
 
 def _signal_problems(source: Source, trials: TrialSet) -> list[str]:

@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mieeg_bench.core.electrodes import electrode_key, parse_electrode
+import numpy as np
+
+from mieeg_bench.core.electrodes import electrode_key, parse_electrode, standard_info
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.loading.subjects import load_subject
+from mieeg_bench.preprocessing.cleaning import mixing_matrix
+from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
+
+_OWN_SIGNAL = 0.25  # the least weight that an interpolated channel draws from unused ones
 
 
 def match_sources(
@@ -17,23 +23,47 @@ def match_sources(
     """Give them the same classes, window and channels. The first leads, unless a `cap` does."""
     if len(sources) == 1 and cap is None:
         return sources
-    classes = _classes(sources, study.evaluation.name == "CrossDataset" or cap is not None)
-    classes = sources[0].classes if study.trials.classes else classes
+    classes = _classes(study, sources, study.evaluation.name == "CrossDataset" or cap is not None)
     tmax = min(source.settings.tmax or 0 for source in sources)
-    interpolates = study.match_channels == "interpolate"
-    channels = study.trials.channels
+    interpolates, channels = study.match_channels == "interpolate", study.trials.channels
+    caps: dict[str, list[str]] = {}
+    left_out = {"classes": [name for name in sources[0].classes if name not in classes]}
     if channels is None or interpolates or cap is not None:
         caps = {source.code: _cap_of(source, download) for source in sources}
-        channels = _channels(channels, cap, caps, interpolates)
+        leading = list(cap or caps[sources[0].code])
+        wanted = leading if channels is None else _among(channels, cap or channels)
+        channels = _paired(study, _channels(wanted, caps, interpolates), wanted == channels)
+        left_out["channels"] = [name for name in wanted if name not in channels]
+    remarks = [
+        f"To match the other datasets, these {what} are left out: {', '.join(names):.300}."
+        + " If one should stay, give it a standard name with `rename`." * (what == "channels")
+        for what, names in left_out.items()
+        if names
+    ]
+    shared = [name for name in channels if all(_among([name], own) for own in caps.values())]
+    in_all = interpolates and not all(_has_spare_signal(own, channels) for own in caps.values())
+    if in_all and len(shared) < 2:
+        raise InputError("the caps share too few channels to interpolate from. Add a denser one.")
+    if in_all:
+        remarks.append(
+            f"Interpolated in the tested recordings too: {', '.join(sorted({*channels} - {*shared}))}. "
+            "Otherwise they would hold signal that no training trial has."
+        )
     # An average over unequal caps would be another reference in each.
     reference = channels if study.trials.reference == ["average"] else study.trials.reference
     matched: list[Source] = []
     for source in sources:
         own = [c for c in source.preprocessor.used_events if source.class_name(c) in classes]
         source = source.changed(classes=own, tmax=tmax, channels=channels, reference=reference)
+        if in_all:
+            names = _with(channels, caps[source.code])
+            bads = [*source.settings.bad_for_all, *(name for name in names if name not in shared)]
+            source = source.changed(
+                bad_channels=(source.settings.bad_channels or {}) | {"all": bads}
+            )
         if interpolates and (matched or cap is not None):
             source = replace(source, preprocessor=replace(source.preprocessor, interpolates=True))
-        matched.append(source)
+        matched.append(source if matched else replace(source, remarks=tuple(remarks)))
     return matched
 
 
@@ -47,19 +77,24 @@ def join_datasets(parts: Sequence[TrialSet]) -> TrialSet:
     return TrialSet.concat([first, *others]) if others else first
 
 
-def _classes(sources: list[Source], only_shared: bool) -> list[str]:
-    classes = sources[0].classes
+def _classes(study: Study, sources: list[Source], only_others_train: bool) -> list[str]:
+    classes, fewest = sources[0].classes, 2 + bool(study.online)
     for source in sources[1:]:
-        if len(shared := [name for name in classes if name in source.classes]) < 2 + bool(
-            source.preprocessor.online
-        ):
+        if len(shared := [name for name in classes if name in source.classes]) < fewest:
+            own, other = (
+                min({*names} - {*shared}, default="…") for names in (source.classes, classes)
+            )
             raise InputError(
                 f"{source.code} has the classes {', '.join(source.classes)}, and needs two of "
                 f"{', '.join(classes)}. If only their names differ, map them in its entry, as in "
-                f"`classes: {{{min(set(source.classes) - set(shared))}: "
-                f"{min(set(classes) - set(shared))}}}`."
+                f"`classes: {{{own}: {other}}}`."
             )
-        classes = shared if only_shared else classes
+        classes = shared if only_others_train and not study.trials.classes else classes
+    untrained = set(classes).difference(*(source.classes for source in sources[1:]))
+    if untrained and study.evaluation.name == "CrossDataset":
+        raise InputError(
+            f'no dataset to train on has "{min(untrained)}". Leave it out of `trials.classes`.'
+        )
     return classes
 
 
@@ -69,33 +104,46 @@ def _cap_of(source: Source, download: bool) -> list[str]:
     return list(load_subject(whole, source.subjects[0], download).info.ch_names)
 
 
-def _channels(
-    stated: list[str] | None,
-    cap: Sequence[str] | None,
-    caps: dict[str, list[str]],
-    interpolates: bool,
-) -> list[str]:
-    def among(names: Sequence[str], others: Sequence[str]) -> list[str]:
-        return [name for name in names if electrode_key(name) in map(electrode_key, others)]
+def _among(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    return [name for name in names if electrode_key(name) in map(electrode_key, others)]
 
-    leading = next(iter(caps.values())) if cap is None else cap
-    wanted = list(leading) if stated is None else stated if cap is None else among(stated, cap)
-    if interpolates:
-        wanted = [name for name in wanted if stated or parse_electrode(name)]
+
+def _with(channels: list[str], cap: list[str]) -> list[str]:
+    return channels + [name for name in cap if not _among([name], channels)]
+
+
+def _channels(wanted: list[str], caps: dict[str, list[str]], interpolates: bool) -> list[str]:
+    names = [name for name in wanted if parse_electrode(name) or not interpolates]
     for code, own in caps.items():
-        shared = among(wanted, own)
-        if not interpolates and not shared:
+        if not (shared := _among(names, own)) and not (interpolates and names):
             raise InputError(
-                f"{code} has none of the channels {', '.join(wanted or leading):.200}. Give "
-                "electrodes their standard names, or write `match_channels: interpolate`."
+                f"{code} has none of the channels {', '.join(wanted):.200}. Give electrodes their "
+                "standard names with `rename`, or write `match_channels: interpolate`."
             )
-        if interpolates and len(wanted) - len(shared) > len(own):
+        if interpolates and len(names) - len(shared) > len(own):
             raise InputError(
                 f"{code} has {len(own)} channels, too few to interpolate "
-                f"{len(wanted) - len(shared)} others. Use `match_channels: shared`, or test on "
+                f"{len(names) - len(shared)} others. Use `match_channels: shared`, or test on "
                 "the smaller cap."
             )
-        wanted = wanted if interpolates else shared
-    if not wanted:
-        raise InputError("no channel has a standard name, so none can be interpolated. Name them.")
-    return wanted
+        names = names if interpolates else shared
+    return names
+
+
+def _paired(study: Study, channels: list[str], are_stated: bool) -> list[str]:
+    """Mirroring needs each electrode's opposite."""
+    kinds = [study.augment, *(choice.augment for choice in study.pipelines)]
+    if are_stated or not any("mirror" in (own or ()) for own in kinds):
+        return channels
+    sites = {name: parse_electrode(name) for name in channels}
+    return [name for name, own in sites.items() if own and own.mirror in sites.values()] or channels
+
+
+def _has_spare_signal(cap: list[str], channels: list[str]) -> bool:
+    """Made from the used channels alone, an interpolated one would add an empty direction."""
+    lacking, names = [name for name in channels if not _among([name], cap)], _with(channels, cap)
+    if not lacking or len(names) - len(channels) < len(lacking):
+        return not lacking
+    weights = mixing_matrix(standard_info(names), TrialSettings(bad_channels={"all": lacking}))
+    spare = weights[[names.index(name) for name in lacking], len(channels) :]
+    return bool(np.linalg.svd(spare, compute_uv=False).min() > _OWN_SIGNAL)

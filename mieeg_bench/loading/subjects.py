@@ -125,7 +125,10 @@ def _index_path(source: Source, subject: Any) -> Path:
 def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
     names, sfreq, n_times = stored["info"]
     table = pd.DataFrame(stored["table"] | stored["measures"])
-    runs = table[["subject", "session", "run"]].itertuples(index=False)
+    runs = list(table[["subject", "session", "run"]].itertuples(index=False))
+    signatures = {
+        (row["session"], row["run"]): row["signature"] for row in stored["notes"]["spectra"]
+    }
     table = table.assign(
         dataset=source.code,
         person=source.person(table["subject"][0]),
@@ -133,6 +136,7 @@ def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
         content=digest(stored["key"], renamed)
         if (renamed := source.choice.classes)
         else stored["key"],
+        signature=[signatures.get(run[1:], "") for run in runs],
         file=[source.file_of(*run) for run in runs],
     )
     if "cued" in table:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import mne
 import numpy as np
 
+from mieeg_bench.core.digests import digest
 from mieeg_bench.core.electrodes import electrode_key
 from mieeg_bench.core.trials import channel_indices
 from mieeg_bench.datasets.notes import notes
@@ -121,10 +122,19 @@ def quality_of(raw: mne.io.BaseRaw, unit_factor: float) -> Quality:
 
 def _note_quality(raw: mne.io.BaseRaw, quality: Quality, used: list[str]) -> None:
     flat = {row["channel"] for row in notes(raw)["flat"]}
-    notes(raw)["spectra"].append({"decibels": quality.typical_spectrum()})
+    notes(raw)["spectra"].append(
+        {"decibels": quality.typical_spectrum(), "signature": _signature(raw)}
+    )
     notes(raw)["problems"] += [
         asdict(found) for found in quality.findings() if found.channel in {"", *used} - flat
     ]
+
+
+def _signature(raw: mne.io.BaseRaw) -> str:
+    """Return what a recording is known by in any study, whatever its name, unit and filter there."""
+    names = [name for name in ("C3", "C4", "Cz") if name in raw.ch_names] or raw.ch_names
+    rises = np.diff(raw.get_data([raw.ch_names.index(names[0])])) > 0
+    return digest(rises) if rises.mean() > 0.05 else ""
 
 
 def _interpolate(raw: mne.io.BaseRaw) -> None:

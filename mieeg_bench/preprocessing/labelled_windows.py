@@ -58,23 +58,16 @@ def label_windows(
     cues = np.append(-np.inf, (events[:, 0] - raw.first_samp) / rate + interval[0])
     classes = np.array([REST, *(names[code] for code in events[:, 2])], object)
     middle = table["onset"].to_numpy() + online.window / 2
-    own = np.searchsorted(cues + settings.tmin, middle, "right") - 1
-    since = middle - cues[own]
-    table["label"] = np.where(since < (settings.tmax or 0), classes[own], REST)
-    commands = classes != REST
+    own = np.searchsorted(cues, middle, "right") - 1
+    table["label"] = np.where(middle - cues[own] < interval[1] - interval[0], classes[own], REST)
+    is_used = table["label"].isin([REST, *(settings.classes or ())]).to_numpy()
+    commands = np.isin(classes, settings.classes or ()) & (classes != REST)
     latest = np.searchsorted(cues[commands], table["time"], "right")
     table["cue"] = np.append(np.nan, cues[commands])[latest]
     table["cued"] = np.append(REST, classes[commands])[latest]
-    # What lies in a trial but outside the study's window or classes is no rest.
-    in_trial = middle - cues[np.searchsorted(cues, middle, "right") - 1] < interval[1] - interval[0]
-    in_trial &= classes[np.searchsorted(cues, middle, "right") - 1] != REST
-    is_used = np.where(
-        table["label"] == REST, ~in_trial, table["label"].isin(settings.classes or ())
-    )
-    table.loc[~table["cued"].isin(settings.classes or ()), ["cue", "cued"]] = np.nan, REST
     is_good = np.array([window.values is not None for window in windows], bool)
-    lost: Any = table[["onset", "label"]].assign(reason=[window.fault for window in windows])
-    notes(raw)["dropped"] = lost[is_used & ~is_good].to_dict("records")
+    lost: Any = table[["onset", "label", "cue"]].assign(reason=[own.fault for own in windows])
+    notes(raw)["dropped"] = lost[is_used & ~is_good].fillna(-1).to_dict("records")
     kept = [window.values for window, use in zip(windows, is_used & is_good, strict=True) if use]
     trials = Trials(np.array(kept), windower.info) if kept else None
     return CutRun(table[is_used & is_good], trials, notes(raw))

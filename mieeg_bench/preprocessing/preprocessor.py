@@ -88,7 +88,7 @@ class Preprocessor:
         settings = self.settings
         respell(raw, settings.channels or ())
         if self.interpolates and (lacking := add_lacking(raw, settings.channels or ())):
-            return settings.changed(bad_channels={"all": [*settings.bad_for_all, *lacking]})
+            return settings.changed(bad_channels={"all": sorted({*settings.bad_for_all, *lacking})})
         return settings
 
     def cut(self, raw: mne.io.BaseRaw) -> mne.BaseEpochs | None:

@@ -8,7 +8,7 @@ from mieeg_bench.report.formats import Grid, Table
 from mieeg_bench.report.numbers import count, number
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.report.summary import interval
-from mieeg_bench.signal.commands import GRACE, Rule, commands_for, score_commands, votes
+from mieeg_bench.signal.commands import Rule, commands_for, score_commands, votes
 from mieeg_bench.store.online import COLUMNS, each_subject
 
 _THRESHOLDS = np.r_[np.arange(0.3, 0.96, 0.05), 0.98, 0.995]
@@ -50,7 +50,7 @@ def online_table(scores: Scores) -> Table | None:
     commands = _grid(
         data,
         _COMMANDS,
-        f"{where}, with 95 % intervals. A trial's first command, up to {GRACE:g} s after its end, "
+        f"{where}, with 95 % intervals. A trial's first command, up to {scores.runs[0][1].command_seconds:g} s after its cue, "
         "is a hit or wrong. Commands at rest are false, and the rule was chosen for at most "
         f"{online.false_per_minute:g} a minute. Chance is measured by moving the same commands in "
         "time. The timer sees no EEG: it knows the cues' rhythm and always gives one class.",
@@ -96,10 +96,10 @@ def online_curves(scores: Scores) -> tuple[pd.DataFrame, pd.DataFrame]:
         rules = {
             (e.dataset, e.pipeline, e.seed, e.fold): run.records[e.key].rule for e in run.finished
         }
-        classes, seconds = dataset.classes, dataset.trial_seconds or 0
+        classes, seconds = dataset.classes, dataset.command_seconds
         for names, windows in each_subject(run.predictions, dataset):
             lags = ((windows["time"] - windows["cue"]) / online.step).round() * online.step
-            right = (windows["predicted"] == windows["cued"])[lags <= seconds + online.window]
+            right = (windows["predicted"] == windows["cued"])[lags <= seconds + online.window / 2]
             by_lag.append(
                 right.groupby(lags.rename("lag")).mean().reset_index(name="right").assign(**names)
             )

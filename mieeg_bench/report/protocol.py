@@ -56,7 +56,7 @@ def _alignment(method: str | None, is_online: bool) -> str:
     causal, _, metric = method.rpartition("-")
     if is_online:
         mean = "log-Euclidean" if metric == "riemannian" else "Euclidean"
-        return f" Each window was re-centred on the running {mean} mean covariance of its run."
+        return f" Each window was re-centred on its run's running {mean} mean covariance."
     used = "those recorded so far" if causal else "all of them"
     return (
         f" Each subject's and session's trials were re-centred on the {metric.capitalize()} mean "

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-GRACE = 1.0  # seconds after a trial in which its command still counts
 NONE = -1
 
 
@@ -63,15 +62,20 @@ def commands_for(
     return commands
 
 
+def rest_seconds(windows: pd.DataFrame, seconds: float, step: float) -> float:
+    """Return the time in which a command would be false."""
+    return step * (~(windows["time"] - windows["cue"] <= seconds)).sum()
+
+
 def score_commands(
     windows: pd.DataFrame, commands: np.ndarray, classes: Sequence[str], seconds: float, step: float
 ) -> pd.DataFrame:
-    """Return a row for each column of `commands`. A trial lasts `seconds` from its `cue`.
+    """Return a row for each column of `commands`.
 
-    Its first command is a hit or wrong. A command outside all trials is false.
+    The first command within `seconds` of a `cue` is a hit or wrong. One outside those is false.
     """
     lag = (windows["time"] - windows["cue"]).to_numpy()
-    in_trial = np.flatnonzero(lag <= seconds + GRACE)
+    in_trial = np.flatnonzero(lag <= seconds)
     cued, columns = pd.Index(classes).get_indexer(windows["cued"]), np.arange(commands.shape[1])
     hits, wrong, delays = np.zeros((3, commands.shape[1]))
     trials = runs_of(windows.iloc[in_trial], "cue")

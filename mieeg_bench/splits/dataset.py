@@ -1,7 +1,7 @@
 """One dataset's trials and folds. Each evaluation is a module with `folds` and `name`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,12 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.loading.checks import data_warnings, losses
 from mieeg_bench.loading.matching import join_datasets
-from mieeg_bench.preprocessing.settings import REST
+from mieeg_bench.preprocessing.settings import REST, Online
 from mieeg_bench.splits import cross_dataset, cross_session, cross_subject, within_session
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import SharedSignal
-from mieeg_bench.splits.windows import apart
+from mieeg_bench.splits.windows import apart, check_rest
 from mieeg_bench.splits.within_session import Split, default_split
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
@@ -99,6 +99,8 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
             raise InputError(
                 "`online` needs time between the trials, and finds none. Check `interval`."
             )
+        for train, _ in folds if study.online else ():
+            check_rest(table.iloc[train], cast(Online, study.online), source.command_seconds)
     if study.calibration is not None:
         with blaming(f"calibration on {source.code}"):
             check_calibration(study.calibration, shared, folds)

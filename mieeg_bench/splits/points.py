@@ -13,12 +13,16 @@ from mieeg_bench.study.pipeline_spec import SPLIT_SEED
 _IDENTITY = ["dataset", "subject", "session", "run", "onset"]
 
 
-def with_folds_of(study: SplitDataset, point: SplitDataset) -> SplitDataset:
+def with_folds_of(
+    study: SplitDataset, point: SplitDataset, is_within_session: bool
+) -> SplitDataset:
     """Another window or amplitude limit may drop other trials, which would change all folds."""
+    if not is_within_session:  # where folds follow from subjects and sessions alone
+        return point
     own, known = (
         pd.MultiIndex.from_frame(each.table[_IDENTITY].astype(str)) for each in (point, study)
     )
-    if own.equals(known):
+    if own.equals(known) or point.trials.are_windows:  # which are cut by time
         return point
     places = own.get_indexer(known)
     folds = [(a[a >= 0], b[b >= 0]) for a, b in ((places[a], places[b]) for a, b in study.folds)]

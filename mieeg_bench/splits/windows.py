@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.preprocessing.settings import REST
+from mieeg_bench.errors import InputError
+from mieeg_bench.preprocessing.settings import REST, Online
+from mieeg_bench.signal.commands import rest_seconds
 from mieeg_bench.training.validation import MIN_SUBJECTS
 
 _RUN = ["subject", "session", "run"]
 _OVERLAPPING = 4  # training windows that hold one sample, at most
+_LEAST_REST = 10  # seconds
 
 
 def apart(
@@ -53,3 +56,14 @@ def for_training(trials: TrialSet) -> TrialSet:
         n_rest = min(len(rest), -(-len(cued) // (len(trials.classes) - 1)))
         chosen += [*cued, *rest[np.linspace(0, len(rest) - 1, n_rest).round().astype(int)]]
     return trials.take(np.sort(chosen))
+
+
+def check_rest(train: pd.DataFrame, online: Online, seconds: float) -> None:
+    if (
+        online.threshold is None
+        and (rest := rest_seconds(train, seconds, online.step)) < _LEAST_REST
+    ):
+        raise InputError(
+            f"online: the training recordings have {rest:.0f} s of rest that lie over {seconds:g} s "
+            "after a cue, too little to choose a rule on. Check `interval`, or state `threshold`."
+        )

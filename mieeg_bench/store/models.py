@@ -106,6 +106,7 @@ def _serialize(classifier: NetworkClassifier) -> bytes:
         "ch_names": info.ch_names,
         "sfreq": info.sfreq,
         "n_times": info.n_times,
+        "seen": getattr(classifier, "seen_", []),
     }
     # Copies, because safetensors refuses tensors that share memory.
     copies = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}

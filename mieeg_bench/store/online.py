@@ -59,7 +59,8 @@ def _scores(windows: pd.DataFrame, dataset: DatasetRecord, step: float) -> dict[
     for rows in runs_of(windows):
         for column in range(2, commands.shape[1]):
             commands[rows, column] = np.roll(given[rows], rng.integers(len(rows)))
-    found = score_commands(windows, commands, dataset.classes, dataset.trial_seconds or 0, step)
+    found = score_commands(windows, commands, dataset.classes, dataset.command_seconds, step)
+    found[["hit_rate", "wrong_rate"]] *= _share_seen(windows, dataset)
     truth, predicted = (classes.get_indexer(windows[name]) for name in ("label", "predicted"))
     return found.iloc[0].to_dict() | {
         "balanced_accuracy": recall_score(
@@ -70,6 +71,19 @@ def _scores(windows: pd.DataFrame, dataset: DatasetRecord, step: float) -> dict[
         "timer_hit_rate": found["hit_rate"][1],
         "timer_false_per_minute": found["false_per_minute"][1],
     }
+
+
+def _share_seen(windows: pd.DataFrame, dataset: DatasetRecord) -> float:
+    """A trial that lies wholly in bad signal is a miss."""
+    in_trial = windows[windows["time"] - windows["cue"] <= dataset.command_seconds]
+    seen = set(in_trial[["session", "run", "cue"]].itertuples(index=False, name=None))
+    subject, sessions = str(windows["subject"].iloc[0]), set(windows["session"])
+    lost = {
+        (row["session"], row["run"], row["cue"])
+        for row in dataset.dropped
+        if str(row["subject"]) == subject and row["session"] in sessions and row["cue"] >= 0
+    }
+    return len(seen) / max(len(seen | lost), 1)
 
 
 def _timer(windows: pd.DataFrame, classes: pd.Index) -> np.ndarray:

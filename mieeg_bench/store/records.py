@@ -39,7 +39,7 @@ class DatasetRecord(BaseModel):
     warnings: list[str] = []
     trained_on: list[str] = []  # the datasets' codes, unless it is this one alone
     doi: str | None = None
-    trial_seconds: float | None = None  # of an online study, from a cue to its trial's end
+    command_seconds: float = 0  # of an online study: how long after its cue a command counts
     others: dict[str, int] = {}  # the datasets that it is matched with, and their subjects
 
 

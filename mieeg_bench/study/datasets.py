@@ -18,6 +18,7 @@ from mieeg_bench.preprocessing.settings import REST, Online, TrialSettings
 from mieeg_bench.study.schema import DatasetChoice, Study
 
 _MAX_LEAD = 3.0  # seconds that a window may start before the cue
+_GRACE = 1.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Source:
     subjects: list[Any]
     preprocessor: Preprocessor
     cohorts: tuple[str, ...] = ()  # the names under which its people are known, the first in tables
+    remarks: tuple[str, ...] = ()  # on what matching it with others has changed
 
     @property
     def simulated(self) -> bool:
@@ -52,6 +54,12 @@ class Source:
     def names(self) -> set[str]:
         """What a study may call it."""
         return {self.code, self.choice.name, getattr(self.dataset, "given_name", self.code)}
+
+    @property
+    def command_seconds(self) -> float:
+        """How long after its cue a trial's command counts: until no window has its label."""
+        (start, end), online = self.dataset.interval, self.preprocessor.online
+        return end - start + max(_GRACE, online.window / 2) if online else 0
 
     def class_name(self, own: str) -> str:
         return self.choice.classes.get(own, own)
@@ -87,10 +95,7 @@ def resolve_datasets(study: Study, folder: Path) -> list[Source]:
         is_tested = _is_tested(study, Source(choice, dataset, subjects, cast(Any, None)))
         preprocessor = _preprocessor(study.trials, choice, dataset, is_tested)
         if study.online:
-            if isinstance(dataset, Epoched):
-                raise InputError(
-                    f"online: {dataset.code} holds cut trials. It needs whole recordings."
-                )
+            _check_online(study.trials, choice, dataset)
             windows = Online(window=study.online.window, step=study.online.step)
             preprocessor = replace(preprocessor, online=windows)
         sources.append(Source(choice, dataset, subjects, preprocessor, _cohorts(choice, dataset)))
@@ -175,6 +180,21 @@ def _keys_of(subject: Any, choice: DatasetChoice, dataset: BaseDataset) -> set[i
     names = choice.name, getattr(dataset, "given_name", choice.name), dataset.code
     spellings = subject, as_listed(subject)
     return {as_listed(subject), *(f"{name}/{own}" for name in names for own in spellings)}
+
+
+def _check_online(trials: TrialSettings, choice: DatasetChoice, dataset: BaseDataset) -> None:
+    if isinstance(dataset, Epoched):
+        raise InputError(f"online: {dataset.code} holds cut trials. It needs whole recordings.")
+    if choice.name == "PhysionetMI":
+        raise InputError(
+            "online: PhysionetMI ends its trials a second early, which would count as rest. "
+            "Use PhysionetLeftRight or PhysionetFistsFeet."
+        )
+    if trials.tmin or trials.tmax is not None:
+        raise InputError(
+            "online: a class lasts for the dataset's whole `interval`. Remove `tmin` and `tmax`, "
+            "and set the length under `online.window`."
+        )
 
 
 def _timed(study: Study) -> list[str]:

@@ -83,7 +83,9 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
     try:
         check_distinct(names)
     except InputError as error:
-        raise InputError(f"pipelines: {error} A variant needs a `name` of its own.") from None
+        raise InputError(
+            f"pipelines: {error} A variant needs a `name` of its own, as in {{name: mine, base: …}}."
+        ) from None
     study.reference = study.reference and spelled_as(study.reference, names)
     if study.reference is not None and study.reference not in names:
         raise InputError(

@@ -45,6 +45,10 @@ def sweep_changes(study: Study) -> list[Change]:
                 setting, known := [*AMOUNTS, *(f"trials.{k}" for k in _TRIAL_KEYS)]
             )
             if setting not in known and not setting.startswith(("model.", "training.")):
+                if setting.startswith("online."):
+                    raise InputError(
+                        "it changes the windows that are tested. Run a study for each."
+                    )
                 options = [*known, "model.<argument>", "training.<setting>"]
                 raise InputError(f"it cannot be swept. {did_you_mean(setting, options)}")
             if not isinstance(values, list | tuple | dict) or not 0 < len(values) <= _MOST_VALUES:

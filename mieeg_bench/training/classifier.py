@@ -240,11 +240,12 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         state = dict(super().__getstate__())
         if state.pop("trainer_", None) is not None:
             weights = state.pop("module_").state_dict()
-            state["weights"] = {name: value.cpu() for name, value in weights.items()}
+            state["state_dict"] = {name: value.cpu() for name, value in weights.items()}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        weights = state.pop("weights", None)
+        is_older = isinstance(state.get("weights"), dict)
+        weights = state.pop("weights" if is_older else "state_dict", None)
         defaults = type(self)(
             recipe="paper", native_input=False
         ).get_params()  # for those that older pickles lack

@@ -16,21 +16,24 @@ class NativeInput:
     sfreq: float
     unit: float | str
     has_own_cap: bool = False  # to which braindecode interpolates
+    patch: int = 1  # samples. What is left over at a trial's end is cut off
 
     def info(self, given: TrialInfo) -> TrialInfo:
         n_times = round(given.n_times * self.sfreq / given.sfreq)
-        return replace(given, sfreq=self.sfreq, n_times=n_times)
+        return replace(
+            given, sfreq=self.sfreq, n_times=n_times // self.patch * self.patch or n_times
+        )
 
 
 NATIVE = {
     "BENDR": NativeInput(256, "peak", True),
     "BIOT": NativeInput(200, "95th percentile", True),
-    "CBraMod": NativeInput(200, 100),
-    "CodeBrain": NativeInput(200, 100),
-    "EEGDINO": NativeInput(200, 100),
+    "CBraMod": NativeInput(200, 100, patch=200),
+    "CodeBrain": NativeInput(200, 100, patch=200),
+    "EEGDINO": NativeInput(200, 100, patch=200),
     "EEGPT": NativeInput(256, 1000, True),
-    "Labram": NativeInput(200, 100, True),
-    "LUNA": NativeInput(256, "z-score"),
+    "Labram": NativeInput(200, 100, True, 200),
+    "LUNA": NativeInput(256, "z-score", patch=40),
     "REVE": NativeInput(200, "z-score"),
     **dict.fromkeys(
         ("SignalJEPA_Contextual", "SignalJEPA_PostLocal", "SignalJEPA_PreLocal"),

@@ -3,9 +3,11 @@
 import dataclasses
 import inspect
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import mne
 import torch
 from torch import nn
 
@@ -18,6 +20,7 @@ from mieeg_bench.training.foundation import NATIVE, NativeInput, ToNativeInput
 from mieeg_bench.training.rehearsal import refusing, rehearse
 
 _FROM_THE_DATA = {"n_chans", "n_outputs", "n_times", "sfreq", "chs_info", "input_window_seconds"}
+_FEWEST_TO_INTERPOLATE = 4
 
 
 class Needs(NamedTuple):
@@ -121,6 +124,11 @@ class NetworkSpec:
         network, arguments, given = self.kind, self.arguments, info
         if native := self.native if info.sfreq else None:
             info = native.info(info)
+            if native.has_own_cap and len(info.ch_names) < _FEWEST_TO_INTERPOLATE:
+                raise InputError(
+                    f"{self.network} interpolates to a cap of its own, which takes at least "
+                    f"{_FEWEST_TO_INTERPOLATE} electrodes. Use more, or a model such as CBraMod."
+                )
             if native.has_own_cap:
                 network = interpolated_models_dict[
                     f"Interpolated{self.network}".replace("Labram", "LaBraM")
@@ -144,7 +152,7 @@ class NetworkSpec:
         # Networks with features check their own sizes, and their first stage is slow.
         if issubclass(network, EEGModuleMixin) and not self.reads_features:
             rehearse(network, settings, info, n_classes)
-        with refusing(network, info):
+        with refusing(network, info), mne.use_log_level("error") if native else nullcontext():
             module = speed_up(network(**settings))
         if native:
             module.register_forward_pre_hook(ToNativeInput(native, given))

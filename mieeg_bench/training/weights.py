@@ -28,7 +28,8 @@ class Weights:
     arguments: dict[str, Any] = field(default_factory=dict)
     network: str | None = None
     trials: tuple[tuple[str, ...], float] | None = None  # their channels and rate
-    card: Mapping[str, Any] = field(default_factory=dict)  # `training` of a folder from `train`
+    card: Mapping[str, Any] = field(default_factory=dict)  # of a folder from `train`
+    seen: frozenset[str] = frozenset()  # the people and recordings that they were trained on
 
     @classmethod
     def find(cls, name: str, folder: Path = Path()) -> "Weights":
@@ -50,14 +51,17 @@ class Weights:
         if not ours:
             return cls(origin, file, config)
         settings, trials = ours["settings"], (tuple(ours["ch_names"]), ours["sfreq"])
-        training = card.get("training", {})
-        return cls(origin, file, settings["model"] or {}, settings["network"], trials, training)
+        seen = frozenset(ours.get("seen", ()))
+        return cls(origin, file, settings["model"] or {}, settings["network"], trials, card, seen)
 
     def in_words(self) -> str:
         name = self.origin if self.origin.startswith(HUB) else Path(self.origin).name
         learned = "whose training data are unknown"
         if self.card:
-            learned = "trained on {n_trials:,} trials of {dataset}".format(**self.card)
+            learned = "trained on {n_trials:,} trials of {dataset}".format(**self.card["training"])
+            learned += " (band {band} Hz, alignment {align})".format(
+                **self.card["preprocessing"]
+            ).replace("None", "none")
         return f"the weights {name} (SHA-256 {checksum(self.file)!s:.12}), {learned}"
 
     def check_trials(self, info: TrialInfo) -> None:
@@ -81,8 +85,10 @@ class Weights:
         for name, value in module.state_dict().items():
             if name in head or (name not in stored and name not in learned):
                 continue
+            if name.endswith("temporal_embedding") and name in stored:  # LaBraM's, for up to 15 s
+                stored[name] = stored[name][:, : value.shape[1]]
             if name not in stored or stored[name].shape != value.shape:
-                found = f"of shape {tuple(stored[name].shape)}" if name in stored else "none"
+                found = f"one of shape {tuple(stored[name].shape)}" if name in stored else "none"
                 raise InputError(
                     f"weights: {type(module).__name__} needs {name} of shape {tuple(value.shape)}, "
                     f"and {self.file} has {found}. Use the network, `model` arguments, channels "

@@ -21,6 +21,7 @@ def test_a_real_recording_over_real_lsl_gives_the_replay_and_survives_trouble(re
     if (found := lsl_session.in_namespace(lsl_session.__file__, model, recording)) is None:
         pytest.skip("no network namespace, without which LSL could reach other computers")
     assert found["devices"] == ["lo"]
+    assert found["visible"] == ["amp", "amp-commands", "amp-probabilities"]  # with LSL's defaults
     replayed = load_decoder(model).replay(recording).query("time < 35")
     times, probabilities = np.array(found["times"]), np.array(found["probabilities"])
     np.testing.assert_allclose(times[times < 35], replayed["time"], atol=2e-3)

@@ -8,6 +8,7 @@ from pyriemann.transfer import MDWM, encode_domains
 from sklearn.dummy import DummyClassifier
 
 from mieeg_bench import load_decoder, train_decoder
+from mieeg_bench.datasets import PhysionetLeftRight
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.estimator import fit_pipeline
 from mieeg_bench.pipelines import Covariances
@@ -191,3 +192,43 @@ def test_two_commands_give_a_decoder_for_a_recording_that_names_no_channel(lab):
     decoder = load_decoder(lab / "model")
     assert set(decoder.card.preprocessing.channels) == set(NAMES) & set(SMALL["channels"])
     assert len(decoder.predict(file, events=["1", "2"], tell=print)) == len(MARKERS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("spare", [[], ["FC1", "CP1", "FC2", "CP2"]])
+def test_interpolated_channels_do_not_cost_the_score(real_data, tmp_path, monkeypatch, spare):
+    monkeypatch.setenv("MNE_DATASETS_EEGBCI_PATH", str(real_data))
+    shared = ["FC3", "FCz", "FC4", "C3", "Cz", "C4", "CP3", "CPz", "CP4"]
+    datasets = []
+    for subjects, names in (([1, 2, 4, 10], shared + spare), ([7, 15], [*shared, "C1", "C2"])):
+        for subject in subjects:
+            for run, raw in PhysionetLeftRight()._get_single_subject_data(subject)["0"].items():
+                raw.pick(names).save(tmp_path / f"{len(datasets)}-{subject}-{run}_raw.fif")
+        files = f"{len(datasets)}-{{subject}}-{{run}}_raw.fif"
+        told = {
+            "name": f"Lab{len(datasets)}",
+            "files": files,
+            "events": {name: name for name in HANDS.values()},
+        }
+        datasets.append({"name": "Recordings", "parameters": told, "train_only": not datasets})
+    keys = {"datasets": datasets, "evaluation": "CrossDataset", "pipelines": ["Best"]}
+    keys["trials"] = TRIALS | {"align": "riemannian"}
+    run = fit_only(tmp_path, **keys, match_channels="interpolate")
+    assert len(run.manifest.datasets[0].channels) == 11
+    assert (
+        run.results["accuracy"].mean()
+        > fit_only(tmp_path, **keys).results["accuracy"].mean() - 0.06
+        > 0.65
+    )
+
+
+def test_what_matching_leaves_out_is_named_and_an_untrained_class_is_refused(lab):
+    write_edf(lab / "2.edf", noise(2), names=[name.replace("FC4", "FC6") for name in NAMES])
+    one = LAB | {"subjects": [2]}
+    dataset = only(benchmark_of(lab, **TO_LAB | {"datasets": [PUBLIC, one]}, augment="mirror"))
+    assert dataset.trials.info.ch_names == ("C3", "Cz", "C4")
+    assert "left out: F7, F8, FC3, FC6, Pz" in dataset.warnings[0]
+    feet = PUBLIC | {"parameters": PUBLIC["parameters"] | {"classes": [*HANDS.values(), "feet"]}}
+    keys = {"datasets": [feet, LAB | {"train_only": True}], "evaluation": "CrossDataset"}
+    with pytest.raises(InputError, match='no dataset to train on has "feet"'):
+        benchmark_of(lab, **keys, trials={"classes": [*HANDS.values(), "feet"]})

@@ -86,7 +86,7 @@ def test_an_unfinished_or_tiny_run_gives_a_page(tmp_path, study, words):
 
 def test_one_subject_has_no_interval_and_no_test(page_of):
     page = page_of(sessions=(1,), hits=lambda entry, _: 15)
-    assert "75.0 [" not in page
+    assert "75.0 [" not in page.partition('id="each-person"')[0]  # which is over trials
     assert "too few subjects" in page
 
 

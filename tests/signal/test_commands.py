@@ -37,7 +37,7 @@ def test_the_scores_of_commands_counted_by_hand():
     for time, given in {3: 0, 12: 0, 13: 2, 21: 0, 33: 0, 41: 2, 42: 0, 47: 0}.items():
         commands[2 * time] = given
     bits = 1 + 0.75 * np.log2(0.75) + 0.25 * np.log2(0.25)
-    assert score_commands(WINDOWS, commands, CLASSES, 4, 0.5).iloc[0].to_dict() == pytest.approx(
+    assert score_commands(WINDOWS, commands, CLASSES, 5, 0.5).iloc[0].to_dict() == pytest.approx(
         {
             "hit_rate": 3 / 5,
             "wrong_rate": 1 / 5,

@@ -1,5 +1,8 @@
 """Studies as dicts, our classifiers in scikit-learn, and one's own code beside a study."""
 
+import functools
+import types
+
 import mne
 import numpy as np
 import pytest
@@ -8,7 +11,7 @@ from pyriemann.tangentspace import TangentSpace
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from mieeg_bench import get_pipeline, load_report, run_study, with_channels
 from mieeg_bench.core.objects import fingerprint
@@ -121,3 +124,24 @@ def test_a_variant_of_an_entry_inherits_from_it_and_is_its_ablation(quick, tmp_p
     assert "less was mine with drop_prob 0.1." in page
     with pytest.raises(InputError, match="not its own base"):
         benchmark_of(tmp_path, pipelines=[{"name": "a", "base": "b"}, {"name": "b", "base": "a"}])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@functools.cache\ndef helper(): return SIZE\nown = lambda: helper()",
+        "class own:\n    @functools.cached_property\n    def size(self): return SIZE",
+        "own = np.vectorize(lambda x: x + SIZE)",
+        "class Box:\n    def __init__(self, n): self.n = n\n    def f(self): pass\nown = Box(SIZE).f",
+        "inner = types.ModuleType('inner')\ninner.K = SIZE\nown = lambda: inner.K",
+        "scaler = StandardScaler().fit([[0], [SIZE]])\nown = lambda x: scaler.transform(x)",
+        "own = types.SimpleNamespace(f=lambda: SIZE)",
+    ],
+)
+def test_an_edit_to_anything_that_a_cell_uses_changes_its_digest(text):
+    def run(size):
+        names = {"functools": functools, "np": np, "types": types, "StandardScaler": StandardScaler}
+        exec(text.replace("SIZE", str(size)), names := names | {"__name__": "__main__"})
+        return fingerprint(names["own"])
+
+    assert run(4) == run(4) != run(5)

@@ -72,6 +72,7 @@ def test_a_point_that_drops_a_trial_keeps_the_folds_and_all_are_scored_without_i
 def test_the_report_has_a_row_for_each_point_with_a_paired_test(quick, tmp_path):
     quick(**KEYS, sweep={"trials.tmax": [1, 2], "training_subjects": [1]})
     table = pd.read_csv(tmp_path / "run" / "report" / "tables" / "sweeps.csv", dtype={"value": str})
+    table = table.sort_values("setting", ascending=False, kind="stable")
     assert table["value"].tolist() == ["1", "2", "4", "1", "all"]
     rows = pd.read_csv(tmp_path / "run" / "sweeps.csv", dtype={"value": str}).query(
         "setting == 'trials.tmax'"

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from copy import deepcopy
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,6 +17,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.networks import NetworkSpec
+from tests.lab_files import lab_study, noise, write_edf
 from tests.studies import SMALL, benchmark_of, fit_only, write_study
 
 DATA = {"name": "Simulated", "parameters": SMALL | {"n_subjects": 4, "n_sessions": 1, "sfreq": 100}}
@@ -121,3 +123,18 @@ def test_all_heads_of_a_network_are_new():
     assert spec.head(module, info, 7) >= {
         name for name, own in weights.items() if own.shape[:1] == (7,)
     }
+
+
+def test_a_folds_weights_are_refused_for_its_recordings_under_any_name_and_band(tmp_path):
+    (tmp_path / "copy").mkdir()
+    for file, seed in (("1.edf", 1), ("2.edf", 2), ("copy/ann.edf", 2)):
+        write_edf(tmp_path / file, noise(seed))
+    run = fit_only(tmp_path, **KEYS | lab_study(evaluation="CrossSubject"), pipelines=["EEGNet"])
+    weights = str(run.folder.fold_path(run.finished[0].key))
+    keys = lab_study("copy/{subject}.edf", trials=KEYS["trials"] | {"band": [8, 30]})
+    with pytest.raises(InputError, match="trained on subject ann"):
+        benchmark_of(tmp_path, **keys, pipelines=[tuned(weights=weights)])
+
+
+def test_a_copy_of_a_classifier_keeps_the_name_of_its_weights():
+    assert deepcopy(NetworkClassifier(weights="model")).weights == "model"
