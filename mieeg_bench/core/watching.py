@@ -113,6 +113,8 @@ def _watch(event: str, path: Path, flags: int, frame: FrameType) -> None:
 
 
 def _on_audit(name: str, arguments: tuple[Any, ...]) -> None:
+    if _EVENTS is None:  # as all of a module's names are while Python shuts down
+        return
     if (event := _EVENTS.get(name)) is None or isinstance(arguments[0], int):
         return
     path = Path() if event == "network" else Path(os.fsdecode(arguments[0] or ".")).absolute()

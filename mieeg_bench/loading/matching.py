@@ -45,8 +45,9 @@ def match_sources(
     if in_all and len(shared) < 2:
         raise InputError("the caps share too few channels to interpolate from. Add a denser one.")
     if in_all:
+        made = ", ".join(name for name in channels if name not in shared)
         remarks.append(
-            f"Interpolated in the tested recordings too: {', '.join(sorted({*channels} - {*shared}))}. "
+            f"Interpolated in the tested recordings too: {made}. "
             "Otherwise they would hold signal that no training trial has."
         )
     # An average over unequal caps would be another reference in each.

@@ -131,7 +131,7 @@ def _note_quality(raw: mne.io.BaseRaw, quality: Quality, used: list[str]) -> Non
 
 
 def _signature(raw: mne.io.BaseRaw) -> str:
-    """Return what a recording is known by in any study, whatever its name, unit and filter there."""
+    """Return what a recording is known by in any study, whatever its name, unit and filter."""
     names = [name for name in ("C3", "C4", "Cz") if name in raw.ch_names] or raw.ch_names
     rises = np.diff(raw.get_data([raw.ch_names.index(names[0])])) > 0
     return digest(rises) if rises.mean() > 0.05 else ""

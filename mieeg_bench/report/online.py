@@ -50,7 +50,8 @@ def online_table(scores: Scores) -> Table | None:
     commands = _grid(
         data,
         _COMMANDS,
-        f"{where}, with 95 % intervals. A trial's first command, up to {scores.runs[0][1].command_seconds:g} s after its cue, "
+        f"{where}, with 95 % intervals. A trial's first command, "
+        f"up to {scores.runs[0][1].command_seconds:g} s after its cue, "
         "is a hit or wrong. Commands at rest are false, and the rule was chosen for at most "
         f"{online.false_per_minute:g} a minute. Chance is measured by moving the same commands in "
         "time. The timer sees no EEG: it knows the cues' rhythm and always gives one class.",

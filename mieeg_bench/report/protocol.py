@@ -35,7 +35,8 @@ def protocol_text(study: Study, dataset: DatasetRecord) -> str:
         f"{count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} {kind} of "
         f"{_listed(dataset.classes)}. {band}, {timing}, {channels} at "
         f"{dataset.sfreq:g} Hz. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
-        f"{_cleaning(trials, dataset)}{_alignment(trials.align, bool(online))}{_others(study, dataset)}"
+        f"{_cleaning(trials, dataset)}{_alignment(trials.align, bool(online))}"
+        f"{_others(study, dataset)}"
     )
 
 

@@ -64,6 +64,7 @@ def check_rest(train: pd.DataFrame, online: Online, seconds: float) -> None:
         and (rest := rest_seconds(train, seconds, online.step)) < _LEAST_REST
     ):
         raise InputError(
-            f"online: the training recordings have {rest:.0f} s of rest that lie over {seconds:g} s "
-            "after a cue, too little to choose a rule on. Check `interval`, or state `threshold`."
+            f"online: the training recordings have {rest:.0f} s of rest that lie over "
+            f"{seconds:g} s after a cue, too little to choose a rule on. Check `interval`, or "
+            "state `threshold`."
         )

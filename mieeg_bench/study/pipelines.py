@@ -84,7 +84,7 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
         check_distinct(names)
     except InputError as error:
         raise InputError(
-            f"pipelines: {error} A variant needs a `name` of its own, as in {{name: mine, base: …}}."
+            f"pipelines: {error} Give each its own name, as in {{name: mine, base: …}}."
         ) from None
     study.reference = study.reference and spelled_as(study.reference, names)
     if study.reference is not None and study.reference not in names:

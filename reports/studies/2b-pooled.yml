@@ -11,7 +11,7 @@ datasets:
       unit: uV
   - {name: PhysionetLeftRight, subjects: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16], train_only: true}
 evaluation: {name: CrossSession, test_sessions: [4E, 5E], pooled: true}
-trials: {band: [8, 32], align: riemannian, channels: [C3, Cz, C4]}
+trials: {sfreq: 160, band: [8, 32], align: riemannian, channels: [C3, Cz, C4]}
 augment: mirror
 pipelines: [RMFNet, MFMSRNet, MBFT, EEGNet, ATCNet, TangentSpace, CSP, Best, BestWithEEGNet]
 reference: TangentSpace

@@ -10,7 +10,7 @@ datasets:
       sfreq: 250
       unit: uV
 evaluation: {name: CrossSession, test_sessions: [4E, 5E]}
-trials: {band: [8, 32], align: riemannian, channels: [C3, Cz, C4]}
+trials: {sfreq: 160, band: [8, 32], align: riemannian, channels: [C3, Cz, C4]}
 augment: mirror
 pipelines:
   - RMFNet

@@ -10,7 +10,7 @@ datasets:
       sfreq: 250
       unit: uV
 evaluation: {name: CrossSubject, folds: 3, train_sessions: [1T, 2T, 3T], test_sessions: [4E, 5E]}
-trials: {band: [8, 32], align: riemannian, channels: [C3, Cz, C4]}
+trials: {sfreq: 160, band: [8, 32], align: riemannian, channels: [C3, Cz, C4]}
 augment: mirror
 pipelines: [RMFNet, MFMSRNet, MBFT, EEGNet, ATCNet, TangentSpace, CSP, Best]
 reference: TangentSpace

@@ -132,7 +132,7 @@ def test_a_variant_of_an_entry_inherits_from_it_and_is_its_ablation(quick, tmp_p
         "@functools.cache\ndef helper(): return SIZE\nown = lambda: helper()",
         "class own:\n    @functools.cached_property\n    def size(self): return SIZE",
         "own = np.vectorize(lambda x: x + SIZE)",
-        "class Box:\n    def __init__(self, n): self.n = n\n    def f(self): pass\nown = Box(SIZE).f",
+        "class B:\n def __init__(self, n): self.n = n\n def f(self): pass\nown = B(SIZE).f",
         "inner = types.ModuleType('inner')\ninner.K = SIZE\nown = lambda: inner.K",
         "scaler = StandardScaler().fit([[0], [SIZE]])\nown = lambda x: scaler.transform(x)",
         "own = types.SimpleNamespace(f=lambda: SIZE)",
