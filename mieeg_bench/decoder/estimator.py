@@ -55,9 +55,10 @@ def fit_decoder(
         for arguments in reporter.each(missing, "Computing features", len(missing)):
             compute_features(*arguments)
     trials = as_features(plain, features)
+    kind = "windows" if trials.are_windows else "trials"
     codes, n_people = " + ".join(own.code for own in group), trials.table["person"].nunique()
     reporter.say(
-        f"Training {spec.name} on {len(trials.table)} trials of {codes} "
+        f"Training {spec.name} on {len(trials.table)} {kind} of {codes} "
         f"(subjects: {n_people}, seed {seed}, {device})."
     )
     if target is not None:

@@ -63,7 +63,7 @@ class Live:
 
     def __iter__(self) -> Iterator[Status]:
         while True:
-            found = [own for own in self._lsl.resolve_streams(0.5) if own.sfreq > 0]
+            found = [own for own in self._lsl.resolve_streams(1.0) if own.sfreq > 0]
             named = [own for own in found if own.name == self._name]
             if named[1:] and len({own.source_id for own in named}) > 1:
                 raise InputError(f'Several streams are called "{self._name}". Stop all but one.')

@@ -22,6 +22,8 @@ MachineAddresses = {}
 Interfaces = {127.0.0.1}
 [lab]
 KnownPeers = {127.0.0.1}
+[tuning]
+MulticastMinRTT = 0.05
 """
 
 

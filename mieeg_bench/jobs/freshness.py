@@ -22,7 +22,8 @@ def circumstances(study: Path, out: Path, data_dir: str | Path | None) -> list[s
     """Return what, besides files, decides how a study is prepared."""
     settings = [f"{key}={value}" for key, value in os.environ.items() if key.startswith(_SETTINGS)]
     folder = data_dir and Path(data_dir).expanduser().resolve()
-    places = study.resolve(), out, folder, Path.home(), Path.cwd(), *sys.path
+    modules = (own for own in sys.path if own != str(study.resolve().parent))  # which a run adds
+    places = study.resolve(), out, folder, Path.home(), Path.cwd(), *modules
     return [*map(str, places), *sorted(settings)]
 
 

@@ -91,7 +91,11 @@ def test_a_lacking_channel_is_interpolated_as_mne_does(lab):
     whole = PUBLIC | {
         "parameters": fewer | {"channels": [*fewer["channels"], "Cz", "Pz", "F7", "F8"]}
     }
-    trials = TRIALS | {"tmax": 3, "bad_channels": ["Cz", "Pz", "F7", "F8"], "channels": NAMES}
+    trials = TRIALS | {
+        "tmax": 3,
+        "bad_channels": ["Cz", "Pz", "F7", "F8", "CP3", "CP4"],
+        "channels": NAMES,
+    }
     expected = only(benchmark_of(lab, datasets=[whole], trials=trials)).trials.load()
     np.testing.assert_allclose(public, expected, atol=1e-6)
 

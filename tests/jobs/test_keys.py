@@ -30,6 +30,8 @@ BASE = {
 WITHIN = {"evaluation": {"name": "WithinSession", "folds": 2}}
 SESSIONS = {"evaluation": {"name": "CrossSession"}}
 SEARCH = {"search": {"candidates": 2}}
+OTHER = {"name": "Simulated", "parameters": DATA | {"seed": 5, "channels": CHANNELS[1:]}}
+JOINED = {"datasets": [*BASE["datasets"], OTHER | {"train_only": True}]}
 THREE = {
     "datasets.0.parameters": DATA | {"classes": ["left_hand", "right_hand", "feet"]},
     "trials.classes": ["left_hand", "right_hand"],
@@ -101,6 +103,21 @@ CHANGES = [
     ("search.folds", 2, "True", SEARCH),
     ("pipelines.1.space", {"training.lr": [0.1, 0.01]}, "pipeline == 'EEGNet'", SEARCH),
     ("calibration", {"trials": [4]}, "True"),
+    ("online", {}, "True"),
+    ("online.false_per_minute", 9, "True", {"online": {}}),
+    ("sweep", {"trials.tmax": [2]}, "False"),
+    ("evaluation.pooled", True, "True", SESSIONS | {"evaluation.test_sessions": ["1"]}),
+    ("datasets.0.classes", {"left_hand": "right_hand", "right_hand": "left_hand"}, "True"),
+    ("datasets.0.people", "Ours", "False"),
+    ("datasets.1.people", "Ours", "True", JOINED | {"datasets.0.people": "Ours"}),
+    ("datasets.0.train_only", False, "False"),
+    ("match_channels", "interpolate", "True", JOINED),
+    (
+        "evaluation.test_datasets",
+        ["Simulated"],
+        "False",
+        JOINED | {"evaluation.name": "CrossDataset"},
+    ),
 ]
 
 
@@ -133,7 +150,9 @@ def test_every_setting_of_a_study_has_a_change():
     settings = {(name, *[key] * bool(key)) for name in schema.Study.model_fields
                 for key in sections.get(name, [""])}  # fmt: skip
     tried = {tuple(p for p in row[0].split(".") if not p.isdigit())[:2] for row in CHANGES}
-    assert settings - tried == {("datasets", "name")}  # the tests of recordings change that
+    # The tests of recordings and of pretrained weights change these.
+    elsewhere = {("pipelines", key) for key in ("weights", "freeze", "trunk_lr")}
+    assert settings - tried == {("datasets", "name"), *elsewhere}
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """Which published figures a run is shown beside, and what is said to differ."""
 
 from math import nan
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
@@ -24,9 +25,10 @@ SHAPES = {
 MEASURED = pd.DataFrame({"accuracy": [0.7, nan], "kappa": [0.6, nan]}, index=["RMFNet", "EEGNet"])
 SESSIONS = "rmfnet-2a-cross-session"
 NO_VALIDATION = "the paper names no validation set for early stopping"
+HERE = Path()
 
 
-def table_of(name, record=None, folder=None, **changes):
+def table_of(name, record=None, folder=HERE, **changes):
     """Return the table for a shipped study, as if it had run on its real data."""
     study = read_yaml(shipped("studies")[name], Study)
     study = Study.model_validate(study.model_dump() | changes)

@@ -1,5 +1,7 @@
 """What a search may change, and the spaces that planning refuses."""
 
+from pathlib import Path
+
 import pytest
 
 from mieeg_bench.errors import InputError
@@ -18,9 +20,10 @@ pipeline:
   - {name: Covariances, from: pyriemann.estimation, parameters: {estimator: corr}}
   - {name: MDM, from: pyriemann.classification}
 """
+HERE = Path()
 
 
-def recipes_of(pipelines, folder=None):
+def recipes_of(pipelines, folder=HERE):
     keys = {"datasets": "Simulated", "evaluation": "CrossSubject", "search": {}}
     return resolve_pipelines(Study.model_validate(keys | {"pipelines": pipelines}), folder)
 

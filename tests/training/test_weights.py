@@ -90,7 +90,13 @@ def test_other_weights_give_another_key_and_the_hubs_bring_their_arguments(tmp_p
         saved(tmp_path, EEGNet(n_chans=7, n_outputs=5, n_times=200, F1=4, F2=8))
         benchmark = benchmark_of(tmp_path, **NEW, pipelines=[tuned(weights="hf://lab/net")])
         keys.add(benchmark.entries[0].key)
-    assert len(keys) == 2
+    for change in ({"freeze": "all_but_head"}, {"trunk_lr": 1}):
+        keys.add(
+            benchmark_of(tmp_path, **NEW, pipelines=[tuned(weights="hf://lab/net", **change)]).keys[
+                0
+            ]
+        )
+    assert len(keys) == 4
     assert benchmark.pipelines["tuned"].network.arguments["F1"] == 4
 
 
