@@ -5,7 +5,7 @@ import torch
 from benchmarks.timing import Case, real_trials
 from benchmarks.training_step import BATCH, N_CLASSES, TrainingStep, training_case
 from mieeg_bench.models.mbft.network import MBFT
-from tests.literal.mbft import LiteralMBFT, literal_name
+from tests.reference.mbft import ReferenceMBFT, reference_name
 
 
 def cases() -> list[Case]:
@@ -13,6 +13,6 @@ def cases() -> list[Case]:
     x = torch.from_numpy(microvolts / microvolts.std()).float()
     torch.manual_seed(0)
     network = MBFT(22, N_CLASSES, 1000)
-    plain = LiteralMBFT(22, N_CLASSES, 1000).copy_weights(network)
+    plain = ReferenceMBFT(22, N_CLASSES, 1000).copy_weights(network)
     fast, reference = TrainingStep(network, x), TrainingStep(plain, x)
-    return [training_case("MI-MBFT", 5, fast, reference, literal_name)]
+    return [training_case("MI-MBFT", 5, fast, reference, reference_name)]

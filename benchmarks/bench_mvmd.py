@@ -1,4 +1,4 @@
-"""MVMD of each region of real trials, against pysdkit and against literal ADMM."""
+"""MVMD of each region of real trials, against pysdkit and against plain ADMM."""
 
 import numpy as np
 from pysdkit import MVMD
@@ -6,9 +6,9 @@ from pysdkit import MVMD
 from benchmarks.timing import Case, real_trials
 from mieeg_bench.signal.mvmd import ALPHA, N_MODES, mvmd
 from mieeg_bench.signal.regions import assign_regions
-from tests.literal.mvmd import literal_mvmd
+from tests.reference.mvmd import reference_mvmd
 
-LITERAL_TRIALS = 4
+ADMM_TRIALS = 4
 # pysdkit needs about a minute to settle one trial. So little work favours it, since the cosine
 # transforms then take most of our time.
 PEER_ROUNDS = 10
@@ -17,9 +17,9 @@ CENTRE_TOLERANCE = 1e-6  # cycles per sample; one round more or less moves a cen
 
 
 def cases() -> list[Case]:
-    x, ch_names = real_trials(LITERAL_TRIALS)
+    x, ch_names = real_trials(ADMM_TRIALS)
     regions = [x[:, channels].astype(float) for channels in assign_regions(ch_names).values()]
-    return [against_pysdkit([trials[0] for trials in regions]), against_literal_admm(regions)]
+    return [against_pysdkit([trials[0] for trials in regions]), against_plain_admm(regions)]
 
 
 def against_pysdkit(regions: list[np.ndarray]) -> Case:
@@ -53,21 +53,21 @@ def against_pysdkit(regions: list[np.ndarray]) -> Case:
     )
 
 
-def against_literal_admm(regions: list[np.ndarray]) -> Case:
+def against_plain_admm(regions: list[np.ndarray]) -> Case:
     def fast() -> list[np.ndarray]:
         return [mvmd(trials).modes for trials in regions]
 
-    def literal() -> list[np.ndarray]:
-        return [np.stack([literal_mvmd(trial)[0] for trial in trials]) for trials in regions]
+    def plain() -> list[np.ndarray]:
+        return [np.stack([reference_mvmd(trial)[0] for trial in trials]) for trials in regions]
 
-    error = np.abs(np.concatenate(fast(), axis=2) - np.concatenate(literal(), axis=2)).max()
-    assert error < 1e-9, f"The modes differ from literal ADMM's by {error:.0e} µV."
+    error = np.abs(np.concatenate(fast(), axis=2) - np.concatenate(plain(), axis=2)).max()
+    assert error < 1e-9, f"The modes differ from plain ADMM's by {error:.0e} µV."
     return Case(
-        f"Region MVMD, {LITERAL_TRIALS} trials of 22 × 1000, until settled",
-        "literal ADMM",
+        f"Region MVMD, {ADMM_TRIALS} trials of 22 × 1000, until settled",
+        "plain ADMM",
         None,
         fast,
-        literal,
+        plain,
         repeats=3,
         agreement=f"modes {error:.0e} µV apart, limit 1e-09",
     )

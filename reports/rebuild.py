@@ -1,44 +1,44 @@
-"""Run the reference studies, and write their tables and figures into this folder."""
+"""Run the reference studies, and write their pages, tables and figures into this folder."""
 
-import shutil
 from pathlib import Path
+from typing import Any
 
 import typer
 import yaml
 
-from mieeg_bench import run_study
-from mieeg_bench.report.formats import write_table
-from mieeg_bench.report.runs import from_runs
-from mieeg_bench.store import RunFolder
-from reports.across_studies import gains, headline
+from mieeg_bench import run_study, train_decoder
 
 HERE = Path(__file__).parent
-STUDIES = ("aligned", "rhythms", "wide", "all-channels", "seeds", "doubled")
+STUDIES = (
+    "2b-from-physionet", "2b-pooled", "sweep", "aligned", "online", "2b-sessions", "2b-subjects",
+    "rhythms", "wide", "all-channels", "seeds", "doubled",
+)  # fmt: skip
 
 
-def main(data_dir: Path | None = None, full: bool = False, runs: Path | None = None) -> None:
-    """It goes on where it stopped. With --full, each network trains as its authors do."""
+def main(
+    bci_2b: Path, data_dir: Path | None = None, full: bool = False, runs: Path | None = None
+) -> None:
+    """BCI_2B holds the copy of BCI IV 2b. With --full, each network trains as its authors do."""
     runs = runs or Path("runs", "reference-full" if full else "reference")
     runs.mkdir(parents=True, exist_ok=True)
     for name in STUDIES:
         study = yaml.safe_load((HERE / "studies" / f"{name}.yml").read_bytes())
-        text = yaml.safe_dump({"training": {"recipe": "paper"}} | study if full else study)
+        if name.startswith("2b"):
+            study["datasets"][0]["parameters"]["root"] = str(bci_2b.resolve())
+        if full:
+            study["training"] = {"recipe": "paper"} | study.get("training", {})
+        text = yaml.safe_dump(study, sort_keys=False)
         (runs / f"{name}.yml").write_text(text, encoding="utf-8")
+        pretrain(study, runs, data_dir)
         run_study(runs / f"{name}.yml", runs / name, data_dir)
-    publish(runs)
 
 
-def publish(runs: Path) -> None:
-    """Copy each page, which holds its figures, with its tables."""
-    scores = {name: from_runs([RunFolder(runs / name).read()]).datasets[0] for name in STUDIES}
-    for name in STUDIES:
-        shutil.rmtree(HERE / name, ignore_errors=True)
-        left_out = shutil.ignore_patterns("*.pdf", ".*")
-        shutil.copytree(runs / name / "report", HERE / name, ignore=left_out)
-        for file in ("results.csv", "controls.csv", "versions.yml"):
-            shutil.copy(runs / name / file, HERE / name)
-    write_table(HERE / "tables" / "headline", [headline(scores)])
-    write_table(HERE / "tables" / "gains", [gains(scores)])
+def pretrain(study: dict[str, Any], runs: Path, data_dir: Path | None) -> None:
+    """Train on PhysioNet the weights that the study starts from."""
+    for entry in study["pipelines"]:
+        if isinstance(entry, dict) and not (runs / entry["weights"]).exists():
+            source, out = runs / "2b-from-physionet.yml", runs / entry["weights"]
+            train_decoder(source, entry["base"], out, data_dir, dataset="PhysionetLeftRight")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def data_warnings(source: Source, trials: TrialSet) -> list[str]:
         for text, files in noted.items()
     ]
     lines += _check_amplitudes(source, runs.median()) + _signal_problems(source, trials)
-    return [*source.remarks, *lines]
+    return [*source.warnings, *lines]
 
 
 def _signal_problems(source: Source, trials: TrialSet) -> list[str]:

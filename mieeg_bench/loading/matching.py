@@ -34,7 +34,7 @@ def match_sources(
         wanted = leading if channels is None else _among(channels, cap or channels)
         channels = _paired(study, _channels(wanted, caps, interpolates), wanted == channels)
         left_out["channels"] = [name for name in wanted if name not in channels]
-    remarks = [
+    warnings = [
         f"To match the other datasets, these {what} are left out: {', '.join(names):.300}."
         + " If one should stay, give it a standard name with `rename`." * (what == "channels")
         for what, names in left_out.items()
@@ -46,7 +46,7 @@ def match_sources(
         raise InputError("the caps share too few channels to interpolate from. Add a denser one.")
     if in_all:
         made = ", ".join(name for name in channels if name not in shared)
-        remarks.append(
+        warnings.append(
             f"Interpolated in the tested recordings too: {made}. "
             "Otherwise they would hold signal that no training trial has."
         )
@@ -64,7 +64,7 @@ def match_sources(
             )
         if interpolates and (matched or cap is not None):
             source = replace(source, preprocessor=replace(source.preprocessor, interpolates=True))
-        matched.append(source if matched else replace(source, remarks=tuple(remarks)))
+        matched.append(source if matched else replace(source, warnings=tuple(warnings)))
     return matched
 
 

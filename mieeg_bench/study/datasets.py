@@ -30,7 +30,7 @@ class Source:
     subjects: list[Any]
     preprocessor: Preprocessor
     cohorts: tuple[str, ...] = ()  # the names under which its people are known, the first in tables
-    remarks: tuple[str, ...] = ()  # on what matching it with others has changed
+    warnings: tuple[str, ...] = ()  # on what matching it with others has changed
 
     @property
     def simulated(self) -> bool:

@@ -118,7 +118,7 @@ def test_mscformer_blocks_are_torchs_with_queries_scaled_to_the_whole_width():
     torch.testing.assert_close(block(tokens), stock(tokens))
 
 
-def literal_coratt(maps, generators, form):
+def reference_coratt(maps, generators, form):
     identity = np.eye(20)
 
     def off(matrix):
@@ -151,7 +151,9 @@ def test_coratt_follows_the_formulas_of_its_form(form):
     model, x = CorAtt(22, 2, 438, 125, form=form).double().eval(), torch.randn(1, 22, 438).double()
     model.final_layer = nn.Identity()
     with torch.no_grad():
-        expected = literal_coratt(model.convolutions(x)[0].numpy(), model.generators.numpy(), form)
+        expected = reference_coratt(
+            model.convolutions(x)[0].numpy(), model.generators.numpy(), form
+        )
         np.testing.assert_allclose(model(x)[0], expected, atol=1e-7)
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.mbft.network import BRANCHES, MBFT
-from tests.literal.mbft import LiteralMBFT, literal_name
+from tests.reference.mbft import ReferenceMBFT, reference_name
 
 SWITCHES = [
     {"temporal_spatial": False},
@@ -36,7 +36,7 @@ def twins(n_chans, n_times, **switches):
     with torch.no_grad():
         for parameter in model.parameters():  # norms start alike, which would hide a swap
             parameter += 0.05 * torch.randn_like(parameter)
-    return model, LiteralMBFT(n_chans, 4, n_times, **switches).copy_weights(model)
+    return model, ReferenceMBFT(n_chans, 4, n_times, **switches).copy_weights(model)
 
 
 def assert_close(actual, expected):
@@ -49,28 +49,28 @@ def assert_close(actual, expected):
     ids=str,
 )
 def test_values_and_gradients_equal_the_layer_by_layer_network(n_chans, n_times, switches):
-    model, literal = twins(n_chans, n_times, drop_prob=0.0, **switches)
+    model, plain = twins(n_chans, n_times, drop_prob=0.0, **switches)
     x = torch.randn(3, n_chans, n_times, requires_grad=True)
     y = torch.tensor([0, 3, 1])
     results = []
-    for logits in (model.training_logits(x), literal(x)):
+    for logits in (model.training_logits(x), plain(x)):
         x.grad = None
         sum(F.cross_entropy(head, y) for head in logits).backward()
         results.append((logits, x.grad))
     assert_close(*results)
     for name, parameter in model.named_parameters():
-        expected = literal.get_parameter(literal_name(name)).grad
+        expected = plain.get_parameter(reference_name(name)).grad
         assert_close(parameter.grad, expected.reshape(parameter.shape))
-    assert_close(model.eval()(x), literal.eval()(x)[-1])
+    assert_close(model.eval()(x), plain.eval()(x)[-1])
 
 
 def test_dropout_stands_where_the_layer_by_layer_network_has_it(monkeypatch):
     for kind in {type(m) for m in MBFT(3, 4, 80).modules() if isinstance(m, torch.nn.Dropout)}:
         monkeypatch.setattr(kind, "forward", lambda self, x: self.p * x.sin())
     monkeypatch.setattr(torch.nn.Dropout, "forward", lambda self, x: self.p * x.sin())
-    model, literal = twins(3, 80, drop_prob=0.3)
+    model, plain = twins(3, 80, drop_prob=0.3)
     x = torch.randn(3, 3, 80)
-    assert_close(model.training_logits(x), literal(x))
+    assert_close(model.training_logits(x), plain(x))
 
 
 @pytest.mark.parametrize(
@@ -89,17 +89,17 @@ def test_a_prediction_does_not_depend_on_the_rest_of_the_batch():
 
 
 def test_attention_maps_equal_those_of_torchs_attention():
-    model, literal = twins(3, 200)
+    model, plain = twins(3, 200)
     expected = []
 
     def record(module, args):
         expected.append(module.forward(*args, average_attn_weights=False)[1])
 
-    for module in literal.modules():
+    for module in plain.modules():
         if isinstance(module, torch.nn.MultiheadAttention):
             module.register_forward_pre_hook(record)
     x = torch.randn(2, 3, 200)
-    literal.eval()(x)
+    plain.eval()(x)
     maps = model.eval().attention_maps(x)
     assert list(maps) == [*BRANCHES, "fusion"]
     assert maps["high"].shape == (2, 3, 5, 40, 40)

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.mfmsrnet import MFMSRNet
 from mieeg_bench.signal.phase_kernels import PhaseKernels
-from tests.literal.mfmsrnet import literal_logits
+from tests.reference.mfmsrnet import reference_logits
 
 EIGHT = ["P4", "C3", "Fz", "C4", "F3", "Cz", "P3", "F4"]
 BCI_2A = "Fz FC3 FC1 FCz FC2 FC4 C5 C3 C1 Cz C2 C4 C6 CP3 CP1 CPz CP2 CP4 P1 Pz P2 POz"
@@ -51,12 +51,12 @@ def precomputed(model, x):
 
 
 @pytest.mark.parametrize("switches", SWITCHES, ids=str)
-def test_values_and_gradients_equal_the_literal_network(switches):
+def test_values_and_gradients_equal_the_plain_network(switches):
     model = build(**switches).double()
     features = precomputed(model, trials()).double()
     kernels = torch.linalg.matrix_exp(features.transpose(1, 2).contiguous())
     results = []
-    for logits in model(features), literal_logits(model, kernels):
+    for logits in model(features), reference_logits(model, kernels):
         loss = torch.nn.functional.cross_entropy(logits, torch.tensor([0, 1, 2, 0]))
         results.append((logits, *torch.autograd.grad(loss, list(model.parameters()))))
     assert_close(*results, rtol=1e-6, atol=1e-8)

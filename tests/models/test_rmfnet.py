@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.rmfnet.network import RMFNet
-from tests.literal.rmfnet import LiteralRMFNet, region_modes
+from tests.reference.rmfnet import ReferenceRMFNet, region_modes
 
 pytestmark = pytest.mark.filterwarnings("ignore:MVMD stopped")
 
@@ -103,7 +103,7 @@ def test_values_gradients_and_statistics_equal_the_layer_by_layer_network(settin
     for norm in norms(fast):
         nn.init.uniform_(norm.weight, 0.5, 1.5)
         nn.init.normal_(norm.bias, std=0.5)
-    plain = LiteralRMFNet(fast)
+    plain = ReferenceRMFNet(fast)
     steps = [(True, 0.1), (True, None), (True, 0.7), (False, 0.1)]
     for seed, (training, momentum) in enumerate(steps):
         x = trials(fast, 2, seed)

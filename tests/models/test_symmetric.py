@@ -34,16 +34,16 @@ def test_the_ridge_equals_refitting_scikit_learns_without_each_group(grouped, n_
 
 
 @given(st.lists(st.sampled_from([*NAMES, "P7", "EOG"]), min_size=1, unique=True), st.integers(0, 9))
-def test_each_view_keeps_the_dot_products_of_the_literal_matrices(names, seed):
+def test_each_view_keeps_the_dot_products_of_the_plain_matrices(names, seed):
     matrices = np.random.default_rng(seed).normal(size=(3, 2, len(names), len(names)))
     matrices = matrices + matrices.mT
     mirror, blur = mirror_order(names), blur_matrix(names)
     for view in VIEWS:
         seen = blur @ matrices @ blur.T if view[0] == "blurred" else matrices
         image = seen[..., mirror, :][..., mirror]
-        literal = {"whole": seen, "odd": (seen - image) / 2, "even": (seen + image) / 2}[view[1]]
-        features, literal = view_of(matrices, view, mirror, blur), literal.reshape(3, -1)
-        np.testing.assert_allclose(features @ features.T, literal @ literal.T, atol=1e-9)
+        plain = {"whole": seen, "odd": (seen - image) / 2, "even": (seen + image) / 2}[view[1]]
+        features, plain = view_of(matrices, view, mirror, blur), plain.reshape(3, -1)
+        np.testing.assert_allclose(features @ features.T, plain @ plain.T, atol=1e-9)
 
 
 def test_channels_are_mirrored_and_blurred_by_name():

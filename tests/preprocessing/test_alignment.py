@@ -34,7 +34,7 @@ def test_the_mean_covariance_becomes_the_identity(seed, n_chans):
     np.testing.assert_allclose(np.mean([logm(c) for c in whitened], 0), 0, atol=1e-4)
 
 
-def test_causal_alignment_is_the_literal_running_mean():
+def test_causal_alignment_is_the_plain_running_mean():
     x = trials(0)
     x -= x.mean(-1, keepdims=True)
     each, running = covariances(x), covariances(x)[0]

@@ -20,8 +20,8 @@ from mieeg_bench.models.baselines.mscformer import TemporalSpatial
 from mieeg_bench.report.cost import COST_COLUMNS, cost_table
 from mieeg_bench.store.models import load_model
 from tests.fake_runs import fake_run
-from tests.literal.mbft import LiteralMBFT
-from tests.literal.rmfnet import LiteralRMFNet, region_modes
+from tests.reference.mbft import ReferenceMBFT
+from tests.reference.rmfnet import ReferenceRMFNet, region_modes
 from tests.studies import CHANNELS, assert_same_predictions, benchmark_of, fit_only
 
 STUDY = {
@@ -66,14 +66,14 @@ def test_flops_equal_a_hand_count():
 def test_rmfnet_counts_as_its_layer_by_layer_form(switches):
     names = [{"ch_name": name} for name in CHANNELS]
     network, x = RMFNet(7, 2, 250, 250, names, **switches).eval(), torch.randn(1, 7, 250)
-    literal = stock_count(LiteralRMFNet(network), x, region_modes(network, x))
-    assert count_flops(network, x) == literal
+    plain = stock_count(ReferenceRMFNet(network), x, region_modes(network, x))
+    assert count_flops(network, x) == plain
 
 
 def test_mbft_counts_as_its_form_in_stock_layers():
-    x, literal = torch.randn(1, 3, 200), LiteralMBFT(3, 4, 200).eval()
-    literal.branch_classifiers.clear()  # they serve training alone
-    assert count_flops(MBFT(3, 4, 200).eval(), x) == stock_count(literal, x)
+    x, plain = torch.randn(1, 3, 200), ReferenceMBFT(3, 4, 200).eval()
+    plain.branch_classifiers.clear()  # they serve training alone
+    assert count_flops(MBFT(3, 4, 200).eval(), x) == stock_count(plain, x)
 
 
 @settings(max_examples=10, derandomize=True, deadline=None)

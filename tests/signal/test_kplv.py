@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.kplv import BANDS, kplv
-from tests.literal.kplv import literal_kplv
+from tests.reference.kplv import reference_kplv
 
 
 def noise(*shape, seed=0):
@@ -21,10 +21,10 @@ def noise(*shape, seed=0):
     ridge=st.floats(1e-6, 1e-1),
     reference=st.sampled_from([None, "average"]),
 )
-def test_kernels_equal_the_literal_formula(n_chans, n_times, sigma, ridge, reference):
+def test_kernels_equal_the_plain_formula(n_chans, n_times, sigma, ridge, reference):
     x = noise(n_chans, n_times)
     settings = (160, BANDS, sigma, ridge, reference)
-    assert_allclose(kplv(x, *settings), literal_kplv(x, *settings), atol=1e-12)
+    assert_allclose(kplv(x, *settings), reference_kplv(x, *settings), atol=1e-12)
 
 
 def test_a_constant_lag_is_locked_in_its_own_band_only():
@@ -102,10 +102,10 @@ def test_every_real_trial_is_positive_definite_by_more_than_the_ridge(real_data,
 
 
 @pytest.mark.parametrize(("n_chans", "n_times"), [(8, 28), (9, 641), (22, 1000), (41, 250)])
-def test_kernels_equal_the_literal_formula_for_whole_and_partial_registers(n_chans, n_times):
+def test_kernels_equal_the_plain_formula_for_whole_and_partial_registers(n_chans, n_times):
     x = 100 + noise(n_chans, n_times).cumsum(axis=-1)
     bands = [[0.5, 4], [8, 13], [100, 124]]
-    assert_allclose(kplv(x, 250, bands), literal_kplv(x, 250, bands), rtol=0, atol=1e-10)
+    assert_allclose(kplv(x, 250, bands), reference_kplv(x, 250, bands), rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
@@ -124,4 +124,4 @@ def test_a_trial_is_bit_identical_in_any_batch_and_layout_and_is_not_changed():
 def test_each_sampling_rate_gets_its_own_filters():
     x = noise(3, 200)
     for sfreq in (160, 250):
-        assert_allclose(kplv(x, sfreq), literal_kplv(x, sfreq, BANDS), atol=1e-12)
+        assert_allclose(kplv(x, sfreq), reference_kplv(x, sfreq, BANDS), atol=1e-12)

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from mieeg_bench.core.resources import allowed_threads
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.mvmd import mvmd
-from tests.literal.mvmd import literal_mvmd
+from tests.reference.mvmd import reference_mvmd
 
 
 def walk(*shape, seed=0):
@@ -23,18 +23,18 @@ def walk(*shape, seed=0):
 
 
 @given(st.integers(1, 5), st.integers(16, 201), st.integers(1, 6), st.integers(0, 99))
-def test_modes_equal_literal_admm_at_any_length(n_chans, n_times, n_modes, seed):
+def test_modes_equal_plain_admm_at_any_length(n_chans, n_times, n_modes, seed):
     x = walk(n_chans, n_times, seed=seed)
-    modes, centres, _ = literal_mvmd(x, n_modes, alpha=500, tol=0, max_iter=30)
+    modes, centres, _ = reference_mvmd(x, n_modes, alpha=500, tol=0, max_iter=30)
     result = mvmd(x, n_modes, alpha=500, tol=0, max_iter=30)
     assert_allclose(result.modes, modes, rtol=0, atol=1e-9)
     assert_allclose(result.frequencies, centres, rtol=0, atol=1e-9)
 
 
-def test_real_eeg_stops_in_the_same_round_as_literal_admm(real_data):
+def test_real_eeg_stops_in_the_same_round_as_plain_admm(real_data):
     raw = mne.io.read_raw_edf(next(real_data.rglob("S002R04.edf")), verbose="error")
     x = raw.get_data(picks=range(8, 13), start=700, stop=1341, units="uV")
-    modes, _, n_iter = literal_mvmd(x)
+    modes, _, n_iter = reference_mvmd(x)
     result = mvmd(x)
     assert result.converged
     assert result.n_iter == n_iter

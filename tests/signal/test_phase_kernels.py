@@ -7,20 +7,20 @@ from scipy.linalg import expm
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.phase_kernels import PhaseKernels
-from tests.literal.kplv import literal_kplv
+from tests.reference.kplv import reference_kplv
 
 NAMES = ["Pz", "C4", "Fz", "C3", "Cz"]
 TRIALS = np.random.default_rng(0).standard_normal((70, 5, 200))
 
 
 @pytest.mark.parametrize("reference", [None, "average"])
-def test_features_are_the_logarithms_of_the_literal_kernels(reference):
+def test_features_are_the_logarithms_of_the_plain_kernels(reference):
     settings = {"bands": [[8, 13], [15, 25]], "sigma": 0.7, "ridge": 1e-2, "reference": reference}
     features = PhaseKernels(**settings)(TRIALS[:1], NAMES, 250)
     assert features.shape == (1, 5, 2, 5)
     assert features.dtype == np.float32
     kernels = expm(features[0].swapaxes(0, 1).astype(float))
-    assert_allclose(kernels, literal_kplv(TRIALS[0], 250, **settings), atol=1e-6)
+    assert_allclose(kernels, reference_kplv(TRIALS[0], 250, **settings), atol=1e-6)
 
 
 def test_a_trial_does_not_depend_on_its_batch():

@@ -7,7 +7,7 @@ from scipy.fft import dct, idct
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.region_modes import RegionModes
-from tests.literal.mvmd import literal_mvmd
+from tests.reference.mvmd import reference_mvmd
 
 NAMES = ["C4", "Fz", "Pz", "C3", "Cz"]
 X = np.random.default_rng(0).normal(size=(2, 5, 101)).cumsum(axis=-1).astype(np.float32)
@@ -21,7 +21,7 @@ def test_planes_hold_the_trials_then_each_regions_gains():
     assert not rows[12:].any()
     for gains, channels in zip(rows[:12].reshape(3, 4, 101), [[1], [3, 4, 0], [2]], strict=True):
         region = X[1, channels].astype(float)
-        assert_allclose(idct(gains[:, None] * dct(region)), literal_mvmd(region)[0], atol=1e-5)
+        assert_allclose(idct(gains[:, None] * dct(region)), reference_mvmd(region)[0], atol=1e-5)
 
 
 @given(st.permutations(range(5)))

@@ -17,7 +17,7 @@ from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.mirror import mirror_channels, mirror_classes
 from mieeg_bench.training.trainer import Trainer
 from mieeg_bench.training.validation import split_validation
-from tests.literal.rmfnet import LiteralRMFNet
+from tests.reference.rmfnet import ReferenceRMFNet
 
 NAMES = ("FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4")
 MIRROR = [1, 0, 4, 3, 2, 6, 5]
@@ -107,9 +107,9 @@ def test_rmfnets_joined_modes_are_the_joined_modes_of_the_donors(regions, seen):
     for channels, modes in zip(network.region_channels.values(), batch["modes"], strict=True):
         expected = joined(mvmd(SOURCES[:, channels]).modes, sources)
         np.testing.assert_allclose(modes, expected, atol=1e-4)
-    literal = LiteralRMFNet(network)(batch["x"], batch["modes"])
-    torch.testing.assert_close(network(**batch), literal, atol=1e-4, rtol=1e-4)
-    assert not torch.allclose(network(batch["x"]), literal, atol=1e-4)
+    plain = ReferenceRMFNet(network)(batch["x"], batch["modes"])
+    torch.testing.assert_close(network(**batch), plain, atol=1e-4, rtol=1e-4)
+    assert not torch.allclose(network(batch["x"]), plain, atol=1e-4)
 
 
 def test_rmfnet_gets_a_mirrored_trial_as_if_it_had_been_recorded_so(seen):

@@ -21,16 +21,16 @@ def noise(n_trials, seed):
 def test_it_is_adam_at_a_quarter_of_the_rate_with_the_training_statistics(network, n):
     fitted = NetworkClassifier(network, {"drop_prob": 0.0}, lr=0.002, max_epochs=2, device="cpu")
     fitted.set_params(recipe="paper").fit(noise(20, 0), ["a", "b"] * 10)
-    x, later, literal = 2 * noise(n, 1), noise(6, 2), deepcopy(fitted)
+    x, later, plain = 2 * noise(n, 1), noise(6, 2), deepcopy(fitted)
     scaled = torch.tensor((x - fitted.scaling_.mean) / fitted.scaling_.deviation).float()
-    module = literal.module_.eval()
+    module = plain.module_.eval()
     adam = torch.optim.Adam(module.parameters(), lr=0.0005)
     with without_shortcuts(module):
         for _ in range(3):
             adam.zero_grad()
             torch.nn.functional.cross_entropy(module(scaled), torch.ones(n).long()).backward()
             adam.step()
-    expected = literal.predict_proba(later)
+    expected = plain.predict_proba(later)
     moved = np.abs(expected - fitted.predict_proba(later)).max()
     found = fine_tune(fitted, x, np.array(["b"] * n), epochs=3).predict_proba(later)
     assert moved > 1e-3

@@ -20,7 +20,7 @@ def bisre(matrix, layers, band=...):
     return matrix
 
 
-def literal_tangent(model, kernels):
+def reference_tangent(model, kernels):
     """Map one trial's kernels (bands, channels, channels) to its tangent features."""
     order = hemisphere_order(model.ch_names)
     names = [model.ch_names[index] for index in order]
@@ -51,7 +51,7 @@ def literal_tangent(model, kernels):
     return torch.cat(features)
 
 
-def literal_logits(model, kernels):
+def reference_logits(model, kernels):
     """Run the weights of a float64 `model` on kernels (trials, bands, channels, channels)."""
-    tangent = torch.stack([literal_tangent(model, trial) for trial in kernels])
+    tangent = torch.stack([reference_tangent(model, trial) for trial in kernels])
     return model.final_layer(model.head_gain * model.dropout(model.norm(tangent)))

@@ -8,7 +8,7 @@ from torch import nn
 from mieeg_bench.signal.mvmd import mvmd
 
 
-class LiteralRMFNet(nn.Module):
+class ReferenceRMFNet(nn.Module):
     """Runs a copy of a network's layers one after the other, on modes that are already built."""
 
     def __init__(self, network):

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def literal_mvmd(x, n_modes=4, alpha=1000.0, tol=1e-8, max_iter=10_000):
+def reference_mvmd(x, n_modes=4, alpha=1000.0, tol=1e-8, max_iter=10_000):
     """Return one trial's modes (modes, channels, times), centres and number of rounds.
 
     The dual step τ is 0, so the multipliers stay 0 and are left out.

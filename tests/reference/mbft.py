@@ -22,7 +22,7 @@ RENAMED = {
 }
 
 
-def literal_name(name):
+def reference_name(name):
     for theirs, ours in RENAMED.items():
         name = name.replace(theirs, ours)
     return name
@@ -50,7 +50,7 @@ def head(width, n_outputs):
     return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, n_outputs))
 
 
-class LiteralMBFT(nn.Module):
+class ReferenceMBFT(nn.Module):
     """Returns every head's logits, (heads, batch, classes), the fused head last."""
 
     def __init__(
@@ -96,7 +96,7 @@ class LiteralMBFT(nn.Module):
     def copy_weights(self, model):
         """Take an MBFT's weights. Fails unless both have the same ones."""
         own = self.state_dict()
-        state = {literal_name(name): value for name, value in model.state_dict().items()}
+        state = {reference_name(name): value for name, value in model.state_dict().items()}
         self.load_state_dict({name: value.view_as(own[name]) for name, value in state.items()})
         return self
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.signal import butter, hilbert, sosfiltfilt
 
 
-def literal_kplv(trial, sfreq, bands, sigma=1.0, ridge=1e-4, reference=None):
+def reference_kplv(trial, sfreq, bands, sigma=1.0, ridge=1e-4, reference=None):
     """Map one trial (channels, times) to (bands, channels, channels)."""
     if reference == "average":
         trial = trial - trial.mean(axis=0)
