@@ -23,9 +23,10 @@ bench: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks
 
-# DATA is MNE's data folder, by default your own. FULL=1 trains with the papers' budgets.
+# BCI_2B holds the copy of BCI IV 2b, and DATA is MNE's data folder, by default your own.
+# FULL=1 trains with the papers' budgets.
 reference: install
-	$(BIN)/python -m reports.rebuild $(if $(DATA),--data-dir "$(DATA)") $(if $(FULL),--full)
+	$(BIN)/python -m reports.rebuild "$(or $(BCI_2B),$(error Name the folder of BCI IV 2b as BCI_2B))" $(if $(DATA),--data-dir "$(DATA)") $(if $(FULL),--full)
 
 # Installs the built wheel twice, with the newest and with the lowest libraries that it allows.
 wheel-check: $(BIN)/uv

@@ -1,4 +1,4 @@
-"""The two tables that join the reference studies, which share their subjects and folds."""
+"""The tables that join reference studies of the same tested trials."""
 
 import pandas as pd
 
@@ -8,25 +8,31 @@ from mieeg_bench.report.scores import Scores
 from mieeg_bench.report.statistics import holm, permutation_p
 from mieeg_bench.report.summary import ALPHA, interval
 
-COLUMNS = {
+PHYSIONET = {
     "aligned": "8–32 Hz, aligned",
     "all-channels": "The same, 64 channels",
     "rhythms": "8–32 Hz, not aligned",
     "wide": "0.5–40 Hz, with eye movement",
 }
+BCI_2B = {
+    "2b-from-physionet": "PhysioNet alone",
+    "2b-subjects": "Other people",
+    "2b-sessions": "Own sessions 1–3",
+    "2b-pooled": "PhysioNet and everybody's sessions 1–3",
+}
 
 
-def headline(scores: dict[str, Scores]) -> Table:
+def accuracies(scores: dict[str, Scores], columns: dict[str, str]) -> Table:
     data = pd.concat(
         _means(scores[name].by_subject("accuracy")).assign(study=name, **scores[name].marks)
-        for name in COLUMNS
+        for name in columns
     )
     marked = data["mean"] == data.groupby("study")["mean"].transform("max")
     caption = (
         "Measured accuracy in %, with its 95 % interval over subjects. Bold is the highest, and a "
         "dash was not run."
     )
-    return Table(data, [_grid(data, marked, "", caption, COLUMNS)])
+    return Table(data, [_grid(data, marked, "", caption, columns)])
 
 
 def gains(scores: dict[str, Scores]) -> Table:

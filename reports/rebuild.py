@@ -7,12 +7,10 @@ import typer
 import yaml
 
 from mieeg_bench import run_study, train_decoder
+from reports.publishing import publish
 
 HERE = Path(__file__).parent
-STUDIES = (
-    "2b-from-physionet", "2b-pooled", "sweep", "aligned", "online", "2b-sessions", "2b-subjects",
-    "rhythms", "wide", "all-channels", "seeds", "doubled",
-)  # fmt: skip
+STUDIES = sorted(HERE.glob("studies/*.yml"))
 
 
 def main(
@@ -21,8 +19,8 @@ def main(
     """BCI_2B holds the copy of BCI IV 2b. With --full, each network trains as its authors do."""
     runs = runs or Path("runs", "reference-full" if full else "reference")
     runs.mkdir(parents=True, exist_ok=True)
-    for name in STUDIES:
-        study = yaml.safe_load((HERE / "studies" / f"{name}.yml").read_bytes())
+    for path in STUDIES:
+        name, study = path.stem, yaml.safe_load(path.read_bytes())
         if name.startswith("2b"):
             study["datasets"][0]["parameters"]["root"] = str(bci_2b.resolve())
         if full:
@@ -31,6 +29,7 @@ def main(
         (runs / f"{name}.yml").write_text(text, encoding="utf-8")
         pretrain(study, runs, data_dir)
         run_study(runs / f"{name}.yml", runs / name, data_dir)
+    publish(STUDIES, runs, HERE)
 
 
 def pretrain(study: dict[str, Any], runs: Path, data_dir: Path | None) -> None:

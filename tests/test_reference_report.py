@@ -1,5 +1,6 @@
 """The committed reference report agrees with its studies, its raw scores and the docs."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -21,13 +22,15 @@ def test_each_study_has_a_score_for_every_pipeline_and_subject(path):
     study, scores = yaml.safe_load(path.read_bytes()), accuracies(path.stem)
     names = [entry if isinstance(entry, str) else entry["name"] for entry in study["pipelines"]]
     assert sorted(scores.columns) == sorted(names)
-    assert list(scores.index) == study["datasets"][0]["subjects"]
+    assert list(scores.index) == study["datasets"][0].get("subjects", list(range(1, 10)))
+    assert f"({path.stem}/index.html)" in (REPORTS / "README.md").read_text(encoding="utf-8")
     assert scores.notna().all(axis=None)
 
 
-def test_the_headline_holds_the_means_and_t_intervals_of_the_scores():
-    table = pd.read_csv(REPORTS / "tables" / "headline.csv")
-    assert len(table) == 24
+@pytest.mark.parametrize(("name", "n_rows"), [("headline", 24), ("2b", 39)])
+def test_a_joined_table_holds_the_means_and_t_intervals_of_the_scores(name, n_rows):
+    table = pd.read_csv(REPORTS / "tables" / f"{name}.csv")
+    assert len(table) == n_rows
     for row in table.itertuples():
         scores = accuracies(row.study)[row.pipeline]
         interval = stats.ttest_1samp(scores, 0.5).confidence_interval()
@@ -47,10 +50,17 @@ def test_the_gains_are_paired_by_subject():
         assert (row.mean, row.low, row.high) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("table", "page"),
-    [("headline", "README.md"), ("headline", "docs/results.md"), ("gains", "docs/results.md")],
-)
-def test_the_docs_quote_the_tables_whole(table, page):
+@pytest.mark.parametrize("table", ["headline", "2b", "gains"])
+def test_the_docs_quote_the_tables_whole(table):
     text = (REPORTS / "tables" / f"{table}.md").read_text(encoding="utf-8")
-    assert text.strip() in (ROOT / page).read_text(encoding="utf-8")
+    assert text.strip() in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+
+
+def test_the_readme_opens_with_scores_of_the_report():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (\w+) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|$", readme, re.MULTILINE)
+    assert len(rows) == 6
+    for name, *quoted in rows:
+        studies = "aligned", "2b-from-physionet", "2b-pooled"
+        measured = [100 * accuracies(study)[name].mean() for study in studies]
+        assert list(map(float, quoted)) == pytest.approx(measured, abs=0.051)

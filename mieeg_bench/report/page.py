@@ -120,6 +120,7 @@ class Report:
             "index.html",
             out / "index.html",
             name=self._comparison.name,
+            notes=sorted({run.manifest.study.note or "" for run in self._comparison.runs} - {""}),
             sections=self._sections,
             pictures=pictures,
             ranking=ranking_findings(self._ranking) if self._is_of_several else None,

@@ -171,6 +171,10 @@ def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
         runs=parts,
         predictions=predictions,
     )
+    n_tested = n_trials.sum()
+    if len(parts) == 1 and planned == finished and n_tested < dataset.n_trials:
+        kind = "windows" if study.online else "trials"
+        scores.protocol += f" The scores are of {n_tested:,} {kind}."
     scores.verdicts = predictions.verdicts(scores.by_subject(metric), metric)
     return scores
 

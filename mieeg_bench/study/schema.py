@@ -120,6 +120,7 @@ class Calibration(Section):
 
 class Study(Section):
     name: Text | None = None
+    note: Annotated[str, Field(max_length=2000)] | None = None  # shown under the report's title
     datasets: Annotated[list[DatasetChoice], *SOME]
     evaluation: Evaluation
     trials: TrialSettings = TrialSettings()

@@ -1,4 +1,8 @@
 # BCI IV 2b: trained on other people
+note: >-
+  The data are BCI Competition IV 2b, by Leeb, Brunner, Müller-Putz, Schlögl and Pfurtscheller (2008), Graz
+  University of Technology. This copy is limited to about 8–30 Hz, so it holds no eye movement, and scores lie
+  below those published for the wide band. It does not state where its window starts.
 datasets:
   - name: Epoched
     parameters:

@@ -47,6 +47,14 @@ def test_they_predict_as_they_did(name, pyfunc):
     pd.testing.assert_frame_equal(found, expected, atol=1e-5)
 
 
+def test_an_online_model_of_format_3_replays_as_it_did():
+    folder = STORED.parent / "format-3" / "online"
+    expected = pd.read_csv(f"{folder}.csv", keep_default_na=False)
+    found = load_decoder(folder).replay(RECORDING)
+    assert (expected["command"] != "").any()
+    pd.testing.assert_frame_equal(found, expected, atol=1e-5, check_dtype=False)
+
+
 def test_format_1_takes_nanovolts_for_microvolts_as_in_training_and_says_so(tmp_path):
     decoder, raw = load_decoder(STORED / "network"), mne.io.read_raw(RECORDING, verbose="error")
     markers = list(zip(raw.annotations.onset, raw.annotations.description, strict=True))

@@ -19,6 +19,7 @@ from mieeg_bench.report.tables import NAMES
 from mieeg_bench.study.files import shipped
 from tests import browser
 from tests.fake_runs import fake_run, results_frame
+from tests.studies import fit_only
 
 pytestmark = pytest.mark.slow
 
@@ -45,6 +46,14 @@ def test_the_page_shows_percent_and_the_csv_holds_fractions(tmp_path, page_of):
     table = pd.read_csv(tmp_path / "report" / "tables" / "summary.csv")
     assert list(table["pipeline"]) == ["Net", "CSP"]
     assert list(table["accuracy"]) == pytest.approx([0.75, 0.75])
+
+
+def test_a_studys_note_stands_under_the_title_as_text(tmp_path):
+    keys = {"note": "By <b>us</b>", "evaluation": {"name": "CrossSubject", "test_subjects": [1]}}
+    page = write_report(fit_only(tmp_path, **keys)).read_text("utf-8")
+    assert re.search(r"</h1>\s*<p>By &lt;b&gt;us&lt;/b&gt;</p>", page)
+    assert "3 subjects and 72 trials" in page
+    assert "The scores are of 24 trials." in page
 
 
 def test_the_page_states_the_protocol(page_of):
