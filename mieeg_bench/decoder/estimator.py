@@ -70,6 +70,11 @@ def fit_decoder(
             if online := study.online:
                 rule = choose_rule(chosen, trials, online, source.command_seconds, seed, device)
                 online = online.model_copy(update=vars(rule))
+                if rule.threshold > 1:
+                    reporter.say(
+                        "No rule gave few enough false commands, so this model gives none. Raise "
+                        "`online.false_per_minute`, or record more rest."
+                    )
     except (InputError, OSError):
         raise
     except Exception as error:

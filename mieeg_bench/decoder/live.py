@@ -15,10 +15,8 @@ from mieeg_bench.decoder.predicting import Decoder
 from mieeg_bench.decoder.streaming import Stream, online_of, unrecorded, volts_of
 from mieeg_bench.errors import InputError, blaming
 
-_PATIENCE, _SILENCE = (
-    0.25,
-    2.0,
-)  # seconds until a wait is shown, and until the stream is sought anew
+_PATIENCE = 0.25  # seconds until a wait is shown
+_SILENCE = 2.0  # seconds until the stream is sought anew
 _USUAL_STEPS = 2000  # between time stamps, which show how unevenly an amplifier's samples come
 _STALE = 1.0  # seconds of later signal, after which a command comes too late
 
@@ -90,9 +88,8 @@ class Live:
                 return
             waited = 0 if stamp else waited + _PATIENCE
             if stamp:
-                yield from self._take(
-                    np.vstack([sample, more]).T.astype(float), np.append(stamp, stamps)
-                )
+                values, stamps = np.vstack([sample, more]).T.astype(float), np.append(stamp, stamps)
+                yield from self._take(values, stamps, inlet.samples_available)
             else:
                 yield Status(None, "no samples arrive")
 
@@ -118,7 +115,7 @@ class Live:
         self._steps, self._last = deque[float](maxlen=_USUAL_STEPS), np.nan
         self._n_samples, self._is_interrupted = 0, False
 
-    def _take(self, values: np.ndarray, stamps: np.ndarray) -> Iterator[Status]:
+    def _take(self, values: np.ndarray, stamps: np.ndarray, n_waiting: int) -> Iterator[Status]:
         assert self._stream is not None
         values, online = values[self._stream.rows], online_of(self._decoder.card)
         if self._volts is None:  # the first window shows the unit
@@ -146,7 +143,8 @@ class Live:
                 self._n_samples += max(n_lost, 0)
             for row in self._stream.decisions(volts[:, start:stop]):
                 stamp = stamps[start + round(row[0] * self._rate) - self._n_samples]
-                row = row if stamps[-1] - stamp < _STALE else (*row[:-1], "")
+                if stamps[-1] - stamp + n_waiting / self._rate >= _STALE:
+                    row = (*row[:-1], "")
                 self._probabilities.push_sample(np.array(row[2:-1], np.float32), stamp)
                 if row[-1]:
                     self._commands.push_sample([row[-1]], stamp)

@@ -98,7 +98,7 @@ class Online(Section):
     step: Annotated[Number, Field(ge=0.02, le=30)] = 0.25
     false_per_minute: Annotated[Number, Field(ge=0)] = 2.0
     smoothing: Annotated[Number, Field(ge=0)] | None = None
-    threshold: Annotated[Number, Field(ge=0, le=1)] | None = None
+    threshold: Annotated[Number, Field(ge=0, le=1.01)] | None = None  # above 1, it is silent
     dwell: Annotated[Number, Field(ge=0)] | None = None
     refractory: Annotated[Number, Field(ge=0)] | None = None
 

@@ -83,6 +83,9 @@ def _share_seen(windows: pd.DataFrame, dataset: DatasetRecord) -> float:
         for row in dataset.dropped
         if str(row["subject"]) == subject and row["session"] in sessions and row["cue"] >= 0
     }
+    if dataset.split == "chronological":  # whose first stretch is never tested
+        starts = windows.groupby(["session", "run"])["onset"].min()
+        lost = {trial for trial in lost if trial[2] >= starts.get(trial[:2], np.inf)}
     return len(seen) / max(len(seen | lost), 1)
 
 

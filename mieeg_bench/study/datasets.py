@@ -133,14 +133,13 @@ def _is_tested(study: Study, source: Source) -> bool:
 
 def _cohorts(choice: DatasetChoice, dataset: BaseDataset) -> tuple[str, ...]:
     """Subject 1 is the same person in a dataset's tasks, and in one lab's files."""
-    if choice.people:
-        return (choice.people,)
+    stated = [choice.people] if choice.people else []
     if isinstance(dataset, Recordings):
         has_name = dataset.given_name != type(dataset).__name__
-        return (dataset.given_name if has_name else dataset.code, dataset.origin)
+        return (*stated, dataset.given_name if has_name else dataset.code, dataset.origin)
     if choice.name.startswith("Physionet"):
-        return ("PhysioNet",)
-    return (dataset.code if isinstance(dataset, Simulated) else choice.name,)
+        return (*stated, "PhysioNet")
+    return (*stated, dataset.code if isinstance(dataset, Simulated) else choice.name)
 
 
 def _with_shared_cohorts(sources: list[Source]) -> list[Source]:

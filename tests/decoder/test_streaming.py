@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from mieeg_bench import load_decoder, train_decoder
 from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation import command_rule
 from tests.decoder.test_decoder_format import RECORDING, STORED
 from tests.lab_files import write_edf
 from tests.online_models import ONLINE, TRAINED, last_run
@@ -130,3 +131,11 @@ def test_each_kind_of_model_names_the_other_command(decoder):
         load_decoder(STORED / "steps").replay(RECORDING)
     with pytest.raises(InputError, match=r"Pass \(7 channels, samples\)"):
         decoder.stream(RAW.ch_names, 128).push(X.T)
+
+
+def test_a_model_whose_only_rule_is_silence_opens_and_says_so(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(command_rule._CANDIDATES, "threshold", (0.3, 1.01))
+    study = write_study(tmp_path, **TRAINED | {"online": {"step": 0.5, "false_per_minute": 0}})
+    decoder = load_decoder(train_decoder(study, "TangentSpace", tmp_path / "model"))
+    assert "this model gives none" in "".join(capsys.readouterr())
+    assert set(pushed(decoder, X)["command"]) == {""}
