@@ -52,4 +52,5 @@ def fit_with_domains(pipeline: Pipeline, values: Any, y: np.ndarray, table: pd.D
 
 
 def _parameters(step: Any) -> set[str]:
-    return set(inspect.signature(step.fit).parameters) if hasattr(step, "fit") else set()
+    methods = [getattr(step, name) for name in ("fit", "transform") if hasattr(step, name)]
+    return {name for method in methods for name in inspect.signature(method).parameters}

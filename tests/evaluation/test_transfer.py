@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 import yaml
 from pyriemann.transfer import MDWM, encode_domains
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.dummy import DummyClassifier
+from sklearn.neighbors import NearestCentroid
+from sklearn.pipeline import make_pipeline
 
 from mieeg_bench import load_decoder, train_decoder
 from mieeg_bench.datasets import PhysionetLeftRight
@@ -13,6 +16,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.estimator import fit_pipeline
 from mieeg_bench.pipelines import Covariances
 from mieeg_bench.store import RunFolder
+from mieeg_bench.training.domains import fit_with_domains, takes_domains
 from mieeg_bench.training.prediction import predict
 from tests.lab_files import EVENTS, MARKERS, NAMES, noise, write_edf
 from tests.studies import (
@@ -172,6 +176,25 @@ def test_a_step_that_asks_gets_each_trials_person_and_dataset(lab):
     task, pipeline = fitted_fold(lab, {"name": "Curious", "from": __name__}, **TO_LAB)
     code = task.train.table["dataset"][0]
     assert pipeline[-1].seen_ == {(code, f"{code}/{number}") for number in (1, 2, 3)}
+
+
+class CentredByPerson(TransformerMixin, BaseEstimator):
+    def fit(self, X, y):
+        return self
+
+    def transform(self, X, person=None):
+        return X if person is None else X - pd.DataFrame(X).groupby(person).transform("mean")
+
+
+def test_a_step_that_asks_only_in_transform_gets_the_person_in_training_too():
+    pipeline, y = make_pipeline(CentredByPerson(), NearestCentroid()), np.array([0, 1, 0, 1] * 2)
+    assert takes_domains(pipeline)
+    values, table = (
+        np.array([[0.0], [2], [10], [14]] * 2),
+        pd.DataFrame({"person": list("aabb" * 2)}),
+    )
+    fit_with_domains(pipeline, values, y, table)
+    assert pipeline[-1].centroids_.ravel().tolist() == [-1.5, 1.5]
 
 
 def test_pyriemanns_transfer_method_gets_the_tested_person_as_its_target(lab):

@@ -1,9 +1,7 @@
 from tests.studies import benchmark_of
 
 
-def test_naming_the_people_of_one_task_keeps_them_those_of_the_other(
-    real_data, tmp_path, monkeypatch
-):
+def test_naming_one_tasks_people_keeps_them_linked(real_data, tmp_path, monkeypatch):
     monkeypatch.setenv("MNE_DATA", str(real_data))
     imagined = {"name": "PhysionetLeftRight", "subjects": [1, 2], "people": "ours"}
     executed = imagined | {"parameters": {"executed": True}, "train_only": True, "people": None}
