@@ -7,7 +7,7 @@ from typing import Any
 
 from mieeg_bench.errors import InputError, did_you_mean
 
-_study_folders: list[Path] = []
+study_folders: list[Path] = []
 
 
 def import_object(module_name: str, name: str) -> Any:
@@ -34,7 +34,7 @@ def look_beside(folder: Path) -> None:
         | {own.parent.name for own in folder.glob("*/__init__.py")}
     ):
         return
-    for earlier in set(_study_folders) - {folder}:  # whose modules may have the same names
+    for earlier in set(study_folders) - {folder}:  # whose modules may have the same names
         for name, module in list(sys.modules.items()):
             is_from_there = Path(
                 getattr(module, "__dict__", {}).get("__file__") or ""
@@ -42,8 +42,8 @@ def look_beside(folder: Path) -> None:
             if name.partition(".")[0] in names and is_from_there:
                 del sys.modules[name]
         sys.path[:] = [own for own in sys.path if own != str(earlier)]
-        _study_folders.remove(earlier)
+        study_folders.remove(earlier)
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
-        _study_folders.append(folder)
+        study_folders.append(folder)
     invalidate_caches()

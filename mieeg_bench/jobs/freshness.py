@@ -12,6 +12,7 @@ from pathlib import Path
 
 from mieeg_bench import kernels
 from mieeg_bench.core.digests import PACKAGE
+from mieeg_bench.core.imports import study_folders
 from mieeg_bench.core.watching import LIBRARY_FOLDERS, Inputs
 from mieeg_bench.store import Run, RunFolder
 
@@ -22,7 +23,8 @@ def circumstances(study: Path, out: Path, data_dir: str | Path | None) -> list[s
     """Return what, besides files, decides how a study is prepared."""
     settings = [f"{key}={value}" for key, value in os.environ.items() if key.startswith(_SETTINGS)]
     folder = data_dir and Path(data_dir).expanduser().resolve()
-    modules = (own for own in sys.path if own != str(study.resolve().parent))  # which a run adds
+    added = {str(own) for own in (study.resolve().parent, *study_folders)}  # by this or other runs
+    modules = (own for own in sys.path if own not in added)
     places = study.resolve(), out, folder, Path.home(), Path.cwd(), *modules
     return [*map(str, places), *sorted(settings)]
 

@@ -110,6 +110,9 @@ def control_grids(scores: Scores) -> list[Grid]:
     if scores.unequal and scores.predictions:
         chance = score(pooled_chance(scores.predictions.trials).mean(), "accuracy")
         caption += f" Chance for their accuracy is {chance} %."
+        if (part := scores.runs[0])[0].manifest.study.online:
+            equal = score(1 / len(part[1].classes), "accuracy")
+            caption += f" The eye control weighs the classes equally, so its chance is {equal} %."
     if len(scores.runs) > 1:
         caption += " Each row is from the run with the lowest p."
     header = ["Control", "Accuracy (%)", "p", "What it sees"]

@@ -35,7 +35,7 @@ def protocol_text(study: Study, dataset: DatasetRecord) -> str:
         f"{count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} {kind} of "
         f"{_listed(dataset.classes)}. {band}, {timing}, {channels} at "
         f"{dataset.sfreq:g} Hz. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
-        f"{_cleaning(trials, dataset)}{_alignment(trials.align, bool(online))}"
+        f"{_cleaning(trials, dataset, kind)}{_alignment(trials.align, bool(online))}"
         f"{_others(study, dataset)}"
     )
 
@@ -65,7 +65,7 @@ def _alignment(method: str | None, is_online: bool) -> str:
     )
 
 
-def _cleaning(trials: TrialSettings, dataset: DatasetRecord) -> str:
+def _cleaning(trials: TrialSettings, dataset: DatasetRecord, kind: str) -> str:
     bads = [f"{_listed(v)} (subject: {k})" for k, v in (trials.bad_channels or {}).items()]
     flat = dict.fromkeys(f"{row['channel']} (subject {row['subject']})" for row in dataset.flat)
     facts = {
@@ -73,7 +73,7 @@ def _cleaning(trials: TrialSettings, dataset: DatasetRecord) -> str:
         "Notch: {} Hz.": trials.notch,
         "Reference: {}.": trials.reference,
         "Amplitude limit: {} µV peak to peak.": trials.max_amplitude,
-        "Trials dropped: {}.": len(dataset.dropped),
+        kind.capitalize() + " dropped: {}.": len(dataset.dropped),
         "Flat channels: {}.": list(flat),
     }
     return "".join(f" {text.format(_listed(value))}" for text, value in facts.items() if value)

@@ -47,6 +47,7 @@ TRAINING = {
 # The setting, its new value, the fits that need doing, and optionally another starting study.
 CHANGES = [
     ("name", "another", "False"),
+    ("note", "A pilot", "False"),
     ("reference", "EEGNet", "False"),
     ("seeds", [2, 1], "False"),
     ("seeds", [2], "False"),

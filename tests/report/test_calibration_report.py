@@ -120,7 +120,7 @@ def test_each_dataset_has_its_curves_until_the_study_drops_calibration(tmp_path)
     run = calibrated_run(tmp_path, datasets=("Toy", "Other"))
     run.export()
     page = write_report(run).read_text("utf-8")
-    assert page.count("<h3>Calibration</h3>") == page.count("<figure>") == 2
+    assert page.count(">Calibration</h3>") == page.count("<figure>") == 2
     assert "fine-tuned for 7 epochs" in page
     drawn = {f"-{number}.{kind}" for number in (1, 2) for kind in ("png", "pdf")}
     assert files() == {".parquet", ".csv", ".md", ".tex", ".html"} | drawn

@@ -189,7 +189,7 @@ def test_twenty_pipelines_have_their_own_colours_and_numbers_that_do_not_overlap
     figure.draw_without_rendering()
     (axes,) = figure.axes
     assert len({line.get_color() for line in axes.lines}) == 20
-    assert [line.get_marker() for line in axes.lines] == ["o"] * 10 + ["s"] * 10
+    assert len({line.get_marker() for line in axes.lines[:10]}) == 10
     boxes = [Text.get_window_extent(text) for text in axes.texts]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
