@@ -34,6 +34,7 @@ def main(recording, n_decisions, *arguments):
                 sent = time.perf_counter()
                 outlet.push_chunk(values[part], start + part / rate)
                 probabilities.append(inlet.pull_sample(60)[0].tolist())
+                assert probabilities[-1], "no decision"
                 seconds.append(time.perf_counter() - sent)
         finally:
             live.send_signal(signal.SIGINT)

@@ -23,7 +23,7 @@ def in_namespace(*arguments):
     ):
         return None
     done = subprocess.run(
-        [*alone, sys.executable, *map(str, arguments)], capture_output=True, text=True, timeout=900
+        [*alone, sys.executable, *map(str, arguments)], capture_output=True, text=True, timeout=240
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
@@ -82,6 +82,7 @@ def main(model, recording):
     inlets = [listen(lsl, f"amp-{name}") for name in ("probabilities", "commands")]
     search = "from mne_lsl import lsl; print(*sorted(own.name for own in lsl.resolve_streams(2)))"
     visible = subprocess.check_output([sys.executable, "-c", search], text=True).split()
+    time.sleep(3)  # an amplifier that pauses must lose no sample
     start = lsl.local_clock()
     for half in range(120):
         if half == 100:
@@ -91,9 +92,8 @@ def main(model, recording):
         if half != 70:
             outlet.push_chunk(values[part], start + part / rate)
         deadline = time.monotonic() + 30
-        while (
-            3 <= half != 70 and time.monotonic() < deadline and (not rows or rows[-1][0] < half / 2)
-        ):
+        while 3 <= half != 70 and (not rows or rows[-1][0] < half / 2):
+            assert time.monotonic() < deadline, f"no decision at {half / 2} s"
             time.sleep(0.002)
     time.sleep(0.5)
     (probabilities, stamps), (commands, _) = (inlet.pull_chunk() for inlet in inlets)

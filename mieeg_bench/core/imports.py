@@ -5,6 +5,7 @@ from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import Any
 
+from mieeg_bench.core.watching import unwatched
 from mieeg_bench.errors import InputError, did_you_mean
 
 study_folders: list[Path] = []
@@ -29,10 +30,10 @@ def import_object(module_name: str, name: str) -> Any:
 
 def look_beside(folder: Path) -> None:
     """Let a study name the modules in its folder. An installed one of the same name wins."""
-    if not (
-        names := {own.stem for own in folder.glob("*.py")}
-        | {own.parent.name for own in folder.glob("*/__init__.py")}
-    ):
+    with unwatched():  # or any new file there would make a finished run look changed
+        names = {own.stem for own in folder.glob("*.py")}
+        names |= {own.parent.name for own in folder.glob("*/__init__.py")}
+    if not names:
         return
     for earlier in set(study_folders) - {folder}:  # whose modules may have the same names
         for name, module in list(sys.modules.items()):

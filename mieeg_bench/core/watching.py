@@ -86,6 +86,16 @@ def watching() -> Iterator[Inputs]:
         _active.pop()
 
 
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """For reading that decides no result."""
+    paused, _active[:] = list(_active), []
+    try:
+        yield
+    finally:
+        _active[:] = paused
+
+
 def note(inputs: Inputs) -> None:
     """Count these as read by all that is being watched, as when a cache spared reading them."""
     for watch in _active:

@@ -16,7 +16,7 @@ from mieeg_bench.decoder.streaming import Stream, online_of, unrecorded, volts_o
 from mieeg_bench.errors import InputError, blaming
 
 _PATIENCE = 0.25  # seconds until a wait is shown
-_SILENCE = 2.0  # seconds until the stream is sought anew
+_SILENCE = 2.0  # seconds until it is asked whether the stream is still there
 _USUAL_STEPS = 2000  # between time stamps, which show how unevenly an amplifier's samples come
 _STALE = 1.0  # seconds of later signal, after which a command comes too late
 
@@ -80,7 +80,7 @@ class Live:
         except (RuntimeError, TimeoutError):  # which is how LSL tells that it is gone
             return
         self._start(info)
-        while waited < _SILENCE:
+        while True:
             try:
                 sample, stamp = inlet.pull_sample(_PATIENCE)
                 more, stamps = inlet.pull_chunk(max_samples=4096) if stamp else ((), ())
@@ -92,6 +92,10 @@ class Live:
                 yield from self._take(values, stamps, inlet.samples_available)
             else:
                 yield Status(None, "no samples arrive")
+            if waited >= _SILENCE:  # connecting anew to one that only pauses would lose samples
+                if found.uid not in [own.uid for own in self._lsl.resolve_streams(1.0)]:
+                    return
+                waited = 0
 
     def _start(self, info: Any) -> None:
         """A stream that returns as it was keeps its alignment and its time."""
