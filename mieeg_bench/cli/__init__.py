@@ -3,16 +3,9 @@
 import atexit
 import errno
 import gc
-import shlex
 import signal
 import sys
 import warnings
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
-from rich.console import Console
-from rich.table import Table
 
 from mieeg_bench.cli import decoders, studies
 from mieeg_bench.cli.options import app

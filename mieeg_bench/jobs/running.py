@@ -14,11 +14,11 @@ from mieeg_bench.execution.job import Job, Outcome
 from mieeg_bench.execution.local import Workers, run_here
 from mieeg_bench.execution.processes import is_command
 from mieeg_bench.execution.progress import with_progress
-from mieeg_bench.jobs.benchmark import Benchmark
+from mieeg_bench.jobs.benchmark import Benchmark, Point
 from mieeg_bench.jobs.devices import announce_cluster, announce_devices, takes_gpu, worker_devices
 from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.loading.features import compute_features, missing_features
-from mieeg_bench.store import Entry, RunFolder
+from mieeg_bench.store import Entry, RunFolder, SweepPoint
 from mieeg_bench.training.devices import list_devices
 
 
@@ -37,7 +37,7 @@ def run_benchmark(
     work = [to_do[key] for key in benchmark.keys if key in to_do]
     # Another band or other channels can let the eyes in, so those points have controls too.
     controlled = {"": benchmark} | {
-        f", {point.setting} {point.value}": point.benchmark
+        _label(point): point.benchmark
         for point in benchmark.points
         if point.setting.startswith("trials.") and not point.is_own
     }
@@ -55,7 +55,7 @@ def run_benchmark(
     specs = list({entry.pipeline: own.pipelines[entry.pipeline] for own, entry in work}.values())
     devices = worker_devices(n_jobs, device, benchmark, specs)[: len(work)] if not scheduler else []
     on_gpu = {spec.name for spec in specs if devices and takes_gpu(spec, devices[0])}
-    of_point = {id(own.benchmark): f", {own.setting} {own.value}" for own in benchmark.points}
+    of_point = {id(own.benchmark): _label(own) for own in benchmark.points}
     fits = [
         Job(
             entry.key,
@@ -104,7 +104,7 @@ def run_benchmark(
         }
         manifest, records = manifest_of(benchmark), found[""]
         for point in manifest.points:
-            point.controls = found.get(f", {point.setting} {point.value}", [])
+            point.controls = found.get(_label(point), [])
         folder.save_manifest(manifest)  # only now, so that it never lacks its cautions
         folder.save_controls(records)
         for control in (control for control in records if control.beats_chance):
@@ -113,6 +113,11 @@ def run_benchmark(
     if failed:
         write_text(folder.failure_log, "\n".join(f"{names[f.key]}\n{f.details}" for f in failed))
     return [f"{names[failure.key]}: {failure.error}" for failure in failed]
+
+
+def _label(point: Point | SweepPoint) -> str:
+    """It ends the names of a point's jobs, and finds that point's controls again."""
+    return f", {point.setting} {point.value}"
 
 
 def _feature_jobs(

@@ -11,19 +11,10 @@ from mieeg_bench.signal.commands import NONE, runs_of, score_commands
 from mieeg_bench.store.records import DatasetRecord
 
 COLUMNS = [
-    *(
-        "dataset",
-        "pipeline",
-        "seed",
-        "subject",
-        "balanced_accuracy",
-        "mcc",
-        "hit_rate",
-        "wrong_rate",
-    ),
-    *("false_per_minute", "delay_seconds", "bits_per_minute", "chance_hit_rate", "timer_hit_rate"),
+    "dataset", "pipeline", "seed", "subject", "balanced_accuracy", "mcc", "hit_rate", "wrong_rate",
+    "false_per_minute", "delay_seconds", "bits_per_minute", "chance_hit_rate", "timer_hit_rate",
     "timer_false_per_minute",
-]
+]  # fmt: skip
 _SHIFTS = 50
 
 
