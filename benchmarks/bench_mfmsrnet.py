@@ -43,7 +43,8 @@ class LayerByLayer(nn.Module):
             branch.tangent(matrix_log.apply(_bisre(branch.submatrices(fused), branch.bisre)))
             for branch in net.branches.values()
         ]
-        return net.final_layer(net.dropout(net.norm(torch.cat(tangents, dim=1).float())))
+        features = net.dropout(net.norm(torch.cat(tangents, dim=1).float()))
+        return net.final_layer(net.head_gain * features)
 
 
 def _bisre(matrices: Tensor, layers: Iterable[BiSRe]) -> Tensor:

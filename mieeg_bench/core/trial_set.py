@@ -15,6 +15,10 @@ TRIAL_COLUMNS = ["subject", "session", "run", "trial", "onset", "label"]
 WINDOW_COLUMNS = ["time", "cue", "cued"]  # that sliding windows have too
 
 
+def are_windows(table: pd.DataFrame) -> bool:
+    return "time" in table
+
+
 @dataclass(frozen=True, eq=False)
 class TrialSet:
     """`table` has each trial's `dataset`, `person` and `TRIAL_COLUMNS`, and may have more.
@@ -69,7 +73,7 @@ class TrialSet:
 
     @property
     def are_windows(self) -> bool:
-        return "time" in self.table
+        return are_windows(self.table)
 
     @property
     def columns(self) -> list[str]:

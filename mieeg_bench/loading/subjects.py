@@ -129,13 +129,12 @@ def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
     signatures = {
         (row["session"], row["run"]): row["signature"] for row in stored["notes"]["spectra"]
     }
+    renamed = source.choice.classes
     table = table.assign(
         dataset=source.code,
         person=source.person(table["subject"][0]),
         label=table["label"].map(source.class_name),
-        content=digest(stored["key"], renamed)
-        if (renamed := source.choice.classes)
-        else stored["key"],
+        content=digest(stored["key"], renamed) if renamed else stored["key"],
         signature=[signatures.get(run[1:], "") for run in runs],
         file=[source.file_of(*run) for run in runs],
     )

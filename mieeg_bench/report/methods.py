@@ -41,7 +41,8 @@ def methods(comparison: Comparison, ranked: bool) -> str:
         parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
         parts += start_sentences(comparison.datasets[0])
         parts += training_method(comparison) + _augmentation_and_search(comparison)
-        if swept := list(dict.fromkeys(own.setting for own in comparison.runs[0].manifest.points)):
+        points = (point for run in comparison.runs for point in run.manifest.points)
+        if swept := list(dict.fromkeys(point.setting for point in points)):
             parts.append(
                 f"One at a time, {listed(swept)} varied on the same folds and test trials."
             )

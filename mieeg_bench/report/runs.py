@@ -60,9 +60,8 @@ def _study_protocol(run: Run) -> dict[str, Any]:
 def _dataset_protocol(run: Run, dataset: DatasetRecord) -> dict[str, Any]:
     evaluation = run.manifest.study.evaluation
     facts = dataset.model_dump(include={"classes", "channels", "n_times", "split", "others"})
-    if (
-        evaluation.name == "CrossSubject" or evaluation.pooled
-    ):  # where the others are what a subject is trained on
+    # There, the others are what a subject is trained on.
+    if evaluation.name == "CrossSubject" or evaluation.pooled:
         facts["subjects"] = dataset.subjects
     return dict(evaluation) | facts
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.core.trial_set import are_windows
 from mieeg_bench.errors import InputError
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.leaks import SharedSignal
@@ -28,9 +29,8 @@ def with_folds_of(
     folds = [(a[a >= 0], b[b >= 0]) for a, b in ((places[a], places[b]) for a, b in study.folds)]
     if not all(len(side) for fold in folds for side in fold):
         raise InputError("it drops all trials of a fold. Leave that value out.")
-    SharedSignal(point.table, point.trials.info.n_times / point.trials.info.sfreq, False).check(
-        folds
-    )
+    seconds = point.trials.info.n_times / point.trials.info.sfreq
+    SharedSignal(point.table, seconds, False).check(folds)
     return replace(point, folds=folds, split=study.split)
 
 
@@ -57,7 +57,7 @@ def _subjects(
 
 def _trials(train: pd.DataFrame, _: pd.DataFrame, n: int, rng: np.random.Generator) -> np.ndarray:
     """The classes keep their shares."""
-    if "time" in train:
+    if are_windows(train):
         raise InputError("`online` trains on windows. Sweep `training_subjects` instead.")
     if not 2 * train["label"].nunique() <= n <= len(train):
         raise InputError(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trial_set import TrialSet, are_windows
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.settings import REST, Online
 from mieeg_bench.signal.commands import rest_seconds
@@ -18,7 +18,7 @@ def apart(
     table: pd.DataFrame, train: np.ndarray, test: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Take from the training side each window that shares a sample or a trial with a tested one."""
-    if "time" not in table:
+    if not are_windows(table):
         return train, test
     runs = table.groupby(_RUN, sort=False).ngroup().to_numpy()
     starts, ends, cues = (table[name].to_numpy(float) for name in ("onset", "time", "cue"))

@@ -7,6 +7,7 @@ import pandas as pd
 from moabb.evaluations.splitters import WithinSessionSplitter
 from sklearn.model_selection import KFold, LeaveOneGroupOut, TimeSeriesSplit
 
+from mieeg_bench.core.trial_set import are_windows
 from mieeg_bench.errors import InputError
 from mieeg_bench.store.permutations import in_blocks
 from mieeg_bench.study.pipeline_spec import SPLIT_SEED
@@ -31,7 +32,7 @@ def folds(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
 
 def default_split(table: pd.DataFrame) -> str:
     """Where the classes come in blocks, shuffled folds would score the drift."""
-    if "time" in table:  # of sliding windows
+    if are_windows(table):
         return STRETCHES
     return "blocks" if in_blocks(table) else "shuffled"
 

@@ -15,8 +15,10 @@ PERMUTATIONS = 1999
 ONE_CLASS, AT_CHANCE = "gives one class", "not above chance"
 
 _TRIAL = ["subject", "session", "trial"]
-_ONE_WAY_SPLITS: tuple[str, ...] = ("chronological", "named sessions", "named subjects")
-_ONE_WAY_SPLITS += ("named sessions, pooled", "other datasets")
+_ONE_WAY_SPLITS = (
+    *("chronological", "named sessions", "named sessions, pooled"),
+    *("named subjects", "other datasets"),
+)
 _SUBJECT_SPLITS = ("leave one subject out", "groups of subjects")
 _FEW_OTHERS = 0.1  # of a fold's trials outside its largest class
 _NEARLY_EVERY_FOLD = 0.8

@@ -55,13 +55,9 @@ def _plain(value: Any) -> Any:
         return [_plain(own) for own in value]
     if isinstance(value, type):
         return _dotted(value)
-    return (
-        value.item()
-        if isinstance(value, np.generic)
-        else str(value)
-        if isinstance(value, PurePath)
-        else value
-    )
+    if isinstance(value, np.generic):
+        return value.item()
+    return str(value) if isinstance(value, PurePath) else value
 
 
 def _dotted(kind: type) -> str:

@@ -71,10 +71,6 @@ def sweep_changes(study: Study) -> list[Change]:
 def name_of(value: Any) -> str:
     if isinstance(value, list | tuple):
         return " ".join(map(name_of, value))
-    return (
-        f"{value:g}"
-        if isinstance(value, float)
-        else value
-        if isinstance(value, str)
-        else json.dumps(value)
-    )
+    if isinstance(value, float):
+        return f"{value:g}"
+    return value if isinstance(value, str) else json.dumps(value)

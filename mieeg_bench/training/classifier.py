@@ -188,9 +188,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         checked("freeze", self.freeze, Literal["none", "all_but_head"], "none or all_but_head")
         (weights := Weights.find(str(self.weights))).check_trials(self.info_)
         plain = replace(self.info_, features=None)
-        weights.load_trunk(
-            self.module_, head := self.spec.head(self.module_, plain, len(self.classes_))
-        )
+        head = self.spec.head(self.module_, plain, len(self.classes_))
+        weights.load_trunk(self.module_, head)
         trunk = [value for name, value in self.module_.named_parameters() if name not in head]
         for value in trunk if self.freeze == "all_but_head" else ():
             value.requires_grad_(False)
@@ -246,9 +245,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         is_older = isinstance(state.get("weights"), dict)
         weights = state.pop("weights" if is_older else "state_dict", None)
-        defaults = type(self)(
-            recipe="paper", native_input=False
-        ).get_params()  # for those that older pickles lack
+        # Stored models lack the settings that came after them.
+        defaults = type(self)(recipe="paper", native_input=False).get_params()
         super().__setstate__(defaults | state)
         if weights is not None:
             self.assemble(self.info_, self.classes_).module_.load_state_dict(weights)

@@ -39,10 +39,8 @@ def fine_tune(fitted: NetworkClassifier, X: Input, y: np.ndarray, epochs: int) -
         tuned.assemble(fitted.info_, fitted.classes_)
         tuned.module_.load_state_dict(fitted.module_.state_dict())
         tuned.scaling_ = fitted.scaling_
-        for own, first_ in zip(
-            tuned.module_.parameters(), fitted.module_.parameters(), strict=True
-        ):
-            own.requires_grad_(first_.requires_grad)  # what was frozen stays so
+        for name, weight in fitted.module_.named_parameters():  # what was frozen stays so
+            tuned.module_.get_parameter(name).requires_grad_(weight.requires_grad)
         trials, indices = tuned._conform(as_trials(X)[0]), np.searchsorted(fitted.classes_, y)
         rows = np.arange(len(trials))
         training = Batches(trials, indices, rows, tuned.scaling_).hold_on(tuned.trainer_.device)

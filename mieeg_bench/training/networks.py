@@ -130,9 +130,8 @@ class NetworkSpec:
                     f"{_FEWEST_TO_INTERPOLATE} electrodes. Use more, or a model such as CBraMod."
                 )
             if native.has_own_cap:
-                network = interpolated_models_dict[
-                    f"Interpolated{self.network}".replace("Labram", "LaBraM")
-                ]
+                name = f"Interpolated{self.network}".replace("Labram", "LaBraM")
+                network = interpolated_models_dict[name]
         parameters = inspect.signature(network.__init__).parameters
         from_data = {
             "n_chans": len(info.ch_names),

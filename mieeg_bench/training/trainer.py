@@ -117,9 +117,9 @@ class Trainer(EEGClassifier):
         """Part each group of parameters by their share of the learning rate."""
         if not (shares := getattr(self, "shares_of_lr_", None)):
             return groups
-        groups = (
-            [{"params": groups}] if not isinstance((groups := list(groups))[0], dict) else groups
-        )
+        groups = list(groups)
+        if not isinstance(groups[0], dict):
+            groups = [{"params": groups}]
         return [
             group | {"params": own, "lr": share * lr}
             for group in groups

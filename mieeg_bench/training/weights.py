@@ -59,9 +59,8 @@ class Weights:
         learned = "whose training data are unknown"
         if self.card:
             learned = "trained on {n_trials:,} trials of {dataset}".format(**self.card["training"])
-            learned += " (band {band} Hz, alignment {align})".format(
-                **self.card["preprocessing"]
-            ).replace("None", "none")
+            steps = " (band {band} Hz, alignment {align})".format(**self.card["preprocessing"])
+            learned += steps.replace("None", "none")
         return f"the weights {name} (SHA-256 {checksum(self.file)!s:.12}), {learned}"
 
     def check_trials(self, info: TrialInfo) -> None:
