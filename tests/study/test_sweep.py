@@ -35,6 +35,18 @@ def test_each_point_equals_a_study_with_that_setting(tmp_path):
         pd.testing.assert_frame_equal(point[alone.columns].reset_index(drop=True), alone)
 
 
+def test_a_draw_of_training_subjects_equals_a_study_of_those_subjects(tmp_path):
+    keys = KEYS | {"evaluation": {"name": "CrossSubject", "test_subjects": [1]}}
+    keys |= {"pipelines": ["CSP", "EEGNet"], "training": {"max_epochs": 1}}
+    sweep = {"training_subjects": [2], "draws": 1}
+    (dataset,) = benchmark_of(tmp_path, **keys, sweep=sweep).points[0].benchmark.datasets.values()
+    drawn = dataset.table["subject"][dataset.folds[0][0]].unique().tolist()
+    swept = fit_only(tmp_path, **keys, sweep=sweep).sweeps.query("value == '2'")
+    keys["datasets"] = [DATA[0] | {"subjects": [1, *drawn]}]
+    alone = fit_only(tmp_path, out="alone", **keys).results.drop(columns="time")
+    pd.testing.assert_frame_equal(swept[alone.columns].reset_index(drop=True), alone)
+
+
 def test_draws_are_nested_repeat_and_leave_the_test_trials_alone(tmp_path):
     keys = KEYS | {"evaluation": "CrossSubject"}
     sweep = {"training_subjects": [1, 2], "training_trials": [8], "draws": 4}
