@@ -3,12 +3,15 @@
 Each is an attribute of this module, whose name ends in a digest of its code and its state.
 """
 
+import copyreg
 import inspect
-import logging
 import os
 import sys
+from collections.abc import Iterator
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import joblib
@@ -18,7 +21,11 @@ from mieeg_bench.core.digests import PACKAGE
 
 PREFIX = f"{__name__}."
 _UNSTABLE = ("__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__", "__firstlineno__")
-_WRAPPED = ("__wrapped__", "func", "args", "keywords", "pyfunc", "fget")
+_WRITTEN_IN_C = 1 << 8  # the flag of a class that cannot be changed
+_PLAIN = (str, bytes, int, float, bool, type(None))
+
+# By its id, each object's number and the object, which is held so that no other gets that id.
+Seen = dict[int, tuple[int, Any]]
 
 
 def register(value: Any, name: str) -> str:
@@ -42,7 +49,7 @@ def restore(objects: dict[str, Any]) -> None:
 
 def fingerprint(value: Any) -> str:
     """It survives a restart of the notebook, which a pickle's bytes do not."""
-    return str(joblib.hash(_content(value, set()), "sha1"))[:12]
+    return str(joblib.hash(_content(value, {}), "sha1"))[:12]
 
 
 def is_installed(value: Any) -> bool:
@@ -50,47 +57,71 @@ def is_installed(value: Any) -> bool:
     module = value if inspect.ismodule(value) else sys.modules.get(value.__module__ or "")
     if module is None or module.__name__ == "__main__":
         return False
+    if module is not value and _is_made_for_the_user(value, module):
+        return False
     if module.__name__.partition(".")[0] in sys.stdlib_module_names:
         return True
     path = Path(getattr(module, "__file__", None) or "")
     return PACKAGE in path.parents or bool({"site-packages", "dist-packages"} & set(path.parts))
 
 
-def _content(value: Any, seen: set[int]) -> Any:
+def _is_made_for_the_user(value: Any, library: Any) -> bool:
+    """A closure or a dataclass can bear the name of the library that made it."""
+    if getattr(value, "__flags__", 0) & _WRITTEN_IN_C:
+        return False
+    outermost, *inner = value.__qualname__.split(".")
+    return "<locals>" in inner or not hasattr(library, outermost)
+
+
+def _content(value: Any, seen: Seen) -> Any:
     of = partial(_content, seen=seen)
+    if type(value) in _PLAIN:
+        return value
     if inspect.isclass(value) or inspect.isroutine(value) or inspect.ismodule(value):
         return _code(value, seen)
-    if isinstance(value, list | tuple):
+    if type(value) in (list, tuple):
         return list(map(of, value))
     if isinstance(value, set | frozenset):
         return sorted(map(repr, value))
-    if isinstance(value, dict):
-        return [(repr(key), of(own)) for key, own in value.items()]
+    if type(value) in (dict, MappingProxyType):
+        return [(of(key), of(own)) for key, own in value.items()]
     if inspect.iscode(value):
         return value.co_code, value.co_names, of(value.co_consts)
-    if inner := [getattr(value, name) for name in _WRAPPED if hasattr(value, name)]:
-        return of([type(value), inner])
-    if hasattr(value, "__dict__") and not isinstance(value, np.ndarray | logging.Logger):
-        if id(value) in seen:
-            return type(value).__name__
-        seen.add(id(value))
-        return of([type(value), vars(value)])
-    try:
+    if id(value) in seen:
+        return "seen", seen[id(value)][0]
+    seen[id(value)] = len(seen), value
+    return of([type(value), _state(value)])
+
+
+def _state(value: Any) -> Any:
+    """Return all that a pickle would hold of an object, without what differs between processes."""
+    if isinstance(value, property):
+        return value.fget, value.fset
+    if isinstance(value, np.vectorize):
+        return value.pyfunc
+    if isinstance(value, np.ndarray) and value.dtype != object:
         return joblib.hash(value, "sha1")
-    except Exception:  # It may have changed, so no earlier fit is used.
-        return type(value).__name__, os.getpid()
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        return str(value.dtype), value.requires_grad, np.array(value.to_dense().tolist())
+    try:
+        parts = copyreg.dispatch_table.get(type(value), methodcaller("__reduce_ex__", 4))(value)
+    except Exception:  # It may have changed, so no other process's fit is used.
+        return os.getpid()
+    if isinstance(parts, str):
+        return parts
+    return [list(part) if isinstance(part, Iterator) else part for part in parts]
 
 
-def _code(value: Any, seen: set[int]) -> Any:
+def _code(value: Any, seen: Seen) -> Any:
     if inspect.ismethod(value):
         return _content([value.__func__, value.__self__], seen)
-    value = getattr(value, "__func__", None) or getattr(value, "func", value)
-    value = inspect.unwrap(value) if not inspect.isfunction(value) and callable(value) else value
+    if inspect.ismethoddescriptor(value):  # a decorated method
+        value = inspect.unwrap(getattr(value, "__func__", None) or getattr(value, "func", value))
     name = getattr(value, "__qualname__", getattr(value, "__name__", ""))
     is_own = inspect.isclass(value) or inspect.isfunction(value) or inspect.ismodule(value)
     if not is_own or is_installed(value) or id(value) in seen:
         return getattr(value, "__module__", "") if is_own and is_installed(value) else "", name
-    seen.add(id(value))
+    seen[id(value)] = len(seen), value
     if inspect.ismodule(value):
         members = {key: own for key, own in vars(value).items() if key[:2] != "__"}
         return name, _content(members, seen)

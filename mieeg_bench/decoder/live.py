@@ -123,10 +123,8 @@ class Live:
         assert self._stream is not None
         values, online = values[self._stream.rows], online_of(self._decoder.card)
         if self._volts is None:  # the first window shows the unit
-            self._first = values, stamps = (
-                np.hstack([self._first[0], values]),
-                np.append(self._first[1], stamps),
-            )
+            values, stamps = np.hstack([self._first[0], values]), np.append(self._first[1], stamps)
+            self._first = values, stamps
             if len(stamps) < int(online.window * self._rate):
                 return
             if not np.ptp(np.nan_to_num(values), axis=1).any():  # an amplifier that is not on yet
@@ -136,9 +134,9 @@ class Live:
             with blaming(f'The stream "{self._name}"'):
                 self._volts = volts_of(values, self._rate, self._scales, self._unit)
         steps = np.diff(stamps, prepend=self._last)
-        gaps = set(np.flatnonzero(self._are_gaps(steps)).tolist()) | (
-            {0} if self._is_interrupted else set()
-        )
+        gaps = set(np.flatnonzero(self._are_gaps(steps)).tolist())
+        if self._is_interrupted:
+            gaps.add(0)
         self._last, self._is_interrupted, volts = stamps[-1], False, self._volts * values
         for start, stop in pairwise(sorted({0, *gaps, len(stamps)})):
             if start in gaps:
@@ -160,9 +158,8 @@ class Live:
         self._steps.extend(np.abs(steps[np.isfinite(steps)]))
         if not (np.abs(steps) > 2.5 / self._rate).any():
             return np.zeros(len(steps), bool)
-        return np.abs(steps) > np.clip(
-            3 * np.quantile(self._steps, 0.99), 2.5 / self._rate, _SILENCE
-        )
+        longest = np.clip(3 * np.quantile(self._steps, 0.99), 2.5 / self._rate, _SILENCE)
+        return np.abs(steps) > longest
 
 
 def _volts(unit: str) -> float | None:

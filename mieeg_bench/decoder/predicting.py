@@ -117,9 +117,8 @@ class Decoder:
         groups = [[key] for key in keys] or list(card.reading.markers.values())
         volts = None if unit is None else parse_unit(unit)
         options, bads = validate(about_files, ReadOptions), _listed(bad_channels)
-        if len(named := _named(recordings)) > 1 and "{stem}" not in (
-            options.events_file or "{stem}"
-        ):
+        named = _named(recordings)
+        if len(named) > 1 and options.events_file and "{stem}" not in options.events_file:
             raise InputError("Each recording needs its own --events-file. Write {stem} in it.")
         with one_quiet_thread():
             runs = [
@@ -142,10 +141,8 @@ class Decoder:
         if all(run.cues is not None for run in runs):
             cues: Any = {run.name: run.cues for run in runs}
             places = zip(table["run"], table["onset"], strict=True)
-            table["trial"], columns[1] = (
-                [abs(cues[run] - at).argmin() for run, at in places],
-                "trial",
-            )
+            table["trial"] = [abs(cues[run] - at).argmin() for run, at in places]
+            columns[1] = "trial"
         return table.rename(columns={"run": "recording"})[columns[len(runs) == 1 :]]
 
     def stream(
@@ -180,15 +177,12 @@ class Decoder:
             picks, rate = [raw.ch_names.index(label) for label in labels], raw.info["sfreq"]
             stream = Stream(self.card, self.pipeline, source, rate, _listed(bad_channels))
             stated = parse_unit(unit) if unit else reading.unit if isinstance(given, Path) else None
-            first = raw.get_data(picks, stop=min(raw.n_times, round(_FIRST_SECONDS * rate)))
+            at_once = round(_FIRST_SECONDS * rate)
+            first = raw.get_data(picks, stop=min(raw.n_times, at_once))
             volts = volts_of(first, rate, list(map(source.scales, labels)), stated)
-            marked, rows = (
-                bad_spans(marked_spans(source.annotations, rate, raw.n_times), 0, rate),
-                [],
-            )
-            for start, stop, cause in pieces(
-                raw.n_times, list(marked), round(_FIRST_SECONDS * rate)
-            ):
+            marked = bad_spans(marked_spans(source.annotations, rate, raw.n_times), 0, rate)
+            rows = []
+            for start, stop, cause in pieces(raw.n_times, list(marked), at_once):
                 if cause:
                     rows += stream.after_gap(stop - start)
                 else:

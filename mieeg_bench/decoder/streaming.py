@@ -100,11 +100,8 @@ class Stream:
         return self._rows(self._windower.interrupt(n_samples, "lost samples"))
 
     def _rows(self, windows: list[Window]) -> list[tuple[Any, ...]]:
-        good, names, rows = (
-            [own.values for own in windows if own.values is not None],
-            [*self.classes, ""],
-            [],
-        )
+        good = [own.values for own in windows if own.values is not None]
+        names, rows = [*self.classes, ""], []
         decided = zip(*self._decide(np.array(good)), strict=True) if good else iter(())
         for window in windows:
             time, self.fault = (window.end - 1) / self._windower.rate, window.fault
@@ -120,10 +117,8 @@ class Stream:
         return rows
 
     def _decide(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        trials, network = (
-            Trials(windows.astype(float), self._windower.info),
-            network_of(self._pipeline),
-        )
+        trials = Trials(windows.astype(float), self._windower.info)
+        network = network_of(self._pipeline)
         if len(windows) > 1 or not network or not network.is_alone:
             return decide(self._pipeline, with_features(trials, self._bank), len(self.classes))
         threads, probabilities = torch.get_num_threads(), np.zeros((1, len(self.classes)))

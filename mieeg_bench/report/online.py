@@ -57,10 +57,8 @@ def online_table(scores: Scores) -> Table | None:
         "time. The timer sees no EEG: it knows the cues' rhythm and always gives one class.",
     )
     timer = data.iloc[0]
-    hits, false = (
-        number(100 * timer["timer_hit_rate"], 1),
-        number(timer["timer_false_per_minute"], 1),
-    )
+    hits = number(100 * timer["timer_hit_rate"], 1)
+    false = number(timer["timer_false_per_minute"], 1)
     commands.rows.append(["Timer", hits, "–", "–", false, "–", "–"])
     return Table(data.assign(**scores.marks), [windows, commands])
 

@@ -111,9 +111,8 @@ def from_arrays(arrays: Mapping[str, np.ndarray], options: ReadOptions) -> Sampl
     names = distinct(names) if names else numbered(trials.shape[1])
     samples = _joined(trials, labels, names, sfreq, tmin, str(stored("unit") or ""))
     samples.own = {"sfreq": stored("sfreq"), "tmin": own_tmin}
-    samples.warnings = [f'The labels are taken from "{guessed}". `labels` names another'] * bool(
-        guessed
-    )
+    if guessed:
+        samples.warnings = [f'The labels are taken from "{guessed}". `labels` names another']
     return samples
 
 
