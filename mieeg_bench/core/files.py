@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 PARTIAL = ".partial-"
 _SEAL, _CHUNK = 4, 2**22  # bytes
-_FORMULA = re.compile(r"[=+\-@\t\r]")
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)[=+\-@\t\r]")  # a negative number is none
 
 
 @contextmanager

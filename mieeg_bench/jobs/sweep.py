@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from inspect import signature
+from pathlib import Path
+from typing import Any
 
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.evaluation.checks import check_pipeline
@@ -11,12 +13,12 @@ from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.points import with_folds_of, with_less_training
 from mieeg_bench.study import Study
 from mieeg_bench.study.pipeline_spec import PipelineSpec
-from mieeg_bench.study.spaces import with_settings
-from mieeg_bench.study.sweep import ALL, AMOUNTS, Change, name_of, sweep_changes
-from mieeg_bench.training.settings import check_together, check_training
+from mieeg_bench.study.pipelines import resolve_pipelines
+from mieeg_bench.study.schema import PipelineChoice
+from mieeg_bench.study.spaces import own_settings
+from mieeg_bench.study.sweep import AMOUNTS, OWN, Change, name_of, sweep_changes
 
 Split = Callable[[Study], dict[str, SplitDataset]]
-OWN = "as in the study"
 
 
 def sweep_points(own: Benchmark, split: Split) -> Iterator[Point]:
@@ -31,15 +33,14 @@ def sweep_points(own: Benchmark, split: Split) -> Iterator[Point]:
             unchanged = replace(
                 own, pipelines={name: own.pipelines[name] for name in changed.pipelines}
             )
-            is_own = setting not in AMOUNTS and changed.entries == unchanged.entries
+            is_own = changed.entries == unchanged.entries and _has_own_value(own, changed, change)
             if not is_own:  # calibration would only cost time
-                changed = replace(
-                    changed, study=changed.study.model_copy(update={"calibration": None})
-                )
+                study = changed.study.model_copy(update={"calibration": None})
+                changed = replace(changed, study=study)
             points.append(Point(setting, change.name, change.draw, is_own, changed))
         yield from points
         if not any(point.is_own for point in points):
-            yield Point(setting, _own_name(own, change, points), 0, True, unchanged)
+            yield Point(setting, _own_name(unchanged, change, points), 0, True, unchanged)
 
 
 def _changed(own: Benchmark, change: Change, split: Split) -> Benchmark:
@@ -58,11 +59,7 @@ def _changed(own: Benchmark, change: Change, split: Split) -> Benchmark:
                 for c, d in found.items()
             },
         )
-    specs = {
-        name: _with(spec, change) for name, spec in own.pipelines.items() if _takes(spec, change)
-    }
-    if not specs:
-        raise InputError("no network of this study has that setting. Correct its name.")
+    specs = _changed_pipelines(own, change)
     for spec in specs.values():
         for code, dataset in own.datasets.items():
             check_pipeline(spec, dataset.trials.info, dataset.source.classes, code)
@@ -78,23 +75,45 @@ def _takes(spec: PipelineSpec, change: Change) -> bool:
     )
 
 
-def _with(spec: PipelineSpec, change: Change) -> PipelineSpec:
-    if change.setting in spec.space:
+def _changed_pipelines(own: Benchmark, change: Change) -> dict[str, PipelineSpec]:
+    """Resolve them as a study that states the value would, since other defaults can follow it."""
+    if not (taking := [spec for spec in own.pipelines.values() if _takes(spec, change)]):
+        raise InputError("no network of this study has that setting. Correct its name.")
+    if change.setting == "training.recipe":
+        raise InputError("a recipe is many settings. Compare recipes as variants.")
+    for spec in (spec for spec in taking if change.setting in spec.space):
         raise InputError(f"the search of {spec.name} chooses it. Leave it out of one of them.")
-    if change.section == "training":
-        if change.key == "recipe":
-            raise InputError("a recipe is many settings. Compare recipes as variants.")
-        check_training({change.key: change.value})
-    changed = with_settings(spec, {change.setting: change.value})
-    check_together(changed.training)
-    return replace(changed, search=spec.search, space=spec.space)
+
+    def stating(choice: PipelineChoice) -> PipelineChoice:
+        section = getattr(choice, change.section) | {change.key: change.value}
+        return choice.model_copy(update={change.section: section})
+
+    pairs = zip(own.study.pipelines, own.pipelines.values(), strict=True)
+    choices = [stating(choice) if _takes(spec, change) else choice for choice, spec in pairs]
+    study = own.study.model_copy(update={"pipelines": choices})
+    changed = {spec.name: spec for spec in resolve_pipelines(study, taking[0].folder or Path())}
+    # One that has this value already keeps its fits.
+    kept = [s.name for s in taking if own_settings(s).get(change.setting, ...) == change.value]
+    return {spec.name: spec if spec.name in kept else changed[spec.name] for spec in taking}
+
+
+def _has_own_value(own: Benchmark, changed: Benchmark, change: Change) -> bool:
+    """Equal fits do not show it: an amplitude limit may drop nothing."""
+    if change.section != "trials" or change.key == "channels":  # whose order is of no account
+        return change.setting not in AMOUNTS
+    return _values(own, change) == _values(changed, change)
+
+
+def _values(benchmark: Benchmark, change: Change) -> list[Any]:
+    """Return the setting's value for each dataset or pipeline."""
+    if change.section == "trials":
+        return [getattr(own.source.settings, change.key) for own in benchmark.datasets.values()]
+    if change.setting in AMOUNTS:
+        return [None]
+    return [own_settings(spec).get(change.setting, OWN) for spec in benchmark.pipelines.values()]
 
 
 def _own_name(own: Benchmark, change: Change, points: list[Point]) -> str:
-    values = {OWN}
-    if change.setting in AMOUNTS:
-        values = {ALL}
-    elif change.section == "trials":
-        values = {name_of(getattr(d.source.settings, change.key)) for d in own.datasets.values()}
-    name = values.pop() if len(values) == 1 else OWN
-    return OWN if len(name) > len(OWN) or name in ("null", *(p.value for p in points)) else name
+    name, *others = {name_of(change.setting, value) for value in _values(own, change)}
+    is_taken = name in (point.value for point in points)
+    return OWN if others or is_taken or len(name) > len(OWN) else name

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from mieeg_bench.core.ledger import Say, to_stderr
+from mieeg_bench.errors import InputError
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.summary import summary
 from mieeg_bench.store import Run, RunFolder
@@ -26,6 +27,8 @@ def load_report(
     """
     from mieeg_bench.report.page import Report
 
+    if not folders:
+        raise InputError("load_report got no folder. Pass one that `run_study` wrote.")
     return Report(from_runs([RunFolder(own).read() for own in folders], metric, reference))
 
 

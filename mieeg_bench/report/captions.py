@@ -68,7 +68,11 @@ def sweep_figures(
     if table is not None and table.data["mean"].notna().any():
         caption = "The mean over subjects against each swept setting, with its 95 % interval."
         chance = scores.chance[scores.metric].mean()
-        yield "sweep", caption, figures.sweep_figure(table.data, colours, scores.title, chance)
+        title = scores.title
+        if failed := sorted({n for own in table.data["failed_controls"] for n in own.split()}):
+            caption += " At a value with *, a control beats chance."
+            title = f"{scores.name} (caution, failed control at *: {', '.join(failed)})"
+        yield "sweep", caption, figures.sweep_figure(table.data, colours, title, chance)
 
 
 def online_figures(

@@ -3,6 +3,8 @@
 from importlib.metadata import version
 from typing import Any
 
+import yaml
+
 from mieeg_bench.report.calibration import calibration_method
 from mieeg_bench.report.chance import TEST_METHOD, chance_sentences
 from mieeg_bench.report.chosen_on import chosen_on_tested
@@ -11,9 +13,11 @@ from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.online import online_method
 from mieeg_bench.report.scores import Comparison, label
 from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES
+from mieeg_bench.report.sweeps import sweep_method
 from mieeg_bench.report.training import start_sentences, training_method
 from mieeg_bench.report.undertraining import undertraining_findings
 from mieeg_bench.store import PipelineRecord
+from mieeg_bench.study.files import shipped
 
 _FILTERS = {
     "causal": "Each trial was filtered with a zero-phase Butterworth filter that saw no sample "
@@ -41,11 +45,7 @@ def methods(comparison: Comparison, ranked: bool) -> str:
         parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
         parts += start_sentences(comparison.datasets[0])
         parts += training_method(comparison) + _augmentation_and_search(comparison)
-        points = (point for run in comparison.runs for point in run.manifest.points)
-        if swept := list(dict.fromkeys(point.setting for point in points)):
-            parts.append(
-                f"One at a time, {listed(swept)} varied on the same folds and test trials."
-            )
+        parts += [text for scores in comparison.datasets for text in sweep_method(scores)]
         if comparison.runs[0].manifest.study.calibration:
             parts.append(f"Calibration curves: {calibration_method(comparison.datasets[0])}")
     chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
@@ -89,25 +89,34 @@ def _variants(comparison: Comparison) -> list[str]:
     def settings(record: PipelineRecord) -> dict[str, Any]:
         given = record.steps[-1].get("parameters", {})
         own = {key: value for key, value in given.items() if key not in _TOLD_ELSEWHERE}
-        return own | (given.get("model") or {}) | {"augmentation": listed(record.augment) or "none"}
+        return own | _model(record.steps) | {"augmentation": listed(record.augment) or "none"}
 
+    choices = (choice for run in comparison.runs for choice in run.manifest.study.pipelines)
+    origins = {choice.name: choice.base for choice in choices}
     records, sentences = {record.name: record for record in comparison.records}, []
     for name, record in records.items():
+        # With no base beside it, the sentences on training and augmentation tell the rest.
+        own, usual = _model(record.steps), _shipped_model(origins.get(name, ""))
         if base := records.get(comparison.bases.get(name, "")):
             own, usual = settings(record), settings(base)
-            changes = [
-                f"{key} {own.get(key, 'as by default')}"
-                for key in own | usual
-                if own.get(key) != usual.get(key)
-            ]
-        else:
-            stated = (
-                (record.steps[-1].get("parameters", {}).get("model") or {}) if record.base else {}
-            )
-            changes = [f"{key} {value}" for key, value in stated.items()]
+        changes = [
+            f"{key} {own.get(key, 'as by default')}"
+            for key in own | usual
+            if own.get(key, ...) != usual.get(key, ...)
+        ]
         if changes:
-            sentences.append(f"{name} was {record.base} with {listed(changes)}.")
+            origin = f"was {record.base} with" if record.base else "had"
+            sentences.append(f"{name} {origin} {listed(changes)}.")
     return sentences
+
+
+def _model(steps: list[dict[str, Any]]) -> dict[str, Any]:
+    return steps[-1].get("parameters", {}).get("model") or {}
+
+
+def _shipped_model(name: str) -> dict[str, Any]:
+    path = shipped("pipelines").get(name)
+    return _model(yaml.safe_load(path.read_bytes())["pipeline"]) if path else {}
 
 
 def _augmentation_and_search(comparison: Comparison) -> list[str]:

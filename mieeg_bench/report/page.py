@@ -31,7 +31,7 @@ from mieeg_bench.report.people import people_table
 from mieeg_bench.report.rendering import render
 from mieeg_bench.report.scores import Comparison
 from mieeg_bench.report.statistics import rank_over_datasets
-from mieeg_bench.report.sweeps import sweep_table
+from mieeg_bench.report.sweeps import sweep_cautions, sweep_table
 from mieeg_bench.report.tables import NAMES, Tables
 from mieeg_bench.store.adoption import adopt_report
 
@@ -50,6 +50,7 @@ class Section:
         self.by_name: dict[str, Table] = {name: getattr(tables, name) for name in NAMES}
         self.by_name |= {name: table for name, table in optional.items() if table is not None}
         self.findings = findings(tables) + online_findings(optional["online"])
+        self.alarms = alarms(self.scores) + sweep_cautions(self.scores, optional["sweeps"])
 
     def figures(self, colours: dict[str, Any]) -> Iterator[Captioned]:
         yield from dataset_figures(self.tables, colours)
@@ -83,7 +84,7 @@ class Report:
     @property
     def findings(self) -> str:
         """The sentences with which the page opens."""
-        return "\n".join(" ".join([*alarms(own.scores), *own.findings]) for own in self._sections)
+        return "\n".join(" ".join([*own.alarms, *own.findings]) for own in self._sections)
 
     @property
     def methods(self) -> str:
@@ -96,6 +97,11 @@ class Report:
             for name, table in section.by_name.items():
                 found.setdefault(name, []).append(table)
         return found
+
+    def _n_grids_before(self, section: Section, name: str) -> int:
+        """A table has the same LaTeX label on the page as in the file that joins the datasets."""
+        earlier = self._sections[: self._sections.index(section)]
+        return sum(len(own.by_name[name].grids) for own in earlier if name in own.by_name)
 
     def _drawn(self) -> Iterator[Captioned]:
         colours = pipeline_colours(self._comparison.pipelines)
@@ -126,7 +132,7 @@ class Report:
             ranking=ranking_findings(self._ranking) if self._is_of_several else None,
             methods=self.methods,
             citations=bibtex,
-            alarms=alarms,
+            n_before=self._n_grids_before,
             explanations=explanations,
             control_grids=control_grids,
         )

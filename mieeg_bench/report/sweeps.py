@@ -17,12 +17,52 @@ from mieeg_bench.study.sweep import ALL
 
 def sweep_table(scores: Scores) -> Table | None:
     """A pipeline has a point once all its fits there are finished."""
-    if (run := next((run for run, _ in scores.runs if run.manifest.points), None)) is None:
+    frames: dict[str, pd.DataFrame] = {}
+    for number, (run, _) in enumerate(scores.runs, start=1):
+        for setting in dict.fromkeys(point.setting for point in run.manifest.points):
+            name = f"{setting} (run {number})" if setting in frames else setting
+            frames[name] = _of_setting(run, scores, setting).assign(setting=name)
+    if not frames:
         return None
-    settings = dict.fromkeys(point.setting for point in run.manifest.points)
-    frames = [_of_setting(run, scores, setting) for setting in settings]
-    data = pd.concat(frames, ignore_index=True)
-    return Table(data, [_grid(own, scores) for own in frames])
+    grids = [_grid(own, scores) for own in frames.values()]
+    return Table(pd.concat(frames.values(), ignore_index=True), grids)
+
+
+def sweep_cautions(scores: Scores, table: Table | None) -> list[str]:
+    """Name the points at which a control fails, unless it fails in the study itself."""
+    if table is None:
+        return []
+    points = table.data[table.data["failed_controls"].map(lambda own: _is_new(own, scores))]
+    return [
+        f"At {setting} {listed(list(dict.fromkeys(own['value'])))} in the sweep on {scores.name}, "
+        f"a control beats chance ({', '.join(failed.split())}), so the scores there need not "
+        "come from motor imagery."
+        for (setting, failed), own in points.groupby(["setting", "failed_controls"], sort=False)
+    ]
+
+
+def sweep_method(scores: Scores) -> list[str]:
+    if (table := sweep_table(scores)) is None:
+        return []
+    settings = dict(list(table.data.groupby("setting", sort=False)))
+    return [
+        f"On {scores.code}, {listed(list(settings))} varied one at a time on the same folds.",
+        *filter(None, map(_unshared, settings.values())),
+        *sweep_cautions(scores, table),
+    ]
+
+
+def _is_new(failed: str, scores: Scores) -> bool:
+    return bool(set(failed.split()) - set(scores.failed_controls))
+
+
+def _unshared(data: pd.DataFrame) -> str:
+    if not (most := data["n_unshared"].max()):
+        return ""
+    return (
+        f"All values of {data['setting'].iloc[0]} are scored on the test trials that each of them "
+        f"keeps, which leaves out up to {most:,}."
+    )
 
 
 def _of_setting(run: Run, scores: Scores, setting: str) -> pd.DataFrame:
@@ -57,6 +97,7 @@ def _of_setting(run: Run, scores: Scores, setting: str) -> pd.DataFrame:
         high=lambda table: table["high"].clip(upper=1),
         n_subjects=values.count().to_numpy(),
         n_draws=1 + max(point.draw for point in points),
+        n_unshared=max(rows["n_unshared"], default=0),
         metric=scores.metric,
         **scores.marks | {"failed_controls": lambda table: table["value"].map(failed)},
     )
@@ -70,10 +111,21 @@ def _failed(point: SweepPoint, scores: Scores) -> str:
     )
 
 
-def _in_order(names: list[str]) -> list[str]:
+def place_of(name: str) -> float | None:
+    """Return the number that a value's name stands for, if there is one."""
     with suppress(ValueError):
-        return sorted(names, key=lambda name: np.inf if name == ALL else float(name))
-    return names
+        return np.inf if name == ALL else float(name)
+    return None
+
+
+def _in_order(names: list[str]) -> list[str]:
+    """The last may be the study's own value, which need be no number where the others are."""
+    *given, last = names
+    if None in map(place_of, given):
+        return names
+    if place_of(last) is None:
+        return [*_in_order(given), last] if given else names
+    return sorted(names, key=lambda name: place_of(name) or 0)
 
 
 def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
@@ -93,6 +145,7 @@ def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
     )
     if (n_draws := data["n_draws"].iloc[0]) > 1:
         caption += f" A subject's score is its mean over {n_draws} random draws."
+    caption = f"{caption} {_unshared(data)}".strip()
     failed = data[data["failed_controls"] != ""].drop_duplicates("value")
     if at := [f"{row.value} ({row.failed_controls})" for row in failed.itertuples()]:
         caption += f" Caution: a control beats chance at {listed(at)}."

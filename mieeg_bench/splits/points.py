@@ -9,9 +9,8 @@ from mieeg_bench.core.trial_set import are_windows
 from mieeg_bench.errors import InputError
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.leaks import SharedSignal
+from mieeg_bench.store.records import TRIAL_IDENTITY
 from mieeg_bench.study.pipeline_spec import SPLIT_SEED
-
-_IDENTITY = ["dataset", "subject", "session", "run", "onset"]
 
 
 def with_folds_of(
@@ -21,7 +20,7 @@ def with_folds_of(
     if not is_within_session:  # where folds follow from subjects and sessions alone
         return point
     own, known = (
-        pd.MultiIndex.from_frame(each.table[_IDENTITY].astype(str)) for each in (point, study)
+        pd.MultiIndex.from_frame(each.table[TRIAL_IDENTITY].astype(str)) for each in (point, study)
     )
     if own.equals(known) or point.trials.are_windows:  # which are cut by time
         return point
@@ -51,7 +50,8 @@ def _subjects(
     """A tested person's own training sessions always stay."""
     is_own = train["person"].isin(test["person"])
     if len(others := train["person"][~is_own].unique()) < n:
-        raise InputError(f"a fold has only {len(others)} other people to train on. Use fewer.")
+        cure = "Use fewer." if len(others) else "Sweep `training_trials` instead."
+        raise InputError(f"a fold has only {len(others)} other people to train on. {cure}")
     return (is_own | train["person"].isin(rng.permutation(np.array(others))[:n])).to_numpy()
 
 

@@ -1,13 +1,15 @@
 """Reading and writing a run folder."""
 
 import shlex
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow
 import yaml
@@ -19,7 +21,14 @@ from mieeg_bench.core.ledger import Ledger, Say, to_stderr
 from mieeg_bench.errors import InputError
 from mieeg_bench.store.adoption import adopt_report
 from mieeg_bench.store.damage import TABLES, DamagedFile, damaged_file, write_checksums
-from mieeg_bench.store.records import ControlRecord, Entry, FoldRecord, Manifest, SweepPoint
+from mieeg_bench.store.records import (
+    TRIAL_IDENTITY,
+    ControlRecord,
+    Entry,
+    FoldRecord,
+    Manifest,
+    SweepPoint,
+)
 from mieeg_bench.store.scores import METRICS, score_session
 from mieeg_bench.store.studies import StoredStudy, Studies
 
@@ -270,18 +279,17 @@ class Run:
     @cached_property
     def sweeps(self) -> pd.DataFrame:
         """The `results` of each point, on the test trials that all points of its setting have."""
-        frames, identity = [], ["dataset", "subject", "session", "run", "onset"]
+        frames = []
         for setting in dict.fromkeys(point.setting for point in self.manifest.points):
             points = [point for point in self.manifest.points if point.setting == setting]
             runs = [Run(self.folder, self.study, point) for point in points]
-            tested = [
-                pd.MultiIndex.from_frame(run.predictions.reindex(columns=identity)) for run in runs
-            ]
-            shared = reduce(pd.MultiIndex.intersection, filter(len, tested), max(tested, key=len))
-            for point, run, own in zip(points, runs, tested, strict=True):
-                run.predictions = run.predictions[own.isin(shared)]
+            for point, run, is_shared in zip(points, runs, _shared_trials(runs), strict=True):
+                lost = run.predictions.reindex(columns=TRIAL_IDENTITY)[~is_shared].drop_duplicates()
+                run.predictions = run.predictions[is_shared]
                 results = run.results[run.results["pipeline"].isin(point.pipelines)]
-                frames.append(results.assign(setting=setting, value=point.value, draw=point.draw))
+                n_lost = results["dataset"].map(Counter(lost["dataset"]))
+                named = {"setting": setting, "value": point.value, "draw": point.draw}
+                frames.append(results.assign(**named, n_unshared=n_lost))
         return pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
 
     def _trials(self, file: str, first_columns: list[str]) -> pd.DataFrame:
@@ -388,3 +396,19 @@ class Run:
             write_csv(folder / "sweeps.csv", self.sweeps)
         if manifest.study.calibration:
             self.calibrated.to_parquet(folder / "calibration.parquet", index=False)
+
+
+def _shared_trials(runs: list[Run]) -> Iterator[np.ndarray]:
+    """Mark each run's predictions of the trials that no other run drops.
+
+    A run that lacks a fold of a dataset cannot tell which trials it drops, and has no say there.
+    """
+    tested = [pd.MultiIndex.from_frame(r.predictions.reindex(columns=TRIAL_IDENTITY)) for r in runs]
+    whole = []
+    for run in runs:
+        lacking = {(e.dataset, e.fold) for e in run.missing}
+        lacking -= {(e.dataset, e.fold) for e in run.finished}
+        whole.append({own.code for own in run.manifest.datasets} - {code for code, _ in lacking})
+    for own in tested:
+        datasets, pairs = own.get_level_values("dataset"), zip(tested, whole, strict=True)
+        yield np.all([own.isin(other) | ~datasets.isin(codes) for other, codes in pairs], axis=0)

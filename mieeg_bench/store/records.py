@@ -8,6 +8,9 @@ from mieeg_bench.study import Study
 
 FORMAT = 1
 
+# What a trial is known by, where settings that drop other trials give it another number.
+TRIAL_IDENTITY = ["dataset", "subject", "session", "run", "onset"]
+
 
 class SessionRecord(BaseModel):
     """A tested session, and the folds whose test trials include some of its trials."""

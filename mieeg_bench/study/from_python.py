@@ -70,7 +70,7 @@ def _dotted(kind: type) -> str:
 def _pipeline(entry: dict[str, Any]) -> dict[str, Any]:
     if isinstance(base := entry.get("base", ""), str | PurePath):
         return entry
-    if isinstance(base, type) and issubclass(base, nn.Module):
+    if is_network := isinstance(base, type) and issubclass(base, nn.Module):
         base, name = NetworkClassifier(base), base.__name__
     elif isinstance(base, type) or not hasattr(base, "get_params"):
         raise InputError(
@@ -84,11 +84,9 @@ def _pipeline(entry: dict[str, Any]) -> dict[str, Any]:
         for step in steps
         if step not in (None, "passthrough") and not isinstance(step, ToTrials)
     ]
-    name = entry.get("name") or name
-    return entry | {
-        "name": name,
-        "base": objects.register({"name": name, "pipeline": steps}, "pipeline"),
-    }
+    stated = entry.get("name") or name
+    file = {"name": name if is_network else stated, "pipeline": steps}  # a class has variants
+    return entry | {"name": stated, "base": objects.register(file, "pipeline")}
 
 
 def _step(estimator: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Reading and checking a study's list of pipelines."""
 
 import inspect
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -59,10 +60,11 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
         check_augment(study.augment or [])
     specs = []
     look_beside(folder := folder.resolve())
+    entries = [str(choice.name) for choice in study.pipelines if choice.name is not None]
     for index, stated in enumerate(study.pipelines):
         with blaming(f"pipelines[{index}]"):
             choice = with_inherited(stated, study.pipelines)
-            spec = _changed(_find(choice.base, folder), choice, study.training, folder)
+            spec = _changed(_find(choice.base, folder, entries), choice, study.training, folder)
             spec = replace(spec, folder=folder, base=spec.base if choice is stated else stated.base)
             augment = next(
                 a for a in (choice.augment, study.augment, spec.augment) if a is not None
@@ -106,8 +108,12 @@ def get_pipeline(name: str, **changes: Any) -> Pipeline:
         "evaluation": "WithinSession",
         "pipelines": [{"base": name} | changes],
     }
-    (spec,) = resolve_pipelines(validate(entry, Study), Path())
+    (spec,) = resolve_pipelines(study := validate(entry, Study), Path())
     pipeline = replace(spec, param_grid=None).build(NetworkClassifier.random_state, "auto")
+    if spec.network is not None:  # so that `set_params` can still choose another recipe
+        in_file = _find(name, Path()).steps[-1]["parameters"]
+        stated = NetworkClassifier().get_params() | in_file | study.pipelines[0].training
+        pipeline[-1].set_params(**{key: stated[key] for key in (*TRAINING_SETTINGS, "paper")})
     if spec.augment:
         if spec.network is None:
             raise InputError("Outside a study, only a network can be augmented. Remove `augment`.")
@@ -115,7 +121,7 @@ def get_pipeline(name: str, **changes: Any) -> Pipeline:
     return Pipeline([("totrials", ToTrials()), *pipeline.steps])
 
 
-def _find(name: str, folder: Path) -> PipelineSpec:
+def _find(name: str, folder: Path, entries: Sequence[str] = ()) -> PipelineSpec:
     pipelines = shipped("pipelines")
     if (spelt := spelled_as(name, pipelines)) in pipelines:
         return _read(pipelines[spelt], spelt)
@@ -128,7 +134,8 @@ def _find(name: str, folder: Path) -> PipelineSpec:
         parameters = {"network": name}
         step = {"name": "NetworkClassifier", "from": "mieeg_bench.pipelines"}
         return PipelineSpec(name, name, None, [step | {"parameters": parameters}])
-    raise InputError(f'unknown pipeline "{name}". {did_you_mean(name, [*pipelines, *registry()])}')
+    cure = did_you_mean(name, [*entries, *pipelines, *registry()])
+    raise InputError(f'unknown pipeline "{name}". {cure}')
 
 
 def _read(path: Path, origin: str) -> PipelineSpec:

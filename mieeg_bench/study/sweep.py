@@ -10,7 +10,7 @@ from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.study.schema import Study
 
 AMOUNTS = ("training_subjects", "training_trials")
-ALL = "all"
+ALL, OWN = "all", "as in the study"
 _DRAWS, _MOST_VALUES = 3, 100
 _TRIAL_KEYS = [key for key in TrialSettings.model_fields if key != "classes"]
 
@@ -55,9 +55,8 @@ def sweep_changes(study: Study) -> list[Change]:
                 raise InputError(
                     f"give 1 to {_MOST_VALUES} values, as [1, 2] or as {{short: 1, long: 2}}."
                 )
-            named = (
-                values.items() if isinstance(values, dict) else [(name_of(v), v) for v in values]
-            )
+            named = list(values.items()) if isinstance(values, dict) else []
+            named = named or [(name_of(setting, value), value) for value in values]
             check_distinct(str(name) for name, _ in named)
             for name, value in named:
                 if setting in AMOUNTS and value not in (None, ALL):
@@ -68,9 +67,14 @@ def sweep_changes(study: Study) -> list[Change]:
     return changes
 
 
-def name_of(value: Any) -> str:
+def name_of(setting: str, value: Any) -> str:
+    if value is None:
+        return ALL if setting in ("trials.channels", *AMOUNTS) else "none"
     if isinstance(value, list | tuple):
-        return " ".join(map(name_of, value))
+        if setting == "trials.band" and len(value) == 2:
+            low, high = name_of("", value[0] or 0), name_of("", value[1])
+            return f"over {low}" if value[1] is None else f"{low}–{high}"
+        return " ".join(name_of("", own) for own in value)
     if isinstance(value, float):
         return f"{value:g}"
     return value if isinstance(value, str) else json.dumps(value)

@@ -197,6 +197,11 @@ def test_a_reader_downloads_and_enlarges_and_sees_a_score_beside_its_subject(
             stored = pd.read_csv(path.parent / "tables" / "subjects.csv")
             pd.testing.assert_frame_equal(saved, stored.tail(len(saved)).reset_index(drop=True))
             assert saved["subject"].is_monotonic_increasing
+            with page.expect_download() as download:
+                block.get_by_role("link", name="LaTeX").click()
+            latex = download.value.path().read_text("utf-8")
+            assert latex in (path.parent / "tables" / "subjects.tex").read_text("utf-8")
+            assert f"{{tab:{download.value.suggested_filename.removesuffix('.tex')}}}" in latex
 
             name, score = (block.locator("tbody tr").last.locator("td").nth(n) for n in (0, -1))
             score.evaluate("cell => cell.scrollIntoView({block: 'center', inline: 'end'})")

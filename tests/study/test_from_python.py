@@ -2,6 +2,7 @@
 
 import functools
 import types
+from dataclasses import replace
 
 import mne
 import numpy as np
@@ -145,3 +146,37 @@ def test_an_edit_to_anything_that_a_cell_uses_changes_its_digest(text):
         return fingerprint(names["own"])
 
     assert run(4) == run(4) != run(5)
+
+
+@pytest.mark.parametrize("name", ["TangentSpace", "CSP", "Best"])
+def test_a_fitted_pipeline_finds_its_channels_by_name(name):
+    pipeline = get_pipeline(name).fit(trials := with_channels(X, NAMES, 100), Y)
+    reordered = with_channels(X[:, ::-1], NAMES[::-1], 100)
+    np.testing.assert_allclose(pipeline.predict_proba(reordered), pipeline.predict_proba(trials))
+    for unlike in (X, with_channels(X, NAMES, 200), with_channels(X, ["C3", "Cz", "Pz"], 100)):
+        with pytest.raises(InputError):
+            pipeline.predict(unlike)
+
+
+@pytest.mark.parametrize("name", ["EEGNet", "ATCNet", "RMFNet"])
+def test_a_recipe_that_is_set_later_is_the_whole_recipe(name, tmp_path):
+    later = get_pipeline(name).set_params(networkclassifier__recipe="paper")[-1]
+    study = benchmark_of(tmp_path, pipelines=[name], training={"recipe": "paper"})
+    expected = study.pipelines[name].training
+    assert replace(later.settings, betas=list(later.settings.betas)) == expected
+
+
+def test_the_methods_state_what_each_entry_changes_and_no_more(tmp_path, quick):
+    Net = cell(4)
+    pipelines = [
+        {"base": "EEGNet", "model": {"F1": 4}},
+        Net,
+        {"name": "wide", "base": Net, "model": {"width": 8}},
+        {"name": "mirrored", "base": "ShallowNet", "augment": "mirror"},
+    ]
+    study = TINY | {"evaluation": "CrossSubject", "training": {"max_epochs": 1}}
+    run_study(study | {"trials": {"sfreq": 100}, "pipelines": pipelines}, "run", jobs=0, quiet=True)
+    report = load_report("run")
+    assert "EEGNet had F1 4. wide was Net with width 8." in report.methods
+    assert "mirrored was ShallowNet" not in report.methods
+    assert report.tables["ablations"]["pipeline_a"].tolist() == ["wide"]

@@ -1,6 +1,9 @@
+import shutil
+
 import pandas as pd
 import pytest
 
+from mieeg_bench import load_report, run_study
 from mieeg_bench.errors import InputError
 from tests.studies import SMALL, benchmark_of, edit_recordings, fit_only
 
@@ -20,8 +23,8 @@ def test_each_point_equals_a_study_with_that_setting(tmp_path):
     swept = fit_only(tmp_path, **keys, sweep=sweep).sweeps
     assert swept.groupby("setting")["value"].unique().map(list).to_dict() == {
         "trials.tmax": ["2", "4"],
-        "trials.channels": ["two", "as in the study"],
-        "model.F1": ["4", "as in the study"],
+        "trials.channels": ["two", "all"],
+        "model.F1": ["4", "8"],
     }
     for value, changed in {
         "2": {"trials": {"sfreq": 100, "tmax": 2}},
@@ -78,6 +81,7 @@ def test_a_point_that_drops_a_trial_keeps_the_folds_and_all_are_scored_without_i
     run = fit_only(tmp_path, **keys, sweep={"trials.tmax": [4]})
     assert set(run.results["samples_test"]) == {6}
     assert set(run.sweeps["samples_test"]) == {5}
+    assert "which leaves out up to 4." in load_report(run.folder.path).methods
 
 
 @pytest.mark.slow
@@ -106,3 +110,80 @@ def test_the_report_has_a_row_for_each_point_with_a_paired_test(quick, tmp_path)
 def test_mistakes_are_named_before_any_fit(tmp_path, sweep, message):
     with pytest.raises(InputError, match=message):
         benchmark_of(tmp_path, **KEYS, sweep=sweep)
+
+
+def values_of(tmp_path, sweep, **keys):
+    points = benchmark_of(tmp_path, **KEYS | keys, sweep=sweep).points
+    return [point.value + "†" * point.is_own for point in points]
+
+
+@pytest.mark.parametrize(
+    ("sweep", "values"),
+    [
+        ({"training.lr": [0.001, 0.1]}, ["0.001", "0.1", "0.01†"]),
+        ({"model.D": [1, 2]}, ["1", "2†"]),
+        ({"trials.max_amplitude": [10_000]}, ["10000", "none†"]),
+        ({"trials.band": [None, [0.5, 30], [8, None]]}, ["none", "0.5–30", "over 8", "4–40†"]),
+        ({"trials.channels": [["C3", "C4"]]}, ["C3 C4", "all†"]),
+    ],
+)
+def test_the_studys_own_value_is_named_and_comes_once(tmp_path, sweep, values):
+    assert values_of(tmp_path, sweep, pipelines=["EEGNet"], training={"lr": 0.01}) == values
+
+
+@pytest.mark.parametrize("stated", [{"solver": "sgd"}, {"patience": 3}, {"loss": "NLLLoss"}])
+def test_defaults_follow_a_swept_setting_as_in_a_separate_study(tmp_path, stated):
+    keys = KEYS | {"pipelines": ["EEGNet"]}
+    sweep = {f"training.{key}": [value] for key, value in stated.items()}
+    point = benchmark_of(tmp_path, **keys, sweep=sweep).points[0]
+    assert point.benchmark.keys == benchmark_of(tmp_path, **keys, training=stated).keys
+
+
+def test_a_fit_that_is_missing_at_one_point_takes_no_subject_from_the_others(tmp_path):
+    run = fit_only(tmp_path, **KEYS, sweep={"trials.tmax": [1, 2]})
+    whole = run.sweeps.query("value != '1'").reset_index(drop=True)
+    shutil.rmtree(run.folder.fold_path(run.manifest.points[0].manifest.entries[0].key))
+    left = run.folder.read().sweeps.query("value != '1'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(left, whole)
+    assert load_report(run.folder.path).tables["sweeps"]["mean"].isna().tolist() == [1, 0, 0]
+
+
+def test_pooled_runs_keep_all_their_sweeps(tmp_path):
+    first = fit_only(tmp_path, out="a", **KEYS, sweep={"trials.tmax": [1]})
+    sweep = {"trials.tmax": [2], "training_trials": [8], "draws": 1}
+    second = fit_only(tmp_path, out="b", **KEYS, pipelines=["CSP"], sweep=sweep)
+    table = (
+        load_report(first.folder.path, second.folder.path).tables["sweeps"].dropna(subset="mean")
+    )
+    assert table.groupby("setting")["pipeline"].first().to_dict() == {
+        "trials.tmax": "TangentSpace",
+        "trials.tmax (run 2)": "CSP",
+        "training_trials": "CSP",
+    }
+
+
+@pytest.mark.slow
+def test_a_control_that_fails_at_one_point_is_told_wherever_that_point_is(tmp_path):
+    parameters = DATA[0]["parameters"] | {"eye_movement": 100, "n_trials": 10}
+    parameters["channels"] = ["C3", "Cz", "C4", "F7", "F8", "Fp1", "Fp2"]
+    study = KEYS | {"datasets": [DATA[0] | {"parameters": parameters}], "pipelines": "CSP"}
+    study |= {"trials": {"sfreq": 100, "band": [8, 30]}, "sweep": {"trials.band": [[0.5, 30]]}}
+    run_study(study, tmp_path, jobs=1, quiet=True)
+    report, caution = load_report(tmp_path), "At trials.band 0.5–30 in the sweep"
+    assert report.findings.startswith(caution) and caution in report.methods
+    figure = report.figures["sweep"]
+    assert "eyes" in figure.get_suptitle()
+    assert [own.get_text() for own in figure.axes[0].get_xticklabels()] == ["0.5–30*", "8–30"]
+
+
+@pytest.mark.parametrize(
+    ("own", "order", "lines"),
+    [(0.01, ["0.001", "0.01", "0.1"], [3]), ("auto", ["0.001", "0.1", "auto"], [2, 1])],
+)
+def test_the_curve_runs_through_the_own_value_only_if_that_is_a_number(tmp_path, own, order, lines):
+    keys = KEYS | {"pipelines": ["EEGNet"], "training": {"max_epochs": 1, "lr": own}}
+    run = fit_only(tmp_path, **keys, sweep={"training.lr": [0.1, 0.001]})
+    report = load_report(run.folder.path)
+    assert report.tables["sweeps"]["value"].tolist() == order
+    curves = report.figures["sweep"].axes[0].lines[1:]  # after that of chance
+    assert [len(line.get_xdata()) for line in curves] == lines

@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from mieeg_bench.report.figures import layout
 from mieeg_bench.report.figures.style import GREY, INK, STRIPE, Colour, pipeline_marker
 from mieeg_bench.report.scores import heading, in_percent
+from mieeg_bench.report.sweeps import place_of
+from mieeg_bench.study.sweep import ALL, OWN
 
 
 def _style(name: str, colours: dict[str, Colour]) -> dict[str, Any]:
@@ -21,6 +23,15 @@ def _legend(figure: Figure, names: list[str], colours: dict[str, Colour], more: 
         (layout.wrap(n), layout.symbol(pipeline_marker(n, colours), colours[n])) for n in names
     ]
     layout.add_legend(figure, [*samples, *more], columns=4)
+
+
+def _joined_parts(values: list[str], own: int) -> list[slice]:
+    """No line leads to the study's own value where that has no place among the others."""
+    kinds = {place_of(value) is None for value in values[:-1] if value != ALL}
+    is_apart = values[own] == OWN or (place_of(values[own]) is None) not in kinds
+    if own == len(values) - 1 and values[own] != ALL and is_apart:
+        return [slice(own), slice(own, None)]
+    return [slice(None)]
 
 
 def sweep_figure(
@@ -40,13 +51,14 @@ def sweep_figure(
             if len(curve := scale * rows[rows["pipeline"] == name][["mean", "low", "high"]]):
                 x = np.arange(len(values)) + shift
                 axes.vlines(x, curve["low"], curve["high"], color=colours[name], lw=1)
-                axes.plot(x, curve["mean"], **_style(name, colours))
-        labels = [
-            layout.wrap(value, max(6, 75 // panels.shape[1] // len(values))) for value in values
-        ]
-        axes.set_xticks(
-            range(len(values)), labels, rotation=90 * (len(values) > 24 // panels.shape[1])
-        )
+                for part in _joined_parts(values, at):
+                    axes.plot(x[part], curve["mean"].iloc[part], **_style(name, colours))
+        failed = set(rows["value"][rows["failed_controls"] != ""])
+        room = max(4, 84 // panels.shape[1] // len(values))  # letters
+        labels = [value + "*" * (value in failed) for value in values]
+        is_tight = max(len(word) for label in labels for word in label.split() or [""]) > room
+        labels = [layout.wrap(label, 16 if is_tight else room) for label in labels]
+        axes.set_xticks(range(len(values)), labels, rotation=90 * is_tight)
         axes.set(xlabel=setting, xlim=(-0.5, len(values) - 0.5))
         axes.grid(visible=False, axis="x")
     for unused in panels.flat[len(settings) :]:
