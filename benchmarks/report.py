@@ -13,6 +13,7 @@ import numpy as np
 
 from mieeg_bench.report import write_report
 from mieeg_bench.store import FoldRecord, RunFolder
+from mieeg_bench.store.damage import write_checksums
 from tests.fake_runs import fake_run
 
 PIPELINES, SUBJECTS, SEEDS, EPOCHS = 20, 109, 5, 100
@@ -29,7 +30,9 @@ def build(path: Path) -> None:
         curves = {"train_loss": loss, "valid_loss": loss + 0.2, "valid_accuracy": 1 - loss / 2}
         fields = run.records[entry.key].model_dump() | {"latency_seconds": 0.002, "flops": 10**7}
         record = FoldRecord(**fields | {"curves": {k: v.tolist() for k, v in curves.items()}})
-        (run.folder.fold_path(entry.key) / "record.json").write_text(record.model_dump_json())
+        fold = run.folder.fold_path(entry.key)
+        (fold / "record.json").write_text(record.model_dump_json())
+        write_checksums(fold)
     written = {(entry.fold, entry.seed): entry.key for entry in run.finished}
     for entry in run.missing:
         source = written[entry.fold, rng.integers(SEEDS)]
