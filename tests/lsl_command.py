@@ -18,6 +18,8 @@ from mieeg_bench.decoder.lsl import start_lsl
 def main(recording, n_decisions, *arguments):
     """The model has a window of 2 s and a step of 0.25 s. Each chunk waits for its decision."""
     start_loopback()
+    # A shell's background job ignores Ctrl-C, and the command would inherit that and never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # the command inherits the one core
     raw = mne.io.read_raw(recording, verbose="error")
     values, rate = raw.get_data(units="uV").T.copy(), raw.info["sfreq"]
