@@ -5,6 +5,7 @@ Callers ask `enabled`, and otherwise compute the same in plain PyTorch or NumPy.
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from mieeg_bench.core.clock import paused
@@ -17,7 +18,8 @@ def enabled() -> bool:
 
 
 def __getattr__(name: str) -> Any:
-    if name.startswith("_"):
+    # pickle and skops ask every module for the names of SciPy's functions.
+    if name.startswith("_") or find_spec(f"{__name__}.{name}") is None:
         raise AttributeError(name)
     with paused():
         return import_module(f"{__name__}.{name}")
