@@ -1,5 +1,6 @@
 """The methods paragraph and its citations."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -13,7 +14,6 @@ from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.online import online_method
 from mieeg_bench.report.scores import Comparison, label
 from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES
-from mieeg_bench.report.sweeps import sweep_method
 from mieeg_bench.report.training import start_sentences, training_method
 from mieeg_bench.report.undertraining import undertraining_findings
 from mieeg_bench.store import PipelineRecord
@@ -28,7 +28,7 @@ _FILTERS = {
 _TOLD_ELSEWHERE = ("model", "weights", "freeze", "trunk_lr")
 
 
-def methods(comparison: Comparison, ranked: bool) -> str:
+def methods(comparison: Comparison, ranked: bool, on_sweeps: Sequence[str] = ()) -> str:
     parts = []
     for scores in comparison.datasets:
         parts.append(f"{scores.name}: {scores.protocol.rstrip('.')}.")
@@ -45,7 +45,7 @@ def methods(comparison: Comparison, ranked: bool) -> str:
         parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
         parts += start_sentences(comparison.datasets[0])
         parts += training_method(comparison) + _augmentation_and_search(comparison)
-        parts += [text for scores in comparison.datasets for text in sweep_method(scores)]
+        parts += on_sweeps
         if comparison.runs[0].manifest.study.calibration:
             parts.append(f"Calibration curves: {calibration_method(comparison.datasets[0])}")
     chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
@@ -95,10 +95,10 @@ def _variants(comparison: Comparison) -> list[str]:
     origins = {choice.name: choice.base for choice in choices}
     records, sentences = {record.name: record for record in comparison.records}, []
     for name, record in records.items():
-        # With no base beside it, the sentences on training and augmentation tell the rest.
-        own, usual = _model(record.steps), _shipped_model(origins.get(name, ""))
         if base := records.get(comparison.bases.get(name, "")):
             own, usual = settings(record), settings(base)
+        else:  # the sentences on training and augmentation tell the rest
+            own, usual = _model(record.steps), _shipped_model(origins.get(name, ""))
         changes = [
             f"{key} {own.get(key, 'as by default')}"
             for key in own | usual

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ from mieeg_bench.report.people import people_table
 from mieeg_bench.report.rendering import render
 from mieeg_bench.report.scores import Comparison
 from mieeg_bench.report.statistics import rank_over_datasets
-from mieeg_bench.report.sweeps import sweep_cautions, sweep_table
+from mieeg_bench.report.sweeps import sweep_cautions, sweep_method, sweep_table
 from mieeg_bench.report.tables import NAMES, Tables
 from mieeg_bench.store.adoption import adopt_report
 
@@ -89,7 +90,8 @@ class Report:
     @property
     def methods(self) -> str:
         """A draft of a paper's methods paragraph."""
-        return methods(self._comparison, self._ranking is not None)
+        each = (sweep_method(own.scores, own.by_name.get("sweeps")) for own in self._sections)
+        return methods(self._comparison, self._ranking is not None, list(chain(*each)))
 
     def _by_name(self) -> dict[str, list[Table]]:
         found: dict[str, list[Table]] = {}

@@ -41,8 +41,8 @@ def sweep_cautions(scores: Scores, table: Table | None) -> list[str]:
     ]
 
 
-def sweep_method(scores: Scores) -> list[str]:
-    if (table := sweep_table(scores)) is None:
+def sweep_method(scores: Scores, table: Table | None) -> list[str]:
+    if table is None:
         return []
     settings = dict(list(table.data.groupby("setting", sort=False)))
     return [

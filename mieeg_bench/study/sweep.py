@@ -55,8 +55,10 @@ def sweep_changes(study: Study) -> list[Change]:
                 raise InputError(
                     f"give 1 to {_MOST_VALUES} values, as [1, 2] or as {{short: 1, long: 2}}."
                 )
-            named = list(values.items()) if isinstance(values, dict) else []
-            named = named or [(name_of(setting, value), value) for value in values]
+            if isinstance(values, dict):
+                named = list(values.items())
+            else:
+                named = [(name_of(setting, value), value) for value in values]
             check_distinct(str(name) for name, _ in named)
             for name, value in named:
                 if setting in AMOUNTS and value not in (None, ALL):
