@@ -16,6 +16,7 @@ class Notes(TypedDict):
     flat: list[dict[str, Any]]  # channel, onset
     dropped: list[dict[str, Any]]  # onset, label, reason
     markers: list[dict[str, str]]  # a key of `events`, and the marker that it stands for
+    readings: list[dict[str, str]]  # the `unit` of the file's numbers, and the source of its `cues`
     problems: list[dict[str, str]]  # channel, problem, detail
     spectra: list[dict[str, Any]]  # the typical channel's `decibels`, and the run's `signature`
 

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from moabb.datasets.base import BaseDataset
 
+from mieeg_bench.core.facts import Facts
 from mieeg_bench.core.schema import as_listed, check_distinct, spelled_as
 from mieeg_bench.core.trials import channel_indices
 from mieeg_bench.datasets import Epoched, Recordings, Simulated, find_dataset
@@ -39,6 +40,11 @@ class Source:
     @property
     def code(self) -> str:
         return self.dataset.code
+
+    @property
+    def facts(self) -> Facts:
+        is_cut = isinstance(self.dataset, Epoched) or self.choice.name == "PhysionetMI"
+        return Facts(order="time", continuous=not is_cut)
 
     @property
     def settings(self) -> TrialSettings:

@@ -126,6 +126,9 @@ class Recordings(BaseDataset):
         events_file: str | None = None,
         stream: str | None = None,
         marker_stream: str | None = None,
+        marker_column: str | int | None = None,
+        time_column: str | int | None = None,
+        event_columns: Mapping[str, str | int] | None = None,
     ) -> None:
         if not isinstance(name, str) or not is_camel_kebab_case(name):
             raise InputError(f"name may hold only letters, digits and dashes, unlike {name!r}.")
@@ -138,7 +141,8 @@ class Recordings(BaseDataset):
             "sfreq": sfreq,
             "events_file": events_file,
         }
-        told |= {"stream": stream, "marker_stream": marker_stream}
+        told |= {"stream": stream, "marker_stream": marker_stream, "marker_column": marker_column}
+        told |= {"time_column": time_column, "event_columns": event_columns}
         self.options = validate({**self._of_arrays, **told}, ReadOptions)
         self.given_name, self._classes = name, _checked_events(events)
         self.given = {"events": events, "rename": rename, "exclude": exclude, "unit": unit}

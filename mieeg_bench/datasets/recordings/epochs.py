@@ -204,7 +204,7 @@ def _joined(
         values,
         float(sfreq),
         list(names),
-        list(zip(cues, labels, strict=True)),
+        {"": list(zip(cues, labels, strict=True))},
         dict.fromkeys(names, unit),
         breaks=joins.tolist(),
         epoch=(tmin, tmin + trials.shape[-1] / sfreq),

@@ -13,12 +13,16 @@ BREAK = "BAD_ACQ_SKIP"
 
 @dataclass
 class Samples:
-    """A file's numbers (channels, times) as they are, and its markers."""
+    """A file's numbers (channels, times) as they are, and its markers.
+
+    `markers` has each source's onsets, in seconds from the first sample, and texts. A source is
+    named by the line that selects it, as `marker_stream: cues`, or by "" if it needs none.
+    """
 
     values: np.ndarray
     sfreq: float
     labels: list[str]
-    markers: list[tuple[float, str]]  # in seconds from the first sample
+    markers: dict[str, list[tuple[float, str]]]
     units: dict[str, str] = field(default_factory=dict)  # by label, where the file states one
     kinds: dict[str, str] = field(default_factory=dict)  # MNE's channel type, if it is not "eeg"
     breaks: Sequence[int] = ()  # the samples that do not continue the one before
@@ -30,7 +34,7 @@ class Samples:
 
     def annotations(self) -> pd.DataFrame:
         """Return the markers and breaks. Samples that most channels lack are filled, as a break."""
-        rows = [(onset, 0.0, text) for onset, text in self.markers]
+        rows = [(onset, 0.0, text) for found in self.markers.values() for onset, text in found]
         rows += [(sample / self.sfreq, 0.0, BREAK) for sample in self.breaks]
         lacking = np.isnan(self.values)
         if (live := ~lacking.all(1)).any() and (gaps := lacking[live].mean(0) >= 0.5).any():

@@ -71,11 +71,13 @@ def read_signal_table(path: Path, options: ReadOptions) -> Samples:
         values,
         sfreq,
         labels,
-        [
-            (sample / sfreq, text)
-            for own in marking
-            for sample, text in _markers(own, starts, bool(trials))
-        ],
+        {
+            "": [
+                (sample / sfreq, text)
+                for own in marking
+                for sample, text in _markers(own, starts, bool(trials))
+            ]
+        },
         stated,
         kinds | {labels[row]: "misc" for row in times},
         breaks,

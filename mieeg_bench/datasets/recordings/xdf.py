@@ -52,7 +52,7 @@ def read_xdf(path: Path, options: ReadOptions) -> Samples:
         values,
         clock.sfreq,
         labels,
-        markers,
+        {"": markers},
         units={label: _first(own, "unit") or "" for label, own in described.items()},
         kinds={
             label: _KINDS.get((_first(own, "type") or "").lower(), "misc")
