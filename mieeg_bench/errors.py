@@ -9,6 +9,19 @@ class InputError(ValueError):
     """Bad input. The message names the cause and the cure."""
 
 
+class UnsettledError(InputError):
+    """The files leave a parameter of their dataset open, and a reader does not guess.
+
+    `key` is the parameter, such as "marker_column". `candidates` are the values that the user
+    could write for it, likeliest first, or none if nothing in the files suggests one. Only
+    `inspect` tries them, in its draft.
+    """
+
+    def __init__(self, message: str, key: str = "", candidates: Iterable[object] = ()) -> None:
+        super().__init__(message)
+        self.key, self.candidates = key, list(candidates)
+
+
 def did_you_mean(word: object, options: Iterable[object]) -> str:
     """Return a sentence that names the option nearest to `word`, or else lists the options."""
     by_lowercase = {str(option).lower(): str(option) for option in options}

@@ -69,7 +69,8 @@ class Quality:
         decibels = 10 * np.log10(np.median(self.spectra, axis=0) + 1e-12)
         return np.interp(HERTZ, self.hertz, decibels).round(1).tolist()
 
-    def findings(self) -> list[Finding]:
+    def findings(self, notch: Sequence[float] = ()) -> list[Finding]:
+        """Return each channel's first problem and the run's, less the hum that `notch` removes."""
         if self._is_generated():
             return [Finding("", "test signal", "It repeats too exactly to be EEG")]
         found: dict[str, Finding] = {}
@@ -79,7 +80,7 @@ class Quality:
         ):  # a channel's first problem explains the rest
             found.setdefault(finding.channel, finding)
         sound = np.flatnonzero(~np.isin(self.names, list(found)))
-        for finding in (*self._between_channels(sound), *self._line_noise(sound)):
+        for finding in (*self._between_channels(sound), *self._line_noise(sound, notch)):
             found.setdefault(finding.channel or finding.problem, finding)
         return list(found.values())
 
@@ -166,8 +167,10 @@ class Quality:
             detail = f"It differs from {names[partners[own]]} by {abs(nearest[own]) ** 0.5:.1f} µV"
             yield Finding(str(names[own]), "bridged", detail)
 
-    def _line_noise(self, sound: np.ndarray) -> Iterator[Finding]:
+    def _line_noise(self, sound: np.ndarray, notch: Sequence[float]) -> Iterator[Finding]:
         for mains in _MAINS:
+            if any(abs(hertz - mains) <= 0.5 for hertz in notch):
+                continue
             offsets = np.abs(self.hertz - mains)
             if not len(sound) or mains + 1 >= self.sfreq / 2 or not (offsets <= 0.5).any():
                 continue
