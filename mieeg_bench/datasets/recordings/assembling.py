@@ -10,7 +10,7 @@ import pandas as pd
 from mieeg_bench.datasets.notes import note_lost, notes
 from mieeg_bench.datasets.recordings.channels import eeg_info
 from mieeg_bench.datasets.recordings.reading import Recording, is_bad, is_break
-from mieeg_bench.datasets.recordings.units import UnitError, to_volts
+from mieeg_bench.datasets.recordings.units import UnitError, to_volts, unit_name
 from mieeg_bench.errors import InputError
 
 
@@ -20,10 +20,12 @@ def assemble(
     cues: Sequence[tuple[float, str]],
     offset: float,
     unit: float | None,
+    cue_source: str = "the file's markers",
 ) -> mne.io.BaseRaw:
     """Copy these channels in volts, with the cues, breaks and bad spans.
 
     Trials start `offset` s after a cue. `unit` overrules the file, in volts for each 1 in it.
+    `cue_source` says in words where the cues came from.
     """
     signals, sfreq = recording.signals(list(labels.values()))
     scales = [recording.scales(label) for label in labels.values()]
@@ -37,10 +39,24 @@ def assemble(
         notes(raw)["warnings"] += recording.samples.warnings if recording.samples else []
         if guess and cues:
             notes(raw)["warnings"].append(f"The values are taken as {guess}, going by their size")
+        if cues:
+            reading = {"unit": _unit_in_words(scales, unit, guess), "cues": cue_source}
+            notes(raw)["readings"].append(reading)
         annotations = _trials(raw, cues, offset)
         if len(annotations):  # MOABB fails on a run that has other annotations alone
             annotations += marked_spans(recording.annotations, sfreq, raw.n_times)
         return raw.set_annotations(annotations)
+
+
+def _unit_in_words(
+    scales: Sequence[tuple[float, float | None]], unit: float | None, guess: str | None
+) -> str:
+    if unit:
+        return f"{unit_name(unit)}, as the study states"
+    if guess:
+        return f"{guess}, going by the values' size"
+    names = sorted({unit_name(volts) for _, volts in scales if volts})
+    return f"{' and '.join(names)}, as the file states" if names else "unknown, as it is flat"
 
 
 def _trials(

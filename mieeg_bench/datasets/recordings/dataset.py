@@ -16,6 +16,7 @@ from typing import Any
 import mne
 from moabb.datasets.base import BaseDataset, is_camel_kebab_case
 
+from mieeg_bench.core.facts import Facts
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.schema import validate
 from mieeg_bench.datasets.notes import DataWarning, notes
@@ -102,6 +103,7 @@ class Recordings(BaseDataset):
         The EEG and the markers of an XDF file that has several streams of them.
     """
 
+    facts = Facts(order="time", continuous=True)
     formats: Ranks = CONTINUOUS
     _of_arrays: Mapping[str, Any] = {}  # the further options of `Epoched`
 

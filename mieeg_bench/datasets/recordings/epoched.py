@@ -9,6 +9,7 @@ import mne
 import numpy as np
 
 from mieeg_bench.core.digests import digest
+from mieeg_bench.core.facts import Facts
 from mieeg_bench.datasets.recordings.channels import with_names
 from mieeg_bench.datasets.recordings.dataset import Recordings
 from mieeg_bench.datasets.recordings.epochs import from_arrays, from_epochs
@@ -38,6 +39,7 @@ class Epoched(Recordings):
         The first sample, in seconds from the cue. By default the file's, or 0.
     """
 
+    facts = Facts(order="time")
     formats = EPOCHED
     tmin: float
 

@@ -76,6 +76,12 @@ def files_called(key: object, files: Mapping[Path, str]) -> list[Path]:
     ]
 
 
+def unit_name(volts: float) -> str:
+    """Return `uV` for 1e-6, and `0.1 uV` for 1e-7."""
+    names = [name for name, size in VOLTS.items() if math.isclose(size, volts)]
+    return names[0] if names else f"{1e6 * volts:.6g} uV"
+
+
 def unit_advice(path: str | Path) -> str:
     return (
         "State the unit of its numbers among the dataset's parameters, such as `unit: uV` for all "
