@@ -281,9 +281,11 @@ def test_cues_come_from_one_source(tmp_path):
     info = mne.create_info(["STI 1", "STI 2"], 100, "stim")
     raw = recording().add_channels([mne.io.RawArray([pulses(), pulses(CUES + 1)], info)])
     write(raw, tmp_path / "annotated" / "1.fif")
-    assert_clean(load(tmp_path / "annotated"))
+    assert_clean(load(tmp_path / "annotated", exclude=["STI 2"]))
+    with pytest.raises(InputError, match="several sources.*: annotations`.*: STI 1`.*: STI 2`"):
+        load(tmp_path / "annotated")
     write(raw.set_annotations(None), tmp_path / "1.fif")
-    with pytest.raises(InputError, match="1.fif: the trigger channels STI 1, STI 2 disagree"):
+    with pytest.raises(InputError, match="1.fif: several sources.*: STI 1`.*: STI 2`"):
         load(tmp_path)
     assert_clean(load(tmp_path, exclude=["STI 2"]))
 

@@ -62,5 +62,5 @@ def test_a_feedback_signal_with_a_triggers_name_is_left_out_unless_included(tmp_
 
 def test_one_note_does_not_take_the_place_of_a_triggers_cues(tmp_path):
     write_edf(tmp_path / "1.edf", noise(), [(1, "1")], extra=[trigger("Marker")])
-    with pytest.raises(InputError, match="Marker has code 1 12 times, and the annotations 1"):
+    with pytest.raises(InputError, match=r"annotations \(1 left.*Marker. \(12 left"):
         collect(tmp_path)

@@ -1,27 +1,137 @@
-"""From a file's annotations and trigger channels to the cues of each class."""
+"""From a file's markers to the cues of each class, which all come from one source.
+
+A source is the file's annotations, a trigger channel, a table's column, an XDF stream, or a table
+of events. Sources are never merged: a second one may hold responses under the cues' own codes.
+"""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import mne
 import numpy as np
+import yaml
 
+from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.datasets.notes import note_lost, notes
 from mieeg_bench.datasets.recordings.reading import Recording
+from mieeg_bench.datasets.recordings.samples import EVENTS_TABLE, source_line
 from mieeg_bench.datasets.recordings.triggers import code_onsets
-from mieeg_bench.errors import InputError
+from mieeg_bench.errors import InputError, UnsettledError
 
-# The seconds at which each marker occurs, by the trigger channel. Annotations come under None.
-Markers = dict[str | None, dict[str, np.ndarray]]
+# The seconds at which each marker occurs, by source. A trigger channel goes by its label, the
+# annotations by "", and any other source as in `Samples.markers`.
+Markers = dict[str, dict[str, np.ndarray]]
+
+_ANNOTATIONS = "annotations"  # as a `marker_column`, it selects them
+_SAME_CUE = 0.25  # seconds between two records of one cue
 
 
 def find_markers(recording: Recording, triggers: list[str]) -> Markers:
-    onsets = recording.annotations.groupby("text")["onset"]
-    markers: Markers = {None: {str(text): own.to_numpy(float) for text, own in onsets}}
+    """Return the markers of every source. `triggers` are the labels of the trigger channels."""
+    table = recording.annotations.reset_index().reindex(columns=["source", "text", "onset"])
+    table["source"] = table["source"].astype(object).fillna("")
+    markers: Markers = {"": {}}
+    for (source, text), onsets in table.groupby(["source", "text"], sort=False)["onset"]:
+        markers.setdefault(str(source), {})[str(text)] = onsets.to_numpy(float)
     for label in triggers:
         if (codes := code_onsets(recording, label)) is not None:
             markers[label] = codes
     return markers
+
+
+def choose_source(
+    markers: Markers, events: Mapping[str, str], options: ReadOptions | None = None
+) -> Markers:
+    """Keep the one source of the cues, or those that are in question if none holds a cue.
+
+    Several may hold them if they give the same cues. Otherwise the user must name one.
+    """
+    markers = _named_sources(markers, options or ReadOptions())
+    cues = _cues_by_source(markers, events)
+    if not cues:
+        return markers
+    if EVENTS_TABLE in cues:  # it was written to say where the trials are
+        return {EVENTS_TABLE: markers[EVENTS_TABLE]}
+    # A stream also has the cues that fell into a gap, which a trigger channel lacks.
+    fullest = max(cues, key=lambda source: len(cues[source]))
+    if not all(_are_same(cues[fullest], other) for other in cues.values()):
+        raise _several_sources(cues)
+    return {fullest: markers[fullest]}
+
+
+def find_cues(markers: Markers, events: Mapping[str, str]) -> list[tuple[float, str]]:
+    """Return the time and the class of each cue. `events` has the class of each key."""
+    return next(iter(_cues_by_source(choose_source(markers, events), events).values()), [])
+
+
+def describe_source(chosen: Markers) -> str:
+    """Say where the cues come from, as `the trigger channel "Status"`, after `choose_source`."""
+    return " or ".join(map(_in_words, chosen))
+
+
+def _named_sources(markers: Markers, options: ReadOptions) -> Markers:
+    """The readers of tables and XDF return only the source that is named. Others return all."""
+    column = "" if options.marker_column == _ANNOTATIONS else options.marker_column
+    if column is not None and column in markers:
+        return {column: markers[column]}
+    if column or options.marker_stream:
+        named = {s: found for s, found in markers.items() if _is_line(s) or s == EVENTS_TABLE}
+        return named or markers
+    return markers
+
+
+def _cues_by_source(
+    markers: Markers, events: Mapping[str, str]
+) -> dict[str, list[tuple[float, str]]]:
+    wanted = ((name, *found) for key, name in events.items() for found in meant_by(key, markers))
+    cues: dict[str, list[tuple[float, str]]] = {source: [] for source in markers}
+    for name, source, marker in dict.fromkeys(wanted):
+        cues[source] += [(time, name) for time in markers[source][marker].tolist()]
+    return {source: found for source, found in cues.items() if found}
+
+
+def _are_same(first: list[tuple[float, str]], second: list[tuple[float, str]]) -> bool:
+    """Cues before the first sample, or at no known time, give no trial and are not compared."""
+    ones, others = (
+        sorted({(name, time) for time, name in cues if time >= 0}) for cues in (first, second)
+    )
+    return len(ones) == len(others) and all(
+        name == other_name and abs(time - other_time) <= _SAME_CUE
+        for (name, time), (other_name, other_time) in zip(ones, others, strict=True)
+    )
+
+
+def _several_sources(cues: Mapping[str, list[tuple[float, str]]]) -> UnsettledError:
+    choices, settings = [], []
+    for source, found in cues.items():
+        counts = ", ".join(f"{n} {name}" for name, n in Counter(c for _, c in found).items())
+        first = min((time for time, _ in found if time >= 0), default=np.nan)
+        start = "" if np.isnan(first) else f", from {first:.2f} s"
+        lines = source if _is_line(source) else source_line("marker_column", source or _ANNOTATIONS)
+        quoted = " with ".join(f"`{line}`" for line in lines.splitlines())
+        choices.append(f"{quoted} for {_in_words(source)} ({counts}{start})")
+        settings.append(yaml.safe_load(lines))
+    streams = list(dict.fromkeys(setting.get("marker_stream") for setting in settings))
+    key = "marker_stream" if streams[1:] else "marker_column"
+    return UnsettledError(
+        "several sources hold the markers of the events, and give different cues. "
+        f"Name the one that has the cues: {', or '.join(choices)}.",
+        key,
+        list(dict.fromkeys(setting[key] for setting in settings if key in setting)),
+    )
+
+
+def _is_line(source: str) -> bool:
+    return re.match(r"marker_(stream|column): ", source) is not None
+
+
+def _in_words(source: str) -> str:
+    if _is_line(source):
+        parts = reversed(yaml.safe_load(source).items())
+        return " of ".join(f'the {key.removeprefix("marker_")} "{name}"' for key, name in parts)
+    known = {"": "the annotations", EVENTS_TABLE: "the table of events"}
+    return known.get(source, f'the trigger channel "{source}"')
 
 
 def matches(key: str, marker: str) -> bool:
@@ -58,16 +168,7 @@ def _plain(text: str) -> str:
     return str(int(number[1])) if number else text
 
 
-def find_cues(markers: Markers, events: Mapping[str, str]) -> list[tuple[float, str]]:
-    """Return the time and the class of each cue."""
-    return [
-        (time, name)
-        for name in dict.fromkeys(events.values())
-        for time in _times(markers, [key for key in events if events[key] == name])
-    ]
-
-
-def meant_by(key: str, markers: Markers) -> Iterator[tuple[str | None, str]]:
+def meant_by(key: str, markers: Markers) -> Iterator[tuple[str, str]]:
     """Yield the source and text of the markers that a key stands for. An exact match wins."""
     whole = any(meaning(key) == meaning(marker) for own in markers.values() for marker in own)
     for source, own in markers.items():
@@ -76,26 +177,6 @@ def meant_by(key: str, markers: Markers) -> Iterator[tuple[str | None, str]]:
         if len(set(map(_plain, found))) > 1:
             raise ambiguous(key, found)
         yield from ((source, marker) for marker in found)
-
-
-def _times(markers: Markers, keys: list[str]) -> list[float]:
-    """Take one source alone: a cue recorded twice, a sample apart, would give two trials."""
-    sources: dict[str | None, list[float]] = {}
-    for source, marker in dict.fromkeys(found for key in keys for found in meant_by(key, markers)):
-        sources.setdefault(source, []).extend(markers[source][marker].tolist())
-    if None not in sources and len({str(sorted(times)) for times in sources.values()}) > 1:
-        raise InputError(
-            f"the trigger channels {', '.join(map(str, sources))} disagree on code "
-            f"{', '.join(keys)}. List all but one under `exclude`."
-        )
-    for channel, times in sources.items():
-        if None in sources and len(times) > 2 * len(sources[None]):
-            raise InputError(
-                f"the trigger channel {channel} has code {', '.join(keys)} {len(times)} times, and "
-                f"the annotations {len(sources[None])} times. List the channel under `exclude`, "
-                "or take those annotations out of the file."
-            )
-    return sources.get(None) or next(iter(sources.values()), [])
 
 
 def note_near_misses(
@@ -112,12 +193,12 @@ def note_near_misses(
         for text in (in_latin_1, key, *(marker for _, marker in meant_by(key, markers))):
             if re.search(r"[^\W\d_]", key) and letters(text):
                 words[letters(text)] = name
-    for marker, times in markers[None].items():
-        meant = words.get(letters(marker)) or words.get(letters(meaning(marker)))
-        if meant and not any(matches(key, marker) for key in events):
+    for marker, times in (item for found in markers.values() for item in found.items()):
+        nearest = words.get(letters(marker)) or words.get(letters(meaning(marker)))
+        if nearest and not any(matches(key, marker) for key in events):
             notes(raw)["warnings"].append(
                 f'The marker "{marker}" is nearly one of the events, but gives no trial. '
                 "If it should, add it to them"
             )
             for time in times.tolist():
-                note_lost(raw, time + offset, meant, f'marked "{marker}"')
+                note_lost(raw, time + offset, nearest, f'marked "{marker}"')

@@ -1,14 +1,17 @@
 """What the readers of formats that MNE lacks return."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from mieeg_bench.datasets.recordings.timing import Clock
 
 BREAK = "BAD_ACQ_SKIP"
+EVENTS_TABLE = "table of events"  # the source of markers that an events file or BIDS gives
 
 
 @dataclass
@@ -16,7 +19,8 @@ class Samples:
     """A file's numbers (channels, times) as they are, and its markers.
 
     `markers` has each source's onsets, in seconds from the first sample, and texts. A source is
-    named by the line that selects it, as `marker_stream: cues`, or by "" if it needs none.
+    named by the line that selects it, as `marker_stream: cues`, or by "" if it needs none. A reader
+    that was given such a line returns that source alone, under its line.
     """
 
     values: np.ndarray
@@ -42,7 +46,16 @@ class Samples:
             edges = np.flatnonzero(np.diff(gaps, prepend=False, append=False)).reshape(-1, 2)
             rows += [(start, stop - start, BREAK) for start, stop in edges / self.sfreq]
         table = pd.DataFrame(rows, columns=["onset", "duration", "text"])
+        if any(self.markers):
+            sources = [source for source, found in self.markers.items() for _ in found]
+            table.index = pd.Index(sources + [""] * (len(rows) - len(sources)), name="source")
         return table.astype({"onset": float, "duration": float, "text": object})
+
+
+def source_line(setting: str, name: str | int) -> str:
+    """Return a line of a study, as `marker_stream: cues`, with quotes where YAML needs them."""
+    is_plain = yaml.safe_dump([name], allow_unicode=True, default_flow_style=True) == f"[{name}]\n"
+    return f"{setting}: {name if is_plain else json.dumps(name, ensure_ascii=False)}"
 
 
 def numbered(count: int) -> list[str]:

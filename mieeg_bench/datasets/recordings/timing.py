@@ -32,6 +32,22 @@ class Clock:
         samples[later] = len(self.stamps) - 1 + (times[later] - self.stamps.max()) * self.sfreq
         return samples.round() / self.sfreq
 
+    def fault(self, onset: float) -> str | None:
+        """Tell why no trial can follow a cue at this result of `onsets`, if the clock is why."""
+        return "in a gap of the recording" if np.isnan(onset) else None
+
+    def elapsed(self, samples: np.ndarray) -> np.ndarray:
+        """Return the seconds from the first sample to each of these, gaps included."""
+        return self.stamps[samples] - self.stamps[0]
+
+    @property
+    def gaps(self) -> dict[int, float]:
+        """The seconds that are missing before each of the `breaks`."""
+        return {
+            after: max(float(self.stamps[after] - self.stamps[after - 1]) - 1 / self.sfreq, 0.0)
+            for after in self.breaks
+        }
+
 
 def read_clock(stamps: np.ndarray, in_file: float | None, stated: float | None) -> Clock:
     """`in_file` is the rate that the file gives, and `stated` the user's, which settles a doubt."""
