@@ -4,16 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import islice
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
 import pydantic
-from annotated_types import Ge, Interval
+from annotated_types import Interval
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from mieeg_bench.errors import InputError, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
 STORED = {"stored": True}  # the context of validation for what an earlier release has accepted
+_MOST_ITEMS = 100_000
 
 
 def check_distinct(values: Iterable[Any]) -> Any:
@@ -29,12 +31,14 @@ def spelled_as(word: Any, options: Iterable[Any]) -> Any:
     return alike[0] if len(alike) == 1 else word
 
 
-def as_list(value: Any) -> Any:
-    return (
-        list(value)
-        if isinstance(value, Iterable) and not isinstance(value, str | dict)
-        else [value]
-    )
+def as_list(value: Any) -> list[Any]:
+    """Return a value's items, or the value alone. A huge range or an endless iterator is refused."""
+    if not isinstance(value, Iterable) or isinstance(value, str | dict):
+        return [value]
+    items = list(islice(value, _MOST_ITEMS + 1))
+    if len(items) > _MOST_ITEMS:
+        raise InputError(f"it has more than {_MOST_ITEMS:,} items. List fewer.")
+    return items
 
 
 def _subject(value: Any) -> int | str:
@@ -152,8 +156,9 @@ def checked(name: str, value: Any, kind: Any, wanted: str) -> Any:
         raise InputError(f"{name} must be {wanted}, not {value!r}.") from None
 
 
-def whole(least: int) -> tuple[Any, str]:
-    return Annotated[int, Ge(least)], f"a whole number from {least}"
+def whole(least: int, most: int | None = None) -> tuple[Any, str]:
+    words = f"a whole number from {least}{f' to {most}' if most else ''}"
+    return Annotated[int, Interval(ge=least, le=most)], words
 
 
 def number(least: float, most: float | None = None) -> tuple[Any, str]:

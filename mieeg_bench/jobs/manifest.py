@@ -79,6 +79,8 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
         doi=source.dataset.doi,
         command_seconds=source.command_seconds,
         others={other.code: len(other.subjects) for other in dataset.sources[1:]},
+        cohorts=list(source.cohorts),
+        order=source.facts.order,
         dropped=dataset.trials.notes["dropped"],
         flat=dataset.trials.notes["flat"],
         warnings=dataset.warnings,

@@ -25,7 +25,7 @@ def _advice(control: str, scores: Scores) -> str:
         )
     if control == "before_cue":
         cure = "Check the order of the cues, and that the markers are not late."
-        if scores.split == "shuffled":
+        if scores.split == "shuffled" and scores.runs[0][1].order != "by_class":
             cure = "Try `split: blocks` or `split: runs`, or evaluate across sessions."
         return (
             "Something other than the imagery gives the classes away, such as slow drift or a "

@@ -12,6 +12,9 @@ _EVALUATIONS = {
     "CrossSubject": "Cross-subject",
     "CrossDataset": "Cross-dataset",
 }
+_ORDERS = {
+    "by_class": " The dataset stores its trials sorted by class, so their order in time is lost."
+}
 
 
 def protocol_text(study: Study, dataset: DatasetRecord) -> str:
@@ -36,7 +39,7 @@ def protocol_text(study: Study, dataset: DatasetRecord) -> str:
         f"{_listed(dataset.classes)}. {band}, {timing}, {channels} at "
         f"{dataset.sfreq:g} Hz. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
         f"{_cleaning(trials, dataset, kind)}{_alignment(trials.align, bool(online))}"
-        f"{_others(study, dataset)}"
+        f"{_others(study, dataset)}{_ORDERS.get(dataset.order, '')}"
     )
 
 

@@ -41,9 +41,14 @@ def _changes(labels: np.ndarray) -> tuple[float, float, float]:
     return (labels[1:] != labels[:-1]).sum(), n - squares / n, max(variance, 0)
 
 
-def keeps_blocks(trials: pd.DataFrame, split: str) -> bool:
-    """Tell whether drift can make a block's trials right or wrong together, and no more."""
-    return split == "blocks" or (split != "shuffled" and len(trials) > 0 and in_blocks(trials))
+def keeps_blocks(trials: pd.DataFrame, split: str, order: str = "unknown") -> bool:
+    """Tell whether drift can make a block's trials right or wrong together, and no more.
+
+    Trials whose `order` is "by_class" were recorded mixed, so their stretches are no blocks in time.
+    """
+    if order == "by_class" or split == "shuffled":
+        return False
+    return split == "blocks" or (len(trials) > 0 and in_blocks(trials))
 
 
 def stretches(trials: pd.DataFrame) -> np.ndarray:

@@ -44,6 +44,8 @@ class DatasetRecord(BaseModel):
     doi: str | None = None
     command_seconds: float = 0  # of an online study: how long after its cue a command counts
     others: dict[str, int] = {}  # the datasets that it is matched with, and their subjects
+    cohorts: list[str] = []  # the names under which its people are known. Older records lack them
+    order: str = "unknown"  # in which a session's trials are stored, as in `Facts`
 
 
 # The classifier's settings that older records lack, with the values that they trained with.

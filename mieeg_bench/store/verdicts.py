@@ -32,7 +32,8 @@ class Predictions:
         rows = pd.concat([part for part in found if len(part)] or found)
         self.rows = rows.drop_duplicates(["pipeline", "seed", *_TRIAL], ignore_index=True)
         self.trials = self.rows.drop_duplicates(_TRIAL).sort_values(_TRIAL, ignore_index=True)
-        self._split, self.whole_blocks = dataset.split, keeps_blocks(self.trials, dataset.split)
+        self._split = dataset.split
+        self.whole_blocks = keeps_blocks(self.trials, dataset.split, dataset.order)
         self.chance = Chance(self.trials, self.whole_blocks)
 
     @cached_property

@@ -11,7 +11,7 @@ from mieeg_bench.study.schema import Study
 
 AMOUNTS = ("training_subjects", "training_trials")
 ALL, OWN = "all", "as in the study"
-_DRAWS, _MOST_VALUES = 3, 100
+_DRAWS, _MOST_DRAWS, _MOST_VALUES = 3, 100, 100
 _TRIAL_KEYS = [key for key in TrialSettings.model_fields if key != "classes"]
 
 
@@ -38,7 +38,7 @@ class Change:
 
 def sweep_changes(study: Study) -> list[Change]:
     sweep, changes = {str(key): values for key, values in study.sweep.items()}, []
-    n_draws = checked("sweep: draws", sweep.pop("draws", _DRAWS), *whole(1))
+    n_draws = checked("sweep: draws", sweep.pop("draws", _DRAWS), *whole(1, _MOST_DRAWS))
     for setting, values in sweep.items():
         with blaming(f"sweep: {setting}"):
             setting = spelled_as(
