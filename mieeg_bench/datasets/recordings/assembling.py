@@ -10,6 +10,7 @@ import pandas as pd
 from mieeg_bench.datasets.notes import note_lost, notes
 from mieeg_bench.datasets.recordings.channels import eeg_info
 from mieeg_bench.datasets.recordings.reading import Recording, is_bad, is_break
+from mieeg_bench.datasets.recordings.timing import Clock
 from mieeg_bench.datasets.recordings.units import UnitError, to_volts, unit_name
 from mieeg_bench.errors import InputError
 
@@ -42,7 +43,9 @@ def assemble(
         if cues:
             reading = {"unit": _unit_in_words(scales, unit, guess), "cues": cue_source}
             notes(raw)["readings"].append(reading)
-        annotations = _trials(raw, cues, offset)
+        annotations = _trials(
+            raw, cues, offset, recording.samples.clock if recording.samples else None
+        )
         if len(annotations):  # MOABB fails on a run that has other annotations alone
             annotations += marked_spans(recording.annotations, sfreq, raw.n_times)
         return raw.set_annotations(annotations)
@@ -60,13 +63,15 @@ def _unit_in_words(
 
 
 def _trials(
-    raw: mne.io.BaseRaw, cues: Sequence[tuple[float, str]], offset: float
+    raw: mne.io.BaseRaw, cues: Sequence[tuple[float, str]], offset: float, clock: Clock | None
 ) -> mne.Annotations:
     """Annotate the cues. MOABB would move or lose those near or past an end, so they are noted."""
     sfreq, classes = raw.info["sfreq"], dict[int, str]()
     for time, name in cues:
         sample = np.round(time * sfreq)
-        if not all(0 <= at < raw.n_times - 1 for at in (sample, sample + offset * sfreq)):
+        if clock and (fault := clock.fault(time)):
+            note_lost(raw, time + offset, name, fault)
+        elif not all(0 <= at < raw.n_times - 1 for at in (sample, sample + offset * sfreq)):
             note_lost(raw, time + offset, name, "no onset" if np.isnan(time) else "cut off")
         elif classes.setdefault(int(sample), name) != name:
             raise InputError(
@@ -79,7 +84,8 @@ def _trials(
 def marked_spans(annotations: pd.DataFrame, sfreq: float, n_times: int) -> mne.Annotations:
     """Return the spans that no trial may overlap."""
     spans, breaks = mne.Annotations([], [], []), dict[int, int]()
-    for onset, duration, text in annotations.dropna().itertuples(index=False):
+    rows = annotations[["onset", "duration", "text"]].dropna()
+    for onset, duration, text in rows.itertuples(index=False):
         if is_break(text):
             # EEGLAB puts a break between two samples, and gives it the length of what was cut out.
             start, length = int(onset * sfreq + 0.6), round(duration * sfreq)

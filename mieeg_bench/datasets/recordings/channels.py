@@ -81,7 +81,8 @@ def name_channels(
         if renamed := rename.get(label, rename.get(name)):
             name = clean_label(renamed)
             kind = "eeg" if name.lower() in _standard_names() else kind
-        if _MARKER_DETAIL.fullmatch(name):
+        is_misc = recording.samples and recording.samples.kinds.get(label) == "misc"
+        if _MARKER_DETAIL.fullmatch(name) or (is_misc and not renamed):
             yield label, name, "other"
         elif kind == "stim" or _TRIGGER.search(name):
             yield label, name, "trigger"

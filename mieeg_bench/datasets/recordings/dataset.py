@@ -27,6 +27,8 @@ from mieeg_bench.datasets.recordings.formats import CONTINUOUS, Ranks, files_beh
 from mieeg_bench.datasets.recordings.layout import Label, arrange
 from mieeg_bench.datasets.recordings.markers import (
     ambiguous,
+    choose_source,
+    describe_source,
     find_cues,
     find_markers,
     list_markers,
@@ -43,7 +45,7 @@ from mieeg_bench.datasets.recordings.units import (
     unit_advice,
     units_by_file,
 )
-from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.errors import InputError, UnsettledError, blaming, did_you_mean
 
 
 @dataclass
@@ -284,13 +286,12 @@ class Recordings(BaseDataset):
             channels = sort_channels(recording, self._rename, self._exclude, self._include)
             markers = find_markers(recording, channels.triggers)
             channels.left_out.extend(label for label in channels.triggers if label not in markers)
-            cues = find_cues(markers, self._classes)
-            meant = [
-                {"key": k, "marker": m} for k in self._classes for _, m in meant_by(k, markers)
-            ]
+            chosen = choose_source(markers, self._classes, self.options)
+            cues, source = find_cues(chosen, self._classes), describe_source(chosen)
+            meant = [{"key": k, "marker": m} for k in self._classes for _, m in meant_by(k, chosen)]
             self.check_markers(meant)
             try:
-                raw = assemble(recording, channels.eeg, cues, self.interval[0], unit)
+                raw = assemble(recording, channels.eeg, cues, self.interval[0], unit, source)
                 if cues or any_size:
                     check_possible(raw.get_data(), raw.info["sfreq"], unit is not None)
             except UnitError as error:
@@ -299,9 +300,10 @@ class Recordings(BaseDataset):
                 contents.unit_fault = f"{error} {unit_advice(path)}"
                 raw = assemble(recording, channels.eeg, cues, self.interval[0], unit or 1e-6)
         except UnitError as error:
-            raise InputError(f"{path}: {error} {unit_advice(path)}") from None
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
+            raise UnsettledError(f"{path}: {error} {unit_advice(path)}", "unit") from None
+        except InputError:
+            with blaming(path):
+                raise
         for own in markers.values():
             contents.markers |= Counter({marker: len(times) for marker, times in own.items()})
         contents.labels.update(recording.raw.ch_names, map(clean_label, recording.raw.ch_names))
@@ -309,7 +311,7 @@ class Recordings(BaseDataset):
         contents.left_out.update(channels.left_out)
         _note_channels(raw, channels)
         notes(raw)["markers"] = meant
-        note_near_misses(raw, markers, self._classes, self.interval[0])
+        note_near_misses(raw, chosen, self._classes, self.interval[0])
         if not cues and any(markers.values()):
             notes(raw)["warnings"].append("No marker is one of the events, so there is no trial")
         return raw

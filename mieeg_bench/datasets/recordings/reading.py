@@ -4,7 +4,7 @@ import re
 import shutil
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,9 +16,9 @@ import mne_bids
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.datasets.recordings.samples import Samples
+from mieeg_bench.datasets.recordings.samples import EVENTS_TABLE, Samples
 from mieeg_bench.datasets.recordings.units import in_volts
-from mieeg_bench.errors import InputError
+from mieeg_bench.errors import InputError, blaming
 
 _MIXED_RATES = (".edf", ".bdf", ".gdf")  # each channel has a rate and a unit of its own
 _GDF_BREAK = str(0x7FFE)
@@ -131,8 +131,9 @@ def reading(path: Path | None) -> Iterator[list[warnings.WarningMessage]]:
         with warnings.catch_warnings(record=True) as caught, mne.use_log_level("warning"):
             warnings.simplefilter("always")
             yield caught
-    except InputError as error:
-        raise InputError(f"{path}: {error}" if path else str(error)) from None
+    except InputError:
+        with blaming(path) if path else nullcontext():
+            raise
     except Exception as error:  # the readers answer a damaged file with errors of any type
         raise InputError(
             f"Cannot read {path or 'it'}: {str(error).rstrip('.') or type(error).__name__}. "
@@ -177,7 +178,7 @@ def _with_sidecars(recording: Recording, path: Path, bids_root: Path) -> Recordi
 
 def with_markers(recording: Recording, markers: pd.DataFrame) -> Recording:
     """Replace its annotations, but for its breaks and bad spans."""
-    own = recording.annotations
+    own, markers = recording.annotations, markers.assign(source=EVENTS_TABLE)
     faults = own[own["text"].map(lambda text: is_break(text) or is_bad(text)).astype(bool)]
     return replace(recording, annotations=pd.concat([markers, faults], ignore_index=True))
 
