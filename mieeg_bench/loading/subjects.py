@@ -137,9 +137,20 @@ def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
         content=digest(stored["key"], renamed) if renamed else stored["key"],
         signature=[signatures.get(run[1:], "") for run in runs],
         file=[source.file_of(*run) for run in runs],
+        order=source.facts.order,
     )
+    if (n_epochs := source.facts.epochs_per_trial) > 1:
+        places = _place_in_class(pd.DataFrame(stored["table"]), stored["notes"]["dropped"])
+        table["whole_trial"] = places // n_epochs
     if "cued" in table:
         table["cued"] = table["cued"].map(source.class_name)
     path = cache_folder() / f"{stored['key']}.trials.npy"
     info = TrialInfo(tuple(names), sfreq, n_times)
     return replace(TrialSet.of(path, table, info, stored["notes"]), classes=source.classes)
+
+
+def _place_in_class(trials: pd.DataFrame, dropped: list[dict[str, Any]]) -> np.ndarray:
+    """Count, for each trial, the earlier cues of its class in its run. Dropped ones count too."""
+    cues = pd.concat([trials, pd.DataFrame(dropped)], ignore_index=True)
+    ranks = cues.groupby(["session", "run", "label"])["onset"].rank(method="first")
+    return ranks[: len(trials)].to_numpy(int) - 1

@@ -13,7 +13,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import overlaps
 from mieeg_bench.preprocessing.cleaning import name_recording
 from mieeg_bench.preprocessing.filtering import causal_filter, resample
-from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.preprocessing.settings import TrialSettings, count_samples, samples_to_cut
 from mieeg_bench.signal.amplitude import trial_amplitude
 
 Interval = tuple[float, float]  # of a dataset's trials, in seconds from their marker
@@ -57,9 +57,9 @@ def _cut(
     rate = raw.info["sfreq"]
     tmin, tmax = settings.tmin, cast(float, settings.tmax)
     first = round((cue + tmin) * rate)
-    n_times = round((tmax - tmin) * (settings.sfreq or rate))
-    # Rounding up leaves enough samples whatever the ratio of the two rates.
-    length = int(np.ceil(n_times * rate / (settings.sfreq or rate) - 1e-6))
+    sfreq = settings.sfreq or rate
+    n_times = count_samples(tmax - tmin, sfreq)
+    length = samples_to_cut(n_times, sfreq, rate)
     epochs = mne.Epochs(
         raw,
         events,
@@ -86,8 +86,8 @@ def _cut(
         epochs.drop_bad({"eeg": settings.max_amplitude}, verbose="error")
     if len(epochs):
         notes(raw)["warnings"] += odd_sizes(epochs.get_data(copy=False), epochs.ch_names)
-    if len(epochs) and settings.sfreq is not None and settings.sfreq != rate:
-        return _resample(epochs, settings.sfreq, n_times)
+    if len(epochs) and sfreq != rate:
+        return _resample(epochs, sfreq, n_times)
     return epochs
 
 
@@ -115,7 +115,7 @@ def _resample(epochs: mne.Epochs, sfreq: float, n_times: int) -> mne.EpochsArray
         resample(epochs.get_data(copy=False), rate, sfreq, n_times),
         info.set_montage(epochs.get_montage(), on_missing="ignore", verbose="error"),
         epochs.events,
-        epochs.tmin,
+        round(epochs.tmin * sfreq) / sfreq,  # between two samples, MNE would miscount the times
         selection=epochs.selection,
         drop_log=epochs.drop_log,
         raw_sfreq=rate,

@@ -1,5 +1,6 @@
 """How trials are made. Nothing heavy is imported, so that a mistake is refused without a wait."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
@@ -26,6 +27,16 @@ def check_alignment(method: Any) -> str | None:
     if (method := spelled_as(method, ALIGNMENTS)) not in ALIGNMENTS:
         raise InputError(f'unknown alignment "{method}". {did_you_mean(method, ALIGNMENTS)}')
     return method
+
+
+def count_samples(seconds: float, sfreq: float) -> int:
+    """Return the samples of a window, wherever it starts. Its end is exclusive."""
+    return round(seconds * sfreq)
+
+
+def samples_to_cut(n_times: int, sfreq: float, rate: float) -> int:
+    """Return how many samples of a recording at `rate` give `n_times` at `sfreq`."""
+    return math.ceil(n_times * rate / sfreq - 1e-6)
 
 
 def _by_subject(value: Any) -> Any:

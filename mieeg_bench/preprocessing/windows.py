@@ -12,7 +12,7 @@ from mieeg_bench.core.trials import TrialInfo, channel_indices
 from mieeg_bench.preprocessing.alignment import RunningAlignment
 from mieeg_bench.preprocessing.cleaning import mixing_matrix
 from mieeg_bench.preprocessing.filtering import CausalFilter, check_rate, resample, state_at_rest
-from mieeg_bench.preprocessing.settings import Online, TrialSettings
+from mieeg_bench.preprocessing.settings import Online, TrialSettings, count_samples, samples_to_cut
 from mieeg_bench.signal.amplitude import spans
 
 _MEMORY = 300  # seconds of windows that the alignment averages
@@ -34,8 +34,8 @@ class Windower:
         names, self.rate = list(settings.channels or ()), info["sfreq"]
         check_rate(settings, self.rate, "the signal")
         sfreq = settings.sfreq or self.rate
-        self.info = TrialInfo(tuple(names), sfreq, round(online.window * sfreq))
-        self.length = int(np.ceil(self.info.n_times * self.rate / sfreq - 1e-6))
+        self.info = TrialInfo(tuple(names), sfreq, count_samples(online.window, sfreq))
+        self.length = samples_to_cut(self.info.n_times, sfreq, self.rate)
         mixing = mixing_matrix(info, settings)[channel_indices(names, info.ch_names, "The signal")]
         self._used = np.flatnonzero(mixing.any(0))
         self._mixing, self._names = mixing[:, self._used], np.array(info.ch_names)[self._used]

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.splits.leaks import SharedSignal
+from mieeg_bench.splits.order import classes_in_blocks
 from mieeg_bench.splits.within_session import Split
 from mieeg_bench.study.schema import Calibration
 
@@ -35,6 +37,24 @@ def check_calibration(settings: Calibration, shared: SharedSignal, folds: list[S
             "the subject out."
         )
     shared.check(splits, "let the largest of `trials` end a run")
+    for first, later in splits:
+        _check_blocks(table.iloc[np.concatenate([first, later])], most)
+
+
+def _check_blocks(trials: pd.DataFrame, n_first: int) -> None:
+    """Where classes come in blocks, the first trials must be whole blocks of every class."""
+    if not classes_in_blocks(trials):
+        return
+    labels = trials["label"].to_numpy()
+    ends = 1 + np.flatnonzero(labels[1:] != labels[:-1])
+    fair = [end for end in ends.tolist() if set(labels[:end]) == set(labels[end:])]
+    if n_first not in fair:
+        cure = f"Let the largest of `trials` be {fair[0]}" if fair else "Remove `calibration`"
+        raise InputError(
+            f"the classes of subject {trials['subject'].iloc[0]} come in blocks, so its first "
+            f"{n_first} trials lack a class, or share a block and its slow drift with the tested "
+            f"ones. {cure}."
+        )
 
 
 def check_outputs(settings: Calibration, table: pd.DataFrame, folds: list[Split]) -> None:

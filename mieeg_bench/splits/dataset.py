@@ -16,8 +16,9 @@ from mieeg_bench.splits import cross_dataset, cross_session, cross_subject, with
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import SharedSignal
+from mieeg_bench.splits.order import classes_in_blocks
 from mieeg_bench.splits.windows import apart, check_rest
-from mieeg_bench.splits.within_session import Split, default_split
+from mieeg_bench.splits.within_session import Split
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
 from mieeg_bench.study.schema import Evaluation
@@ -27,6 +28,11 @@ _EVALUATIONS: dict[str, Any] = {
     "CrossSession": cross_session,
     "CrossSubject": cross_subject,
     "CrossDataset": cross_dataset,
+}
+_EFFECT_OF_BLOCKS = {
+    "blocks": "folds keep them whole",
+    "shuffled": "drift can raise scores",
+    "chronological": "drift can raise scores",
 }
 
 
@@ -77,9 +83,14 @@ class SplitDataset:
     def cautions(self) -> list[str]:
         """Return what the user should know before training starts."""
         lines = self.warnings + losses(self.trials)
-        if default_split(self.own_table) == "blocks" and self.split in ("blocks", "shuffled"):
-            effect = "folds keep them whole" if self.split == "blocks" else "drift can raise scores"
+        if self.split in _EFFECT_OF_BLOCKS and classes_in_blocks(self.own_table):
+            effect = _EFFECT_OF_BLOCKS[self.split]
             lines.append(f"The classes come in blocks. With the split `{self.split}`, {effect}.")
+        if self.split == "shuffled" and self.source.facts.order == "by_class":
+            lines.append(
+                "The trials are stored sorted by class, so their order in time is unknown. The "
+                "folds are shuffled, and slow drift cannot be checked."
+            )
         return lines
 
 

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, LeaveOneGroupOut, TimeSeriesSplit
 
 from mieeg_bench.core.trial_set import are_windows
 from mieeg_bench.errors import InputError
-from mieeg_bench.store.permutations import in_blocks
+from mieeg_bench.splits.order import classes_in_blocks, tasks_of, whole_trials
 from mieeg_bench.study.pipeline_spec import SPLIT_SEED
 from mieeg_bench.study.schema import Evaluation
 
@@ -32,9 +32,9 @@ def folds(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
 
 def default_split(table: pd.DataFrame) -> str:
     """Where the classes come in blocks, shuffled folds would score the drift."""
-    if are_windows(table):
-        return STRETCHES
-    return "blocks" if in_blocks(table) else "shuffled"
+    if classes_in_blocks(table):
+        return "blocks"
+    return STRETCHES if are_windows(table) else "shuffled"
 
 
 def split_session(trials: pd.DataFrame, split: str, folds: int) -> Iterator[Split]:
@@ -52,14 +52,19 @@ def split_session(trials: pd.DataFrame, split: str, folds: int) -> Iterator[Spli
 
 
 def _shuffled(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
-    counts = trials["label"].value_counts()
+    """Epochs that were cut from one trial stay together."""
+    whole = whole_trials(trials)
+    firsts = trials[~pd.Series(whole).duplicated()].reset_index(drop=True)
+    counts = firsts["label"].value_counts()
     if counts.min() < folds:
         raise InputError(
             f"has {counts.min()} trials of {counts.idxmin()}, too few for {folds} folds. "
             "Use fewer `folds`."
         )
     splitter = WithinSessionSplitter(folds, random_state=SPLIT_SEED)
-    return splitter.split(trials["label"].to_numpy(), trials)
+    for _, test in splitter.split(firsts["label"].to_numpy(), firsts):
+        is_tested = np.isin(whole, test)
+        yield np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
 
 
 def _runs(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
@@ -76,13 +81,15 @@ def _chronological(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
 
 def _blocks(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
     """Share each class's blocks out among the folds, in time order."""
-    labels = trials["label"]
+    labels = tasks_of(trials)
     block = (labels != labels.shift()).cumsum().groupby(labels).rank(method="dense") - 1
     n_blocks = block.groupby(labels).transform("max") + 1
     if n_blocks.min() < 2:
         raise InputError(
             f"has all its trials of {labels[n_blocks.idxmin()]} in one block, so no split of it "
             "can tell the class from slow drift. If its runs alternate in time, list "
-            "them in that order. Otherwise use CrossSession or CrossSubject."
+            "them in that order. If the classes were recorded mixed and then sorted, write "
+            "`facts: {order: by_class}` in the dataset's entry. Otherwise use CrossSession or "
+            "CrossSubject."
         )
     return LeaveOneGroupOut().split(trials, groups=block * min(folds, n_blocks.min()) // n_blocks)

@@ -1,0 +1,32 @@
+"""What the order of a table's trials says, given the facts that their source states."""
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.core.trial_set import are_windows
+from mieeg_bench.store.permutations import in_blocks
+
+
+def classes_in_blocks(table: pd.DataFrame) -> bool:
+    """Tell whether the classes were recorded in blocks, so that slow drift can tell them apart."""
+    if "order" in table:
+        table = table[table["order"] != "by_class"]
+    if are_windows(table):
+        cues = table.dropna(subset="cue").drop_duplicates(["subject", "session", "run", "cue"])
+        table = cues.assign(label=cues["cued"])
+    return len(table) > 0 and in_blocks(table)
+
+
+def tasks_of(session: pd.DataFrame) -> pd.Series:
+    """Return each trial's class. A window has its latest cue's, or else its run's first one's."""
+    if not are_windows(session):
+        return session["label"]
+    cued = session["cued"].where(session["cue"].notna())
+    return cued.groupby(session["run"]).bfill().ffill().bfill()
+
+
+def whole_trials(session: pd.DataFrame) -> np.ndarray:
+    """Number the rows from 0. Epochs that were cut from one trial share a number."""
+    if "whole_trial" not in session:
+        return np.arange(len(session))
+    return session.groupby(["run", "label", "whole_trial"], sort=False).ngroup().to_numpy()
