@@ -7,9 +7,10 @@ import pandas as pd
 
 
 def write_xdf(path, *streams):
-    """Each stream has `name`, `values` and `stamps`, and may have `rate`, `labels` and `offset`.
+    """Each has `name`, `values` and `stamps`, and may have `rate`, `labels`, `type` and `offset`.
 
-    A stream without a rate holds text. `offset` is what its clock lacks of the recorder's.
+    `values` are an array (channels, times), or a list with a text or several for each sample.
+    `offset` is what its clock lacks of the recorder's.
     """
 
     def chunk(tag, content):
@@ -22,17 +23,21 @@ def write_xdf(path, *streams):
             f"<channel><label>{label}</label><unit>microvolts</unit></channel>"
             for label in stream.get("labels", ())
         )
+        if is_numeric := isinstance(stream["values"], np.ndarray):
+            count = len(stream["values"])
+            rows = [row.astype("<f4").tobytes() for row in stream["values"].T]
+        else:
+            texts = [[row] if isinstance(row, str) else row for row in stream["values"]]
+            count = len(texts[0])
+            rows = [
+                b"".join(bytes([1, len(t.encode())]) + t.encode() for t in row) for row in texts
+            ]
+        kind = stream.get("type", "EEG" if rate and is_numeric else "Markers")
         header = (
-            f"<info><name>{stream['name']}</name><type>{'EEG' if rate else 'Markers'}</type>"
-            f"<channel_count>{len(stream['values']) if rate else 1}</channel_count>"
-            f"<nominal_srate>{rate}</nominal_srate>"
-            f"<channel_format>{'float32' if rate else 'string'}</channel_format>"
+            f"<info><name>{stream['name']}</name><type>{kind}</type>"
+            f"<channel_count>{count}</channel_count><nominal_srate>{rate}</nominal_srate>"
+            f"<channel_format>{'float32' if is_numeric else 'string'}</channel_format>"
             f"<desc><channels>{channels}</channels></desc></info>"
-        )
-        rows = (
-            [row.astype("<f4").tobytes() for row in stream["values"].T]
-            if rate
-            else [struct.pack("<BB", 1, len(text)) + text.encode() for text in stream["values"]]
         )
         offset = stream.get("offset", 0)
         samples = b"".join(

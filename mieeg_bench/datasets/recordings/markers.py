@@ -4,6 +4,7 @@ A source is the file's annotations, a trigger channel, a table's column, an XDF 
 of events. Sources are never merged: a second one may hold responses under the cues' own codes.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -29,7 +30,7 @@ _SAME_CUE = 0.25  # seconds between two records of one cue
 
 def find_markers(recording: Recording, triggers: list[str]) -> Markers:
     """Return the markers of every source. `triggers` are the labels of the trigger channels."""
-    table = recording.annotations.reset_index().reindex(columns=["source", "text", "onset"])
+    table = recording.annotations.reindex(columns=["source", "text", "onset"])
     table["source"] = table["source"].astype(object).fillna("")
     markers: Markers = {"": {}}
     for (source, text), onsets in table.groupby(["source", "text"], sort=False)["onset"]:
@@ -53,7 +54,7 @@ def choose_source(
         return markers
     if EVENTS_TABLE in cues:  # it was written to say where the trials are
         return {EVENTS_TABLE: markers[EVENTS_TABLE]}
-    # A stream also has the cues that fell into a gap, which a trigger channel lacks.
+    # Only a stream can have cues from before the first sample, which must be listed as lost.
     fullest = max(cues, key=lambda source: len(cues[source]))
     if not all(_are_same(cues[fullest], other) for other in cues.values()):
         raise _several_sources(cues)
@@ -97,7 +98,7 @@ def _are_same(first: list[tuple[float, str]], second: list[tuple[float, str]]) -
         sorted({(name, time) for time, name in cues if time >= 0}) for cues in (first, second)
     )
     return len(ones) == len(others) and all(
-        name == other_name and abs(time - other_time) <= _SAME_CUE
+        name == other_name and math.isclose(time, other_time, abs_tol=_SAME_CUE)
         for (name, time), (other_name, other_time) in zip(ones, others, strict=True)
     )
 
@@ -106,7 +107,7 @@ def _several_sources(cues: Mapping[str, list[tuple[float, str]]]) -> UnsettledEr
     choices, settings = [], []
     for source, found in cues.items():
         counts = ", ".join(f"{n} {name}" for name, n in Counter(c for _, c in found).items())
-        first = min((time for time, _ in found if time >= 0), default=np.nan)
+        first = min((time for time, _ in found if 0 <= time < np.inf), default=np.nan)
         start = "" if np.isnan(first) else f", from {first:.2f} s"
         lines = source if _is_line(source) else source_line("marker_column", source or _ANNOTATIONS)
         quoted = " with ".join(f"`{line}`" for line in lines.splitlines())

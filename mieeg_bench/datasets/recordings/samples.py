@@ -38,17 +38,20 @@ class Samples:
 
     def annotations(self) -> pd.DataFrame:
         """Return the markers and breaks. Samples that most channels lack are filled, as a break."""
-        rows = [(onset, 0.0, text) for found in self.markers.values() for onset, text in found]
-        rows += [(sample / self.sfreq, 0.0, BREAK) for sample in self.breaks]
+        rows = [
+            (onset, 0.0, text, source)
+            for source, found in self.markers.items()
+            for onset, text in found
+        ]
+        rows += [(sample / self.sfreq, 0.0, BREAK, "") for sample in self.breaks]
         lacking = np.isnan(self.values)
         if (live := ~lacking.all(1)).any() and (gaps := lacking[live].mean(0) >= 0.5).any():
             self.values[:, gaps] = pd.DataFrame(self.values.T).bfill().ffill().to_numpy()[gaps].T
             edges = np.flatnonzero(np.diff(gaps, prepend=False, append=False)).reshape(-1, 2)
-            rows += [(start, stop - start, BREAK) for start, stop in edges / self.sfreq]
-        table = pd.DataFrame(rows, columns=["onset", "duration", "text"])
-        if any(self.markers):
-            sources = [source for source, found in self.markers.items() for _ in found]
-            table.index = pd.Index(sources + [""] * (len(rows) - len(sources)), name="source")
+            rows += [(start, stop - start, BREAK, "") for start, stop in edges / self.sfreq]
+        table = pd.DataFrame(rows, columns=["onset", "duration", "text", "source"])
+        if not any(self.markers):  # the digest of arrays in memory covers this table
+            del table["source"]
         return table.astype({"onset": float, "duration": float, "text": object})
 
 

@@ -1,40 +1,82 @@
-"""From each sample's time stamp to the rate, the gaps and the place of a marker."""
+"""The one clock of a recording: from time stamps to the rate, the gaps and each cue's sample.
 
+Stamps are seldom exact. They jitter, come in bursts, repeat within a packet, or are rounded. So
+each stretch between two gaps gets a straight line, which is bent only where samples were lost.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import median_filter
 
-from mieeg_bench.errors import InputError
+from mieeg_bench.errors import InputError, UnsettledError
 
-_SAME_RATE, _OTHER_RATE = 0.02, 0.1
+_USUAL_RATES = np.array([
+    50, 64, 100, 125, 128, 160, 200, 250, 256, 300, 400, 500, 512, 600, 1000, 1024, 1200, 2000,
+    2048, 2400, 2500, 4000, 4096, 4800, 5000, 8000, 8192, 10_000, 16_000, 16_384, 20_000,
+])  # fmt: skip
+_DRIFT, _SAME_RATE, _OTHER_RATE = 0.01, 0.02, 0.1  # shares by which two rates differ
 _SHORTEST_GAP, _LONGEST_JITTER, _CATCHING_UP = 0.05, 2.0, 8.0  # seconds
 _MOST_WANDER = 0.15  # seconds from a straight line. Delays on the way explain less
+_EXACT = 0.0006  # seconds from a straight line, as when stamps are rounded to milliseconds
+_IN_GAP, _IN_DOUBT = "in a gap of the recording", "among time stamps that are out of order"
 
 
 @dataclass(frozen=True)
 class Clock:
-    stamps: np.ndarray  # seconds, without their jitter
-    breaks: list[int]  # the first sample after each gap
+    """When each sample was taken. An *onset* is a sample's number divided by `sfreq`."""
+
+    stamps: np.ndarray  # seconds, without their jitter. They never fall
+    breaks: list[int]  # the samples that do not continue the one before
     sfreq: float
     warnings: list[str]
     own_rate: float  # by the file alone
+    doubtful: Sequence[tuple[int, int]] = ()  # the start and stop of samples with wrong stamps
+    jump_back: str = ""  # the refusal, if the stamps fall back for good and so place no cue
 
     def onsets(self, times: np.ndarray) -> np.ndarray:
-        """Return the nearest sample to each time, in seconds from the first. In a gap it is NaN."""
-        samples = np.where(times < self.stamps[0], (times - self.stamps[0]) * self.sfreq, np.nan)
-        for start, stop in pairwise([0, *self.breaks, len(self.stamps)]):
-            own, slack = self.stamps[start:stop], 0.5 / self.sfreq
-            inside = (times >= own[0] - slack) & (times <= own[-1] + slack)
-            samples[inside] = start + np.interp(times[inside], own, np.arange(len(own)))
-        later = times > self.stamps.max()
-        samples[later] = len(self.stamps) - 1 + (times[later] - self.stamps.max()) * self.sfreq
-        return samples.round() / self.sfreq
+        """Return the onset of the sample nearest to each time on the clock of the stamps.
+
+        A time in a gap or among doubtful stamps gets the place between the two samples where that
+        begins. `fault` knows it by this.
+        """
+        if self.jump_back:
+            raise InputError(self.jump_back)
+        samples = np.interp(times, self.stamps, np.arange(len(self.stamps)))
+        samples += (times - np.clip(times, self.stamps[0], self.stamps[-1])) * self.sfreq
+        samples = samples.round()
+        if holes := {after: after for after in self.breaks} | dict(self.doubtful):
+            starts, stops = np.array(sorted(holes.items())).T
+            edges = np.pad(self.stamps, 1, "edge")  # a doubtful stretch may lie at either end
+            begins, ends = edges[starts] + 0.5 / self.sfreq, edges[stops + 1] - 0.5 / self.sfreq
+            hole = np.searchsorted(begins, times) - 1
+            samples = np.where((hole >= 0) & (times < ends[hole]), starts[hole] - 0.5, samples)
+        return samples / self.sfreq
 
     def fault(self, onset: float) -> str | None:
-        """Tell why no trial can follow a cue at this result of `onsets`, if the clock is why."""
-        return "in a gap of the recording" if np.isnan(onset) else None
+        """Return why no trial can follow a cue at this onset, if the clock is the reason."""
+        following = onset * self.sfreq + 0.5
+        if not np.isfinite(following) or abs(following - round(following)) > 1e-3:
+            return None
+        if round(following) in dict(self.doubtful):
+            return _IN_DOUBT
+        return _IN_GAP if round(following) in self.breaks else None
+
+    def check(self, onsets: Sequence[float]) -> None:
+        """Refuse a recording's cues if this clock cannot place them. Infinity says that already."""
+        if self.jump_back and np.isinf(onsets).any():
+            raise InputError(self.jump_back)
+        known = np.array(onsets)[np.isfinite(onsets)]
+        outside = np.maximum(-known, known - len(self.stamps) / self.sfreq)
+        if len(known) and outside.min() > _LONGEST_JITTER:
+            raise InputError(
+                f"its markers seem to be on another clock than its signal. The signal's time "
+                f"stamps run from {self.stamps[0]:,.1f} to {self.stamps[-1]:,.1f} s, and the "
+                f"nearest cue lies {outside.min():,.1f} s outside them. Give the cues as an "
+                "`events_file`, in seconds from the first sample, or `skip` the file."
+            )
 
     def elapsed(self, samples: np.ndarray) -> np.ndarray:
         """Return the seconds from the first sample to each of these, gaps included."""
@@ -50,44 +92,72 @@ class Clock:
 
 
 def read_clock(stamps: np.ndarray, in_file: float | None, stated: float | None) -> Clock:
-    """`in_file` is the rate that the file gives, and `stated` the user's, which settles a doubt."""
-    breaks = _gaps(stamps)
-    even, seconds, wander = stamps.astype(float), 0.0, np.zeros(len(stamps))
-    for start, stop in pairwise([0, *breaks, len(stamps)]):
-        if len(counts := np.arange(stop - start)) > 1:
-            line = np.polyfit(counts, stamps[start:stop] - stamps[start], 1)
-            even[start:stop] = stamps[start] + np.polyval(line, counts)
-            seconds += even[stop - 1] - even[start]
-            span = min(int(_CATCHING_UP / max(line[0], 1e-5)) + 1, len(counts))
-            wander[start:stop] = median_filter((stamps - even)[start:stop], span)
-    if seconds <= 0:
+    """Fit a clock to each sample's stamp in seconds.
+
+    `in_file` is the rate that the file gives, and `stated` the user's, which settles a doubt.
+    """
+    stamps = stamps.astype(float)
+    packets = _packets(stamps)
+    breaks = _gaps(stamps, packets)
+    stretches = [slice(*ends) for ends in pairwise([0, *breaks, len(stamps)])]
+    even = np.concatenate([_line(stamps[stretch]) for stretch in stretches])
+    seconds = sum(even[stretch][-1] - even[stretch][0] for stretch in stretches)
+    if not seconds > 0:
         raise InputError("its time stamps do not rise, so they give no rate. Export it again.")
-    effective = (len(stamps) - 1 - len(breaks)) / seconds
-    sfreq = stated or in_file or float(round(effective) if effective > 50 else round(effective, 2))
-    if is_uneven := np.quantile(np.abs(wander), 0.95) > _MOST_WANDER:
-        for start, stop in pairwise([0, *breaks, len(stamps)]):
-            even[start:stop] = np.maximum.accumulate((even + wander)[start:stop])
-    if abs(effective / sfreq - 1) <= _SAME_RATE:
-        lost = "Its samples came unevenly, as when packets are lost. Markers follow the time stamps"
-        return Clock(even, breaks, sfreq, [lost] if is_uneven else [], in_file or effective)
-    if stated is None and abs(effective / sfreq - 1) > _OTHER_RATE:
-        raise InputError(
-            f"it states {sfreq:g} Hz, but by its time stamps it has {effective:.4g} samples a "
-            f"second. If the amplifier ran at that rate, give `sfreq: {effective:.4g}`. If it lost "
-            f"packets, give `sfreq: {sfreq:g}` to use what is left, with jumps in every trial."
-        )
-    warning = (
-        f"Read at {sfreq:g} Hz, although the time stamps give {effective:.4g} samples a second. "
-        f"Markers follow the stamps, and a trial covers {sfreq / effective:.2f} times its length"
+    effective = (len(stamps) - len(stretches)) / seconds
+
+    delays, span = stamps - even, int(_CATCHING_UP * min(effective, 1e5)) + 1
+    wander = np.concatenate(
+        [median_filter(delays[s], min(span, s.stop - s.start)) for s in stretches]
     )
-    return Clock(even, breaks, sfreq, [warning], in_file or effective)
+    is_uneven = np.quantile(np.abs(wander), 0.95) > _MOST_WANDER
+    between_losses = _rate_between_losses(stamps, packets, breaks)
+    sfreq = stated or in_file or _rate_of_stamps(effective, between_losses, delays, is_uneven)
+    if between_losses and abs(between_losses / sfreq - 1) <= _SAME_RATE:
+        is_uneven = True  # and since the stamps show each loss, they can be followed closely
+        wander = np.concatenate([_by_packet(delays, packets, stretch) for stretch in stretches])
+
+    warnings = _check_rate(sfreq, effective, is_stated=stated is not None)
+    if is_uneven:
+        even += wander
+        warnings = warnings or [
+            "Its samples came unevenly, as when packets are lost. Markers follow the time stamps"
+        ]
+    falls = {after for after in breaks if stamps[after] < stamps[after - 1]}
+    even, doubtful, jump_back = _in_order(even, breaks, falls, effective)
+    return Clock(even, breaks, sfreq, warnings, in_file or effective, doubtful, jump_back)
 
 
-def _gaps(stamps: np.ndarray) -> list[int]:
+def _line(stamps: np.ndarray) -> np.ndarray:
+    if len(stamps) < 2:
+        return stamps
+    counts = np.arange(len(stamps))
+    return stamps[0] + np.polyval(np.polyfit(counts, stamps - stamps[0], 1), counts)
+
+
+def _packets(stamps: np.ndarray) -> np.ndarray:
+    """Return the first sample of each group that was stamped at (nearly) one time."""
+    steps = np.abs(np.diff(stamps))
+    mean = np.minimum(steps, _LONGEST_JITTER).sum() / len(stamps)
+    return np.flatnonzero(np.append(True, steps > mean / 4))
+
+
+def _by_packet(delays: np.ndarray, packets: np.ndarray, stretch: slice) -> np.ndarray:
+    """Smooth the delays within each packet, whose one stamp is taken for its middle."""
+    inside = packets[slice(*np.searchsorted(packets, [stretch.start, stretch.stop]))]
+    starts, delays = np.union1d(0, inside - stretch.start), delays[stretch]
+    sizes = np.diff(starts, append=len(delays))
+    means = np.add.reduceat(delays, starts) / sizes
+    return np.interp(np.arange(len(delays)), starts + (sizes - 1) / 2, means)
+
+
+def _gaps(stamps: np.ndarray, packets: np.ndarray) -> list[int]:
     """Packets are stamped unevenly, and after a late one they catch up. After a gap they do not."""
-    if len(steps := np.abs(np.diff(stamps))) == 0:
+    if len(packets) < 2:
         return []
-    longest = np.clip(3 * np.quantile(steps, 0.995), _SHORTEST_GAP, _LONGEST_JITTER)
+    steps = np.abs(np.diff(stamps))
+    usual = max(3 * np.quantile(steps, 0.995), 1.5 * np.median(steps[packets[1:] - 1]))
+    longest = np.clip(usual, _SHORTEST_GAP, _LONGEST_JITTER)
     step = np.diff(stamps)[steps <= longest].sum() / len(steps)
     delay, span = stamps - step * np.arange(len(stamps)), int(_CATCHING_UP / max(step, 1e-5))
     return [
@@ -97,3 +167,92 @@ def _gaps(stamps: np.ndarray) -> list[int]:
         or abs(delay[after : after + span].min() - delay[max(after - span, 0) : after].min())
         > (longest if after + span <= len(stamps) else _LONGEST_JITTER) / 2  # no time to catch up
     ]
+
+
+def _rate_between_losses(
+    stamps: np.ndarray, packets: np.ndarray, breaks: list[int]
+) -> float | None:
+    """Return the rate of the usual packets, if others took far longer and none made up for it."""
+    is_whole = ~np.isin(packets[1:-1], breaks)
+    steps, sizes = np.diff(stamps[packets])[:-1][is_whole], np.diff(packets)[1:][is_whole]
+    if not len(steps) or (period := np.median(steps / sizes)) <= 0:
+        return None
+    excess = steps - period * sizes
+    is_long, is_short = excess > 0.75 * period * sizes, excess < -0.5 * period * sizes
+    if excess[is_long].sum() <= -4 * excess[is_short].sum():
+        return None
+    return float(sizes[~is_long].sum() / steps[~is_long].sum())
+
+
+def _rate_of_stamps(
+    effective: float, between_losses: float | None, delays: np.ndarray, is_uneven: bool
+) -> float:
+    """Take the rate from stamps only if they are exact, or give one that amplifiers have."""
+    likely = between_losses or effective
+    usual = _USUAL_RATES[np.abs(_USUAL_RATES / likely - 1).argmin()]
+    is_lossy = is_uneven or likely / effective - 1 > _DRIFT
+    if not between_losses and np.quantile(np.abs(delays), 0.99) <= _EXACT:
+        return float(round(effective) if effective > 50 else round(effective, 2))
+    if not is_lossy and abs(likely / usual - 1) <= _DRIFT:
+        return float(usual)
+    candidates = _USUAL_RATES[likely * (1 - _DRIFT) <= _USUAL_RATES][:2].tolist() or [round(likely)]
+    why = "they show that samples were lost" if is_lossy else "that is no usual rate of amplifiers"
+    raise UnsettledError(
+        f"it states no rate. Its time stamps give {effective:.4g} samples a second, but {why}. "
+        f"Give the rate at which the amplifier ran, such as `sfreq: {candidates[0]}`.",
+        "sfreq",
+        candidates,
+    )
+
+
+def _check_rate(sfreq: float, effective: float, is_stated: bool) -> list[str]:
+    """Return a warning if the stamps disagree with the rate, or refuse if they do so widely."""
+    difference = abs(effective / sfreq - 1)
+    if difference <= _SAME_RATE:
+        return []
+    if difference > _OTHER_RATE and not is_stated:
+        raise UnsettledError(
+            f"it states {sfreq:g} Hz, but by its time stamps it has {effective:.4g} samples a "
+            f"second. If the amplifier ran at that rate, give `sfreq: {effective:.4g}`. If it lost "
+            f"packets, give `sfreq: {sfreq:g}` to use what is left, with jumps in every trial.",
+            "sfreq",
+            [sfreq, float(f"{effective:.4g}")],
+        )
+    return [
+        f"Read at {sfreq:g} Hz, although the time stamps give {effective:.4g} samples a second. "
+        f"Markers follow the stamps, and a trial covers {sfreq / effective:.2f} times its length"
+    ]
+
+
+def _in_order(
+    stamps: np.ndarray, breaks: list[int], falls: set[int], rate: float
+) -> tuple[np.ndarray, list[tuple[int, int]], str]:
+    """Undo the jumps back. Return the stamps, the doubtful stretches, and a refusal if one is due.
+
+    A stretch is doubtful if the jumps around it cancel out, or if it is a moment at either end.
+    After any other jump back, nothing tells which side of it agrees with the markers' clock.
+    """
+    jumps = {after: stamps[after] - stamps[after - 1] - 1 / rate for after in breaks}
+    shifts, doubtful, refusal = np.zeros(len(stamps)), [], ""
+    for index, after in enumerate(breaks):
+        if after not in falls or jumps[after] > -_MOST_WANDER or shifts[after]:
+            continue
+        # One wrong stretch has two jumps, and two stretches that changed places have three.
+        around = (breaks[max(index - i, 0) : index + j] for i, j in ((0, 2), (1, 1), (1, 2)))
+        undone = next((g for g in around if abs(sum(map(jumps.__getitem__, g))) < _MOST_WANDER), [])
+        if undone:
+            doubtful += pairwise(undone)
+        elif after <= _LONGEST_JITTER * rate:
+            doubtful += pairwise([0, *breaks[: index + 1]])
+            shifts[0] += jumps[after]
+        elif len(stamps) - after <= _LONGEST_JITTER * rate:
+            doubtful += pairwise([*breaks[index:], len(stamps)])
+        else:
+            refusal = refusal or (
+                f"its time stamps jump back by {-jumps[after]:,.2f} s, {after / rate:,.1f} s into "
+                "the signal, so they cannot place a cue. Give the cues as an `events_file` with a "
+                "column `sample`, or `skip` the file."
+            )
+        for sample in undone or [after]:
+            shifts[sample] = -jumps[sample]
+    return np.maximum.accumulate(stamps + np.cumsum(shifts)), doubtful, refusal
