@@ -1,103 +1,188 @@
-"""The markers of a recording from a file beside it."""
+"""The markers of a recording from a file beside it.
 
-import re
+The columns of onsets and of labels are those that the study names, that BIDS defines, or that alone
+have a known name in full.
+"""
+
+from itertools import product, starmap
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pymatreader import read_mat
 
-from mieeg_bench.datasets.recordings.samples import marker_text
-from mieeg_bench.datasets.recordings.text_tables import read_table
+from mieeg_bench.core.read_options import EventColumns
+from mieeg_bench.datasets.recordings.samples import marker_text, source_line
+from mieeg_bench.datasets.recordings.text_tables import (
+    TextTable,
+    plain,
+    read_table,
+    split_time_unit,
+    words,
+)
 from mieeg_bench.datasets.recordings.timing import Clock
-from mieeg_bench.errors import InputError
+from mieeg_bench.errors import InputError, UnsettledError
 
 UNKNOWN_CUE = "783"  # in the test sessions of BCI Competition IV
 
-# In the order of preference.
-_ONSETS = ("onset", "start", "time", "second", "sample", "latency")
-_LABELS = (
-    *("trialtype", "label", "class", "condition", "marker", "event", "description", "annotation"),
-    *("type", "trigger", "code", "value", "stim", "cue"),
-)
-_UNITS = {"ms|msec|milliseconds": 1e-3, "min|minutes": 60.0, "secs?|seconds|latencys": 1.0}
+# Whole headings, without letter case, spaces, punctuation and a unit of time.
+_KNOWN = {
+    "onset": (
+        *("onset", "onsets", "onsettime", "onsetfromstart", "time", "timestamp", "seconds"),
+        *("sample", "samples", "sampleindex", "onsetsample", "onsetsamples", "latency"),
+    ),
+    "label": (
+        *("label", "labels", "trialtype", "class", "condition", "marker", "event", "description"),
+        *("annotation", "type", "trigger", "code", "value", "stim", "stimulus", "cue"),
+        *("eventtype", "eventcode", "eventid", "identifier"),
+    ),
+}
+_BIDS = {"onset": "onset", "label": "trial_type"}
+_SAMPLES = {"sample", "samples", "latency"}  # EEGLAB's latencies count samples
+_MOST_LINES = 4  # that a refusal spells out
 _SAME_START = 0.05  # seconds
 _BEFORE_FIRST_CUE = 768
 
 
-def read_events(path: Path, sfreq: float, n_times: int, clock: Clock | None) -> pd.DataFrame:
-    """Return each row's `onset` in seconds from the first sample, its `duration` and its `text`."""
-    table = read_table(path)
-    filled = [column for column in table.cells if table.cells[column].notna().any()]
-    names = {column: re.sub(r"[\W_]", "", table.names[column]).lower() for column in filled}
-    if any(names.values()):
-        onset = _column(names, _ONSETS)
-        label = _column({key: name for key, name in names.items() if key != onset}, _LABELS)
-    else:
-        onset, label = filled if len(filled) == 2 else (None, None)
-    if onset is None or label is None:
-        raise InputError(
-            "it needs a header with a column `onset` in seconds, or `sample`, and a column `label`."
-        )
-    times, scale = table.numbers(onset).to_numpy(), _seconds_in(names[onset])
-    if scale is None:
-        if np.nanmax(times % 1) > 0 and "sample" in names[onset]:
+def read_events(
+    path: Path,
+    sfreq: float,
+    n_times: int,
+    clock: Clock | None,
+    columns: EventColumns | None = None,
+) -> pd.DataFrame:
+    """Return each row's `onset` in seconds of samples from the first, its `duration` and `text`."""
+    named = columns.model_dump(exclude_none=True) if columns else {}
+
+    def is_known(heading: str) -> bool:
+        name = split_time_unit(heading)[0]
+        return heading in named.values() or name in _KNOWN["onset"] + _KNOWN["label"]
+
+    table = read_table(path, is_known)
+    onset, label = _columns(table, named)
+    table.check_no_cell_beyond_header(but=label)
+    heading, times = table.names[onset], table.times(onset)
+    _check_one_recording(table, times)
+    unit = 1.0 if table.has_dates(onset) else _seconds_in(heading)
+    if unit is None:
+        if (times % 1).max() > 0 and "sample" in plain(heading):
             raise InputError("its samples are no whole numbers. Write them with no separator.")
-        scale, clock = 1 / sfreq, None
-    times = times * scale
-    if clock and _is_on_clock(times, names[onset], clock, n_times / sfreq):
-        times = clock.onsets(times)
-    if len(set(times)) > 3 and np.nanmax(times) < min(1, 0.02 * n_times / sfreq):
-        raise InputError(
-            f"all its onsets lie in the first {np.nanmax(times):.2g} s. Check their unit, and "
-            "write them with no separator of thousands."
-        )
-    if np.mean(times > n_times / sfreq) > 0.5:
-        raise InputError(
-            f"its onsets reach {np.nanmax(times):,.0f} s, and the recording lasts "
-            f"{n_times / sfreq:,.0f} s. If they are no seconds, head them `sample` or `onset (ms)`."
-        )
-    lasting = next((column for column, name in names.items() if name.startswith("duration")), None)
-    durations = 0.0 if lasting is None else table.numbers(lasting).fillna(0).to_numpy() * scale
+        unit, clock = 1 / sfreq, None
+    seconds = times.to_numpy() * unit
+    if clock:
+        is_on_clock = _is_on_clock(seconds, plain(heading), clock)
+        seconds = clock.onsets(seconds if is_on_clock else clock.stamps[0] + seconds)
+    _check_within(seconds, n_times / sfreq)
+
+    durations = np.zeros(len(times))
+    for column, name in enumerate(table.names):
+        name, stated = split_time_unit(name)
+        if name == "duration":
+            durations = table.numbers(column).fillna(0).to_numpy() * (stated or unit)
     texts = table.cells[label].map(marker_text, na_action="ignore").astype(object).to_numpy()
-    return pd.DataFrame({"onset": times, "duration": durations, "text": texts}).dropna(
-        subset="text"
+    events = pd.DataFrame({"onset": seconds, "duration": durations, "text": texts})
+    return events.dropna(subset="text")
+
+
+def _columns(table: TextTable, named: dict[str, str]) -> tuple[int, int]:
+    """Return the columns of the onsets and of the labels."""
+    if table.names[:2] == ["onset", "duration"]:
+        named = {role: name for role, name in _BIDS.items() if name in table.names} | named
+    taken = {role: table.find("event_columns", name) for role, name in named.items()}
+    free = [c for c in table.cells if c not in taken.values() and table.cells[c].notna().any()]
+    doubts = {}
+    for role in (role for role in _KNOWN if role not in taken):
+        known = [c for c in free if split_time_unit(table.names[c])[0] in _KNOWN[role]]
+        if len(known) == 1:
+            taken[role] = known[0]
+        else:
+            doubts[role] = known
+    if doubts:
+        free = [column for column in free if column not in taken.values()]
+        raise _which_columns(table, named, doubts, free)
+    return taken["onset"], taken["label"]
+
+
+def _which_columns(
+    table: TextTable, named: dict[str, str], doubts: dict[str, list[int]], free: list[int]
+) -> InputError:
+    """`doubts` has the columns with a known name, for each role that has none or several."""
+    timed = [c for c in free if table.has_dates(c) or table.as_numbers(c).count()]
+    possible = {"onset": timed, "label": sorted(free, key=timed.__contains__)}  # text first
+    names = {
+        role: list(map(table.selector, known or possible[role])) for role, known in doubts.items()
+    }
+    choices = [
+        named | dict(zip(names, choice, strict=True))
+        for choice in product(*names.values())
+        if len(set(choice)) == len(choice)
+    ]
+    if not choices:
+        return InputError(
+            "it needs a column `onset` in seconds, or `sample`, and a column `label`."
+        )
+    causes = (
+        f"The {role}s could be in column {' or '.join(map(str, names[role]))}." for role in names
     )
+    lines = (
+        f"`event_columns: {{{', '.join(starmap(source_line, choice.items()))}}}`"
+        for choice in choices[:_MOST_LINES]
+    )
+    return UnsettledError(
+        f"its headings do not settle which column is which. {' '.join(causes)} Head the right one "
+        f"`{'` and `'.join(names)}`, or name it, as in {' or '.join(lines)}.",
+        "event_columns",
+        choices,
+    )
+
+
+def _check_one_recording(table: TextTable, times: pd.Series) -> None:
+    """A header may be repeated, unless the onsets below it count from another start."""
+    for line in table.restarts:
+        if times.loc[line:].min() < times.loc[:line].max():
+            raise InputError(
+                f"line {line} repeats the header, and the onsets start again below it. Give each "
+                "recording a table of its own, or delete that line if all count from one start."
+            )
 
 
 def _seconds_in(heading: str) -> float | None:
     """Return the unit of a column of onsets, or None for samples."""
-    for ending, seconds in _UNITS.items():
-        if re.search(f"({ending})$", heading):
-            return seconds
-    return None if re.search("sample|latency", heading) else 1.0
+    stated = split_time_unit(heading)[1]
+    parts = set(words(heading))
+    if stated is None and parts & _SAMPLES and not parts & {"time", "timestamp"}:
+        return None
+    return stated or 1.0
 
 
-def _is_on_clock(times: np.ndarray, heading: str, clock: Clock, duration: float) -> bool:
+def _is_on_clock(times: np.ndarray, heading: str, clock: Clock) -> bool:
+    """Tell times on the recording's clock from seconds that elapsed since its first sample."""
     first, last = clock.stamps.min(), clock.stamps.max()
     fits_clock = np.mean((times >= first) & (times <= last)) > 0.5
-    fits_zero = np.mean((times >= 0) & (times <= duration)) > 0.5 and abs(first) > _SAME_START
-    if not (fits_clock and fits_zero):
-        return bool(fits_clock)
-    if not re.search("stamp|fromstart", heading):
+    fits_zero = np.mean((times >= 0) & (times <= last - first)) > 0.5 and abs(first) > _SAME_START
+    if "fromstart" in heading:
+        return False
+    if fits_clock and fits_zero and "stamp" not in heading:
         raise InputError(
             f"its onsets could count from the first sample, or on the recording's clock, which "
             f"starts at {first:,.2f} s. Head them `onset from start` or `timestamp`."
         )
-    return "stamp" in heading
+    return bool(fits_clock)
 
 
-def _column(names: dict[int, str], words: tuple[str, ...]) -> int | None:
-    for is_meant in (str.__eq__, str.__contains__):
-        for word in words:
-            if found := [column for column, name in names.items() if is_meant(name, word)]:
-                if found[1:]:
-                    raise InputError(
-                        f"its columns {' and '.join(names[own] for own in found)} could each be "
-                        f"the {words[0]}. Head the right one `{words[0]}`."
-                    )
-                return found[0]
-    return None
+def _check_within(onsets: np.ndarray, duration: float) -> None:
+    """Onsets in another unit than their heading says crowd at the start, or lie past the end."""
+    last = np.nanmax(onsets, initial=0)
+    if len(set(onsets[~np.isnan(onsets)])) > 3 and last < min(1, 0.02 * duration):
+        raise InputError(
+            f"all its onsets lie in the first {last:.2g} s. Check their unit, and "
+            "write them with no separator of thousands."
+        )
+    if np.mean(onsets > duration) > 0.5:
+        raise InputError(
+            f"its onsets reach {last:,.0f} s, and the recording lasts {duration:,.0f} s. "
+            "If they are no seconds, head them `sample` or `onset (ms)`."
+        )
 
 
 def with_true_labels(annotations: pd.DataFrame, path: Path) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import mne
 
-from mieeg_bench.core.read_options import ReadOptions
+from mieeg_bench.core.read_options import EventColumns, ReadOptions
 from mieeg_bench.datasets.recordings.channels import with_names
 from mieeg_bench.datasets.recordings.epochs import from_epochs, read_arrays
 from mieeg_bench.datasets.recordings.event_tables import UNKNOWN_CUE, read_events, with_true_labels
@@ -40,7 +40,6 @@ _READERS = {
     ".xdfz": read_xdf,
     ".npz": read_arrays,
     ".mat": read_arrays,
-    **dict.fromkeys(_TABLES, read_signal_table),
 }
 
 
@@ -54,7 +53,7 @@ def recordings_among(paths: Collection[Path], ranks: Ranks) -> list[Path]:
 
 def is_read_alone(path: Path) -> bool:
     """Tell whether it is no format in which MNE reads a continuous recording."""
-    return path.suffix.lower() in _READERS or path.name.lower().endswith(_EPOCHS)
+    return path.suffix.lower() in (*_READERS, *_TABLES) or path.name.lower().endswith(_EPOCHS)
 
 
 def files_behind(path: Path, bids_root: Path | None, is_epoched: bool) -> list[Path]:
@@ -75,10 +74,10 @@ def open_recording(
 ) -> Recording:
     """`keys` are the markers that will be looked for. A table may have them in any letter case."""
     with reading(path):
-        samples = _samples(path, options)
+        samples = _samples(path, options, keys)
     recording = Recording.of_samples(samples, path) if samples else read(path, bids_root)
     if options.events_file is not None:
-        recording = _with_events(recording, Path(options.events_file))
+        recording = _with_events(recording, Path(options.events_file), options.event_columns)
     if options.events_file is not None or path.suffix.lower() in _TABLES:
         spellings = {key.casefold(): key for key in keys}
         texts = recording.annotations["text"]
@@ -90,7 +89,9 @@ def open_recording(
         return with_names(recording, options.channel_names)
 
 
-def _samples(path: Path, options: ReadOptions) -> Samples | None:
+def _samples(path: Path, options: ReadOptions, keys: Collection[str]) -> Samples | None:
+    if path.suffix.lower() in _TABLES:
+        return read_signal_table(path, options, keys)
     if reader := _READERS.get(path.suffix.lower()):
         return reader(path, options)
     if path.name.lower().endswith(_EPOCHS):
@@ -103,7 +104,7 @@ def _samples(path: Path, options: ReadOptions) -> Samples | None:
     return None
 
 
-def _with_events(recording: Recording, path: Path) -> Recording:
+def _with_events(recording: Recording, path: Path, columns: EventColumns | None) -> Recording:
     has_only_labels = path.suffix.lower() == ".mat"
     if has_only_labels and UNKNOWN_CUE not in set(recording.annotations["text"]):
         return recording
@@ -113,4 +114,5 @@ def _with_events(recording: Recording, path: Path) -> Recording:
         if has_only_labels:
             return replace(recording, annotations=with_true_labels(recording.annotations, path))
         raw, clock = recording.raw, recording.samples.clock if recording.samples else None
-        return with_markers(recording, read_events(path, raw.info["sfreq"], raw.n_times, clock))
+        events = read_events(path, raw.info["sfreq"], raw.n_times, clock, columns)
+        return with_markers(recording, events)

@@ -1,0 +1,179 @@
+"""The rate and the clock of a table of signal, from its title, its times and its counter."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from mieeg_bench.core.read_options import ReadOptions
+from mieeg_bench.datasets.recordings.samples import source_line
+from mieeg_bench.datasets.recordings.signatures import Signature, matching
+from mieeg_bench.datasets.recordings.text_tables import SECONDS, TextTable, split_time_unit
+from mieeg_bench.datasets.recordings.timing import Clock, read_clock
+from mieeg_bench.errors import InputError, UnsettledError
+
+_TIME_NAMES = ("t", "time", "times", "timestamp", "timestamps", "seconds", "sec", "secs")
+_RATE = re.compile(
+    r"(?:sampl\w*[ _]?(?:rate|freq\w*)|\bsampling(?=:)|sfreq|srate|\bfs\b|\btime(?=:[\d.]+Hz))"
+    r"(?: *[(\[]Hz[)\]])?\W*(?:eeg_)?(\d+(?:[.,]\d+)?)( *kHz)?",
+    re.IGNORECASE,
+)
+_RATES = (32, 20_000)  # Hz
+# Of times without a unit. In minutes, the usual rates would lie above these, and be asked for.
+_USUAL_RATES = (32, 5_000)
+_SHORTEST_GAP = 0.05  # seconds
+# Shares of the samples: one that does not change the rate, and one that spoils the trials.
+_FEW_LOST, _MANY_LOST = 0.001, 0.1
+
+
+def is_time_heading(heading: str) -> bool:
+    """Tell whether this is a known name of the column of times, with or without a unit."""
+    return split_time_unit(heading)[0] in _TIME_NAMES
+
+
+def find_time_column(
+    table: TextTable, signature: Signature | None, options: ReadOptions
+) -> int | None:
+    """Return the column that the study names, the format defines, or that alone has such a name."""
+    if options.time_column is not None:
+        return table.find("time_column", options.time_column)
+    if signature:
+        found = matching(signature.time, table.names)
+    else:
+        found = [column for column, name in enumerate(table.names) if is_time_heading(name)]
+    found = [column for column in found if table.cells[column].notna().any()]
+    if len(found) > 1:
+        raise _which_times(table, found, "it has several columns of times")
+    return found[0] if found else None
+
+
+def rate_in(title: str) -> float | None:
+    """Several rates, as of an accelerometer and the EEG, leave the choice to the user."""
+    rates = set()
+    for number, kilo in _RATE.findall(title):
+        is_grouped = re.fullmatch(r"\d[.,]\d{3}", number)  # as 1,000
+        rates.add(float(number.replace(",", ".")) * (1000 if kilo or is_grouped else 1))
+    return rates.pop() if len(rates) == 1 and 0 not in rates else None
+
+
+def rises(values: np.ndarray) -> bool:
+    """No EEG does without a pause, and a clock does."""
+    steps = np.diff(values[:1000])
+    return bool(len(steps) > 10 and (steps >= 0).all() and (steps > 0).mean() > 0.02)
+
+
+def count_samples(values: np.ndarray) -> np.ndarray | None:
+    """If this is a counter, return each row's number of samples since the first, lost ones too.
+
+    A counter may start again after its highest value, and that of a Cyton with Daisy counts by two.
+    """
+    steps = np.diff(values)
+    step = np.median(steps) if len(steps) > 10 else 0
+    if step not in (1, 2) or np.mean(steps == step) <= 0.5 or (steps % step != 0).any():
+        return None
+    period = np.ptp(values) + step
+    is_wrapping = period <= 256 or period == 2**16
+    steps = steps % period if is_wrapping else np.where(steps < 0, step, steps)
+    return np.cumsum(np.r_[0, steps / step])
+
+
+def read_table_clock(
+    table: TextTable,
+    signature: Signature | None,
+    time_column: int | None,
+    others: dict[int, np.ndarray],
+    stated: float | None,
+) -> tuple[float, Clock | None]:
+    """Return the rate, and the clock if the table has one. `others` are the columns beside the EEG.
+
+    Times say when each sample came. A counter says which samples were lost, and stands in for times
+    that are missing or were computed from the row's number.
+    """
+    in_file = rate_in(table.title)
+    rate = stated or in_file
+    counters = {column: count_samples(values) for column, values in others.items()}
+    counts = max((c for c in counters.values() if c is not None), key=np.max, default=np.zeros(1))
+    if time_column is None:
+        rising = [c for c in others if counters[c] is None and rises(others[c])]
+        time_column = _time_by_rate(table, rising, rate)
+    stamps = None if time_column is None else _stamps(table, signature, time_column, rate)
+    lost = (np.diff(counts) - 1).clip(0)
+
+    if stamps is None and rate is None:
+        raise UnsettledError(
+            "it states no rate, and no column of times gives one. Give it in Hz as `sfreq`.",
+            "sfreq",
+        )
+    if stated is None:
+        _check_few_lost(lost, in_file, in_file or counts[-1] / np.ptp(stamps))
+    if rate and lost.any() and (stamps is None or np.ptp(np.diff(stamps)) < 0.5 / rate):
+        stamps = counts / rate + (0 if stamps is None else stamps[0])
+    if stamps is None:
+        return rate, None
+    clock = read_clock(stamps, in_file, stated)
+    gaps = 1 + np.flatnonzero(lost > _SHORTEST_GAP * clock.sfreq)
+    warnings = [f"Its counter shows that {lost.sum():,.0f} samples were lost"] if lost.any() else []
+    breaks = sorted({*clock.breaks, *gaps.tolist()})
+    return clock.sfreq, replace(clock, breaks=breaks, warnings=warnings + clock.warnings)
+
+
+def _check_few_lost(lost: np.ndarray, in_file: float | None, rate: float) -> None:
+    """Losses too short to be breaks stay in the trials, and lower the rate that times give."""
+    within_trials = lost[lost <= _SHORTEST_GAP * rate].sum()
+    if within_trials > (_MANY_LOST if in_file else _FEW_LOST) * len(lost):
+        raise UnsettledError(
+            f"its counter shows that {lost.sum():,.0f} samples were lost, and {len(lost) + 1:,} "
+            "are left. To use these, with jumps in the trials, give the amplifier's rate, which "
+            f"seems to be `sfreq: {round(rate)}`.",
+            "sfreq",
+            [round(rate)],
+        )
+
+
+def _time_by_rate(table: TextTable, rising: list[int], rate: float | None) -> int | None:
+    """A column of any other name is the clock only if it keeps time with the stated rate."""
+    if rate is not None:
+        rising = [column for column in rising if _stamps(table, None, column, rate) is not None]
+    if len(rising) > 1 or (rising and rate is None):
+        raise _which_times(table, rising, "no column has a known name for times, such as `time`")
+    return rising[0] if rising else None
+
+
+def _which_times(table: TextTable, columns: list[int], cause: str) -> UnsettledError:
+    names = [table.selector(column) for column in columns]
+    lines = " or ".join(f"`{source_line('time_column', name)}`" for name in names)
+    return UnsettledError(
+        f"{cause}. Name the one that says when each sample was taken: {lines}.",
+        "time_column",
+        names,
+    )
+
+
+def _stamps(
+    table: TextTable, signature: Signature | None, column: int, rate: float | None
+) -> np.ndarray | None:
+    """Return a column in seconds, or None if it only counts samples or fits no rate of EEG."""
+    times, (_, unit) = table.times(column), split_time_unit(table.names[column])
+    for fraction in matching(signature and signature.milliseconds, table.names):
+        times = times + table.numbers(fraction) / 1000
+    stamps = times.interpolate(limit_direction="both").to_numpy()
+    steps = np.diff(stamps)
+    if len(restarts := stamps[1:][steps < 0]) > 1 and (restarts < 0).all():
+        raise InputError("it holds trials that start before their cue. Save them for `Epoched`.")
+    if not len(steps) or not np.isfinite(steps).all():
+        return None
+    # The longest steps may be gaps, or all that a coarse clock has.
+    step = steps[np.abs(steps) <= np.quantile(np.abs(steps), 0.995)].mean() or steps.mean()
+    if step <= 0 or (unit is None and np.median(steps) == 1):
+        return None
+
+    # Each unit that the times may have, with the rates at which it is believed.
+    units = [(1.0 if table.has_dates(column) else unit, _RATES)]
+    if rate is not None:
+        units += [(seconds, (rate / 4, rate * 4)) for seconds in SECONDS.values()]
+    elif unit is None:
+        units += [(seconds, _USUAL_RATES) for seconds in (1.0, 1e-3, 1e-6, 1e-9)]
+    for seconds, (lowest, highest) in units:
+        if seconds and lowest <= 1 / (step * seconds) <= highest:
+            return stamps * seconds
+    return None
