@@ -8,7 +8,6 @@ from pathlib import Path
 
 import joblib
 import pandas as pd
-import psutil
 
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.watching import watching
@@ -25,7 +24,6 @@ from mieeg_bench.study.files import GivenStudy
 from mieeg_bench.tracking import log_run
 from mieeg_bench.tracking.connection import DATABASE, warm_up
 
-_BYTES_TO_LOAD = 4 * 10**9  # an allowance for the libraries and one subject's recordings
 _MOST_EARLY = 2  # how many workers the fits can use is not known yet
 
 
@@ -127,8 +125,7 @@ def preview_study(
 
 
 def _subjects_at_once(jobs: int | None) -> int:
-    room = max(1, psutil.virtual_memory().available // _BYTES_TO_LOAD)
-    return min(room, joblib.cpu_count(only_physical_cores=True) if jobs in (None, -1) else jobs)
+    return joblib.cpu_count(only_physical_cores=True) if jobs in (None, -1) else jobs
 
 
 def _log_on(tracker: Worker | None, run: Run) -> str:

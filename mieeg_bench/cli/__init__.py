@@ -7,12 +7,12 @@ import signal
 import sys
 import warnings
 
-from mieeg_bench.cli import decoders, studies
+from mieeg_bench.cli import decoders, listing, studies
 from mieeg_bench.cli.options import app
 from mieeg_bench.errors import InputError, RunError
 from mieeg_bench.execution.processes import own_this_process
 
-__all__ = ["app", "decoders", "main", "studies"]
+__all__ = ["app", "decoders", "listing", "main", "studies"]
 
 
 def _skip_last_collection() -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.table import Table
 
 from mieeg_bench.cli.options import DataDir, Device, Jobs, Out, StudyName, Trust, app, console
 from mieeg_bench.errors import InputError
@@ -178,19 +177,3 @@ def ui(
     from mieeg_bench.tracking import serve
 
     serve(folder, port, browser)
-
-
-@app.command("list")
-def list_names() -> None:
-    """List the pipelines, studies, paradigm files and datasets that a study can name."""
-    from mieeg_bench.study.files import shipped
-
-    for kind in ("pipelines", "studies", "paradigms"):
-        table = Table(kind.capitalize(), "", box=None)
-        for name, path in shipped(kind).items():
-            table.add_row(name, path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# "))
-        console.print(table, "")
-    from mieeg_bench.datasets import DATASETS
-
-    names = ", ".join([*DATASETS, "Recordings", "Epoched"])
-    console.print(f"Datasets: {names}, and MOABB's motor-imagery datasets by name.")

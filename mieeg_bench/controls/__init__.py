@@ -33,7 +33,8 @@ def run_control(name: str, dataset: SplitDataset, data_dir: str | Path | None) -
         if evidence.values is None:
             return record.model_copy(update={"sees": evidence.words})
         code = code_digest("controls", "store/permutations.py", "store/chance.py")
-        key = digest(name, evidence.values, dataset.fold_keys(), dataset.split, code)
+        design = dataset.fold_keys(), dataset.split, dataset.source.facts.order
+        key = digest(name, evidence.values, *design, code)
         if (found := load_json(path := cache_folder() / f"{key}.control")) is None:
             test = _shuffled if name == "shuffled" else _against_permutations
             save(path, found := _by_subject(dataset, *test(dataset, evidence.values)))

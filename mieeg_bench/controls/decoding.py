@@ -17,7 +17,7 @@ def permuted(dataset: SplitDataset, n: int) -> np.ndarray:
     table = dataset.table.assign(fold=-1)
     for number, (_, test) in enumerate(dataset.folds):
         table.loc[test, "fold"] = number
-    whole_blocks = keeps_blocks(table, dataset.split)
+    whole_blocks = keeps_blocks(table, dataset.split, dataset.source.facts.order)
     labels = np.empty((len(table), 1 + n), int)
     for rows, own in permuted_labels(table, n, whole_blocks, SPLIT_SEED):
         labels[rows] = own

@@ -11,7 +11,6 @@ from scipy.signal import periodogram
 
 from mieeg_bench.core.electrodes import Electrode, parse_electrode
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.datasets import Recordings
 from mieeg_bench.errors import InputError
 from mieeg_bench.loading.subjects import load_subject
 from mieeg_bench.splits.dataset import SplitDataset
@@ -87,7 +86,7 @@ def cue_response(dataset: SplitDataset) -> Evidence:
     if dataset.trials.are_windows:
         return _NOT_CUED
     info = dataset.trials.info
-    start = dataset.source.settings.tmin + _after_marker(dataset.source)
+    start = dataset.source.settings.tmin + dataset.source.facts.cue_lead
     first, last = (max(round((edge - start) * info.sfreq), 0) for edge in (0, _CUE_RESPONSE))
     if min(last, info.n_times) - first < _SHORTEST_RESPONSE * info.sfreq:
         return Evidence(None, "the trials hold too little of the half second after the cue")
@@ -102,11 +101,6 @@ def cue_response(dataset: SplitDataset) -> Evidence:
     return Evidence(
         values, f"the covariance of {', '.join(names)} in the half second after the cue"
     )
-
-
-def _after_marker(source: Source) -> float:
-    """A user's trials can start after their marker, which is the cue. MOABB's start at the cue."""
-    return source.dataset.interval[0] if isinstance(source.dataset, Recordings) else 0
 
 
 def power(dataset: SplitDataset) -> Evidence:
@@ -153,7 +147,7 @@ def _around_cues(source: Source) -> Source:
     """
     used = source.preprocessor.used_events
     classes = [name for name in source.dataset.event_id if name != "rest" or name in used]
-    cue = -max(_after_marker(source), 0)
+    cue = -max(source.facts.cue_lead, 0)
     return source.changed(
         **dict.fromkeys(("band", "align", "sfreq", "notch", "max_amplitude")),
         classes=classes,

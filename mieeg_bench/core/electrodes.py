@@ -84,7 +84,8 @@ def electrodes_of(ch_names: Sequence[str], user: str, cure: str = "") -> dict[El
         if (site := parse_electrode(name)) is None:
             raise InputError(
                 f'{user} cannot place channel "{name}". Rename it to its 10-20, 10-10 or 10-05 '
-                f"position, such as C3, or leave it out{cure}."
+                f'position, as in `rename: {{"{name}": C3}}` in the dataset\'s entry, or leave it '
+                f"out{cure}."
             )
         if site in names:
             raise InputError(f'"{names[site]}" and "{name}" are the same position. Leave one out.')

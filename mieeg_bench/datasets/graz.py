@@ -9,6 +9,7 @@ from moabb.datasets.download import get_dataset_path
 from numpy.typing import NDArray
 from scipy.io import loadmat
 
+from mieeg_bench.core.facts import Facts
 from mieeg_bench.datasets.head import MONTAGE
 from mieeg_bench.datasets.missing import MissingData
 from mieeg_bench.datasets.recordings.epochs import end_to_end
@@ -28,6 +29,8 @@ class GrazII3(BaseDataset):
 
     The sessions `0train` and `1test` are the competition's two sets.
     """
+
+    facts = Facts(continuous=True)  # its breaks are marked, and its order is not stated
 
     def __init__(self) -> None:
         super().__init__(

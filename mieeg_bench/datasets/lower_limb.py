@@ -14,6 +14,7 @@ from moabb.datasets import Liu2025
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.download import get_dataset_path
 
+from mieeg_bench.core.facts import Facts
 from mieeg_bench.datasets.folder import in_nemar_store
 from mieeg_bench.datasets.head import MONTAGE, electrode_directions
 from mieeg_bench.datasets.missing import fetching
@@ -41,6 +42,7 @@ class LowerLimbMI(Liu2025):
         None takes those who have all the conditions. `left_out` then names the others.
     """
 
+    facts = Facts(order="time", continuous=True, people=("LowerLimbMI", "Liu2025"))
     nemar_id = None  # MOABB must not fetch a second copy under this dataset's code
 
     def __init__(

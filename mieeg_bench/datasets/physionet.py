@@ -10,6 +10,7 @@ from moabb.datasets import PhysionetMI
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.download import get_dataset_path
 
+from mieeg_bench.core.facts import Facts
 from mieeg_bench.datasets.folder import in_nemar_store
 from mieeg_bench.datasets.missing import fetching
 from mieeg_bench.errors import InputError
@@ -29,6 +30,7 @@ _VERSION = "files/eegmmidb/1.0.0"
 class _PhysionetTask(BaseDataset):
     """One session of three runs, whose markers T1 and T2 stand for the two classes."""
 
+    facts = Facts(order="time", continuous=True, people=("PhysioNet",))
     runs: tuple[int, ...]
     classes: tuple[str, str]
     markers = ("T1", "T2")

@@ -12,6 +12,7 @@ from moabb.datasets.base import BaseDataset
 from numpy.typing import NDArray
 from scipy import fft
 
+from mieeg_bench.core.facts import Facts
 from mieeg_bench.core.schema import checked, number, whole
 from mieeg_bench.datasets.faults import glances, log_gain
 from mieeg_bench.datasets.head import MONTAGE, directions_of, electrode_directions, lead_field, unit
@@ -87,6 +88,8 @@ class Simulated(BaseDataset):
     Two faults can be planted. `eye_movement` is the size in µV of a glance after each cue. With
     `drift`, each run has its classes in blocks, and each channel's log gain wanders by that much.
     """
+
+    facts = Facts(order="time", continuous=True)
 
     def __init__(
         self,

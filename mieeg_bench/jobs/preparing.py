@@ -1,8 +1,11 @@
 """From a study file to its benchmark: checked, with its trials in the cache and its folds."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import one_quiet_thread
@@ -25,6 +28,7 @@ from mieeg_bench.study import Study, load_study
 from mieeg_bench.study.datasets import (
     Source,
     check_bad_channels,
+    check_people,
     resolve_datasets,
     tested_with_others,
 )
@@ -44,7 +48,7 @@ def prepare_benchmark(
     workers: Workers | None = None,
     n_jobs: int = 1,
 ) -> Benchmark:
-    """Check a study, load its trials, `n_jobs` subjects at a time, and split them."""
+    """Check a study, load its trials, up to `n_jobs` subjects at a time, and split them."""
     study, path = load_study(given)
     absent: dict[str, str] = {}
 
@@ -59,6 +63,7 @@ def prepare_benchmark(
         groups, datasets = tested_with_others(study, sources), {}
         _check_size(study, sum(_expected_folds(study, group[0]) for group in groups))
         for group in groups:
+            check_people(group)
             try:
                 group = match_sources(study, group, download)
                 datasets[group[0].code] = split_dataset(group, list(map(load, group)), study)
@@ -100,27 +105,40 @@ def _on_workers(
     """Return the subjects who load with no trouble. This process downloads, or names the fault."""
     found = {s: trials for s in source.subjects if (trials := cached_subject(source, s))}
     lacking = {str(subject): subject for subject in source.subjects if subject not in found}
-    if (n_jobs := min(n_jobs, len(lacking))) < 2:
+    if min(n_jobs, len(lacking)) < 2:
         return found
-    # One of MOABB's loaders may unpack an archive of all subjects when the first is asked for.
-    first = [] if type(source.dataset).__module__.startswith("mieeg_bench.") else [*lacking][:1]
-    jobs = [
-        Job.calling(key, _load, source, subject, data_dir, needs=set(first) - {key})
-        for key, subject in lacking.items()
-    ]
-    outcomes = workers.run(jobs, ["cpu"] * n_jobs)
-    for outcome in reporter.each(outcomes, f"Loading {source.code}", len(jobs)):
-        if outcome.error:
-            workers.close()
-            break
-        found[lacking[outcome.key]], inputs = outcome.value
-        note(inputs)
+    # The first loads alone. That shows how many fit into memory, and one of MOABB's loaders may
+    # unpack an archive of all subjects when it is asked for one.
+    first, *later = lacking
+    n_jobs = min(n_jobs, len(lacking))
+    for keys in ([first], later):
+        jobs = [Job.calling(key, _load, source, lacking[key], data_dir) for key in keys]
+        outcomes = workers.run(jobs, ["cpu"] * n_jobs)
+        for outcome in reporter.each(outcomes, f"Loading {source.code}", len(jobs)):
+            if outcome.error:
+                workers.close()
+                return found
+            found[lacking[outcome.key]], inputs, peak = outcome.value
+            note(inputs)
+        n_jobs = max(1, min(n_jobs, psutil.virtual_memory().available // peak))
     return found
 
 
-def _load(source: Source, subject: Any, data_dir: str | Path | None) -> tuple[TrialSet, Inputs]:
+def _load(
+    source: Source, subject: Any, data_dir: str | Path | None
+) -> tuple[TrialSet, Inputs, int]:
     with watching() as inputs, data_folder(data_dir), one_quiet_thread():
-        return load_subject(source, subject, download=False), inputs
+        return load_subject(source, subject, download=False), inputs, _peak_bytes()
+
+
+def _peak_bytes() -> int:
+    """Return the most memory that this process has held."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak
 
 
 def _expected_folds(study: Study, source: Source) -> int:

@@ -1,11 +1,12 @@
 """Making other datasets' trials like those of the one that is tested or decoded."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from mieeg_bench.core.electrodes import electrode_key, parse_electrode, standard_info
+from mieeg_bench.core.electrodes import Electrode, electrode_key, parse_electrode, standard_info
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.loading.subjects import load_subject
@@ -15,6 +16,8 @@ from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
 
 _OWN_SIGNAL = 0.25  # the least weight that an interpolated channel draws from unused ones
+_FEWEST_SHARED = 3
+_MOTOR_ROWS = range(Electrode("FFC", 0).place, Electrode("CPP", 0).place + 1)
 
 
 def match_sources(
@@ -22,7 +25,9 @@ def match_sources(
 ) -> list[Source]:
     """Give them the same classes, window and channels. The first leads, unless a `cap` does."""
     if len(sources) == 1 and cap is None:
-        return sources
+        return [_in_pairs(study, sources[0], download)]
+    if len(sources) > 1:
+        _check_lettering(sources, download)
     classes = _classes(study, sources, study.evaluation.name == "CrossDataset" or cap is not None)
     tmax = min(source.settings.tmax or 0 for source in sources)
     interpolates, channels = study.match_channels == "interpolate", study.trials.channels
@@ -32,7 +37,10 @@ def match_sources(
         caps = {source.code: _cap_of(source, download) for source in sources}
         leading = list(cap or caps[sources[0].code])
         wanted = leading if channels is None else _among(channels, cap or channels)
-        channels = _paired(study, _channels(wanted, caps, interpolates), wanted == channels)
+        found = _channels(wanted, caps, interpolates)
+        if channels is None and not interpolates:
+            _check_enough(found, [leading, *caps.values()])
+        channels = found if wanted == channels or not study.mirrors else _paired(found)
         left_out["channels"] = [name for name in wanted if name not in channels]
     warnings = [
         f"To match the other datasets, these {what} are left out: {', '.join(names):.300}."
@@ -64,7 +72,7 @@ def match_sources(
             )
         if interpolates and (matched or cap is not None):
             source = replace(source, preprocessor=replace(source.preprocessor, interpolates=True))
-        matched.append(source if matched else replace(source, warnings=tuple(warnings)))
+        matched.append(source if matched else _warning(source, warnings))
     return matched
 
 
@@ -131,13 +139,54 @@ def _channels(wanted: list[str], caps: dict[str, list[str]], interpolates: bool)
     return names
 
 
-def _paired(study: Study, channels: list[str], are_stated: bool) -> list[str]:
-    """Mirroring needs each electrode's opposite."""
-    kinds = [study.augment, *(choice.augment for choice in study.pipelines)]
-    if are_stated or not any("mirror" in (own or ()) for own in kinds):
-        return channels
-    sites = {name: parse_electrode(name) for name in channels}
-    return [name for name, own in sites.items() if own and own.mirror in sites.values()] or channels
+def _check_lettering(sources: list[Source], download: bool) -> None:
+    """On a cap that is numbered A1, A2, A3 and on, as BioSemi's are, C3 lies on the forehead."""
+    lettered = {}
+    for source in sources:
+        with suppress(InputError):  # a fault in a channel that the study leaves out is none
+            lettered[source.code] = "A3" in _cap_of(source, download)
+    if len(set(lettered.values())) > 1:
+        raise InputError(
+            f"{max(lettered, key=lettered.__getitem__)} numbers its electrodes A1, A2, A3 and on, "
+            "so its C1 to C6 are not those of the 10-20 system. Give all of them their standard "
+            "names in its entry, as in `rename: {A1: Cz, A3: CPz}`."
+        )
+
+
+def _check_enough(shared: list[str], caps: list[list[str]]) -> None:
+    """Refuse shared channels that show far less of the motor cortex than the smallest cap does."""
+    sites = filter(None, map(parse_electrode, shared))
+    has_both_sides = {-1, 1} <= {site.side for site in sites if site.place in _MOTOR_ROWS}
+    if len(shared) < min(map(len, caps)) and (len(shared) < _FEWEST_SHARED or not has_both_sides):
+        raise InputError(
+            f"the datasets share only {', '.join(shared):.200}, too little of the two motor "
+            "cortices to decode. Write `match_channels: interpolate`, or list them in "
+            "`trials.channels` if they are what you want."
+        )
+
+
+def _in_pairs(study: Study, source: Source, download: bool) -> Source:
+    """Leave out and name the electrodes that `mirror` has no opposite for."""
+    if not study.mirrors or source.settings.channels:
+        return source
+    cap = _cap_of(source, download)
+    paired = _paired(cap)
+    if paired == cap or not all(map(parse_electrode, cap)):  # `mirror` asks for their names
+        return source
+    alone = ", ".join(name for name in cap if name not in paired)
+    text = f"`mirror` finds no opposite for these channels, so they are left out: {alone}."
+    return _warning(source.changed(channels=paired), [text])
+
+
+def _paired(channels: list[str]) -> list[str]:
+    """Return those with an opposite. If no pair is left, return all, for `mirror` to refuse."""
+    sites = {name: site for name in channels if (site := parse_electrode(name))}
+    paired = [name for name, site in sites.items() if site.mirror in sites.values()]
+    return paired if any(sites[name].side for name in paired) else channels
+
+
+def _warning(source: Source, warnings: list[str]) -> Source:
+    return replace(source, warnings=(*source.warnings, *warnings))
 
 
 def _has_spare_signal(cap: list[str], channels: list[str]) -> bool:

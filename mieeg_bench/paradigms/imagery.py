@@ -15,6 +15,7 @@ from moabb.paradigms.motor_imagery import BaseMotorImagery
 from mieeg_bench.core.schema import validate
 from mieeg_bench.core.trials import Features, Trials, join_runs, with_features
 from mieeg_bench.datasets import DATASETS, Recordings
+from mieeg_bench.datasets.catalogue import corrected
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.preprocessor import Preprocessor, name_run
 from mieeg_bench.preprocessing.settings import TrialSettings
@@ -86,6 +87,9 @@ class ImageryTrials(BaseMotorImagery):
         ours = [dataset() for dataset in DATASETS.values()]
         return [dataset for dataset in ours if self.is_valid(dataset)] + super().datasets
 
+    def is_valid(self, dataset: BaseDataset) -> bool:
+        return super().is_valid(corrected(dataset))
+
     def _settings(self) -> TrialSettings:
         """MOABB and its users change a paradigm's attributes, so they are read each time."""
         named = {
@@ -129,7 +133,7 @@ class ImageryTrials(BaseMotorImagery):
         """Return trials, labels and metadata as MOABB does, with each trial's `onset` added."""
         if return_epochs or return_raws:
             return super().get_data(
-                dataset, subjects, return_epochs, return_raws, cache_config,
+                corrected(dataset), subjects, return_epochs, return_raws, cache_config,
                 postprocess_pipeline, process_pipelines, additional_metadata, n_jobs,
             )  # fmt: skip
         pipeline = (

@@ -19,6 +19,8 @@ from moabb.datasets.preprocessing import (
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, join_runs
 from mieeg_bench.datasets import Epoched
+from mieeg_bench.datasets.cap import Cap
+from mieeg_bench.datasets.catalogue import cap_of, corrected
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.preprocessing.alignment import align
@@ -41,9 +43,11 @@ class Preprocessor:
     unit_factor: float = 1e6  # from the recordings' values to microvolts
     interpolates: bool = False  # whether channels that a recording lacks are made from its others
     online: Online | None = None  # for sliding windows in place of trials
+    cap: Cap | None = None  # None for recordings whose channels are sorted and named already
 
     @classmethod
     def for_dataset(cls, dataset: BaseDataset, settings: TrialSettings) -> "Preprocessor":
+        dataset = corrected(dataset)
         (start, end), known = dataset.interval, dataset.event_id
         for name in settings.classes or ():
             if name not in known:
@@ -57,7 +61,7 @@ class Preprocessor:
             )
         tmax = float(end - start if settings.tmax is None else settings.tmax)
         settings = settings.changed(classes=settings.classes or list(known), tmax=tmax)
-        return cls(settings, dict(known), (start, end), dataset.unit_factor)
+        return cls(settings, dict(known), (start, end), dataset.unit_factor, cap=cap_of(dataset))
 
     @property
     def used_events(self) -> dict[str, int]:
@@ -86,6 +90,8 @@ class Preprocessor:
 
     def _with_channels(self, raw: mne.io.BaseRaw) -> TrialSettings:
         settings = self.settings
+        if self.cap:
+            self.cap.apply(raw)
         respell(raw, settings.channels or ())
         if self.interpolates and (lacking := add_lacking(raw, settings.channels or ())):
             return settings.changed(bad_channels={"all": sorted({*settings.bad_for_all, *lacking})})
@@ -111,7 +117,7 @@ class Preprocessor:
         self, dataset: BaseDataset, subject: Any, steps: Any = None, cache_config: Any = None
     ) -> TrialSet:
         """Return a subject's trials, not yet aligned. `steps` may add others to our own."""
-        own = self.for_subject(subject)
+        own, dataset = self.for_subject(subject), corrected(dataset)
         steps = [
             (kind, Step(own, step.method) if isinstance(step, Step) else step)
             for kind, step in steps or self.steps()

@@ -88,6 +88,7 @@ def _by_rule(names: list[str]) -> dict[str, set[str]]:
         if electrode is None:
             raise InputError(
                 f'Channel "{name}" has no 10-20, 10-10 or 10-05 name, so its region is unknown. '
+                f"Name it in the dataset's entry, as in `rename: {{{name!r}: C3}}`. "
                 f'{_BY_HAND}, or use regions="single".'
             )
         members[region_of(electrode)].add(name)

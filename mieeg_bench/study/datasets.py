@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,8 +11,10 @@ from moabb.datasets.base import BaseDataset
 from mieeg_bench.core.facts import Facts
 from mieeg_bench.core.schema import as_listed, check_distinct, spelled_as
 from mieeg_bench.core.trials import channel_indices
-from mieeg_bench.datasets import Epoched, Recordings, Simulated, find_dataset
-from mieeg_bench.datasets.catalogue import known_channels
+from mieeg_bench.datasets import Recordings, Simulated, find_dataset
+from mieeg_bench.datasets.cap import Cap
+from mieeg_bench.datasets.catalogue import corrected, entry_of, facts_of, known_channels
+from mieeg_bench.datasets.obstacles import obstacles
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
 from mieeg_bench.preprocessing.settings import REST, Online, TrialSettings
@@ -20,6 +22,7 @@ from mieeg_bench.study.schema import DatasetChoice, Study
 
 _MAX_LEAD = 3.0  # seconds that a window may start before the cue
 _GRACE = 1.0  # seconds
+_CHANNEL_KEYS = {"rename", "exclude", "include"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Source:
     subjects: list[Any]
     preprocessor: Preprocessor
     cohorts: tuple[str, ...] = ()  # the names under which its people are known, the first in tables
-    warnings: tuple[str, ...] = ()  # on what matching it with others has changed
+    warnings: tuple[str, ...] = ()  # the catalogue's, and on what matching it with others changed
 
     @property
     def simulated(self) -> bool:
@@ -43,8 +46,8 @@ class Source:
 
     @property
     def facts(self) -> Facts:
-        is_cut = isinstance(self.dataset, Epoched) or self.choice.name == "PhysionetMI"
-        return Facts(order="time", continuous=not is_cut)
+        """What the dataset or the catalogue states, unless the study states otherwise."""
+        return facts_of(self.dataset).model_copy(update=self.choice.facts)
 
     @property
     def settings(self) -> TrialSettings:
@@ -88,23 +91,31 @@ class Source:
 
 def resolve_datasets(study: Study, folder: Path) -> list[Source]:
     """Build and check the study's datasets. Paths are relative to `folder`."""
-    sources = []
+    sources, folder = [], folder / (study.root or "")
     for index, choice in enumerate(study.datasets):
         with blaming(f"datasets[{index}]"):
-            dataset = choice._object or _build(choice, folder)
+            dataset = corrected(choice._object) if choice._object else _build(choice, folder)
             subjects = _subjects(dataset, choice.subjects)
+            _check_caps(study, choice, dataset, subjects)
             if isinstance(dataset, Recordings):
                 dataset.order_in_time(subjects, _timed(study))
             for own in set(choice.classes) - set(dataset.event_id):
                 cure = did_you_mean(own, dataset.event_id)
                 raise InputError(f'classes: {dataset.code} has no class "{own}". {cure}')
-        is_tested = _is_tested(study, Source(choice, dataset, subjects, cast(Any, None)))
+        source = Source(choice, dataset, subjects, cast(Any, None))
+        is_tested = _is_tested(study, source)
+        for use, obstacle in obstacles(dataset, source.facts).items():
+            if key := _asked(study, is_tested).get(use):
+                raise InputError(f"{key}: {dataset.code} {obstacle.cause}. {obstacle.cure}")
         preprocessor = _preprocessor(study.trials, choice, dataset, is_tested)
         if study.online:
-            _check_online(study.trials, choice, dataset)
+            _check_online(study.trials)
             windows = Online(window=study.online.window, step=study.online.step)
             preprocessor = replace(preprocessor, online=windows)
-        sources.append(Source(choice, dataset, subjects, preprocessor, _cohorts(choice, dataset)))
+        cohorts = tuple(filter(None, [choice.people, *source.facts.people]))
+        caution = entry_of(dataset).caution
+        warnings = (f"{dataset.code}: {caution}",) if caution else ()
+        sources.append(Source(choice, dataset, subjects, preprocessor, cohorts, warnings))
         if is_tested or study.match_channels == "shared":
             _check_channels(sources[-1])
         if is_tested:
@@ -137,15 +148,34 @@ def _is_tested(study: Study, source: Source) -> bool:
     return not source.choice.train_only and (named is None or bool(source.names & set(named)))
 
 
-def _cohorts(choice: DatasetChoice, dataset: BaseDataset) -> tuple[str, ...]:
-    """Subject 1 is the same person in a dataset's tasks, and in one lab's files."""
-    stated = [choice.people] if choice.people else []
-    if isinstance(dataset, Recordings):
-        has_name = dataset.given_name != type(dataset).__name__
-        return (*stated, dataset.given_name if has_name else dataset.code, dataset.origin)
-    if choice.name.startswith("Physionet"):
-        return (*stated, "PhysioNet")
-    return (*stated, dataset.code if isinstance(dataset, Simulated) else choice.name)
+def check_people(group: list[Source]) -> None:
+    """Refuse a label that may be one person in the tested and in another of the user's datasets.
+
+    Two `name`s say that they are different people, unless their files share a folder.
+    """
+    tested, *others = group
+    for other, subject in product(others, tested.subjects):
+        pair = tested, other
+        is_stated = tested.cohorts == other.cohorts or all(each.choice.people for each in pair)
+        if is_stated or not all(isinstance(each.dataset, Recordings) for each in pair):
+            continue
+        folders = [
+            {
+                path.parent
+                for label in each.subjects
+                if as_listed(label) == as_listed(subject)
+                for path in each.dataset.data_path(label)
+            }
+            for each in pair
+        ]
+        are_named = all(each.dataset.given_name != each.choice.name for each in pair)
+        is_shared = as_listed(subject) in map(as_listed, other.subjects)
+        if is_shared and (not are_named or folders[0] & folders[1]):
+            raise InputError(
+                f"datasets: {tested.code} and {other.code} both have a subject {subject}, and "
+                "nothing says whether that is one person. If it is, write `people: ours` in both "
+                "entries. If not, write `people: first` in one and `people: second` in the other."
+            )
 
 
 def _with_shared_cohorts(sources: list[Source]) -> list[Source]:
@@ -187,14 +217,37 @@ def _keys_of(subject: Any, choice: DatasetChoice, dataset: BaseDataset) -> set[i
     return {as_listed(subject), *(f"{name}/{own}" for name in names for own in spellings)}
 
 
-def _check_online(trials: TrialSettings, choice: DatasetChoice, dataset: BaseDataset) -> None:
-    if isinstance(dataset, Epoched):
-        raise InputError(f"online: {dataset.code} holds cut trials. It needs whole recordings.")
-    if choice.name == "PhysionetMI":
+def _asked(study: Study, is_tested: bool) -> dict[str, str]:
+    """Return the key under which the study asks a dataset for each of `obstacles`' uses."""
+    uses = {
+        "any study": ("datasets", True),
+        "CrossSession": ("evaluation", is_tested and study.evaluation.name == "CrossSession"),
+        "online": ("online", study.online),
+        "calibration": ("calibration", is_tested and study.calibration),
+        "chronological": ("split", is_tested and study.evaluation.split == "chronological"),
+        "causal alignment": ("trials.align", (study.trials.align or "").startswith("causal")),
+        "mirror": ("augment", study.mirrors),
+    }
+    return {use: key for use, (key, is_asked) in uses.items() if is_asked}
+
+
+def _check_caps(
+    study: Study, choice: DatasetChoice, dataset: BaseDataset, subjects: list[Any]
+) -> None:
+    groups = [
+        group
+        for first, last in entry_of(dataset).caps
+        if (group := [subject for subject in subjects if first <= subject <= last])
+    ]
+    if len(groups) > 1 and not (study.trials.channels or choice.rename or choice.exclude):
+        lines = " or ".join(f"`subjects: {group}`" for group in groups)
         raise InputError(
-            "online: PhysionetMI ends its trials a second early, which would count as rest. "
-            "Use PhysionetLeftRight or PhysionetFistsFeet."
+            f"the subjects of {dataset.code} wore different caps. Write {lines}, or list in "
+            "`trials.channels` electrodes that all have."
         )
+
+
+def _check_online(trials: TrialSettings) -> None:
     if trials.tmin or trials.tmax is not None:
         raise InputError(
             "online: a class lasts for the dataset's whole `interval`. Remove `tmin` and `tmax`, "
@@ -216,17 +269,28 @@ def _build(choice: DatasetChoice, folder: Path) -> BaseDataset:
     choice.name = (kind := find_dataset(choice.name)).__name__
     known = inspect.signature(kind).parameters
     choice.parameters = {spelled_as(key, known): own for key, own in choice.parameters.items()}
+    channels = {}
     if issubclass(kind, Recordings):
+        channels = choice.model_dump(include=_CHANNEL_KEYS, exclude_defaults=True)
         root = Path(str(choice.parameters.get("root", "."))).expanduser()
         choice.parameters = choice.parameters | {"root": str((folder / root).resolve())}
+        for key in filter(choice.parameters.get, channels):
+            raise InputError(f"`{key}` is also under `parameters`. Write it in one place.")
     for name in choice.parameters:
+        if name in _CHANNEL_KEYS and name not in known:
+            raise InputError(f"parameters: write `{name}` beside the dataset's `name` instead.")
         if name not in known:
             cure = did_you_mean(name, known) if known else "It takes none."
             raise InputError(f'parameters: {choice.name} has no parameter "{name}". {cure}')
     try:
-        return kind(**choice.parameters)
+        built = kind(**choice.parameters | channels)
     except (TypeError, ValueError) as error:
         raise InputError(f"parameters: {error}") from error
+    dataset = corrected(built, choice.parameters)
+    if dataset is not built:  # a run's filled-in study must not state MOABB's wrong defaults
+        changed = [name for name in known if vars(dataset).get(name) != vars(built).get(name)]
+        choice.parameters |= {name: vars(dataset)[name] for name in changed}
+    return dataset
 
 
 def _subjects(dataset: BaseDataset, wanted: list[int | str] | None) -> list[Any]:
@@ -265,6 +329,9 @@ def _preprocessor(
         "trials.classes" if set(trials.classes or ()) - set(dataset.event_id) else "trials"
     ):
         preprocessor = Preprocessor.for_dataset(dataset, trials)
+    lines = choice.rename, choice.exclude, choice.include
+    if any(lines) and (preprocessor.cap or choice._object):  # else `Recordings` was built with them
+        preprocessor = replace(preprocessor, cap=(preprocessor.cap or Cap()).changed(*lines))
     tmin, tmax = trials.tmin, cast(float, preprocessor.settings.tmax)
     duration = dataset.interval[1] - dataset.interval[0]
     if tmax > duration + 1e-9 or tmin < -_MAX_LEAD or (tmax - tmin) * (trials.sfreq or 0) < 2:
@@ -278,7 +345,7 @@ def _preprocessor(
 
 def _check_channels(source: Source) -> None:
     """Check names now where a dataset's channels are known. Otherwise its first file does."""
-    if (known := known_channels(source.dataset)) is None:
+    if (known := known_channels(source.dataset)) is None or source.choice.rename:
         return
     trials = source.settings
     named = {
@@ -292,11 +359,6 @@ def _check_channels(source: Source) -> None:
 
 def _check_evaluation(study: Study, source: Source) -> None:
     evaluation, code, subjects = study.evaluation, source.code, source.subjects
-    if evaluation.name == "CrossSession" and source.dataset.n_sessions < 2:
-        raise InputError(
-            f"CrossSession needs two sessions, and {code} has one. "
-            "Use WithinSession or CrossSubject."
-        )
     if evaluation.name != "CrossSubject" and not (evaluation.tests_new_people and evaluation.folds):
         return
     for subject in evaluation.test_subjects or ():

@@ -1,7 +1,7 @@
 """A study from a dict, in which datasets, estimators and networks may be objects."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from functools import partial
 from pathlib import PurePath
@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from torch import nn
 
 from mieeg_bench.core import objects
-from mieeg_bench.core.schema import validate
+from mieeg_bench.core.schema import as_list, validate
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.pipelines import ToTrials
 from mieeg_bench.study.schema import Study
@@ -50,9 +50,13 @@ def _entry(value: Any, key: str) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     """Return what a study file would hold."""
     if isinstance(value, Mapping):
-        return {_plain(key): _plain(own) for key, own in value.items()}
-    if isinstance(value, list | tuple | range | np.ndarray):
-        return [_plain(own) for own in value]
+        content = {}
+        for key, item in value.items():
+            with blaming(key):
+                content[_plain(key)] = _plain(item)
+        return content
+    if isinstance(value, list | tuple | range | np.ndarray | Iterator):
+        return [_plain(item) for item in as_list(value)]
     if isinstance(value, type):
         return _dotted(value)
     if isinstance(value, np.generic):

@@ -66,6 +66,7 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
             choice = with_inherited(stated, study.pipelines)
             spec = _changed(_find(choice.base, folder, entries), choice, study.training, folder)
             spec = replace(spec, folder=folder, base=spec.base if choice is stated else stated.base)
+            stated._augment_in_file = tuple(spec.augment)
             augment = next(
                 a for a in (choice.augment, study.augment, spec.augment) if a is not None
             )

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from mieeg_bench.core.facts import Facts
 from mieeg_bench.core.schema import (
     DISTINCT,
     SOME,
@@ -14,11 +15,14 @@ from mieeg_bench.core.schema import (
     Subjects,
     Text,
     Whole,
+    as_list,
+    validate,
 )
-from mieeg_bench.errors import InputError
+from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
 RANDOM_START = "random weights"
+_MOST_SEEDS = 1000
 
 
 def _list_or_none(value: Any) -> Any:
@@ -36,7 +40,15 @@ class DatasetChoice(Section):
     train_only: bool = False
     classes: dict[Text, Text] = {}  # the study's name for a class that the dataset calls otherwise
     people: Text | None = None  # datasets with the same name here number the same people alike
+    rename: dict[Text, Text] = {}
+    exclude: Annotated[list[Text], BeforeValidator(as_list)] = []
+    include: Annotated[list[Text], BeforeValidator(as_list)] = []
+    facts: Settings = {}  # those that the dataset does not state, or states wrongly
     _object: Any = None  # the dataset itself, if it was given so in Python
+
+    def check(self) -> None:
+        with blaming("facts"):
+            self.facts = validate(self.facts, Facts).model_dump(exclude_unset=True)
 
 
 class Evaluation(Section):
@@ -92,6 +104,7 @@ class PipelineChoice(Section):
     weights: Annotated[str, Field(min_length=1)] | None = None
     freeze: Literal["none", "all_but_head"] = "none"
     trunk_lr: Annotated[Number, Field(gt=0, le=1)] | None = None  # as a share of the head's
+    _augment_in_file: tuple[str, ...] = ()  # which holds where the study names none
 
     def check(self) -> None:
         if self.weights is None and (self.freeze != "none" or self.trunk_lr):
@@ -121,6 +134,7 @@ class Calibration(Section):
 class Study(Section):
     name: Text | None = None
     note: Annotated[str, Field(max_length=2000)] | None = None  # shown under the report's title
+    root: Annotated[str, Field(min_length=1)] | None = None  # where paths start, if not beside it
     datasets: Annotated[list[DatasetChoice], *SOME]
     evaluation: Evaluation
     trials: TrialSettings = TrialSettings()
@@ -135,6 +149,15 @@ class Study(Section):
     online: Online | None = None
     sweep: Settings = {}
 
+    @property
+    def mirrors(self) -> bool:
+        """Whether any pipeline trains on mirrored trials."""
+        for choice in self.pipelines:
+            stated = self.augment if choice.augment is None else choice.augment
+            if "mirror" in (choice._augment_in_file if stated is None else stated):
+                return True
+        return False
+
     def without_evaluation(self) -> "Study":
         """Return the study with an evaluation that any dataset allows, for those who need none."""
         within = Evaluation(name="WithinSession")
@@ -143,6 +166,8 @@ class Study(Section):
         )
 
     def check(self) -> None:
+        if len(self.seeds) > _MOST_SEEDS:
+            raise InputError(f"seeds: list {_MOST_SEEDS:,} at most, not {len(self.seeds):,}.")
         if self.trials.sfreq is None:
             raise InputError("trials.sfreq: a study needs one rate. Give it, or remove the key.")
         if self.calibration and not self.evaluation.tests_new_people:
@@ -155,7 +180,7 @@ class Study(Section):
             raise InputError("`calibration` counts cued trials, and `online` has none. Remove one.")
         if self.online and self.trials.filter != "causal":
             raise InputError("`online` sees only the past. Remove `trials.filter`.")
-        if self.online and self.evaluation.split in ("shuffled", "blocks"):
+        if self.online and self.evaluation.split == "shuffled":
             raise InputError(
                 "`online` tests unbroken stretches of time. Use another `split`, or none."
             )

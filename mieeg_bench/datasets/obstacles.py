@@ -1,0 +1,65 @@
+"""What a dataset's facts rule out. Studies are refused by this, and `list` shows it."""
+
+from dataclasses import dataclass
+
+from moabb.datasets.base import BaseDataset
+
+from mieeg_bench.core.facts import Facts
+from mieeg_bench.datasets.recordings import Epoched
+
+_TIMED = ("calibration", "chronological", "causal alignment")
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """`cause` continues a sentence that starts with the dataset's name."""
+
+    cause: str
+    cure: str
+
+
+_ONE_CLASS = Obstacle("has one class", "A decoder needs two, so choose another dataset.")
+_ONE_SESSION = Obstacle(
+    "has one session", "CrossSession needs two sessions. Use WithinSession or CrossSubject."
+)
+_ONE_SUBJECT = Obstacle("has one subject", "Use WithinSession or CrossSession.")
+_CUT = Obstacle("holds cut trials", "It needs whole recordings.")
+_NOT_CONTINUOUS = Obstacle(
+    "is not known to be unbroken and fully marked",
+    "Unmarked imagery would count as rest. Choose a dataset for which `mieeg-bench list` shows "
+    "`online`. If its runs are whole recordings and its `interval` covers every task, write "
+    "`facts: {continuous: true}` in its entry.",
+)
+_DISORDER = {
+    "by_class": Obstacle(
+        "is sorted by class", "This needs the trials' order in time, which is lost. Remove it."
+    ),
+    "unknown": Obstacle(
+        "is not known to be in time order",
+        "This needs the trials' order in time. Remove it, or if they are stored in that order, "
+        "write `facts: {order: time}` in the dataset's entry.",
+    ),
+}
+_ONE_SIDED = Obstacle(
+    "has one-sided tasks", "Their mirror images are tasks that nobody did. Remove `mirror`."
+)
+
+
+def obstacles(dataset: BaseDataset, facts: Facts) -> dict[str, Obstacle]:
+    """Return why a dataset allows no such evaluation or mode. No file is read."""
+    if len(dataset.event_id) < 2:
+        return {"any study": _ONE_CLASS}
+    found = {}
+    if facts.sessions == 1:
+        found["CrossSession"] = _ONE_SESSION
+    if len(dataset.subject_list) == 1:
+        found["CrossSubject"] = _ONE_SUBJECT
+    if isinstance(dataset, Epoched):
+        found["online"] = _CUT
+    elif not facts.continuous:
+        found["online"] = _NOT_CONTINUOUS
+    if facts.order != "time":
+        found |= dict.fromkeys(_TIMED, _DISORDER[facts.order])
+    if facts.one_sided:
+        found["mirror"] = _ONE_SIDED
+    return found
