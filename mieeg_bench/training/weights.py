@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
 from mieeg_bench.core.files import checksum
 from mieeg_bench.core.trials import TrialInfo
@@ -37,7 +37,7 @@ class Weights:
             origin, path = name, _download(name.removeprefix(HUB))
         else:
             origin = str(path := (folder / Path(name.replace("\\", "/")).expanduser()).resolve())
-        file = next((path / own for own in _FILES if (path / own).is_file()), path)
+        file = _file_in(path)
         try:
             with safe_open(file, "pt") as opened:
                 ours = json.loads((opened.metadata() or {}).get("classifier", "{}"))
@@ -77,8 +77,7 @@ class Weights:
         stored = load_file(self.file)
         if self.network:
             stored = {name.removeprefix("module."): value for name, value in stored.items()}
-        renamed = getattr(module, "mapping", None) or {}  # braindecode's earlier names
-        stored = {renamed.get(name, name): value for name, value in stored.items()}
+        stored = _renamed_by(module, stored)
         learned = {name for name, _ in module.named_parameters()}
         trunk = {}
         for name, value in module.state_dict().items():
@@ -99,22 +98,68 @@ class Weights:
         module.load_state_dict(module.state_dict() | trunk)
 
 
+def _renamed_by(module: nn.Module, stored: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return the weights under the names that the module's `load_state_dict` gives them.
+
+    A model renames those of its authors' code or of its earlier versions there. Nothing is loaded.
+    """
+    renamed: dict[str, Tensor] = {}
+
+    def take(_module: nn.Module, weights: dict[str, Tensor], *_: object) -> None:
+        renamed.update(weights)
+        weights.clear()
+
+    with module.register_load_state_dict_pre_hook(take):
+        module.load_state_dict(stored, strict=False)
+    return renamed
+
+
+def _file_in(path: Path) -> Path:
+    """Return a folder's file of weights. Any other path stands for itself."""
+    names = [file.name for file in path.glob("*.safetensors")]
+    return path / _choose_file(names, str(path)) if names else path
+
+
+def _choose_file(names: list[str], place: str) -> str:
+    usual = [name for name in _FILES if name in names]
+    if not usual and len(names) > 1:
+        choices = ", ".join(f"{place}/{name}" for name in sorted(names))
+        raise InputError(f"weights: {place} has several files of weights. Name one: {choices}.")
+    return (usual or names)[0]
+
+
 def _json(path: Path) -> dict[str, Any]:
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
 def _download(name: str) -> Path:
+    """Fetch `owner/repository[/file][@revision]`: one file of weights, and its `config.json`."""
     try:
-        from huggingface_hub import snapshot_download
+        import huggingface_hub as hub
     except ImportError:
         raise InputError('weights: the hub needs `pip install "mieeg-bench[hub]"`.') from None
-    repository, _, revision = name.partition("@")
+    place, _, revision = name.partition("@")
+    parts = place.split("/")
+    repository, file = "/".join(parts[:2]), "/".join(parts[2:])
+
+    def fetch(file: str) -> Path:
+        files = [file, str(PurePosixPath(file).with_name("config.json"))]
+        folder = hub.snapshot_download(repository, revision=revision or None, allow_patterns=files)
+        return Path(folder, file)
+
     try:
-        files = [_FILES[1], "config.json"]
-        return Path(snapshot_download(repository, revision=revision or None, allow_patterns=files))
+        if (path := fetch(file or _FILES[1])).is_file():
+            return path
+        listed = hub.list_repo_files(repository, revision=revision or None)
+        names = [other for other in listed if other.endswith(".safetensors")]
+        if file or not names:
+            raise FileNotFoundError(f"its safetensors files are: {', '.join(names) or 'none'}")
+        return fetch(_choose_file(names, HUB + repository))
+    except InputError:
+        raise
     except (OSError, ValueError) as error:
         cause = re.sub(r"\s+", " ", str(error))
         raise InputError(
             f"weights: {name} could not be fetched ({cause:.200}). Check the name, or download its "
-            "model.safetensors and config.json into a folder and name that."
+            "safetensors file and config.json into a folder and name that."
         ) from None

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from braindecode.models import BIOT, EEGNet
+from braindecode.models import BIOT, CodeBrain, EEGNet
 from safetensors.torch import load_file, save_file
 
 from mieeg_bench import train_decoder
@@ -17,6 +17,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.networks import NetworkSpec
+from mieeg_bench.training.weights import Weights
 from tests.lab_files import lab_study, noise, write_edf
 from tests.studies import SMALL, benchmark_of, fit_only, write_study
 
@@ -98,6 +99,45 @@ def test_other_weights_give_another_key_and_the_hubs_bring_their_arguments(tmp_p
         )
     assert len(keys) == 4
     assert benchmark.pipelines["tuned"].network.arguments["F1"] == 4
+
+
+@pytest.mark.parametrize("names", [["base"], ["base", "large"]])
+def test_a_hub_file_of_another_name_is_fetched_alone(tmp_path, monkeypatch, names):
+    files = [f"LUNA_{name}.safetensors" for name in names]
+
+    def snapshot_download(repository, revision, allow_patterns):
+        assert (repository, revision) == ("lab/LUNA", "v1")
+        for file in set(files) & set(allow_patterns):
+            save_file({"weight": torch.zeros(1)}, tmp_path / file)
+        return tmp_path
+
+    hub = SimpleNamespace(
+        snapshot_download=snapshot_download, list_repo_files=lambda *_, **__: files
+    )
+    monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
+    name = "hf://lab/LUNA"
+    if files[1:]:
+        with pytest.raises(InputError, match=f"Name one: {name}/{files[0]}, {name}/{files[1]}"):
+            Weights.find(f"{name}@v1")
+        name += f"/{files[0]}"
+    assert [Weights.find(f"{name}@v1").file] == list(tmp_path.iterdir()) == [tmp_path / files[0]]
+    assert Weights.find(str(tmp_path)).file == tmp_path / files[0]
+    with pytest.raises(InputError, match="safetensors files are: LUNA_base"):
+        Weights.find("hf://lab/LUNA/huge.safetensors@v1")
+
+
+def test_a_model_renames_the_weights_of_its_authors_code_itself(tmp_path):
+    first, second = (CodeBrain(n_chans=3, n_outputs=2, n_times=400, num_res_layers=1) for _ in "12")
+    stored = {
+        f"module.{name}".replace(".sgconv.", ".S41.").replace(".rms_norm.", ".sn."): value.clone()
+        for name, value in first.state_dict().items()
+    }
+    assert any(".S41." in name for name in stored)
+    save_file({k: v.contiguous() for k, v in stored.items()}, tmp_path / "model.safetensors")
+    head = {k: v.clone() for k, v in second.state_dict().items() if k.startswith("final_layer")}
+    assert head
+    Weights.find(str(tmp_path)).load_trunk(second, set(head))
+    torch.testing.assert_close(second.state_dict(), first.state_dict() | head, rtol=0, atol=0)
 
 
 def test_a_foundation_model_gets_its_rate_and_unit():
