@@ -37,7 +37,7 @@ def check_scheduler(scheduler: str) -> None:
     for module in ("distributed", "dask_jobqueue") if _is_slurm(scheduler) else ("distributed",):
         if find_spec(module) is None:
             raise InputError(
-                f"--scheduler needs {module}. Install it with: pip install 'mieeg-bench[cluster]'"
+                f'--scheduler needs {module}. Install it with: pip install "mieeg-bench[cluster]"'
             )
     if _is_slurm(scheduler):
         from mieeg_bench.execution.slurm import read_settings

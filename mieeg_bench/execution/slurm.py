@@ -1,5 +1,6 @@
 """Keeping Dask workers running as SLURM jobs."""
 
+import os
 import re
 import shlex
 import shutil
@@ -23,6 +24,9 @@ from mieeg_bench.execution.processes import ONE_THREAD
 
 QUEUE_SECONDS = 30  # between two looks at the queue, which the whole site shares
 MAX_FALSE_STARTS = 3  # for each job
+# Looks at the queue that may fail in a row: for any cause, and for a busy or restarting controller.
+MAX_FAILED_LOOKS, MAX_BUSY_LOOKS = 3, 240
+_BUSY = re.compile("timed out|unable to contact|temporarily|try again|zero bytes", re.IGNORECASE)
 
 Lines = Annotated[
     list[str],
@@ -123,6 +127,7 @@ class SlurmJobs:
     _jobs: list[Any] = field(default_factory=list)
     _numbers: Iterator[int] = field(default_factory=count)
     _ended_without_workers: int = 0
+    _failed_looks: int = 0
     _next_look: float = 0
 
     def replenish(self, has_workers: bool) -> None:
@@ -132,7 +137,7 @@ class SlurmJobs:
         if time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + QUEUE_SECONDS
-        for job in self._ended():
+        for job in self._ended(has_workers):
             self._jobs.remove(job)
             self._ended_without_workers += 1
             if self._ended_without_workers >= MAX_FALSE_STARTS * self.wanted:
@@ -147,14 +152,25 @@ class SlurmJobs:
         for job in self._jobs:
             self.client.sync(job.close)
 
-    def _ended(self) -> list[Any]:
+    def _ended(self, has_workers: bool) -> list[Any]:
+        """If the queue cannot be seen, running workers go on. Without any, waiting must end."""
         if not self._jobs:
             return []
-        command = ["squeue", "--me", "--all", "--noheader", "--format=%i"]
-        queue = subprocess.run(command, capture_output=True, text=True)
-        if queue.returncode:  # a busy controller is asked again later
+        try:
+            queued = _queued_jobs()
+        except OSError as error:
+            self._failed_looks += 1
+            limit = MAX_BUSY_LOOKS if _BUSY.search(str(error)) else MAX_FAILED_LOOKS
+            if self._failed_looks >= limit and not has_workers:
+                raise InputError(
+                    f"squeue failed {self._failed_looks} times in a row, so jobs that end cannot "
+                    f"be replaced: {error}. Once it works, run the study again to resume."
+                ) from None
+            if self._failed_looks == 1:
+                self.say(f"squeue failed, and is asked again: {error}")
             return []
-        return [job for job in self._jobs if job.job_id not in queue.stdout.split()]
+        self._failed_looks = 0
+        return [job for job in self._jobs if job.job_id not in queued]
 
     def _submit(self) -> None:
         cluster, name = self.client.cluster, f"job{next(self._numbers)}"
@@ -166,6 +182,15 @@ class SlurmJobs:
             reason = " ".join(str(error).rpartition("stderr:")[2].split())
             raise InputError(f"SLURM refused the job. Change its settings: {reason}") from None
         self.say(f"Submitted SLURM job {job.job_id}.")
+
+
+def _queued_jobs() -> list[str]:
+    # SLURM knows `--me` only since 20.02.
+    command = ["squeue", f"--user={os.getuid()}", "--all", "--noheader", "--format=%i"]
+    queue = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if queue.returncode:
+        raise OSError(" ".join(queue.stderr.split()) or f"exit status {queue.returncode}")
+    return queue.stdout.split()
 
 
 @contextmanager

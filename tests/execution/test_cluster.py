@@ -19,6 +19,7 @@ from mieeg_bench.errors import InputError, RunError
 from mieeg_bench.execution import cluster
 from mieeg_bench.execution.cluster import check_scheduler
 from mieeg_bench.execution.job import Job, Outcome
+from mieeg_bench.execution.slurm import SlurmJobs
 from mieeg_bench.training.devices import list_devices
 from tests.studies import assert_same_predictions, fit_only
 
@@ -199,7 +200,7 @@ def test_a_scheduler_that_cannot_work_is_refused(scheduler, message):
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "dask_jobqueue", None)
-    with pytest.raises(InputError, match=r"pip install 'mieeg-bench\[cluster\]'"):
+    with pytest.raises(InputError, match=r'pip install "mieeg-bench\[cluster\]"'):
         check_scheduler("slurm.yml")
 
 
@@ -236,6 +237,32 @@ def interrupt_at(words):
             raise KeyboardInterrupt
 
     return say
+
+
+@pytest.mark.parametrize(
+    ("complaint", "n_looks"),
+    [("squeue: error: Invalid user", 3), ("slurm_load_jobs error: Socket timed out", 9)],
+)
+def test_a_queue_that_cannot_be_seen_ends_the_wait(
+    tmp_path, slurm, monkeypatch, complaint, n_looks
+):
+    monkeypatch.setattr("mieeg_bench.execution.slurm.MAX_BUSY_LOOKS", 9)
+    (tmp_path / "squeue").write_text(f"#!/bin/sh\necho '{complaint}' >&2; exit 1\n")
+    with pytest.raises(InputError, match=f"squeue failed {n_looks} times.*{complaint}"):
+        slurm(SHORTEST)
+    assert (tmp_path / "cancelled").read_text().split() == ["1"]
+
+
+def test_running_workers_outlast_a_missing_squeue(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("mieeg_bench.execution.slurm.QUEUE_SECONDS", 0)
+    said = []
+    jobs = SlurmJobs(None, {}, 1, tmp_path, said.append, ["a job"])
+    for _ in range(9):
+        jobs.replenish(has_workers=True)
+    assert len(said) == 1
+    with pytest.raises(InputError, match="squeue failed 10 times.*No such file"):
+        jobs.replenish(has_workers=False)
 
 
 def test_the_job_script_holds_the_settings(tmp_path, slurm):
