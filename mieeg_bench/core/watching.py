@@ -4,10 +4,12 @@ Loaders of third parties do not say which files they use, so Python's audit even
 """
 
 import os
+import stat
 import sys
 import sysconfig
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -15,7 +17,6 @@ from typing import Any
 from pydantic import BaseModel
 
 from mieeg_bench.core.cache import cache_folder
-from mieeg_bench.core.files import checksum
 
 LIBRARY_FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
 _UNWATCHED = tuple(f"{folder}{os.sep}" for folder in (*LIBRARY_FOLDERS, "/proc", "/sys"))
@@ -24,6 +25,7 @@ _EVENTS = {
     "socket.getaddrinfo": "network", "socket.connect": "network",
 }  # fmt: skip
 _HAS_CHANGE_TIME = sys.platform != "win32"
+_BLOCK, _N_BLOCKS = 2**14, 32
 
 
 class Inputs(BaseModel):
@@ -60,11 +62,22 @@ def file_state(path: str | Path) -> list[int] | None:
         status = Path(path).stat()
     except OSError:
         return None
+    state = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
     # A copy can keep a file's size and modification time, but not its change time. Windows gives
-    # the creation time in its place, so there only the content tells.
-    if not _HAS_CHANGE_TIME and (content := checksum(Path(path))):
-        return [status.st_size, int(content[:15], 16)]
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+    # the creation time in its place, so there the content must tell.
+    if not _HAS_CHANGE_TIME and stat.S_ISREG(status.st_mode):
+        state.append(_spot_check(Path(path), status.st_size))
+    return state
+
+
+def _spot_check(path: Path, size: int) -> int:
+    """Return a checksum of a small file, or of blocks from a large one's start to its end."""
+    crc, last = 0, max(size - _BLOCK, 0)
+    with suppress(OSError), path.open("rb") as file:
+        for start in [*range(0, last, max(_BLOCK, last // _N_BLOCKS)), last]:
+            file.seek(start)
+            crc = zlib.crc32(file.read(_BLOCK), crc)
+    return crc
 
 
 def _names(path: str | Path) -> list[str] | None:

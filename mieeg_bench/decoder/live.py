@@ -99,13 +99,13 @@ class Live:
 
     def _start(self, info: Any) -> None:
         """A stream that returns as it was keeps its alignment and its time."""
-        labels = info.get_channel_names() or [""] * info.n_channels
-        units = info.get_channel_units() or [""] * info.n_channels
+        labels = _for_each_channel(info.get_channel_names(), info.n_channels)
+        units = _for_each_channel(info.get_channel_units(), info.n_channels)
         form = labels, units, info.sfreq
         if self._stream is not None and form == self._layout:
             self._is_interrupted = True
             return
-        source, card = unrecorded([label or "" for label in labels], info.sfreq), self._decoder.card
+        source, card = unrecorded(labels, info.sfreq), self._decoder.card
         with blaming(f'The stream "{self._name}"'):
             as_trained = None if names_electrodes(source) else card.reading.options.channel_names
             source = with_names(source, self._channel_names or as_trained)
@@ -113,7 +113,7 @@ class Live:
                 card, self._decoder.pipeline, source, info.sfreq, self._bad_channels
             )
         self._layout, self._rate = form, info.sfreq
-        self._scales = [(1.0, _volts(units[row] or "")) for row in self._stream.rows]
+        self._scales = [(1.0, _volts(units[row])) for row in self._stream.rows]
         self._volts: np.ndarray | None = None
         self._first = np.empty((len(self._scales), 0)), np.empty(0)
         self._steps, self._last = deque[float](maxlen=_USUAL_STEPS), np.nan
@@ -160,6 +160,11 @@ class Live:
             return np.zeros(len(steps), bool)
         longest = np.clip(3 * np.quantile(self._steps, 0.99), 2.5 / self._rate, _SILENCE)
         return np.abs(steps) > longest
+
+
+def _for_each_channel(described: Sequence[str | None] | None, n_channels: int) -> list[str]:
+    """A stream may describe only its first channels, or more than it sends."""
+    return [text or "" for text in [*(described or ()), *[""] * n_channels][:n_channels]]
 
 
 def _volts(unit: str) -> float | None:

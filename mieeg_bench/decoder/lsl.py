@@ -34,7 +34,13 @@ def start_lsl(network: bool) -> Any:
     except ImportError:
         raise InputError('`live` needs `pip install "mieeg-bench[live]"`.') from None
     if not network:
-        lsl.set_config_content(_QUIET + _LOCAL)
+        try:
+            lsl.set_config_content(_QUIET + _LOCAL)
+        except NotImplementedError:
+            raise InputError(
+                "This liblsl is older than 1.17.7, so it cannot be kept on this computer. Install "
+                "a newer one, or pass --network to let it search and publish on the network."
+            ) from None
         with suppress(OSError):  # another program has the port to itself
             _relay_searches()
     return lsl

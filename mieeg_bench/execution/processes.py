@@ -15,7 +15,10 @@ import cloudpickle
 import psutil
 
 # A fold chooses its own thread count. These keep idle pools from being started at all.
-ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+# Apple's Accelerate heeds nothing else: threadpoolctl cannot limit it.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 
 _is_command = False
 

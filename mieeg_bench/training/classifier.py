@@ -24,6 +24,7 @@ from mieeg_bench.training.augmentation import Augmentation, check_augment, needs
 from mieeg_bench.training.augmented_batches import augmented
 from mieeg_bench.training.batches import Batches, EvenLoader, Scaling
 from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.devices import exact_cudnn
 from mieeg_bench.training.jitter import jitter_for
 from mieeg_bench.training.learning_rate import find_rate, second_rate
 from mieeg_bench.training.networks import NetworkSpec
@@ -313,7 +314,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         with (
             thread_pools().limit(limits=self.threads),
             torch.random.fork_rng(gpus, device_type=device.type),
-            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+            exact_cudnn(device),
         ):
             torch.set_num_threads(self.threads)
             torch.manual_seed(self.random_state)

@@ -1,6 +1,9 @@
 """The devices that this machine has."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -27,6 +30,31 @@ def choose_device(device: str, needs_float64: bool = False) -> str:
     if device == "mps" and needs_float64:
         return "cpu"
     return device
+
+
+@contextmanager
+def exact_cudnn(device: torch.device) -> Iterator[None]:
+    """Make cuDNN deterministic and keep it from TF32, then give the caller's settings back.
+
+    `cudnn.flags` does the same, but raises once any `fp32_precision` has been set.
+    """
+    if device.type != "cuda":
+        yield
+        return
+    cudnn: Any = torch.backends.cudnn
+
+    def apply(enabled: bool, benchmark: bool, deterministic: bool, conv: str, rnn: str) -> None:
+        cudnn.enabled, cudnn.benchmark, cudnn.deterministic = enabled, benchmark, deterministic
+        cudnn.allow_tf32 = conv == "tf32"  # reading this older setting fails if they disagree
+        cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = conv, rnn
+
+    flags = cudnn.enabled, cudnn.benchmark, cudnn.deterministic
+    precisions = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+    apply(True, False, True, "ieee", "ieee")
+    try:
+        yield
+    finally:
+        apply(*flags, *precisions)
 
 
 def why_no_gpu() -> str:
