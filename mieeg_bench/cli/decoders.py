@@ -6,25 +6,24 @@ import sys
 from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.text import Text
 
 from mieeg_bench.cli.options import (
-    Axes,
     BadChannels,
     ChannelNames,
     DataDir,
     Model,
-    Sfreq,
+    Offset,
     StudyName,
-    Tmin,
     Trust,
     Unit,
-    XdfStream,
     app,
     console,
+    split_names,
+    with_file_options,
 )
 
 if TYPE_CHECKING:
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
 
 
 @app.command()
+@with_file_options
 def train(
     study: StudyName,
     pipeline: Annotated[str, typer.Option(help="The name of one of the study's pipelines.")],
@@ -42,11 +42,9 @@ def train(
     for_recording: Annotated[
         Path | None, typer.Option("--for", help="A recording of yours, whose electrodes it uses.")
     ] = None,
-    channel_names: ChannelNames = None,
-    sfreq: Sfreq = None,
-    stream: XdfStream = None,
-    axes: Axes = None,
-    tmin: Tmin = None,
+    unit: Unit = None,
+    offset: Offset = None,
+    **about_file: Any,
 ) -> None:
     """Train one pipeline on all of a study's trials, and save it with its preprocessing."""
     from mieeg_bench.decoder.folder import read_card
@@ -54,8 +52,7 @@ def train(
 
     train_decoder(
         study, pipeline, out, data_dir, device, dataset, for_recording=for_recording,
-        channel_names=_split(channel_names) or None, sfreq=sfreq, stream=stream,
-        axes=_split(axes) or None, tmin=tmin,
+        unit=unit, offset=offset, **about_file,
     )  # fmt: skip
     print(f"Model: {out}")
     verb = "replay" if read_card(out).online else "predict"
@@ -63,6 +60,7 @@ def train(
 
 
 @app.command()
+@with_file_options
 def predict(
     model: Model,
     recordings: Annotated[
@@ -73,20 +71,11 @@ def predict(
         list[str] | None,
         typer.Option(help="The trials' markers, as T1,T2; by default those of the training data."),
     ] = None,
-    offset: Annotated[
-        float | None, typer.Option(help="Seconds from a marker to its cue; by default as trained.")
-    ] = None,
+    offset: Offset = None,
     bad_channels: BadChannels = None,
     unit: Unit = None,
-    channel_names: ChannelNames = None,
-    sfreq: Sfreq = None,
-    stream: XdfStream = None,
-    events_file: Annotated[
-        str | None, typer.Option(help="A table of onsets and labels. {stem} is a recording's name.")
-    ] = None,
-    axes: Axes = None,
-    tmin: Tmin = None,
     trust: Trust = None,
+    **about_files: Any,
 ) -> None:
     """Write a saved model's class and probabilities for each trial of a recording."""
     from mieeg_bench.decoder.folder import check_recording, check_table_path, read_card
@@ -98,32 +87,27 @@ def predict(
 
     table = load_decoder(model, trust or ()).predict(
         paths,
-        events=_split(events),
+        events=split_names(events),
         offset=offset,
-        bad_channels=_split(bad_channels),
+        bad_channels=split_names(bad_channels),
         unit=unit,
-        channel_names=_split(channel_names) or None,
-        sfreq=sfreq,
-        stream=stream,
-        events_file=events_file,
-        axes=_split(axes) or None,
-        tmin=tmin,
         tell=lambda warning: print(warning, file=sys.stderr),
+        **about_files,
     )
+    print(f"Read: {table.attrs['read']}")
     print(f"Predictions for {len(table)} trials: {_write(table, table_path, out)}")
 
 
 @app.command()
+@with_file_options
 def replay(
     model: Model,
     recording: Annotated[Path, typer.Argument(help="A whole recording. It needs no markers.")],
     out: Annotated[Path, typer.Option(help="A new CSV file, or earlier decisions.")],
     bad_channels: BadChannels = None,
     unit: Unit = None,
-    channel_names: ChannelNames = None,
-    sfreq: Sfreq = None,
-    stream: XdfStream = None,
     trust: Trust = None,
+    **about_file: Any,
 ) -> None:
     """Write what a model of an online study would have decided, step by step."""
     from mieeg_bench.decoder.folder import check_recording, check_table_path, read_card
@@ -133,12 +117,7 @@ def replay(
     from mieeg_bench.decoder.predicting import load_decoder
 
     table = load_decoder(model, trust or ()).replay(
-        path,
-        _split(bad_channels),
-        unit,
-        channel_names=_split(channel_names) or None,
-        sfreq=sfreq,
-        stream=stream,
+        path, split_names(bad_channels), unit, **about_file
     )
     counts = f"{(table['command'] != '').sum()} commands and {(table['predicted'] == '').sum()} bad"
     print(f"{len(table)} windows, with {counts} ones: {_write(table, table_path, out)}")
@@ -167,7 +146,9 @@ def live(
     from mieeg_bench.decoder.predicting import load_decoder
 
     decoder, volts = load_decoder(model, trust or ()), parse_unit(unit) if unit else None
-    decoding = Live(decoder, stream, network, _split(channel_names), volts, _split(bad_channels))
+    decoding = Live(
+        decoder, stream, network, split_names(channel_names), volts, split_names(bad_channels)
+    )
     print(f'Publishing "{stream}-probabilities" and "{stream}-commands". Ctrl-C stops.', flush=True)
     gc.freeze()  # a search through the libraries' objects would delay a decision
     with suppress(KeyboardInterrupt), Display(console=console, auto_refresh=False) as display:
@@ -195,7 +176,3 @@ def _write(table: "pd.DataFrame", path: Path, as_typed: Path) -> Path:
     with (ledger := Ledger(path.parent, "predictions")).writing(replace_all=False) as draft:
         write_csv(draft / path.name, table)
     return as_typed if (written := ledger.latest(path.name)) == path else written
-
-
-def _split(options: list[str] | None) -> list[str]:
-    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]

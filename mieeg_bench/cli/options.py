@@ -1,7 +1,10 @@
 """The command, and the options that its parts share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -31,16 +34,58 @@ ChannelNames = Annotated[
     list[str] | None,
     typer.Option(help="The electrodes in order, as C3,Cz,C4, if they are unnamed."),
 ]
-Sfreq = Annotated[float | None, typer.Option(help="The rate in Hz, if a file states none.")]
-XdfStream = Annotated[str | None, typer.Option(help="The EEG stream of an XDF file with several.")]
-Axes = Annotated[
-    list[str] | None, typer.Option(help="The order of an array's axes, as time,channel,trial.")
-]
-Tmin = Annotated[
-    float | None, typer.Option(help="The first sample of cut trials, in seconds from the cue.")
+Offset = Annotated[
+    float | None, typer.Option(help="Seconds from a marker to its cue; by default as trained.")
 ]
 Trust = Annotated[
     list[str] | None, typer.Option(help="A class of your own that a saved model may import.")
 ]
 Model = Annotated[Path, typer.Argument(help="A folder that `train` wrote.")]
 BadChannels = Annotated[list[str] | None, typer.Option(help="Channels to interpolate, as C3,Pz.")]
+
+# The fields of ReadOptions, each with its type on the command line.
+_ABOUT_FILES: dict[str, tuple[Any, str]] = {
+    "channel_names": (list[str], "The electrodes in order, as C3,Cz,C4, if they are unnamed."),
+    "sfreq": (float, "The rate in Hz, if a file states none."),
+    "stream": (str, "The EEG stream of an XDF file with several."),
+    "marker_stream": (str, "The stream of an XDF file that holds the cues."),
+    "marker_column": (str, "The column or channel that holds the cues, by name or number."),
+    "time_column": (str, "A table's column of times, by name or number."),
+    "events_file": (str, "A table of onsets and labels. {stem} is a recording's name."),
+    "event_columns": (list[str], "That table's columns, as onset=cue_time,label=true_class."),
+    "reader": (str, "Your function from a path to MNE's Raw, as my_lab.read."),
+    "data": (str, "The signal's array in a .mat or .npz file."),
+    "markers": (str, "The markers' array or struct in such a file."),
+    "labels": (str, "The labels' array in a file of cut trials."),
+    "label_column": (str, "The column of that array that holds the labels."),
+    "axes": (list[str], "The order of an array's axes, as time,channel,trial."),
+    "tmin": (float, "The first sample of cut trials, in seconds from the cue."),
+}
+
+
+def with_file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options on what a file leaves unsaid, as its keyword arguments."""
+    *parameters, _ = signature(command).parameters.values()
+    for name, (kind, text) in _ABOUT_FILES.items():
+        option = typer.Option(help=text, rich_help_panel="What a file leaves unsaid")
+        annotation: Any = Annotated[kind | None, option]
+        parameters.append(
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        )
+
+    @wraps(command)
+    def parsing(**given: Any) -> None:
+        for name in ("channel_names", "axes"):
+            given[name] = split_names(given[name]) or None
+        pairs = (text.partition("=") for text in split_names(given["event_columns"]))
+        given["event_columns"] = {key: column for key, _, column in pairs} or None
+        command(**given)
+
+    parsing.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    parsing.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return parsing
+
+
+def split_names(options: list[str] | None) -> list[str]:
+    """Return the names in an option that may be repeated, or list them with commas."""
+    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]

@@ -72,6 +72,11 @@ class TrialSet:
         return self.table["subject"].infer_objects().to_numpy()
 
     @property
+    def seconds(self) -> float:
+        """How long each trial lasts."""
+        return self.info.n_times / self.info.sfreq
+
+    @property
     def are_windows(self) -> bool:
         return are_windows(self.table)
 

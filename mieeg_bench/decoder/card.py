@@ -7,8 +7,9 @@ from pydantic import BaseModel, model_serializer
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
-# Format 2 has no `options` and `online`, and format 1 no `unit` and `signal` either.
-FORMAT = 3
+# Format 3 has fewer `options`. Format 2 has no `options` and `online`, and format 1 no `unit` and
+# `signal` either.
+FORMAT = 4
 
 
 class Reading(BaseModel):
@@ -21,6 +22,14 @@ class Reading(BaseModel):
     bids: bool = False  # whether the training markers came from BIDS sidecars
     unit: float | None = None  # the volts of a 1 in a file, if the study stated them for all files
     options: ReadOptions = ReadOptions()  # what the study told about its files
+
+    def options_with(self, given: ReadOptions) -> ReadOptions:
+        """Return the options given for a new file, and for the others those of the training.
+
+        The training files' `channel_names` are left out, as a file's own names come first.
+        """
+        stated = {name: value for name, value in given if value is not None}
+        return self.options.model_copy(update={"channel_names": None} | stated)
 
 
 class Preprocessing(TrialSettings):

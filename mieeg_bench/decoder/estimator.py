@@ -18,10 +18,11 @@ from mieeg_bench.evaluation.checks import check_pipeline
 from mieeg_bench.evaluation.command_rule import choose_rule
 from mieeg_bench.evaluation.estimator import fit_pipeline
 from mieeg_bench.evaluation.search import choose_settings
-from mieeg_bench.loading.checks import data_warnings, losses
+from mieeg_bench.loading.checks import data_warnings, describe_reading, losses
 from mieeg_bench.loading.features import as_features, compute_features, missing_features
 from mieeg_bench.loading.matching import join_datasets, match_sources
 from mieeg_bench.loading.subjects import load_trials
+from mieeg_bench.splits.leaks import traces
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source, check_bad_channels, resolve_datasets
 from mieeg_bench.study.pipeline_spec import PipelineSpec
@@ -48,7 +49,9 @@ def fit_decoder(
         if target is not None:
             group = [target.suited(source) for source in group]
         group = match_sources(study, group, True, target.channels if target else None)
-        source, plain = group[0], _all_trials(group, spec, reporter)
+        source = group[0]
+        reading = reading_of(source) if target is None else target.reading(source)
+        plain = _all_trials(group, spec, reporter)
         preprocessing = preprocessing_of(source, plain.info, spec, target is None)
         features = spec.features(plain.info, len(source.classes))
         missing = missing_features(plain, features)
@@ -81,7 +84,7 @@ def fit_decoder(
         raise RunError(f"Training {spec.name} failed: {type(error).__name__}: {error}") from error
     if network := network_of(fitted):
         aliases = (name for own in group for s in own.subjects for name in own.aliases(s))
-        network.seen_ = sorted({*network.seen_, *aliases})
+        network.seen_ = sorted({*network.seen_, *aliases, *traces(plain)})
         if network.spec.kind.__module__ == "__main__":
             reporter.say(
                 f"{network.spec.kind.__name__} is defined in this session, so only a session that "
@@ -103,7 +106,7 @@ def fit_decoder(
     )
     card = Card(
         classes=source.classes,
-        reading=reading_of(source) if target is None else target.reading(reading_of(source)),
+        reading=reading,
         preprocessing=preprocessing,
         training=training,
         signal=None if study.trials.align else signal_of(plain),
@@ -129,7 +132,9 @@ def _choose(sources: list[Source], name: str | None, takes_all: bool) -> list[So
 def _all_trials(group: list[Source], spec: PipelineSpec, reporter: Reporter) -> TrialSet:
     source, parts = group[0], [load_trials(own, reporter) for own in group]
     for own, part in zip(group, parts, strict=True):
-        reporter.say("\n".join(data_warnings(own, part) + losses(part)))
+        reporter.say(
+            "\n".join([describe_reading(own, part), *data_warnings(own, part), *losses(part)])
+        )
     trials = join_datasets(parts)
     if absent := sorted(set(source.classes) - set(trials.table["label"])):
         raise InputError(f'no trial of "{absent[0]}" is left. Leave it out of `trials.classes`.')

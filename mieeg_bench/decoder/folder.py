@@ -7,11 +7,10 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
-from uuid import uuid4
 
 import yaml
 
-from mieeg_bench.core.files import PARTIAL, atomic, remove
+from mieeg_bench.core.files import atomic, remove
 from mieeg_bench.core.ledger import LEDGER, Ledger, files_below
 from mieeg_bench.core.schema import STORED
 from mieeg_bench.decoder.card import FORMAT, Card
@@ -26,6 +25,7 @@ def check_replaceable(folder: Path) -> None:
     """Refuse a place that cannot be written, or where saving would delete anything but a model."""
     if folder == Path.cwd():
         raise InputError("A model needs a folder of its own. Name one inside the current folder.")
+    _put_back(folder)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and a model is a folder. Choose another name.")
     if folder.exists() and (names := {path.name for path in folder.iterdir()}):
@@ -61,7 +61,7 @@ def _unedited(folder: Path) -> list[str]:
 @contextmanager
 def new_decoder(folder: Path, card: Card) -> Iterator[Path]:
     """Yield a folder for the weights. It takes the place of `folder` once it is complete."""
-    earlier = folder.with_name(f"{PARTIAL}{uuid4().hex[:8]}-earlier")
+    earlier = _set_aside(folder)
     try:
         with atomic(folder) as partial:
             partial.mkdir()
@@ -73,16 +73,28 @@ def new_decoder(folder: Path, card: Card) -> Iterator[Path]:
             Ledger(partial, "model").record(files_below(partial))
             check_replaceable(folder)  # again, since training takes long
             if folder.exists():
+                remove(earlier)
                 folder.rename(earlier)
     finally:
-        if earlier.exists() and not folder.exists():
-            earlier.rename(folder)
+        _put_back(folder)
         remove(earlier)
+
+
+def _set_aside(folder: Path) -> Path:
+    """Return where a model waits while a new one takes its place."""
+    return folder.with_name(f".earlier-{folder.name}")
+
+
+def _put_back(folder: Path) -> None:
+    """Restore a model that was set aside by a `train` that then failed or was killed."""
+    if not folder.exists() and _set_aside(folder).is_dir():
+        _set_aside(folder).rename(folder)
 
 
 def read_card(folder: str | Path) -> Card:
     """Return a decoder's description, if this release can read it and its files are whole."""
     folder = Path(folder).expanduser()
+    _put_back(folder.resolve())
     if not (folder / CARD).is_file():
         raise InputError(f"{folder} holds no model. Name the --out folder of `mieeg-bench train`.")
     try:

@@ -1,12 +1,14 @@
 """Whether a new recording is like those that a decoder was trained on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.decoder.card import Signal
+from mieeg_bench.decoder.card import Card, Signal
 from mieeg_bench.decoder.recordings import UNIT_ADVICE, CutRecording
-from mieeg_bench.errors import InputError
-from mieeg_bench.signal.amplitude import UNLIKE, trial_amplitude
+from mieeg_bench.errors import InputError, blaming
+from mieeg_bench.signal.amplitude import POSSIBLE_EEG, UNLIKE, trial_amplitude
 
 _FEWEST_TRIALS = 5
 _USUAL_CHANGE = 0.15  # in correlation. The runs of one PhysioNet subject differ by up to this much
@@ -26,18 +28,32 @@ def signal_of(trials: TrialSet) -> Signal:
     )
 
 
-def check_likeness(run: CutRecording, signal: Signal | None) -> list[str]:
-    """Refuse a recording of another scale, and return a warning on one of another covariance."""
-    if signal is None or run.trials is None:
-        return []
-    values, (least, most) = np.asarray(run.trials.load()), signal.amplitude
-    size = np.median(trial_amplitude(values))
-    if not least / UNLIKE <= size <= most * UNLIKE:
-        usual = " to ".join(dict.fromkeys(f"{edge:.3g}" for edge in (least, most)))
+def scale_of(card: Card) -> tuple[float, float]:
+    """Return the least and the largest amplitude in µV that is no sign of a wrong unit or gain."""
+    if card.signal is None:  # it aligns. Its band holds less than the whole EEG
+        return POSSIBLE_EEG[0] / UNLIKE, POSSIBLE_EEG[1] * UNLIKE
+    least, most = card.signal.amplitude
+    return least / UNLIKE, most * UNLIKE
+
+
+def check_scale(amplitudes: Sequence[float] | np.ndarray, card: Card) -> None:
+    """Refuse a recording whose trials or windows are of another scale than the model's."""
+    (least, most), size = scale_of(card), np.median(amplitudes)
+    if card.signal is not None and not least <= size <= most:
+        usual = " to ".join(dict.fromkeys(f"{edge:.3g}" for edge in card.signal.amplitude))
         raise InputError(
-            f"{run.name}: its trials are about {size:.3g} µV, and the model was trained on "
-            f"{usual} µV. {UNIT_ADVICE}"
+            f"its {'windows' if card.online else 'trials'} are about {size:.3g} µV, and the model "
+            f"was trained on {usual} µV. {UNIT_ADVICE}"
         )
+
+
+def check_likeness(run: CutRecording, card: Card) -> list[str]:
+    """Refuse a recording of another scale, and return a warning on one of another covariance."""
+    if (signal := card.signal) is None or run.trials is None:
+        return []
+    values = np.asarray(run.trials.load())
+    with blaming(run.name):
+        check_scale(trial_amplitude(values), card)
     distance = _distance(_correlations(values), np.array(signal.correlations.split(), float))
     if len(values) < _FEWEST_TRIALS or distance <= max(_USUAL_CHANGE, _FAR * signal.spread):
         return []

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.datasets.recordings.channels import clean_label, name_channels
-from mieeg_bench.datasets.recordings.markers import Markers, find_cues, find_markers
+from mieeg_bench.datasets.recordings.markers import Markers, choose_source, find_cues, find_markers
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.decoder.card import Card, Reading
 from mieeg_bench.errors import InputError, did_you_mean
@@ -62,6 +63,10 @@ def read_markers(source: Recording, reading: Reading) -> Markers:
     return find_markers(source, [label for label, _, kind in channels if kind == "trigger"])
 
 
-def match_cues(markers: Markers, groups: Sequence[Sequence[str]]) -> list[tuple[float, str]]:
-    """Return the cues. Each group of names is looked up as a class was in training."""
-    return [cue for keys in groups for cue in find_cues(markers, dict.fromkeys(keys, CUE))]
+def match_cues(
+    markers: Markers, groups: Sequence[Sequence[str]], options: ReadOptions
+) -> tuple[list[tuple[float, str]], Markers]:
+    """Return the cues and their one source. Each group of names is looked up as a class was."""
+    events = {key: "/".join(keys) for keys in groups for key in keys}
+    chosen = choose_source(markers, events, options)
+    return [(time, CUE) for time, _ in find_cues(chosen, events)], chosen

@@ -18,13 +18,11 @@ from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.schema import validate
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import with_features
-from mieeg_bench.datasets.recordings.assembling import marked_spans
 from mieeg_bench.datasets.recordings.markers import list_markers, matches
 from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.folder import check_recording, read_card
 from mieeg_bench.decoder.likeness import check_likeness
-from mieeg_bench.decoder.matching import match_channels
 from mieeg_bench.decoder.recordings import (
     CutRecording,
     Given,
@@ -33,10 +31,10 @@ from mieeg_bench.decoder.recordings import (
     open_for_model,
     preprocessor_of,
 )
-from mieeg_bench.decoder.streaming import Stream, unrecorded, volts_of
+from mieeg_bench.decoder.replaying import replay
+from mieeg_bench.decoder.streaming import Stream, unrecorded
 from mieeg_bench.errors import InputError, blaming
-from mieeg_bench.preprocessing.breaks import bad_spans
-from mieeg_bench.preprocessing.windows import pieces
+from mieeg_bench.preprocessing.cleaning import in_one_line
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training.prediction import predict
@@ -44,7 +42,6 @@ from mieeg_bench.training.prediction import predict
 Recording: TypeAlias = str | Given
 
 _FEWEST_ALIGNED = 10
-_FIRST_SECONDS = 30  # which show the unit, and are read at once
 
 
 def load_decoder(folder: str | Path, trusted: Collection[str] = ()) -> "Decoder":
@@ -102,8 +99,8 @@ class Decoder:
         tell : receives notes, as on dropped trials. By default they are warnings.
         unit : of the recordings' numbers, if they state none or a wrong one: V, mV, uV, nV or a
             number of microvolts.
-        about_files : `channel_names`, `sfreq`, `events_file`, `stream`, `marker_stream`, `data`,
-            `labels`, `axes` and `tmin`, as the datasets take them. By default as in training.
+        about_files : what the files leave unsaid, as `Recordings` and `Epoched` take it, such as
+            `channel_names`, `sfreq`, `events_file` or `marker_stream`. By default as in training.
         """
         card, keys = self.card, [str(key) for key in _listed(events)]
         if card.online is not None:
@@ -130,7 +127,7 @@ class Decoder:
             if not any(matches(key, marker) for marker in present):
                 raise InputError(f'--events: there is no marker "{key}". {list_markers(present)}')
         notes = *_faults(runs), *_check_count(runs, card), *_absent_classes(present, groups, card)
-        unlike = [text for run in runs for text in check_likeness(run, card.signal)]
+        unlike = [text for run in runs for text in check_likeness(run, card)]
         for text in (*notes, *unlike):
             tell(text)
 
@@ -143,7 +140,11 @@ class Decoder:
             places = zip(table["run"], table["onset"], strict=True)
             table["trial"] = [abs(cues[run] - at).argmin() for run, at in places]
             columns[1] = "trial"
-        return table.rename(columns={"run": "recording"})[columns[len(runs) == 1 :]]
+        if len(runs) == 1:
+            columns.remove("recording")
+        table = table.rename(columns={"run": "recording"})[columns]
+        table.attrs["read"] = in_one_line(trials.notes, trials.info.ch_names)
+        return table
 
     def stream(
         self, ch_names: Sequence[str], sfreq: float, bad_channels: str | Sequence[str] | None = None
@@ -164,39 +165,23 @@ class Decoder:
 
         The arguments are those of `predict`. A file in one of MNE's formats is read piece by piece.
         """
-        ((name, given), *others), reading = _named(recording), self.card.reading
+        (name, given), *others = _named(recording)
         if others:
             raise InputError("Each recording is a stream of its own. Replay one at a time.")
+        options, reading = validate(about_file, ReadOptions), self.card.reading
+        volts = parse_unit(unit) if unit else reading.unit if isinstance(given, Path) else None
         with one_quiet_thread():
-            source = open_for_model(given, reading, None, validate(about_file, ReadOptions))
-        with blaming(name), one_quiet_thread():
-            if source.epoch:
-                raise InputError("it holds cut trials. Replay a whole recording.")
-            labels = list(match_channels(source, self.card, _listed(bad_channels))[0].values())
-            raw = source.at_own_rate(labels)
-            picks, rate = [raw.ch_names.index(label) for label in labels], raw.info["sfreq"]
-            stream = Stream(self.card, self.pipeline, source, rate, _listed(bad_channels))
-            stated = parse_unit(unit) if unit else reading.unit if isinstance(given, Path) else None
-            at_once = round(_FIRST_SECONDS * rate)
-            first = raw.get_data(picks, stop=min(raw.n_times, at_once))
-            volts = volts_of(first, rate, list(map(source.scales, labels)), stated)
-            marked = bad_spans(marked_spans(source.annotations, rate, raw.n_times), 0, rate)
-            rows = []
-            for start, stop, cause in pieces(raw.n_times, list(marked), at_once):
-                if cause:
-                    rows += stream.after_gap(stop - start)
-                else:
-                    rows += stream.decisions(volts * raw.get_data(picks, start, stop))
-            if not rows:
-                raise InputError("it is shorter than one window. Replay a longer recording.")
-        return stream.table(rows)
+            source = open_for_model(given, reading, None, options)
+            with blaming(name):
+                return replay(self.card, self.pipeline, source, _listed(bad_channels), volts)
 
     def _as_trained(self, session: TrialSet) -> TrialSet:
         session = preprocessor_of(self.card, 0).align(session)
         if (bands := self.card.preprocessing.filter_bank) is None:
             return session
         banded = with_features(session.load(), features := FilterBank(tuple(bands)))
-        return TrialSet.of(banded, session.table, replace(session.info, features=features))
+        info = replace(session.info, features=features)
+        return TrialSet.of(banded, session.table, info, session.notes)
 
 
 def _for_file(options: ReadOptions, recording: Given) -> ReadOptions:

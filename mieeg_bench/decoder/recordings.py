@@ -16,7 +16,7 @@ from mieeg_bench.datasets.recordings.channels import names_electrodes, with_name
 from mieeg_bench.datasets.recordings.epochs import UNLABELLED, from_epochs
 from mieeg_bench.datasets.recordings.finding import bids_root_of
 from mieeg_bench.datasets.recordings.formats import open_recording
-from mieeg_bench.datasets.recordings.markers import list_markers, note_near_misses
+from mieeg_bench.datasets.recordings.markers import describe_source, list_markers, note_near_misses
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.datasets.recordings.samples import BREAK
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible
@@ -66,7 +66,8 @@ def cut_recording(
         groups = [[UNLABELLED]]
     with blaming(name):
         labels, bads = match_channels(source, card, bad_channels)
-        if not (cues := match_cues(markers, groups)):
+        cues, markers = match_cues(markers, groups, card.reading.options_with(options))
+        if not cues:
             raise InputError(
                 f"it has none of the markers {', '.join(key for keys in groups for key in keys)}. "
                 f"{list_markers(present)} Name those of the trials with --events, or a table of "
@@ -78,7 +79,7 @@ def cut_recording(
         if unit is None and card.format == 1:
             unit = _unit_of_format_1(source, labels)
         try:
-            raw = assemble(source, labels, cues, offset, unit)
+            raw = assemble(source, labels, cues, offset, unit, describe_source(markers))
             _check_size(raw, card.format == 1 and bool(unit or card.preprocessing.align))
         except UnitError as error:
             raise InputError(f"{error} {as_trained}{UNIT_ADVICE}") from None
@@ -123,8 +124,7 @@ def open_for_model(
 
     BIDS sidecars count if they did then, or if the file itself has none of the markers.
     """
-    inherited = reading.options.model_copy(update={"channel_names": None})
-    merged = inherited.model_copy(update=options.model_dump(exclude_none=True))
+    merged = reading.options_with(options)
     if isinstance(recording, mne.BaseEpochs):
         source = with_names(
             Recording.of_samples(from_epochs(recording.copy(), options)), merged.channel_names
@@ -139,11 +139,12 @@ def open_for_model(
         if root is None or not reading.bids:
             source = open_recording(recording, merged, keys)
         if root and (
-            reading.bids or (groups and not match_cues(read_markers(source, reading), groups))
+            reading.bids
+            or (groups and not match_cues(read_markers(source, reading), groups, merged)[0])
         ):
             source = open_recording(recording.absolute(), merged, keys, root)
     for name, own in source.samples.own.items() if source.samples else ():
-        then = getattr(inherited, name)
+        then = getattr(reading.options, name)
         if getattr(options, name) is None and not (
             own is None or then is None or np.isclose(own, then, 0.02, 0.01)
         ):

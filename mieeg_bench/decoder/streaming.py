@@ -1,5 +1,6 @@
 """Decisions from a signal as it arrives."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.datasets.recordings.samples import distinct
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible, to_volts
 from mieeg_bench.decoder.card import Card
+from mieeg_bench.decoder.likeness import scale_of
 from mieeg_bench.decoder.matching import match_channels
 from mieeg_bench.decoder.recordings import UNIT_ADVICE
 from mieeg_bench.errors import InputError
@@ -27,6 +29,7 @@ from mieeg_bench.signal.commands import Commander, Rule
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.training.prediction import decide, network_of
 
+_KEPT_AMPLITUDES = 100_000
 _SECONDS_AT_ONCE = 10  # of a long chunk, so that its windows need little memory
 
 
@@ -51,9 +54,9 @@ class Stream:
         self.rows = [source.raw.ch_names.index(label) for label in self.labels.values()]
         with mne.use_log_level("error"):
             info = eeg_info(source.raw, self.labels, sfreq)
-        self._windower = Windower(
-            info, card.preprocessing.changed(bad_channels={"all": bads}), online
-        )
+        settings = card.preprocessing.changed(bad_channels={"all": bads})
+        self._windower = Windower(info, settings, online, scale_of(card))
+        self.amplitudes = deque[float](maxlen=_KEPT_AMPLITUDES)  # of the latest windows, in µV
         rule = Rule(online.smoothing, online.threshold, online.dwell, online.refractory)
         self._commander = Commander(rule, online.step, card.classes.index(REST))
         bands = card.preprocessing.filter_bank
@@ -104,6 +107,8 @@ class Stream:
         names, rows = [*self.classes, ""], []
         decided = zip(*self._decide(np.array(good)), strict=True) if good else iter(())
         for window in windows:
+            if window.amplitude > 0:
+                self.amplitudes.append(window.amplitude)
             time, self.fault = (window.end - 1) / self._windower.rate, window.fault
             if window.values is None:
                 rows.append((time, "", *[np.nan] * len(self.classes), ""))

@@ -6,9 +6,12 @@ from math import floor
 from pathlib import Path
 
 from mieeg_bench.core.read_options import ReadOptions
+from mieeg_bench.datasets import Recordings
 from mieeg_bench.datasets.recordings.channels import names_electrodes, sort_channels
 from mieeg_bench.datasets.recordings.formats import open_recording
+from mieeg_bench.datasets.recordings.markers import find_markers, matches
 from mieeg_bench.decoder.card import Reading
+from mieeg_bench.decoder.provenance import reading_of
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.study.datasets import Source
 
@@ -20,9 +23,14 @@ class Target:
     epoch: tuple[float, float] | None
     options: ReadOptions
     rename: dict[str, str]
+    markers: set[str]
+    unit: float | None  # in volts, if the user stated it
+    offset: float | None  # from a marker to its cue, if the user stated it
 
     @classmethod
-    def of(cls, path: Path, options: ReadOptions) -> "Target":
+    def of(
+        cls, path: Path, options: ReadOptions, unit: float | None, offset: float | None
+    ) -> "Target":
         recording = open_recording(path, options)
         with blaming(path):
             if not names_electrodes(recording):
@@ -30,12 +38,18 @@ class Target:
                     "its channels are not named as electrodes. List those in the file's order, "
                     "as in --channel-names C3,Cz,C4."
                 )
-            labels = sort_channels(recording, {}, (), ()).eeg
+            channels = sort_channels(recording, {}, (), ())
+            markers = find_markers(recording, channels.triggers)
+        labels, present = channels.eeg, {text for found in markers.values() for text in found}
         good = [name for name, label in labels.items() if label not in recording.raw.info["bads"]]
         places = {name: re.sub(r"-[AM][12]$", "", name) for name in good}  # against an ear
         rename = {labels[name]: place for name, place in places.items() if place != name}
+        sfreq, options = (
+            recording.raw.info["sfreq"],
+            options.model_copy(update={"events_file": None}),
+        )
         return cls(
-            list(places.values()), recording.raw.info["sfreq"], recording.epoch, options, rename
+            list(places.values()), sfreq, recording.epoch, options, rename, present, unit, offset
         )
 
     def suited(self, source: Source) -> Source:
@@ -54,8 +68,30 @@ class Target:
             raise InputError("the recording's trials lie outside the study's window. Give --tmin.")
         return source.changed(tmin=tmin, tmax=tmax)
 
-    def reading(self, as_trained: Reading) -> Reading:
-        """Keep the markers as a first guess, and nothing else of the training files."""
+    def reading(self, source: Source) -> Reading:
+        """Keep the training files' markers and the time from them to the cue, and nothing else."""
+        trained = reading_of(source)
         return Reading(
-            markers=as_trained.markers, offset=0, rename=self.rename, options=self.options
+            markers=trained.markers,
+            offset=self._offset(trained, source),
+            rename=self.rename,
+            unit=self.unit,
+            options=self.options,
         )
+
+    def _offset(self, trained: Reading, source: Source) -> float:
+        if self.offset is not None:
+            return self.offset
+        if self.epoch is not None:  # cut trials count from their cue
+            return 0
+        if isinstance(source.dataset, Recordings) or not trained.offset:
+            return trained.offset
+        # A public dataset's timing says nothing about another lab's markers.
+        keys = [key for keys in trained.markers.values() for key in keys]
+        if any(matches(key, marker) for key in keys for marker in self.markers):
+            raise InputError(
+                f"your recording has markers of {source.code}, whose cue comes {trained.offset:g} "
+                f"s after them. Give `--offset {trained.offset:g}` if yours does too, or "
+                "`--offset 0` if they mark the cue itself."
+            )
+        return 0

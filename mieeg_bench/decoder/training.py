@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.core.schema import Text, validate
+from mieeg_bench.core.schema import Text, checked, validate
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.decoder.folder import check_recording, check_replaceable, new_decoder
 from mieeg_bench.errors import InputError, blaming, did_you_mean
@@ -30,24 +30,30 @@ def train_decoder(
     dataset: str | None = None,
     quiet: bool = False,
     for_recording: str | Path | None = None,
+    unit: str | float | None = None,
+    offset: float | None = None,
     **about_file: Any,
 ) -> Path:
     """Train one of a study's pipelines on all its trials, and return the folder it is saved in.
 
     The study's evaluation plays no part, and its first seed is used. `dataset` chooses among
-    several. With `for_recording`, all datasets are trained on, for that recording's electrodes;
-    `about_file` says what it leaves unsaid, as in `predict`. Raises InputError for bad input, and
-    RunError if the fit fails.
+    several. With `for_recording`, all datasets are trained on, for that recording's electrodes.
+    `unit`, `offset` and `about_file` say what it leaves unsaid, as in `predict`. Raises InputError
+    for bad input, and RunError if the fit fails.
     """
     whole, path = load_study(study)
     with blaming(path):
         chosen = _narrowed(whole, pipeline, path.parent)
     check_replaceable(folder := Path(out).expanduser().resolve())
     recording = for_recording and check_recording(for_recording)
-    if (options := validate(about_file, ReadOptions)) != ReadOptions() and not recording:
+    options = validate(about_file, ReadOptions)
+    if offset is not None:
+        offset = checked("offset", offset, float, "the seconds from a marker to its cue")
+    if not recording and (options, unit, offset) != (ReadOptions(), None, None):
         raise InputError("What a file leaves unsaid describes the recording of --for. Name one.")
     # These bring in torch and MOABB, which a typing mistake does not wait for.
     from mieeg_bench.core.progress import Reporter
+    from mieeg_bench.datasets.recordings.units import parse_unit
     from mieeg_bench.decoder.estimator import fit_decoder
     from mieeg_bench.decoder.target import Target
     from mieeg_bench.store.models import save_model
@@ -55,7 +61,8 @@ def train_decoder(
     reporter, held_out = Reporter(quiet), whole.evaluation
     if held_out.test_subjects or held_out.test_sessions or held_out.train_sessions:
         reporter.say("The subjects and sessions that the study tests are trained on too.")
-    target = Target.of(recording, options) if recording else None
+    volts = None if unit is None else parse_unit(unit)
+    target = Target.of(recording, options, volts, offset) if recording else None
     card, fitted = fit_decoder(chosen, path, dataset, data_dir, device, reporter, target)
     with new_decoder(folder, card) as partial:
         try:

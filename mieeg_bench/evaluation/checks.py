@@ -7,6 +7,7 @@ import numpy as np
 from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.splits.dataset import SplitDataset
+from mieeg_bench.splits.leaks import find_seen
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.spaces import count_candidates, extremes, with_settings
 from mieeg_bench.training import NetworkClassifier
@@ -42,13 +43,13 @@ def check_unseen(spec: PipelineSpec, dataset: SplitDataset) -> None:
     if spec.weights is None:
         return
     source, seen = dataset.source, spec.weights.seen
-    tested = dataset.table.iloc[np.concatenate([test for _, test in dataset.folds])]
-    for subject, own in tested.groupby("subject", sort=False):
-        if seen & {*source.aliases(subject), *own["signature"]}:
-            raise InputError(
-                f"pipeline {spec.name}: its weights were trained on subject {subject} of "
-                f"{source.code}, whom this study tests. Train them on other people."
-            )
+    tested = dataset.trials.take(np.unique(np.concatenate([test for _, test in dataset.folds])))
+    named = [one for one in tested.table["subject"].unique() if seen & {*source.aliases(one)}]
+    for subject in named or find_seen(tested, seen)["subject"]:
+        raise InputError(
+            f"pipeline {spec.name}: its weights were trained on subject {subject} of "
+            f"{source.code}, whom this study tests. Train them on other people."
+        )
     if not seen and spec.weights.card.get("training", {}).get("dataset") == source.code:
         raise InputError(
             f"pipeline {spec.name}: its weights were trained on {source.code}, and do not say on "

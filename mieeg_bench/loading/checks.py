@@ -12,6 +12,7 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.datasets import Recordings
 from mieeg_bench.datasets.recordings.units import unit_advice
 from mieeg_bench.errors import InputError
+from mieeg_bench.preprocessing.cleaning import in_one_line
 from mieeg_bench.signal.amplitude import POSSIBLE_EEG, UNLIKE
 from mieeg_bench.signal.quality import unlike_the_rest
 from mieeg_bench.study.datasets import Source
@@ -36,6 +37,13 @@ def data_warnings(source: Source, trials: TrialSet) -> list[str]:
     return [*source.warnings, *lines]
 
 
+def describe_reading(source: Source, trials: TrialSet) -> str:
+    """Return one line on how a source's files were read."""
+    n_runs = len(trials.table.groupby(_RUN))
+    runs = "1 run" if n_runs == 1 else f"{n_runs} runs"
+    return f"Read {runs} of {source.code}: {in_one_line(trials.notes, trials.info.ch_names)}"
+
+
 def _signal_problems(source: Source, trials: TrialSet) -> list[str]:
     """Sum up in one line what `inspect` lists in full."""
     spectra = {tuple(row[key] for key in _RUN): row["decibels"] for row in trials.notes["spectra"]}
@@ -48,8 +56,7 @@ def _signal_problems(source: Source, trials: TrialSet) -> list[str]:
         if row["problem"] in ("test signal", "unlike the other runs"):
             where = Path(source.file_of(*(row[key] for key in _RUN))).name
             where = where or "session {session}, run {run}".format(**row)
-        if row["problem"] != "line noise" or not source.settings.notch:
-            found[row["problem"]][row["subject"]][where] = None
+        found[row["problem"]][row["subject"]][where] = None
     text = "The signal checks excluded nothing, and `mieeg-bench inspect` shows what they found."
     for problem, subjects in found.items():
         named = [

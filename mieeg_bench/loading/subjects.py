@@ -25,6 +25,8 @@ from mieeg_bench.signal.amplitude import trial_amplitude
 from mieeg_bench.signal.fingerprints import fingerprints
 from mieeg_bench.study.datasets import Source
 
+_MARGIN = 0.025  # the part at each end of a trial that it may share with a neighbour
+
 
 def load_trials(
     source: Source,
@@ -34,8 +36,9 @@ def load_trials(
 ) -> TrialSet:
     """Return the trials of all subjects, of whom some may be `prepared` already.
 
-    The table also has each trial's `checksum`, `fingerprint` and `amplitude` before alignment, its
-    `file` where that is known, and in `content` a digest of all trials of its subject.
+    The table also has each trial's `checksum`, `fingerprint`, `landmarks` and `amplitude` before
+    alignment, its `file` where that is known, its source's `order`, and in `content` a digest of
+    all trials of its subject.
     """
     found = dict(prepared or {})
     lacking = [subject for subject in source.subjects if subject not in found]
@@ -86,6 +89,7 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
     measures = {  # before alignment, which would make two copies of one trial differ
         "checksum": stored["checksums"],
         "fingerprint": fingerprints(values, info.sfreq, source.settings.edges),
+        "landmarks": _take_landmarks(trials, 0 if trials.are_windows else source.settings.tmin),
         "amplitude": trial_amplitude(values).tolist(),
     }
     if source.settings.align and not trials.are_windows:  # which were aligned as they came
@@ -107,6 +111,24 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         note(inputs)
         save(_index_path(source, subject), stored | {"inputs": inputs.model_dump()})
     return trials
+
+
+def _take_landmarks(trials: TrialSet, tmin: float) -> list[str]:
+    """Move each landmark from the notes on its run to the last trial that holds it."""
+    found, margin = [list[str]() for _ in range(len(trials))], _MARGIN * trials.seconds
+    rows_of = trials.table.groupby(["session", "run"]).indices
+    for run in trials.notes["spectra"]:
+        stretches, codes, first_time = run.pop("landmarks")
+        if (rows := rows_of.get((run["session"], run["run"]))) is None:
+            continue
+        starts = trials.table["onset"].to_numpy()[rows] + tmin + margin
+        if not trials.are_windows:  # cued trials count their time as MNE does
+            starts -= first_time
+        last = np.searchsorted(starts, stretches[:, 0], "right") - 1
+        is_inside = (last >= 0) & (stretches[:, 1] <= starts[last] + trials.seconds - 2 * margin)
+        for row, code in zip(rows[last[is_inside]], codes[is_inside], strict=True):
+            found[row].append(f"{code:x}")
+    return [" ".join(codes) for codes in found]
 
 
 def _index_path(source: Source, subject: Any) -> Path:

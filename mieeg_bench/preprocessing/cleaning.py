@@ -1,7 +1,8 @@
 """Checking a recording and cleaning it, before its filter."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
 import mne
 import numpy as np
@@ -14,10 +15,13 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import NO_SIGNAL, breaks
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.signal.amplitude import spans, unchanging
+from mieeg_bench.signal.fingerprints import landmarks
 from mieeg_bench.signal.quality import Quality
 
 _DROPOUT = 0.1  # seconds for which no channel changes
 _FLAT = 1.0  # seconds for which one channel does not
+_MOST_CHANNELS = 0.5  # the share of flat channels from which the others are not worth a trial
+_MOST_NAMED = 8
 
 
 def name_recording(raw: mne.io.BaseRaw) -> str:
@@ -70,7 +74,8 @@ def clean(raw: mne.io.BaseRaw, settings: TrialSettings, unit_factor: float = 1e6
     used = [*(good if all_matter else ()), *(channels or ()), *sites]
     _check_samples(raw, [name for name in dict.fromkeys(used) if name not in bads])
     if any(settings.edges) or settings.sfreq:  # a control's bare second before the cue has neither
-        _note_quality(raw, quality_of(raw, unit_factor), used)
+        _note_quality(raw, quality_of(raw, unit_factor), used, settings.notch or ())
+    _note_reading(raw)
     _mix(raw, settings)
     if len(sites) == 1 and channels is None:
         raw.info["bads"] = sorted({*raw.info["bads"], *sites})  # it is all zeros now
@@ -105,7 +110,15 @@ def _check_samples(raw: mne.io.BaseRaw, names: list[str]) -> None:
             )
         still[name] = unchanging(signal)
     dropout = np.all(list(still.values()), axis=0)
-    for start, stop in spans(dropout, max(_DROPOUT * sfreq, 8)) / sfreq:
+    silent = [*spans(dropout, max(_DROPOUT * sfreq, 8))]
+    # An input that was never in use says nothing about a moment.
+    in_use = [is_still for is_still in still.values() if (~is_still).sum() > _FLAT * sfreq]
+    if len(in_use) > 2:
+        mostly_dead = np.mean(in_use, axis=0) >= _MOST_CHANNELS
+        for start, stop in spans(mostly_dead, _FLAT * sfreq):
+            silent = [span for span in silent if not start <= span[0] < stop] + [(start, stop)]
+            dropout[start : stop - 1] = True
+    for start, stop in np.array(silent) / sfreq:
         raw.annotations.append(raw.first_time + start, stop - start, NO_SIGNAL)
     for name, own in still.items():
         if len(flat := spans(own & ~dropout, min(_FLAT * sfreq, raw.n_times))):
@@ -120,21 +133,46 @@ def quality_of(raw: mne.io.BaseRaw, unit_factor: float) -> Quality:
     return Quality(raw.get_data(picks) * unit_factor, raw.info["sfreq"], names, breaks(raw))
 
 
-def _note_quality(raw: mne.io.BaseRaw, quality: Quality, used: list[str]) -> None:
+def _note_quality(
+    raw: mne.io.BaseRaw, quality: Quality, used: list[str], notch: Sequence[float]
+) -> None:
     flat = {row["channel"] for row in notes(raw)["flat"]}
-    notes(raw)["spectra"].append(
-        {"decibels": quality.typical_spectrum(), "signature": _signature(raw)}
-    )
+    notes(raw)["spectra"].append({"decibels": quality.typical_spectrum()} | _identity(raw))
     notes(raw)["problems"] += [
-        asdict(found) for found in quality.findings() if found.channel in {"", *used} - flat
+        asdict(found) for found in quality.findings(notch) if found.channel in {"", *used} - flat
     ]
 
 
-def _signature(raw: mne.io.BaseRaw) -> str:
-    """Return what a recording is known by in any study, whatever its name, unit and filter."""
-    names = [name for name in ("C3", "C4", "Cz") if name in raw.ch_names] or raw.ch_names
-    rises = np.diff(raw.get_data([raw.ch_names.index(names[0])])) > 0
-    return digest(rises) if rises.mean() > 0.05 else ""
+def _identity(raw: mne.io.BaseRaw) -> dict[str, Any]:
+    """Return what a recording and its parts are known by, whatever their name, unit and study."""
+    sfreq, eeg = raw.info["sfreq"], mne.pick_types(raw.info, eeg=True, exclude=())
+    usual = [raw.ch_names.index(name) for name in ("C3", "C4", "Cz") if name in raw.ch_names]
+    rises = np.diff(raw.get_data(usual[:1] or [0])) > 0
+    for index in (*usual, *sorted(eeg, key=raw.ch_names.__getitem__)):  # the first that is not dead
+        stretches, codes = landmarks(np.nan_to_num(raw.get_data([index])[0]), sfreq)
+        if len(codes):
+            break
+    return {
+        "signature": digest(rises) if rises.mean() > 0.05 else "",
+        "landmarks": (stretches / sfreq, codes, raw.first_time),
+    }
+
+
+def _note_reading(raw: mne.io.BaseRaw) -> None:
+    """Our readers have said where they took the unit and the cues from. MOABB's loaders do not."""
+    cues = "the trigger channel" if "stim" in raw else "the annotations"
+    (row,) = notes(raw)["readings"][-1:] or [{"unit": "the loader's unit", "cues": cues}]
+    notes(raw)["readings"] = [row | {"rate": f"{raw.info['sfreq']:g} Hz"}]
+
+
+def in_one_line(noted: Mapping[str, Any], ch_names: Sequence[str]) -> str:
+    """Return the rate, the unit, the channels and the source of the cues of some runs."""
+    rate, unit, cues = (
+        " or ".join(dict.fromkeys(row[key] for row in noted["readings"]))
+        for key in ("rate", "unit", "cues")
+    )
+    names = ", ".join(ch_names[:_MOST_NAMED]) + (", …" if ch_names[_MOST_NAMED:] else "")
+    return f"{rate}; values in {unit}; {len(ch_names)} channels ({names}); cues from {cues}."
 
 
 def _interpolate(raw: mne.io.BaseRaw) -> None:

@@ -81,7 +81,8 @@ def _cut(
     if causal := causal_filter(settings):
         values = epochs.get_data(copy=False)
         values[:] = causal.backwards(values, rate)
-    epochs.drop(dead_trials(epochs.get_data(copy=False)), "no signal", verbose="error")
+    is_dead = are_dead(trial_amplitude(epochs.get_data(copy=False)))
+    epochs.drop(is_dead, "no signal", verbose="error")
     if settings.max_amplitude:
         epochs.drop_bad({"eeg": settings.max_amplitude}, verbose="error")
     if len(epochs):
@@ -123,10 +124,9 @@ def _resample(epochs: mne.Epochs, sfreq: float, n_times: int) -> mne.EpochsArray
     )
 
 
-def dead_trials(trials: np.ndarray) -> np.ndarray:
-    """Find trials in which only an amplifier's last bit flickers, or a gap was filled in."""
-    sizes = trial_amplitude(trials)
-    return sizes < min(_FAINT, np.quantile(sizes, 0.9) / _FAR)
+def are_dead(amplitudes: np.ndarray) -> np.ndarray:
+    """Find, by their volts, trials in which only an amplifier's last bit flickers."""
+    return amplitudes < min(_FAINT, np.quantile(amplitudes, 0.9) / _FAR)
 
 
 def odd_sizes(trials: np.ndarray, ch_names: Sequence[str]) -> Iterator[str]:

@@ -12,9 +12,9 @@ from mieeg_bench.core.trials import Trials
 from mieeg_bench.datasets.notes import Notes, notes
 from mieeg_bench.preprocessing.breaks import bad_spans
 from mieeg_bench.preprocessing.cleaning import clean
-from mieeg_bench.preprocessing.cutting import Interval
+from mieeg_bench.preprocessing.cutting import Interval, are_dead
 from mieeg_bench.preprocessing.settings import REST, Online, TrialSettings
-from mieeg_bench.preprocessing.windows import Windower, pieces
+from mieeg_bench.preprocessing.windows import Window, Windower, pieces
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ def label_windows(
             else windower.push(signals[:, start:stop])
         )
 
+    amplitudes = np.nan_to_num([window.amplitude / 1e6 for window in windows])
+    for position in np.flatnonzero(are_dead(amplitudes) & (amplitudes > 0)) if windows else ():
+        windows[position] = Window(windows[position].end, None, "no signal")
+
     ends = np.array([window.end for window in windows])
     table = pd.DataFrame({"onset": (ends - windower.length) / rate, "time": (ends - 1) / rate})
     names = {int(code): name for name, codes in event_id.items() for code in np.ravel(codes)}
@@ -67,7 +71,19 @@ def label_windows(
     table["cued"] = np.append(REST, classes[commands])[latest]
     is_good = np.array([window.values is not None for window in windows], bool)
     lost: Any = table[["onset", "label", "cue"]].assign(reason=[own.fault for own in windows])
-    notes(raw)["dropped"] = lost[is_used & ~is_good].fillna(-1).to_dict("records")
+    set_of_cues = set(cues[own[table["label"] != REST]])
+    unseen = [  # cues that lie outside the signal, or too near its end for any window
+        *(row | {"cue": row["onset"]} for row in notes(raw)["dropped"]),
+        *(
+            {"onset": cue, "label": name, "cue": cue, "reason": "cut off"}
+            for cue, name in zip(cues[commands], classes[commands], strict=True)
+            if cue not in set_of_cues
+        ),
+    ]
+    notes(raw)["dropped"] = [
+        *lost[is_used & ~is_good].fillna(-1).to_dict("records"),
+        *(row for row in unseen if row["label"] in (settings.classes or ())),
+    ]
     kept = [window.values for window, use in zip(windows, is_used & is_good, strict=True) if use]
     trials = Trials(np.array(kept), windower.info) if kept else None
     return CutRun(table[is_used & is_good], trials, notes(raw))

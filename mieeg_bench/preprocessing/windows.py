@@ -1,5 +1,6 @@
 """Sliding windows from a signal as it arrives. A study, a replay and a live stream all use this."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,8 +14,11 @@ from mieeg_bench.preprocessing.alignment import RunningAlignment
 from mieeg_bench.preprocessing.cleaning import mixing_matrix
 from mieeg_bench.preprocessing.filtering import CausalFilter, check_rate, resample, state_at_rest
 from mieeg_bench.preprocessing.settings import Online, TrialSettings, count_samples, samples_to_cut
-from mieeg_bench.signal.amplitude import spans
+from mieeg_bench.signal.amplitude import spans, trial_amplitude
 
+WRONG_SCALE = "wrong unit or gain"
+
+_SCALE_MEMORY = 30  # seconds
 _MEMORY = 300  # seconds of windows that the alignment averages
 _DROPOUT = 0.1  # seconds for which no channel changes
 _NO_EEG = 2000  # µV from peak to peak, after the filter
@@ -25,12 +29,22 @@ class Window:
     end: int  # the samples so far
     values: np.ndarray | None  # (channels, times), or None for a bad window
     fault: str = ""
+    amplitude: float = np.nan  # in µV, before alignment. NaN if another fault came first
 
 
 class Windower:
-    """Takes microvolts of the channels of `info`. How they are cut into chunks changes nothing."""
+    """Takes microvolts of the channels of `info`. How they are cut into chunks changes nothing.
 
-    def __init__(self, info: mne.Info, settings: TrialSettings, online: Online) -> None:
+    A signal whose amplitude lies outside `scale` has a wrong unit or gain, and gives bad windows.
+    """
+
+    def __init__(
+        self,
+        info: mne.Info,
+        settings: TrialSettings,
+        online: Online,
+        scale: tuple[float, float] = (0, np.inf),
+    ) -> None:
         names, self.rate = list(settings.channels or ()), info["sfreq"]
         check_rate(settings, self.rate, "the signal")
         sfreq = settings.sfreq or self.rate
@@ -46,6 +60,7 @@ class Windower:
         self._step, self._limit = online.step * self.rate, settings.max_amplitude or _NO_EEG
         memory = round(_MEMORY / online.step)
         self._align = RunningAlignment(settings.align, memory) if settings.align else None
+        self._scale, self._amplitudes = scale, deque[float](maxlen=int(_SCALE_MEMORY / online.step))
         self._n_samples = self._n_windows = 0
         self.interrupt()
 
@@ -91,9 +106,19 @@ class Windower:
                 yield Window(end, None, fault)
                 continue
             values = self._filtered[:, part]
+            if not self._is_in_scale(amplitude := float(trial_amplitude(values))):
+                yield Window(end, None, WRONG_SCALE, amplitude)
+                continue
             if self.info.sfreq != self.rate:
                 values = resample(values, self.rate, self.info.sfreq, self.info.n_times)
-            yield Window(end, (self._align(values) if self._align else values).astype(np.float32))
+            values = self._align(values) if self._align else values
+            yield Window(end, values.astype(np.float32), amplitude=amplitude)
+
+    def _is_in_scale(self, amplitude: float) -> bool:
+        """An artefact makes some windows large, so only a lasting excess counts."""
+        self._amplitudes.append(amplitude)
+        least, most = self._scale
+        return amplitude >= least and (amplitude <= most or np.median(self._amplitudes) <= most)
 
     def _fault_in(self, part: slice) -> str:
         is_still = np.diff(self._raw[:, part]) == 0

@@ -50,6 +50,7 @@ def _stillness(channel: np.ndarray) -> float:
 
 def trial_amplitude(trials: np.ndarray) -> np.ndarray:
     """Return each trial's standard deviation, as the median over its channels that are not flat."""
-    deviations = trials.std(-1)
-    live = np.ma.masked_array(deviations, deviations <= _STILL * deviations.max(-1, keepdims=True))
-    return np.ma.median(live, axis=-1).filled(0)
+    deviations = np.sort(trials.std(-1))
+    n_chans, n_flat = deviations.shape[-1], (deviations <= _STILL * deviations[..., -1:]).sum(-1)
+    middle = np.minimum((n_flat[..., None] + n_chans - np.array([1, 0])) // 2, n_chans - 1)
+    return np.take_along_axis(deviations, middle, -1).mean(-1)

@@ -9,7 +9,7 @@ import pandas as pd
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError, blaming
-from mieeg_bench.loading.checks import data_warnings, losses
+from mieeg_bench.loading.checks import data_warnings, describe_reading, losses
 from mieeg_bench.loading.matching import join_datasets
 from mieeg_bench.preprocessing.settings import REST, Online
 from mieeg_bench.splits import cross_dataset, cross_session, cross_subject, within_session
@@ -46,6 +46,8 @@ class SplitDataset:
     split: str  # its name in tables
     inner_folds: list[tuple[str, int]]  # of each fold's search: their unit and their number
     warnings: list[str]  # on the recordings
+    dropped: list[dict[str, Any]]  # of all sources. The others' subjects are `Dataset/3`
+    how_read: list[str]  # a line for each source
 
     @property
     def source(self) -> Source:
@@ -80,6 +82,9 @@ class SplitDataset:
             for train, test in self.folds
         ]
 
+    def readings(self) -> list[str]:
+        return self.how_read
+
     def cautions(self) -> list[str]:
         """Return what the user should know before training starts."""
         lines = self.warnings + losses(self.trials)
@@ -98,12 +103,15 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
     source, own, trials = sources[0], parts[0].table, join_datasets(parts)
     table, evaluation, inner = trials.table, study.evaluation, []
     warnings = data_warnings(source, parts[0])
+    dropped = list(parts[0].notes["dropped"])
     for other, part in zip(sources[1:], parts[1:], strict=True):
+        lost = part.notes["dropped"]
+        dropped += [row | {"subject": f"{other.code}/{row['subject']}"} for row in lost]
         warnings += [f"{other.code}: {text}" for text in data_warnings(other, part) + losses(part)]
     with blaming(f"evaluation of {source.code}"):
-        seconds = trials.info.n_times / trials.info.sfreq
         across_subjects = evaluation.tests_new_people or evaluation.pooled or len(parts) > 1
-        (shared := SharedSignal(table, seconds, bool(across_subjects))).check_datasets()
+        shared = SharedSignal(table, trials.seconds, bool(across_subjects))
+        shared.check_datasets()
         folds = outer_folds(own, evaluation, table.iloc[len(own) :])
         shared.check(folds := [apart(table, *fold) for fold in folds])
         if study.online and REST not in set(own["label"]):
@@ -120,7 +128,8 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
             with blaming(f"search on {source.code}: fold {number}"):
                 unit, its = inner_folds(table.iloc[train], study.search.folds)
             inner.append((unit, len(its)))
-    return SplitDataset(sources, trials, folds, name_split(own, evaluation), inner, warnings)
+    split, how_read = name_split(own, evaluation), list(map(describe_reading, sources, parts))
+    return SplitDataset(sources, trials, folds, split, inner, warnings, dropped, how_read)
 
 
 def outer_folds(

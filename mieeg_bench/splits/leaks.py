@@ -1,46 +1,58 @@
-"""Refusing folds whose test signal is also in their training trials."""
+"""Refusing a test on signal that was trained on: in a fold, in another dataset or by weights."""
+
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
+from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.fingerprints import alike
 from mieeg_bench.splits.within_session import Split
 
+_RUN = ["subject", "session", "run"]
 _SHARED = 0.05  # the part of a window that two trials may have in common
-_CHANCE = 4  # the z-score that a pair of unrelated trials in two runs can reach
+_CHANCE = 4  # the z-score that a pair of unrelated trials in two short runs can reach
 _EVIDENCE = 6  # the sum of z-scores beyond that, which shows one run to be a copy of another
 _CLEAR = 1.5  # times better than any other, a trial matches its copy
+_FINGERPRINT = "fingerprint:"
+_KEPT_LANDMARKS = 3  # of each trial that weights remember
 
 
 class SharedSignal:
-    """The pairs of trials that have signal in common.
+    """The trials that have signal in common.
 
-    `trials` has each one's place, `file`, `checksum` and `fingerprint`, and they last `seconds`.
+    Their table has each one's place, `file`, `checksum`, `fingerprint` and `landmarks`, and they
+    last `seconds`.
     """
 
     def __init__(self, trials: pd.DataFrame, seconds: float, across_subjects: bool) -> None:
         self.trials, self.seconds = trials, seconds
-        rows = pd.Series(np.arange(len(trials)))
-        runs = trials.groupby(["subject", "session", "run"], sort=False)
-        overlaps = (runs["onset"].diff().abs() < seconds * (1 - _SHARED)).to_numpy()
-        self.equal = np.column_stack([rows.groupby(trials["checksum"]).transform("first"), rows])
-        self.overlapping = np.column_stack([rows - overlaps, rows])
-        groups = (
-            [rows.to_numpy()] if across_subjects else trials.groupby("subject").indices.values()
-        )
-        self.copies = np.vstack([self._copies(own, runs.ngroup().to_numpy()) for own in groups])
+        rows = np.arange(len(trials))
+        gaps = trials.groupby(_RUN, sort=False)["onset"].diff().abs()
+        later = rows[gaps < seconds * (1 - _SHARED)]
+        groups = [rows] if across_subjects else trials.groupby("subject").indices.values()
+        copies = [group[find_copies(trials.iloc[group], seconds)] for group in groups]
+        # Each is a key for some rows. The rows that have the same key share their signal.
+        self.equal = _repeated(trials["checksum"])
+        self.overlapping = _as_keys(np.column_stack([later - 1, later]))
+        self.copies = _as_keys(np.vstack(copies))
+        self.crops = _repeated(_landmarks_of(trials))
 
     def check_datasets(self) -> None:
         """Refuse one recording in two datasets, which would be two people."""
-        pairs, codes = np.vstack([self.equal, self.copies]), self.trials["dataset"].to_numpy()
-        for one, other in pairs[codes[pairs[:, 0]] != codes[pairs[:, 1]]]:
-            raise InputError(
-                f"{codes[one]} and {codes[other]} hold the same signal: {self._name(one)} and "
-                f"{self._name(other)}. Keep each recording in one dataset."
-            )
+        codes = self.trials["dataset"].to_numpy()
+        for code in pd.unique(codes)[:-1]:
+            for keys in (self.equal, self.copies, self.crops):
+                for one, other in _parted(keys, codes == code, codes != code):
+                    raise InputError(
+                        f"{codes[one]} and {codes[other]} hold the same signal: {self._name(one)} "
+                        f"and {self._name(other)}. Keep each recording in one dataset."
+                    )
 
     def check(self, folds: list[Split], other_split: str = "use `split: runs`") -> None:
+        """Refuse a fold that parts two of them."""
         causes = (
             (self.equal, "are the same signal. Remove the copy of the file."),
             (
@@ -52,38 +64,107 @@ class SharedSignal:
                 self.copies,
                 "are the same signal, processed in two ways. Keep one version of the recording.",
             ),
+            (
+                self.crops,
+                "overlap: a part of them is the same signal. Keep one version of a recording, and "
+                "cut trials that do not overlap. If each trial's N crops follow each other, you "
+                "can write `facts: {epochs_per_trial: N}` in the dataset's entry.",
+            ),
         )
-        for pairs, cause in causes:
-            pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-            for train, test in folds if len(pairs) else ():
-                role = np.zeros(len(self.trials))
-                role[train], role[test] = -1, 1
-                if len(parted := pairs[role[pairs].prod(1) < 0]):
-                    first, second = map(self._name, parted[0])
+        for keys, cause in causes:
+            for train, test in folds if len(keys) else ():
+                is_trained, is_tested = np.zeros((2, len(self.trials)), bool)
+                is_trained[train], is_tested[test] = True, True
+                for pair in _parted(keys, is_trained, is_tested):
+                    first, second = map(self._name, sorted(pair))
                     raise InputError(
                         f"a fold would train on one and test the other of two trials, {first} and "
                         f"{second}, which {cause}"
                     )
 
-    def _copies(self, rows: np.ndarray, runs: np.ndarray) -> np.ndarray:
-        found, scores = alike(self.trials["fingerprint"].iloc[rows].tolist())
-        (one, other), onsets = rows[found].T, self.trials["onset"].to_numpy()
-        pairs = pd.DataFrame({"one": one, "other": other, "z": scores})
-        pairs = pairs.assign(one_run=runs[one], other_run=runs[other])
-        pairs = pairs[
-            (runs[one] != runs[other]) | (abs(onsets[one] - onsets[other]) >= self.seconds)
-        ]
-        # A steady artefact makes many trials alike, and none of them stands out.
-        clear = pd.Series(True, pairs.index)
-        for keys in (["one", "other_run"], ["other", "one_run"]):
-            is_best = pairs.groupby(keys)["z"].rank(method="first", ascending=False) == 1
-            runner_up = pairs.assign(z=pairs["z"] * ~is_best).groupby(keys)["z"].transform("max")
-            clear &= is_best & (pairs["z"] > _CLEAR * runner_up)
-        pairs = pairs.assign(z=pairs["z"] - _CHANCE)[clear]
-        evidence = pairs.groupby(["one_run", "other_run"])["z"].transform("sum")
-        return pairs.loc[evidence >= _EVIDENCE, ["one", "other"]].to_numpy(int)
-
     def _name(self, row: int) -> str:
         trial = self.trials.iloc[row]
         place = "subject {subject}, session {session}, run {run} at {onset:.2f} s".format(**trial)
         return f"{place} ({trial['file']})" if trial["file"] else place
+
+
+def find_copies(trials: pd.DataFrame, seconds: float) -> np.ndarray:
+    """Return the positions (pairs, 2) of trials that are processed copies of each other."""
+    found, scores = alike(trials["fingerprint"].tolist())
+    (one, other), onsets = found.T, trials["onset"].to_numpy()
+    runs = trials.groupby(_RUN, sort=False).ngroup().to_numpy()
+    pairs = pd.DataFrame({"one": one, "other": other, "z": scores})
+    pairs = pairs.assign(one_run=runs[one], other_run=runs[other])
+    pairs = pairs[(runs[one] != runs[other]) | (abs(onsets[one] - onsets[other]) >= seconds)]
+    pairs = pairs.sort_values("z", ascending=False, kind="stable")
+    # A steady artefact makes many trials alike, and none of them stands out.
+    is_clear = pd.Series(True, pairs.index)
+    for trial, match in (("one", "other"), ("other", "one")):
+        matches = pairs.assign(at=onsets[pairs[match]]).groupby([trial, f"{match}_run"])
+        is_rival = abs(onsets[pairs[match]] - matches["at"].transform("first")) >= seconds / 2
+        rivals = pairs.assign(z=pairs["z"] * is_rival).groupby([trial, f"{match}_run"])["z"]
+        is_clear &= (matches.cumcount() == 0) & (pairs["z"] > _CLEAR * rivals.transform("max"))
+    pairs = pairs[is_clear]
+    # The more pairs two runs have, the more some agree by chance. Overlapping windows count once.
+    n_pairs = np.bincount(runs)[pairs["one_run"]] * np.bincount(runs)[pairs["other_run"]]
+    beyond_chance = (pairs["z"] - np.maximum(norm.isf(1 / n_pairs), _CHANCE)).clip(lower=0)
+    is_counted = ~pairs.assign(at=onsets[pairs["one"]] // seconds).duplicated(
+        ["one_run", "other_run", "at"]
+    )
+    by_runs = (beyond_chance * is_counted).groupby([pairs["one_run"], pairs["other_run"]])
+    return pairs.loc[by_runs.transform("sum") >= _EVIDENCE, ["one", "other"]].to_numpy(int)
+
+
+def traces(trials: TrialSet, most: int | None = None) -> set[str]:
+    """Return texts by which `find_seen` knows these people and their signal again.
+
+    They hold no signal. With `most`, they are of so many trials, spread over all.
+    """
+    table = trials.table
+    found = set(table.filter(["person", "signature"]).to_numpy().flat)
+    if "fingerprint" in table:
+        stretch = table["onset"] // trials.seconds if trials.are_windows else table["trial"]
+        table = table[~table.assign(stretch=stretch).duplicated([*_RUN, "stretch"])]
+        table = table.iloc[:: 1 + len(table) // most] if most else table
+        found.update(_FINGERPRINT + table["fingerprint"])
+        found.update(code for codes in table["landmarks"] for code in _smallest(codes))
+    return found - {""}
+
+
+def find_seen(trials: TrialSet, seen: Collection[str]) -> pd.DataFrame:
+    """Return the rows of the trials whose recording or signal is among the `traces` in `seen`."""
+    table, marks = trials.table, _landmarks_of(trials.table)
+    rows = {*np.flatnonzero(table["signature"].isin(seen)), *marks.index[marks.isin(seen)]}
+    prints = [text.removeprefix(_FINGERPRINT) for text in seen if text.startswith(_FINGERPRINT)]
+    as_one_run = pd.DataFrame(
+        {"fingerprint": sorted(prints), "onset": trials.seconds * np.arange(len(prints))}
+    ).assign(**dict.fromkeys(_RUN, ""))
+    one, other = find_copies(pd.concat([table, as_one_run]), trials.seconds).T
+    rows.update(one[(one < len(table)) & (other >= len(table))])
+    return table.iloc[sorted(rows)]
+
+
+def _smallest(landmarks: str) -> list[str]:
+    return sorted(landmarks.split())[:_KEPT_LANDMARKS]
+
+
+def _landmarks_of(trials: pd.DataFrame) -> pd.Series:
+    return trials["landmarks"].reset_index(drop=True).str.split().explode().dropna()
+
+
+def _repeated(keys: pd.Series) -> pd.Series:
+    keys = keys[keys.duplicated(keep=False)]
+    return pd.Series(pd.factorize(keys)[0], keys.index)
+
+
+def _as_keys(pairs: np.ndarray) -> pd.Series:
+    return pd.Series(np.arange(len(pairs)).repeat(2), pairs.ravel())
+
+
+def _parted(
+    keys: pd.Series, is_here: np.ndarray, is_there: np.ndarray
+) -> Iterator[tuple[int, int]]:
+    """Yield pairs of rows that have the same key, one on each side."""
+    here, there = keys[is_here[keys.index]], keys[is_there[keys.index]]
+    for row, key in here[here.isin(there)].items():
+        yield row, there.index[there == key][0]

@@ -28,8 +28,7 @@ def with_folds_of(
     folds = [(a[a >= 0], b[b >= 0]) for a, b in ((places[a], places[b]) for a, b in study.folds)]
     if not all(len(side) for fold in folds for side in fold):
         raise InputError("it drops all trials of a fold. Leave that value out.")
-    seconds = point.trials.info.n_times / point.trials.info.sfreq
-    SharedSignal(point.table, seconds, False).check(folds)
+    SharedSignal(point.table, point.trials.seconds, False).check(folds)
     return replace(point, folds=folds, split=study.split)
 
 

@@ -43,7 +43,7 @@ def for_training(trials: TrialSet) -> TrialSet:
         return trials
     table, chosen = trials.table, []
     share = 1 / _OVERLAPPING if len(np.unique(trials.subjects)) >= MIN_SUBJECTS else 1
-    gap = share * trials.info.n_times / trials.info.sfreq - 1e-6
+    gap = share * trials.seconds - 1e-6
     starts, is_rest = table["onset"].to_numpy(), (table["label"] == REST).to_numpy()
     for rows in table.groupby(_RUN, sort=False).indices.values():
         thinned, free = [], -np.inf
