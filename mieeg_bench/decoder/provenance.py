@@ -9,6 +9,7 @@ import numpy as np
 from mieeg_bench.core.electrodes import electrode_key
 from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.datasets import PhysionetFistsFeet, PhysionetLeftRight, Recordings, fetching
+from mieeg_bench.datasets.cap import Cap
 from mieeg_bench.datasets.notes import DataWarning
 from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.decoder.card import Preprocessing, Reading
@@ -44,7 +45,13 @@ def reading_of(source: Source) -> Reading:
     markers: dict[str, list[str]] = {name: [] for name in source.classes}
     for own in source.preprocessor.used_events:
         markers[source.class_name(own)] += [*map(str, np.atleast_1d(in_files[own])), own]
-    return Reading(markers=markers, offset=dataset.interval[0])
+    cap = source.preprocessor.cap or Cap()
+    return Reading(
+        markers=markers,
+        offset=dataset.interval[0],
+        rename=dict(cap.rename),
+        exclude=list(cap.exclude),
+    )
 
 
 def preprocessing_of(
@@ -76,14 +83,15 @@ def preprocessing_of(
 
 def _shared_eeg(source: Source, subjects: list[int | str]) -> tuple[list[str], set[str]]:
     """Return the EEG channels that all the recordings have, and those that all mark as bad."""
-    infos = []
+    infos, cap = [], source.preprocessor.cap
     for subject in subjects:
         with (
             fetching(source.dataset, subject),
             warnings.catch_warnings(action="ignore", category=DataWarning),
         ):
             sessions = source.dataset.get_data([subject])[subject]
-        infos += [raw.info for runs in sessions.values() for raw in runs.values()]
+        raws = (raw for runs in sessions.values() for raw in runs.values())
+        infos += [(cap.apply(raw) if cap else raw).info for raw in raws]
     first = [infos[0].ch_names[index] for index in mne.pick_types(infos[0], eeg=True, exclude=())]
     shared = [name for name in first if all(name in info.ch_names for info in infos)]
     return shared, set.intersection(*(set(info["bads"]) for info in infos))

@@ -82,7 +82,7 @@ def prepare_benchmark(
             forget_named_files(spec)
         datasets, by_name = split(study), {spec.name: spec for spec in specs}
         for dataset in datasets.values():
-            reporter.say("\n".join(dataset.cautions()))
+            reporter.say("\n".join([*dataset.readings, *dataset.cautions()]))
         benchmark = Benchmark(study, by_name, datasets, data_dir, list(absent.values()))
         points = tuple(sweep_points(benchmark, split))
     reporter.say("\n".join(budget_warnings(specs)))

@@ -21,6 +21,7 @@ from mieeg_bench.core.watching import Inputs, note, watching
 from mieeg_bench.datasets import MissingData, Recordings, fetching
 from mieeg_bench.datasets.notes import DataWarning
 from mieeg_bench.errors import blaming
+from mieeg_bench.loading.checks import without_dead_runs
 from mieeg_bench.signal.amplitude import trial_amplitude
 from mieeg_bench.signal.fingerprints import fingerprints
 from mieeg_bench.study.datasets import Source
@@ -77,7 +78,7 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
             for path in source.dataset.data_path(subject):
                 inputs.add_file(Path(path).absolute())
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are stored
-            trials = source.preprocessor.load(source.dataset, subject)
+            trials = without_dead_runs(source.preprocessor.load(source.dataset, subject))
     names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]
     loaded = trials.load(np.float32 if trials.are_windows else np.float64)
     values, info = np.asarray(pick_channels(loaded, names)), trials.info

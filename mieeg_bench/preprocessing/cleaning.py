@@ -20,7 +20,6 @@ from mieeg_bench.signal.quality import Quality
 
 _DROPOUT = 0.1  # seconds for which no channel changes
 _FLAT = 1.0  # seconds for which one channel does not
-_MOST_CHANNELS = 0.5  # the share of flat channels from which the others are not worth a trial
 _MOST_NAMED = 8
 
 
@@ -113,17 +112,23 @@ def _check_samples(raw: mne.io.BaseRaw, names: list[str]) -> None:
     silent = [*spans(dropout, max(_DROPOUT * sfreq, 8))]
     # An input that was never in use says nothing about a moment.
     in_use = [is_still for is_still in still.values() if (~is_still).sum() > _FLAT * sfreq]
-    if len(in_use) > 2:
-        mostly_dead = np.mean(in_use, axis=0) >= _MOST_CHANNELS
-        for start, stop in spans(mostly_dead, _FLAT * sfreq):
-            silent = [span for span in silent if not start <= span[0] < stop] + [(start, stop)]
-            dropout[start : stop - 1] = True
+    mostly_dead = are_most(np.sum(in_use, axis=0), len(in_use))
+    for start, stop in spans(np.atleast_1d(mostly_dead), _FLAT * sfreq):
+        silent = [span for span in silent if not start <= span[0] < stop] + [(start, stop)]
+        dropout[start : stop - 1] = True
     for start, stop in np.array(silent) / sfreq:
         raw.annotations.append(raw.first_time + start, stop - start, NO_SIGNAL)
     for name, own in still.items():
         if len(flat := spans(own & ~dropout, min(_FLAT * sfreq, raw.n_times))):
             onset = 0.0 if own.all() else float(flat[0, 0] / sfreq)
-            notes(raw)["flat"].append({"channel": name, "onset": onset})
+            notes(raw)["flat"].append(
+                {"channel": name, "onset": onset, "throughout": bool(own.all())}
+            )
+
+
+def are_most(n_flat: Any, n_chans: int) -> Any:
+    """Tell whether so many channels are flat that the others are not worth a trial."""
+    return n_flat >= max(n_chans / 2, 2)
 
 
 def quality_of(raw: mne.io.BaseRaw, unit_factor: float) -> Quality:

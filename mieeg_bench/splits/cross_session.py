@@ -24,9 +24,12 @@ def folds(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
     if evaluation.pooled:
         yield require_both(np.flatnonzero(trains), np.flatnonzero(tests), "the dataset")
         return
+    n_sessions = table.groupby("subject", sort=False)["session"].nunique()
+    if (n_sessions < 2).any():
+        others = ", ".join(map(str, n_sessions.index[n_sessions > 1]))
+        cure = f"Write `subjects: [{others}]`" if others else "Use WithinSession or CrossSubject"
+        raise InputError(f"subject {n_sessions.idxmin()} has one session only. {cure}.")
     for subject, trials in table.groupby("subject", sort=False):
-        if trials["session"].nunique() < 2:
-            raise InputError(f"subject {subject} has one session only. Leave it out of `subjects`.")
         if evaluation.train_sessions or evaluation.test_sessions:
             rows = trials.index.to_numpy()
             yield require_both(rows[trains[rows]], rows[tests[rows]], f"subject {subject}")

@@ -47,7 +47,7 @@ class SplitDataset:
     inner_folds: list[tuple[str, int]]  # of each fold's search: their unit and their number
     warnings: list[str]  # on the recordings
     dropped: list[dict[str, Any]]  # of all sources. The others' subjects are `Dataset/3`
-    how_read: list[str]  # a line for each source
+    readings: list[str]  # a line on how each source was read
 
     @property
     def source(self) -> Source:
@@ -81,9 +81,6 @@ class SplitDataset:
             digest(self.source.classes, *parts(train), *parts(test), people)
             for train, test in self.folds
         ]
-
-    def readings(self) -> list[str]:
-        return self.how_read
 
     def cautions(self) -> list[str]:
         """Return what the user should know before training starts."""
@@ -128,8 +125,8 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
             with blaming(f"search on {source.code}: fold {number}"):
                 unit, its = inner_folds(table.iloc[train], study.search.folds)
             inner.append((unit, len(its)))
-    split, how_read = name_split(own, evaluation), list(map(describe_reading, sources, parts))
-    return SplitDataset(sources, trials, folds, split, inner, warnings, dropped, how_read)
+    split, readings = name_split(own, evaluation), list(map(describe_reading, sources, parts))
+    return SplitDataset(sources, trials, folds, split, inner, warnings, dropped, readings)
 
 
 def outer_folds(
