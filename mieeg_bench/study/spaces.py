@@ -44,7 +44,7 @@ def resolve_space(spec: PipelineSpec, choice: PipelineChoice) -> Space:
     """Return the entry's `space`, or else the defaults less what the entry fixes."""
     if find_spec("optuna") is None:
         raise InputError(
-            "`search` needs Optuna. Install it with: pip install 'mieeg-bench[search]'"
+            '`search` needs Optuna. Install it with: pip install "mieeg-bench[search]"'
         )
     if spec.param_grid:
         raise InputError(

@@ -128,5 +128,5 @@ def test_no_pipeline_gets_another_budget_in_silence(tmp_path):
 
 def test_a_missing_optuna_is_named_with_its_extra(monkeypatch):
     monkeypatch.setattr(spaces, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install 'mieeg-bench\[search\]'"):
+    with pytest.raises(InputError, match=r'pip install "mieeg-bench\[search\]"'):
         recipes_of("CSP")

@@ -131,6 +131,8 @@ def _in_words(source: str) -> str:
     if _is_line(source):
         parts = reversed(yaml.safe_load(source).items())
         return " of ".join(f'the {key.removeprefix("marker_")} "{name}"' for key, name in parts)
+    if source.startswith("the "):  # a reader's own words for a source that no line selects
+        return source
     known = {"": "the annotations", EVENTS_TABLE: "the table of events"}
     return known.get(source, f'the trigger channel "{source}"')
 

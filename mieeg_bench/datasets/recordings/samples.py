@@ -19,8 +19,8 @@ class Samples:
     """A file's numbers (channels, times) as they are, and its markers.
 
     `markers` has each source's onsets, in seconds from the first sample, and texts. A source is
-    named by the line that selects it, as `marker_stream: cues`, or by "" if it needs none. A reader
-    that was given such a line returns that source alone, under its line.
+    named by the line that selects it, as `marker_stream: cues`, or if it needs none by "" or
+    in words, as "the files' names". A reader that was given such a line returns that source alone.
     """
 
     values: np.ndarray
