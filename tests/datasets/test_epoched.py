@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from mieeg_bench.datasets import Epoched
+from mieeg_bench.datasets.notes import DataWarning
 from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms import ImageryTrials
 
@@ -70,8 +71,9 @@ def test_what_a_file_leaves_in_doubt_is_asked_for(tmp_path, arrays, told, messag
 
 
 def test_a_session_is_never_taken_for_the_labels(tmp_path):
-    with pytest.raises(InputError, match="one label for each trial"):
-        saved(tmp_path, {"X": X, "y": np.eye(2)[Y - 1], "session": np.sort(Y), "fs": 100})
+    dataset = saved(tmp_path, {"X": X, "y": np.eye(2)[Y - 1], "session": np.sort(Y), "fs": 100})
+    with pytest.warns(DataWarning, match='the number, from 1, of its flag in "y"'):
+        assert trials(dataset)[1].tolist() == ["left", "right"] * 6
 
 
 def test_fieldtrips_names_are_understood(tmp_path):

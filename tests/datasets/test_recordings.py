@@ -166,7 +166,6 @@ def test_code_follows_the_settings_and_not_the_location(tmp_path):
         ({"files": "{subject}.bdf"}, "no file matches .* It holds 01_2.edf"),
         ({"files": "gone/{subject}.edf"}, "does not exist"),
         ({"files": "{subjet}.edf"}, 'Did you mean "subject"'),
-        ({"files": "*.edf"}, "needs {subject}"),
         ({"files": "*{subject}.edf"}, "touches another wildcard"),
         ({"files": "{subject}.pdf"}, "notes.pdf is of no known format"),
         ({"files": "."}, "no BIDS folder"),

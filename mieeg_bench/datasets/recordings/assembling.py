@@ -59,6 +59,8 @@ def _unit_in_words(
     if guess:
         return f"{guess}, going by the values' size"
     names = sorted({unit_name(volts) for _, volts in scales if volts})
+    if names == ["V"]:  # to which MNE converts whatever the format holds
+        return "V, as it is read"
     return f"{' and '.join(names)}, as the file states" if names else "unknown, as it is flat"
 
 
@@ -67,13 +69,19 @@ def _trials(
 ) -> mne.Annotations:
     """Annotate the cues. MOABB would move or lose those near or past an end, so they are noted."""
     sfreq, classes = raw.info["sfreq"], dict[int, str]()
+    if clock:
+        clock.check([time for time, _ in cues])
     for time, name in cues:
         sample = np.round(time * sfreq)
         if clock and (fault := clock.fault(time)):
             note_lost(raw, time + offset, name, fault)
         elif not all(0 <= at < raw.n_times - 1 for at in (sample, sample + offset * sfreq)):
             note_lost(raw, time + offset, name, "no onset" if np.isnan(time) else "cut off")
-        elif classes.setdefault(int(sample), name) != name:
+        elif int(sample) not in classes:
+            classes[int(sample)] = name
+        elif classes[int(sample)] == name:
+            note_lost(raw, time + offset, name, "repeated marker")
+        else:
             raise InputError(
                 f'sample {sample:.0f} is marked as both "{classes[int(sample)]}" and "{name}". '
                 "Give each class its own markers in `events`."

@@ -18,7 +18,14 @@ from mieeg_bench.errors import InputError
 _MONTAGE = "colin27_1005"
 _OLD_NAMES = {"t3": "T7", "t4": "T8", "t5": "P7", "t6": "P8"}
 _AFFIXES = re.compile(r"^EEG[\s:_-]+(?=\S)|[\s_-]+(REF|LE|AR|AVG|CAR)$", re.IGNORECASE)
+# A trigger's name has only such words, as `STI 014`, `Event marker` and `StimulusCode` have.
 _TRIGGER = re.compile(
+    r"(stim(ulus|ulation)?|sti|trig(ger)?|trg|mark(er)?|mr?k|event|label|class|target|status|ttl"
+    r"|din|digi(tal)?|sync)(s|code|id|value|int|ch(an(nel)?)?|in(put)?|trigger|marker|label|\d)*",
+    re.IGNORECASE,
+)
+# Such a channel, as `predicted_label`, gives no cues, and is not decoded either.
+_LIKE_A_TRIGGER = re.compile(
     r"stim|trig|mark|event|label|class|target"
     r"|(?<![a-z])(sti|status|trg|mk|ttl|din|digi|sync)(?![a-z])",
     re.IGNORECASE,
@@ -31,7 +38,6 @@ _OTHER_SIGNAL = re.compile(
     r")(?![a-z])",
     re.IGNORECASE,
 )
-_MARKER_DETAIL = re.compile(r"marker[ _]?(index|type)", re.IGNORECASE)  # Emotiv's, beside the code
 _NUMBERED = re.compile(r"([A-H]|EEG|Ch|Chan|Channel|El|Electrode)?[ _-]?\d+", re.IGNORECASE)
 # BCI Competition IV 2a names five electrodes in its GDF files, and MNE numbers the others.
 _LABELS_2A = [
@@ -82,13 +88,17 @@ def name_channels(
             name = clean_label(renamed)
             kind = "eeg" if name.lower() in _standard_names() else kind
         is_misc = recording.samples and recording.samples.kinds.get(label) == "misc"
-        if _MARKER_DETAIL.fullmatch(name) or (is_misc and not renamed):
-            yield label, name, "other"
-        elif kind == "stim" or _TRIGGER.search(name):
-            yield label, name, "trigger"
+        has_its_name = _TRIGGER.fullmatch(re.sub(r"[\W_]", "", name)) and (renamed or not is_misc)
+        if kind == "stim" or has_its_name or label == recording.trigger:
+            # Trials that came already cut have their labels, and hold their neighbours' triggers.
+            yield label, name, "other" if recording.epoch else "trigger"
         else:
-            is_eeg = kind == "eeg" and not _OTHER_SIGNAL.search(name)
+            is_eeg = kind == "eeg" and not (_OTHER_SIGNAL.search(name) or is_like_a_trigger(name))
             yield label, name, "eeg" if is_eeg else "other"
+
+
+def is_like_a_trigger(name: str) -> bool:
+    return _LIKE_A_TRIGGER.search(name) is not None
 
 
 def with_names(recording: Recording, names: Sequence[str] | None) -> Recording:

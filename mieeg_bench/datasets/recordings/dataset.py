@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -16,16 +16,29 @@ from typing import Any
 import mne
 from moabb.datasets.base import BaseDataset, is_camel_kebab_case
 
+from mieeg_bench.core.digests import digest
 from mieeg_bench.core.facts import Facts
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.schema import validate
 from mieeg_bench.datasets.notes import DataWarning, notes
 from mieeg_bench.datasets.recordings.assembling import assemble
-from mieeg_bench.datasets.recordings.channels import Channels, clean_label, sort_channels
+from mieeg_bench.datasets.recordings.channels import (
+    Channels,
+    clean_label,
+    sort_channels,
+    with_names,
+)
 from mieeg_bench.datasets.recordings.finding import Found, match_pattern, search_bids, split_pattern
-from mieeg_bench.datasets.recordings.formats import CONTINUOUS, Ranks, files_behind, open_recording
+from mieeg_bench.datasets.recordings.formats import (
+    ANY_FORMAT,
+    CONTINUOUS,
+    Ranks,
+    files_behind,
+    open_recording,
+)
 from mieeg_bench.datasets.recordings.layout import Label, arrange
 from mieeg_bench.datasets.recordings.markers import (
+    Markers,
     ambiguous,
     choose_source,
     describe_source,
@@ -37,7 +50,9 @@ from mieeg_bench.datasets.recordings.markers import (
     meant_by,
     note_near_misses,
 )
+from mieeg_bench.datasets.recordings.readers import Reader
 from mieeg_bench.datasets.recordings.reading import Recording
+from mieeg_bench.datasets.recordings.trial_files import TrialFiles, group_trials, join_trials
 from mieeg_bench.datasets.recordings.units import (
     UnitError,
     check_possible,
@@ -46,6 +61,8 @@ from mieeg_bench.datasets.recordings.units import (
     units_by_file,
 )
 from mieeg_bench.errors import InputError, UnsettledError, blaming, did_you_mean
+
+_LONGEST_INTERVAL = 600  # seconds from the marker. More are milliseconds, or a slip
 
 
 @dataclass
@@ -57,21 +74,33 @@ class Contents:
     left_out: set[str] = field(default_factory=set)
     unit_fault: str = ""
 
+    def add(self, recording: Recording, channels: Channels, markers: Markers) -> None:
+        for found in markers.values():
+            self.markers |= Counter({marker: len(times) for marker, times in found.items()})
+        self.labels.update(recording.raw.ch_names, map(clean_label, recording.raw.ch_names))
+        self.labels.update(channels.eeg)
+        self.left_out.update(channels.left_out)
+
     def has(self, key: str) -> bool:
         return any(matches(key, marker) for marker in self.markers)
 
     def listed(self) -> str:
-        hint = f' If {", ".join(sorted(self.left_out))} holds them, `rename` it to "Trigger".'
-        return list_markers(self.markers) + hint * bool(self.left_out)
+        text = list_markers(self.markers)
+        if self.left_out:
+            text += f' If {", ".join(sorted(self.left_out))} holds them, `rename` it to "Trigger".'
+        if not self.markers:
+            text += " If each file is one trial, put {label} where its class stands in `files`."
+        return text
 
 
 class Recordings(BaseDataset):
-    """Your own continuous recordings: what MNE reads, XDF and text tables.
+    """Your own continuous recordings: what MNE reads, XDF, text tables, .mat and .npz.
 
     Parameters
     ----------
     files : str | Path
         A pattern with `{subject}`, `{session}`, `{run}` and `*`, one file, or a BIDS folder.
+        With `{label}`, each file is one trial, and that part of its path is its marker.
     events : dict
         The class of each annotation text or trigger code. Several may share a class.
     interval : (float, float)
@@ -103,11 +132,21 @@ class Recordings(BaseDataset):
         A table of onsets and labels beside each recording, with the placeholders of `files`.
     stream, marker_stream : str | None
         The EEG and the markers of an XDF file that has several streams of them.
+    marker_column, time_column : str | int | None
+        A table's columns, by heading or number. The first also names a trigger channel.
+    event_columns : dict | None
+        The `onset` and `label` columns of the `events_file`, or the `label` field of `markers`.
+    data, markers : str | None
+        In a .mat or .npz file, the signal, and a trigger or a struct of positions and labels.
+    label_column : str | int | None
+        The column that holds the class, if the markers' labels are a matrix.
+    reader : str | callable | None
+        For any other format, a function from a path to MNE's `Raw`, or its name: `my_lab.read`.
     """
 
     facts = Facts(order="time", continuous=True)
     formats: Ranks = CONTINUOUS
-    _of_arrays: Mapping[str, Any] = {}  # the further options of `Epoched`
+    holds_epochs = False
 
     def __init__(
         self,
@@ -133,47 +172,47 @@ class Recordings(BaseDataset):
         marker_column: str | int | None = None,
         time_column: str | int | None = None,
         event_columns: Mapping[str, str | int] | None = None,
+        data: str | None = None,
+        markers: str | None = None,
+        label_column: str | int | None = None,
+        reader: str | Callable[[Path], mne.io.BaseRaw] | None = None,
     ) -> None:
-        if not isinstance(name, str) or not is_camel_kebab_case(name):
-            raise InputError(f"name may hold only letters, digits and dashes, unlike {name!r}.")
-        for setting, labels in (("exclude", exclude), ("include", include), ("skip", skip)):
-            if not isinstance(labels, list | tuple):
-                what = "files" if setting == "skip" else "channels"
-                raise InputError(f"{setting} must be a list of {what}, not {labels!r}.")
-        told: dict[str, Any] = {
-            "channel_names": channel_names,
-            "sfreq": sfreq,
-            "events_file": events_file,
-        }
-        told |= {"stream": stream, "marker_stream": marker_stream, "marker_column": marker_column}
-        told |= {"time_column": time_column, "event_columns": event_columns}
-        self.options = validate({**self._of_arrays, **told}, ReadOptions)
-        self.given_name, self._classes = name, _checked_events(events)
-        self.given = {"events": events, "rename": rename, "exclude": exclude, "unit": unit}
-        self._rename = _texts(rename or {}, "rename", "{Ch1: C3}")
-        self._exclude, self._include = sorted(map(str, exclude)), sorted(map(str, include))
-        interval = _checked_interval(interval)
+        self._set_up(locals())
 
-        self._root = root = Path(root).expanduser().absolute()
-        task = None if task is None else str(task)
-        folder, pattern, found = self._find(files, task)
+    def _set_up(self, arguments: Mapping[str, Any]) -> None:
+        """Take the arguments of this constructor or a subclass's. `ReadOptions` picks its own."""
+        self.given = given = {key: value for key, value in arguments.items() if value is not self}
+        self.given_name, self._classes = (
+            _checked_name(given["name"]),
+            _checked_events(given["events"]),
+        )
+        self._rename = _texts(given["rename"] or {}, "rename", "{Ch1: C3}")
+        self._exclude = sorted(_checked_list(given["exclude"], "exclude", "channels"))
+        self._include = sorted(_checked_list(given["include"], "include", "channels"))
+        interval = _checked_interval(given.get("interval", (0, 4)))
+        self._root = Path(given["root"]).expanduser().absolute()
+        self._task = None if given.get("task") is None else str(given["task"])
+
+        options = {key: given[key] for key in ReadOptions.model_fields if key in given}
+        self._reader = None if given["reader"] is None else Reader.of(given["reader"])
+        if self._reader:
+            options["reader"], self.formats = self._reader.name, ANY_FORMAT
+        self.options = validate(options, ReadOptions)
+
+        folder, pattern, found = self._find(given["files"])
         self.bids_root = None if pattern else folder
         # Two datasets over the same files are of the same people.
         self.origin = hashlib.sha256(f"{folder.resolve()}/{pattern}".encode()).hexdigest()[:12]
-        self._events_files = {file.path: self._events_file(file) for file in found}
-        skipped = set(self._events_files.values())
-        for key in skip:
-            if not (own := files_called(key, {file.path: file.subject for file in found})):
-                raise InputError(f'skip: no file is called "{key}". Correct it.')
-            skipped.update(own)
-        found = [file for file in found if file.path not in skipped]
-        self._found, self._sessions, self._runs = found, sessions, runs
-        self._layout = arrange(found, sessions, runs)
+        self._found = self._without_skipped(found)
+        self._trial_files: dict[Path, TrialFiles] = {}
+        if "{label}" in pattern:
+            self._group_trial_files(interval)
+        self._layout = arrange(self._found, given["sessions"], given["runs"])
         if not self._layout:
             raise InputError("No file has one of these `sessions` and one of these `runs`.")
-        self.units = units_by_file(unit, {file.path: file.subject for file in found})
+        self.units = units_by_file(given["unit"], {file.path: file.subject for file in self._found})
         self._contents = Contents()
-        self._meant: dict[str, dict[str, str]] = {}  # each key's markers, by their meaning
+        self._markers_of: dict[str, dict[str, str]] = {}  # each key's, by their meaning
 
         classes = sorted(set(self._classes.values()))
         super().__init__(
@@ -184,27 +223,60 @@ class Recordings(BaseDataset):
             interval=interval,
             paradigm="imagery",
         )
-        # MOABB keys results by the code. Of a folder outside the root, only its name enters.
-        place = folder.relative_to(root).as_posix() if folder.is_relative_to(root) else folder.name
-        settings: list[Any] = [place, pattern, self._classes, interval, task, sessions, runs]
-        settings += [self._rename, self._exclude]
-        if include or unit:
-            settings += [self._include, str(unit)]
-        if (told := self.options.model_dump(exclude_none=True)) or skip:
-            settings += [told, skip]
-        text = json.dumps(settings, sort_keys=True, default=str)
-        self.code = f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+        self.code = self._code(folder, pattern)
 
-    def _find(self, files: Any, task: str | None) -> tuple[Path, str, list[Found]]:
+    def _code(self, folder: Path, pattern: str) -> str:
+        """MOABB keys results by it, so a setting that a study does not use must not enter."""
+        given, root = self.given, self._root
+        place = folder.relative_to(root).as_posix() if folder.is_relative_to(root) else folder.name
+        settings: list[Any] = [place, pattern, self._classes, self.interval, self._task]
+        settings += [given["sessions"], given["runs"], self._rename, self._exclude]
+        if self._include or given["unit"]:
+            settings += [self._include, str(given["unit"])]
+        options = self.options.model_dump(exclude_none=True)
+        if options or given["skip"]:
+            settings += [options, given["skip"]]
+        text = json.dumps(settings, sort_keys=True, default=str)
+        return f"{self.given_name}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+    def _find(self, files: Any) -> tuple[Path, str, list[Found]]:
         """Return the folder, the pattern below it, which BIDS lacks, and the files."""
         if not isinstance(files, str | Path):
             raise InputError(f"files must be one pattern or folder, in quotes, not {files!r}.")
         folder, pattern = split_pattern(str(files), self._root)
+        if not pattern and self._reader:  # for which a folder is a recording
+            folder, pattern = folder.parent, folder.name
         if not pattern:
-            return folder, pattern, search_bids(folder, task)
-        if task is not None:
+            return folder, pattern, search_bids(folder, self._task)
+        if self._task is not None:
             raise InputError("task applies to a BIDS folder. Write it into the pattern instead.")
         return folder, pattern, match_pattern(folder, pattern, self.formats)
+
+    def _without_skipped(self, found: list[Found]) -> list[Found]:
+        self._events_files = {file.path: self._events_file(file) for file in found}
+        skipped = set(self._events_files.values())
+        subjects = {file.path: file.subject for file in found}
+        for key in _checked_list(self.given["skip"], "skip", "files"):
+            if not (paths := files_called(key, subjects)):
+                raise InputError(f'skip: no file is called "{key}". Correct it.')
+            skipped.update(paths)
+        return [file for file in found if file.path not in skipped]
+
+    def _group_trial_files(self, interval: Sequence[float]) -> None:
+        if self.holds_epochs:
+            raise InputError(
+                "files: with {label}, a file is one trial. Use the dataset Recordings."
+            )
+        if self.options.events_file or interval[0] < 0:
+            raise InputError(
+                "With {label} in `files`, each file's first sample is its cue. Give no "
+                "`events_file`, and let `interval` start at 0 or later."
+            )
+        runs = group_trials(self._found, has_runs=self.given["runs"] is not None)
+        self._found = list(runs)
+        self._trial_files = {run.path: trials for run, trials in runs.items()}
+        is_timed = all(trials.are_in_time_order for trials in runs.values())
+        self.facts = Facts(order="time" if is_timed else "unknown")
 
     def _events_file(self, file: Found) -> Path | None:
         if (name := self.options.events_file) is None:
@@ -216,17 +288,39 @@ class Recordings(BaseDataset):
 
     def data_path(self, subject: Label, *_: object, **__: object) -> list[Path]:
         """Return every file whose content decides the subject's data. Nothing is downloaded."""
-        files = []
+        files = self._reader.sources() if self._reader else []
         for run in self._files(subject):
-            files += files_behind(run, self.bids_root, self.formats is not CONTINUOUS)
-            files += filter(None, [self._events_files[run]])
+            for path in self._paths_in(run):
+                files += files_behind(path, self.bids_root, self.formats)
+                files += filter(None, [self._events_files[path]])
         return list(dict.fromkeys(files))
 
+    def cache_key(self, subject: Label) -> str:
+        """Return a digest of what decides a subject's data, besides the code and `data_path`."""
+        runs = {str(run): list(map(str, self._paths_in(run))) for run in self._files(subject)}
+        return digest(
+            repr(self._layout[subject]), runs, self._reader and self._reader.fingerprint()
+        )
+
+    def _paths_in(self, run: Path) -> list[Path]:
+        trials = self._trial_files.get(run)
+        return [file.path for file in trials.files] if trials else [run]
+
     def open(self, path: Path) -> Recording:
+        """Open a run, as `files_of` names it."""
+        if trials := self._trial_files.get(path):
+            options = self.options.model_copy(update={"channel_names": None})
+            recordings = [self._open_file(file.path, options, ()) for file in trials.files]
+            recording = join_trials(trials, recordings, self._classes, self.interval[1])
+            with blaming(path):
+                return with_names(recording, self.options.channel_names)
         events_file = self._events_files[path]
         options = self.options.model_copy(update={"events_file": events_file and str(events_file)})
-        recording = open_recording(path, options, self._classes, self.bids_root)
-        if (recording.epoch is None) != (self.formats is CONTINUOUS):
+        return self._open_file(path, options, self._classes)
+
+    def _open_file(self, path: Path, options: ReadOptions, keys: Collection[str]) -> Recording:
+        recording = open_recording(path, options, keys, self.bids_root, self._reader)
+        if (recording.epoch is not None) != self.holds_epochs:
             holds, other = ("epochs", "Epoched") if recording.epoch else ("no epochs", "Recordings")
             raise InputError(f"{path} holds {holds}. Read it with the dataset {other}.")
         return recording
@@ -238,15 +332,23 @@ class Recordings(BaseDataset):
     def order_in_time(self, subjects: Collection[Label], fields: Collection[str]) -> None:
         """Make sure that these subjects' "session"s or "run"s are in time order, or refuse."""
         timed = {path for subject in subjects for path in self._files(subject)}
-        self._layout = arrange(self._found, self._sessions, self._runs, fields, timed)
+        for path in sorted(timed & set(self._trial_files)) if "run" in fields else ():
+            if not self._trial_files[path].are_in_time_order:
+                raise InputError(
+                    "this study needs the trials in time order, but neither the names nor the "
+                    f"recording dates of {path} give it. Number a session's files through all "
+                    "classes, as left_1, right_2 and left_3."
+                )
+        sessions, runs = self.given["sessions"], self.given["runs"]
+        self._layout = arrange(self._found, sessions, runs, fields, timed)
 
     def check_markers(self, rows: Iterable[Mapping[str, str]]) -> None:
         """Refuse a `key` that stands for the `marker` cue/L here, and response/L elsewhere."""
         for row in rows:
-            meant = self._meant.setdefault(row["key"], {})
-            meant[meaning(row["marker"])] = row["marker"]
-            if len(meant) > 1:
-                raise ambiguous(row["key"], meant.values())
+            markers = self._markers_of.setdefault(row["key"], {})
+            markers[meaning(row["marker"])] = row["marker"]
+            if len(markers) > 1:
+                raise ambiguous(row["key"], markers.values())
 
     def _files(self, subject: Label) -> list[Path]:
         if subject not in self._layout:
@@ -281,36 +383,28 @@ class Recordings(BaseDataset):
 
         With `any_size`, a file whose unit cannot be right is taken as microvolts, to be looked at.
         """
-        recording, unit = self.open(path), self.units.get(path)
-        try:
+        recording = self.open(path)
+        with blaming(path):
             channels = sort_channels(recording, self._rename, self._exclude, self._include)
             markers = find_markers(recording, channels.triggers)
-            channels.left_out.extend(label for label in channels.triggers if label not in markers)
             chosen = choose_source(markers, self._classes, self.options)
-            cues, source = find_cues(chosen, self._classes), describe_source(chosen)
-            meant = [{"key": k, "marker": m} for k in self._classes for _, m in meant_by(k, chosen)]
-            self.check_markers(meant)
+            used = [{"key": k, "marker": m} for k in self._classes for _, m in meant_by(k, chosen)]
+            self.check_markers(used)
+            cues, unit = find_cues(chosen, self._classes), self.units.get(path)
+            run = partial(assemble, recording, channels.eeg, cues, self.interval[0])
             try:
-                raw = assemble(recording, channels.eeg, cues, self.interval[0], unit, source)
+                raw = run(unit, describe_source(chosen))
                 if cues or any_size:
                     check_possible(raw.get_data(), raw.info["sfreq"], unit is not None)
             except UnitError as error:
-                if not any_size:
-                    raise
                 contents.unit_fault = f"{error} {unit_advice(path)}"
-                raw = assemble(recording, channels.eeg, cues, self.interval[0], unit or 1e-6)
-        except UnitError as error:
-            raise UnsettledError(f"{path}: {error} {unit_advice(path)}", "unit") from None
-        except InputError:
-            with blaming(path):
-                raise
-        for own in markers.values():
-            contents.markers |= Counter({marker: len(times) for marker, times in own.items()})
-        contents.labels.update(recording.raw.ch_names, map(clean_label, recording.raw.ch_names))
-        contents.labels.update(channels.eeg)
-        contents.left_out.update(channels.left_out)
+                if not any_size:
+                    raise UnsettledError(contents.unit_fault, "unit") from None
+                raw = run(unit or 1e-6, describe_source(chosen))
+        channels.left_out.extend(label for label in channels.triggers if label not in markers)
+        contents.add(recording, channels, markers)
         _note_channels(raw, channels)
-        notes(raw)["markers"] = meant
+        notes(raw)["markers"] = used
         note_near_misses(raw, chosen, self._classes, self.interval[0])
         if not cues and any(markers.values()):
             notes(raw)["warnings"].append("No marker is one of the events, so there is no trial")
@@ -365,6 +459,18 @@ def _texts(mapping: object, setting: str, example: str) -> dict[str, str]:
     return {str(key): str(value) for key, value in mapping.items()}
 
 
+def _checked_name(name: object) -> str:
+    if not isinstance(name, str) or not is_camel_kebab_case(name):
+        raise InputError(f"name may hold only letters, digits and dashes, unlike {name!r}.")
+    return name
+
+
+def _checked_list(items: object, setting: str, what: str) -> list[str]:
+    if not isinstance(items, list | tuple):
+        raise InputError(f"{setting} must be a list of {what}, not {items!r}.")
+    return list(map(str, items))
+
+
 def _checked_events(events: object) -> dict[str, str]:
     classes = _texts(events, "events", "{T1: left_hand, T2: right_hand}")
     if len(set(classes.values())) < 2:
@@ -378,6 +484,9 @@ def _checked_events(events: object) -> dict[str, str]:
 def _checked_interval(interval: Iterable[float]) -> list[float]:
     with suppress(TypeError, ValueError):
         start, end = map(float, interval)
-        if -math.inf < start < end < math.inf and not isinstance(interval, str):
+        if -_LONGEST_INTERVAL < start < end < _LONGEST_INTERVAL and not isinstance(interval, str):
             return [start, end]
-    raise InputError(f"interval must be a start and a later end, as [0, 4], not {interval!r}.")
+    raise InputError(
+        f"interval must be a start and a later end in seconds, each under {_LONGEST_INTERVAL}, as "
+        f"[0, 4], not {interval!r}."
+    )

@@ -1,22 +1,28 @@
 """The dataset of trials that are already cut."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import mne
-import numpy as np
 
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.facts import Facts
+from mieeg_bench.datasets.recordings.arrays import Arrays
 from mieeg_bench.datasets.recordings.channels import with_names
 from mieeg_bench.datasets.recordings.dataset import Recordings
-from mieeg_bench.datasets.recordings.epochs import from_arrays, from_epochs
+from mieeg_bench.datasets.recordings.epochs import (
+    UNLABELLED,
+    from_arrays,
+    from_epochs,
+    which_labels,
+)
 from mieeg_bench.datasets.recordings.finding import Found
-from mieeg_bench.datasets.recordings.formats import EPOCHED
+from mieeg_bench.datasets.recordings.formats import ARRAYS, EPOCHED
 from mieeg_bench.datasets.recordings.layout import Label
 from mieeg_bench.datasets.recordings.reading import Recording
+from mieeg_bench.datasets.recordings.samples import Samples
 from mieeg_bench.errors import InputError, blaming
 
 
@@ -29,10 +35,13 @@ class Epoched(Recordings):
     ----------
     files : str | Path | dict
         A pattern. Or each subject's `Epochs` or `(trials, labels)`, alone or in a dict by session.
+        They are read when a study runs, so that it sees any changes made in place.
     events : dict
         The class of each label.
     data, labels : str | None
         The arrays' names, where a file leaves a doubt. A field of a struct is `struct.field`.
+    label_column : str | int | None
+        The column with the classes, by name or from 1: of a matrix of labels, or of the metadata.
     axes : list of str | None
         The order of "trial", "channel" and "time", which is the default.
     tmin : float | None
@@ -41,6 +50,7 @@ class Epoched(Recordings):
 
     facts = Facts(order="time")
     formats = EPOCHED
+    holds_epochs = True
     tmin: float
 
     def __init__(
@@ -63,47 +73,80 @@ class Epoched(Recordings):
         exclude: Sequence[Label] = (),
         include: Sequence[Label] = (),
         skip: Sequence[str] = (),
+        label_column: str | int | None = None,
+        reader: str | Callable[[Path], mne.BaseEpochs] | None = None,
     ) -> None:
-        self._of_arrays = {"data": data, "labels": labels, "axes": axes, "tmin": tmin}
         self._in_memory: dict[Path, Any] = {}
-        given: Any = files
-        super().__init__(
-            given, events, root=root, name=name, sessions=sessions, runs=runs, rename=rename,
-            exclude=exclude, include=include, unit=unit, skip=skip, channel_names=channel_names,
-            sfreq=sfreq,
-        )  # fmt: skip
+        self._set_up(locals())
+        self._measure()
+
+    def _measure(self) -> None:
         self.tmin, end = self.open(self._files(self.subject_list[0])[0]).epoch or (0, 0)
         if end <= 0:
             raise InputError(f"The trials end {-end:g} s before the cue. Correct `tmin`.")
         # MNE's epochs include their end, and one sample more than 4 s would be no round window.
         self.interval = [0, math.floor(100 * end + 1e-6) / 100]
 
-    def _find(self, files: Any, task: str | None) -> tuple[Path, str, list[Found]]:
+    def order_in_time(self, subjects: Collection[Label], fields: Collection[str]) -> None:
+        super().order_in_time(subjects, fields)
+        if self._in_memory:  # a study starts, and the trials may have been cropped in place
+            self._measure()
+
+    def _find(self, files: Any) -> tuple[Path, str, list[Found]]:
         if not isinstance(files, Mapping):
-            return super()._find(files, task)
-        found, contents = [], []
-        for subject, own in files.items():
-            for session, trials in (own if isinstance(own, Mapping) else {"": own}).items():
-                place = Path(f"subject {subject}" + f", session {session}" * (session != ""))
-                self._in_memory[place] = trials
-                found.append(Found(place, str(subject), str(session)))
-                recording = self.open(place)
-                facts = [str(place), recording.raw.ch_names, recording.annotations.to_json()]
-                contents.append(digest(recording.raw.get_data(), facts))
+            return super()._find(files)
+        found = []
+        for subject, sessions in files.items():
+            by_session = sessions if isinstance(sessions, Mapping) else {"": sessions}
+            for session, trials in by_session.items():
+                place = f"subject {subject}" + ("" if session == "" else f", session {session}")
+                self._in_memory[Path(place)] = trials
+                found.append(Found(Path(place), str(subject), str(session)))
+        if not found:
+            raise InputError("files holds no trials. Give them by subject, as {1: (x, y)}.")
+        contents = [self._content(place, self.open(place)) for place in self._in_memory]
         return self._root, digest(contents), found  # so that other trials get another code
+
+    @staticmethod
+    def _content(place: Path, recording: Recording) -> str:
+        markers = recording.annotations[["onset", "duration", "text"]].reset_index(drop=True)
+        facts = [str(place), recording.raw.ch_names, markers.to_json()]
+        return digest(recording.raw.get_data(), facts)
 
     def data_path(self, subject: Label, *_: object, **__: object) -> list[Path]:
         return [] if self._in_memory else super().data_path(subject)
 
+    def cache_key(self, subject: Label) -> str:
+        """No file vouches for trials in memory, so their content counts, as it is now."""
+        parts = [super().cache_key(subject)]
+        for place in self._files(subject) if self._in_memory else ():
+            raw = (recording := self.open(place)).raw
+            described = [raw.info["sfreq"], raw.info["bads"], raw.get_channel_types()]
+            parts += [self._content(place, recording), digest(described)]
+        return digest(parts)
+
     def open(self, path: Path) -> Recording:
-        if not self._in_memory:
-            return super().open(path)
-        with blaming(path):
-            if isinstance(trials := self._in_memory[path], mne.BaseEpochs):
-                samples = from_epochs(trials.copy(), self.options)
-            elif isinstance(trials, tuple | list) and len(trials) == 2:
-                arrays = {"trials": np.asarray(trials[0]), "labels": np.asarray(trials[1])}
-                samples = from_arrays(arrays, self.options)
-            else:
-                raise InputError(f"give `Epochs` or (trials, labels), not {type(trials).__name__}.")
-            return with_names(Recording.of_samples(samples), self.options.channel_names)
+        if self._in_memory:
+            with blaming(path):
+                recording = Recording.of_samples(self._samples(self._in_memory[path]))
+                return with_names(recording, self.options.channel_names)
+        recording = super().open(path)
+        is_unlabelled = recording.annotations["text"].eq(UNLABELLED).any()
+        if is_unlabelled and path.suffix.lower() in ARRAYS and self._reader is None:
+            with blaming(path):
+                raise which_labels(Arrays.load(path), self.options)
+        return recording
+
+    def _samples(self, trials: Any) -> Samples:
+        if isinstance(trials, mne.BaseEpochs):
+            return from_epochs(trials.copy(), self.options)
+        if not isinstance(trials, tuple | list) or len(trials) != 2:
+            raise InputError(f"give `Epochs` or (trials, labels), not {type(trials).__name__}.")
+        arrays = Arrays.of({"trials": trials[0], "labels": trials[1]})
+        shape = arrays.by_name["trials"].shape if "trials" in arrays.by_name else ()
+        if 0 in shape:
+            raise InputError("it holds no trials. Leave it out.")
+        if len(shape) != 3:
+            cause = arrays.unusable.get("trials", "needs the axes trial, channel and time.")
+            raise InputError(f"its first array {cause}")
+        return from_arrays(arrays, arrays.signal("trials"), self.options)

@@ -1,8 +1,7 @@
 """Trials that are already cut, laid end to end as a recording with a break after each."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -12,170 +11,171 @@ import numpy as np
 from pymatreader import read_mat
 
 from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.datasets.recordings.samples import Samples, distinct, marker_text, numbered
-from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.datasets.recordings.arrays import NO_LABEL, Arrays
+from mieeg_bench.datasets.recordings.samples import Samples, marker_text, numbered
+from mieeg_bench.errors import InputError, UnsettledError, did_you_mean
 
-UNLABELLED = "trial"
+UNLABELLED = "trial"  # the marker of every trial, if there are no labels at all
 
 _AXES = ("trial", "channel", "time")
 # Samples repeated at a trial's ends. MOABB's windows include their end, and MNE drops a window
 # that touches a join.
 _MARGIN = 2
-_NAMES = {
-    "labels": "y|labels?|classlabels?|class(es)?|targets?|trialinfo",
-    "groups": "(sess(ion)?|run|block|subj(ect)?|day|fold|group|artifact)s?(id|idx|index)?",
-    "sfreq": "sfreq|fs|srate|fsample|samp(le|ling)?(rate|freq(uency)?)",
-    "channel_names": "(ch|chan|channel)(names|labels)|channels|clab|electrodes",
-    "unit": "units?",
-    "tmin": "tmin",
-    "times": "t|times?",
-}
 
 
 def end_to_end(
-    trials: np.ndarray, sfreq: float, tmin: float
+    trials: Iterable[np.ndarray], sfreq: float, tmin: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the signal of (trials, channels, times), each cue's seconds and each join's sample."""
+    """Return the signal of trials (channels, times), each cue's seconds and each join's sample."""
     lead = _MARGIN + max(round(tmin * sfreq), 0)  # so that a cue lies with its own trial
-    padded = np.pad(trials, [(0, 0), (0, 0), (lead, _MARGIN)], mode="edge")
-    starts = np.arange(len(padded)) * padded.shape[-1]
-    return np.hstack(list(padded)), (starts + lead - round(tmin * sfreq)) / sfreq, starts[1:]
+    padded = [np.pad(trial, [(0, 0), (lead, _MARGIN)], mode="edge") for trial in trials]
+    starts = np.cumsum([0, *(trial.shape[1] for trial in padded[:-1])])
+    return np.hstack(padded), (starts + lead - round(tmin * sfreq)) / sfreq, starts[1:]
 
 
-def from_epochs(epochs: mne.BaseEpochs, options: ReadOptions, has_codes: bool = True) -> Samples:
-    """A trial's marker is its event's name with its code, as in `left/1`, so that both match."""
+def joined(
+    trials: np.ndarray | list[np.ndarray],
+    markers: Sequence[Sequence[str]],
+    names: Sequence[str],
+    sfreq: float,
+    tmin: float,
+    source: str = "the trials' labels",
+) -> Samples:
+    """`markers` has those of each trial, which stand at its cue, and `source` says from where."""
+    if len(trials) == 0 or trials[0].size == 0:
+        raise InputError("it holds no trials. Leave it out.")
+    values, cues, joins = end_to_end(trials, sfreq, tmin)
+    return Samples(
+        values.astype(float, copy=False),
+        float(sfreq),
+        list(names),
+        {source: [(cue, text) for cue, texts in zip(cues, markers, strict=True) for text in texts]},
+        breaks=joins.tolist(),
+        epoch=(tmin, tmin + max(trial.shape[1] for trial in trials) / sfreq),
+    )
+
+
+def from_epochs(
+    epochs: mne.BaseEpochs, options: ReadOptions, markers: list[list[str]] | None = None
+) -> Samples:
+    """Read MNE's epochs, with these `markers` of each in place of its event."""
     trials = epochs.get_data(verbose="error")  # which drops the bad ones first
-    names = {code: name for name, code in epochs.event_id.items()}
-    if has_codes and not any(re.fullmatch(r"[\d.]+|.*/.*", name) for name in names.values()):
-        names = {code: f"{name}/{code}" for code, name in names.items()}
-    labels = [names[code] for code in epochs.events[:, 2]]
+    markers = markers or [[label] for label in _labels_of(epochs, options.label_column)]
     tmin = epochs.tmin if options.tmin is None else options.tmin
-    samples = _joined(trials, labels, epochs.ch_names, epochs.info["sfreq"], tmin, "V")
+    samples = joined(trials, markers, epochs.ch_names, epochs.info["sfreq"], tmin)
+    samples.units = dict.fromkeys(epochs.ch_names, "V")
     samples.kinds = dict(zip(epochs.ch_names, epochs.get_channel_types(), strict=True))
     samples.bads, samples.own = list(epochs.info["bads"]), {"tmin": epochs.tmin}
     return samples
 
 
-def read_arrays(path: Path, options: ReadOptions) -> Samples:
-    if path.suffix.lower() == ".mat":
-        return from_arrays(dict(_flattened(read_mat(path))), options)
-    arrays = {}
-    with np.load(path, allow_pickle=False) as file:
-        for name in file:
-            with suppress(ValueError):
-                arrays[name] = file[name]
-        pickled = [name for name in file if name not in arrays]
-    needed = [
-        name
-        for name in pickled
-        if name in (options.data, options.labels) or re.fullmatch(_NAMES["labels"], name, re.I)
-    ]
-    if needed or (pickled and not any(array.ndim == 3 for array in arrays.values())):
-        raise InputError(
-            f'"{(needed or pickled)[0]}" is pickled, and loading a pickle can run code. Save it as '
-            "numbers or text, as `.astype(str)` does for labels."
-        )
-    return from_arrays(arrays, options)
+def _labels_of(epochs: mne.BaseEpochs, column: str | None) -> list[str]:
+    """A trial's marker is its event's name with its code, as in `left/1`, so that both match."""
+    if column is not None and epochs.metadata is not None:
+        if column not in epochs.metadata:
+            cure = did_you_mean(column, epochs.metadata)
+            raise InputError(f'label_column: its metadata have no column "{column}". {cure}')
+        return list(map(marker_text, epochs.metadata[column]))
+    names = {code: name for name, code in epochs.event_id.items()}
+    if not any(re.fullmatch(r"[\d.]+|.*/.*", name) for name in names.values()):
+        names = {code: f"{name}/{code}" for code, name in names.items()}
+    return [names[code] for code in epochs.events[:, 2]]
 
 
-def _flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
-    for name, value in content.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}.")
-        elif not name.startswith("__"):
-            with suppress(ValueError):  # a cell array of unequal parts
-                yield prefix + name, np.asarray(value)
+def read_eeglab_epochs(path: Path, options: ReadOptions) -> Samples:
+    """An epoch lists all events that fall into it. Its markers are those at time 0.
 
-
-def from_arrays(arrays: Mapping[str, np.ndarray], options: ReadOptions) -> Samples:
-    def stored(setting: str) -> Any:
-        own = [array for name, array in arrays.items() if _is_called(name, setting)]
-        return own[0].squeeze().tolist() if len(own) == 1 else None
-
-    cubes = [n for n, array in arrays.items() if array.ndim == 3 and array.dtype.kind in "fiu"]
-    trials = arrays[_chosen("data", options.data, cubes, arrays)]
-    labels, guessed = _labels(arrays, options.labels, trials.shape)
-    names = stored("channel_names") or next(
-        (own.tolist() for name, own in arrays.items() if _names_channels(name, own)), None
-    )
-    names = list(map(marker_text, names)) if isinstance(names, list) else None
-    trials = trials.transpose(_axes(trials.shape, options, labels, names))
-    if not isinstance(sfreq := options.sfreq or stored("sfreq"), int | float) or not sfreq > 0:
-        raise InputError("it states no rate. Give it in Hz as `sfreq`.")
-    own_tmin = stored("tmin")
-    if own_tmin is None and np.shape(times := stored("times"))[-1:] == trials.shape[2:]:
-        first, second = np.ravel(times)[:2]  # in any unit, unless they count samples
-        own_tmin = None if (first, second) == (1, 2) else first / (second - first) / sfreq
-    tmin = float((own_tmin if options.tmin is None else options.tmin) or 0)
-    labels = labels or [UNLABELLED] * len(trials)
-    names = distinct(names) if names else numbered(trials.shape[1])
-    samples = _joined(trials, labels, names, sfreq, tmin, str(stored("unit") or ""))
-    samples.own = {"sfreq": stored("sfreq"), "tmin": own_tmin}
-    if guessed:
-        samples.warnings = [f'The labels are taken from "{guessed}". `labels` names another']
+    MNE would join their names, so it reads only the signal.
+    """
+    content = read_mat(path, variable_names=["EEG", "epoch", "trials"])
+    content = content.get("EEG", content)
+    count = int(content["trials"])
+    events = np.column_stack([np.arange(count), np.zeros(count, int), np.ones(count, int)])
+    epochs = mne.read_epochs_eeglab(path, events, {UNLABELLED: 1})
+    markers = [[UNLABELLED]] * count
+    if isinstance(listed := content.get("epoch"), dict) and "eventtype" in listed:
+        cues = [0.0] if options.tmin is None else [0.0, epochs.tmin - options.tmin]
+        markers = [_events_at(listed, index, cues, epochs.info["sfreq"]) for index in range(count)]
+    samples = from_epochs(epochs, options, markers)
+    samples.values *= 1e6  # back to the file's numbers, which a study's `unit` is about
+    samples.units = dict.fromkeys(samples.labels, "uV")
     return samples
 
 
-def _labels(
-    arrays: Mapping[str, np.ndarray], stated: str | None, shape: tuple[int, ...]
-) -> tuple[list[str] | None, str]:
-    """Return each trial's label, and the array's name if nothing but its content speaks for it."""
-    lists = {
-        name: array
-        for name, array in arrays.items()
-        if array.size in shape and array.size == max(array.shape, default=0)
-    }
-    named = [
-        n for n, own in arrays.items() if _is_called(n, "labels") and not _names_channels(n, own)
-    ]
-    if stated or named:
-        fitting = [name for name in lists if stated or name in named]
-        name = _chosen("labels", stated, fitting, arrays)
-        return [marker_text(label) for label in arrays[name].flat], ""
+def _events_at(listed: dict[str, Any], index: int, cues: list[float], sfreq: float) -> list[str]:
+    """Return an epoch's only event, or those within a sample of one of these seconds."""
+    types = np.atleast_1d(np.array(listed["eventtype"][index], object))
+    if len(types) > 1:
+        times = np.array(listed["eventlatency"][index], float) / 1000
+        types = types[np.abs(times[:, None] - cues).min(1) * sfreq < 1.001]
+    return list(dict.fromkeys(map(marker_text, types))) or [NO_LABEL]
+
+
+def from_arrays(arrays: Arrays, signal: str, options: ReadOptions) -> Samples:
+    """Read the array `signal`, which has three axes. Labels are only needed for a study."""
+    trials, names = arrays.by_name[signal], arrays.channel_names(signal)
+    counts = _label_counts(arrays, signal)
+    known = [] if options.labels else arrays.known("labels", signal)
+    labels = None
+    if options.labels or known:
+        fitting = [name for name in counts if options.labels or name in known]
+        labels = arrays.choose("labels", options.labels, fitting, "one label for each trial")
+    trials = trials.transpose(_axes(trials.shape, options, counts.get(labels or ""), names))
+    markers, remark = [[UNLABELLED]] * len(trials), ""
+    if labels:
+        markers, remark = arrays.markers(labels, len(trials), options.label_column)
+    sfreq = arrays.rate(signal, options)
+    stored_tmin = _stored_tmin(arrays, signal, trials.shape[2], sfreq)
+    tmin = float((stored_tmin if options.tmin is None else options.tmin) or 0)
+    samples = joined(trials, markers, names or numbered(trials.shape[1]), sfreq, tmin)
+    samples.units = dict.fromkeys(samples.labels, str(arrays.stated("unit", signal) or ""))
+    samples.own = {"sfreq": arrays.stated("sfreq", signal), "tmin": stored_tmin}
+    samples.warnings += filter(None, [remark])
+    return samples
+
+
+def which_labels(arrays: Arrays, options: ReadOptions) -> UnsettledError:
+    """Return the refusal of trials whose labels have no known name."""
     likely = [
         name
-        for name, array in lists.items()
-        if 1 < len(set(map(str, array.flat))) <= array.size / 2 and not _is_called(name, "groups")
+        for name, count in _label_counts(arrays, arrays.signal(options.data)).items()
+        if arrays.by_name[name].ndim == 2 or 1 < len(set(map(str, arrays.by_name[name]))) < count
     ]
-    if not likely:
-        return None, ""
-    name = _chosen("labels", None, likely, arrays)
-    return [marker_text(label) for label in arrays[name].flat], name
+    return arrays.unsettled("no array is named as the labels.", "labels", likely)
 
 
-def _names_channels(name: str, array: np.ndarray) -> bool:
-    """FieldTrip's `label` does."""
-    is_text = array.dtype.kind == "U" and array.ndim == 1
-    return is_text and _is_called(name, "labels") and 2 < len(set(array)) == len(array)
+def _label_counts(arrays: Arrays, signal: str) -> dict[str, int]:
+    """Return the arrays that could hold a label for each trial, and for how many."""
+    shape = arrays.by_name[signal].shape
+    sizes = {name: set(array.shape or (1,)) & set(shape) for name, array in arrays.by_name.items()}
+    return {name: max(fit) for name, fit in sizes.items() if fit and arrays.by_name[name].ndim < 3}
 
 
-def _is_called(name: str, setting: str) -> bool:
-    last = name.rpartition(".")[2].replace("_", "")
-    return re.fullmatch(_NAMES[setting], last, re.IGNORECASE) is not None
-
-
-def _chosen(
-    setting: str, stated: str | None, fitting: list[str], arrays: Mapping[str, np.ndarray]
-) -> str:
-    if stated in fitting or (stated is None and len(fitting) == 1):
-        return stated or fitting[0]
-    held = ", ".join(f"{name} {array.shape}" for name, array in arrays.items()) or "nothing"
-    if stated is not None and stated not in arrays:
-        raise InputError(f'{setting}: it has no array "{stated}". {did_you_mean(stated, arrays)}')
-    what = "trials with three axes" if setting == "data" else "one label for each trial"
-    which = f'"{stated}" does not hold' if stated else f"{len(fitting) or 'no'} arrays could hold"
-    raise InputError(f"{which} {what}. It has {held:.400}. Name the right one as `{setting}`.")
+def _stored_tmin(arrays: Arrays, signal: str, n_times: int, sfreq: float) -> float | None:
+    if (tmin := arrays.stated("tmin", signal)) is not None:
+        return tmin
+    times = np.array(arrays.stated("times", signal))
+    if times.shape[-1:] != (n_times,):
+        return None
+    first, second = times.reshape(-1, n_times).T[:2]  # in any unit, unless they count samples
+    starts = first / (second - first)
+    if np.ptp(starts) > 1:
+        raise InputError(
+            f"its trials start from {starts.min() / sfreq:g} to {starts.max() / sfreq:g} s after "
+            "their cue. Cut them all to one window."
+        )
+    return None if (first[0], second[0]) == (1, 2) else float(starts[0] / sfreq)
 
 
 def _axes(
-    shape: tuple[int, ...], options: ReadOptions, labels: list[str] | None, names: list[str] | None
+    shape: tuple[int, ...], options: ReadOptions, n_labels: int | None, names: list[str] | None
 ) -> list[int]:
     """Return where the trials, channels and times are. Only the usual order needs no word."""
 
     def fits(axes: Any) -> bool:
         size = dict(zip(axes, shape, strict=True))
         return (
-            (labels is None or size["trial"] == len(labels))
+            n_labels in (None, size["trial"])
             and (names is None or size["channel"] == len(names))
             and size["channel"] >= len(options.channel_names or ())
         )
@@ -187,25 +187,12 @@ def _axes(
     ]
     if fits(options.axes) if options.axes else likely == [_AXES]:
         return [list(options.axes or _AXES).index(axis) for axis in _AXES]
-    counts = f" with {len(labels or ())} labels" * bool(labels)
+    counts = f" with {n_labels} labels" if n_labels else ""
     cure = " or ".join(f"`axes: [{', '.join(axes)}]`" for axes in likely[:3])
-    raise InputError(
+    raise UnsettledError(
         f"its trials have the shape {shape}{counts}, which "
         f"{'does not fit `axes`' if options.axes else 'leaves the order of the axes in doubt'}. "
-        + (f"State it, as {cure}." if cure else "Check `axes`, `labels` and `channel_names`.")
-    )
-
-
-def _joined(
-    trials: np.ndarray, labels: list[str], names: list[str], sfreq: float, tmin: float, unit: str
-) -> Samples:
-    values, cues, joins = end_to_end(trials.astype(float), sfreq, tmin)
-    return Samples(
-        values,
-        float(sfreq),
-        list(names),
-        {"": list(zip(cues, labels, strict=True))},
-        dict.fromkeys(names, unit),
-        breaks=joins.tolist(),
-        epoch=(tmin, tmin + trials.shape[-1] / sfreq),
+        + (f"State it, as {cure}." if cure else "Check `axes`, `labels` and `channel_names`."),
+        "axes",
+        map(list, likely),
     )

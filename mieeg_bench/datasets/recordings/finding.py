@@ -11,7 +11,7 @@ from mne_bids import get_entities_from_fname
 from mieeg_bench.datasets.recordings.formats import CONTINUOUS, EPOCHED, Ranks, recordings_among
 from mieeg_bench.errors import InputError, did_you_mean
 
-_FIELDS = ("subject", "session", "run")
+_FIELDS = ("subject", "session", "run", "label")
 _WILDCARD = re.compile(r"(\{[^{}/]*\}|\*\*/|\*)")
 
 
@@ -23,6 +23,7 @@ class Found:
     subject: str = "1"
     session: str = ""
     run: str = ""
+    label: str = ""  # the class of a file that is one trial
 
 
 def split_pattern(files: str, root: Path) -> tuple[Path, str]:
@@ -39,6 +40,7 @@ def split_pattern(files: str, root: Path) -> tuple[Path, str]:
 
 
 def match_pattern(folder: Path, pattern: str, ranks: Ranks = CONTINUOUS) -> list[Found]:
+    """Return the files that match, in the first of these `ranks` of formats that has any."""
     pieces = _WILDCARD.split(pattern)  # text and wildcards take turns
     expression = _expression(pieces)
     wildcards = "".join(
@@ -61,7 +63,8 @@ def match_pattern(folder: Path, pattern: str, ranks: Ranks = CONTINUOUS) -> list
         fits = recordings_among([found[0].path], EPOCHED if ranks is CONTINUOUS else CONTINUOUS)
         raise InputError(
             f"files: {found[0].path} is of no known format. Point at files that end in "
-            f"{', '.join(chain(*ranks))}{f', or use the dataset {other}' * bool(fits)}."
+            f"{', '.join(chain(*ranks))}{f', use the dataset {other}' if fits else ''}, or name "
+            "a function that reads them as `reader`."
         )
     return [file for file in found if file.path in readable]
 
@@ -90,16 +93,13 @@ def _expression(pieces: list[str]) -> re.Pattern[str]:
             )
         else:
             # Of two that touch, as in A01T, the first ends where digits and letters meet.
-            label = (
-                r"\d++|[^\W\d_]++"
-                if after
-                else r"[^\W_][^/]*?"
-                if before.startswith("{")
-                else "[^/]+?"
-            )
+            if after:
+                label = r"\d++|[^\W\d_]++"
+            else:
+                label = r"[^\W_][^/]*" if before.startswith("{") else "[^/]+"
+                if field != "label":  # which is all of `left_foot` in `left_foot_07`
+                    label += "?"
             expression += f"(?P={field})" if piece in pieces[:index] else f"(?P<{field}>{label})"
-    if "{subject}" not in pieces and any("*" in piece for piece in pieces):  # or it is one person
-        raise InputError('files: the pattern needs {subject}, as in "data/{subject}_{run}.edf".')
     return re.compile(expression, re.IGNORECASE)  # glob has applied the system's rule on case
 
 
@@ -108,7 +108,7 @@ def search_bids(folder: Path, task: str | None) -> list[Found]:
     # MNE-BIDS's own search would pass in silence over a file whose name it does not know.
     for path in recordings_among(sorted(folder.glob("sub-*/**/eeg/sub-*_eeg.*")), CONTINUOUS[:2]):
         entities = get_entities_from_fname(path.name, on_error="ignore")
-        task_name, *labels = (entities.get(key) or "" for key in ("task", *_FIELDS))
+        task_name, *labels = (entities.get(key) or "" for key in ("task", *_FIELDS[:3]))
         by_task.setdefault(task_name, []).append(Found(path, *labels))
     if not by_task:
         raise InputError(

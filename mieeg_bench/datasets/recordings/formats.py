@@ -1,14 +1,17 @@
 """Opening a file of any format, with what the user tells about it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import mne
 
 from mieeg_bench.core.read_options import EventColumns, ReadOptions
+from mieeg_bench.datasets.recordings.arrays import Arrays
 from mieeg_bench.datasets.recordings.channels import with_names
-from mieeg_bench.datasets.recordings.epochs import from_epochs, read_arrays
+from mieeg_bench.datasets.recordings.continuous_arrays import from_matrix
+from mieeg_bench.datasets.recordings.epochs import from_arrays, from_epochs, read_eeglab_epochs
 from mieeg_bench.datasets.recordings.event_tables import UNKNOWN_CUE, read_events, with_true_labels
 from mieeg_bench.datasets.recordings.reading import (
     Recording,
@@ -26,6 +29,7 @@ from mieeg_bench.errors import InputError
 Ranks = Sequence[tuple[str, ...]]
 
 _TABLES = (".csv", ".tsv", ".txt")
+ARRAYS = (".npz", ".mat")
 _EPOCHS = ("-epo.fif", "_epo.fif", "-epo.fif.gz", "_epo.fif.gz")
 # Files of a later rank often lie beside a recording: as its source, its samples or notes on it.
 CONTINUOUS: Ranks = (
@@ -33,14 +37,11 @@ CONTINUOUS: Ranks = (
     (".xdf", ".xdfz", ".ahdr", ".cnt", ".mff", ".cdt", ".nedf", ".nxe", ".ns3", ".lay", ".mefd"),
     (".eeg", ".dat", ".data"),
     _TABLES,
+    ARRAYS,
 )
-EPOCHED: Ranks = ((".set", *_EPOCHS), (".npz", ".mat"))
-_READERS = {
-    ".xdf": read_xdf,
-    ".xdfz": read_xdf,
-    ".npz": read_arrays,
-    ".mat": read_arrays,
-}
+EPOCHED: Ranks = ((".set", *_EPOCHS), ARRAYS)
+ANY_FORMAT: Ranks = (("",),)  # for the user's own reader
+_XDF = (".xdf", ".xdfz")
 
 
 def recordings_among(paths: Collection[Path], ranks: Ranks) -> list[Path]:
@@ -53,14 +54,16 @@ def recordings_among(paths: Collection[Path], ranks: Ranks) -> list[Path]:
 
 def is_read_alone(path: Path) -> bool:
     """Tell whether it is no format in which MNE reads a continuous recording."""
-    return path.suffix.lower() in (*_READERS, *_TABLES) or path.name.lower().endswith(_EPOCHS)
+    return path.name.lower().endswith((*_XDF, *_TABLES, *ARRAYS, *_EPOCHS))
 
 
-def files_behind(path: Path, bids_root: Path | None, is_epoched: bool) -> list[Path]:
+def files_behind(path: Path, bids_root: Path | None, formats: Ranks) -> list[Path]:
     """Return the file, and every other whose content decides what is read from it."""
     if path.is_dir():
         return sorted(file for file in path.rglob("*") if file.is_file())
-    if is_epoched:  # EEGLAB's samples, and the later parts of a FIF file
+    if formats is ANY_FORMAT:  # other files that a reader opens are noted as it runs
+        return [path]
+    if formats is EPOCHED:  # EEGLAB's samples, and the later parts of a FIF file
         beside = (file for file in path.parent.iterdir() if file.name.startswith(path.stem))
         return [
             path,
@@ -70,12 +73,31 @@ def files_behind(path: Path, bids_root: Path | None, is_epoched: bool) -> list[P
 
 
 def open_recording(
-    path: Path, options: ReadOptions, keys: Collection[str] = (), bids_root: Path | None = None
+    path: Path,
+    options: ReadOptions,
+    keys: Collection[str] = (),
+    bids_root: Path | None = None,
+    reader: Callable[[Path], Any] | None = None,
 ) -> Recording:
-    """`keys` are the markers that will be looked for. A table may have them in any letter case."""
-    with reading(path):
-        samples = _samples(path, options, keys)
-    recording = Recording.of_samples(samples, path) if samples else read(path, bids_root)
+    """Open a file of any format.
+
+    `keys` are the markers that will be looked for. A table may have them in any letter case.
+    `options.reader` is never imported here, since it may come from a stranger's decoder. The caller
+    passes the function as `reader`.
+    """
+    if reader is not None:
+        with reading(path):
+            recording = _of_reader(reader(path), path, options)
+    elif options.reader is not None:
+        raise InputError(
+            f"{path} is to be read by the function {options.reader}, which is imported only if you "
+            "name it. Give it as --reader, or `--reader mne.io.read_raw` for a format of MNE's."
+        )
+    else:
+        with reading(path):
+            samples = _samples(path, options, keys)
+        recording = Recording.of_samples(samples, path) if samples else read(path, bids_root)
+    recording = replace(recording, trigger=options.marker_column)
     if options.events_file is not None:
         recording = _with_events(recording, Path(options.events_file), options.event_columns)
     if options.events_file is not None or path.suffix.lower() in _TABLES:
@@ -89,18 +111,34 @@ def open_recording(
         return with_names(recording, options.channel_names)
 
 
+def _of_reader(content: Any, path: Path, options: ReadOptions) -> Recording:
+    if isinstance(content, mne.BaseEpochs):
+        return Recording.of_samples(from_epochs(content, options), path)
+    if not isinstance(content, mne.io.BaseRaw):
+        raise InputError(
+            f"the reader returned {type(content).__name__}. It must return MNE's `Raw` or `Epochs`."
+        )
+    return Recording.of(content, path)
+
+
 def _samples(path: Path, options: ReadOptions, keys: Collection[str]) -> Samples | None:
-    if path.suffix.lower() in _TABLES:
+    suffix = path.suffix.lower()
+    if suffix in _XDF:
+        return read_xdf(path, options)
+    if suffix in _TABLES:
         return read_signal_table(path, options, keys)
-    if reader := _READERS.get(path.suffix.lower()):
-        return reader(path, options)
+    if suffix in ARRAYS:
+        arrays = Arrays.load(path)
+        signal = arrays.signal(options.data)
+        read_signal = from_arrays if arrays.by_name[signal].ndim == 3 else from_matrix
+        return read_signal(arrays, signal, options)
     if path.name.lower().endswith(_EPOCHS):
         return from_epochs(mne.read_epochs(path, proj=False), options)
-    if path.suffix.lower() == ".set":
+    if suffix == ".set":
         try:
             mne.io.read_raw_eeglab(path)
         except TypeError:  # which is how MNE tells that it holds epochs
-            return from_epochs(mne.read_epochs_eeglab(path), options, has_codes=False)
+            return read_eeglab_epochs(path, options)
     return None
 
 

@@ -4,12 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mieeg_bench.datasets.recordings.finding import Found
 from mieeg_bench.datasets.recordings.formats import is_read_alone
 from mieeg_bench.datasets.recordings.reading import read
 from mieeg_bench.errors import InputError
+
+Key = TypeVar("Key")
 
 _MONTH = re.compile(
     r"(?<![a-z])(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])", re.I
@@ -22,9 +24,8 @@ def time_order(groups: Mapping[str, list[Found]], field: str) -> list[str] | Non
     """Return the labels in the order of their recording dates, or None if they sort in time."""
     if sort_in_time(list(groups)):
         return None
-    dates = {label: _date(files[0].path) for label, files in groups.items()}
-    unknown = any(not date or f"{date:%Y-%m-%d}" in _NO_DATES for date in dates.values())
-    if unknown or len(set(dates.values())) < len(dates):
+    order = by_date({label: files[0].path for label, files in groups.items()})
+    if order is None:
         files = [own[0] for own in groups.values()]
         cure = f"List them in time order under the dataset's `{field}s`"
         if not getattr(files[0], field):
@@ -34,7 +35,18 @@ def time_order(groups: Mapping[str, list[Found]], field: str) -> list[str] | Non
             "neither the names nor the recording dates of "
             f"{', '.join(file.path.name for file in files)} give it. {cure}."
         )
-    return sorted(dates, key=dates.__getitem__)
+    return order
+
+
+def by_date(files: Mapping[Key, Path]) -> list[Key] | None:
+    """Return the keys in the order of their files' recording dates, if each has its own."""
+    dates = {}
+    for key, path in files.items():
+        date = _date(path)
+        if not date or f"{date:%Y-%m-%d}" in _NO_DATES or date in dates:
+            return None
+        dates[date] = key
+    return [dates[date] for date in sorted(dates)]
 
 
 def _date(path: Path) -> Any:
@@ -72,4 +84,4 @@ def sort_in_time(labels: Sequence[str]) -> bool:
     if is_dated:
         return True
     # Larger numbers may be a day and a month, in either order.
-    return len(numbers) == 1 and all(int(number) <= 100 for number in columns[numbers[0]])
+    return len(numbers) == 1 and max(map(int, columns[numbers[0]])) <= max(100, 2 * len(labels))

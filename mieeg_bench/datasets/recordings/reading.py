@@ -16,6 +16,12 @@ import mne_bids
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.datasets.recordings.headers import (
+    cnt_options,
+    is_bci2000,
+    read_bci2000,
+    read_brainvision,
+)
 from mieeg_bench.datasets.recordings.samples import EVENTS_TABLE, Samples
 from mieeg_bench.datasets.recordings.units import in_volts
 from mieeg_bench.errors import InputError, blaming
@@ -45,6 +51,8 @@ class Recording:
     path: Path | None = None
     samples: Samples | None = None  # if MNE's readers of recordings did not read it
     names: Mapping[str, str] = field(default_factory=dict)  # by label. An empty one leaves it out
+    trigger: str | None = None  # the label of a channel that the user names as the markers' column
+    suffix: str = ""  # of the file, if we had MNE read it
 
     @classmethod
     def of(cls, raw: mne.io.BaseRaw, path: Path | None = None) -> "Recording":
@@ -73,7 +81,7 @@ class Recording:
 
     def at_own_rate(self, labels: Sequence[str]) -> mne.io.BaseRaw:
         """Read with faster channels, these would be resampled, and each marker would ring."""
-        if self.path is None or self._suffix not in _MIXED_RATES:
+        if self.path is None or self.suffix not in _MIXED_RATES:
             return self.raw
         others = [label for label in self.raw.ch_names if label not in labels]
         with reading(self.path):
@@ -84,26 +92,26 @@ class Recording:
         if self.samples is not None:
             return 1.0, in_volts(self.samples.units.get(label, ""))
         index = self.raw.ch_names.index(label)
-        if self._suffix in _MIXED_RATES:  # MNE takes all units but `uV` and `mV` for volts
+        if self.suffix in _MIXED_RATES:  # MNE takes all units but `uV` and `mV` for volts
             applied = float(self.raw._raw_extras[0]["units"][index])
-        elif self._suffix in (".vhdr", ".ahdr"):
+        elif self.suffix in (".vhdr", ".ahdr"):
             applied = self.raw.info["chs"][index]["range"]
         else:
-            return (1e-6, 1e-6) if self._suffix == ".set" else (1.0, 1.0)
+            return (1e-6, 1e-6) if self.suffix == ".set" else (1.0, 1.0)
         return applied, in_volts(self.raw._orig_units.get(label, "")) if applied == 1 else applied
-
-    @property
-    def _suffix(self) -> str:
-        return self.path.suffix.lower() if self.path else ""
 
 
 def read(path: Path, bids_root: Path | None = None) -> Recording:
     """Open a recording, or say why it cannot be read in full."""
     with reading(path) as caught:
-        recording = Recording.of(mne.io.read_raw(path, **_options(path)), path)
+        if is_bci2000(path):
+            return Recording.of_samples(read_bci2000(path), path)
+        read_raw = read_brainvision if path.suffix.lower() == ".vhdr" else mne.io.read_raw
+        raw = read_raw(path, **_options(path))
+        recording = replace(Recording.of(raw, path), suffix=path.suffix.lower())
         warned = [str(warning.message) for warning in caught]
         fault = _fault(path, warned)
-        if not fault and path.suffix.lower() != ".gdf" and any("data range" in w for w in warned):
+        if not fault and any("data range" in w for w in warned):
             recording = _with_all_annotations(recording, path)
     if fault:
         raise InputError(f"{path} {fault}")
@@ -117,6 +125,8 @@ def read(path: Path, bids_root: Path | None = None) -> Recording:
 
 def _options(path: Path) -> dict[str, Any]:
     suffix = path.suffix.lower()
+    if suffix == ".cnt":
+        return cnt_options(path)
     if suffix not in (".edf", ".bdf"):
         return {"ch_type": "eeg"} if suffix == ".data" else {}  # Nicolet's states no types
     # Latin-1 passes every byte on. MNE would round a trigger's 7.9999 down, so only BioSemi's
@@ -137,7 +147,7 @@ def reading(path: Path | None) -> Iterator[list[warnings.WarningMessage]]:
     except Exception as error:  # the readers answer a damaged file with errors of any type
         raise InputError(
             f"Cannot read {path or 'it'}: {str(error).rstrip('.') or type(error).__name__}. "
-            "Copy or export it again."
+            "Copy or export it again, or name a function that reads it as `reader`."
         ) from error
 
 
@@ -149,7 +159,11 @@ def _table(annotations: mne.Annotations, first_time: float = 0) -> pd.DataFrame:
 
 def _with_all_annotations(recording: Recording, path: Path) -> Recording:
     """MNE omits annotations outside the data, and moves one that starts before it to the start."""
-    if path.suffix.lower() not in (".edf", ".bdf", ".set"):
+    if recording.suffix == ".gdf":
+        _, samples, codes, *_ = recording.raw._raw_extras[0]["events"]
+        onsets = samples / recording.raw.info["sfreq"]
+        return replace(recording, annotations=_table(mne.Annotations(onsets, 0, codes)))
+    if recording.suffix not in (".edf", ".bdf", ".set"):
         return recording
     with TemporaryDirectory() as folder:
         if not path.suffix.islower():  # this reader of MNE's knows no other
@@ -222,6 +236,8 @@ def _fault(path: Path, warned: list[str]) -> str | None:
     if suffix == ".vhdr":  # its header has no length, so only markers past the end tell
         damage = ("outside data range",)
     for message in warned:
+        if re.match("MarkerFile .* not found; no annotations", message):
+            return "names a file that is not beside it. Copy it, or correct its `MarkerFile` line."
         if any(sign in message for sign in damage):
             return f'is truncated or damaged. Copy or export it again. MNE says: "{message}"'
     return None

@@ -76,7 +76,8 @@ def _emotiv_headings(table: TextTable) -> list[str]:
     return names
 
 
-BBCI = Signature("BBCI", ("cnt", "mrk"), signal="cnt", markers="mrk", unit="")
+# The unit is that of the competitions' whole numbers.
+BBCI = Signature("BBCI", ("cnt", "mrk"), signal="cnt", markers="mrk", unit="0.1 uV")
 SIGNATURES = (
     Signature(
         "OpenBCI",

@@ -1,6 +1,7 @@
 """From the numbers in a file to volts."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatch
 from numbers import Real
@@ -21,7 +22,9 @@ class UnitError(InputError):
 
 def in_volts(text: str) -> float | None:
     """Return the size of a unit as files and people spell it, or None if it is no voltage."""
-    plain = text.strip().lower().replace("µ", "u").replace("μ", "u")
+    plain = text.strip().lower().replace("µ", "u").replace("μ", "u").replace("muv", "uv")
+    if multiple := re.fullmatch(r"(\d*\.?\d+) ?(\D+)", plain):  # as `0.1 uV`
+        return float(multiple[1]) * (in_volts(multiple[2]) or 0) or None
     for word, letter in (
         ("volts", "v"),
         ("volt", "v"),
@@ -72,7 +75,7 @@ def files_called(key: object, files: Mapping[Path, str]) -> list[Path]:
         for path, subject in files.items()
         if name.lstrip("0") == subject.lstrip("0")
         or f"/{path.as_posix()}".endswith(f"/{name}")
-        or fnmatch(path.as_posix(), f"*/{name}")
+        or fnmatch(f"/{path.as_posix()}", f"*/{name}")
     ]
 
 

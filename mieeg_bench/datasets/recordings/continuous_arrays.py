@@ -1,0 +1,135 @@
+"""A continuous recording in a .mat or .npz file: a matrix, and its markers."""
+
+import numpy as np
+
+from mieeg_bench.core.read_options import EventColumns, ReadOptions
+from mieeg_bench.datasets.recordings.arrays import NO_LABEL, Arrays, is_called, struct_of
+from mieeg_bench.datasets.recordings.samples import Samples, numbered
+from mieeg_bench.datasets.recordings.signatures import BBCI, recognise
+from mieeg_bench.errors import InputError, UnsettledError
+
+_MOST_CHANGES = 0.05  # the part of its samples at which a trigger may change
+
+
+def is_bbci(arrays: Arrays) -> bool:
+    """The BBCI toolbox and the competitions that used it save `cnt` and `mrk`."""
+    return recognise([name.partition(".")[0] for name in arrays.by_name]) is BBCI
+
+
+def from_matrix(arrays: Arrays, signal: str, options: ReadOptions) -> Samples:
+    """Read the array `signal`, whose longer axis is time."""
+    matrix = arrays.by_name[signal]
+    values = (matrix.T if len(matrix) > matrix.shape[1] else matrix).astype(float)
+    names = arrays.channel_names(signal) or numbered(len(values))
+    if len(names) != len(values):
+        raise InputError(
+            f'it names {len(names)} channels, and "{signal}" has the shape {matrix.shape}. '
+            "Name the array with the EEG as `data`."
+        )
+    is_counts = is_bbci(arrays) and matrix.dtype.kind == "i"
+    unit = arrays.stated("unit", signal) or (BBCI.unit if is_counts else "")
+    samples = Samples(values, arrays.rate(signal, options), names, {})
+    samples.units = dict.fromkeys(names, str(unit))
+    samples.own = {"sfreq": arrays.stated("sfreq", signal)}
+    source = None if options.events_file else _marker_source(arrays, signal, options.markers)
+    if source is None:
+        return samples
+    if _is_trigger(arrays, source, values.shape[1]):
+        samples.values = np.vstack([values, arrays.by_name[source]])
+        samples.labels, samples.kinds = [*names, source], {source: "stim"}
+        return samples
+    onsets, markers, remark = _listed_cues(arrays, source, samples.sfreq, options)
+    cues = [(onset, text) for onset, texts in zip(onsets, markers, strict=True) for text in texts]
+    samples.markers = {f'the array "{source}"': cues}
+    samples.warnings += filter(None, [remark])
+    if unlabelled := markers.count([NO_LABEL]):
+        samples.warnings.append(f'{unlabelled} cues have no label. Their marker is "{NO_LABEL}"')
+    return samples
+
+
+def _marker_source(arrays: Arrays, signal: str, stated: str | None) -> str | None:
+    """Return the name of a trigger, of a list of positions, or of a matrix of events."""
+    n_times = max(arrays.by_name[signal].shape)
+    fitting = [
+        name
+        for name in arrays.by_name
+        if name != signal and (_is_trigger(arrays, name, n_times) or _has_positions(arrays, name))
+    ]
+    # A struct is named by its positions.
+    positions = [name for name in fitting if _is_called_position(arrays, name)]
+    if stated is not None:
+        in_struct = [name for name in positions if struct_of(name) == stated]
+        stated = in_struct[0] if in_struct else stated
+        return arrays.choose("markers", stated, fitting, "a trigger, or the positions of cues")
+    known = [name for name in arrays.known("markers", signal) if name in fitting]
+    known += [n for n in positions if not struct_of(n) or is_called(struct_of(n), "markers")]
+    if len(known) == 1 or not fitting:
+        return next(iter(known), None)
+    raise arrays.unsettled("it does not say which array has the cues.", "markers", known or fitting)
+
+
+def _is_trigger(arrays: Arrays, name: str, n_times: int) -> bool:
+    array = arrays.by_name[name]
+    if array.shape != (n_times,) or array.dtype.kind not in "fiub":
+        return False
+    return bool(np.mean(np.diff(np.nan_to_num(array.astype(float))) != 0) < _MOST_CHANGES)
+
+
+def _has_positions(arrays: Arrays, name: str) -> bool:
+    """They rise, in a vector or in a matrix's first column, but not by one sample at a time."""
+    array = arrays.by_name[name]
+    if array.ndim not in (1, 2) or array.dtype.kind not in "fiu" or len(array) < 2:
+        return False
+    steps = np.diff(array.reshape(len(array), -1)[:, 0].astype(float))
+    is_named = array.ndim == 1 and _is_called_position(arrays, name) and np.any(steps != 1)
+    return bool(is_named or (steps.min() >= 0 and np.median(steps) > 1))
+
+
+def _is_called_position(arrays: Arrays, name: str) -> bool:
+    return is_called(name, "positions") or (name == "mrk.time" and is_bbci(arrays))
+
+
+def _listed_cues(
+    arrays: Arrays, source: str, sfreq: float, options: ReadOptions
+) -> tuple[np.ndarray, list[list[str]], str]:
+    """Return each cue's seconds and markers, and a remark on them."""
+    positions, labels, column = arrays.by_name[source], source, options.label_column
+    if positions.ndim == 1:
+        labels = _labels_beside(arrays, source, options.event_columns or EventColumns())
+    else:  # MNE's events have zeros between the sample and the code
+        if column is None and not positions[:, 1:-1].any():
+            column = str(positions.shape[1])
+        positions = positions[:, 0]
+    positions, last = positions.astype(float), source.rpartition(".")[2].lower()
+    if source == "mrk.time":  # milliseconds, in which the first sample is at 1000 / rate
+        onsets = positions / 1000 - 1 / sfreq
+    elif last in ("onset", "onsets"):
+        onsets = positions
+    elif last == "latency" or not np.nansum(positions % 1):
+        onsets = (positions - arrays.first_sample) / sfreq
+    else:
+        raise InputError(
+            f'"{source}" holds fractions, so it does not count samples. Save the cues as numbers '
+            "of samples, or as seconds under the name `onset`."
+        )
+    return onsets, *arrays.markers(labels, len(onsets), column)
+
+
+def _labels_beside(arrays: Arrays, positions: str, columns: EventColumns) -> str:
+    count, struct = len(arrays.by_name[positions]), struct_of(positions)
+    fields = {
+        name.rpartition(".")[2]: name
+        for name, array in arrays.by_name.items()
+        if struct_of(name) == struct and name != positions
+        if count in array.shape and array.ndim <= 2
+    }
+    known = [field for field in fields if is_called(field, "codes")]
+    if columns.label in fields or (columns.label is None and len(known) == 1):
+        return fields[columns.label or known[0]]
+    lines = " or ".join(f"`event_columns: {{label: {field}}}`" for field in known or fields)
+    raise UnsettledError(
+        f'it does not say which array has the labels of the {count} cues in "{positions}". '
+        + (f"Name it: {lines}." if lines else "None beside it has that length. Check `markers`."),
+        "event_columns",
+        [{"label": field} for field in known or fields],
+    )

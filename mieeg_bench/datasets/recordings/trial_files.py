@@ -1,0 +1,151 @@
+"""Files that each hold one trial and have its class in their path, joined into runs."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.core.schema import natural_key, spelled_as
+from mieeg_bench.datasets.recordings.channels import name_channels
+from mieeg_bench.datasets.recordings.epochs import joined
+from mieeg_bench.datasets.recordings.finding import Found
+from mieeg_bench.datasets.recordings.markers import matches
+from mieeg_bench.datasets.recordings.order import by_date, sort_in_time
+from mieeg_bench.datasets.recordings.reading import Recording, is_bad, is_break
+from mieeg_bench.datasets.recordings.units import unit_name
+from mieeg_bench.errors import InputError, UnsettledError
+
+
+@dataclass(frozen=True)
+class TrialFiles:
+    """The files of one run."""
+
+    files: list[Found]
+    are_in_time_order: bool
+
+    @property
+    def path(self) -> Path:
+        """What stands for the run wherever another has its file."""
+        first, others = self.files[0].path, len(self.files) - 1
+        return first.with_name(f"{first.name} and {others} more") if others else first
+
+
+def group_trials(found: Sequence[Found], has_runs: bool) -> dict[Found, TrialFiles]:
+    """Return each run and its files. `{run}` numbers the trials, unless several share it."""
+    has_runs |= len({(f.subject, f.session, f.run, f.label) for f in found}) < len(found)
+    groups = defaultdict(list)
+    for file in found:
+        groups[file.subject, file.session, file.run if has_runs else ""].append(file)
+    runs = {place: _in_order(files, has_runs) for place, files in groups.items()}
+    return {Found(run.path, *place): run for place, run in runs.items()}
+
+
+def _in_order(files: list[Found], has_runs: bool) -> TrialFiles:
+    """Names give the order in time if they count through all classes, and not through each."""
+    counters = {
+        file: file.path.stem.replace(file.label, "") if has_runs or not file.run else file.run
+        for file in files
+    }
+    files = sorted(files, key=lambda file: (natural_key(counters[file]), file.label))
+    if sort_in_time(list(counters.values())):
+        return TrialFiles(files, True)
+    dated = by_date({file: file.path for file in files})
+    return TrialFiles(dated or files, dated is not None)
+
+
+def join_trials(
+    run: TrialFiles, recordings: Sequence[Recording], keys: Collection[str], end: float
+) -> Recording:
+    """Lay the files end to end, each with its label as a marker at its first sample.
+
+    `keys` are the labels that will be looked for, and a trial should last for `end` seconds.
+    """
+    first, form = recordings[0], _form(recordings[0])
+    for recording in recordings[1:]:
+        if difference := form ^ _form(recording):
+            raise InputError(
+                f"{first.path} and {recording.path} differ: only one has {min(difference)}. "
+                "Leave one out with `skip`, or give `sfreq` if the rate comes from time stamps."
+            )
+    shared = set.intersection(*(set(recording.raw.ch_names) for recording in recordings))
+    labels, sfreq = [name for name in first.raw.ch_names if name in shared], first.raw.info["sfreq"]
+    trials = [_numbers(recording, labels) for recording in recordings]
+    markers = [[spelled_as(file.label, keys)] for file in run.files]
+    samples = joined(trials, markers, labels, sfreq, 0, "the files' names")
+    samples.units = {label: _unit(first, label) for label in labels}
+    samples.kinds = dict(zip(first.raw.ch_names, first.raw.get_channel_types(), strict=True))
+    samples.bads = sorted({name for one in recordings for name in one.raw.info["bads"]} & shared)
+    seconds = {
+        file.path.name: trial.shape[1] / sfreq
+        for file, trial, (marker,) in zip(run.files, trials, markers, strict=True)
+        if any(matches(key, marker) for key in keys)
+    }
+    noted = [text for one in recordings if one.samples for text in one.samples.warnings]
+    samples.warnings = [*dict.fromkeys(noted), *_warnings(run, seconds, end, 1 / sfreq)]
+    (cues,) = samples.markers.values()
+    folder = Path(os.path.commonpath([file.path for file in run.files]))
+    whole = Recording.of_samples(samples, folder)
+    faults = [_faults(one, start) for one, (start, _) in zip(recordings, cues, strict=True)]
+    faults = [table for table in faults if len(table)]
+    return replace(whole, annotations=pd.concat([whole.annotations, *faults]))
+
+
+def _form(recording: Recording) -> set[str]:
+    """Return in words what must be the same in all files."""
+    eeg = [label for label, _, kind in name_channels(recording, {}, ()) if kind == "eeg"]
+    channels = (f"the channel {label} in {_unit(recording, label) or 'no unit'}" for label in eeg)
+    return {f"a rate of {recording.raw.info['sfreq']:g} Hz", *channels}
+
+
+def _unit(recording: Recording, label: str) -> str:
+    _, volts = recording.scales(label)
+    return unit_name(volts) if volts else ""
+
+
+def _numbers(recording: Recording, labels: list[str]) -> np.ndarray:
+    """Return the file's own numbers, so that all files get one unit, guessed or stated."""
+    applied = [recording.scales(label)[0] for label in labels]
+    return recording.signals(labels)[0] / np.array(applied)[:, None]
+
+
+def _faults(recording: Recording, start: float) -> pd.DataFrame:
+    """Return a file's breaks and bad spans, in a run where it begins at `start` seconds."""
+    table = recording.annotations
+    is_fault = table["text"].map(lambda text: is_bad(text) or is_break(text)).astype(bool)
+    table = table[is_fault & (table["onset"] + table["duration"] > 0)]
+    return table.assign(onset=table["onset"] + start)
+
+
+def _warnings(run: TrialFiles, seconds: Mapping[str, float], end: float, step: float) -> list[str]:
+    """`seconds` has the length of each file of a wanted class, and `step` is that of a sample."""
+    warnings = []
+    usual = float(np.quantile(list(seconds.values()), 0.5, method="lower")) if seconds else end
+    short = [name for name, length in seconds.items() if length + 2 * step < end]
+    if short and len(short) == len(seconds):
+        interval = [0, math.floor(100 * usual + 1e-6) / 100]
+        raise UnsettledError(
+            f"the files of {run.path} last about {usual:.3g} s, and `interval` ends {end:g} s "
+            f"after their first sample. Give `interval: {interval}`.",
+            "interval",
+            [interval],
+        )
+    if short:
+        warnings.append(
+            f"These files end before `interval` does: {', '.join(short):.300}. A trial past its "
+            "file's end is dropped, as across a break"
+        )
+    if usual > 2 * end:
+        warnings.append(f"A file gives one trial, and its signal after {end:g} s is not used")
+    if unwanted := sorted({file.label for file in run.files if file.path.name not in seconds}):
+        warnings.append(f"Files give no trial if `events` lacks their label: {', '.join(unwanted)}")
+    if not run.are_in_time_order:
+        warnings.append(
+            "Neither the names nor the dates of the files give their order in time. If a class "
+            "was recorded all at once, a score within the session includes slow drift"
+        )
+    return warnings
