@@ -11,6 +11,7 @@ import mne
 import numpy as np
 
 from mieeg_bench.core.electrodes import parse_electrode
+from mieeg_bench.datasets.notes import notes
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.errors import InputError
@@ -165,6 +166,22 @@ def sort_channels(
             "Give the electrodes their 10-05 names with `rename`."
         )
     return channels
+
+
+def note_channels(raw: mne.io.BaseRaw, channels: Channels) -> None:
+    """Say which channels were left out, and which are decoded in doubt."""
+    found = notes(raw)
+    found["left_out"] = channels.left_out
+    if channels.left_out:
+        found["warnings"].append(
+            f"Left out, as they are not electrodes: {', '.join(channels.left_out)}. "
+            "To decode one as EEG, list it under the dataset's `include`"
+        )
+    if channels.doubtful:
+        found["warnings"].append(
+            f"Decoded, although they are not named as electrodes: {', '.join(channels.doubtful)}. "
+            "List any that is not EEG under the dataset's `exclude`"
+        )
 
 
 def _electrodes(names: list[str]) -> set[str]:

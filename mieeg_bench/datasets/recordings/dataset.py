@@ -25,6 +25,7 @@ from mieeg_bench.datasets.recordings.assembling import assemble
 from mieeg_bench.datasets.recordings.channels import (
     Channels,
     clean_label,
+    note_channels,
     sort_channels,
     with_names,
 )
@@ -403,7 +404,7 @@ class Recordings(BaseDataset):
                 raw = run(unit or 1e-6, describe_source(chosen))
         channels.left_out.extend(label for label in channels.triggers if label not in markers)
         contents.add(recording, channels, markers)
-        _note_channels(raw, channels)
+        note_channels(raw, channels)
         notes(raw)["markers"] = used
         note_near_misses(raw, chosen, self._classes, self.interval[0])
         if not cues and any(markers.values()):
@@ -430,21 +431,6 @@ class Recordings(BaseDataset):
                     cure = did_you_mean(label, sorted(self._contents.labels))
                     return f'{setting}: no file has the channel "{label}". {cure}'
         return None
-
-
-def _note_channels(raw: mne.io.BaseRaw, channels: Channels) -> None:
-    found = notes(raw)
-    found["left_out"] = channels.left_out
-    if channels.left_out:
-        found["warnings"].append(
-            f"Left out, as they are not electrodes: {', '.join(channels.left_out)}. "
-            "To decode one as EEG, list it under the dataset's `include`"
-        )
-    if channels.doubtful:
-        found["warnings"].append(
-            f"Decoded, although they are not named as electrodes: {', '.join(channels.doubtful)}. "
-            "List any that is not EEG under the dataset's `exclude`"
-        )
 
 
 def _texts(mapping: object, setting: str, example: str) -> dict[str, str]:
