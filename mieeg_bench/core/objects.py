@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import partial
 from operator import methodcaller
 from pathlib import Path
-from types import MappingProxyType
+from types import CodeType, MappingProxyType
 from typing import Any
 
 import joblib
@@ -27,10 +27,14 @@ _PLAIN = (str, bytes, int, float, bool, type(None))
 # By its id, each object's number and the object, which is held so that no other gets that id.
 Seen = dict[int, tuple[int, Any]]
 
+_parts: dict[str, list[Any]] = {}  # by an object's name, the functions and estimators that it holds
+session_code: set[CodeType] = set()  # of all those functions
+
 
 def register(value: Any, name: str) -> str:
     """Return a dotted name that imports the value, in each process that has registered it."""
-    globals()[attribute := f"{name}_{fingerprint(value)}"] = value
+    attribute = f"{name}_{fingerprint(value)}"
+    restore({attribute: value})
     return PREFIX + attribute
 
 
@@ -44,7 +48,20 @@ def registered(names: Any) -> dict[str, Any]:
 
 
 def restore(objects: dict[str, Any]) -> None:
+    """Register objects under the names that they were given."""
     globals().update(objects)
+    for name in objects.keys() - _parts.keys():
+        seen: Seen = {}
+        _content(objects[name], seen)
+        functions = [part for _, part in seen.values() if inspect.isfunction(part)]
+        estimators = [part for _, part in seen.values() if hasattr(type(part), "get_params")]
+        _parts[name] = functions + estimators
+        session_code.update(function.__code__ for function in functions)
+
+
+def parts(names: Any) -> list[Any]:
+    """Return the user's functions, and the estimators, within the objects that are so named."""
+    return [part for name in registered(names) for part in _parts[name]]
 
 
 def fingerprint(value: Any) -> str:
@@ -104,12 +121,12 @@ def _state(value: Any) -> Any:
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
         return str(value.dtype), value.requires_grad, np.array(value.to_dense().tolist())
     try:
-        parts = copyreg.dispatch_table.get(type(value), methodcaller("__reduce_ex__", 4))(value)
+        pieces = copyreg.dispatch_table.get(type(value), methodcaller("__reduce_ex__", 4))(value)
     except Exception:  # It may have changed, so no other process's fit is used.
         return os.getpid()
-    if isinstance(parts, str):
-        return parts
-    return [list(part) if isinstance(part, Iterator) else part for part in parts]
+    if isinstance(pieces, str):
+        return pieces
+    return [list(piece) if isinstance(piece, Iterator) else piece for piece in pieces]
 
 
 def _code(value: Any, seen: Seen) -> Any:

@@ -32,7 +32,7 @@ def spelled_as(word: Any, options: Iterable[Any]) -> Any:
 
 
 def as_list(value: Any) -> list[Any]:
-    """Return a value's items, or the value alone. A huge range or an endless iterator is refused."""
+    """Return a value's items, or else the value. A huge range or an endless iterator is refused."""
     if not isinstance(value, Iterable) or isinstance(value, str | dict):
         return [value]
     items = list(islice(value, _MOST_ITEMS + 1))

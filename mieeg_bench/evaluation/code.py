@@ -23,7 +23,7 @@ def pipeline_code(spec: PipelineSpec) -> str:
     # The names of objects from a Python session hold a digest of their code.
     steps = [step for step in spec.steps if step["from"] != objects.__name__]
     classes = [import_object(step["from"], step["name"]) for step in steps]
-    parts = [f"evaluation/{name}.py" for name in ("fold", "estimator", "calibration")]
+    parts = [f"evaluation/{name}.py" for name in ("fold", "estimator", "calibration", "access")]
     parts += [
         "study/pipeline_spec.py",
         "training/prediction.py",

@@ -46,10 +46,7 @@ def fit_pipeline(
         resuming[f"{estimator.steps[-1][0]}__checkpoint"] = checkpoint
     if spec.augment:
         estimator = _augmenting(estimator, spec.augment, list(train.classes), seed)
-    # For steps of the user's that take no seed.
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.manual_seed(seed)
+    seed_globally(seed)
     with warnings.catch_warnings():
         # A grid search only warns of a candidate that failed, and lets another win.
         warnings.filterwarnings("error", f"(?s).*Traceback.*({_NO_MEMORY})", module="sklearn")
@@ -68,6 +65,13 @@ def fit_pipeline(
         seen = train.table.filter(["person", "signature"]).to_numpy().flat
         network.seen_ = sorted({*seen, *(spec.weights.seen if spec.weights else ())} - {""})
     return fitted
+
+
+def seed_globally(seed: int) -> None:
+    """For steps of the user's that take no seed."""
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
 
 
 def has_unequal_classes(trials: TrialSet) -> bool:

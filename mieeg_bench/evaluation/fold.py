@@ -8,6 +8,7 @@ from mieeg_bench.core.clock import working_seconds
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
+from mieeg_bench.evaluation.access import AccessProbe
 from mieeg_bench.evaluation.calibration import Calibrator
 from mieeg_bench.evaluation.code import pipeline_code
 from mieeg_bench.evaluation.command_rule import choose_rule, with_commands
@@ -66,6 +67,7 @@ def run_fold(task: FoldTask, device: str) -> None:
         checkpoint, start = Checkpoint(task.folder.checkpoint_path(task.key)), working_seconds()
         pipeline = fit_pipeline(spec, task.train, task.seed, device, checkpoint)
         fit_seconds = working_seconds() - start + checkpoint.earlier_seconds
+        probe = AccessProbe(pipeline)
         start = working_seconds()
         predictions = predict(pipeline, task.test)
         predict_seconds = working_seconds() - start
@@ -76,29 +78,30 @@ def run_fold(task: FoldTask, device: str) -> None:
         if task.calibration is not None:
             calibrator = Calibrator(task.calibration, spec, pipeline, task.train, task.seed, device)
             calibrated, own_weights = calibrator.calibrate(task.test), calibrator.own_weights
-    record = FoldRecord(
-        n_train=len(for_training(task.train)),
-        rule=vars(rule) if rule else None,
-        fit_seconds=fit_seconds + sum(candidate.seconds for candidate in candidates),
-        predict_seconds=predict_seconds,
-        candidates=candidates,
-        files_read=files_read(task.spec),
-        own_weights=own_weights,
-    )
-    if network := network_of(pipeline):
-        record.device, record.best_epoch = device, network.best_epoch_
-        record.curves, record.train_score = network.curves_, network.train_score_
-        record.steps, record.usual_steps = network.steps_, usual_steps(record.n_train)
-        record.settled = {name: getattr(network.training_, name) for name in SETTLED}
-        record.n_parameters = sum(weights.numel() for weights in network.module_.parameters())
-    with task.folder.new_fold(task.key) as fold:
-        try:
-            save_model(fold, pipeline)
-        except OSError:
-            raise
-        except Exception as error:  # a user's step that skops cannot hold still has its scores
-            record.model_not_saved = f"{type(error).__name__}: {error}"
-        measure_cost(record, pipeline, task.train, task.plain_test)
-        task.folder.write_outcome(fold, record, predictions, calibrated)
+        record = FoldRecord(
+            n_train=len(for_training(task.train)),
+            rule=vars(rule) if rule else None,
+            fit_seconds=fit_seconds + sum(candidate.seconds for candidate in candidates),
+            predict_seconds=predict_seconds,
+            candidates=candidates,
+            files_read=files_read(task.spec),
+            own_weights=own_weights,
+        )
+        if network := network_of(pipeline):
+            record.device, record.best_epoch = device, network.best_epoch_
+            record.curves, record.train_score = network.curves_, network.train_score_
+            record.steps, record.usual_steps = network.steps_, usual_steps(record.n_train)
+            record.settled = {name: getattr(network.training_, name) for name in SETTLED}
+            record.n_parameters = sum(weights.numel() for weights in network.module_.parameters())
+        with task.folder.new_fold(task.key) as fold:
+            try:
+                save_model(fold, pipeline)
+            except OSError:
+                raise
+            except Exception as error:  # a step that skops cannot hold still has its scores
+                record.model_not_saved = f"{type(error).__name__}: {error}"
+            measure_cost(record, pipeline, task.train, task.plain_test)
+            record.test_access = probe.find(task.train, task.test, predictions)  # last: it reseeds
+            task.folder.write_outcome(fold, record, predictions, calibrated)
     checkpoint.path.unlink(missing_ok=True)
     journal.unlink(missing_ok=True)

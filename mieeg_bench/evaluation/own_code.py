@@ -1,6 +1,7 @@
 """The source files behind a class that a pipeline names."""
 
 import ast
+import dis
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,7 @@ from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from types import CodeType
 
 from mieeg_bench.core.digests import PACKAGE
 
@@ -30,6 +32,21 @@ def own_modules(names: Iterable[str]) -> list[Path]:
     dotted = (name for name in names if all(map(str.isidentifier, name.split("."))))
     named = [spec for name in dotted for spec in _locate(name) if _is_own(spec)]
     return [Path(str(spec.origin)).absolute() for spec in _with_imports(named)]
+
+
+def late_imports(code: CodeType) -> Iterator[str]:
+    """Yield the names that a function may import. A notebook's has no source file to parse."""
+    module = ""
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "IMPORT_NAME":
+            yield (module := instruction.argval)
+        elif instruction.opname == "IMPORT_FROM":
+            yield f"{module}.{instruction.argval}"
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from late_imports(constant)
+        elif isinstance(constant, str) and {"import_module", "__import__"} & set(code.co_names):
+            yield constant
 
 
 def _with_imports(modules: Iterable[ModuleSpec | None]) -> list[ModuleSpec]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from mieeg_bench.core import objects
 from mieeg_bench.store import Entry, Manifest, RunFolder
 
 
@@ -63,7 +64,8 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
     for section in ("search", "calibration", "online"):
         if getattr(old.study, section) != getattr(new.study, section):
             found.append(f"the {section}{' setting' * (section == 'online')} changed")
-    if not found and pipelines[1][name].own_code and datasets[0][code] == datasets[1][code]:
+    is_users = pipelines[1][name].own_code or objects.__name__ in str(pipelines[1][name].steps)
+    if not found and is_users and datasets[0][code] == datasets[1][code]:
         found.append(f"a file that {name} reads changed")
     return "; ".join(found) or "the folds changed"
 

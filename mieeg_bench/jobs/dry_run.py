@@ -11,6 +11,7 @@ from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.jobs.changes import account
 from mieeg_bench.jobs.estimates import cache_bytes, estimate_duration, store_bytes, worker_bytes
 from mieeg_bench.jobs.manifest import manifest_of
+from mieeg_bench.preprocessing.settings import count_samples
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.store import RunFolder
 from mieeg_bench.study.datasets import Source
@@ -105,8 +106,8 @@ def check_absent(source: Source, specs: list[PipelineSpec], reason: str) -> str:
     settings, unchecked = source.settings, "Its trials and folds"
     if settings.channels and settings.sfreq and settings.tmax is not None:
         online = source.preprocessor.online
-        n_times = round(
-            (online.window if online else settings.tmax - settings.tmin) * settings.sfreq
+        n_times = count_samples(
+            online.window if online else settings.tmax - settings.tmin, settings.sfreq
         )
         info = TrialInfo(tuple(settings.channels), settings.sfreq, n_times)
         for spec in specs:

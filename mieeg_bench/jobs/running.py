@@ -9,6 +9,7 @@ from mieeg_bench.controls import CONTROLS, run_control
 from mieeg_bench.core.files import write_text
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.errors import RunError
+from mieeg_bench.evaluation.own_files import may_be_outdated
 from mieeg_bench.execution.cluster import run_on_cluster
 from mieeg_bench.execution.job import Job, Outcome
 from mieeg_bench.execution.local import Workers, run_here
@@ -75,7 +76,7 @@ def run_benchmark(
             announce_cluster(device) if scheduler else announce_devices(specs, device, len(devices))
         )
     # A notebook may hold an older form of the user's modules than their keys cover.
-    needs_worker = bool(devices) and not is_command() and any(benchmark.own_code.values())
+    needs_worker = bool(devices) and not is_command() and any(map(may_be_outdated, specs))
     here: Iterable[Outcome] = ()
     if scheduler:
         here = run_here(before_fits)

@@ -8,6 +8,8 @@ import pandas as pd
 
 from mieeg_bench.core.ledger import Say, to_stderr
 from mieeg_bench.errors import InputError
+from mieeg_bench.report.access import with_access
+from mieeg_bench.report.formats import Table, joined
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.summary import summary
 from mieeg_bench.store import Run, RunFolder
@@ -60,4 +62,4 @@ def write_report(
 
 def summarize(run: Run) -> pd.DataFrame:
     """Return a run's `summary` table, with a row for each dataset and pipeline."""
-    return pd.concat(map(summary, from_runs([run]).datasets), ignore_index=True)
+    return joined([with_access(Table(summary(own)), own) for own in from_runs([run]).datasets])

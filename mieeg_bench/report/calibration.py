@@ -44,6 +44,10 @@ def calibration_table(scores: Scores) -> Table | None:
         **scores.marks,
     ).reset_index()
     data.insert(0, "dataset", data.pop("dataset"))
+    if scores.test_access:
+        data["test_access"] = (
+            data["pipeline"].map(scores.test_access).mask(data["n"] > 0, "labelled")
+        )
     return Table(data, [_grid(data, scores, metric)])
 
 

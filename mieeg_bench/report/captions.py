@@ -13,6 +13,7 @@ from mieeg_bench.report.online import online_curves
 from mieeg_bench.report.scores import Comparison, Scores, heading, in_percent, label
 from mieeg_bench.report.statistics import Ranking
 from mieeg_bench.report.tables import Tables
+from mieeg_bench.store.access import ADAPTED
 
 Captioned = tuple[str, str, Figure]  # name, caption, figure
 
@@ -71,7 +72,7 @@ def sweep_figures(
         title = scores.title
         if failed := sorted({n for own in table.data["failed_controls"] for n in own.split()}):
             caption += " At a value with *, a control beats chance."
-            title = f"{scores.name} (caution, failed control at *: {', '.join(failed)})"
+            title = scores.cautioned({"failed control at *": failed})
         yield "sweep", caption, figures.sweep_figure(table.data, colours, title, chance)
 
 
@@ -93,9 +94,11 @@ def overall_figures(
 ) -> Iterator[Captioned]:
     simulated = " (with simulated data)" * any(scores.simulated for scores in comparison.datasets)
     if ranking is not None:
-        title = f"{ranking.n_datasets} datasets{simulated}"
+        title = f"{ranking.over}{simulated}"
         if failed := [scores.code for scores in comparison.datasets if scores.failed_controls]:
             title += f" (caution, failed control on {', '.join(failed)})"
+        if adapted := dict.fromkeys(name for own in comparison.datasets for name in own.adapted):
+            title += f" (caution, {ADAPTED}: {', '.join(adapted)})"
         yield (
             "critical-difference",
             "Mean ranks over the datasets. A bar joins pipelines that Nemenyi's test cannot part. "

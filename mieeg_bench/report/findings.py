@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from mieeg_bench.report.access import access_findings
 from mieeg_bench.report.chance import chance_sentences
 from mieeg_bench.report.chosen_on import chosen_on_tested
 from mieeg_bench.report.numbers import count, listed, p_value, with_unit
@@ -16,7 +17,12 @@ from mieeg_bench.study.schema import RANDOM_START
 
 def findings(tables: Tables) -> list[str]:
     scores, reference = tables.scores, tables.comparison.reference
-    sentences = [_highest(tables), *chance_sentences(scores), *_flaws(scores)]
+    sentences = [
+        _highest(tables),
+        *access_findings(scores),
+        *chance_sentences(scores),
+        *_flaws(scores),
+    ]
     sentences += undertraining_findings(scores.undertrained)
     if untrained := [name for name, start in scores.starts.items() if start == RANDOM_START]:
         sentences.append(
@@ -110,7 +116,9 @@ def _verdicts(pairs: pd.DataFrame, rival: str, scores: Scores) -> list[str]:
     return sentences
 
 
-def ranking_findings(ranking: Ranking | None) -> str:
+def ranking_findings(ranking: Ranking | None, is_one_group: bool = False) -> str:
+    if is_one_group:
+        return "The datasets share their people. They are not independent, so no test ranks them."
     if ranking is None:
         return "A Friedman test needs three pipelines that are complete on every dataset."
     if len(ranking.flawed) == len(ranking.ranks):
@@ -118,8 +126,8 @@ def ranking_findings(ranking: Ranking | None) -> str:
     best = listed(list(ranking.ranks.index[ranking.ranks == ranking.ranks.min()]))
     verdict = "the ranks differ" if ranking.p < ALPHA else "that may be chance"
     p = p_value(ranking.p)
-    few = " With fewer than five datasets this test is rough and weak." * (ranking.n_datasets < 5)
+    few = " With fewer than five datasets this test is rough and weak." * (ranking.n_groups < 5)
     return (
-        f"Over {ranking.n_datasets} datasets the best mean rank is that of {best}, and {verdict} "
+        f"Over {ranking.over} the best mean rank is that of {best}, and {verdict} "
         f"(Friedman test, p {'< ' + p[1:] if p[0] == '<' else '= ' + p}).{few}"
     )

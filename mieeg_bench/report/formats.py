@@ -14,12 +14,18 @@ from mieeg_bench.core.files import for_spreadsheets, write_csv, write_text
 _ROWS_A_PAGE = 40
 _NAME = 80  # points that the numbers must leave for the names
 _LINE, _LETTER, _GAP = 345, 4.4, 6  # points: an article's line, a small letter, between columns
+# The points of the signs that are far from a small letter's, but for other capitals.
+_POINTS = dict.fromkeys(" .,:;[]()|ijl", 2.6) | dict.fromkeys("Ifrst", 3.4)
+_POINTS |= dict.fromkeys("mw+−<>%&", 6.8) | dict.fromkeys("MW", 8.4)
+_CAPITAL = 6.2
+_TIGHT_LINE = 385  # what a line holds in the next smaller size, with narrower gaps
 _ACCENTED = re.compile("[ -~]|[A-Za-z][\u0300-\u0303\u0306-\u0308\u030a-\u030c\u0327]")
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
     "*": "{*}", "-": "-{}", "`": "{`}", '"': "''", "−": "$-$", "–": "--", "±": r"$\pm$",
-    "×": r"$\times$", "µ": r"$\mu$", "†": r"$\dagger$", "↑": r"$\uparrow$", "↓": r"$\downarrow$",
+    "×": r"$\times$", "µ": r"$\mu$", "†": r"$\dagger$", "‡": r"$\ddagger$",
+    "↑": r"$\uparrow$", "↓": r"$\downarrow$",
     "∞": r"$\infty$", "≥": r"$\geq$", "≤": r"$\leq$", "→": r"$\to$", "α": r"$\alpha$",
     "β": r"$\beta$", "γ": r"$\gamma$", "δ": r"$\delta$", "θ": r"$\theta$", "κ": r"$\kappa$",
     "λ": r"$\lambda$", "μ": r"$\mu$", "σ": r"$\sigma$",
@@ -118,32 +124,39 @@ def as_latex(grid: Grid, label: str = "table") -> str:
         parts[-1].append(column)
     floats: list[str] = []
     for columns in parts:
-        own = _narrowed(grid, {column: widths[column] for column in columns})
+        own = {column: widths[column] for column in columns}
+        is_tight = sum(own.values()) > _LINE and not grid.prose  # rather than break a name
+        own = _narrowed(grid, own, _TIGHT_LINE if is_tight else _LINE)
         pages: list[list[list[str]]] = [[]]
         height = 0
         for row in grid.rows:
-            lines = max(1 + int(len(row[c]) * _LETTER // own[c]) for c in columns)
+            lines = max(1 + int(_points(row[c]) // own[c]) for c in columns)
             if pages[-1] and height + lines > _ROWS_A_PAGE:
                 pages, height = [*pages, []], 0
             pages[-1].append(row)
             height += lines
         for rows in pages:
-            floats.append(_latex_float(grid, rows, own, None if floats else label))
+            floats.append(_latex_float(grid, rows, own, None if floats else label, is_tight))
     return "\n".join(floats)
 
 
 def _width(grid: Grid, column: int) -> float:
     """Estimate a column's points. Its heading may break at spaces."""
     cells = [*grid.header[column].split(), *(row[column] for row in grid.rows)]
-    return _GAP + _LETTER * max(map(len, cells))
+    return _GAP + max(map(_points, cells))
 
 
-def _narrowed(grid: Grid, widths: dict[int, float]) -> dict[int, float]:
+def _points(text: str) -> float:
+    plain = sum(_POINTS.get(sign, _CAPITAL if sign.isupper() else _LETTER) for sign in text)
+    return 1.15 * plain if isinstance(text, Bold) else plain
+
+
+def _narrowed(grid: Grid, widths: dict[int, float], line: int) -> dict[int, float]:
     """Narrow the columns of text until the line holds all, or they are too narrow to read."""
     text = [column for column in widths if _is_text(grid, column)]
-    for most in range(_LINE, 45, -5):
+    for most in range(line, 45, -5):
         narrowed = widths | {column: min(widths[column], most) for column in text}
-        if sum(narrowed.values()) <= _LINE:
+        if sum(narrowed.values()) <= line:
             break
     return narrowed
 
@@ -162,7 +175,7 @@ def _latex_text(cell: str) -> str:
 
 
 def _latex_float(
-    grid: Grid, rows: list[list[str]], widths: dict[int, float], label: str | None
+    grid: Grid, rows: list[list[str]], widths: dict[int, float], label: str | None, is_tight: bool
 ) -> str:
     """A float with no label continues the one before."""
 
@@ -179,18 +192,27 @@ def _latex_float(
         )
 
     def cell(text: str, column: int) -> str:
-        if len(text) * _LETTER + _GAP <= widths[column] + 1e-6:
-            return _latex_text(text)
         room = widths[column] - _GAP
-        return rf"\parbox[t]{{{room:.0f}pt}}{{\raggedright\hspace{{0pt}}{_latex_text(text)}\strut}}"
+        if _points(text) <= room + 1e-6:
+            return _latex_text(text)
+        # A word that is wider than its column must be able to break, or it runs into the next.
+        words = [
+            r"\allowbreak{}".join(map(_latex_text, word))
+            if _points(word) > room
+            else _latex_text(word)
+            for word in unicodedata.normalize("NFC", text).split()
+        ]
+        font = r"\bfseries " if isinstance(text, Bold) else ""
+        return rf"\parbox[t]{{{room:.0f}pt}}{{\raggedright {font}{' '.join(words)}\strut}}"
 
     header = " & ".join(map(heading, widths)) + r" \\"
     lines = [" & ".join(cell(row[column], column) for column in widths) + r" \\" for row in rows]
     layout = "".join("l" if _is_text(grid, column) else "r" for column in widths)
+    size, padding = (r"\scriptsize", _GAP // 3) if is_tight else (r"\footnotesize", _GAP // 2)
     return "\n".join(
         [
             r"\begin{table}[htbp]",
-            rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}",
+            rf"\centering{size}\setlength{{\tabcolsep}}{{{padding}pt}}",
             rf"\caption{{{_latex_text(grid.caption) if label else 'Continued.'}}}\smallskip",
             *([rf"\label{{tab:{label}}}"] if label else []),
             rf"\begin{{tabular}}{{{layout}}}",

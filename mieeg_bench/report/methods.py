@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from mieeg_bench.report.access import access_findings, fairness_method
 from mieeg_bench.report.calibration import calibration_method
 from mieeg_bench.report.chance import TEST_METHOD, chance_sentences
 from mieeg_bench.report.chosen_on import chosen_on_tested
@@ -13,7 +14,7 @@ from mieeg_bench.report.controls import control_method
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.online import online_method
 from mieeg_bench.report.scores import Comparison, label
-from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES
+from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES, Ranking
 from mieeg_bench.report.training import start_sentences, training_method
 from mieeg_bench.report.undertraining import undertraining_findings
 from mieeg_bench.store import PipelineRecord
@@ -28,11 +29,11 @@ _FILTERS = {
 _TOLD_ELSEWHERE = ("model", "weights", "freeze", "trunk_lr")
 
 
-def methods(comparison: Comparison, ranked: bool, on_sweeps: Sequence[str] = ()) -> str:
+def methods(comparison: Comparison, ranking: Ranking | None, on_sweeps: Sequence[str] = ()) -> str:
     parts = []
     for scores in comparison.datasets:
         parts.append(f"{scores.name}: {scores.protocol.rstrip('.')}.")
-        parts += chance_sentences(scores) + control_method(scores) + chosen_on_tested(scores)
+        parts += chance_sentences(scores) + control_method(scores) + access_findings(scores)
         parts += undertraining_findings(scores.undertrained)[:1]
     parts.append(f"The pipelines were {listed(comparison.pipelines)}.")
     parts += _variants(comparison)
@@ -42,7 +43,8 @@ def methods(comparison: Comparison, ranked: bool, on_sweeps: Sequence[str] = ())
             parts.append(online_method(online))
         elif any(trials.band or ()):
             parts.append(_FILTERS[trials.filter])
-        parts.append("All pipelines had the same trials and folds, and test data chose nothing.")
+        chosen_on = [text for scores in comparison.datasets for text in chosen_on_tested(scores)]
+        parts += fairness_method(comparison, bool(chosen_on)) + list(dict.fromkeys(chosen_on))
         parts += start_sentences(comparison.datasets[0])
         parts += training_method(comparison) + _augmentation_and_search(comparison)
         parts += on_sweeps
@@ -51,7 +53,7 @@ def methods(comparison: Comparison, ranked: bool, on_sweeps: Sequence[str] = ())
     chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
     parts.append(
         "The subject was the unit of analysis: folds, sessions and seeds were averaged first, and "
-        "intervals are 95 % t intervals over subjects."
+        "intervals are 95 % t intervals over subjects, given for three or more whose values differ."
     )
     if comparison.runs:
         parts.append(TEST_METHOD)
@@ -73,8 +75,10 @@ def methods(comparison: Comparison, ranked: bool, on_sweeps: Sequence[str] = ())
             "Cross-subject folds share training data, so subjects' scores are not fully "
             "independent, and the tests can be optimistic."
         )
-    if ranked:
+    if ranking:
         parts.append("Datasets' means were ranked, with Friedman's and Nemenyi's tests.")
+        if ranking.n_groups < ranking.n_datasets:
+            parts.append("Datasets that share people counted as one, by their mean ranks.")
     used = [f"{name} {v}" for run in comparison.runs for name, v in run.manifest.versions.items()]
     if used:
         parts.append(f"The fits used {listed(list(dict.fromkeys(used)))}.")

@@ -20,8 +20,12 @@ def with_unit(value: float, metric: str) -> str:
 
 
 def with_interval(value: float, low: float, high: float, metric: str, sign: str = "") -> str:
-    bounds = "" if math.isnan(low) else f" [{score(low, metric)}, {score(high, metric)}]"
-    return score(value, metric, sign) + bounds
+    return score(value, metric, sign) + bounds(score(low, metric), score(high, metric))
+
+
+def bounds(low: str, high: str) -> str:
+    """Return an interval's printed ends, unless they are unknown or round to the same."""
+    return "" if low == high else f" [{low}, {high}]"
 
 
 def p_value(p: float) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from mieeg_bench.preprocessing.settings import REST, Online
 from mieeg_bench.report.formats import Grid, Table
-from mieeg_bench.report.numbers import count, number
+from mieeg_bench.report.numbers import bounds, count, number
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.report.summary import interval
 from mieeg_bench.signal.commands import Rule, commands_for, score_commands, votes
@@ -69,7 +69,7 @@ def _grid(data: pd.DataFrame, measures: dict[str, tuple[str, int, int]], caption
         mean, low, high = (
             number(factor * row[measure + end], decimals) for end in ("", "_low", "_high")
         )
-        return f"{mean} [{low}, {high}]" if measure in _WITH_INTERVAL and low != "–" else mean
+        return mean + bounds(low, high) if measure in _WITH_INTERVAL else mean
 
     rows = [[str(name), *(cell(row, own) for own in measures)] for name, row in data.iterrows()]
     return Grid(caption, ["Pipeline", *(own[0] for own in measures.values())], rows)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from mieeg_bench.core.files import write_text
 from mieeg_bench.core.ledger import Ledger, Say
+from mieeg_bench.report.access import with_access
 from mieeg_bench.report.calibration import calibration_table
 from mieeg_bench.report.captions import (
     Captioned,
@@ -31,7 +32,7 @@ from mieeg_bench.report.online import online_findings, online_table
 from mieeg_bench.report.people import people_table
 from mieeg_bench.report.rendering import render
 from mieeg_bench.report.scores import Comparison
-from mieeg_bench.report.statistics import rank_over_datasets
+from mieeg_bench.report.statistics import groups_of_people, rank_over_datasets
 from mieeg_bench.report.sweeps import sweep_cautions, sweep_method, sweep_table
 from mieeg_bench.report.tables import NAMES, Tables
 from mieeg_bench.store.adoption import adopt_report
@@ -48,8 +49,11 @@ class Section:
             "online": online_table(self.scores),
             "sweeps": sweep_table(self.scores),
         }
-        self.by_name: dict[str, Table] = {name: getattr(tables, name) for name in NAMES}
-        self.by_name |= {name: table for name, table in optional.items() if table is not None}
+        self.by_name = {
+            name: with_access(table, self.scores)
+            for name, table in ({name: getattr(tables, name) for name in NAMES} | optional).items()
+            if table is not None
+        }
         self.findings = findings(tables) + online_findings(optional["online"])
         self.alarms = alarms(self.scores) + sweep_cautions(self.scores, optional["sweeps"])
 
@@ -91,7 +95,7 @@ class Report:
     def methods(self) -> str:
         """A draft of a paper's methods paragraph."""
         each = (sweep_method(own.scores, own.by_name.get("sweeps")) for own in self._sections)
-        return methods(self._comparison, self._ranking is not None, list(chain(*each)))
+        return methods(self._comparison, self._ranking, list(chain(*each)))
 
     def _by_name(self) -> dict[str, list[Table]]:
         found: dict[str, list[Table]] = {}
@@ -124,6 +128,7 @@ class Report:
         for name, each in self._by_name().items():
             write_table(out / "tables" / name, each)
         write_text(out / "citations.bib", bibtex := citations(self._comparison))
+        is_one_group = len(set(groups_of_people(self._comparison))) == 1
         render(
             "index.html",
             out / "index.html",
@@ -131,7 +136,7 @@ class Report:
             notes=sorted({run.manifest.study.note or "" for run in self._comparison.runs} - {""}),
             sections=self._sections,
             pictures=pictures,
-            ranking=ranking_findings(self._ranking) if self._is_of_several else None,
+            ranking=ranking_findings(self._ranking, is_one_group) if self._is_of_several else None,
             methods=self.methods,
             citations=bibtex,
             n_before=self._n_grids_before,

@@ -12,9 +12,7 @@ _EVALUATIONS = {
     "CrossSubject": "Cross-subject",
     "CrossDataset": "Cross-dataset",
 }
-_ORDERS = {
-    "by_class": " The dataset stores its trials sorted by class, so their order in time is lost."
-}
+_ORDERS = {"by_class": " The trials are stored sorted by class, and not as they were recorded."}
 
 
 def protocol_text(study: Study, dataset: DatasetRecord) -> str:

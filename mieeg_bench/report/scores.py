@@ -7,6 +7,7 @@ import pandas as pd
 
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.store import DatasetRecord, FoldRecord, PipelineRecord, Run
+from mieeg_bench.store.access import ADAPTED, Access, with_alignment
 from mieeg_bench.store.chance import default_metric
 from mieeg_bench.store.undertraining import signs_of
 from mieeg_bench.store.verdicts import Predictions, verdict_table
@@ -57,6 +58,8 @@ class Scores:
     runs: list[tuple[Run, DatasetRecord]] = field(default_factory=list)
     predictions: Predictions | None = None  # a table of results has none
     verdicts: pd.DataFrame = field(default_factory=lambda: verdict_table([]))
+    probed: dict[str, Access | None] = field(default_factory=dict)  # test access, alignment aside
+    people: set[str] = field(default_factory=set)  # under the names that other datasets give them
 
     @property
     def name(self) -> str:
@@ -68,8 +71,25 @@ class Scores:
     @property
     def title(self) -> str:
         """Tables and figures name it by this, so that none is copied without its caution."""
-        failed = ", ".join(self.failed_controls)
-        return f"{self.name} (caution, failed control: {failed})" if failed else self.name
+        return self.cautioned({"failed control": self.failed_controls})
+
+    def cautioned(self, controls: dict[str, list[str]]) -> str:
+        """Return the name with these cautions on controls, and the one on pipelines that adapt."""
+        cautions = controls | {ADAPTED: self.adapted}
+        found = [f"{caution}: {', '.join(names)}" for caution, names in cautions.items() if names]
+        return f"{self.name} (caution, {'; '.join(found)})" if found else self.name
+
+    @property
+    def adapted(self) -> list[str]:
+        """The pipelines that predict a trial from other test trials too."""
+        return [name for name in self.pipelines if self.probed.get(name) == "unlabelled"]
+
+    @property
+    def test_access(self) -> dict[str, Access | None]:
+        """What each pipeline saw of the test trials, alignment included. Empty if none is known."""
+        if not any(self.probed.values()):
+            return {}
+        return {name: with_alignment(self.probed.get(name), self.align) for name in self.pipelines}
 
     @property
     def failed_controls(self) -> list[str]:
@@ -102,6 +122,8 @@ class Scores:
         """A verdict names a pipeline by this."""
         marks = ["undertrained"] * (pipeline in self.undertrained)
         marks += [RANDOM_START] * (self.starts.get(pipeline) == RANDOM_START)
+        if pipeline in self.adapted:
+            marks.append(ADAPTED)
         return f"{pipeline} ({', '.join(marks)})" if marks else pipeline
 
     @property
@@ -158,6 +180,11 @@ class Comparison:
     @property
     def records(self) -> list[PipelineRecord]:
         return list({p.name: p for run in self.runs for p in run.manifest.pipelines}.values())
+
+
+def cohort_by_name(dataset: str) -> str:
+    """Return who a dataset's people are, as far as its name or its code tells."""
+    return "PhysioNet" if dataset.startswith("Physionet") else dataset
 
 
 def choose_metric(wanted: str | None, present: list[str], unequal: list[bool]) -> str:

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from scikit_posthocs import posthoc_nemenyi_friedman
 from scipy import stats
+from scipy.sparse.csgraph import connected_components
 
 from mieeg_bench.report.scores import Comparison, Scores
-from mieeg_bench.report.summary import interval
+from mieeg_bench.report.summary import interval, standard_error
 from mieeg_bench.store.chance import ALPHA
 
 MAX_EXACT = 16  # subjects up to which all sign changes are counted
@@ -33,10 +34,7 @@ def pairwise(scores: Scores, comparison: Comparison) -> pd.DataFrame:
     differences = pd.DataFrame(first - second).round(12)
     n, mean = differences.count(), differences.mean()
     low, high = interval(differences)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        t = (mean / differences.sem().mask(differences.std() < 1e-11, 0)).mask(
-            (mean == 0) & (n > 1), 0
-        )
+    t = (mean / standard_error(differences)).mask((mean == 0) & (n > 1), 0)
     pairs = pairs.assign(
         n_subjects=n,
         difference=mean,
@@ -118,30 +116,48 @@ class Ranking:
 
     ranks: pd.Series
     n_datasets: int
+    n_groups: int  # of datasets that share no people with the others
     p: float
     pair_p: pd.DataFrame
     flawed: list[str]  # on every dataset
 
+    @property
+    def over(self) -> str:
+        """In words, what the test counts."""
+        if self.n_groups == self.n_datasets:
+            return f"{self.n_datasets} datasets"
+        return f"{self.n_datasets} datasets of {self.n_groups} independent groups of people"
+
+
+def groups_of_people(comparison: Comparison) -> np.ndarray:
+    """Number the datasets, so that those with a tested person in common get the same number."""
+    people = [scores.people for scores in comparison.datasets]
+    shared = np.array([[not one.isdisjoint(other) for other in people] for one in people])
+    return connected_components(shared)[1]
+
 
 def rank_over_datasets(comparison: Comparison) -> Ranking | None:
-    """Rank the pipelines that are complete everywhere. It takes three, and two datasets.
+    """Rank the pipelines that are complete everywhere. It takes three, and two groups of people.
 
-    On each dataset, those that do not beat chance or give one class share the last rank.
+    On each dataset, those that do not beat chance or give one class share the last rank. Datasets
+    of the same people are no independent evidence, and count as one, by their mean ranks.
     """
     means = pd.DataFrame(
         [scores.by_subject(comparison.metric).mean(skipna=False) for scores in comparison.datasets]
     )
     means = means.dropna(axis=1).round(12)
     flawed = np.array([means.columns.isin(scores.flawed) for scores in comparison.datasets])
-    means = means.mask(flawed, -np.inf)
-    if len(means) < 2 or means.shape[1] < 3:
+    ranks = means.mask(flawed, -np.inf).rank(axis=1, ascending=False)
+    ranks = ranks.groupby(groups_of_people(comparison)).mean().rank(axis=1)
+    if len(ranks) < 2 or ranks.shape[1] < 3:
         return None
     with warnings.catch_warnings(action="ignore"):  # all scores tied
-        p = stats.friedmanchisquare(*means.to_numpy().T).pvalue
-        pair_p = posthoc_nemenyi_friedman(means.to_numpy())
+        p = stats.friedmanchisquare(*ranks.to_numpy().T).pvalue
+        pair_p = posthoc_nemenyi_friedman(ranks.to_numpy())
     return Ranking(
-        means.rank(axis=1, ascending=False).mean(),
+        ranks.mean(),
         len(means),
+        len(ranks),
         1.0 if np.isnan(p) else float(p),
         pair_p.set_axis(means.columns).set_axis(means.columns, axis=1),
         list(means.columns[flawed.all(0)]),

@@ -11,6 +11,7 @@ from mieeg_bench.report.scores import Scores, heading, in_percent, label
 from mieeg_bench.report.statistics import holm, permutation_p
 from mieeg_bench.report.summary import interval
 from mieeg_bench.store import Run, SweepPoint
+from mieeg_bench.store.access import ADAPTED, beyond_alignment
 from mieeg_bench.store.chance import ALPHA
 from mieeg_bench.study.sweep import ALL
 
@@ -38,6 +39,16 @@ def sweep_cautions(scores: Scores, table: Table | None) -> list[str]:
         f"a control beats chance ({', '.join(failed.split())}), so the scores there need not "
         "come from motor imagery."
         for (setting, failed), own in points.groupby(["setting", "failed_controls"], sort=False)
+    ] + _adapting(table.data, scores)
+
+
+def _adapting(data: pd.DataFrame, scores: Scores) -> list[str]:
+    """Name the points at which a pipeline uses the test trials, unless it does in the study."""
+    return [
+        f"At {row['setting']} {row['value']} on {scores.name}, {row['pipeline']} {ADAPTED}."
+        for row in data.to_dict("records")
+        if beyond_alignment(row.get("test_access", ""), row["align"])
+        and row["pipeline"] not in scores.adapted
     ]
 
 
@@ -90,16 +101,28 @@ def _of_setting(run: Run, scores: Scores, setting: str) -> pd.DataFrame:
     data["p"] = np.where(data["is_own"], np.nan, p)
     data["p_holm"] = np.nan
     data.loc[~data["is_own"], "p_holm"] = holm(data["p"][~data["is_own"]].fillna(1))
+    if "test_access" in rows:  # which a swept setting can change
+        data["test_access"] = (
+            rows.dropna(subset="test_access").groupby(index.names)["test_access"].max()
+        )
+    aligns = {point.value: point.manifest.study.trials.align or "none" for point in points}
     failed = {point.value: _failed(point, scores) for point in points}
-    return data.reset_index().assign(
-        p_holm=lambda table: table["p_holm"].mask(table["p"].isna()),
-        low=lambda table: table["low"].clip(lower=0 if in_percent(scores.metric) else -1),
-        high=lambda table: table["high"].clip(upper=1),
-        n_subjects=values.count().to_numpy(),
-        n_draws=1 + max(point.draw for point in points),
-        n_unshared=max(rows["n_unshared"], default=0),
-        metric=scores.metric,
-        **scores.marks | {"failed_controls": lambda table: table["value"].map(failed)},
+    return (
+        data.reset_index()
+        .assign(
+            p_holm=lambda table: table["p_holm"].mask(table["p"].isna()),
+            low=lambda table: table["low"].clip(lower=0 if in_percent(scores.metric) else -1),
+            high=lambda table: table["high"].clip(upper=1),
+            n_subjects=values.count().to_numpy(),
+            n_draws=1 + max(point.draw for point in points),
+            n_unshared=max(rows["n_unshared"], default=0),
+            metric=scores.metric,
+            **scores.marks,
+        )
+        .assign(
+            failed_controls=lambda table: table["value"].map(failed),
+            align=lambda table: table["value"].map(aligns),
+        )
     )
 
 
@@ -145,7 +168,7 @@ def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
     )
     if (n_draws := data["n_draws"].iloc[0]) > 1:
         caption += f" A subject's score is its mean over {n_draws} random draws."
-    caption = f"{caption} {_unshared(data)}".strip()
+    caption = " ".join(filter(None, [caption, _unshared(data), *_adapting(data, scores)]))
     failed = data[data["failed_controls"] != ""].drop_duplicates("value")
     if at := [f"{row.value} ({row.failed_controls})" for row in failed.itertuples()]:
         caption += f" Caution: a control beats chance at {listed(at)}."

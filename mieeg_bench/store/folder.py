@@ -1,7 +1,7 @@
 """Reading and writing a run folder."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -19,6 +19,7 @@ from pyarrow import parquet
 from mieeg_bench.core.files import PARTIAL, atomic, read_sealed, remove, write_csv, write_text
 from mieeg_bench.core.ledger import Ledger, Say, to_stderr
 from mieeg_bench.errors import InputError
+from mieeg_bench.store.access import Access, over_fits, with_alignment
 from mieeg_bench.store.adoption import adopt_report
 from mieeg_bench.store.damage import TABLES, DamagedFile, damaged_file, write_checksums
 from mieeg_bench.store.records import (
@@ -257,6 +258,14 @@ class Run:
         return {entry.key: self.folder.read_record(entry.key) for entry in self.finished}
 
     @cached_property
+    def probed(self) -> dict[tuple[str, str], Access | None]:
+        """By dataset and pipeline, what its finished fits were found to use of the test trials."""
+        found = defaultdict(list)
+        for entry in self.finished:
+            found[entry.dataset, entry.pipeline].append(self.records[entry.key].test_access)
+        return {pair: over_fits(kinds) for pair, kinds in found.items()}
+
+    @cached_property
     def predictions(self) -> pd.DataFrame:
         """One row per test trial, pipeline and seed."""
         return self._trials("predictions.parquet", _TRIAL_COLUMNS)
@@ -324,7 +333,7 @@ class Run:
             for dataset in self.manifest.datasets
             for tested in dataset.tested
         }
-        evaluation = self.manifest.study.evaluation.name
+        evaluation, align = self.manifest.study.evaluation.name, self.manifest.study.trials.align
         names = ["dataset", "pipeline", "seed", "subject", "session"]
         rows: list[dict[str, Any]] = []
         # Only the scored columns are cut into sessions, since pandas charges for each.
@@ -354,12 +363,17 @@ class Run:
                     "n_sessions": dataset.n_sessions,
                     "evaluation": evaluation,
                     "split": dataset.split,
-                    "align": self.manifest.study.trials.align or "none",
+                    "align": align or "none",
+                    "test_access": with_alignment(self.probed[key[:2]], align),
                     "trained_on": " + ".join(dataset.trained_on),
                 }
             )
-        is_joined = any(dataset.trained_on for dataset in datasets.values())
-        return pd.DataFrame(rows, columns=_RESULT_COLUMNS + ["trained_on"] * is_joined)
+        columns = list(_RESULT_COLUMNS)
+        if any(self.probed.values()):  # earlier releases did not probe, and their files stay alike
+            columns.append("test_access")
+        if any(dataset.trained_on for dataset in datasets.values()):
+            columns.append("trained_on")
+        return pd.DataFrame(rows, columns=columns)
 
     def export(self, say: Say = to_stderr) -> None:
         """Make this study's data files those of the folder."""

@@ -44,7 +44,7 @@ def _changes(labels: np.ndarray) -> tuple[float, float, float]:
 def keeps_blocks(trials: pd.DataFrame, split: str, order: str = "unknown") -> bool:
     """Tell whether drift can make a block's trials right or wrong together, and no more.
 
-    Trials whose `order` is "by_class" were recorded mixed, so their stretches are no blocks in time.
+    Trials whose `order` is "by_class" were recorded mixed, so their stretches are no blocks.
     """
     if order == "by_class" or split == "shuffled":
         return False

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, field_serializer
 
+from mieeg_bench.store.access import Access
 from mieeg_bench.study import Study
 
 FORMAT = 1
@@ -174,3 +175,4 @@ class FoldRecord(BaseModel):
     files_read: FilesRead | None = None
     own_weights: dict[int, float] = {}  # in calibration, of a model of so many own trials
     rule: dict[str, float] | None = None  # by which an online study gave its commands
+    test_access: Access | None = None  # as a probe found it, alignment aside. None is unknown

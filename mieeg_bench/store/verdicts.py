@@ -27,13 +27,14 @@ _NEARLY_EVERY_FOLD = 0.8
 class Predictions:
     """What one or more runs of one protocol predicted for a dataset. Each seed counts once."""
 
-    def __init__(self, runs: Sequence[Run], dataset: DatasetRecord) -> None:
+    def __init__(self, runs: Sequence[Run], dataset: DatasetRecord, order: str = "unknown") -> None:
+        """`order` is that in which the dataset stores a session's trials, as in `Facts`."""
         found = [_of_dataset(run, dataset.code) for run in runs]
         rows = pd.concat([part for part in found if len(part)] or found)
         self.rows = rows.drop_duplicates(["pipeline", "seed", *_TRIAL], ignore_index=True)
         self.trials = self.rows.drop_duplicates(_TRIAL).sort_values(_TRIAL, ignore_index=True)
         self._split = dataset.split
-        self.whole_blocks = keeps_blocks(self.trials, dataset.split, dataset.order)
+        self.whole_blocks = keeps_blocks(self.trials, dataset.split, order)
         self.chance = Chance(self.trials, self.whole_blocks)
 
     @cached_property

@@ -11,7 +11,7 @@ from mieeg_bench.study.schema import Study
 
 AMOUNTS = ("training_subjects", "training_trials")
 ALL, OWN = "all", "as in the study"
-_DRAWS, _MOST_DRAWS, _MOST_VALUES = 3, 100, 100
+_DRAWS, _MOST_DRAWS, _MOST_VALUES = 3, 1000, 100
 _TRIAL_KEYS = [key for key in TrialSettings.model_fields if key != "classes"]
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.store import METRICS, ControlRecord, DatasetRecord, Entry, PipelineRecord, Run
+from mieeg_bench.store.access import ADAPTED, with_alignment
 from mieeg_bench.store.chance import default_metric
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.store.undertraining import signs_of
@@ -48,7 +49,7 @@ def digest(*content: object) -> str:
 
 def tracked_runs(run: Run) -> tuple[list[TrackedRun], str]:
     """Return one run per dataset and pipeline, and the metric that the report compares."""
-    predicted = [Predictions([run], dataset) for dataset in run.manifest.datasets]
+    predicted = [Predictions([run], dataset, dataset.order) for dataset in run.manifest.datasets]
     metric, runs = default_metric(own.chance.unequal for own in predicted), []
     report = report_files(run.folder.path)
     page = {name: path for name, path in report.items() if name == "report/index.html"}
@@ -118,11 +119,16 @@ def _pipeline_run(
         marks.append("simulated")
     failed = _failed_controls(run, dataset)
     cautions = [f"failed control: {control.control}" for control in failed]
+    probed = run.probed.get((dataset.code, pipeline.name))
+    if probed == "unlabelled":
+        cautions.append(ADAPTED)
     if missing:
         marks.append(f"incomplete: {len(finished)} of {len(planned)} folds")
     elif flaw:
         cautions.insert(0, flaw)
     state = {"missing_folds": str(missing), "caution": ", ".join(cautions)}
+    if probed and (access := with_alignment(probed, run.manifest.study.trials.align)):
+        state["test_access"] = access
     signs = signs_of([run.records[entry.key] for entry in finished], len(dataset.classes))
     state["undertrained"] = ", ".join(signs)
     # MLflow's comparison lists the parameters above the scores, and the tags below them.

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Trials
 from mieeg_bench.training.classifier import NetworkClassifier
-from mieeg_bench.training.domains import asked_for
+from mieeg_bench.training.domains import asked_for, transform_step
 
 _WINDOWS_AT_ONCE = 1000
 
@@ -28,7 +28,9 @@ def transformed(pipeline: Pipeline, values: Any, table: pd.DataFrame | None = No
     """Apply all steps but the last. A slice of the pipeline would refuse a stateless step."""
     for _, step in pipeline.steps[:-1]:
         if step not in (None, "passthrough"):
-            values = _call(step.transform, values, table)
+            values = (
+                step.transform(values) if table is None else transform_step(step, values, table)
+            )
     return values
 
 

@@ -1,0 +1,172 @@
+"""What the report says of adaptation, of shared people, and of intervals that mean nothing."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from rich.console import Console
+from scipy import stats
+
+from mieeg_bench.report import page, write_report
+from mieeg_bench.report.formats import Grid, as_latex
+from mieeg_bench.report.page import Report
+from mieeg_bench.report.results_file import from_frame
+from mieeg_bench.report.runs import from_runs
+from mieeg_bench.report.statistics import rank_over_datasets
+from mieeg_bench.report.terminal import score_table
+from mieeg_bench.store.verdicts import Predictions
+from mieeg_bench.tracking.content import tracked_runs
+from tests.evaluation.test_access import BatchStatistics, Counting, pipeline_file
+from tests.fake_runs import fake_run, results_frame
+from tests.studies import SMALL, fit_only
+
+CAUTION = "adapted to the test trials"
+
+
+@pytest.fixture(scope="module")
+def adapted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapted")
+    pipelines = ["TangentSpace", pipeline_file(folder, "Mine", (Counting, {}))]
+    sweep = {"training_subjects": [1], "draws": 1}
+    return fit_only(folder, pipelines=pipelines, calibration={"trials": [4]}, sweep=sweep)
+
+
+def test_every_table_names_a_pipeline_that_adapts(adapted, tmp_path, monkeypatch):
+    for name in ("dataset_figures", "calibration_figures", "sweep_figures"):
+        monkeypatch.setattr(page, name, lambda *_: iter(()))
+    tables = write_report(adapted, tmp_path).parent / "tables"
+    for name in ("summary", "subjects", "pairwise", "people", "cost", "calibration", "sweeps"):
+        for kind, mark in {"html": "‡", "md": "‡", "tex": r"$\ddagger$"}.items():
+            text = (tables / f"{name}.{kind}").read_text("utf-8")
+            assert f"{CAUTION}: Mine" in text
+            assert f"Mine{mark}" in text and f"TangentSpace{mark}" not in text
+        data = pd.read_csv(tables / f"{name}.csv").rename(columns=lambda c: c.removesuffix("_a"))
+        data = data[data["n"] == 0] if name == "calibration" else data
+        expected = data["pipeline"].map({"Mine": "unlabelled", "TangentSpace": "none"})
+        assert list(data["test_access"]) == list(expected)
+
+
+def test_the_findings_the_methods_the_terminal_and_mlflow_name_it(adapted):
+    report = Report(comparison := from_runs([adapted]))
+    assert f"Mine {CAUTION}" in report.findings and f"Mine {CAUTION}" in report.methods
+    assert "chose nothing" not in report.methods
+    with (console := Console(width=200)).capture() as shown:
+        console.print(score_table(comparison.datasets[0]))
+    assert f"Mine ({CAUTION})" in shown.get()
+    plain, mine = tracked_runs(adapted)[0]
+    assert (plain.tags["test_access"], mine.tags["test_access"]) == ("none", "unlabelled")
+    assert CAUTION in mine.name and CAUTION not in plain.name
+
+
+def test_a_report_of_the_results_file_names_it_too(adapted):
+    assert from_frame(adapted.results, None, None).datasets[0].adapted == ["Mine"]
+    aligned = adapted.results.assign(align="riemannian", test_access="unlabelled")
+    assert from_frame(aligned, None, None).datasets[0].adapted == []
+
+
+def test_a_swept_value_at_which_a_network_adapts_is_named(tmp_path):
+    network = {"name": "Net", "base": f"{BatchStatistics.__module__}.BatchStatistics"}
+    network |= {"model": {"track": True}, "training": {"max_epochs": 1, "lr": 0.001}}
+    evaluation = {"name": "CrossSubject", "test_subjects": [1]}
+    sweep = {"model.track": [True, False]}
+    run = fit_only(tmp_path, evaluation=evaluation, pipelines=[network], sweep=sweep)
+    report = Report(from_runs([run]))
+    assert list(report.tables["sweeps"]["test_access"]) == ["none", "unlabelled"]
+    assert re.search(f"At model.track false on .*, Net {CAUTION}", report.methods)
+
+
+def test_an_older_run_claims_nothing(tmp_path):
+    report = Report(from_runs([run := fake_run(tmp_path)]))
+    assert "test_access" not in run.results and "test_access" not in report.tables["summary"]
+    assert "chose nothing" not in report.methods
+    assert f"It is not known whether Net and CSP {CAUTION}" in report.methods
+
+
+def test_test_data_chose_nothing_only_where_that_is_so(tmp_path):
+    dataset = {"name": "Simulated", "parameters": SMALL | {"n_subjects": 2}}
+    run = fit_only(tmp_path, datasets=[dataset], pipelines=["Best"])
+    assert "test data chose nothing" in Report(from_runs([run])).methods
+    run.manifest.datasets[0].name = "PhysionetLeftRight"
+    methods = Report(from_runs([run])).methods
+    assert "chose nothing" not in methods
+    assert "on people who are tested here. Chosen on PhysioNet" in methods
+
+
+TASKS = ["PhysionetLeftRight", "PhysionetLeftRight-executed", "PhysionetFistsFeet"]
+ORDERED = {"A": [0.6, 0.62, 0.61], "B": [0.7, 0.73, 0.71], "C": [0.8, 0.84, 0.81]}
+
+
+def test_the_tasks_of_the_same_people_count_once_in_friedmans_test():
+    frames = [results_frame(ORDERED, code) for code in [*TASKS, "Other", "Third"]]
+    ranking = rank_over_datasets(from_frame(pd.concat(frames), None, None))
+    assert ranking.p == pytest.approx(stats.friedmanchisquare([1] * 3, [2] * 3, [3] * 3).pvalue)
+    assert ranking.over == "5 datasets of 3 independent groups of people"
+    assert rank_over_datasets(from_frame(pd.concat(frames[:3]), None, None)) is None
+    strangers = frames[1].assign(subject=frames[1]["subject"] + 10)
+    assert rank_over_datasets(from_frame(pd.concat([frames[0], strangers]), None, None))
+
+
+@pytest.mark.parametrize("source", ["names", "study", "record", "nothing"])
+def test_a_run_folder_tells_who_is_who(tmp_path, monkeypatch, source):
+    codes = TASKS if source == "names" else ["One", "Two", "Three"]
+    run = fake_run(tmp_path, datasets=codes, pipelines=("A", "B", "C"))
+    manifest = json.loads(run.study.manifest_path.read_text())
+    for choice, record in zip(manifest["study"]["datasets"], manifest["datasets"], strict=True):
+        choice["people"] = "ours" if source == "study" else None
+        record["cohorts"] = ["ours"] if source == "record" else []
+    run.study.manifest_path.write_text(json.dumps(manifest))
+    for name in ("dataset_figures", "overall_figures"):
+        monkeypatch.setattr(page, name, lambda *_: iter(()))
+    text = write_report(run.folder.read()).read_text("utf-8")
+    assert ("Friedman" in text) == (source == "nothing")
+    assert ("The datasets share their people" in text) == (source != "nothing")
+
+
+@pytest.mark.parametrize("gains", [[0.2, 0.2], [0.2, 0.201], [0.2] * 7])
+def test_two_people_or_equal_gains_give_no_interval(gains):
+    base = np.linspace(0.5, 0.7, len(gains))
+    report = Report(from_frame(results_frame({"A": base, "B": base + gains}), None, None))
+    (pair,) = report.tables["pairwise"].itertuples()
+    assert pair.difference == pytest.approx(np.mean(gains))
+    assert np.isnan([pair.low, pair.high, pair.effect_size, pair.p_t]).all()
+    assert "[" not in report._sections[0].by_name["pairwise"].grids[0].rows[0][3]
+
+
+def test_trials_sorted_by_class_are_tested_against_chance_one_by_one(tmp_path):
+    run = fake_run(tmp_path, hits=lambda *_: 18)
+    by_class = run.predictions["trial"] // 2 + 10 * (run.predictions["trial"] % 2)
+    run.predictions = run.predictions.assign(trial=by_class)
+    (dataset,) = run.manifest.datasets
+    assert Predictions([run], dataset).whole_blocks
+    dataset.order = "by_class"
+    (scores,) = from_runs([run]).datasets
+    assert scores.verdicts["beats_chance"].all()
+    assert set(scores.predictions.thresholds("accuracy")) == {stats.binom.ppf(0.95, 20, 0.5) / 20}
+    assert "sorted by class" in scores.protocol
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="no LaTeX")
+def test_a_long_name_starts_on_the_row_of_its_result(tmp_path):
+    names = [
+        "Best",
+        "BestWithEEGNet",
+        "EEGConformerWide",
+        "WWWMMMWWWMMM",
+        "ShallowConvNetWithMixupAndAVeryLongName",
+    ]
+    numbers = ["16", "−13.6 [−21.6, −5.7]", "−0.91", "0.003", "0.030"]
+    header = ["A", "B", "n", "A − B", "d", "p", "p (Holm)", "p (t)"]
+    grids = [Grid("Pairs.", header, [[n, "TangentSpace", *numbers, "0.777"]], 2) for n in names]
+    body = "".join(as_latex(grid, name) for grid, name in zip(grids, names, strict=True))
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "all.tex").write_text(start + body + r"\end{document}", "utf-8")
+    log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "all"], cwd=tmp_path)
+    assert b"Overfull" not in log
+    text = subprocess.check_output(["pdftotext", "-layout", "all.pdf", "-"], cwd=tmp_path).decode()
+    first = [line.split()[0] for line in text.splitlines() if "0.777" in line]
+    assert first[:3] == names[:3]
+    assert all(name.startswith(word) for name, word in zip(names, first, strict=True))
