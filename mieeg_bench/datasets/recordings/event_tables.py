@@ -12,7 +12,7 @@ import pandas as pd
 from pymatreader import read_mat
 
 from mieeg_bench.core.read_options import EventColumns
-from mieeg_bench.datasets.recordings.samples import marker_text, source_line
+from mieeg_bench.datasets.recordings.samples import source_line
 from mieeg_bench.datasets.recordings.text_tables import (
     TextTable,
     plain,
@@ -79,9 +79,8 @@ def read_events(
         name, stated = split_time_unit(name)
         if name == "duration":
             durations = table.numbers(column).fillna(0).to_numpy() * (stated or unit)
-    texts = table.cells[label].map(marker_text, na_action="ignore").astype(object).to_numpy()
-    events = pd.DataFrame({"onset": seconds, "duration": durations, "text": texts})
-    return events.dropna(subset="text")
+    events = pd.DataFrame({"onset": seconds, "duration": durations, "text": table.texts(label)})
+    return events[events["text"] != ""].reset_index(drop=True)
 
 
 def _columns(table: TextTable, named: dict[str, str]) -> tuple[int, int]:
@@ -98,7 +97,7 @@ def _columns(table: TextTable, named: dict[str, str]) -> tuple[int, int]:
         else:
             doubts[role] = known
     if doubts:
-        free = [column for column in free if column not in taken.values()]
+        free = [c for c in free if c not in taken.values() and table.names[c] != "duration"]
         raise _which_columns(table, named, doubts, free)
     return taken["onset"], taken["label"]
 

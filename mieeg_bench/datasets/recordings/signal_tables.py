@@ -15,7 +15,7 @@ import pandas as pd
 from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.datasets.recordings.markers import matches
-from mieeg_bench.datasets.recordings.samples import Samples, distinct, marker_text, source_line
+from mieeg_bench.datasets.recordings.samples import Samples, distinct, source_line
 from mieeg_bench.datasets.recordings.signatures import Signature, matching, recognise_table
 from mieeg_bench.datasets.recordings.table_clocks import (
     count_samples,
@@ -83,7 +83,7 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
         numbers = samples.cells[column].ffill()
         starts |= (numbers != numbers.shift()) & numbers.notna()
     starts = starts.reindex(table.cells.index, fill_value=False)
-    runs = {c: _runs(table.cells[c], starts, bool(trials)) for c in marking + unknown}
+    runs = {c: _runs(table.texts(c), starts, bool(trials)) for c in marking + unknown}
     if options.events_file is None:
         _check_cues(table, runs, marking, keys, bool(trials))
     markers = {
@@ -216,13 +216,11 @@ def _filled(samples: TextTable, column: int) -> np.ndarray:
     return values.fillna(0).to_numpy()
 
 
-def _runs(cells: pd.Series, starts: pd.Series, has_trials: bool) -> pd.DataFrame:
+def _runs(texts: pd.Series, starts: pd.Series, has_trials: bool) -> pd.DataFrame:
     """Return the `text` and the number of `rows` of each marker and each pause, by its line.
 
     A marker stands in one row, or in every row of its trial. New trials begin at `starts`.
     """
-    spelled = {value: marker_text(value) for value in cells.dropna().unique()}
-    texts = cells.map(spelled).astype(object).fillna("")
     if (texts != "").all() and not has_trials:  # then 0 is what stands between markers
         texts = texts.replace("0", "")
     is_new = texts != texts.shift()

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 from statistics import fmean, mode
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.datasets.recordings.samples import marker_text
 from mieeg_bench.errors import InputError
 
 MAX_BYTES = 10**9
@@ -36,7 +38,8 @@ _TIME_OF_DAY = r"(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)"
 _VALUE = re.compile(rf"{_NUMBER.pattern}|([\d./-]+[ T])?{_TIME_OF_DAY}[Z\d:+-]*", re.IGNORECASE)
 _BLANK = ["", "n/a", "N/A", "NA", "nan", "NaN", "NAN", "#N/A"]
 _UNIT = re.compile(r"[(\[]?(.?V|m?s|sec|min|-+)[)\]]?", re.IGNORECASE)
-_COMMENT = re.compile(r"%|#(?![A-Z/0]+[!?]|N/A|##)")  # but not a spreadsheet's error, as #DIV/0!
+_ERROR = r"#[A-Z/0]+[!?]|#{3,}(?![# ]* \w)"  # as a spreadsheet writes #DIV/0! in place of a value
+_COMMENT = re.compile(rf"%|(?!{_ERROR}|#N/A)#")
 
 
 @dataclass(frozen=True)
@@ -55,17 +58,19 @@ class TextTable:
         cells = self.cells[column]
         if cells.dtype.kind in "iuf":
             return cells.astype(float)
-        grouping = "." if self.decimal == "," else ","
+        grouping = "[. ']" if self.decimal == "," else "[, ']"
         text = cells.astype(str).str.strip()
         is_grouped = text.str.fullmatch(
-            rf"[-+]?[1-9]\d{{0,2}}(\{grouping}\d{{3}})+(\{self.decimal}\d*)?"
+            rf"[-+]?[1-9]\d{{0,2}}({grouping}\d{{3}})+(\{self.decimal}\d*)?"
         )
-        text = text.mask(is_grouped, text.str.replace(grouping, ""))
+        text = text.mask(is_grouped, text.str.replace(grouping, "", regex=True))
         return pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
 
     def numbers(self, column: int) -> pd.Series:
         """Return a column of numbers, or name the first line that holds something else."""
-        return self._checked(self.as_numbers(column), column, "number")
+        numbers = self.as_numbers(column)
+        self._refuse(self.cells[column][~np.isfinite(numbers)].dropna(), column, "number")
+        return numbers
 
     def times(self, column: int) -> pd.Series:
         """Return a column of numbers as they are, and one of dates or times of day in seconds."""
@@ -80,7 +85,17 @@ class TextTable:
             parts = text.str.replace(",", ".").str.extract(_TIME_OF_DAY).astype(float)
             seconds = (parts @ [3600, 60, 1]).dropna()
             seconds[:] = np.unwrap(seconds, period=24 * 3600)
-        return self._checked(seconds.reindex(text.index), column, "time")
+        seconds = seconds.reindex(text.index)
+        self._refuse(text[seconds.isna()].dropna(), column, "time")
+        return seconds
+
+    def texts(self, column: int) -> pd.Series:
+        """Return a column of markers, in which 1.0 is "1" and an empty cell is ""."""
+        cells = self.cells[column]
+        spelled = {value: marker_text(value) for value in cells.dropna().unique()}
+        errors = [value for value, text in spelled.items() if re.fullmatch(_ERROR, text)]
+        self._refuse(cells[cells.isin(errors)], column, "marker")
+        return cells.map(spelled).astype(object).fillna("")
 
     def has_dates(self, column: int) -> bool:
         """Tell whether a column holds dates or times of day."""
@@ -116,14 +131,13 @@ class TextTable:
                 "column a heading, or correct that line."
             )
 
-    def _checked(self, values: pd.Series, column: int, kind: str) -> pd.Series:
-        wrong = self.cells[column][~np.isfinite(values)].dropna()
+    @staticmethod
+    def _refuse(wrong: pd.Series, column: int, kind: str) -> None:
         if len(wrong):
             raise InputError(
                 f'line {wrong.index[0]}, column {column + 1}: "{wrong.iloc[0]!s:.40}" is no '
                 f"{kind}. Correct it, or delete that line."
             )
-        return values
 
 
 def words(heading: str) -> list[str]:
@@ -148,7 +162,7 @@ def read_table(path: Path, is_known: Callable[[str], bool]) -> TextTable:
     """Read a table whose header is the row in which `is_known` accepts the most cells."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"a table may have {MAX_BYTES // 10**9} GB at most. Split it into runs.")
-    text = path.read_text("utf-8-sig", errors="replace").replace("\u2212", "-").replace("\xa0", " ")
+    text = normalize("NFKC", path.read_text("utf-8", errors="replace")).replace("\u2212", "-")
     if "\0" in text[:1000]:
         raise InputError("it is no UTF-8 text. Save it as CSV in UTF-8.")
     lines = text.replace("\ufeff", "").split("\n")  # files that were joined each bring their mark
