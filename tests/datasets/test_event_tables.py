@@ -8,9 +8,11 @@ import pytest
 import yaml
 
 from mieeg_bench.core.read_options import EventColumns
+from mieeg_bench.datasets.notes import DataWarning
 from mieeg_bench.datasets.recordings.event_tables import read_events
 from mieeg_bench.datasets.recordings.timing import read_clock
 from mieeg_bench.errors import InputError, UnsettledError
+from tests.lab_files import collect, noise, write_edf
 
 SFREQ, N = 128, 128 * 300
 ONSETS = 4.5 + 7.25 * np.arange(40)
@@ -54,12 +56,18 @@ def test_a_known_name_in_full_or_bids_settles_a_column(read, table):
         ({"trial_start": ONSETS - 4, "cue_time": ONSETS, "label": LABELS}, {"onset": "cue_time"}),
         ({"cue_sample": SAMPLES, "end_time": ONSETS + 4, "label": LABELS}, {"onset": "cue_sample"}),
         ({"time": ONSETS + 1, "onset": ONSETS, "label": LABELS}, {"onset": "onset"}),
-        ({"onset": ONSETS, "predicted_label": "left", "true_class": LABELS}, {"label": "true_class"}),
+        (
+            {"onset": ONSETS, "predicted_label": "left", "true_class": LABELS},
+            {"label": "true_class"},
+        ),
         ({"onset": ONSETS, "type": "left", "label": LABELS}, {"label": "label"}),
-        ({"Beginn: Reiz [ms]": 1000 * ONSETS, "yes": LABELS}, {"onset": "Beginn: Reiz [ms]", "label": "yes"}),
+        (
+            {"Beginn: Reiz [ms]": 1000 * ONSETS, "yes": LABELS},
+            {"onset": "Beginn: Reiz [ms]", "label": "yes"},
+        ),
         (TABLE.to_csv(index=False, header=False), {"onset": 1, "label": 2}),
     ],
-)  # fmt: skip
+)
 def test_a_column_in_doubt_is_asked_for_with_a_line_that_works(read, table, right):
     with pytest.raises(UnsettledError) as refusal:
         read(table)
@@ -83,12 +91,24 @@ def test_onsets_that_start_again_under_a_repeated_header_are_refused(read):
 
 
 @pytest.mark.parametrize("row", [0, 1, 15, 39])
-@pytest.mark.parametrize("line", ["#DIV/0!,left", "Block two,begins", "time,event", "9.5,#REF!", "9,5,left"])  # fmt: skip
+@pytest.mark.parametrize(
+    "line", ["#DIV/0!,left", "Block two,begins", "time,event", "9.5,#REF!", "9,5,left"]
+)
 def test_a_line_that_is_no_event_is_named(read, row, line):
     lines = TABLE.to_csv(index=False).splitlines()
     lines.insert(row + 1 + (line == "time,event"), line)
     with pytest.raises(InputError, match=rf"line {lines.index(line) + 1}\b"):
         read("\n".join(lines))
+
+
+def test_a_full_stop_after_a_label_is_a_near_miss_and_no_silent_loss(tmp_path):
+    write_edf(tmp_path / "1.edf", noise(), [(0, "start")])
+    TABLE[:10].replace({"label": {"left": "Left"}}).to_csv(tmp_path / "e.csv", index=False)
+    text = (tmp_path / "e.csv").read_text().replace("Left", "left.", 1)
+    (tmp_path / "e.csv").write_text(text)
+    with pytest.warns(DataWarning, match='"left." is nearly one of the events'):
+        found = collect(tmp_path, "1.edf", {"left": "left", "right": "right"}, events_file="e.csv")
+    assert (len(found.labels), [row["reason"] for row in found.dropped]) == (9, ['marked "left."'])
 
 
 def test_wide_letters_and_digits_read_as_plain_ones(read):

@@ -82,7 +82,8 @@ def test_the_old_openbci_gui_is_read_across_midnight(tmp_path, has_unix_time):
 
 @pytest.mark.parametrize("heading", ["Marker Channel", "Other"])
 def test_the_new_openbci_gui_is_read(tmp_path, heading):
-    table = pd.concat([pd.Series(ROWS % 256), EEG, EEG["C3"], 0 * DENSE, pd.Series(1.7e9 + TIMES), DENSE, DATES], axis=1)  # fmt: skip
+    after = [EEG["C3"], 0 * DENSE, pd.Series(1.7e9 + TIMES), DENSE, DATES]
+    table = pd.concat([pd.Series(ROWS % 256), EEG, *after], axis=1)
     channels = [f" EXG Channel {number}" for number in range(4)]
     others = [" Accel Channel 0", " Other", " Timestamp", f" {heading}", " Timestamp (Formatted)"]
     write(tmp_path, table, OPENBCI, header=["Sample Index", *channels, *others])
@@ -169,7 +170,9 @@ def test_openvibes_joined_codes_each_have_their_own_date(tmp_path, options):
     assert_whole(load(tmp_path, {769: "left", 770: "right"}))
 
 
-@pytest.mark.parametrize("codes", [SPARSE, DENSE, SPARSE.ffill(limit=99)], ids=["sparse", "dense", "held"])  # fmt: skip
+@pytest.mark.parametrize(
+    "codes", [SPARSE, DENSE, SPARSE.ffill(limit=99)], ids=["sparse", "dense", "held"]
+)
 @pytest.mark.parametrize("other", ["Response", "predicted_label", "marker_count"])
 def test_a_column_of_unknown_name_gives_cues_only_if_it_is_named(tmp_path, codes, other):
     table = EEG.assign(Time=TIMES, Marker=codes, **{other: np.roll(codes, 150)})
@@ -271,6 +274,30 @@ def test_trials_with_no_pause_between_them_need_their_numbers(tmp_path, spelling
         load(tmp_path, events)
     write(tmp_path, table.assign(trial=ROWS // (N // 12)))
     assert cues_of(load(tmp_path, events))[1] == [CLASSES[code] for code in CODES]
+
+
+@pytest.mark.parametrize("spelling", [str, CLASSES.get], ids=["codes", "words"])
+def test_gaps_part_trials_only_if_the_labels_change_at_them(tmp_path, spelling):
+    events = {spelling(code): name for code, name in CLASSES.items()}
+    labels = np.repeat(list(map(spelling, CODES.tolist())), N // 12)
+    write(tmp_path, EEG.assign(Time=TIMES + 3 * (ROWS // (N // 12)), label=labels))
+    assert cues_of(load(tmp_path, events))[1] == [CLASSES[code] for code in CODES]
+    labels = np.repeat(list(map(spelling, [1, 2] * 6)), N // 12)
+    write(tmp_path, EEG.assign(Time=TIMES + 3 * (ROWS > 500), label=labels))
+    assert cues_of(load(tmp_path, events))[0].tolist() == ROWS[:: N // 12].tolist()
+
+
+def test_a_marker_that_lasts_into_the_next_epoch_is_one_cue(tmp_path):
+    write(tmp_path, EEG.assign(Time=TIMES, Epoch=ROWS // 64, Marker=SPARSE.ffill(limit=99)))
+    assert_whole(load(tmp_path))
+
+
+@pytest.mark.parametrize("cut", [3, 8, 20, 80])
+def test_a_last_line_that_is_cut_off_does_no_harm(tmp_path, cut):
+    text = OPENBCI + old_openbci().round(9).to_csv(index=False, header=False, float_format="%.9f")
+    (tmp_path / "a.csv").write_text(text[:-cut])
+    write_events(tmp_path)
+    assert cues_of(load(tmp_path, events_file="e.csv"))[0].tolist() == CUES.tolist()
 
 
 def test_a_class_of_rest_may_vary_in_length(tmp_path):

@@ -6,7 +6,7 @@ full. Other columns that look like markers are left out, and offered if they alo
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,6 @@ import pandas as pd
 
 from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.datasets.recordings.markers import matches
 from mieeg_bench.datasets.recordings.samples import Samples, distinct, source_line
 from mieeg_bench.datasets.recordings.signatures import Signature, matching, recognise_table
 from mieeg_bench.datasets.recordings.table_clocks import (
@@ -25,6 +24,7 @@ from mieeg_bench.datasets.recordings.table_clocks import (
     read_table_clock,
     rises,
 )
+from mieeg_bench.datasets.recordings.table_markers import check_cues, find_runs, timed_markers
 from mieeg_bench.datasets.recordings.text_tables import (
     TRANSPOSED,
     TextTable,
@@ -32,8 +32,7 @@ from mieeg_bench.datasets.recordings.text_tables import (
     read_table,
     words,
 )
-from mieeg_bench.datasets.recordings.timing import Clock
-from mieeg_bench.errors import InputError, UnsettledError
+from mieeg_bench.errors import InputError
 
 # Patterns for whole headings, without letter case, spaces and punctuation.
 _MARKERS = (
@@ -47,62 +46,60 @@ _WITH_UNIT = re.compile(r"(.+?)(?: *[(\[](.{1,10})[)\]]|[ _/]+([uµμmn]V))", re
 _MOST_CODES, _HIGHEST_CODE = 256, 2**16
 
 
+@dataclass(frozen=True)
+class _Columns:
+    """A table's columns by their use."""
+
+    eeg: list[int]
+    time: int | None
+    trials: list[int]  # the trials' numbers
+    marking: list[int]  # those that may give cues
+    like_markers: list[int]  # those that give none unless they are named
+    others: list[int]  # such as times, counters and accelerometers
+
+
 def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = ()) -> Samples:
     """Read a table of signal. `keys` are the markers that will be looked for in it."""
     table, signature = _open(path, options)
-    time_column = find_time_column(table, signature, options)
-    if options.marker_column is not None:
-        marking = [table.find("marker_column", options.marker_column)]
-    else:
-        marking = matching(signature.markers if signature else _MARKERS, table.names)
-    trials = [] if signature else matching(_TRIAL, table.names)
-    unknown = [
-        c for c in _like_markers(table, signature) if c not in (*marking, *trials, time_column)
-    ]
-    eeg = _eeg_columns(table, signature, {*marking, *trials, *unknown, time_column})
-    _check_header(table, eeg, marking)
+    columns = _sort_columns(table, signature, options)
+    _check_header(table, columns)
+    samples = replace(table, cells=table.cells[_is_sample(table, columns)])
+    values = {column: samples.numbers(column).to_numpy() for column in columns.eeg}
+    others = {column: _filled(samples, column) for column in columns.others}
 
-    samples = replace(table, cells=table.cells[_is_sample(table, eeg, marking + unknown)])
-    # As in any other format, a line of codes is a trigger channel, whose glitches give no marker.
-    triggers = [c for c in marking if not signature and not trials and _is_line(table, samples, c)]
-    columns = {
-        column: samples.numbers(column).to_numpy() if column in eeg else _filled(samples, column)
-        for column in table.cells
-        if column in (*eeg, *triggers)
-        or (column not in (*marking, *trials) and table.cells[column].notna().any())
-    }
-    others = {c: values for c, values in columns.items() if c not in (*eeg, *marking, *unknown)}
-    sfreq, clock = read_table_clock(samples, signature, time_column, others, options.sfreq)
+    sfreq, clock = read_table_clock(samples, signature, columns.time, others, options.sfreq)
     lines = samples.cells.index
-    breaks = sorted(
-        {*(clock.breaks if clock else ()), *lines.searchsorted(table.restarts).tolist()}
-    )
+    restarts = lines.searchsorted(table.restarts).tolist()
+    breaks = sorted({*(clock.breaks if clock else ()), *restarts} - {0, len(lines)})
 
-    starts = pd.Series(np.isin(np.arange(len(lines)), breaks), lines)
-    for column in trials:
-        numbers = samples.cells[column].ffill()
-        starts |= (numbers != numbers.shift()) & numbers.notna()
-    starts = starts.reindex(table.cells.index, fill_value=False)
-    runs = {c: _runs(table.texts(c), starts, bool(trials)) for c in marking + unknown}
+    starts = _trial_starts(samples, columns.trials) if columns.trials else lines[[0, *breaks]]
+    runs = {c: find_runs(table.texts(c), starts) for c in columns.marking + columns.like_markers}
     if options.events_file is None:
-        _check_cues(table, runs, marking, keys, bool(trials))
-    markers = {
-        source_line("marker_column", table.selector(column)): _timed(
-            table, signature, runs[column], lines, sfreq, clock
-        )
-        for column in marking
-        if column not in triggers
-    }
+        check_cues(table, runs, columns.marking, keys)
+    markers, triggers = {}, {}
+    for column in columns.marking:
+        # As in any other format, a line of codes is a trigger channel, with its rules for glitches.
+        if (
+            not signature
+            and not runs[column]["by_trial"].any()
+            and _is_line(table, samples, column)
+        ):
+            triggers[column] = _filled(samples, column)
+        else:
+            source = source_line("marker_column", table.selector(column))
+            markers[source] = timed_markers(table, signature, runs[column], lines, sfreq, clock)
 
-    labels, units = _labels(table, signature, list(columns), eeg)
-    kinds = ["eeg" if c in eeg else "stim" if c in triggers else "misc" for c in columns]
+    others |= {column: _filled(samples, column) for column in columns.like_markers}
+    values = dict(sorted((values | others | triggers).items()))
+    labels, units = _labels(table, signature, list(values), columns.eeg)
+    kinds = dict.fromkeys(others, "misc") | dict.fromkeys(triggers, "stim")
     return Samples(
-        np.array(list(columns.values())),
+        np.array(list(values.values())),
         sfreq,
         labels,
         markers,
         dict(zip(labels, units, strict=True)),
-        {label: kind for label, kind in zip(labels, kinds, strict=True) if kind != "eeg"},
+        {label: kinds[c] for label, c in zip(labels, values, strict=True) if c in kinds},
         breaks,
         clock.warnings if clock else [],
         clock=clock,
@@ -129,11 +126,25 @@ def _open(path: Path, options: ReadOptions) -> tuple[TextTable, Signature | None
     return table, signature
 
 
+def _sort_columns(table: TextTable, signature: Signature | None, options: ReadOptions) -> _Columns:
+    time = find_time_column(table, signature, options)
+    if options.marker_column is not None:
+        marking = [table.find("marker_column", options.marker_column)]
+    else:
+        marking = matching(signature.markers if signature else _MARKERS, table.names)
+    trials = [] if signature else [c for c in matching(_TRIAL, table.names) if c not in marking]
+    unknown = [c for c in _like_markers(table, signature) if c not in (*marking, *trials, time)]
+    taken = {*marking, *trials, *unknown}
+    eeg = _eeg_columns(table, signature, {*taken, time})
+    others = [c for c in table.cells if c not in (*taken, *eeg) and table.cells[c].notna().any()]
+    return _Columns(eeg, time, trials, marking, unknown, others)
+
+
 def _names_channel(heading: str) -> bool:
     """Accept `C3`, `EEG.C3 (uV)` and `Channel 4`, but not a bare number."""
     name = plain(_name_and_unit(heading)[0])
     is_numbered = re.fullmatch(_NUMBERED_CHANNEL, name) and not name.isdecimal()
-    return bool(is_numbered or any(map(parse_electrode, words(heading))))
+    return bool(is_numbered or any(map(parse_electrode, [name, *words(heading)])))
 
 
 def _name_and_unit(heading: str) -> tuple[str, str]:
@@ -176,30 +187,37 @@ def _eeg_columns(
     return found
 
 
-def _check_header(table: TextTable, eeg: list[int], marking: list[int]) -> None:
+def _check_header(table: TextTable, columns: _Columns) -> None:
     """Only markers may lack a heading. Otherwise any heading could belong to the next column."""
     if table.n_headed == len(table.names):
         return
-    is_shifted = 0 not in eeg and _names_channel(table.names[0])
-    is_shifted |= is_time_heading(table.names[0]) and rises(table.as_numbers(1).to_numpy())
-    if is_shifted or eeg[-1] >= table.n_headed or any(c < table.n_headed for c in marking):
+    first = table.names[0]
+    is_shifted = 0 not in columns.eeg and _names_channel(first)
+    is_shifted |= is_time_heading(first) and rises(table.as_numbers(1).to_numpy())
+    has_headed_markers = any(column < table.n_headed for column in columns.marking)
+    if is_shifted or has_headed_markers or columns.eeg[-1] >= table.n_headed:
         table.check_no_cell_beyond_header()
 
 
-def _is_sample(table: TextTable, eeg: list[int], marking: list[int]) -> np.ndarray:
+def _is_sample(table: TextTable, columns: _Columns) -> np.ndarray:
     """Tell samples from the rows that only hold a marker, and from a last line that is cut off."""
-    lacking = table.cells[eeg].isna().sum(axis=1)
-    is_empty = lacking == len(eeg)
+    lacking = table.cells[columns.eeg].isna().sum(axis=1)
+    is_empty = lacking == len(columns.eeg)
     is_sample = np.ones(len(table.cells), bool)
-    for column in marking if is_empty.any() else ():
-        cells = table.cells[column]
-        around = cells.astype(object).fillna("").mask(is_empty)
-        # A label that is held through lost samples leaves them as a break.
-        is_sample &= ~(
-            is_empty & cells.notna() & (cells != around.ffill()) & (cells != around.bfill())
-        ).to_numpy()
-    is_sample[-1] &= lacking.iloc[-1] <= lacking.min()
+    if is_empty.any():
+        for texts in map(table.texts, columns.marking + columns.like_markers):
+            # A label that is held through lost samples leaves them as a break.
+            around = texts.mask(is_empty)
+            is_alone = (texts != "") & (texts != around.ffill()) & (texts != around.bfill())
+            is_sample &= ~(is_empty & is_alone).to_numpy()
+    is_sample[-1] &= lacking.iloc[-1] <= lacking[~is_empty].min()
     return is_sample
+
+
+def _trial_starts(samples: TextTable, trials: list[int]) -> pd.Index:
+    """Return the lines at which a trial's number changes."""
+    numbers = samples.cells[trials].ffill().astype(object).fillna("")
+    return numbers.index[(numbers != numbers.shift()).any(axis=1)]
 
 
 def _is_line(table: TextTable, samples: TextTable, column: int) -> bool:
@@ -214,96 +232,6 @@ def _filled(samples: TextTable, column: int) -> np.ndarray:
     """Return a column that is not EEG. Its empty cells must not count as lost signal."""
     values = samples.times(column) if samples.has_dates(column) else samples.as_numbers(column)
     return values.fillna(0).to_numpy()
-
-
-def _runs(texts: pd.Series, starts: pd.Series, has_trials: bool) -> pd.DataFrame:
-    """Return the `text` and the number of `rows` of each marker and each pause, by its line.
-
-    A marker stands in one row, or in every row of its trial. New trials begin at `starts`.
-    """
-    if (texts != "").all() and not has_trials:  # then 0 is what stands between markers
-        texts = texts.replace("0", "")
-    is_new = texts != texts.shift()
-    if has_trials or (texts != "").all():
-        is_new |= starts
-    rows = np.diff(np.flatnonzero(is_new), append=len(texts))
-    return pd.DataFrame({"text": texts[is_new], "rows": rows})
-
-
-def _check_cues(
-    table: TextTable,
-    runs: dict[int, pd.DataFrame],
-    marking: list[int],
-    keys: Collection[str],
-    has_trials: bool,
-) -> None:
-    """Refuse cues that only an unknown column holds, and trials that cannot be told apart."""
-    wanted = {}
-    for column, found in runs.items():
-        texts = [
-            t
-            for t in found["text"].unique()
-            if any(matches(k.casefold(), t.casefold()) for k in keys)
-        ]
-        if texts:
-            wanted[column] = found["text"].isin(texts)
-    if wanted and not any(column in wanted for column in marking):
-        names = [table.selector(column) for column in wanted]
-        lines = " or ".join(f"`{source_line('marker_column', name)}`" for name in names)
-        raise UnsettledError(
-            "the markers of the events stand only in a column that is not known to hold cues, and "
-            f"could be responses. If it does hold the cues, add {lines}.",
-            "marker_column",
-            names,
-        )
-    for column in marking:
-        if column in wanted and not has_trials:
-            _check_trials_apart(runs[column], wanted[column])
-
-
-def _check_trials_apart(runs: pd.DataFrame, is_cue: pd.Series) -> None:
-    """Where classes follow each other with no pause, two trials of one class look like one."""
-    if not (is_cue & is_cue.shift(fill_value=False) & (runs["rows"] > 1)).any():
-        return
-    # The file's ends may cut a trial short.
-    shortest = runs[1:-1][is_cue[1:-1]].groupby("text")["rows"].min()
-    cues = runs[is_cue]
-    long = cues[cues["rows"] >= 1.8 * cues["text"].map(shortest)]
-    # A class of rest may vary by itself. Joined trials show in several classes, or as multiples.
-    multiples = cues["rows"][1:-1] / shortest.min()
-    if long["text"].nunique() > 1 or (
-        len(long) and (multiples - multiples.round()).abs().max() < 0.1
-    ):
-        text, rows = long.iloc[0]
-        raise InputError(
-            f'"{text}" stands in {rows:,} rows from line {long.index[0]}, and elsewhere in '
-            f"{shortest[text]:,}. Its trials have no pause between them, so two of one class look "
-            "like one. Add a column `trial` that numbers them, or list their onsets in a table "
-            "and name it as `events_file`."
-        )
-
-
-def _timed(
-    table: TextTable,
-    signature: Signature | None,
-    runs: pd.DataFrame,
-    lines: pd.Index,
-    sfreq: float,
-    clock: Clock | None,
-) -> list[tuple[float, str]]:
-    """Return each marker's onset and text. One in a row of its own goes to the next sample."""
-    texts = runs["text"][runs["text"] != ""]
-    dates = matching(signature and signature.marker_times, table.names)
-    if not dates or clock is None or not table.cells.loc[texts.index, dates[0]].notna().all():
-        return list(zip((lines.searchsorted(texts.index) / sfreq).tolist(), texts, strict=True))
-    codes, times = [], []
-    for line, text in texts.items():
-        joined = str(table.cells.at[line, dates[0]]).replace(",", ".").split(":")
-        if len(joined) != len(text.split(":")):
-            raise InputError(f"line {line} has not one date for each of its events. Correct it.")
-        codes += text.split(":")
-        times += map(float, joined)
-    return list(zip(clock.onsets(np.array(times)).tolist(), codes, strict=True))
 
 
 def _labels(

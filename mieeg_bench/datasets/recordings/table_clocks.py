@@ -133,7 +133,9 @@ def _check_few_lost(lost: np.ndarray, in_file: float | None, rate: float) -> Non
 def _time_by_rate(table: TextTable, rising: list[int], rate: float | None) -> int | None:
     """A column of any other name is the clock only if it keeps time with the stated rate."""
     if rate is not None:
-        rising = [column for column in rising if _stamps(table, None, column, rate) is not None]
+        rising = [
+            column for column in rising if _stamps(table, None, column, rate, 1.25) is not None
+        ]
     if len(rising) > 1 or (rising and rate is None):
         raise _which_times(table, rising, "no column has a known name for times, such as `time`")
     return rising[0] if rising else None
@@ -150,9 +152,16 @@ def _which_times(table: TextTable, columns: list[int], cause: str) -> UnsettledE
 
 
 def _stamps(
-    table: TextTable, signature: Signature | None, column: int, rate: float | None
+    table: TextTable,
+    signature: Signature | None,
+    column: int,
+    rate: float | None,
+    factor: float = 4,
 ) -> np.ndarray | None:
-    """Return a column in seconds, or None if it only counts samples or fits no rate of EEG."""
+    """Return a column in seconds, or None if it only counts samples or fits no rate of EEG.
+
+    Times without a unit take the one that gives the stated `rate`, to within `factor`.
+    """
     times, (_, unit) = table.times(column), split_time_unit(table.names[column])
     for fraction in matching(signature and signature.milliseconds, table.names):
         times = times + table.numbers(fraction) / 1000
@@ -170,7 +179,7 @@ def _stamps(
     # Each unit that the times may have, with the rates at which it is believed.
     units = [(1.0 if table.has_dates(column) else unit, _RATES)]
     if rate is not None:
-        units += [(seconds, (rate / 4, rate * 4)) for seconds in SECONDS.values()]
+        units += [(seconds, (rate / factor, rate * factor)) for seconds in SECONDS.values()]
     elif unit is None:
         units += [(seconds, _USUAL_RATES) for seconds in (1.0, 1e-3, 1e-6, 1e-9)]
     for seconds, (lowest, highest) in units:

@@ -86,7 +86,8 @@ class TextTable:
             seconds = (parts @ [3600, 60, 1]).dropna()
             seconds[:] = np.unwrap(seconds, period=24 * 3600)
         seconds = seconds.reindex(text.index)
-        self._refuse(text[seconds.isna()].dropna(), column, "time")
+        # A recorder that was stopped may have written half of the last one.
+        self._refuse(text[:-1][seconds[:-1].isna()].dropna(), column, "time")
         return seconds
 
     def texts(self, column: int) -> pd.Series:
@@ -124,7 +125,7 @@ class TextTable:
 
     def check_no_cell_beyond_header(self, but: int | None = None) -> None:
         """A stray separator moves the rest of its line into the wrong columns."""
-        beyond = self.cells.iloc[:, self.n_headed :].drop(columns=but, errors="ignore")
+        beyond = self.cells.iloc[:, self.n_headed :].drop(columns=[but], errors="ignore")
         if len(lines := beyond.dropna(how="all").index):
             raise InputError(
                 f"line {lines[0]} has more cells than the header's {self.n_headed}. Give every "
@@ -142,7 +143,10 @@ class TextTable:
 
 def words(heading: str) -> list[str]:
     """Split `cueTime (ms)` into cue, time and ms."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", heading).casefold())
+    return re.findall(
+        r"[^\W_]+",
+        re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])", " ", heading).casefold(),
+    )
 
 
 def plain(heading: str) -> str:
@@ -246,6 +250,14 @@ def _layout(rows: list[list[str]], is_known: Callable[[str], bool]) -> tuple[lis
 
     names = max(candidates, key=rank)
     first = candidates[names] + 1
+    below = {cell for row in rows[first:] for cell in row}
+    for line, row in enumerate(rows[: first - 1]):
+        texts = {cell for i, cell in enumerate(row) if i not in usual}
+        if numeric[line] == usual and len(row) == len(names) and texts <= below:
+            raise InputError(
+                f"line {first} looks like the header, but line {line + 1} above it holds values. "
+                "Give the table one header, above all of its values."
+            )
     if not _is_units(units := rows[first]):
         return list(names), first
     pairs = zip(names, [*units, *[""] * len(names)], strict=False)

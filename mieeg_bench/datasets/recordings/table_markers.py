@@ -1,0 +1,101 @@
+"""The markers in a table's column, each of which stands in one row or in every row of its trial."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.datasets.recordings.markers import matches
+from mieeg_bench.datasets.recordings.samples import source_line
+from mieeg_bench.datasets.recordings.signatures import Signature, matching
+from mieeg_bench.datasets.recordings.text_tables import TextTable
+from mieeg_bench.datasets.recordings.timing import Clock
+from mieeg_bench.errors import InputError, UnsettledError
+
+
+def find_runs(texts: pd.Series, starts: pd.Index) -> pd.DataFrame:
+    """Return the `text` and the number of `rows` of each marker and each pause, by its first line.
+
+    `starts` are the lines at which a trial may begin. If a column's markers mostly do begin there,
+    it is read `by_trial`, and a text that goes on past a start is a new marker.
+    """
+    is_start = texts.index.isin(starts)
+    changes = (texts != texts.shift()) & ~texts.isin(["", "0"])
+    at_starts = is_start[1:][changes.to_numpy()[1:]]
+    by_trial = len(starts) > 1 and 2 * at_starts.sum() >= len(at_starts)
+    if (texts != "").all() and not by_trial:  # then 0 is what stands between markers
+        texts = texts.replace("0", "")
+    is_new = (texts != texts.shift()) | (is_start & by_trial)
+    rows = np.diff(np.flatnonzero(is_new), append=len(texts))
+    return pd.DataFrame({"text": texts[is_new], "rows": rows, "by_trial": by_trial})
+
+
+def check_cues(
+    table: TextTable, runs: dict[int, pd.DataFrame], marking: list[int], keys: Collection[str]
+) -> None:
+    """Refuse cues that stand in no column of `marking`, and trials that cannot be told apart."""
+
+    def is_wanted(text: str) -> bool:
+        return any(matches(key, text) or matches(key.casefold(), text.casefold()) for key in keys)
+
+    wanted = {}
+    for column, found in runs.items():
+        if texts := list(filter(is_wanted, found["text"].unique())):
+            wanted[column] = found["text"].isin(texts)
+    if wanted and not any(column in wanted for column in marking):
+        names = [table.selector(column) for column in wanted]
+        lines = " or ".join(f"`{source_line('marker_column', name)}`" for name in names)
+        raise UnsettledError(
+            "the markers of the events stand only in a column that is not known to hold cues, and "
+            f"could be responses. If it does hold the cues, add {lines}.",
+            "marker_column",
+            names,
+        )
+    for column in marking:
+        if column in wanted and not runs[column]["by_trial"].any():
+            _check_trials_apart(runs[column], wanted[column])
+
+
+def _check_trials_apart(runs: pd.DataFrame, is_cue: pd.Series) -> None:
+    """Where classes follow each other with no pause, two trials of one class look like one."""
+    if not (is_cue & is_cue.shift(fill_value=False) & (runs["rows"] > 1)).any():
+        return
+    # The file's ends may cut a trial short.
+    shortest = runs[1:-1][is_cue[1:-1]].groupby("text")["rows"].min()
+    cues = runs[is_cue]
+    long = cues[cues["rows"] >= 1.8 * cues["text"].map(shortest)]
+    # A class of rest may vary by itself. Joined trials show in several classes, or as multiples.
+    multiples = cues["rows"][1:-1] / shortest.min()
+    if long["text"].nunique() > 1 or (
+        len(long) and (multiples - multiples.round()).abs().max() < 0.1
+    ):
+        text, rows = long["text"].iloc[0], long["rows"].iloc[0]
+        raise InputError(
+            f'"{text}" stands in {rows:,} rows from line {long.index[0]}, and elsewhere in '
+            f"{shortest[text]:,}. Its trials have no pause between them, so two of one class look "
+            "like one. Add a column `trial` that numbers them, or list their onsets in a table "
+            "and name it as `events_file`."
+        )
+
+
+def timed_markers(
+    table: TextTable,
+    signature: Signature | None,
+    runs: pd.DataFrame,
+    lines: pd.Index,
+    sfreq: float,
+    clock: Clock | None,
+) -> list[tuple[float, str]]:
+    """Return each marker's onset and text. One in a row of its own goes to the next sample."""
+    texts = runs["text"][runs["text"] != ""]
+    dates = matching(signature and signature.marker_times, table.names)
+    if not dates or clock is None or not table.cells.loc[texts.index, dates[0]].notna().all():
+        return list(zip((lines.searchsorted(texts.index) / sfreq).tolist(), texts, strict=True))
+    codes, times = [], []
+    for line, text in texts.items():
+        joined = str(table.cells.at[line, dates[0]]).replace(",", ".").split(":")
+        if len(joined) != len(text.split(":")):
+            raise InputError(f"line {line} has not one date for each of its events. Correct it.")
+        codes += text.split(":")
+        times += map(float, joined)
+    return list(zip(clock.onsets(np.array(times)).tolist(), codes, strict=True))
