@@ -154,7 +154,8 @@ def _name_and_unit(heading: str) -> tuple[str, str]:
 
 def _like_markers(table: TextTable, signature: Signature | None) -> list[int]:
     """Return the columns of text, those that are mostly empty, and those of a few held codes."""
-    signal, found = matching(signature and signature.signal, table.names), []
+    signal = matching(signature.signal, table.names) if signature else []
+    found = []
     for column, heading in enumerate(table.names):
         cells = table.cells[column]
         if column in signal or _names_channel(heading) or table.has_dates(column):

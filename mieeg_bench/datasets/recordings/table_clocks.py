@@ -99,17 +99,17 @@ def read_table_clock(
     stamps = None if time_column is None else _stamps(table, signature, time_column, rate)
     lost = (np.diff(counts) - 1).clip(0)
 
-    if stamps is None and rate is None:
-        raise UnsettledError(
-            "it states no rate, and no column of times gives one. Give it in Hz as `sfreq`.",
-            "sfreq",
-        )
-    if stated is None:
-        _check_few_lost(lost, in_file, in_file or counts[-1] / np.ptp(stamps))
     if rate and lost.any() and (stamps is None or np.ptp(np.diff(stamps)) < 0.5 / rate):
         stamps = counts / rate + (0 if stamps is None else stamps[0])
     if stamps is None:
+        if rate is None:
+            raise UnsettledError(
+                "it states no rate, and no column of times gives one. Give it in Hz as `sfreq`.",
+                "sfreq",
+            )
         return rate, None
+    if stated is None and lost.any():
+        _check_few_lost(lost, in_file, in_file or counts[-1] / np.ptp(stamps))
     clock = read_clock(stamps, in_file, stated)
     gaps = 1 + np.flatnonzero(lost > _SHORTEST_GAP * clock.sfreq)
     warnings = [f"Its counter shows that {lost.sum():,.0f} samples were lost"] if lost.any() else []
@@ -163,7 +163,7 @@ def _stamps(
     Times without a unit take the one that gives the stated `rate`, to within `factor`.
     """
     times, (_, unit) = table.times(column), split_time_unit(table.names[column])
-    for fraction in matching(signature and signature.milliseconds, table.names):
+    for fraction in matching(signature.milliseconds if signature else None, table.names):
         times = times + table.numbers(fraction) / 1000
     stamps = times.interpolate(limit_direction="both").to_numpy()
     steps = np.diff(stamps)
@@ -177,6 +177,7 @@ def _stamps(
         return None
 
     # Each unit that the times may have, with the rates at which it is believed.
+    units: list[tuple[float | None, tuple[float, float]]]
     units = [(1.0 if table.has_dates(column) else unit, _RATES)]
     if rate is not None:
         units += [(seconds, (rate / factor, rate * factor)) for seconds in SECONDS.values()]

@@ -88,10 +88,10 @@ def timed_markers(
 ) -> list[tuple[float, str]]:
     """Return each marker's onset and text. One in a row of its own goes to the next sample."""
     texts = runs["text"][runs["text"] != ""]
-    dates = matching(signature and signature.marker_times, table.names)
+    dates = matching(signature.marker_times if signature else None, table.names)
     if not dates or clock is None or not table.cells.loc[texts.index, dates[0]].notna().all():
         return list(zip((lines.searchsorted(texts.index) / sfreq).tolist(), texts, strict=True))
-    codes, times = [], []
+    codes, times = list[str](), list[float]()
     for line, text in texts.items():
         joined = str(table.cells.at[line, dates[0]]).replace(",", ".").split(":")
         if len(joined) != len(text.split(":")):

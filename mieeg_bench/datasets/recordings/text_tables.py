@@ -233,7 +233,7 @@ def _layout(rows: list[list[str]], is_known: Callable[[str], bool]) -> tuple[lis
     # Three rows of values in a row are no title, so only known headings are sought below them.
     start = next((a for a, c in zip(values, values[2:], strict=False) if c == a + 2), values[-1])
 
-    candidates = {}
+    candidates: dict[tuple[str, ...], int] = {}  # each possible header, with its first line
     for line, row in enumerate(rows[: values[-1]]):
         row = [row[0].lstrip("#% "), *row[1:]] if row else row
         texts = [row[i] for i in usual - numeric[line] if i < len(row) and row[i] not in _BLANK]
@@ -252,8 +252,8 @@ def _layout(rows: list[list[str]], is_known: Callable[[str], bool]) -> tuple[lis
     first = candidates[names] + 1
     below = {cell for row in rows[first:] for cell in row}
     for line, row in enumerate(rows[: first - 1]):
-        texts = {cell for i, cell in enumerate(row) if i not in usual}
-        if numeric[line] == usual and len(row) == len(names) and texts <= below:
+        labels = {cell for i, cell in enumerate(row) if i not in usual}
+        if numeric[line] == usual and len(row) == len(names) and labels <= below:
             raise InputError(
                 f"line {first} looks like the header, but line {line + 1} above it holds values. "
                 "Give the table one header, above all of its values."
