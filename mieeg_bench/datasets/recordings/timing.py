@@ -233,7 +233,8 @@ def _in_order(
     After any other jump back, nothing tells which side of it agrees with the markers' clock.
     """
     jumps = {after: stamps[after] - stamps[after - 1] - 1 / rate for after in breaks}
-    shifts, doubtful, refusal = np.zeros(len(stamps)), [], ""
+    doubtful: list[tuple[int, int]] = []
+    shifts, refusal = np.zeros(len(stamps)), ""
     for index, after in enumerate(breaks):
         if after not in falls or jumps[after] > -_MOST_WANDER or shifts[after]:
             continue
