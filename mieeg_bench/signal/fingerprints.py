@@ -15,6 +15,7 @@ _SEGMENT = 2.0  # seconds. Trials of any length then start with the same bits
 _RHYTHMS = (8, 30)  # Hz, which nearly any processing of motor imagery keeps
 _ALIKE = 5.0  # standard deviations above the agreement of unrelated trials
 _LEAST_AGREEMENT = 0.25  # as a correlation
+_SMOOTH = 0.2  # the excess of rises over falls, or the reverse, that chance does not give
 _BLOCK = 1000
 
 _APART = 0.1  # seconds between two landmarks, at least
@@ -53,6 +54,10 @@ def alike(prints: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     if n_trials < 2 or n_bits == 0:
         return np.empty((0, 2), int), np.empty(0)
     signs = np.where(bits, 1, -1).astype(np.float32)
+    # An electrode's pop gives a spectrum that only falls, as does every other pop.
+    slopes = signs.mean(1)
+    is_smooth = np.abs(slopes - np.median(slopes)) > max(_SMOOTH, 3 / np.sqrt(n_bits))
+    signs[is_smooth] = 0
     # Bits depend on each other, by as much as the data show. Few of all pairs are copies.
     sample = signs[:: 1 + n_trials // 300]
     usual = (sample @ sample.T)[np.triu_indices(len(sample), 1)]

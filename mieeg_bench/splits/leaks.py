@@ -15,7 +15,8 @@ _RUN = ["subject", "session", "run"]
 _SHARED = 0.05  # the part of a window that two trials may have in common
 _CHANCE = 4  # the z-score that a pair of unrelated trials in two short runs can reach
 _EVIDENCE = 6  # the sum of z-scores beyond that, which shows one run to be a copy of another
-_CLEAR = 1.5  # times better than any other, a trial matches its copy
+_CLEAR = 1.5  # times better than the other trials of a run, a trial matches its copies
+_MOST_COPIES = 0.125  # the part of a run that can be copies of one trial
 _FINGERPRINT = "fingerprint:"
 _KEPT_LANDMARKS = 3  # of each trial that weights remember
 
@@ -97,16 +98,16 @@ def find_copies(trials: pd.DataFrame, seconds: float) -> np.ndarray:
     pairs = pairs.assign(one_run=runs[one], other_run=runs[other])
     pairs = pairs[(runs[one] != runs[other]) | (abs(onsets[one] - onsets[other]) >= seconds)]
     pairs = pairs.sort_values("z", ascending=False, kind="stable")
-    # A steady artefact makes many trials alike, and none of them stands out.
-    is_clear = pd.Series(True, pairs.index)
-    for trial, match in (("one", "other"), ("other", "one")):
-        matches = pairs.assign(at=onsets[pairs[match]]).groupby([trial, f"{match}_run"])
-        is_rival = abs(onsets[pairs[match]] - matches["at"].transform("first")) >= seconds / 2
-        rivals = pairs.assign(z=pairs["z"] * is_rival).groupby([trial, f"{match}_run"])["z"]
-        is_clear &= (matches.cumcount() == 0) & (pairs["z"] > _CLEAR * rivals.transform("max"))
+    # A steady artefact makes a good part of a run alike, and none of it stands out.
+    is_clear, sizes = pd.Series(True, pairs.index), np.bincount(runs)
+    for trial, run in (("one", "other_run"), ("other", "one_run")):
+        rank = pairs.groupby([trial, run]).cumcount()
+        is_rival = rank >= np.maximum(_MOST_COPIES * sizes[pairs[run]], 1)
+        rivals = (pairs["z"] * is_rival).groupby([pairs[trial], pairs[run]]).transform("max")
+        is_clear &= pairs["z"] > _CLEAR * rivals
     pairs = pairs[is_clear]
     # The more pairs two runs have, the more some agree by chance. Overlapping windows count once.
-    n_pairs = np.bincount(runs)[pairs["one_run"]] * np.bincount(runs)[pairs["other_run"]]
+    n_pairs = sizes[pairs["one_run"]] * sizes[pairs["other_run"]]
     beyond_chance = (pairs["z"] - np.maximum(norm.isf(1 / n_pairs), _CHANCE)).clip(lower=0)
     is_counted = ~pairs.assign(at=onsets[pairs["one"]] // seconds).duplicated(
         ["one_run", "other_run", "at"]
