@@ -1,7 +1,6 @@
 """The commands that train a model and use it."""
 
 import gc
-import shlex
 import sys
 from contextlib import suppress
 from dataclasses import astuple
@@ -25,6 +24,7 @@ from mieeg_bench.cli.options import (
     split_names,
     with_file_options,
 )
+from mieeg_bench.core.shell import command_line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,8 @@ def train(
     )  # fmt: skip
     print(f"Model: {out}")
     verb = "replay" if read_card(out).online else "predict"
-    print(f"Use it: mieeg-bench {verb} {shlex.quote(str(out))} RECORDING --out predictions.csv")
+    use = command_line("mieeg-bench", verb, out, "RECORDING", "--out", "predictions.csv")
+    print(f"Use it: {use}")
 
 
 @app.command()

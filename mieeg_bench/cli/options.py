@@ -9,6 +9,8 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
+from mieeg_bench.core.imports import look_beside
+
 app = typer.Typer(
     help="Benchmark motor-imagery EEG decoders.",
     no_args_is_help=True,
@@ -79,6 +81,8 @@ def with_file_options(command: Callable[..., None]) -> Callable[..., None]:
             given[name] = split_names(given[name]) or None
         pairs = (text.partition("=") for text in split_names(given["event_columns"]))
         given["event_columns"] = {key: column for key, _, column in pairs} or None
+        if given["reader"] or given.get("trust"):
+            look_beside(Path.cwd())
         command(**given)
 
     parsing.__signature__ = Signature(parameters)  # type: ignore[attr-defined]

@@ -20,6 +20,7 @@ class Reading(BaseModel):
     rename: dict[str, str] = {}
     exclude: list[str] = []
     bids: bool = False  # whether the training markers came from BIDS sidecars
+    file_is_trial: bool = False  # whether each training file was one trial, with no marker
     unit: float | None = None  # the volts of a 1 in a file, if the study stated them for all files
     options: ReadOptions = ReadOptions()  # what the study told about its files
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.datasets.recordings.channels import clean_label, name_channels
+from mieeg_bench.datasets.recordings.channels import clean_label, is_like_a_trigger, name_channels
 from mieeg_bench.datasets.recordings.markers import Markers, choose_source, find_cues, find_markers
 from mieeg_bench.datasets.recordings.reading import Recording
-from mieeg_bench.decoder.card import Card, Reading
+from mieeg_bench.decoder.card import Card
 from mieeg_bench.errors import InputError, did_you_mean
 
 CUE = "cue"  # every trial gets this one label, so that no class can reach a prediction
@@ -58,15 +58,31 @@ def _key(name: str) -> str:
     return clean_label(name).lower()
 
 
-def read_markers(source: Recording, reading: Reading) -> Markers:
-    channels = name_channels(source, reading.rename, reading.exclude)
-    return find_markers(source, [label for label, _, kind in channels if kind == "trigger"])
+def read_markers(source: Recording, card: Card) -> Markers:
+    """Before format 4, a part of its name made a channel a trigger."""
+    channels = name_channels(source, card.reading.rename, card.reading.exclude)
+    by_part = card.format < 4 and not source.epoch
+    triggers = [
+        label
+        for label, name, kind in channels
+        if kind == "trigger" or (by_part and kind == "other" and is_like_a_trigger(name))
+    ]
+    return find_markers(source, triggers)
 
 
 def match_cues(
-    markers: Markers, groups: Sequence[Sequence[str]], options: ReadOptions
+    markers: Markers, groups: Sequence[Sequence[str]], card: Card, options: ReadOptions
 ) -> tuple[list[tuple[float, str]], Markers]:
     """Return the cues and their one source. Each group of names is looked up as a class was."""
     events = {key: "/".join(keys) for keys in groups for key in keys}
+    options = card.reading.options_with(options)
+    if card.format < 4 and options.marker_column is None:
+        markers = _annotations_first(markers, events)
     chosen = choose_source(markers, events, options)
     return [(time, CUE) for time, _ in find_cues(chosen, events)], chosen
+
+
+def _annotations_first(markers: Markers, events: dict[str, str]) -> Markers:
+    """Before format 4, annotations won over a trigger channel with up to twice as many cues."""
+    counts = {name: len(find_cues({name: found}, events)) for name, found in markers.items()}
+    return {"": markers[""]} if 2 * counts[""] >= max(*counts.values(), 1) else markers

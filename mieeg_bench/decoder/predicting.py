@@ -15,7 +15,6 @@ from sklearn.pipeline import Pipeline
 from mieeg_bench.core.digests import library_versions
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.resources import one_quiet_thread
-from mieeg_bench.core.schema import validate
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import with_features
 from mieeg_bench.datasets.recordings.markers import list_markers, matches
@@ -28,6 +27,7 @@ from mieeg_bench.decoder.recordings import (
     Given,
     Groups,
     cut_recording,
+    given_options,
     open_for_model,
     preprocessor_of,
 )
@@ -51,7 +51,8 @@ def load_decoder(folder: str | Path, trusted: Collection[str] = ()) -> "Decoder"
     """
     card = read_card(folder)
     try:
-        return Decoder(card, load_model(Path(folder).expanduser(), _listed(trusted)))
+        trusted = _listed(trusted)
+        return Decoder(card, load_model(Path(folder).expanduser(), trusted), trusted)
     except InputError:
         raise
     except Exception as error:  # the files are whole, so the libraries are the likely cause
@@ -74,6 +75,7 @@ class Decoder:
 
     card: Card
     pipeline: Pipeline
+    trusted: Collection[str] = ()  # what it may import
 
     def predict(
         self,
@@ -113,7 +115,7 @@ class Decoder:
             raise InputError(f"--offset is {offset}. Give the seconds from a marker to its cue.")
         groups = [[key] for key in keys] or list(card.reading.markers.values())
         volts = None if unit is None else parse_unit(unit)
-        options, bads = validate(about_files, ReadOptions), _listed(bad_channels)
+        options, bads = self._options(about_files), _listed(bad_channels)
         named = _named(recordings)
         if len(named) > 1 and options.events_file and "{stem}" not in options.events_file:
             raise InputError("Each recording needs its own --events-file. Write {stem} in it.")
@@ -168,12 +170,18 @@ class Decoder:
         (name, given), *others = _named(recording)
         if others:
             raise InputError("Each recording is a stream of its own. Replay one at a time.")
-        options, reading = validate(about_file, ReadOptions), self.card.reading
+        options, reading = self._options(about_file), self.card.reading
         volts = parse_unit(unit) if unit else reading.unit if isinstance(given, Path) else None
         with one_quiet_thread():
-            source = open_for_model(given, reading, None, options)
+            source = open_for_model(given, self.card, None, options)
             with blaming(name):
                 return replay(self.card, self.pipeline, source, _listed(bad_channels), volts)
+
+    def _options(self, about_files: dict[str, Any]) -> ReadOptions:
+        reader = self.card.reading.options.reader
+        if reader in self.trusted and about_files.get("reader") is None:
+            about_files["reader"] = reader
+        return given_options(about_files)
 
     def _as_trained(self, session: TrialSet) -> TrialSet:
         session = preprocessor_of(self.card, 0).align(session)

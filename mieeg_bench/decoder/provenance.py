@@ -34,6 +34,7 @@ def reading_of(source: Source) -> Reading:
             offset=dataset.interval[0],
             rename={str(old): str(new) for old, new in (given.get("rename") or {}).items()},
             exclude=[str(label) for label in given.get("exclude", ())],
+            file_is_trial="{label}" in str(given["files"]),
             bids=dataset.bids_root is not None,
             options=dataset.options.model_copy(update={"events_file": None}),
             unit=None if isinstance(unit, dict | None) else parse_unit(unit),

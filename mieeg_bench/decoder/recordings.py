@@ -9,6 +9,7 @@ import mne
 import numpy as np
 
 from mieeg_bench.core.read_options import ReadOptions
+from mieeg_bench.core.schema import validate
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.datasets.notes import Notes, notes
 from mieeg_bench.datasets.recordings.assembling import assemble
@@ -17,10 +18,11 @@ from mieeg_bench.datasets.recordings.epochs import UNLABELLED, from_epochs
 from mieeg_bench.datasets.recordings.finding import bids_root_of
 from mieeg_bench.datasets.recordings.formats import open_recording
 from mieeg_bench.datasets.recordings.markers import describe_source, list_markers, note_near_misses
+from mieeg_bench.datasets.recordings.readers import Reader, reader_name
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.datasets.recordings.samples import BREAK
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible
-from mieeg_bench.decoder.card import Card, Reading
+from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.matching import CUE, match_channels, match_cues, read_markers
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
@@ -59,14 +61,17 @@ def cut_recording(
     unit: float | None,
     options: ReadOptions,
 ) -> CutRecording:
-    source = open_for_model(recording, card.reading, groups, options)
-    markers = read_markers(source, card.reading)
+    source = open_for_model(recording, card, groups, options)
+    markers = read_markers(source, card)
     present = {marker for found in markers.values() for marker in found}
     if source.epoch and UNLABELLED in present:
         groups = [[UNLABELLED]]
     with blaming(name):
         labels, bads = match_channels(source, card, bad_channels)
-        cues, markers = match_cues(markers, groups, card.reading.options_with(options))
+        cues, markers = match_cues(markers, groups, card, options)
+        cue_source = describe_source(markers)
+        if not cues and card.reading.file_is_trial and not source.epoch:
+            cues, cue_source = [(0.0, CUE)], "the start of each file"
         if not cues:
             raise InputError(
                 f"it has none of the markers {', '.join(key for keys in groups for key in keys)}. "
@@ -79,7 +84,7 @@ def cut_recording(
         if unit is None and card.format == 1:
             unit = _unit_of_format_1(source, labels)
         try:
-            raw = assemble(source, labels, cues, offset, unit, describe_source(markers))
+            raw = assemble(source, labels, cues, offset, unit, cue_source)
             _check_size(raw, card.format == 1 and bool(unit or card.preprocessing.align))
         except UnitError as error:
             raise InputError(f"{error} {as_trained}{UNIT_ADVICE}") from None
@@ -91,7 +96,7 @@ def cut_recording(
     trials = (
         preprocessor.join([(place, preprocessor.as_run(epochs))], "new") if len(epochs) else None
     )
-    every = source.annotations["onset"][source.annotations["text"] != BREAK].to_numpy()
+    every = source.annotations["onset"][source.annotations["text"] != BREAK].unique()
     return CutRecording(
         name, trials, notes(epochs), present, every + offset if source.epoch else None
     )
@@ -117,13 +122,26 @@ def _check_size(raw: mne.io.BaseRaw, may_suit_the_model: bool) -> None:
         )
 
 
+def given_options(about_files: Mapping[str, Any]) -> ReadOptions:
+    """Return what a caller says of some files, whose `reader` may be a function."""
+    if callable(reader := about_files.get("reader")):
+        about_files = {**about_files, "reader": reader_name(reader)}
+    return validate(dict(about_files), ReadOptions)
+
+
+def reader_in(given: ReadOptions) -> Reader | None:
+    """Import the reader that a caller names. One that only a saved model names is never imported."""
+    return Reader.of(given.reader) if given.reader else None
+
+
 def open_for_model(
-    recording: Given, reading: Reading, groups: Groups | None, options: ReadOptions
+    recording: Given, card: Card, groups: Groups | None, options: ReadOptions
 ) -> Recording:
     """Read as `options` say, and otherwise as in training.
 
     BIDS sidecars count if they did then, or if the file itself has none of the markers.
     """
+    reading = card.reading
     merged = reading.options_with(options)
     if isinstance(recording, mne.BaseEpochs):
         source = with_names(
@@ -132,17 +150,15 @@ def open_for_model(
     elif isinstance(recording, mne.io.BaseRaw):
         source = with_names(Recording.of(recording), merged.channel_names)
     else:
-        keys, root = (
-            [key for own in groups or () for key in own],
-            bids_root_of(recording.absolute()),
-        )
-        if root is None or not reading.bids:
-            source = open_recording(recording, merged, keys)
-        if root and (
-            reading.bids
-            or (groups and not match_cues(read_markers(source, reading), groups, merged)[0])
-        ):
-            source = open_recording(recording.absolute(), merged, keys, root)
+        keys = [key for group in groups or () for key in group]
+        root, reader = bids_root_of(recording.absolute()), reader_in(options)
+        uses_sidecars = root is not None and reading.bids
+        if not uses_sidecars:
+            source = open_recording(recording, merged, keys, reader=reader)
+            if root and groups:
+                uses_sidecars = not match_cues(read_markers(source, card), groups, card, options)[0]
+        if uses_sidecars:
+            source = open_recording(recording.absolute(), merged, keys, root, reader)
     for name, own in source.samples.own.items() if source.samples else ():
         then = getattr(reading.options, name)
         if getattr(options, name) is None and not (

@@ -12,6 +12,7 @@ from mieeg_bench.datasets.recordings.formats import open_recording
 from mieeg_bench.datasets.recordings.markers import find_markers, matches
 from mieeg_bench.decoder.card import Reading
 from mieeg_bench.decoder.provenance import reading_of
+from mieeg_bench.decoder.recordings import reader_in
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.study.datasets import Source
 
@@ -31,7 +32,7 @@ class Target:
     def of(
         cls, path: Path, options: ReadOptions, unit: float | None, offset: float | None
     ) -> "Target":
-        recording = open_recording(path, options)
+        recording = open_recording(path, options, reader=reader_in(options))
         with blaming(path):
             if not names_electrodes(recording):
                 raise InputError(

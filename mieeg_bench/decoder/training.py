@@ -6,8 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.core.schema import Text, checked, validate
+from mieeg_bench.core.schema import Text, checked
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.decoder.folder import check_recording, check_replaceable, new_decoder
 from mieeg_bench.errors import InputError, blaming, did_you_mean
@@ -46,15 +45,15 @@ def train_decoder(
         chosen = _narrowed(whole, pipeline, path.parent)
     check_replaceable(folder := Path(out).expanduser().resolve())
     recording = for_recording and check_recording(for_recording)
-    options = validate(about_file, ReadOptions)
     if offset is not None:
         offset = checked("offset", offset, float, "the seconds from a marker to its cue")
-    if not recording and (options, unit, offset) != (ReadOptions(), None, None):
+    if not recording and any(value is not None for value in (unit, offset, *about_file.values())):
         raise InputError("What a file leaves unsaid describes the recording of --for. Name one.")
     # These bring in torch and MOABB, which a typing mistake does not wait for.
     from mieeg_bench.core.progress import Reporter
     from mieeg_bench.datasets.recordings.units import parse_unit
     from mieeg_bench.decoder.estimator import fit_decoder
+    from mieeg_bench.decoder.recordings import given_options
     from mieeg_bench.decoder.target import Target
     from mieeg_bench.store.models import save_model
 
@@ -62,7 +61,7 @@ def train_decoder(
     if held_out.test_subjects or held_out.test_sessions or held_out.train_sessions:
         reporter.say("The subjects and sessions that the study tests are trained on too.")
     volts = None if unit is None else parse_unit(unit)
-    target = Target.of(recording, options, volts, offset) if recording else None
+    target = Target.of(recording, given_options(about_file), volts, offset) if recording else None
     card, fitted = fit_decoder(chosen, path, dataset, data_dir, device, reporter, target)
     with new_decoder(folder, card) as partial:
         try:

@@ -136,7 +136,7 @@ def _index_path(source: Source, subject: Any) -> Path:
     dataset = source.dataset
     key = digest(
         [source.choice.name, repr(source.choice.parameters), dataset.code, str(subject)],
-        repr(dataset.files_of(subject)) if isinstance(dataset, Recordings) else None,
+        dataset.cache_key(subject) if isinstance(dataset, Recordings) else None,
         repr(source.preprocessor.for_subject(subject)),
         {key: value for key, value in mne.get_config().items() if key.startswith("MNE_DATA")},
         {key: value for key, value in os.environ.items() if key.startswith("MNE_DATA")},

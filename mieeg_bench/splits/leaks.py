@@ -62,14 +62,14 @@ class SharedSignal:
                 f"Otherwise shorten the window or {other_split}.",
             ),
             (
-                self.copies,
-                "are the same signal, processed in two ways. Keep one version of the recording.",
-            ),
-            (
                 self.crops,
                 "overlap: a part of them is the same signal. Keep one version of a recording, and "
                 "cut trials that do not overlap. If each trial's N crops follow each other, you "
                 "can write `facts: {epochs_per_trial: N}` in the dataset's entry.",
+            ),
+            (
+                self.copies,
+                "are the same signal, processed in two ways. Keep one version of the recording.",
             ),
         )
         for keys, cause in causes:

@@ -11,6 +11,8 @@ def classes_in_blocks(table: pd.DataFrame) -> bool:
     """Tell whether the classes were recorded in blocks, so that slow drift can tell them apart."""
     if "order" in table:
         table = table[table["order"] != "by_class"]
+    if "whole_trial" in table:
+        table = table.drop_duplicates(["subject", "session", "run", "label", "whole_trial"])
     if are_windows(table):
         cues = table.dropna(subset="cue").drop_duplicates(["subject", "session", "run", "cue"])
         table = cues.assign(label=cues["cued"])

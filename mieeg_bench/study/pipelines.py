@@ -184,7 +184,12 @@ def _changed(
         own["model"], weights = dict(spec.network.arguments), None
         if name := choice.weights or own.get("weights"):
             weights = Weights.find(name, folder)
-            if weights.network not in (None, own["network"]):
+            kind = spec.network.kind
+            if weights.network not in (
+                None,
+                own["network"],
+                f"{kind.__module__}.{kind.__qualname__}",
+            ):
                 raise InputError(
                     f"weights: they are those of {weights.network}. Make it the `base`."
                 )

@@ -121,7 +121,7 @@ def test_hum_is_told_unless_the_notch_removes_it(tmp_path, notch, is_told):
 def test_one_line_tells_how_the_files_were_read(tmp_path):
     as_raw(noise()).save(tmp_path / "1.fif")
     (line,) = split_lab(tmp_path, "1.fif").readings
-    assert "1 run" in line and "128 Hz; values in V, as the file states; 8 channels" in line
+    assert "1 run" in line and "128 Hz; values in V" in line and "8 channels" in line
     assert all(name in line for name in NAMES) and line.endswith("cues from the annotations.")
 
 

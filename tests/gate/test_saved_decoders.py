@@ -107,6 +107,36 @@ def test_train_takes_the_options_of_predict_and_the_model_keeps_them(tmp_path):
     assert "128 Hz" in said and 'cues from the column "cue"' in said
 
 
+def test_a_model_imports_its_studys_reader_only_if_it_is_named_or_trusted(tmp_path):
+    (tmp_path / "gate_lab.py").write_text(
+        "import mne\ndef read(path):\n    return mne.io.read_raw_fif(path.with_suffix('.fif'))\n"
+    )
+    study_of(tmp_path)
+    (own := tmp_path / "1.lab").touch()
+    study = lab_study("1.lab", {"interval": [0, 2], "reader": "gate_lab.read"})
+    model = train_decoder(
+        write_study(tmp_path, **study), "TangentSpace", tmp_path / "m", quiet=True
+    )
+    with pytest.raises(InputError, match="gate_lab.read.*--reader"):
+        load_decoder(model).predict(own)
+    assert load_decoder(model, ["gate_lab.read"]).predict(own)["predicted"].tolist() == LABELS
+    table = load_decoder(model).predict(own, reader=lambda _: as_raw(imagery(5)))
+    assert table["predicted"].tolist() == LABELS
+
+
+def test_a_model_of_files_that_are_one_trial_each_predicts_such_files(tmp_path):
+    for subject in (1, 2):
+        values = imagery(subject)
+        for number, (start, label) in enumerate(zip(CUES * SFREQ, LABELS, strict=True)):
+            table = pd.DataFrame(values[:, start : start + 2 * SFREQ].T, columns=NAMES)
+            table.round(2).to_csv(tmp_path / f"{subject}_{label}_{number:02}.csv", index=False)
+    about = {"events": {"left": "left", "right": "right"}, "interval": [0, 2], "sfreq": SFREQ}
+    study = write_study(tmp_path, **lab_study("1_{label}_{run}.csv", about))
+    decoder = load_decoder(train_decoder(study, "TangentSpace", tmp_path / "m", quiet=True))
+    files = sorted(tmp_path.glob("2_*.csv"), key=lambda path: path.stem[-2:])
+    assert decoder.predict(files)["predicted"].tolist() == LABELS
+
+
 def test_the_commands_have_an_option_for_all_that_a_study_can_say_of_a_file():
     assert set(_ABOUT_FILES) == set(ReadOptions.model_fields)
 
