@@ -11,8 +11,7 @@ from scipy.spatial.distance import cdist
 
 from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.datasets.head import MONTAGE, unit
-from mieeg_bench.datasets.recordings.channels import clean_label, sort_channels
-from mieeg_bench.datasets.recordings.channels import note_channels as note_channels
+from mieeg_bench.datasets.recordings.channels import clean_label, note_channels, sort_channels
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.errors import InputError, did_you_mean
 

@@ -99,16 +99,17 @@ class Arrays:
         """Return the name of the trials, which have three axes, or else of a continuous signal."""
         numbers = {name: array for name, array in self.by_name.items() if array.dtype.kind in "fiu"}
         trials = [name for name, array in numbers.items() if array.ndim == 3]
-        continuous = [
+        matrices = [
             name
             for name, array in numbers.items()
             if array.ndim == 2 and max(array.shape) >= _FEWEST_SAMPLES
-            if not any(is_called(name, role) for role in ("labels", "markers", "times"))
         ]
-        for name in self.unusable:
-            if stated is None and not trials:
-                raise InputError(f'"{name}" {self.unusable[name]} Or name another as `data`.')
-        fitting = trials + continuous if stated else trials or continuous
+        if stated is None and not trials and self.unusable:
+            name, fault = next(iter(self.unusable.items()))
+            raise InputError(f'"{name}" {fault} Or name another as `data`.')
+        roles = "labels", "markers", "times"
+        others = [name for name in matrices if not any(is_called(name, role) for role in roles)]
+        fitting = trials + matrices if stated else trials or others or matrices
         return self.choose("data", stated, fitting, "the EEG, as trials or as one recording")
 
     def choose(self, setting: str, stated: str | None, fitting: Sequence[str], what: str) -> str:

@@ -19,7 +19,7 @@ def is_bbci(arrays: Arrays) -> bool:
 def from_matrix(arrays: Arrays, signal: str, options: ReadOptions) -> Samples:
     """Read the array `signal`, whose longer axis is time."""
     matrix = arrays.by_name[signal]
-    values = (matrix.T if len(matrix) > matrix.shape[1] else matrix).astype(float)
+    values = _tall(matrix).T.astype(float)
     names = arrays.channel_names(signal) or numbered(len(values))
     if len(names) != len(values):
         raise InputError(
@@ -47,13 +47,18 @@ def from_matrix(arrays: Arrays, signal: str, options: ReadOptions) -> Samples:
     return samples
 
 
+def _tall(array: np.ndarray) -> np.ndarray:
+    return array.T if array.ndim == 2 and len(array) < array.shape[1] else array
+
+
 def _marker_source(arrays: Arrays, signal: str, stated: str | None) -> str | None:
     """Return the name of a trigger, of a list of positions, or of a matrix of events."""
     n_times = max(arrays.by_name[signal].shape)
     fitting = [
         name
         for name in arrays.by_name
-        if name != signal and (_is_trigger(arrays, name, n_times) or _has_positions(arrays, name))
+        if name != signal
+        and (_is_trigger(arrays, name, n_times) or _has_positions(arrays, name, n_times))
     ]
     # A struct is named by its positions.
     positions = [name for name in fitting if _is_called_position(arrays, name)]
@@ -61,11 +66,16 @@ def _marker_source(arrays: Arrays, signal: str, stated: str | None) -> str | Non
         in_struct = [name for name in positions if struct_of(name) == stated]
         stated = in_struct[0] if in_struct else stated
         return arrays.choose("markers", stated, fitting, "a trigger, or the positions of cues")
-    known = [name for name in arrays.known("markers", signal) if name in fitting]
+    named = [name for name in arrays.known("markers", signal) if arrays.by_name[name].size > 1]
+    known = [name for name in named if name in fitting]
     known += [n for n in positions if not struct_of(n) or is_called(struct_of(n), "markers")]
-    if len(known) == 1 or not fitting:
+    if len(known) == 1 or not (fitting or named):
         return next(iter(known), None)
-    raise arrays.unsettled("it does not say which array has the cues.", "markers", known or fitting)
+    raise arrays.unsettled(
+        "it does not say which array has the cues, as a code for each sample or as positions.",
+        "markers",
+        known or fitting,
+    )
 
 
 def _is_trigger(arrays: Arrays, name: str, n_times: int) -> bool:
@@ -75,13 +85,13 @@ def _is_trigger(arrays: Arrays, name: str, n_times: int) -> bool:
     return bool(np.mean(np.diff(np.nan_to_num(array.astype(float))) != 0) < _MOST_CHANGES)
 
 
-def _has_positions(arrays: Arrays, name: str) -> bool:
+def _has_positions(arrays: Arrays, name: str, n_times: int) -> bool:
     """They rise, in a vector or in a matrix's first column, but not by one sample at a time."""
-    array = arrays.by_name[name]
-    if array.ndim not in (1, 2) or array.dtype.kind not in "fiu" or len(array) < 2:
+    array = _tall(arrays.by_name[name])
+    if array.ndim not in (1, 2) or array.dtype.kind not in "fiu" or not 1 < len(array) < n_times:
         return False
     steps = np.diff(array.reshape(len(array), -1)[:, 0].astype(float))
-    is_named = array.ndim == 1 and _is_called_position(arrays, name) and np.any(steps != 1)
+    is_named = array.ndim == 1 and _is_called_position(arrays, name)
     return bool(is_named or (steps.min() >= 0 and np.median(steps) > 1))
 
 
@@ -93,7 +103,7 @@ def _listed_cues(
     arrays: Arrays, source: str, sfreq: float, options: ReadOptions
 ) -> tuple[np.ndarray, list[list[str]], str]:
     """Return each cue's seconds and markers, and a remark on them."""
-    positions, labels, column = arrays.by_name[source], source, options.label_column
+    positions, labels, column = _tall(arrays.by_name[source]), source, options.label_column
     if positions.ndim == 1:
         labels = _labels_beside(arrays, source, options.event_columns or EventColumns())
     else:  # MNE's events have zeros between the sample and the code

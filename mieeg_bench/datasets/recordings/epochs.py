@@ -120,7 +120,11 @@ def from_arrays(arrays: Arrays, signal: str, options: ReadOptions) -> Samples:
     if options.labels or known:
         fitting = [name for name in counts if options.labels or name in known]
         labels = arrays.choose("labels", options.labels, fitting, "one label for each trial")
-    trials = trials.transpose(_axes(trials.shape, options, counts.get(labels or ""), names))
+    n_trials = counts.get(labels or "")
+    if labels is None and options.axes is None:  # whatever they mean, they count the trials
+        sizes = {counts[name] for name in _like_labels(arrays, signal)}
+        n_trials = sizes.pop() if len(sizes) == 1 else None
+    trials = trials.transpose(_axes(trials.shape, options, n_trials, names))
     markers, remark = [[UNLABELLED]] * len(trials), ""
     if labels:
         markers, remark = arrays.markers(labels, len(trials), options.label_column)
@@ -136,12 +140,17 @@ def from_arrays(arrays: Arrays, signal: str, options: ReadOptions) -> Samples:
 
 def which_labels(arrays: Arrays, options: ReadOptions) -> UnsettledError:
     """Return the refusal of trials whose labels have no known name."""
-    likely = [
-        name
-        for name, count in _label_counts(arrays, arrays.signal(options.data)).items()
-        if arrays.by_name[name].ndim == 2 or 1 < len(set(map(str, arrays.by_name[name]))) < count
-    ]
+    likely = _like_labels(arrays, arrays.signal(options.data))
     return arrays.unsettled("no array is named as the labels.", "labels", likely)
+
+
+def _like_labels(arrays: Arrays, signal: str) -> list[str]:
+    """Return the arrays that are as long as an axis of the signal, and have few values."""
+    return [
+        name
+        for name, count in _label_counts(arrays, signal).items()
+        if 1 < len(set(map(str, arrays.by_name[name].flat))) <= count / 2
+    ]
 
 
 def _label_counts(arrays: Arrays, signal: str) -> dict[str, int]:
