@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import mne
 import numpy as np
@@ -130,7 +130,7 @@ def given_options(about_files: Mapping[str, Any]) -> ReadOptions:
 
 
 def reader_in(given: ReadOptions) -> Reader | None:
-    """Import the reader that a caller names. One that only a saved model names is never imported."""
+    """Import the reader that a caller names. One that only a model names is not imported."""
     return Reader.of(given.reader) if given.reader else None
 
 
