@@ -1,6 +1,5 @@
 """The commands for studies and their runs."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mieeg_bench.cli.options import DataDir, Device, Jobs, Out, StudyName, Trust, app, console
+from mieeg_bench.core.shell import command_line
 from mieeg_bench.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _show_scores(folder: Path) -> None:
     for scores in from_runs([RunFolder(folder).read()]).datasets:
         console.print(score_table(scores))
     print(f"Report: {Ledger(folder / 'report', 'report').latest('index.html')}")
-    print(f"MLflow: mieeg-bench ui {shlex.quote(str(folder))}")
+    print(f"MLflow: {command_line('mieeg-bench', 'ui', folder)}")
 
 
 @app.command()

@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.evaluation.estimator import seed_globally
 from mieeg_bench.store.access import Access
-from mieeg_bench.training.prediction import predict
+from mieeg_bench.training.prediction import decide_all
 
 _FEW = 8  # trials
 _ROUNDING = 2e-5  # of a probability's logarithm
@@ -41,7 +41,9 @@ class AccessProbe:
 
         `train` and `test` are parts of one set of trials.
         """
-        access = self._find(train, test, _as_numbers(predictions, test))
+        chosen = np.searchsorted(test.classes, predictions["predicted"])
+        probabilities = np.column_stack([predictions[f"p_{name}"] for name in test.classes])
+        access = self._find(train, test, _as_numbers(chosen, probabilities))
         # Without a copy, what it remembers of the test trials stays hidden.
         return None if access == "none" and not self._is_copy else access
 
@@ -51,23 +53,23 @@ class AccessProbe:
         alike = np.flatnonzero(together[:, 0] == usual_class)[::-1]
         alike = alike[np.argsort(together[alike, 1:].max(1), kind="stable")][: ceil(len(test) / 2)]
         few = alike[:_FEW]
-        others = train.places[train.y == usual_class]
         with suppress(Exception):  # it may need more trials
             apart = self._predict(test.take(few))
             if np.abs(apart - together[few]).max() <= _ROUNDING:
                 return "none"
             half = np.arange(ceil(len(few) / 2), len(few))
-            if self._with_others(test.take(few), half, others, apart) == "unlabelled":
+            if self._with_others(test.take(few), half, train, apart) == "unlabelled":
                 return "unlabelled"
         with suppress(Exception):
-            return self._with_others(test, alike, others, self._predict(test))
+            return self._with_others(test, alike, train, self._predict(test))
         return None
 
     def _with_others(
-        self, batch: TrialSet, kept: np.ndarray, others: np.ndarray, usual: np.ndarray
+        self, batch: TrialSet, kept: np.ndarray, train: TrialSet, usual: np.ndarray
     ) -> Access | None:
-        """Put other signal in the place of all trials but the `kept`, and see if these change."""
-        places = np.resize(others, batch.places.shape)
+        """Put training trials in the place of all but the `kept`, and see if these change."""
+        of_one_class = train.y == usual[kept[0], 0]  # which moves the batch furthest
+        places = np.resize(train.places[of_one_class], batch.places.shape)
         places[kept] = batch.places[kept]
         change = np.abs(self._predict(replace(batch, places=places)) - usual)[kept]
         if change.max() <= _ROUNDING:
@@ -88,14 +90,12 @@ class AccessProbe:
     def _predict(self, trials: TrialSet) -> np.ndarray:
         pipeline = deepcopy(self._pipeline) if self._is_copy else self._pipeline
         seed_globally(0)
-        return _as_numbers(predict(pipeline, trials), trials)
+        return _as_numbers(*decide_all(pipeline, trials))
 
 
-def _as_numbers(predictions: pd.DataFrame, trials: TrialSet) -> np.ndarray:
+def _as_numbers(chosen: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     """Return each trial's class, and the logarithms of its probabilities or else zeros.
 
     In logarithms, a change also shows where the pipeline is all but certain.
     """
-    chosen = np.searchsorted(trials.classes, predictions["predicted"])
-    probabilities = np.column_stack([predictions[f"p_{name}"] for name in trials.classes])
     return np.column_stack([chosen, np.nan_to_num(np.log(probabilities + _LEAST_PROBABILITY))])

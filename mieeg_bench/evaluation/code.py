@@ -7,7 +7,7 @@ from mieeg_bench.core import objects
 from mieeg_bench.core.digests import code_digest, digest
 from mieeg_bench.core.files import checksum
 from mieeg_bench.core.imports import import_object
-from mieeg_bench.evaluation.own_code import sources_of
+from mieeg_bench.core.own_code import sources_of
 from mieeg_bench.evaluation.own_files import named_files, own_sources
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.splits.inner import inner_folds
+from mieeg_bench.splits.leaks import traces
 from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store.chance import Chance
 from mieeg_bench.study.pipeline_spec import PipelineSpec
@@ -21,6 +22,7 @@ from mieeg_bench.training.copies import WithCopies
 from mieeg_bench.training.domains import fit_with_domains, takes_domains
 from mieeg_bench.training.prediction import network_of
 
+_REMEMBERED = 300  # trials, by which a fold's weights know their people's signal again
 # torch's CPU allocator and CUDA's libraries raise a plain RuntimeError, so only its text tells.
 _NO_MEMORY = (
     "MemoryError|out of memory|not enough memory|(can't|cannot|could not) allocate memory"
@@ -62,8 +64,8 @@ def fit_pipeline(
     fitted = getattr(estimator, "best_estimator_", estimator)
     fitted = fitted.pipeline if isinstance(fitted, WithCopies) else fitted
     if network := network_of(fitted):  # so that its weights can be refused for these people
-        seen = train.table.filter(["person", "signature"]).to_numpy().flat
-        network.seen_ = sorted({*seen, *(spec.weights.seen if spec.weights else ())} - {""})
+        earlier = spec.weights.seen if spec.weights else ()
+        network.seen_ = sorted({*traces(train, _REMEMBERED), *earlier})
     return fitted
 
 

@@ -20,8 +20,8 @@ from typing import Any
 
 from mieeg_bench.core import objects
 from mieeg_bench.core.files import checksum
+from mieeg_bench.core.own_code import late_imports, own_modules
 from mieeg_bench.core.watching import file_state, is_unwatched, listeners
-from mieeg_bench.evaluation.own_code import late_imports, own_modules
 from mieeg_bench.store.records import FilesRead
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 

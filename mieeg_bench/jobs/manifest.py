@@ -81,7 +81,7 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
         others={other.code: len(other.subjects) for other in dataset.sources[1:]},
         cohorts=list(source.cohorts),
         order=source.facts.order,
-        dropped=dataset.trials.notes["dropped"],
+        dropped=dataset.dropped,
         flat=dataset.trials.notes["flat"],
         warnings=dataset.warnings,
         tested=[

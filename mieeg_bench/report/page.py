@@ -22,6 +22,7 @@ from mieeg_bench.report.captions import (
     sweep_figures,
 )
 from mieeg_bench.report.citing import citations
+from mieeg_bench.report.cohorts import groups_of_people
 from mieeg_bench.report.controls import alarms, control_grids
 from mieeg_bench.report.explanations import stored_explanations
 from mieeg_bench.report.figures import house_style, pipeline_colours, save
@@ -32,7 +33,7 @@ from mieeg_bench.report.online import online_findings, online_table
 from mieeg_bench.report.people import people_table
 from mieeg_bench.report.rendering import render
 from mieeg_bench.report.scores import Comparison
-from mieeg_bench.report.statistics import groups_of_people, rank_over_datasets
+from mieeg_bench.report.statistics import rank_over_datasets
 from mieeg_bench.report.sweeps import sweep_cautions, sweep_method, sweep_table
 from mieeg_bench.report.tables import NAMES, Tables
 from mieeg_bench.store.adoption import adopt_report

@@ -69,12 +69,15 @@ def _alignment(method: str | None, is_online: bool) -> str:
 def _cleaning(trials: TrialSettings, dataset: DatasetRecord, kind: str) -> str:
     bads = [f"{_listed(v)} (subject: {k})" for k, v in (trials.bad_channels or {}).items()]
     flat = dict.fromkeys(f"{row['channel']} (subject {row['subject']})" for row in dataset.flat)
+    subjects = set(map(str, dataset.subjects))  # datasets that only train have rows there too
     facts = {
         "Interpolated: {}.": bads,
         "Notch: {} Hz.": trials.notch,
         "Reference: {}.": trials.reference,
         "Amplitude limit: {} µV peak to peak.": trials.max_amplitude,
-        kind.capitalize() + " dropped: {}.": len(dataset.dropped),
+        kind.capitalize() + " dropped: {}.": sum(
+            str(row["subject"]) in subjects for row in dataset.dropped
+        ),
         "Flat channels: {}.": list(flat),
     }
     return "".join(f" {text.format(_listed(value))}" for text, value in facts.items() if value)

@@ -11,7 +11,7 @@ import pandas as pd
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.results_chance import known_chance, shows_unequal_classes, table_verdicts
-from mieeg_bench.report.scores import Comparison, Scores, choose_metric, cohort_by_name, in_percent
+from mieeg_bench.report.scores import Comparison, Scores, choose_metric, in_percent
 from mieeg_bench.store import METRICS
 from mieeg_bench.store.access import beyond_alignment
 
@@ -200,7 +200,6 @@ def _dataset(
         align=next(iter(table.get("align", ())), "").replace("none", ""),
         protocol=f"Scores as given in a results table. {', '.join(filter(None, facts))}".strip(),
         simulated=code.startswith(("Simulated", "FakeDataset")),
-        people={f"{cohort_by_name(code)}/{subject}" for subject in subjects.index},
     )
     if "test_access" in table:
         for name, stated in table.groupby("pipeline")["test_access"].unique().items():

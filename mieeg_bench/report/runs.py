@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from mieeg_bench.core.schema import as_listed, natural_key
+from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.protocol import admits_eye_movement, protocol_text
-from mieeg_bench.report.scores import Comparison, Scores, choose_metric, cohort_by_name
+from mieeg_bench.report.scores import Comparison, Scores, choose_metric
 from mieeg_bench.store import METRICS, DatasetRecord, PipelineRecord, Run
 from mieeg_bench.store.access import over_fits
 from mieeg_bench.store.records import UNSTATED_TRAINING
@@ -172,7 +172,6 @@ def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
         missing_folds=Counter(name for name, _ in planned - finished),
         runs=parts,
         predictions=predictions,
-        people={person for part in parts for person in _people(*part)},
     )
     for name in scores.pipelines:
         pair = dataset.code, name
@@ -184,21 +183,6 @@ def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
         scores.protocol += f" The scores are of {n_tested:,} {kind}."
     scores.verdicts = predictions.verdicts(scores.by_subject(metric), metric)
     return scores
-
-
-def _people(run: Run, dataset: DatasetRecord) -> set[str]:
-    """Return every name of the tested people. For an older record, its study tells them."""
-    cohorts = dataset.cohorts
-    if not cohorts:
-        cohorts = [cohort_by_name(dataset.code)]
-        if dataset.name not in ("Simulated", "Recordings", "Epoched"):
-            cohorts.append(cohort_by_name(dataset.name))
-        choices = [choice for choice in run.manifest.study.datasets if not choice.train_only]
-        if len(choices) == len(run.manifest.datasets):
-            choice = choices[run.manifest.datasets.index(dataset)]
-            stated = choice.people, choice.parameters.get("name")
-            cohorts += [name for name in stated if name and name != choice.name]
-    return {f"{name}/{as_listed(tested.subject)}" for name in cohorts for tested in dataset.tested}
 
 
 def _with_every_seed(rows: pd.DataFrame, parts: list[Part]) -> pd.DataFrame:

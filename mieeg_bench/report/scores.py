@@ -59,7 +59,6 @@ class Scores:
     predictions: Predictions | None = None  # a table of results has none
     verdicts: pd.DataFrame = field(default_factory=lambda: verdict_table([]))
     probed: dict[str, Access | None] = field(default_factory=dict)  # test access, alignment aside
-    people: set[str] = field(default_factory=set)  # under the names that other datasets give them
 
     @property
     def name(self) -> str:
@@ -180,11 +179,6 @@ class Comparison:
     @property
     def records(self) -> list[PipelineRecord]:
         return list({p.name: p for run in self.runs for p in run.manifest.pipelines}.values())
-
-
-def cohort_by_name(dataset: str) -> str:
-    """Return who a dataset's people are, as far as its name or its code tells."""
-    return "PhysioNet" if dataset.startswith("Physionet") else dataset
 
 
 def choose_metric(wanted: str | None, present: list[str], unequal: list[bool]) -> str:

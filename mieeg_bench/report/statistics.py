@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scikit_posthocs import posthoc_nemenyi_friedman
 from scipy import stats
-from scipy.sparse.csgraph import connected_components
 
+from mieeg_bench.report.cohorts import groups_of_people
 from mieeg_bench.report.scores import Comparison, Scores
 from mieeg_bench.report.summary import interval, standard_error
 from mieeg_bench.store.chance import ALPHA
@@ -127,13 +127,6 @@ class Ranking:
         if self.n_groups == self.n_datasets:
             return f"{self.n_datasets} datasets"
         return f"{self.n_datasets} datasets of {self.n_groups} independent groups of people"
-
-
-def groups_of_people(comparison: Comparison) -> np.ndarray:
-    """Number the datasets, so that those with a tested person in common get the same number."""
-    people = [scores.people for scores in comparison.datasets]
-    shared = np.array([[not one.isdisjoint(other) for other in people] for one in people])
-    return connected_components(shared)[1]
 
 
 def rank_over_datasets(comparison: Comparison) -> Ranking | None:

@@ -1,6 +1,5 @@
 """Reading and writing a run folder."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from pyarrow import parquet
 
 from mieeg_bench.core.files import PARTIAL, atomic, read_sealed, remove, write_csv, write_text
 from mieeg_bench.core.ledger import Ledger, Say, to_stderr
+from mieeg_bench.core.shell import command_line
 from mieeg_bench.errors import InputError
 from mieeg_bench.store.access import Access, over_fits, with_alignment
 from mieeg_bench.store.adoption import adopt_report
@@ -206,7 +206,7 @@ class RunFolder:
         return Run(self, studies.standing(self.has_fold) if study is None else studies.get(study))
 
     def unfinished_note(self) -> str:
-        command = shlex.join(["mieeg-bench", "report", str(self.path), "--study"])
+        command = command_line("mieeg-bench", "report", self.path, "--study")
         return (
             f"The last study in {self.path} is unfinished, so the earlier results stand. "
             f"To see what it has so far: {command} {len(self.studies.all())}"

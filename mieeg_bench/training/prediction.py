@@ -55,14 +55,20 @@ def decide(
     return np.asarray(_call(last.predict, values, table), int), probabilities
 
 
-def predict(pipeline: Pipeline, trials: TrialSet) -> pd.DataFrame:
-    """Return the trials' table with `predicted` and `p_<class>`."""
+def decide_all(pipeline: Pipeline, trials: TrialSet) -> tuple[np.ndarray, np.ndarray]:
+    """Load the trials and `decide` on them."""
     classes, parts = trials.classes, [trials]
     if trials.are_windows:  # which are too many to hold at once
         cuts = np.array_split(np.arange(len(trials)), 1 + len(trials) // _WINDOWS_AT_ONCE)
         parts = list(map(trials.take, cuts))
     decided = (decide(pipeline, as_input(pipeline, own), len(classes), own.table) for own in parts)
     chosen, probabilities = map(np.concatenate, zip(*decided, strict=True))
+    return chosen, probabilities
+
+
+def predict(pipeline: Pipeline, trials: TrialSet) -> pd.DataFrame:
+    """Return the trials' table with `predicted` and `p_<class>`."""
+    classes, (chosen, probabilities) = trials.classes, decide_all(pipeline, trials)
     table = trials.table[trials.columns].infer_objects().assign(predicted=np.array(classes)[chosen])
     table[[f"p_{name}" for name in classes]] = probabilities
     return table

@@ -106,6 +106,8 @@ def test_the_tasks_of_the_same_people_count_once_in_friedmans_test():
     assert ranking.p == pytest.approx(stats.friedmanchisquare([1] * 3, [2] * 3, [3] * 3).pvalue)
     assert ranking.over == "5 datasets of 3 independent groups of people"
     assert rank_over_datasets(from_frame(pd.concat(frames[:3]), None, None)) is None
+    pair = [results_frame(ORDERED, code) for code in ("Shin2017A", "Shin2017B")]
+    assert rank_over_datasets(from_frame(pd.concat(pair), None, None)) is None
     strangers = frames[1].assign(subject=frames[1]["subject"] + 10)
     assert rank_over_datasets(from_frame(pd.concat([frames[0], strangers]), None, None))
 
