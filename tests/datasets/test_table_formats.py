@@ -12,6 +12,7 @@ from mieeg_bench.datasets.notes import notes
 from mieeg_bench.datasets.recordings.signal_tables import marker_candidates
 from mieeg_bench.datasets.recordings.table_clocks import count_samples
 from mieeg_bench.errors import InputError, UnsettledError
+from tests.lab_files import collect
 
 pytestmark = pytest.mark.filterwarnings("ignore::mieeg_bench.datasets.notes.DataWarning")
 SFREQ, N = 128, 30 * 128
@@ -300,6 +301,15 @@ def test_a_last_line_that_is_cut_off_does_no_harm(tmp_path, cut):
     assert cues_of(load(tmp_path, events_file="e.csv"))[0].tolist() == CUES.tolist()
 
 
+def test_a_table_that_is_one_trial_needs_no_markers(tmp_path):
+    for number, code in enumerate(CODES):
+        table = EEG[200 * number :][:200].assign(Time=TIMES[:200])
+        table["Response"] = pd.Series({table.index[150]: 3 - code})
+        write(tmp_path, table, name=f"{code}_{number}.csv")
+    found = collect(tmp_path, "{label}_{run}.csv", interval=(0, 1))
+    assert found.labels == [CLASSES[code] for code in CODES]
+
+
 def test_a_class_of_rest_may_vary_in_length(tmp_path):
     lengths = np.c_[np.random.default_rng(0).integers(50, 170, 12), [150] * 12].ravel()
     labels = np.repeat(["right", "left"] * 12, lengths)
@@ -389,4 +399,6 @@ def test_a_counter_is_unwrapped_whatever_its_period_step_and_start(seed):
     kept = without_packets(random.uniform(0, 0.3), seed)
     counter = step * (kept + random.integers(100)) % period
     np.testing.assert_array_equal(count_samples(counter), kept)
+    blanked = np.where(np.isin(kept, [*CUES[CUES % 4 == 2], N - 1]), np.nan, counter)
+    np.testing.assert_array_equal(count_samples(blanked), kept)
     assert count_samples(random.normal(0, 2, N).round()) is None

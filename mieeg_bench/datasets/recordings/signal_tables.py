@@ -65,7 +65,7 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
     _check_header(table, columns)
     samples = replace(table, cells=table.cells[_is_sample(table, columns)])
     values = {column: samples.numbers(column).to_numpy() for column in columns.eeg}
-    others = {column: _filled(samples, column) for column in columns.others}
+    others = {column: _other_values(samples, column) for column in columns.others}
 
     sfreq, clock = read_table_clock(samples, signature, columns.time, others, options.sfreq)
     lines = samples.cells.index
@@ -84,13 +84,15 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
             and not runs[column]["by_trial"].any()
             and _is_line(table, samples, column)
         ):
-            triggers[column] = _filled(samples, column)
+            triggers[column] = _other_values(samples, column)
         else:
             source = source_line("marker_column", table.selector(column))
             markers[source] = timed_markers(table, signature, runs[column], lines, sfreq, clock)
 
-    others |= {column: _filled(samples, column) for column in columns.like_markers}
-    values = dict(sorted((values | others | triggers).items()))
+    others |= {column: _other_values(samples, column) for column in columns.like_markers}
+    # Empty cells beside the EEG must not count as lost signal.
+    values |= {column: np.nan_to_num(cells) for column, cells in (others | triggers).items()}
+    values = dict(sorted(values.items()))
     labels, units = _labels(table, signature, list(values), columns.eeg)
     kinds = dict.fromkeys(others, "misc") | dict.fromkeys(triggers, "stim")
     return Samples(
@@ -179,9 +181,9 @@ def _eeg_columns(
     for column in matching(signature.signal if signature else ".*", table.names):
         if column in taken or table.has_dates(column):
             continue
-        values = table.as_numbers(column).dropna().to_numpy()
-        is_clock = rises(values) or count_samples(values) is not None
-        if not is_clock and (len(values) or _names_channel(table.names[column])):
+        values = table.as_numbers(column).to_numpy()
+        is_clock = not signature and (rises(values) or count_samples(values) is not None)
+        if not is_clock and (np.isfinite(values).any() or _names_channel(table.names[column])):
             found.append(column)
     if not found:
         raise InputError("it has no column of signal. Give one row for each sample.")
@@ -229,10 +231,10 @@ def _is_line(table: TextTable, samples: TextTable, column: int) -> bool:
     )
 
 
-def _filled(samples: TextTable, column: int) -> np.ndarray:
-    """Return a column that is not EEG. Its empty cells must not count as lost signal."""
+def _other_values(samples: TextTable, column: int) -> np.ndarray:
+    """Return a column that is not EEG, with NaN for whatever is no number or time."""
     values = samples.times(column) if samples.has_dates(column) else samples.as_numbers(column)
-    return values.fillna(0).to_numpy()
+    return values.to_numpy()
 
 
 def _labels(

@@ -58,7 +58,7 @@ def rate_in(title: str) -> float | None:
 
 def rises(values: np.ndarray) -> bool:
     """No EEG does without a pause, and a clock does."""
-    steps = np.diff(values[:1000])
+    steps = np.diff(values[np.isfinite(values)][:1000])
     return bool(len(steps) > 10 and (steps >= 0).all() and (steps > 0).mean() > 0.02)
 
 
@@ -67,14 +67,18 @@ def count_samples(values: np.ndarray) -> np.ndarray | None:
 
     A counter may start again after its highest value, and that of a Cyton with Daisy counts by two.
     """
-    steps = np.diff(values)
-    step = np.median(steps) if len(steps) > 10 else 0
-    if step not in (1, 2) or np.mean(steps == step) <= 0.5 or (steps % step != 0).any():
+    rows = np.flatnonzero(np.isfinite(values))
+    steps = np.diff(values[rows])
+    step = np.median(steps[:1000]) if len(steps) > 10 else 0
+    if step not in (1, 2) or 2 * np.sum(steps == step) <= len(values) or (steps % step).any():
         return None
-    period = np.ptp(values) + step
+    period = np.ptp(values[rows]) + step
     is_wrapping = period <= 256 or period == 2**16
     steps = steps % period if is_wrapping else np.where(steps < 0, step, steps)
-    return np.cumsum(np.r_[0, steps / step])
+    # A row whose cell is empty is a sample like any other.
+    lost = np.zeros(len(values))
+    lost[rows[1:]] = (steps / step - np.diff(rows)).clip(0)
+    return np.arange(len(values)) + np.cumsum(lost)
 
 
 def read_table_clock(
@@ -97,7 +101,7 @@ def read_table_clock(
         rising = [c for c in others if counters[c] is None and rises(others[c])]
         time_column = _time_by_rate(table, rising, rate)
     stamps = None if time_column is None else _stamps(table, signature, time_column, rate)
-    lost = (np.diff(counts) - 1).clip(0)
+    lost = np.diff(counts) - 1
 
     if rate and lost.any() and (stamps is None or np.ptp(np.diff(stamps)) < 0.5 / rate):
         stamps = counts / rate + (0 if stamps is None else stamps[0])

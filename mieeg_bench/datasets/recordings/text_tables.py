@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from io import StringIO
+from io import BytesIO
 from pathlib import Path
 from statistics import fmean, mode
 from unicodedata import normalize
@@ -100,6 +100,8 @@ class TextTable:
 
     def has_dates(self, column: int) -> bool:
         """Tell whether a column holds dates or times of day."""
+        if self.cells[column].dtype.kind in "iuf":
+            return False
         cells = self.cells[column].dropna()[:_TOP].astype(str)
         return bool(cells.str.count(_TIME_OF_DAY).mean() > 0.5)
 
@@ -188,7 +190,7 @@ def read_table(path: Path, is_known: Callable[[str], bool]) -> TextTable:
     if width > _MOST_COLUMNS:
         raise InputError(TRANSPOSED)
     cells = pd.read_csv(
-        StringIO("\n".join(body)),
+        BytesIO("\n".join(body).encode()),
         sep=r"\s+" if separator == " " else separator,
         names=range(width),
         decimal=decimal,
