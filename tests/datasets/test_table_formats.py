@@ -310,6 +310,13 @@ def test_a_table_that_is_one_trial_needs_no_markers(tmp_path):
     assert found.labels == [CLASSES[code] for code in CODES]
 
 
+def test_responses_in_a_run_without_cues_do_no_harm_once_the_column_is_named(tmp_path):
+    write(tmp_path, EEG.assign(Time=TIMES, Arrow=SPARSE, Response=np.roll(SPARSE, 150)))
+    write(tmp_path, (-EEG).assign(Time=TIMES, Arrow=np.nan, Response=SPARSE), name="rest.csv")
+    found = collect(tmp_path, "{run}.csv", interval=(0, 1), marker_column="Arrow")
+    assert found.labels == [CLASSES[code] for code in CODES]
+
+
 def test_a_class_of_rest_may_vary_in_length(tmp_path):
     lengths = np.c_[np.random.default_rng(0).integers(50, 170, 12), [150] * 12].ravel()
     labels = np.repeat(["right", "left"] * 12, lengths)
@@ -327,6 +334,9 @@ def test_a_class_of_rest_may_vary_in_length(tmp_path):
         ("t [µs]", 1e6 * TIMES),
         ("Timestamp", 1.7e12 + 1000 * TIMES),
         ("Timestamp", DATES.dt.strftime("%d.%m.%Y %H:%M:%S,%f")),
+        ("Timestamp", (DATES + pd.Timedelta(hours=1)).dt.strftime("%m/%d/%Y %I:%M:%S.%f %p")),
+        ("Timestamp", DATES.dt.strftime("%Y-%m-%dT%H:%M:%S.%f+01:00")),
+        ("Timestamp", DATES.dt.strftime("%M:%S.%f").str[:7]),  # after a spreadsheet saved it
     ],
 )
 def test_times_give_the_rate_in_any_unit(tmp_path, heading, times):

@@ -73,7 +73,8 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
     breaks = sorted({*(clock.breaks if clock else ()), *restarts} - {0, len(lines)})
 
     starts = _trial_starts(samples, columns.trials) if columns.trials else lines[[0, *breaks]]
-    runs = {c: find_runs(table.texts(c), starts) for c in columns.marking + columns.like_markers}
+    offered = columns.like_markers if options.marker_column is None else []
+    runs = {column: find_runs(table.texts(column), starts) for column in columns.marking + offered}
     if options.events_file is None:
         check_cues(table, runs, columns.marking, keys)
     markers, triggers = {}, {}

@@ -41,7 +41,9 @@ def find_time_column(
         found = matching(signature.time, table.names)
     else:
         found = [column for column, name in enumerate(table.names) if is_time_heading(name)]
-    found = [column for column in found if table.cells[column].notna().any()]
+    found = [
+        column for column in found if table.has_dates(column) or table.as_numbers(column).count()
+    ]
     if len(found) > 1:
         raise _which_times(table, found, "it has several columns of times")
     return found[0] if found else None

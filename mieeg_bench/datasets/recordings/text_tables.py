@@ -34,8 +34,9 @@ _SEPARATORS = "\t;|, "  # of those that fit equally well, the first wins
 _TOP = 300  # lines that show the layout
 _MOST_COLUMNS, _LONGEST_LINE = 2_000, 40_000
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)*[.,]?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_TIME_OF_DAY = r"(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)"
-_VALUE = re.compile(rf"{_NUMBER.pattern}|([\d./-]+[ T])?{_TIME_OF_DAY}[Z\d:+-]*", re.IGNORECASE)
+# A spreadsheet leaves out the hour, as in 59:50.1.
+_TIME_OF_DAY = r"(?:(\d\d?):|^)(\d\d):(\d\d(?:[.,]\d+)?)(?:$|[ AP+Z-])"
+_VALUE = re.compile(rf"{_NUMBER.pattern}|([\d./-]+[ T])?{_TIME_OF_DAY}[\d:]*", re.IGNORECASE)
 _BLANK = ["", "n/a", "N/A", "NA", "nan", "NaN", "NAN", "#N/A"]
 _UNIT = re.compile(r"[(\[]?(.?V|m?s|sec|min|-+)[)\]]?", re.IGNORECASE)
 _ERROR = r"#[A-Z/0]+[!?]|#{3,}(?![# ]* \w)"  # as a spreadsheet writes #DIV/0! in place of a value
@@ -83,8 +84,8 @@ class TextTable:
         seconds = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
         if 2 * seconds.count() < text.count():  # 01/02/2024 could be either day, so leave it out
             parts = text.str.replace(",", ".").str.extract(_TIME_OF_DAY).astype(float)
-            seconds = (parts @ [3600, 60, 1]).dropna()
-            seconds[:] = np.unwrap(seconds, period=24 * 3600)
+            seconds = (parts.fillna({0: 0}) @ [3600, 60, 1]).dropna()
+            seconds[:] = np.unwrap(seconds, period=12 * 3600 if parts[0].count() else 3600)
         seconds = seconds.reindex(text.index)
         # A recorder that was stopped may have written half of the last one.
         self._refuse(text[:-1][seconds[:-1].isna()].dropna(), column, "time")
@@ -103,7 +104,7 @@ class TextTable:
         if self.cells[column].dtype.kind in "iuf":
             return False
         cells = self.cells[column].dropna()[:_TOP].astype(str)
-        return bool(cells.str.count(_TIME_OF_DAY).mean() > 0.5)
+        return bool(cells.str.strip().str.count(_TIME_OF_DAY).mean() > 0.5)
 
     def find(self, setting: str, name: str) -> int:
         """Return the column that a study names, by its heading or its number from 1."""
