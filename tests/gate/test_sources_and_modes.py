@@ -60,9 +60,10 @@ def planted(seed):
 
 
 def drift(seed):
-    """Each run holds one class, and has gains of its own."""
-    run = noise(seed, [CLASSES[seed[1]]] * 16)
-    gains = np.random.default_rng([1, *seed]).lognormal(0, 0.3, (len(NAMES), 1))
+    """Each run holds one class. Between them, one of each person's electrodes gains a fifth."""
+    (who, number), gains = seed, np.ones((len(NAMES), 1))
+    gains[who % len(NAMES)] = 1.2**number
+    run = noise(seed, [CLASSES[number]] * 16)
     return replace(run, values=gains * run.values)
 
 
@@ -87,7 +88,9 @@ class Lab:
     def __init__(self, folder, source, signal, patch):
         self.folder, self.is_cut = folder, source in ("Epoched", "arrays")
         self.people = {who: [signal((who, run)) for run in (0, 1)] for who in (1, 2, 3)}
-        self.new = (planted if signal is planted else noise)((9, 0))
+        unrelated = planted if signal is planted else noise
+        self.new = unrelated((9, 0))
+        self.bystanders = self._files("third", {6: [unrelated((6, run)) for run in (0, 1)]})
         self.entry = getattr(self, source.lower())(patch)
         self.strangers = self._files(
             "other", {who: [signal((who, r)) for r in (0, 1)] for who in (4, 5)}
@@ -172,7 +175,8 @@ def weights(lab):
     network = {"name": "Net", "base": LogPower, "training": {"max_epochs": 15, "lr": 0.03}}
     study = lab.study(datasets=[lab.strangers], pipelines=[network])
     out = train_decoder(study, "Net", lab.folder / "weights", device="cpu", quiet=True)
-    return lab.score(pipelines=[network | {"weights": str(out)}])
+    datasets = [lab.entry, lab.bystanders | {"train_only": True}]
+    return lab.score("CrossDataset", datasets=datasets, pipelines=[network | {"weights": str(out)}])
 
 
 def train_and_predict(lab):
