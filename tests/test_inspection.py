@@ -6,7 +6,6 @@ import yaml
 
 from mieeg_bench import inspect_data
 from mieeg_bench.datasets import PhysionetLeftRight, data_folder
-from mieeg_bench.errors import InputError
 from mieeg_bench.inspection import survey
 from mieeg_bench.inspection.patterns import patterns_for
 from mieeg_bench.signal.quality import Quality
@@ -67,12 +66,9 @@ def test_planted_faults_are_found_and_their_lines_mend_them(planted, tmp_path, n
         ("1", "3", "O1", "flat"), ("1", "1", "F3", "saturated"), ("2", "2", "", "test signal"),
         ("3", "1", "", "line noise"), ("4", "3", "", "few trials"),
     }  # fmt: skip
-    text = (tmp_path / "index.html").read_text("utf-8").partition("<pre>")[2].partition("</pre>")[0]
-    lines = yaml.safe_load(text)
-    assert lines["parameters"] == {"skip": ["s2_run2_raw.fif", "s4_run3_raw.fif"]}
-    parameters = study["datasets"][0]["parameters"] | lines["parameters"]
-    mended = {"datasets": [{"name": "Recordings", "parameters": parameters}]}
-    (dataset,) = benchmark_of(folder, **mended, trials=lines["trials"]).datasets.values()
+    mended = yaml.safe_load((tmp_path / "study.yml").read_bytes())
+    assert mended["datasets"][0]["parameters"]["skip"] == ["s2_run2_raw.fif", "s4_run3_raw.fif"]
+    (dataset,) = benchmark_of(folder, **mended).datasets.values()
     assert not any(word in str(dataset.warnings) for word in ("C3", "Test signal", "Line noise"))
 
 
@@ -109,7 +105,7 @@ def test_power_drops_opposite_the_imagined_hand(real_data, tmp_path):
     assert page.read_text("utf-8").count("data:image/png") == 3
 
 
-def test_from_a_folder_to_a_report_takes_one_edit(quick, tmp_path, no_figures):
+def test_from_a_folder_to_a_report_takes_no_edit(quick, tmp_path, no_figures):
     for subject in (1, 2):
         (folder := tmp_path / "data" / f"P{subject:02}").mkdir(parents=True)
         for run in (1, 2):
@@ -118,10 +114,8 @@ def test_from_a_folder_to_a_report_takes_one_edit(quick, tmp_path, no_figures):
     draft = tmp_path / "data" / "seen" / "study.yml"
     text = draft.read_text("utf-8")
     assert "P{subject}/P{subject}_run{run}.edf" in text
-    with pytest.raises(InputError, match="events must name at least two classes"):
-        command("run", draft)
-    draft.write_text(edited := text.replace("events: {}", "events: {1: left, 2: right}"), "utf-8")
     assert "Report:" in command("run", draft, "--jobs", 1)
+    draft.write_text(edited := text.replace("class 1", "left"), "utf-8")
     assert "study.new.yml" in command("inspect", "data", "--out", "data/seen")
     assert draft.read_text("utf-8") == edited
 
@@ -153,8 +147,13 @@ def test_the_saturated_channels_of_a_real_headset_are_found(real_data, tmp_path)
         ("ann1 ann2 bob1", "{subject}{run}"),
         ("pre/ann post/ann post/bob", "{session}/{subject}"),
         ("2024-01-15_ann 2024-02-03_ann 2024-01-15_bob", "{session}_{subject}"),
-        ("ann/one bob/the_other", "{subject}/**/*"),
+        ("ann/one bob/the_other", "{subject}/{run}"),
+        ("1_ann 2_ann 1_bob", "{run}_{subject}"),
+        ("left_ann right_ann left_bob", "*_{subject}"),
+        ("rec_2024-01-15_10-30-00 rec_2024-01-16_11-30-00", "rec_{session}_{run}"),
+        ("sub-01_a sub-01_b", "sub-01_{run}"),
     ],
 )
 def test_patterns_follow_the_paths(names, pattern):
-    assert next(patterns_for([f"{name}.edf" for name in names.split()], ".edf")) == f"{pattern}.edf"
+    first = next(patterns_for([f"{name}.edf" for name in names.split()], ".edf"))
+    assert first.text == f"{pattern}.edf"

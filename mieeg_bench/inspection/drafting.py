@@ -1,146 +1,80 @@
-"""A first study for a folder or a file that has none."""
+"""The datasets that a folder or a recording could be, going by the names of its files."""
 
-import json
-import math
 import os
-from collections import Counter
+import re
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mode
 from typing import Any
 
-import numpy as np
-import yaml
-
 from mieeg_bench.core.ledger import LEDGER
-from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.datasets.recordings.channels import name_channels
-from mieeg_bench.datasets.recordings.finding import bids_root_of, match_pattern
-from mieeg_bench.datasets.recordings.formats import (
-    CONTINUOUS,
-    EPOCHED,
-    open_recording,
-    recordings_among,
-)
-from mieeg_bench.datasets.recordings.markers import find_markers, meaning
-from mieeg_bench.datasets.recordings.reading import is_bad, is_break
+from mieeg_bench.core.schema import natural_key
+from mieeg_bench.datasets.recordings.finding import Found, bids_root_of, match_pattern
+from mieeg_bench.datasets.recordings.formats import CONTINUOUS, EPOCHED, recordings_among
 from mieeg_bench.errors import InputError
-from mieeg_bench.inspection.mending import asked_for, study_lines
-from mieeg_bench.inspection.patterns import patterns_for
-from mieeg_bench.inspection.survey import Survey
-from mieeg_bench.study import Study
-from mieeg_bench.study.datasets import Source, resolve_datasets
+from mieeg_bench.inspection.cues import class_names
+from mieeg_bench.inspection.guessing import TABLES, Guess
+from mieeg_bench.inspection.patterns import Pattern, patterns_for
 
 MAX_FILES = 100_000
+_FEWEST_TRIALS = 4  # files of a class and person, for them to be trials and not runs
 _RANKS = (EPOCHED[0][1:], *CONTINUOUS[:2], EPOCHED[1], *CONTINUOUS[2:])
-_SAMPLED, _FEWEST_CUES, _ALIKE, _MOST_CLASSES = 6, 4, 1.35, 6
+_TABLE_OF_EVENTS = re.compile(r"event|marker|cue|trigger|onset|label", re.IGNORECASE)
 
 
-class Draft:
-    """The dataset that the files seem to be, and the markers that seem to be its classes."""
+@dataclass(frozen=True)
+class Folder:
+    """The ways to read some files, the likeliest first."""
 
-    def __init__(self, path: Path, out: Path) -> None:
-        is_recording = path.is_file() or recordings_among([path], CONTINUOUS[1:2])
-        root, paths = (path.parent, [path]) if is_recording else (path, _files_below(path, out))
-        if not (found := recordings_among(paths, _RANKS)):
-            raise InputError(f"{path} holds no recording of a known format. Name one that does.")
-        suffix = mode(file.suffix for file in found)
-        found = [file for file in found if file.suffix == suffix]
-        self.parameters: dict[str, Any] = {"root": str(root)}
-        self.name = "Epoched" if suffix.lower() in EPOCHED[1] else "Recordings"
-        self.seconds, self.classes = 4.0, list[str]()
-        if is_bids := bids_root_of(found[0]) == root:
-            task = mode(file.name.partition("_task-")[2].partition("_")[0] for file in found)
-            found = [file for file in found if f"_task-{task}_" in file.name] or found
-            self.parameters |= {"files": "."} | ({"task": task} if task else {})
-        else:
-            found = self._without_events_files(found)
-            self.parameters["files"] = _pattern(root, found, suffix)
-        self._guess_classes(found[:: math.ceil(len(found) / _SAMPLED)], root if is_bids else None)
+    datasets: list[Guess]
+    names_people: bool  # whether the paths say which files are of different people
 
-    def _without_events_files(self, found: list[Path]) -> list[Path]:
-        first = min(found, key=lambda file: len(file.name))
-        for table in recordings_among(sorted(first.parent.iterdir()), CONTINUOUS[-1:]):
-            ending = table.name.removeprefix(first.stem)
-            if ending != table.name and any(w in ending.lower() for w in ("event", "marker")):
-                self.parameters["events_file"] = "{stem}" + ending
-                return [file for file in found if not file.name.endswith(ending)]
-        return found
 
-    def _guess_classes(self, files: list[Path], bids_root: Path | None) -> None:
-        """Classes are about equally frequent, and rarer than the markers that every trial has."""
-        onsets: list[dict[str, np.ndarray]] = []
-        for file in files:
-            name = self.parameters.get("events_file", "").replace("{stem}", file.stem)
-            options = ReadOptions(events_file=str(file.parent / name) if name else None)
-            with suppress(InputError):  # the page names each file that cannot be read
-                recording = open_recording(file, options, (), bids_root)
-                self.name = "Epoched" if recording.epoch else "Recordings"
-                channels = name_channels(recording, {}, ())
-                found = find_markers(recording, [c for c, _, kind in channels if kind == "trigger"])
-                onsets.append({m: times for own in found.values() for m, times in own.items()})
-        counts = sum((Counter({m: len(t) for m, t in own.items()}) for own in onsets), Counter())
-        usual = {m: n for m, n in counts.items() if not is_break(m) and not is_bad(m)}
-        for fewest in sorted(n for n in usual.values() if n >= _FEWEST_CUES):
-            alike = [marker for marker, n in usual.items() if fewest <= n <= _ALIKE * fewest]
-            if not self.classes and 2 <= len(alike) <= _MOST_CLASSES:
-                self.classes = sorted(alike)
-        if self.name == "Epoched":
-            self.classes = sorted(usual)
-        cues = (np.sort([t for m in self.classes for t in own.get(m, ())]) for own in onsets)
-        if len(gaps := [gap for own in cues for gap in np.diff(own) if np.isfinite(gap)]):
-            self.seconds = float(np.clip(np.floor(2 * np.quantile(gaps, 0.1)) / 2, 1, 4))
+def read_folder(path: Path, out: Path) -> Folder:
+    """Look at the names below a folder, or at one recording's. `out` holds no data."""
+    if path.is_file() or recordings_among([path], CONTINUOUS[1:2]):
+        root, paths, beside = path.parent, [path], sorted(path.parent.iterdir())
+    else:
+        root, paths = path, _files_below(path, out)
+        beside = paths
+    tables = _tables_of_events(root, paths, beside)
+    if not (found := recordings_among([file for file in paths if file not in tables], _RANKS)):
+        raise InputError(f"{path} holds no recording of a known format. Name one that does.")
+    suffix = mode(file.suffix for file in found)
+    found = [file for file in found if file.suffix == suffix]
+    start = Guess({"name": "Recordings", "parameters": {"root": str(root)}})
+    if bids_root_of(found[0]) == root:
+        start.parameters["files"] = "."
+        tasks = [file.name.partition("_task-")[2].partition("_")[0] for file in found]
+        if len(set(tasks)) > 1:
+            reason = f"It has most files, of the tasks {', '.join(sorted(set(tasks)))}."
+            start = start.with_line("task", mode(tasks), reason)
+        return Folder([start], names_people=True)
 
-    def _events(self) -> dict[str, str]:
-        names = [meaning(marker).partition("/")[0] for marker in self.classes]
-        names = names if len(set(names)) == len(names) else self.classes
-        return {
-            marker: name if name[:1].isalpha() and not is_bad(name) else f"class {name}"
-            for marker, name in zip(self.classes, names, strict=True)
-        }
-
-    def _dataset(self, events: dict[str, str]) -> dict[str, Any]:
-        window = {} if self.name == "Epoched" else {"interval": [0, self.seconds]}
-        return {"name": self.name, "parameters": self.parameters | {"events": events} | window}
-
-    def source(self) -> Source:
-        events = self._events() if self.classes[1:] else {"none": "first", "neither": "second"}
-        study = Study.model_validate(
-            {"datasets": [self._dataset(events)], "evaluation": "WithinSession", "pipelines": "CSP"}
+    pattern, files = _pattern(root, found, suffix, with_label=False)
+    plain = start.with_line("files", pattern.text, _on_files(root, found, files))
+    datasets = [plain]
+    if recordings_among(found, EPOCHED):
+        epoched = Guess(plain.dataset | {"name": "Epoched"}, plain.reasons)
+        datasets = [plain, epoched] if suffix.lower() == ".set" else [epoched, plain]
+        # This dataset opens its first file when it is built, so a damaged one would hide the rest.
+        first = min(files, key=lambda file: natural_key(str(file.path))).path.relative_to(root)
+        datasets.append(epoched.with_line("skip", [first.as_posix()], "It cannot be read."))
+    if tables:
+        reason = "Each recording has a table of this name."
+        datasets.insert(0, plain.with_line("events_file", mode(tables.values()), reason))
+    labelled, files = _pattern(root, found, suffix, with_label=True)
+    classes = sorted({file.label for file in files})
+    if len(classes) > 1 and len(files) >= _FEWEST_TRIALS * len(
+        {(f.subject, f.label) for f in files}
+    ):
+        reason = f"Each file is one trial. {_on_files(root, found, files)}"
+        events = class_names(classes), "The classes in the files' names. Rename them, as left_hand."
+        datasets.append(
+            start.with_line("files", labelled.text, reason).with_line("events", *events)
         )
-        return resolve_datasets(study, Path())[0]
-
-    def text(self, survey: Survey) -> str:
-        """A marker could be a trial's start or end, so only a file's own labels are filled in."""
-        is_labelled = self.name == "Epoched" and len(self.classes) > 1
-        dataset = self._dataset(self._events() if is_labelled else {})
-        dataset["parameters"] |= dict.fromkeys(asked_for(survey))
-        markers = ", ".join(
-            f"{marker} ({n})"
-            for marker, n in survey.markers.most_common(30)
-            if not is_break(marker)
-        )
-        example = dict(zip([*self.classes, "T1", "T2"], ("left_hand", "right_hand"), strict=False))
-        people = ", ".join(str(row["subject"]) for row in survey.subjects[:30]) or "none"
-        comments = [
-            f"Check that each subject is another person, or correct `files`: {people}.",
-            f"The markers are: {markers or 'none that could be read'}.",
-            f"Name the class of each cue under `events`, as in {json.dumps(example)}.",
-            *(f"The files do not settle `{key}`. Fill it in." for key in asked_for(survey)),
-            *(["The recordings suggest these lines:"] * bool(mends := study_lines(survey))),
-            *mends.splitlines(),
-        ]
-        sessions = {(row["subject"], row["session"]) for row in survey.runs}
-        evaluation = "CrossSession" if len(sessions) > 1 else "WithinSession"
-        study = {
-            "datasets": [dataset],
-            "evaluation": "CrossSubject" if len(survey.subjects) > 1 else evaluation,
-            "trials": {"band": [8, 30], "align": "riemannian"},
-            "pipelines": ["TangentSpace", "CSP", "Best"],
-        }
-        text = yaml.safe_dump(study, sort_keys=False, allow_unicode=True, default_flow_style=None)
-        printable = ("".join(filter(str.isprintable, line)) for line in comments)
-        return "".join(f"# {line}\n" for line in printable) + text
+    return Folder(datasets, pattern.names_people)
 
 
 def _files_below(folder: Path, out: Path) -> list[Path]:
@@ -149,19 +83,62 @@ def _files_below(folder: Path, out: Path) -> list[Path]:
         is_ours = Path(parent) != folder and (Path(parent) == out or LEDGER in files)
         names = [] if is_ours else [name for name in (*folders, *files) if name[0] != "."]
         folders[:] = [name for name in folders if name in names and name != "derivatives"]
-        paths += [Path(parent, name) for name in names if name != "problems.csv"]
+        paths += [Path(parent, n) for n in names if n not in ("problems.csv", "subjects.csv")]
         if len(paths) > MAX_FILES:
             raise InputError(f"{folder} has over {MAX_FILES:,} files. Name the data's own folder.")
     return sorted(paths)
 
 
-def _pattern(root: Path, found: list[Path], suffix: str) -> str:
-    """Return the first pattern that gives each file a place of its own."""
-    names = [file.relative_to(root).as_posix() for file in found]
-    for pattern in patterns_for(names, suffix):
+def _tables_of_events(root: Path, paths: list[Path], beside: list[Path]) -> dict[Path, str]:
+    """Return the tables such as `run1_events.csv` or `cues/run1.csv`, each as an `events_file`."""
+    tables = {
+        table
+        for table in recordings_among(beside, TABLES)
+        if _TABLE_OF_EVENTS.search(table.relative_to(root).as_posix())
+    }
+    folders: dict[str, set[Path]] = {}  # of the other files, by stem
+    for file in set(paths) - tables:
+        folders.setdefault(file.stem, set()).add(file.parent)
+    names = {}
+    for table in sorted(tables):
+        starts = (table.name[:length] for length in range(len(table.stem), 0, -1))
+        if stem := next((start for start in starts if start in folders), None):
+            folder = Path() if table.parent in folders[stem] else table.parent.relative_to(root)
+            names[table] = (folder / table.name.replace(stem, "{stem}", 1)).as_posix()
+    return names
+
+
+def _pattern(
+    root: Path, found: list[Path], suffix: str, with_label: bool
+) -> tuple[Pattern, list[Found]]:
+    """Return a pattern that gives each file a place of its own, and what it finds.
+
+    One that tells who is who wins, even if it misses some files with odd names.
+    """
+    names, wanted = [file.relative_to(root).as_posix() for file in found], set(found)
+    options = []
+    for pattern in patterns_for(names, suffix, with_label):
+        files: list[Found] = []
         with suppress(InputError):
-            files = [file for file in match_pattern(root, pattern, _RANKS) if file.path in found]
-            places = {(file.subject, file.session, file.run or file.path) for file in files}
-            if len(places) == len(found):
-                break
-    return pattern
+            files = [f for f in match_pattern(root, pattern.text, _RANKS) if f.path in wanted]
+        places = {(f.subject, f.session, f.label, f.run or f.path) for f in files}
+        if len(places) == len(files) and 2 * len(files) > len(found):
+            options.append((pattern, files))
+    if not options:
+        raise InputError(f"No pattern fits the names in {root}. Write a study with `files`.")
+    return max(options, key=lambda option: (option[0].names_people, len(option[1])))
+
+
+def _on_files(root: Path, found: list[Path], files: list[Found]) -> str:
+    people = list(dict.fromkeys(file.subject for file in files))
+    text = f"It makes the subjects {_some(people)}. Is each of them another person?"
+    if len(people) == 1:
+        text = "It takes all files as one person's. For several people, mark them with {subject}."
+    if missed := sorted(set(found) - {file.path for file in files}):
+        names = [file.relative_to(root).as_posix() for file in missed]
+        text += f" It leaves out {_some(names)}, named unlike the others."
+    return text
+
+
+def _some(names: list[Any]) -> str:
+    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if names[20:] else "")

@@ -1,70 +1,244 @@
-"""The lines of a study that would mend each problem."""
+"""Mending a study's problems with as little loss as possible, and saying why some stay open.
+
+A channel is interpolated for the person in whom it is bad. It is left out for everyone only if it
+is bad in most people. A run or a person is left out only if the rest can still be studied.
+"""
 
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import yaml
-
-from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.core.schema import as_listed
 from mieeg_bench.datasets import Recordings
-from mieeg_bench.inspection.survey import Problem, Survey
+from mieeg_bench.inspection.draft import Draft, Keys, in_one_line
+from mieeg_bench.inspection.survey import (
+    ALREADY_MENDED,
+    MENDED,
+    OPEN,
+    Problem,
+    Survey,
+    name_in_study,
+)
+from mieeg_bench.study.datasets import Source
 
-_GOOD_FOR_EACH_BAD = 4  # channels. From fewer, an interpolation is a guess
-_ASKED = r"`(sfreq|unit|axes|stream|data|labels)\b"
+_REFUSED = ("unreadable", "wrong unit", "missing samples", "missing class")  # by a study
+_INTERPOLATED = 0.25  # of a cap at most, or else one channel. More would be mostly guesswork
+_FEWEST_CHANNELS = 2
+_MOST_COMMENTS = 20
 
-
-def asked_for(survey: Survey) -> list[str]:
-    """Return the parameters that the messages on the files ask for."""
-    return sorted({key for own in survey.problems for key in re.findall(_ASKED, own.detail)[:1]})
-
-
-def mend(problem: Problem, survey: Survey) -> dict[str, Any]:
-    """Return a part of a study. `parameters` and `subjects` are those of the dataset."""
-    if (source := survey.source) is None:
-        return {}
-    is_own, place = isinstance(source.dataset, Recordings), problem[:3]
-    if re.search(_ASKED, problem.detail):  # only the user knows the value
-        return {}
-    if problem.problem == "line noise":
-        return {"trials": {"notch": [int(hz) for hz in re.findall(r"(\d+) Hz", problem.detail)]}}
-    if problem.channel:
-        bad = {own.channel for own in survey.problems if own.subject == problem.subject} - {""}
-        good = [name for name in survey.channels if name not in bad and parse_electrode(name)]
-        if parse_electrode(problem.channel) and len(good) >= _GOOD_FOR_EACH_BAD * len(bad):
-            return {"trials": {"bad_channels": {as_listed(problem.subject): [problem.channel]}}}
-        if is_own:
-            return {"parameters": {"exclude": [problem.channel]}}
-    elif problem.problem == "bridged":  # a whole cap, which no line mends
-        return {}
-    elif is_own and problem.run:
-        path, root = Path(source.file_of(*place)), source.choice.parameters["root"]
-        file = (path.relative_to(root) if path.is_relative_to(root) else Path(path.name)).as_posix()
-        return {"parameters": {"skip": [file]}} if survey.runs else {}
-    return {"without subjects": [problem.subject]}
+_TOO_MANY = "Too many channels are bad to interpolate them. Record again, or leave the person out."
+_BRIDGED_CAP = "Gel joins much of the cap, which blurs it. Only recording again would help."
+_NO_PLACE = (
+    "To be interpolated for this person alone, it needs a place on the head. Give the "
+    "electrodes' 10-05 names under `channel_names` or `rename`, and inspect the study again."
+)
 
 
-def in_one_line(problem: Problem, survey: Survey) -> str:
-    lines = _as_study(mend(problem, survey), survey)
-    return yaml.safe_dump(lines, default_flow_style=True, width=10**6, allow_unicode=True)[1:-2]
+def mend(draft: Draft, surveys: list[Survey], keep_readable: bool = False) -> None:
+    """Merge the mends into the draft, and give each problem its status.
+
+    With `keep_readable`, only those runs and people are left out that a study would refuse.
+    """
+    for index, survey in enumerate(surveys):
+        if survey.source is not None:
+            _Mender(draft, surveys, index, keep_readable).mend()
 
 
-def study_lines(survey: Survey) -> str:
-    lines: dict[str, Any] = {}
-    for problem in survey.problems:
-        lines = _merged(lines, mend(problem, survey))
-    lines = _as_study(lines, survey)
-    return yaml.safe_dump(lines, default_flow_style=None, allow_unicode=True) if lines else ""
+class _Mender:
+    """The mends of one dataset. Each step sees the problems that the earlier ones left open."""
+
+    def __init__(self, draft: Draft, surveys: list[Survey], index: int, keep_readable: bool):
+        self.draft, self.surveys, self.index = draft, surveys, index
+        self.survey, self.keep_readable = surveys[index], keep_readable
+        self.source = cast(Source, self.survey.source)
+        self.has_files = isinstance(self.source.dataset, Recordings)
+        self.gone: set[tuple] = set()  # the places of the runs and people that are left out
+
+    def mend(self) -> None:
+        for problem in self.survey.problems:
+            problem.status, problem.mend, problem.advice = OPEN, "", ""
+        self._find_mended()
+        self._leave_out([*self._of_whole_runs(), *self._of_broken_runs()])
+        self._exclude()
+        self._interpolate()
+        self._leave_out(p for p in self._open() if p.problem == "missing samples")
+        self._notch()
+        if self.has_files and not self.draft.hindrances and not self.draft.is_new:
+            mended = self.draft.source(self.draft.content["datasets"][self.index])
+            self.draft.new_codes[self.source.code] = mended.code
+
+    def _open(self) -> list[Problem]:
+        return [problem for problem in self.survey.problems if problem.status == OPEN]
+
+    def _bad_channels(self) -> dict[Any, list[Problem]]:
+        """Return each person's open problems of single channels, other than hum."""
+        found = defaultdict(list)
+        for problem in self._open():
+            if problem.channel and problem.problem != "line noise":
+                found[problem.subject].append(problem)
+        return found
+
+    def _interpolated(self, subject: Any) -> list[str]:
+        return self.source.settings.for_subject(subject).bad_for_all
+
+    def _can_interpolate(self, channels: set[str]) -> bool:
+        placed = self.survey.placed
+        is_few = len(channels) <= max(1, _INTERPOLATED * len(placed))
+        return channels <= placed and is_few and len(placed - channels) >= _FEWEST_CHANNELS
+
+    def _add(self, keys: Keys, values: Iterable[Any], *comments: str) -> None:
+        """Add to a list in the study."""
+        stated: Any = self.draft.content
+        for key in keys:
+            stated = stated[int(key)] if isinstance(stated, list) else (stated or {}).get(key)
+        self.draft.state(keys, list(dict.fromkeys([*(stated or ()), *values])), *comments)
+
+    def _find_mended(self) -> None:
+        settings = self.source.settings
+        for problem in self._open():
+            if problem.channel in self._interpolated(problem.subject):
+                _mark(problem, {"bad_channels": [problem.channel]}, ALREADY_MENDED)
+            elif any(abs(hertz - _hum(problem)) <= 0.5 for hertz in settings.notch or ()):
+                _mark(problem, {"notch": settings.notch}, ALREADY_MENDED)
+        if not settings.channels or settings.reference == ["average"]:
+            return
+        used = {"", *settings.channels, *settings.reference_sites}
+        # An interpolation draws on every other channel.
+        mixed = {s for s, found in self._bad_channels().items() if used & _channels(found)}
+        for problem in self._open():
+            is_mixed = problem.subject in mixed or self._interpolated(problem.subject)
+            if problem.channel not in used and not is_mixed:
+                _mark(problem, {"channels": settings.channels}, ALREADY_MENDED)
+
+    def _of_whole_runs(self) -> Iterable[Problem]:
+        for problem in self._open():
+            if not problem.channel and problem.problem == "bridged":
+                problem.advice = _BRIDGED_CAP
+            elif not problem.channel and problem.problem != "line noise":
+                yield problem
+
+    def _of_broken_runs(self) -> Iterable[Problem]:
+        """Yield the problems of runs in which many channels fail, if the person has better runs."""
+        n_runs = Counter(run["subject"] for run in self.survey.runs)
+        many = max(1, _INTERPOLATED * len(self.survey.channels))
+        for subject, problems in self._bad_channels().items():
+            counts = Counter(problem.place for problem in problems)
+            broken = {place for place, n in counts.items() if n > many}
+            if 2 * len(broken) <= n_runs[subject]:
+                yield from (problem for problem in problems if problem.place in broken)
+
+    def _leave_out(self, problems: Iterable[Problem]) -> None:
+        """Leave out the runs of these problems, or the person where they name no run."""
+        causes: dict[tuple, Problem] = {}
+        for problem in problems:
+            if problem.run and not self.has_files:
+                problem.advice = "A public dataset's run cannot be left out alone."
+            elif self.keep_readable and problem.problem not in _REFUSED:
+                problem.advice = "Without it, the study would not run."
+            else:
+                causes.setdefault(problem.place, problem)
+        gone = self.gone | causes.keys()
+        runs = [(run["subject"], run["session"], run["run"]) for run in self.survey.runs]
+        kept = {run[0] for run in runs if run not in gone and (run[0], "", "") not in gone}
+        if not kept:
+            for problem in causes.values():
+                problem.advice = "Without these, no recording would be left."
+            return
+        self.gone = gone
+        dataset, lines = ("datasets", self.index), dict[tuple, dict[str, Any]]()
+        subjects = [subject for subject in self.source.subjects if subject in kept]
+        for number, (place, cause) in enumerate(causes.items()):
+            keys: Keys = (*dataset, "parameters", "skip") if cause.run else (*dataset, "subjects")
+            if cause.run:
+                path = Path(self.source.file_of(*place))
+                name = name_in_study(path, self.source.choice.parameters)
+                self._add(keys, [name])
+                lines[place] = {"skip": [name]}
+            else:
+                name = f"subject {cause.subject}"
+                self.draft.state(keys, subjects)
+                lines[place] = {"subjects": subjects}
+            if number < _MOST_COMMENTS:
+                self.draft.comment(keys, f"Mend: without {name} ({cause.problem}).")
+        if causes and self.draft.content["datasets"][self.index].get("subjects"):
+            self.draft.state((*dataset, "subjects"), subjects)  # skipping may have removed one
+        for problem in self._open():
+            if line := lines.get(problem.place) or lines.get((problem.subject, "", "")):
+                _mark(problem, line)
+
+    def _exclude(self) -> None:
+        """Leave out an input that most people did not use, where it cannot be interpolated."""
+        bad = self._bad_channels()
+        n_people, stuck = Counter[str](), set[str]()
+        for problems in bad.values():
+            n_people.update(_channels(p for p in problems if p.problem != "bridged"))
+            if not self._can_interpolate(_channels(problems)):
+                stuck |= _channels(problems)
+        settings, parameters = self.source.settings, self.source.choice.parameters
+        named = {*(settings.channels or ()), *settings.reference_sites}
+        named.update(*(settings.bad_channels or {}).values())
+        common = [
+            name
+            for name in self.survey.channels
+            if name in stuck - named and 2 * n_people[name] > len(self.survey.subjects)
+        ]
+        n_left = len(self.survey.channels) - len(common)
+        if not common or not self.has_files or n_left < _FEWEST_CHANNELS:
+            return
+        labels = {new: old for old, new in (parameters.get("rename") or {}).items()}
+        keys = ("datasets", self.index, "parameters", "exclude")
+        comment = f"Mend: in most people, no good EEG comes from {', '.join(common)}."
+        self._add(keys, (labels.get(name, name) for name in common), comment)
+        for problem in self._open():
+            if problem.channel in common:
+                _mark(problem, {"exclude": [labels.get(problem.channel, problem.channel)]})
+
+    def _interpolate(self) -> None:
+        for subject, problems in self._bad_channels().items():
+            channels = _channels(problems) & self.survey.placed
+            is_possible = self._can_interpolate(channels | set(self._interpolated(subject)))
+            key = self._key_of(subject)
+            for problem in problems:
+                if problem.channel not in channels:
+                    problem.advice = _NO_PLACE
+                elif not is_possible:
+                    problem.advice = _TOO_MANY
+                else:
+                    _mark(problem, {"bad_channels": {key: [problem.channel]}})
+            if channels and is_possible:
+                self._add(("trials", "bad_channels", key), sorted(channels))
+                comment = "Mend: each person's bad channels are interpolated from their others."
+                self.draft.comment(("trials", "bad_channels"), comment)
+
+    def _key_of(self, subject: Any) -> int | str:
+        """Return a person's key in `bad_channels`. Several datasets may each have a subject 1."""
+        if len(self.surveys) == 1:
+            return as_listed(subject)
+        others = [s.source for s in self.surveys if s.source and s is not self.survey]
+        names = self.source.names.difference(*(other.names for other in others))
+        return f"{min(names, key=len)}/{subject}"
+
+    def _notch(self) -> None:
+        rates = [run["sfreq"] for survey in self.surveys for run in survey.runs]
+        for problem in self._open():
+            hertz = _hum(problem)
+            if hertz and hertz + 1 >= min(rates) / 2:
+                problem.advice = f"Other runs are sampled too slowly for a notch at {hertz} Hz."
+            elif hertz:
+                self._add(("trials", "notch"), [hertz], f"Mend: the mains hum at {hertz} Hz.")
+                _mark(problem, {"notch": [hertz]})
 
 
-def _as_study(lines: dict[str, Any], survey: Survey) -> dict[str, Any]:
-    without, subjects = lines.pop("without subjects", ()), getattr(survey.source, "subjects", ())
-    kept = [subject for subject in subjects if subject not in without]
-    return lines | ({"subjects": kept} if without and kept else {})
+def _mark(problem: Problem, line: dict[str, Any], status: str = MENDED) -> None:
+    problem.status, problem.mend, problem.advice = status, in_one_line(line), ""
 
 
-def _merged(one: Any, other: Any) -> Any:
-    if isinstance(other, list):
-        return list(dict.fromkeys([*(one or ()), *other]))
-    return (one or {}) | {key: _merged((one or {}).get(key), own) for key, own in other.items()}
+def _channels(problems: Iterable[Problem]) -> set[str]:
+    return {problem.channel for problem in problems}
+
+
+def _hum(problem: Problem) -> int:
+    """Return the frequency of line noise, or 0 for another problem."""
+    return int(re.findall(r"(\d+) Hz", problem.detail)[0]) if problem.problem == "line noise" else 0

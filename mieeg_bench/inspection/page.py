@@ -1,49 +1,53 @@
 """The page and the tables of an inspection."""
 
+from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from mieeg_bench.core.files import remove, write_csv
-from mieeg_bench.inspection.mending import in_one_line, study_lines
 from mieeg_bench.inspection.survey import Problem, Survey
 from mieeg_bench.report.formats import Grid
 from mieeg_bench.report.numbers import number
 from mieeg_bench.report.rendering import render
 
 
-def write_page(out: Path, name: str, surveys: list[Survey], draft: str = "") -> None:
-    problems = [
-        (survey.name, *problem, in_one_line(problem, survey))
-        for survey in surveys
-        for problem in survey.problems
-    ]
-    columns = ["dataset", *Problem._fields, "mend"]
+def write_page(out: Path, name: str, surveys: list[Survey], study: str, verdict: str) -> None:
+    """`study` is the text of the mended study, and `verdict` says whether it runs."""
+    problems = [(survey.name, *astuple(found)) for survey in surveys for found in survey.problems]
+    columns = ["dataset", *(column.name for column in fields(Problem))]
     write_csv(out / "problems.csv", pd.DataFrame(problems, columns=columns, dtype=object))
-    subjects = [{"dataset": own.name} | row for own in surveys for row in own.subjects]
+    subjects = [{"dataset": survey.name} | row for survey in surveys for row in survey.subjects]
     table = pd.DataFrame(subjects or {"dataset": []})
     write_csv(out / "subjects.csv", table.drop(columns="figure", errors="ignore"))
-    grids = {"problems": _problems, "trials": _trials, "rhythms": _rhythms, "lines": study_lines}
-    render("inspection.html", out / "index.html", name=name, surveys=surveys, draft=draft, **grids)
+    texts = {"name": name, "study": study, "verdict": verdict}
+    grids = {"problems": _problems, "trials": _trials, "rhythms": _rhythms}
+    render("inspection.html", out / "index.html", surveys=surveys, **texts, **grids)
     remove(out / "figures")  # the page holds them
 
 
-def _problems(survey: Survey) -> Grid:
-    """One row for each subject and kind. `problems.csv` has one for each run and channel."""
-    groups: dict[tuple[Any, str], list[Problem]] = {}
+def _problems(survey: Survey, status: str) -> Grid:
+    """One row for each subject, kind and cure. `problems.csv` has one for each run and channel."""
+    groups: dict[tuple[Any, str, str], list[Problem]] = {}
     for problem in survey.problems:
-        groups.setdefault((problem.subject, problem.problem), []).append(problem)
+        if problem.status == status:
+            key = problem.mend.partition(":")[0]
+            cure = f'Mended by "{key}".' if key else problem.advice.replace("`", '"')
+            groups.setdefault((problem.subject, problem.problem, cure), []).append(problem)
     rows = []
-    for (subject, kind), own in groups.items():
-        runs = dict.fromkeys(f"{p.session}/{p.run}" for p in own if p.run)
-        channels = dict.fromkeys(filter(None, (p.channel for p in own)))
-        detail = f"{own[0].channel}: " * bool(own[0].channel) + own[0].detail.rstrip(".") + "."
-        places = f"{', '.join(channels)}. " * (len(channels) > 1)
-        rows.append([str(subject), kind, ", ".join(runs) or "all", places + detail])
+    for (subject, kind, cure), problems in groups.items():
+        runs = dict.fromkeys(f"{p.session}/{p.run}" for p in problems if p.run)
+        channels = list(dict.fromkeys(p.channel for p in problems if p.channel))
+        text = f"{problems[0].detail.rstrip('.')}. {cure}"
+        if problems[0].channel:
+            text = f"{problems[0].channel}: {text}"
+        if len(channels) > 1:
+            text = f"{', '.join(channels)}. {text}"
+        rows.append([str(subject), kind, ", ".join(runs) or "all", text])
     caption = "Runs are named as session/run. problems.csv has a row for each run and channel."
-    header = ["Subject", "Problem", "Runs", "Channels, and the first finding"]
-    return Grid(caption if rows else "No check found a problem.", header, rows, 3, prose=True)
+    header = ["Subject", "Problem", "Runs", "Channels, the first finding, and the cure"]
+    return Grid(caption, header, rows, 3, prose=True)
 
 
 def _trials(survey: Survey) -> Grid:

@@ -2,32 +2,70 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from statistics import mode
+from typing import NamedTuple
 
-_WORDS = {
-    "subject": "s|sub|subj|subject|p|participant|vp",
+from mieeg_bench.inspection.cues import CLASS_WORDS
+
+_WORDS = {  # that stand before a label
+    "subject": "s|sub|subj|subject|p|participant|person|patient|vp",
     "session": "ses|sess|session|day|visit",
-    "run": "r|run|block",
+    "run": "r|run|block|trial|take",
+    "label": "class|label",
 }
-_DATE = r"\d{4}[-_.]\d\d[-_.]\d\d"
-_SESSIONS = rf"{_DATE}|20\d{{6}}|pre|post|before|after|baseline|t|e|train\w*|test|eval\w*|calib\w*"
+_DATE, _TIME = r"\d{4}[-_.]\d\d[-_.]\d\d", r"(?<!\d)\d\d[-_.]\d\d[-_.]\d\d(?!\d)"
+_LABELS = {  # that tell their kind by themselves
+    "label": CLASS_WORDS,
+    "session": rf"{_DATE}|20\d{{6}}|pre|post|before|after|baseline|t|e|(train|test|eval|calib)\w*",
+    "run": rf"{_TIME}|imag\w+|exec\w+|mi|me|real|online|offline",
+}
+_SEPARATOR = rf"({_DATE}|{_TIME}|[/_\-. ]+)"
+_PUBLISHED = {r"B0\d0\d[TE]": "B0{subject}0{session}", r"A0\d[TE]": "A{subject}{session}"}  # BCI IV
 Column = tuple[str, ...]
 
 
-def patterns_for(names: Sequence[str], suffix: str) -> Iterator[str]:
-    """Yield patterns for these relative paths, the most telling first."""
+class Pattern(NamedTuple):
+    text: str
+    names_people: bool  # whether the names say who is who, as `sub-01` does and `take1` does not
+
+
+def patterns_for(names: Sequence[str], suffix: str, with_label: bool = False) -> Iterator[Pattern]:
+    """Yield patterns for these relative paths, the most telling first. One may miss odd names.
+
+    With `with_label`, a part such as `left` stands for the class of the file's one trial.
+    """
+    stems = [name[: -len(suffix)] for name in names]
     if len(names) == 1:
-        yield names[0]
-    elif all(re.fullmatch(r"B0\d0\d[TE]\.\w+", name) for name in names):  # BCI IV 2b
-        yield f"B0{{subject}}0{{session}}{suffix}"
-    elif columns := _columns([name[: -len(suffix)] for name in names], rf"({_DATE}|[/_\-. ]+)"):
-        parts = [part for own in columns for part in _columns(own, rf"({_DATE}|\d+)") or [own]]
-        yield _pattern(_joined([part for part in parts if any(part)])) + suffix
-    yield f"{{subject}}/**/*{suffix}" if all("/" in n for n in names) else f"**/{{subject}}{suffix}"
+        yield Pattern(names[0], False)
+    for expression, text in _PUBLISHED.items():
+        if all(re.fullmatch(expression, stem) for stem in stems):
+            yield Pattern(text + suffix, True)
+    usual = mode(map(_shape, stems))
+    for group in stems, [stem for stem in stems if _shape(stem) == usual]:
+        columns = _columns(group, _SEPARATOR)
+        parts = [part for column in columns for part in _split_at_numbers(column) if any(part)]
+        text, names_people = _pattern(_joined(parts), with_label)
+        yield Pattern(text + suffix, names_people)
+    folders = {stem.partition("/")[0] for stem in stems}
+    if all("/" in stem for stem in stems) and len(folders) > 1:
+        is_named = all(re.fullmatch(rf"({_WORDS['subject']})\W?\d+", f, re.I) for f in folders)
+        yield Pattern(f"{{subject}}/**/*{suffix}", is_named)
+    yield Pattern(f"**/*{suffix}", False)
+
+
+def _shape(stem: str) -> tuple[int, int, int]:
+    return stem.count("/"), len(re.findall(_SEPARATOR, stem)), len(re.findall(r"\d+", stem))
 
 
 def _columns(texts: Sequence[str], separator: str) -> list[Column]:
-    rows = [re.split(separator, text) for text in texts]
-    return list(zip(*rows, strict=True)) if len(set(map(len, rows))) == 1 else []
+    """Cut all texts as often as the shortest allows. The last column has what remains."""
+    cuts = min(len(re.findall(separator, text)) for text in texts)
+    rows = [re.split(separator, text, maxsplit=cuts) if cuts else [text] for text in texts]
+    return list(zip(*rows, strict=True))
+
+
+def _split_at_numbers(column: Column) -> list[Column]:
+    return _columns(column, rf"({_DATE}|{_TIME}|\d+)")
 
 
 def _varies(column: Column) -> bool:
@@ -35,33 +73,59 @@ def _varies(column: Column) -> bool:
 
 
 def _joined(columns: list[Column]) -> list[Column]:
-    """Join neighbours that both vary, since only two placeholders can touch."""
+    """Join neighbours that both vary, since only two placeholders can touch, and none is empty."""
     joined = columns[:1]
     for column in columns[1:]:
-        if len(joined) > 1 and all(map(_varies, (column, *joined[-2:]))):
+        is_third = len(joined) > 1 and all(map(_varies, (column, *joined[-2:])))
+        if is_third or not all(column) or not all(joined[-1]):
             column = tuple(map(str.__add__, joined.pop(), column))
         joined.append(column)
     return joined
 
 
-def _pattern(columns: list[Column]) -> str:
+def _pattern(columns: list[Column], with_label: bool) -> Pattern:
     fields: dict[Column, str] = {}
+    varying = list(dict.fromkeys(filter(_varies, columns)))
+    has_one_person = False
     for position, column in enumerate(columns):
-        before = "".join(own[0] for own in columns[:position])
+        before = "".join(earlier[0] for earlier in columns[:position])
         for field, words in _WORDS.items():
-            is_named = re.search(rf"(?<![a-z])({words})[_\- ]?$", before, re.IGNORECASE)
-            if is_named and _varies(column) and field not in fields.values():
+            if re.search(rf"(?<![a-z])({words})[_\- ]?$", before, re.IGNORECASE):
+                if column in varying and field not in fields.values():
+                    fields.setdefault(column, field)
+                has_one_person |= field == "subject" and column[0].isdecimal()
+    names_people = "subject" in fields.values()
+    for column in varying:
+        for field, labels in _LABELS.items():
+            fits = all(re.fullmatch(labels, text, re.IGNORECASE) for text in column)
+            if fits and field not in fields.values():
                 fields.setdefault(column, field)
-    for column in filter(_varies, columns):
-        is_session = all(re.fullmatch(_SESSIONS, text, re.IGNORECASE) for text in column)
-        if is_session and "session" not in fields.values():
-            fields.setdefault(column, "session")
-    unnamed = list(dict.fromkeys(c for c in columns if _varies(c) and c not in fields))
-    free = [field for field in _WORDS if field not in fields.values()]
+    unnamed = [column for column in varying if column not in fields]
+    unnamed.sort(key=lambda column: all(map(str.isdecimal, column)))  # a name before a number
+    if with_label and "label" not in fields.values():
+        texts = [column for column in unnamed if not any(map(str.isdecimal, column))]
+        if texts:
+            fields[texts[-1]] = "label"
+            unnamed.remove(texts[-1])
+    free = [field for field in ("subject", "session", "run") if field not in fields.values()]
+    # A number that no other file has counts the trials of one person.
+    counts_trials = with_label and len(unnamed) == 1 and all(map(str.isdecimal, unnamed[0]))
+    if "subject" in free and (has_one_person or counts_trials):
+        free.remove("subject")
     if len(unnamed) < len(free) and "session" in free:
         free.remove("session")
     fields |= dict(zip(unnamed, free, strict=False))
-    return "".join(
+    if not with_label:
+        fields = _with_label_as_run(fields)
+    text = "".join(
         f"{{{fields[column]}}}" if column in fields else "*" if _varies(column) else column[0]
         for column in columns
     )
+    return Pattern(text, names_people)
+
+
+def _with_label_as_run(fields: dict[Column, str]) -> dict[Column, str]:
+    """Without `{run}`, each file is a run of its own."""
+    if "label" not in fields.values():
+        return fields
+    return {column: field for column, field in fields.items() if field not in ("label", "run")}

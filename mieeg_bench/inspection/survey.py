@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 import mne
 import numpy as np
 from moabb.datasets.preprocessing import SetRawAnnotations
 
 from mieeg_bench.core.digests import digest
+from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.datasets import Recordings, fetching
 from mieeg_bench.datasets.notes import DataWarning, notes
 from mieeg_bench.datasets.recordings.dataset import Contents
-from mieeg_bench.errors import InputError
+from mieeg_bench.errors import InputError, UnsettledError
 from mieeg_bench.inspection.figure import save_subject_figure
 from mieeg_bench.inspection.rhythms import Rhythms
 from mieeg_bench.preprocessing.cleaning import quality_of
@@ -28,8 +29,12 @@ from mieeg_bench.study.datasets import Source
 _FEW_TRIALS = 1 / 3  # of a usual run's
 
 
-class Problem(NamedTuple):
-    """A part that is empty stands for the whole: all channels, or all runs."""
+OPEN, MENDED, ALREADY_MENDED = "open", "mended", "already mended"
+
+
+@dataclass
+class Problem:
+    """A row of `problems.csv`. A part that is empty stands for all channels, or all runs."""
 
     subject: Any
     session: str
@@ -37,6 +42,13 @@ class Problem(NamedTuple):
     channel: str
     problem: str
     detail: str
+    status: str = OPEN
+    mend: str = ""  # the line that mends it
+    advice: str = ""  # why no line does
+
+    @property
+    def place(self) -> tuple[Any, str, str]:
+        return self.subject, self.session, self.run
 
 
 @dataclass
@@ -51,13 +63,42 @@ class Survey:
     markers: Counter[str] = field(default_factory=Counter)
     used_markers: set[str] = field(default_factory=set)
     warnings: dict[str, list[str]] = field(default_factory=dict)  # the files that each is about
+    unsettled: dict[Path, tuple[str, str]] = field(default_factory=dict)  # key and refusal, by file
+
+    @property
+    def placed(self) -> set[str]:
+        """The channels whose names give their places. On a cap numbered A1, A2, A3, none does."""
+        return set() if "A3" in self.channels else set(filter(parse_electrode, self.channels))
+
+    @property
+    def lacks_names(self) -> bool:
+        is_users = self.source is not None and isinstance(self.source.dataset, Recordings)
+        return is_users and 2 * len(self.placed) < len(self.channels)
 
     def summary(self) -> str:
         n_trials = sum(run["trials"].total() for run in self.runs)
         sizes = count(len(self.subjects), "subject"), count(len(self.runs), "run")
-        kinds = Counter(problem.problem for problem in self.problems)
-        found = ", ".join(f"{kind} ({n})" for kind, n in kinds.most_common()) or "none"
-        return f"{self.name}: {', '.join(sizes)}, {count(n_trials, 'trial')}. Problems: {found}."
+        text = f"{self.name}: {', '.join(sizes)}, {count(n_trials, 'trial')}."
+        titles = {OPEN: "Open problems", MENDED: "Mended now", ALREADY_MENDED: "Already mended"}
+        for status, title in titles.items():
+            kinds = Counter(found.problem for found in self.problems if found.status == status)
+            if kinds or status == OPEN:
+                listed = ", ".join(f"{kind} ({n})" for kind, n in kinds.most_common())
+                text += f" {title}: {listed or 'none'}."
+        return text
+
+
+def unsettled_by(error: BaseException | None) -> UnsettledError | None:
+    """Return the refusal behind an error, if one parameter would settle it."""
+    while error is not None and not isinstance(error, UnsettledError):
+        error = error.__cause__
+    return error
+
+
+def name_in_study(path: Path, parameters: dict[str, Any]) -> str:
+    """Return a file's name for a dataset's `skip` and `unit`, which take the end of a path."""
+    is_below = path.is_relative_to(root := parameters["root"])
+    return (path.relative_to(root) if is_below else path.relative_to(path.anchor)).as_posix()
 
 
 def survey_dataset(source: Source, out: Path, reporter: Reporter) -> Survey:
@@ -87,7 +128,7 @@ def survey_dataset(source: Source, out: Path, reporter: Reporter) -> Survey:
             survey.subjects.append({"subject": subject, "figure": figure} | rhythms.measures())
     for (subject, session, run), found in unlike_the_rest(spectra):
         survey.problems.append(Problem(subject, session, run, "", found.problem, found.detail))
-    survey.problems += _short_runs(survey.runs)
+    survey.problems += [*_short_runs(survey.runs), *_lacking_classes(survey.runs)]
     return survey
 
 
@@ -100,6 +141,9 @@ def _runs(source: Source, subject: Any, survey: Survey) -> Iterator[tuple[Any, m
         for session, raws in sessions.items():
             for run, raw in raws.items():
                 survey.markers.update(map(str, raw.annotations.description))
+                if cap := source.preprocessor.cap:
+                    cap.apply(raw)
+                    survey.left_out.update(notes(raw)["left_out"])
                 yield (subject, session, run), raw.load_data(verbose="error")
         survey.used_markers = set(source.classes)
         return
@@ -111,14 +155,20 @@ def _runs(source: Source, subject: Any, survey: Survey) -> Iterator[tuple[Any, m
                     raw = dataset.load_run(path, contents, any_size=True)
             except InputError as error:
                 survey.problems.append(Problem(*place, "", "unreadable", str(error)))
+                if refusal := unsettled_by(error):
+                    survey.unsettled[path] = refusal.key, str(error)
                 continue
             if contents.unit_fault:
                 survey.problems.append(Problem(*place, "", "wrong unit", contents.unit_fault))
+                survey.unsettled[path] = "unit", f"{path}: {contents.unit_fault}"
             survey.markers += contents.markers
             survey.left_out |= contents.left_out
             survey.used_markers |= {row["marker"] for row in notes(raw)["markers"]}
-            with mne.use_log_level("error"):
-                raw = SetRawAnnotations(dataset.event_id, dataset.interval).transform(raw)
+            if set(raw.annotations.description) & set(
+                dataset.event_id
+            ):  # or MOABB prints a complaint
+                with mne.use_log_level("error"):
+                    raw = SetRawAnnotations(dataset.event_id, dataset.interval).transform(raw)
             yield place, raw
 
 
@@ -129,3 +179,14 @@ def _short_runs(runs: list[dict[str, Any]]) -> Iterator[Problem]:
         if n < _FEW_TRIALS * usual:
             detail = f"It has {count(n, 'trial')}, and a usual run {usual:.0f}"
             yield Problem(run["subject"], run["session"], run["run"], "", "few trials", detail)
+
+
+def _lacking_classes(runs: list[dict[str, Any]]) -> Iterator[Problem]:
+    classes: dict[Any, set[str]] = {}
+    for run in runs:
+        classes.setdefault(run["subject"], set()).update(run["trials"])
+    of_anyone = set[str]().union(*classes.values())
+    for subject, found in classes.items():
+        if lacking := of_anyone - found:
+            detail = f"No trial is of {' or '.join(sorted(lacking))}"
+            yield Problem(subject, "", "", "", "missing class", detail)

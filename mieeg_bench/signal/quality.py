@@ -81,7 +81,7 @@ class Quality:
             found.setdefault(finding.channel, finding)
         sound = np.flatnonzero(~np.isin(self.names, list(found)))
         for finding in (*self._between_channels(sound), *self._line_noise(sound, notch)):
-            found.setdefault(finding.channel or finding.problem, finding)
+            found.setdefault(finding.channel or finding.detail, finding)
         return list(found.values())
 
     def _rms(self, power: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -107,7 +107,7 @@ class Quality:
         yield from self._each(self.missing, "missing samples", "It has NaN", self.amplitudes)
         x, still = self.windows, np.mean(np.ptp(self.windows, axis=-1) == 0, axis=0)
         at_limit = (x == x.max((0, 2), keepdims=True)) | (x == x.min((0, 2), keepdims=True))
-        clipped = (at_limit[..., 1:] & (np.diff(x) == 0)).mean((0, 2))
+        clipped = (at_limit[..., 1:] & (np.diff(x) == 0)).sum((0, 2)) / x[:, 0].size
         text = "{:.0%} of its samples lie at its limits"
         yield from self._each(
             (clipped > _CLIPPED + 2 / x[:, 0].size) & (still < 0.5) & ~self._is_faint(),
@@ -172,13 +172,15 @@ class Quality:
             if any(abs(hertz - mains) <= 0.5 for hertz in notch):
                 continue
             offsets = np.abs(self.hertz - mains)
-            if not len(sound) or mains + 1 >= self.sfreq / 2 or not (offsets <= 0.5).any():
+            peak, flanks = offsets <= 0.5, (offsets >= 2) & (offsets <= 6)
+            if mains + 1 >= self.sfreq / 2 or not (len(sound) and peak.any() and flanks.any()):
                 continue
-            beside = np.median(self.spectra[:, (offsets >= 2) & (offsets <= 6)], axis=1)
-            stands_out = self.spectra[:, offsets <= 0.5].max(1) > _LINE * beside
+            beside = np.median(self.spectra[:, flanks], axis=1)
+            stands_out = self.spectra[:, peak].max(1) > _LINE * beside
             hum = self._rms(self.spectra, mains - 1, mains + 1)
+            is_large = hum > 0.25 * self.amplitudes
             text = f"It has {{:,.0f}} µV at {mains} Hz"
-            if stands_out[sound].mean() > 0.5 and np.median((hum / self.amplitudes)[sound]) > 0.25:
+            if stands_out[sound].mean() > 0.5 and is_large[sound].mean() >= 0.5:
                 yield Finding("", "line noise", text.format(np.median(hum[sound])))
             is_own = stands_out & (hum > self.amplitudes) & (hum > _LOUD * np.median(hum[sound]))
             yield from self._each(is_own, "line noise", text, hum)

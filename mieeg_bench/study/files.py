@@ -35,4 +35,6 @@ def load_study(name: GivenStudy) -> tuple[Study, Path]:
         path = studies[path.stem]
     study = read_yaml(path, Study)
     study.name = study.name or path.stem
+    if study.root is not None:
+        study.root = str((path.parent / Path(study.root).expanduser()).resolve())
     return study, path

@@ -53,13 +53,13 @@ class _PipelineFile(BaseModel):
 
 
 def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
-    """Read and check the study's pipelines. Paths are relative to `folder`."""
+    """Read and check the study's pipelines. Paths start from its `root`, or `folder`."""
     with blaming("training"):
         check_training(study.training)
     with blaming("augment"):
         check_augment(study.augment or [])
     specs = []
-    look_beside(folder := folder.resolve())
+    look_beside(folder := (folder / (study.root or "")).resolve())
     entries = [str(choice.name) for choice in study.pipelines if choice.name is not None]
     for index, stated in enumerate(study.pipelines):
         with blaming(f"pipelines[{index}]"):

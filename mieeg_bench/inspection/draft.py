@@ -1,0 +1,165 @@
+"""The study that `inspect` writes: its lines, the comments on them, and whether it runs."""
+
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import yaml
+
+from mieeg_bench.core.files import write_text
+from mieeg_bench.core.progress import Reporter
+from mieeg_bench.core.schema import validate
+from mieeg_bench.errors import InputError
+from mieeg_bench.jobs.preparing import prepare_benchmark
+from mieeg_bench.study import Study
+from mieeg_bench.study.datasets import Source, resolve_datasets
+from mieeg_bench.study.files import shipped
+
+Keys = tuple[str | int, ...]  # the way to a line, as ("datasets", 0, "parameters", "unit")
+
+_WIDTH = 100
+_BLOCKS = ("datasets", "parameters", "trials", "bad_channels")  # written a line for each entry
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes the texts that a study would read as numbers, such as 08 and 1e3."""
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.]*\d[-+.\deE]*$"), None)
+
+
+@dataclass
+class Draft:
+    """A study as plain values. Its paths do not depend on where it is saved."""
+
+    content: dict[str, Any]
+    comments: dict[Keys, list[str]] = field(default_factory=dict)
+    new_codes: dict[str, str] = field(default_factory=dict)  # of the datasets that a mend changed
+    is_new: bool = False  # drafted for a folder, and not taken from the user's study
+    hindrances: list[str] = field(default_factory=list)  # why it cannot run, in sentences
+
+    @classmethod
+    def for_folder(cls) -> Self:
+        content = {
+            "datasets": [{}],
+            "evaluation": "WithinSession",
+            "trials": {"band": [8, 30], "align": "riemannian"},
+            "pipelines": ["TangentSpace", "CSP", "Best"],
+        }
+        comment = "Drafted by `mieeg-bench inspect`. Check each guess before you see any score."
+        return cls(content, {(): [comment]}, is_new=True)
+
+    @classmethod
+    def of_study(cls, study: Study, path: Path) -> Self:
+        content, folder = study.model_dump(exclude_unset=True), Path(study.root or path.parent)
+        if path not in shipped("studies").values():
+            content = {"root": str(folder.resolve())} | content
+        content["pipelines"] = [
+            entry["base"] if len(entry) == 1 else entry for entry in content["pipelines"]
+        ]
+        content["datasets"] = [
+            {key: value for key, value in entry.items() if value != {}}
+            for entry in content["datasets"]
+        ]
+        for dataset in content["datasets"]:
+            if dataset["name"].lower() in ("recordings", "epoched"):
+                stated = dataset.get("parameters", {})
+                dataset["name"] = dataset["name"].capitalize()
+                dataset["parameters"] = {key.lower(): value for key, value in stated.items()}
+                for key in {
+                    "rename",
+                    "exclude",
+                    "include",
+                } & dataset.keys():  # either place will do
+                    dataset["parameters"].setdefault(key, dataset.pop(key))
+                root = folder / Path(str(dataset["parameters"].get("root", "."))).expanduser()
+                dataset["parameters"]["root"] = str(root.resolve())
+        comment = f"{path.name}, as `mieeg-bench inspect` mended it."
+        return cls(content, {(): [comment]})
+
+    def state(self, keys: Keys, value: Any, *comments: str) -> None:
+        """Set a line, and add the comments above it."""
+        section: Any = self.content
+        for key in keys[:-1]:
+            if isinstance(key, str) and section.get(key) is None:
+                section[key] = {}
+            section = section[key]
+        section[keys[-1]] = value
+        self.comment(keys, *comments)
+
+    def ask(self, keys: Keys, value: Any, comment: str) -> None:
+        """Write a line that only the user can fill in."""
+        self.state(keys, value, f"FILL IN: {comment}")
+        self.hindrances.append(f"Fill in `{keys[-1]}`.")
+
+    def comment(self, keys: Keys, *comments: str) -> None:
+        self.comments[keys] = list(dict.fromkeys([*self.comments.get(keys, ()), *comments]))
+
+    def source(self, dataset: dict[str, Any]) -> Source:
+        """Build one dataset with the study's trial settings, whatever its evaluation needs."""
+        content = {key: self.content.get(key) for key in ("root", "trials")}
+        content |= {"datasets": [dataset], "evaluation": "WithinSession", "pipelines": "CSP"}
+        try:
+            return resolve_datasets(validate(content, Study), Path())[0]
+        except InputError as error:  # it need not be the study's first
+            error.args = (str(error).removeprefix("datasets[0]: "),)
+            raise
+
+    def refusal(self, data_dir: str | Path | None) -> str:
+        """Return why `run` would refuse the study, or "". No code of a user's pipeline is run."""
+        content = self.content
+        if not self.is_new:
+            content = content | {"pipelines": ["CSP"], "reference": None, "search": None}
+            content |= {"sweep": {}, "augment": None}
+        quietly = warnings.catch_warnings(action="ignore")  # `run` will give them
+        with TemporaryDirectory(prefix="mieeg-bench-") as folder, quietly:
+            path = Path(folder, "study.yml")
+            write_text(path, Draft(content, new_codes=self.new_codes).text())
+            try:
+                prepare_benchmark(path, data_dir, Reporter(quiet=True), download=False)
+            except InputError as error:
+                return str(error).removeprefix(f"{path}: ")
+        return ""
+
+    def text(self) -> str:
+        text = "\n".join([*self._comments((), ""), *self._lines(self.content, (), "")]) + "\n"
+        for old, new in self.new_codes.items():
+            text = text.replace(old, new)
+        return text
+
+    def _lines(self, section: dict[Any, Any], above: Keys, indent: str) -> Iterator[str]:
+        for key, value in section.items():
+            keys = (*above, key)
+            yield from self._comments(keys, indent)
+            if not value or key not in _BLOCKS:
+                yield indent + in_one_line({key: value})
+            elif isinstance(value, dict):
+                yield f"{indent}{key}:"
+                yield from self._lines(value, keys, f"{indent}  ")
+            else:
+                yield f"{key}:"
+                for index, dataset in enumerate(value):
+                    first, *others = self._lines(dataset, (*keys, index), "    ")
+                    yield from (f"  - {first.lstrip()}", *others)
+
+    def _comments(self, keys: Keys, indent: str) -> Iterator[str]:
+        for comment in self.comments.get(keys, ()):
+            printable = "".join(letter if letter.isprintable() else " " for letter in comment)
+            lines = textwrap.wrap(
+                printable, _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False
+            )
+            yield from (f"{indent}# {line}" for line in lines)
+
+
+def in_one_line(lines: dict[Any, Any]) -> str:
+    """Return `unit: uV` for {"unit": "uV"}."""
+    text = yaml.dump(
+        lines, None, _Dumper, default_flow_style=True, width=10**9, allow_unicode=True,
+        sort_keys=False,
+    )  # fmt: skip
+    return text.strip()[1:-1]
