@@ -71,6 +71,10 @@ def test_a_reader_beside_the_study_runs_again_when_its_code_changes(lab):
     assert size() == (code, pytest.approx(6 * first))
 
 
+def test_a_dataset_in_python_finds_a_reader_in_its_root(lab):
+    assert_planted(dataset_in(lab, "1.lab", reader="lab_reader.read"))
+
+
 def test_a_function_reads_any_ending_and_its_code_names_the_dataset(tmp_path):
     (tmp_path / "1.edf").write_text("no EDF")
     dataset = dataset_in(tmp_path, "1.edf", reader=lambda path: planted_raw())

@@ -195,7 +195,7 @@ class Recordings(BaseDataset):
         self._task = None if given.get("task") is None else str(given["task"])
 
         options = {key: given[key] for key in ReadOptions.model_fields if key in given}
-        self._reader = None if given["reader"] is None else Reader.of(given["reader"])
+        self._reader = None if given["reader"] is None else Reader.of(given["reader"], self._root)
         if self._reader:
             options["reader"], self.formats = self._reader.name, ANY_FORMAT
         self.options = validate(options, ReadOptions)

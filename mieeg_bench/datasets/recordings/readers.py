@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from mieeg_bench.core import objects
 from mieeg_bench.core.imports import import_object, look_beside, study_folders
+from mieeg_bench.core.own_code import own_modules
 from mieeg_bench.core.watching import file_state
 from mieeg_bench.errors import InputError, blaming
 
@@ -29,10 +31,11 @@ class Reader:
 
     name: str
     function: Callable[[Path], Any] | None  # if it was given as one, or cannot be imported
-    folders: tuple[Path, ...]  # of the study
+    folders: tuple[Path, ...]  # where its module may lie
 
     @classmethod
-    def of(cls, given: str | Callable[[Path], Any]) -> "Reader":
+    def of(cls, given: str | Callable[[Path], Any], *folders: Path) -> "Reader":
+        """A module is looked for as Python does, then beside the study, then in `folders`."""
         if callable(given):
             return cls(reader_name(given), given, ())
         parts = given.split(".") if isinstance(given, str) else []
@@ -40,7 +43,8 @@ class Reader:
             raise InputError(
                 f"reader must name a module and its function, as `my_lab.read` does, not {given!r}."
             )
-        reader = cls(given, None, tuple(study_folders))
+        reader = cls(given, None, (*study_folders, *folders))
+        reader._find_module()
         reader._forget_if_edited()
         with blaming("reader"):
             if not callable(function := reader._function()):
@@ -58,11 +62,7 @@ class Reader:
 
     def sources(self) -> list[Path]:
         """Return the files of its module, and of the user's modules which that imports."""
-        return [
-            Path(f)
-            for f in [getattr(sys.modules.get(self.name.rpartition(".")[0]), "__file__", None)]
-            if f
-        ]
+        return own_modules([self.name])
 
     def fingerprint(self) -> str:
         """Return a digest of the code that runs, which in a notebook may not be that on disk."""
@@ -72,9 +72,14 @@ class Reader:
         if self.function is not None:
             return self.function
         module, _, name = self.name.rpartition(".")
-        for folder in () if module in sys.modules else self.folders:
-            look_beside(folder)
+        self._find_module()
         return import_object(module, name)
+
+    def _find_module(self) -> None:
+        package = self.name.partition(".")[0]
+        for folder in self.folders:
+            if package not in sys.modules and find_spec(package) is None:
+                look_beside(folder)
 
     def _forget_if_edited(self) -> None:
         """Python would go on with the module as it first imported it."""
