@@ -164,7 +164,9 @@ def test_neuroscan_is_read_whatever_its_header_counts(tmp_path, width, counted):
 
 
 def write_brainvision(path):
-    mne.export.export_raw(path, planted_raw(), verbose="error")
+    raw = planted_raw()
+    raw.annotations.onset += 1e-4  # the exporter rounds down
+    mne.export.export_raw(path, raw, verbose="error")
 
 
 def test_a_star_without_a_subject_gives_one_subjects_runs(tmp_path):

@@ -133,10 +133,17 @@ def test_a_new_file_joins_a_study_that_has_run(tmp_path):
 
 def test_what_does_not_go_with_trial_files_is_refused(tmp_path):
     write(tmp_path)
-    write(tmp_path, "{label}_{n}.npz")
     with pytest.raises(InputError, match="put {label} where its class stands"):
         read(dataset_in(tmp_path, "{run}.csv"))
     with pytest.raises(InputError, match="start at 0 or later"):
         dataset_in(tmp_path, interval=(-1, 1))
-    with pytest.raises(InputError, match="Use the dataset Recordings"):
-        Epoched("{label}_{run}.npz", EVENTS, tmp_path)
+
+
+def test_a_file_of_epochs_gives_its_label_to_all_of_them(tmp_path):
+    labels = np.array(LABELS)
+    for label in EVENTS:
+        arrays = {"X": TRIALS[labels == label], "fs": SFREQ, "ch_names": NAMES}
+        np.savez(tmp_path / f"{label.title()}.npz", **arrays)
+    dataset = Epoched("{label}.npz", EVENTS, tmp_path, axes=["trial", "channel", "time"])
+    assert_planted(dataset, np.argsort(labels, kind="stable"))
+    assert dataset.facts.order == "unknown"

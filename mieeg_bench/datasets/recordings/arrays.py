@@ -193,8 +193,8 @@ class Arrays:
                 raise InputError(f'label_column: "{name}" has no column "{column}". {cure}')
             table = table[:, [options.index(column) % len(numbers)]]
         if table.shape[1] == 1:
-            texts = map(marker_text, table[:, 0])
-            return [[NO_LABEL if text in ("nan", "") else text] for text in texts], ""
+            labels = map(marker_text, table[:, 0])
+            return [[NO_LABEL if label in ("nan", "") else label] for label in labels], ""
         flags = table == 1
         are_flags = (flags | (table == 0) | (table != table)).all()  # NaN withholds a label
         if not are_flags or not (headings or flags.sum(1).max() == 1):

@@ -207,7 +207,7 @@ class Recordings(BaseDataset):
         self._found = self._without_skipped(found)
         self._trial_files: dict[Path, TrialFiles] = {}
         if "{label}" in pattern:
-            self._group_trial_files(interval)
+            self._use_labels_of_paths(interval)
         self._layout = arrange(self._found, given["sessions"], given["runs"])
         if not self._layout:
             raise InputError("No file has one of these `sessions` and one of these `runs`.")
@@ -263,11 +263,8 @@ class Recordings(BaseDataset):
             skipped.update(paths)
         return [file for file in found if file.path not in skipped]
 
-    def _group_trial_files(self, interval: Sequence[float]) -> None:
-        if self.holds_epochs:
-            raise InputError(
-                "files: with {label}, a file is one trial. Use the dataset Recordings."
-            )
+    def _use_labels_of_paths(self, interval: Sequence[float]) -> None:
+        """Each file is one trial, so a run is a group of files."""
         if self.options.events_file or interval[0] < 0:
             raise InputError(
                 "With {label} in `files`, each file's first sample is its cue. Give no "

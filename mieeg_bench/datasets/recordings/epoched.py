@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import mne
+import pandas as pd
 
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.facts import Facts
+from mieeg_bench.core.schema import spelled_as
 from mieeg_bench.datasets.recordings.arrays import Arrays
 from mieeg_bench.datasets.recordings.channels import with_names
 from mieeg_bench.datasets.recordings.dataset import Recordings
@@ -22,7 +25,7 @@ from mieeg_bench.datasets.recordings.finding import Found
 from mieeg_bench.datasets.recordings.formats import ARRAYS, EPOCHED
 from mieeg_bench.datasets.recordings.layout import Label
 from mieeg_bench.datasets.recordings.reading import Recording
-from mieeg_bench.datasets.recordings.samples import Samples
+from mieeg_bench.datasets.recordings.samples import BREAK, Samples
 from mieeg_bench.errors import InputError, blaming
 
 
@@ -34,7 +37,8 @@ class Epoched(Recordings):
     Parameters
     ----------
     files : str | Path | dict
-        A pattern. Or each subject's `Epochs` or `(trials, labels)`, alone or in a dict by session.
+        A pattern, in which `{label}` gives a file's trials their class.
+        Or each subject's `Epochs` or `(trials, labels)`, alone or in a dict by session.
         They are read when a study runs, so that it sees any changes made in place.
     events : dict
         The class of each label.
@@ -77,8 +81,17 @@ class Epoched(Recordings):
         reader: str | Callable[[Path], mne.BaseEpochs] | None = None,
     ) -> None:
         self._in_memory: dict[Path, Any] = {}
+        self._label_of: dict[Path, str] = {}
         self._set_up(locals())
         self._measure()
+
+    def _use_labels_of_paths(self, interval: Sequence[float]) -> None:
+        """Each file is a run of one class. Nothing tells whether they were recorded mixed."""
+        self._label_of = {file.path: spelled_as(file.label, self._classes) for file in self._found}
+        self._found = [
+            replace(file, run=f"{file.run or file.path.stem}_{file.label}") for file in self._found
+        ]
+        self.facts = Facts(order="unknown")
 
     def _measure(self) -> None:
         self.tmin, end = self.open(self._files(self.subject_list[0])[0]).epoch or (0, 0)
@@ -131,6 +144,11 @@ class Epoched(Recordings):
                 recording = Recording.of_samples(self._samples(self._in_memory[path]))
                 return with_names(recording, self.options.channel_names)
         recording = super().open(path)
+        if path in self._label_of:
+            table = recording.annotations
+            cues = table[table["text"] != BREAK].drop_duplicates("onset")
+            cues = cues.assign(text=self._label_of[path], source="the files' names")
+            return replace(recording, annotations=pd.concat([cues, table[table["text"] == BREAK]]))
         is_unlabelled = recording.annotations["text"].eq(UNLABELLED).any()
         if is_unlabelled and path.suffix.lower() in ARRAYS and self._reader is None:
             with blaming(path):

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.util import find_spec
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +34,8 @@ class Reader:
     folders: tuple[Path, ...]  # where its module may lie
 
     @classmethod
-    def of(cls, given: str | Callable[[Path], Any], *folders: Path) -> "Reader":
-        """A module is looked for as Python does, then beside the study, then in `folders`."""
+    def of(cls, given: str | Callable[[Path], Any], root: Path | None = None) -> "Reader":
+        """A module is looked for as Python does, and then in `root` or beside the study."""
         if callable(given):
             return cls(reader_name(given), given, ())
         parts = given.split(".") if isinstance(given, str) else []
@@ -43,8 +43,9 @@ class Reader:
             raise InputError(
                 f"reader must name a module and its function, as `my_lab.read` does, not {given!r}."
             )
-        reader = cls(given, None, (*study_folders, *folders))
-        reader._find_module()
+        if root and PathFinder.find_spec(parts[0], [str(root)]):
+            look_beside(root.resolve())
+        reader = cls(given, None, tuple(study_folders))
         reader._forget_if_edited()
         with blaming("reader"):
             if not callable(function := reader._function()):
@@ -72,14 +73,9 @@ class Reader:
         if self.function is not None:
             return self.function
         module, _, name = self.name.rpartition(".")
-        self._find_module()
+        for folder in () if module in sys.modules else self.folders:  # in another process
+            look_beside(folder)
         return import_object(module, name)
-
-    def _find_module(self) -> None:
-        package = self.name.partition(".")[0]
-        for folder in self.folders:
-            if package not in sys.modules and find_spec(package) is None:
-                look_beside(folder)
 
     def _forget_if_edited(self) -> None:
         """Python would go on with the module as it first imported it."""
