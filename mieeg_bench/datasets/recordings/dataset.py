@@ -9,18 +9,24 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import mne
-from moabb.datasets.base import BaseDataset, is_camel_kebab_case
+from moabb.datasets.base import BaseDataset
 
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.facts import Facts
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.schema import validate
 from mieeg_bench.datasets.notes import DataWarning, notes
+from mieeg_bench.datasets.recordings.arguments import (
+    checked_events,
+    checked_interval,
+    checked_list,
+    checked_mapping,
+    checked_name,
+)
 from mieeg_bench.datasets.recordings.assembling import assemble
 from mieeg_bench.datasets.recordings.channels import (
     Channels,
@@ -62,8 +68,6 @@ from mieeg_bench.datasets.recordings.units import (
     units_by_file,
 )
 from mieeg_bench.errors import InputError, UnsettledError, blaming, did_you_mean
-
-_LONGEST_INTERVAL = 600  # seconds from the marker. More are milliseconds, or a slip
 
 
 @dataclass
@@ -184,13 +188,13 @@ class Recordings(BaseDataset):
         """Take the arguments of this constructor or a subclass's. `ReadOptions` picks its own."""
         self.given = given = {key: value for key, value in arguments.items() if value is not self}
         self.given_name, self._classes = (
-            _checked_name(given["name"]),
-            _checked_events(given["events"]),
+            checked_name(given["name"]),
+            checked_events(given["events"]),
         )
-        self._rename = _texts(given["rename"] or {}, "rename", "{Ch1: C3}")
-        self._exclude = sorted(_checked_list(given["exclude"], "exclude", "channels"))
-        self._include = sorted(_checked_list(given["include"], "include", "channels"))
-        interval = _checked_interval(given.get("interval", (0, 4)))
+        self._rename = checked_mapping(given["rename"] or {}, "rename", "{Ch1: C3}")
+        self._exclude = sorted(checked_list(given["exclude"], "exclude", "channels"))
+        self._include = sorted(checked_list(given["include"], "include", "channels"))
+        interval = checked_interval(given.get("interval", (0, 4)))
         self._root = Path(given["root"]).expanduser().absolute()
         self._task = None if given.get("task") is None else str(given["task"])
 
@@ -257,7 +261,7 @@ class Recordings(BaseDataset):
         self._events_files = {file.path: self._events_file(file) for file in found}
         skipped = set(self._events_files.values())
         subjects = {file.path: file.subject for file in found}
-        for key in _checked_list(self.given["skip"], "skip", "files"):
+        for key in checked_list(self.given["skip"], "skip", "files"):
             if not (paths := files_called(key, subjects)):
                 raise InputError(f'skip: no file is called "{key}". Correct it.')
             skipped.update(paths)
@@ -294,7 +298,7 @@ class Recordings(BaseDataset):
         return list(dict.fromkeys(files))
 
     def cache_key(self, subject: Label) -> str:
-        """Return a digest of what decides a subject's data, besides the code and `data_path`."""
+        """Return a digest of what decides a subject's data, besides `code` and `data_path`."""
         runs = {str(run): list(map(str, self._paths_in(run))) for run in self._files(subject)}
         return digest(
             repr(self._layout[subject]), runs, self._reader and self._reader.fingerprint()
@@ -428,48 +432,3 @@ class Recordings(BaseDataset):
                     cure = did_you_mean(label, sorted(self._contents.labels))
                     return f'{setting}: no file has the channel "{label}". {cure}'
         return None
-
-
-def _texts(mapping: object, setting: str, example: str) -> dict[str, str]:
-    if not isinstance(mapping, Mapping):
-        raise InputError(f"{setting} must be a mapping such as {example}, not {mapping!r}.")
-    for item in (*mapping, *mapping.values()):
-        if isinstance(item, bool) or not isinstance(item, str | Real) or item == "":
-            raise InputError(
-                f"{setting}: {item!r} is no name. Write {example}, with words such as on and no "
-                "in quotes."
-            )
-    return {str(key): str(value) for key, value in mapping.items()}
-
-
-def _checked_name(name: object) -> str:
-    if not isinstance(name, str) or not is_camel_kebab_case(name):
-        raise InputError(f"name may hold only letters, digits and dashes, unlike {name!r}.")
-    return name
-
-
-def _checked_list(items: object, setting: str, what: str) -> list[str]:
-    if not isinstance(items, list | tuple):
-        raise InputError(f"{setting} must be a list of {what}, not {items!r}.")
-    return list(map(str, items))
-
-
-def _checked_events(events: object) -> dict[str, str]:
-    classes = _texts(events, "events", "{T1: left_hand, T2: right_hand}")
-    if len(set(classes.values())) < 2:
-        raise InputError("events must name at least two classes, as {T1: left, T2: right} does.")
-    for name in classes.values():
-        if re.match("bad|edge", name, re.IGNORECASE):
-            raise InputError(f'events: MNE takes "{name}" for a bad span. Rename the class.')
-    return classes
-
-
-def _checked_interval(interval: Iterable[float]) -> list[float]:
-    with suppress(TypeError, ValueError):
-        start, end = map(float, interval)
-        if -_LONGEST_INTERVAL < start < end < _LONGEST_INTERVAL and not isinstance(interval, str):
-            return [start, end]
-    raise InputError(
-        f"interval must be a start and a later end in seconds, each under {_LONGEST_INTERVAL}, as "
-        f"[0, 4], not {interval!r}."
-    )
