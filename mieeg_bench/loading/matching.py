@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -32,14 +33,24 @@ def match_sources(
     tmax = min(source.settings.tmax or 0 for source in sources)
     interpolates, channels = study.match_channels == "interpolate", study.trials.channels
     caps: dict[str, list[str]] = {}
+    to_smallest = False
     left_out = {"classes": [name for name in sources[0].classes if name not in classes]}
     if channels is None or interpolates or cap is not None:
         caps = {source.code: _cap_of(source, download) for source in sources}
         leading = list(cap or caps[sources[0].code])
+        few = [] if channels else _too_little(leading, list(caps.values()))
+        if few and not interpolates:
+            raise InputError(
+                f"the datasets share only {', '.join(few):.200}, too little of the two motor "
+                "cortices to decode. Write `match_channels: interpolate`, or list them in "
+                "`trials.channels` if they are what you want."
+            )
+        # The shared ones are too few to make others from, and any cap can make the smallest.
+        to_smallest = bool(few) and cap is None
+        if to_smallest:
+            leading = min(caps.values(), key=len)
         wanted = leading if channels is None else _among(channels, cap or channels)
         found = _channels(wanted, caps, interpolates)
-        if channels is None and not interpolates:
-            _check_enough(found, [leading, *caps.values()])
         channels = found if wanted == channels or not study.mirrors else _paired(found)
         left_out["channels"] = [name for name in wanted if name not in channels]
     warnings = [
@@ -49,7 +60,8 @@ def match_sources(
         if names
     ]
     shared = [name for name in channels if all(_among([name], own) for own in caps.values())]
-    in_all = interpolates and not all(_has_spare_signal(own, channels) for own in caps.values())
+    in_all = interpolates and not to_smallest
+    in_all = in_all and not all(_has_spare_signal(own, channels) for own in caps.values())
     if in_all and len(shared) < 2:
         raise InputError("the caps share too few channels to interpolate from. Add a denser one.")
     if in_all:
@@ -58,6 +70,8 @@ def match_sources(
             f"Interpolated in the tested recordings too: {made}. "
             "Otherwise they would hold signal that no training trial has."
         )
+    if to_smallest:
+        warnings.append("The caps share little, so all are interpolated to the smallest one.")
     # An average over unequal caps would be another reference in each.
     reference = channels if study.trials.reference == ["average"] else study.trials.reference
     matched: list[Source] = []
@@ -70,7 +84,7 @@ def match_sources(
             source = source.changed(
                 bad_channels=(source.settings.bad_channels or {}) | {"all": bads}
             )
-        if interpolates and (matched or cap is not None):
+        if interpolates and (matched or cap is not None or to_smallest):
             source = replace(source, preprocessor=replace(source.preprocessor, interpolates=True))
         matched.append(source if matched else _warning(source, warnings))
     return matched
@@ -153,16 +167,16 @@ def _check_lettering(sources: list[Source], download: bool) -> None:
         )
 
 
-def _check_enough(shared: list[str], caps: list[list[str]]) -> None:
-    """Refuse shared channels that show far less of the motor cortex than the smallest cap does."""
+def _too_little(wanted: list[str], caps: list[list[str]]) -> list[str]:
+    """Return the shared channels, if they show less of the motor cortex than decoding needs.
+
+    That is no fault of the matching where one cap has no more than these.
+    """
+    shared = reduce(_among, caps, wanted)
     sites = filter(None, map(parse_electrode, shared))
     has_both_sides = {-1, 1} <= {site.side for site in sites if site.place in _MOTOR_ROWS}
-    if len(shared) < min(map(len, caps)) and (len(shared) < _FEWEST_SHARED or not has_both_sides):
-        raise InputError(
-            f"the datasets share only {', '.join(shared):.200}, too little of the two motor "
-            "cortices to decode. Write `match_channels: interpolate`, or list them in "
-            "`trials.channels` if they are what you want."
-        )
+    is_enough = len(shared) >= _FEWEST_SHARED and has_both_sides
+    return [] if is_enough or len(shared) == min(map(len, [wanted, *caps])) else shared
 
 
 def _in_pairs(study: Study, source: Source, download: bool) -> Source:

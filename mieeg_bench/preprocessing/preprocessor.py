@@ -13,7 +13,6 @@ from moabb.datasets.preprocessing import (
     EventsToLabels,
     FixedPipeline,
     FixedTransformer,
-    SetRawAnnotations,
 )
 
 from mieeg_bench.core.trial_set import TrialSet
@@ -25,6 +24,7 @@ from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.preprocessing.alignment import align
 from mieeg_bench.preprocessing.cleaning import add_lacking, clean, respell
+from mieeg_bench.preprocessing.cues import AnnotateCues
 from mieeg_bench.preprocessing.cutting import Interval, cut_trials
 from mieeg_bench.preprocessing.filtering import band_pass
 from mieeg_bench.preprocessing.labelled_windows import CutRun, label_windows
@@ -72,7 +72,7 @@ class Preprocessor:
 
     def steps(self, cut: str = "cut") -> list[tuple[StepType, Any]]:
         """Return the steps from one recording to its epochs, as MOABB takes them."""
-        annotate = StepType.RAW, SetRawAnnotations(self.event_id, self.interval)
+        annotate = StepType.RAW, AnnotateCues(self.event_id, self.interval)
         if self.online:
             return [annotate, (StepType.EPOCHS, Step(self, "windows"))]
         return [annotate, (StepType.RAW, Step(self, "filter")), (StepType.EPOCHS, Step(self, cut))]

@@ -9,6 +9,7 @@ from typing import Any, cast
 from moabb.datasets.base import BaseDataset
 
 from mieeg_bench.core.facts import Facts
+from mieeg_bench.core.imports import look_beside
 from mieeg_bench.core.schema import as_listed, check_distinct, spelled_as
 from mieeg_bench.core.trials import channel_indices
 from mieeg_bench.datasets import Recordings, Simulated, find_dataset
@@ -92,6 +93,7 @@ class Source:
 def resolve_datasets(study: Study, folder: Path) -> list[Source]:
     """Build and check the study's datasets. Paths are relative to `folder`."""
     sources, folder = [], folder / (study.root or "")
+    look_beside(folder.resolve())  # for a `reader`
     for index, choice in enumerate(study.datasets):
         with blaming(f"datasets[{index}]"):
             dataset = corrected(choice._object) if choice._object else _build(choice, folder)
@@ -282,10 +284,13 @@ def _build(choice: DatasetChoice, folder: Path) -> BaseDataset:
         if name not in known:
             cure = did_you_mean(name, known) if known else "It takes none."
             raise InputError(f'parameters: {choice.name} has no parameter "{name}". {cure}')
-    try:
-        built = kind(**choice.parameters | channels)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"parameters: {error}") from error
+    with blaming("parameters"):
+        try:
+            built = kind(**choice.parameters | channels)
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(str(error)) from error
     dataset = corrected(built, choice.parameters)
     if dataset is not built:  # a run's filled-in study must not state MOABB's wrong defaults
         changed = [name for name in known if vars(dataset).get(name) != vars(built).get(name)]

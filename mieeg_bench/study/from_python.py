@@ -15,6 +15,7 @@ from torch import nn
 
 from mieeg_bench.core import objects
 from mieeg_bench.core.schema import as_list, validate
+from mieeg_bench.datasets.recordings.readers import reader_name
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.pipelines import ToTrials
 from mieeg_bench.study.schema import Study
@@ -53,7 +54,8 @@ def _plain(value: Any) -> Any:
         content = {}
         for key, item in value.items():
             with blaming(key):
-                content[_plain(key)] = _plain(item)
+                is_reader = key == "reader" and callable(item)
+                content[_plain(key)] = reader_name(item) if is_reader else _plain(item)
         return content
     if isinstance(value, list | tuple | range | np.ndarray | Iterator):
         return [_plain(item) for item in as_list(value)]
