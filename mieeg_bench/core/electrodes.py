@@ -64,6 +64,11 @@ def electrode_key(name: str) -> str:
     return site.name if (site := parse_electrode(name)) else name
 
 
+def is_lettered(ch_names: Sequence[str]) -> bool:
+    """Tell whether a cap is numbered A1 to A32, B1 and on. Its C3 is not over the motor cortex."""
+    return any(re.fullmatch(r"A([3-9]|[1-3]\d)|[BD]\d+", name) for name in ch_names)
+
+
 def canonical_order(ch_names: Sequence[str]) -> list[int]:
     """Return the indices that sort channels front to back and left to right, other names last."""
 

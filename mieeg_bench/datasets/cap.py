@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from mieeg_bench.core.electrodes import parse_electrode
+from mieeg_bench.core.electrodes import is_lettered, parse_electrode
 from mieeg_bench.datasets.head import MONTAGE, unit
 from mieeg_bench.datasets.recordings.channels import clean_label, note_channels, sort_channels
 from mieeg_bench.datasets.recordings.reading import Recording
@@ -60,6 +60,7 @@ class Cap:
             label: name for name, label in channels.eeg.items() if name != clean_label(label)
         }:
             raw.rename_channels(names, verbose="error")
+        if names and not is_lettered(raw.ch_names):
             raw.set_montage(MONTAGE, match_case=False, on_missing="ignore", verbose="error")
         return raw
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from moabb.datasets.base import BaseDataset
 
 from mieeg_bench.core.facts import Facts
+from mieeg_bench.datasets.catalogue import entry_of
 from mieeg_bench.datasets.recordings import Epoched
 
 _TIMED = ("calibration", "chronological", "causal alignment")
@@ -24,12 +25,6 @@ _ONE_SESSION = Obstacle(
 )
 _ONE_SUBJECT = Obstacle("has one subject", "Use WithinSession or CrossSession.")
 _CUT = Obstacle("holds cut trials", "It needs whole recordings.")
-_NOT_CONTINUOUS = Obstacle(
-    "is not known to be unbroken and fully marked",
-    "Unmarked imagery would count as rest. Choose a dataset for which `mieeg-bench list` shows "
-    "`online`. If its runs are whole recordings and its `interval` covers every task, write "
-    "`facts: {continuous: true}` in its entry.",
-)
 _DISORDER = {
     "by_class": Obstacle(
         "is sorted by class", "This needs the trials' order in time, which is lost. Remove it."
@@ -57,9 +52,21 @@ def obstacles(dataset: BaseDataset, facts: Facts) -> dict[str, Obstacle]:
     if isinstance(dataset, Epoched):
         found["online"] = _CUT
     elif not facts.continuous:
-        found["online"] = _NOT_CONTINUOUS
+        found["online"] = _not_continuous(entry_of(dataset).source)
     if facts.order != "time":
         found |= dict.fromkeys(_TIMED, _DISORDER[facts.order])
     if facts.one_sided:
         found["mirror"] = _ONE_SIDED
     return found
+
+
+def _not_continuous(reason: str) -> Obstacle:
+    """Only where the catalogue gives no `reason` can a user know better."""
+    if reason:
+        cure = "Choose a dataset for which `mieeg-bench list` shows `online`."
+        return Obstacle("is not unbroken and fully marked", f"{reason} {cure}")
+    return Obstacle(
+        "is not known to be unbroken and fully marked",
+        "Unmarked imagery would count as rest. If its runs are whole recordings and its "
+        "`interval` covers every task, write `facts: {continuous: true}` in its entry.",
+    )

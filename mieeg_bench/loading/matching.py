@@ -7,7 +7,13 @@ from functools import reduce
 
 import numpy as np
 
-from mieeg_bench.core.electrodes import Electrode, electrode_key, parse_electrode, standard_info
+from mieeg_bench.core.electrodes import (
+    Electrode,
+    electrode_key,
+    is_lettered,
+    parse_electrode,
+    standard_info,
+)
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.loading.subjects import load_subject
@@ -27,8 +33,7 @@ def match_sources(
     """Give them the same classes, window and channels. The first leads, unless a `cap` does."""
     if len(sources) == 1 and cap is None:
         return [_in_pairs(study, sources[0], download)]
-    if len(sources) > 1:
-        _check_lettering(sources, download)
+    _check_lettering(sources, download, cap)
     classes = _classes(study, sources, study.evaluation.name == "CrossDataset" or cap is not None)
     tmax = min(source.settings.tmax or 0 for source in sources)
     interpolates, channels = study.match_channels == "interpolate", study.trials.channels
@@ -153,17 +158,17 @@ def _channels(wanted: list[str], caps: dict[str, list[str]], interpolates: bool)
     return names
 
 
-def _check_lettering(sources: list[Source], download: bool) -> None:
-    """On a cap that is numbered A1, A2, A3 and on, as BioSemi's are, C3 lies on the forehead."""
-    lettered = {}
+def _check_lettering(sources: list[Source], download: bool, cap: Sequence[str] | None) -> None:
+    """Refuse to match BioSemi's C3, which is a number, with the 10-20 system's."""
+    lettered = {"the recording": is_lettered(cap)} if cap else {}
     for source in sources:
         with suppress(InputError):  # a fault in a channel that the study leaves out is none
-            lettered[source.code] = "A3" in _cap_of(source, download)
+            lettered[source.code] = is_lettered(_cap_of(source, download))
     if len(set(lettered.values())) > 1:
         raise InputError(
             f"{max(lettered, key=lettered.__getitem__)} numbers its electrodes A1, A2, A3 and on, "
             "so its C1 to C6 are not those of the 10-20 system. Give all of them their standard "
-            "names in its entry, as in `rename: {A1: Cz, A3: CPz}`."
+            "names, as in `rename: {A1: Cz, A2: CCPz, A3: CPz}`."
         )
 
 

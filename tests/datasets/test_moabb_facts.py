@@ -186,8 +186,9 @@ def test_numbered_caps_get_the_names_that_their_makers_give():
 def test_biosemis_c3_is_not_taken_for_the_motor_cortex(imitate, trials):
     keys = {"evaluation": "CrossDataset", "trials": trials}
     public = {"name": "Simulated", "parameters": SMALL, "train_only": True}
-    with pytest.raises(InputError, match="Unknown numbers its electrodes A1, A2, A3"):
-        prepare(first(Unknown(BIOSEMI[:72])), public, **keys)
+    for rename in ({}, {"A3": "CPz"}):
+        with pytest.raises(InputError, match="Unknown numbers its electrodes A1, A2, A3"):
+            prepare(first(Unknown(BIOSEMI[:72]), rename=rename), public, **keys)
     imitate("Nieto2022")
     nieto = first("Nieto2022", classes={"inner/left": "left_hand", "inner/right": "right_hand"})
     dataset = prepare(nieto, public, **keys)
@@ -233,9 +234,17 @@ def test_what_needs_the_order_in_time_is_refused_without_it(keys):
     assert prepare({"name": Unknown(), "facts": {"order": "time"}}, **keys).folds
 
 
-@pytest.mark.parametrize("name", ["Stieger2021", "BNCI2003_004", "PhysionetMI", Unknown()], ids=str)
-def test_online_needs_a_signal_that_is_known_to_be_fully_marked(name):
-    with pytest.raises(InputError, match="online: .* `facts: {continuous: true}`"):
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("Stieger2021", "marks none that is short"),
+        ("BNCI2003_004", "the others are unmarked"),
+        ("PhysionetMI", "PhysionetLeftRight"),
+        (Unknown(), "`facts: {continuous: true}`"),
+    ],
+)
+def test_online_needs_a_signal_that_is_known_to_be_fully_marked(name, message):
+    with pytest.raises(InputError, match=f"online: .*{message}"):
         resolve(name, online={})
     for entry in ({"name": name, "facts": {"continuous": True}}, "BNCI2014_001"):
         assert "rest" in resolve(entry, online={})[0].classes
