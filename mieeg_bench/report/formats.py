@@ -18,7 +18,7 @@ _LINE, _LETTER, _GAP = 345, 4.4, 6  # points: an article's line, a small letter,
 _POINTS = dict.fromkeys(" .,:;[]()|ijl", 2.6) | dict.fromkeys("Ifrst", 3.4)
 _POINTS |= dict.fromkeys("mw+−<>%&", 6.8) | dict.fromkeys("MW", 8.4)
 _CAPITAL = 6.2
-_TIGHT_LINE = 385  # what a line holds in the next smaller size, with narrower gaps
+_TIGHT_LINE = 372  # what a line holds in the next smaller size
 _ACCENTED = re.compile("[ -~]|[A-Za-z][\u0300-\u0303\u0306-\u0308\u030a-\u030c\u0327]")
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
@@ -208,11 +208,11 @@ def _latex_float(
     header = " & ".join(map(heading, widths)) + r" \\"
     lines = [" & ".join(cell(row[column], column) for column in widths) + r" \\" for row in rows]
     layout = "".join("l" if _is_text(grid, column) else "r" for column in widths)
-    size, padding = (r"\scriptsize", _GAP // 3) if is_tight else (r"\footnotesize", _GAP // 2)
+    size = r"\scriptsize" if is_tight else r"\footnotesize"
     return "\n".join(
         [
             r"\begin{table}[htbp]",
-            rf"\centering{size}\setlength{{\tabcolsep}}{{{padding}pt}}",
+            rf"\centering{size}\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}",
             rf"\caption{{{_latex_text(grid.caption) if label else 'Continued.'}}}\smallskip",
             *([rf"\label{{tab:{label}}}"] if label else []),
             rf"\begin{{tabular}}{{{layout}}}",
