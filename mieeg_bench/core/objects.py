@@ -50,9 +50,9 @@ def registered(names: Any) -> dict[str, Any]:
 def restore(objects: dict[str, Any]) -> None:
     """Register objects under the names that they were given."""
     globals().update(objects)
-    for name in objects.keys() - _parts.keys():
+    for name, value in objects.items():  # a cell that ran again has new functions, and the old name
         seen: Seen = {}
-        _content(objects[name], seen)
+        _content(value, seen)
         functions = [part for _, part in seen.values() if inspect.isfunction(part)]
         estimators = [part for _, part in seen.values() if hasattr(type(part), "get_params")]
         _parts[name] = functions + estimators

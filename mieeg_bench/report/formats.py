@@ -18,7 +18,7 @@ _LINE, _LETTER, _GAP = 345, 4.4, 6  # points: an article's line, a small letter,
 _POINTS = dict.fromkeys(" .,:;[]()|ijl", 2.6) | dict.fromkeys("Ifrst", 3.4)
 _POINTS |= dict.fromkeys("mw+−<>%&", 6.8) | dict.fromkeys("MW", 8.4)
 _CAPITAL = 6.2
-_TIGHT_LINE = 372  # what a line holds in the next smaller size
+_TIGHT_LINE = 366  # what a line holds in the next smaller size
 _ACCENTED = re.compile("[ -~]|[A-Za-z][\u0300-\u0303\u0306-\u0308\u030a-\u030c\u0327]")
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",

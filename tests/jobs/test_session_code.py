@@ -75,6 +75,7 @@ def planned(study):
     ],
 )
 def test_what_a_notebooks_class_uses_is_noticed(notebook, line, edited):
+    planned(notebook(f"\n        {line}"))  # the same class, on other lines
     benchmark = planned(study := notebook(line))
     with (folder := benchmark.folder).locked(), closing(Workers()) as workers:
         assert running.run_benchmark(benchmark, folder, QUIET, workers, 0, "cpu") == []

@@ -156,7 +156,7 @@ def test_a_long_name_starts_on_the_row_of_its_result(tmp_path):
     names = [
         "Best",
         "BestWithEEGNet",
-        "EEGConformerWide",
+        "EEGConformerXL",
         "WWWMMMWWWMMM",
         "ShallowConvNetWithMixupAndAVeryLongName",
     ]
