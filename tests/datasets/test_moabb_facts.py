@@ -6,10 +6,16 @@ import moabb.datasets
 import numpy as np
 import psutil
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from moabb.datasets.base import BaseDataset
+from moabb.evaluations import WithinSessionEvaluation
+from pyriemann.classification import MDM
+from pyriemann.estimation import Covariances
+from sklearn.pipeline import make_pipeline
 
+from mieeg_bench import load_decoder, train_decoder
 from mieeg_bench.cli.listing import list_names
 from mieeg_bench.controls import features
 from mieeg_bench.core.electrodes import parse_electrode
@@ -23,7 +29,7 @@ from mieeg_bench.paradigms import ImageryTrials
 from mieeg_bench.study import load_study
 from mieeg_bench.study.datasets import resolve_datasets
 from tests.lab_files import EVENTS, LABELS, NAMES, as_raw, noise, write_edf
-from tests.moabb_imitations import BIOSEMI, SCHERER, SFREQ, Imitation
+from tests.moabb_imitations import BIOSEMI, SCHERER, SFREQ, Imitation, numbered
 from tests.studies import QUIET, SMALL
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -90,6 +96,26 @@ def test_an_object_is_corrected_in_a_study_and_in_our_paradigm_and_stays_as_it_w
         assert values.shape[2] == 7 * SFREQ
         assert (values[:, 0, :SFREQ].std(1) > 20).tolist() == (names == "feet").tolist()
     assert vars(dataset) == before
+
+
+def test_moabbs_own_evaluation_finds_the_corrected_classes_with_our_paradigm(imitate, tmp_path):
+    imitate("BNCI2015_004").n_each = 5
+    paradigm = ImageryTrials(events=["right_hand", "feet"], resample=None)
+    datasets = [moabb.datasets.BNCI2015_004(subjects=[1])]
+    evaluation = WithinSessionEvaluation(paradigm=paradigm, datasets=datasets, hdf5_path=tmp_path)
+    results = evaluation.process({"MDM": make_pipeline(Covariances(), MDM())})
+    assert results["score"].tolist() == [1]
+
+
+def test_a_saved_decoder_reads_the_loaders_labels_under_the_studys_names(imitate, tmp_path):
+    imitation = imitate("GrosseWentrup2009")
+    entry = first("GrosseWentrup2009", rename={"1": "C3", "2": "C4"})
+    study = study_of(entry, trials={"channels": ["C3", "C4"]}, pipelines=["TangentSpace"])
+    (tmp_path / "study.yml").write_text(yaml.safe_dump(study | {"datasets": [entry]}))
+    train_decoder(tmp_path / "study.yml", "TangentSpace", tmp_path / "model")
+    (raw := imitation.raw(numbered("", 128))).save(tmp_path / "new_raw.fif")
+    answers = load_decoder(tmp_path / "model").predict(tmp_path / "new_raw.fif")
+    assert answers["predicted"].tolist() == raw.annotations.description.tolist()
 
 
 def test_an_interval_that_a_user_has_set_stays():
