@@ -133,7 +133,7 @@ def test_hum_is_mended_only_by_a_notch_at_its_own_frequency(data, tmp_path):
 
 def test_mends_that_leave_out_files_and_people_do_not_clash(data, tmp_path):
     for subject in (1, 2, 4, 5, 6):
-        values = eeg(subject, loud=[0]) * (10 if subject == 1 else 1)
+        values = eeg(subject, loud=[0]) * (5 if subject == 1 else 1)
         markers = [(onset, "1") for onset, _ in MARKERS] if subject == 6 else MARKERS
         write_edf(data / f"sub-{subject}.edf", values, markers)
     (data / "sub-3.edf").write_text("not a recording")
@@ -141,6 +141,15 @@ def test_mends_that_leave_out_files_and_people_do_not_clash(data, tmp_path):
     assert found.parameters["skip"] == ["sub-3.edf"]
     assert set(found.study["trials"]["bad_channels"]) == set(found.trials()["subject"]) == {2, 4, 5}
     assert "open" not in set(Inspected(found.path, tmp_path / "again").problems["status"])
+
+
+def test_a_broken_run_goes_and_its_person_stays(data, tmp_path):
+    for subject, run in [(1, 1), (1, 2), (2, 1), (3, 1)]:
+        values = eeg(10 * subject + run, loud=range(6) if run == 2 else [])
+        write_edf(data / f"sub-{subject}_run-{run}.edf", values, MARKERS)
+    found = Inspected(data, tmp_path / "seen")
+    assert found.parameters["skip"] == ["sub-1_run-2.edf"]
+    assert set(found.trials()["subject"]) == {1, 2, 3}
 
 
 def test_a_person_stays_if_the_study_cannot_run_without_them(data, tmp_path):
@@ -158,8 +167,12 @@ def test_a_mended_study_finds_its_files_and_tells_datasets_apart(data, tmp_path)
         write_edf(data / f"{lab}1_1.edf", eeg(number, loud=[number]), MARKERS)
         (data / f"{lab}1_2.edf").write_text("not a recording")
         parameters = {"files": lab + "{subject}_{run}.edf", "events": EVENTS}
+        parameters["reader"] = "labs_own_step.read"
         datasets.append({"name": "Recordings", "parameters": parameters, "people": lab})
-    (data / "labs_own_step.py").write_text("from sklearn.dummy import DummyClassifier as Step")
+    (data / "labs_own_step.py").write_text(
+        "import mne\nfrom sklearn.dummy import DummyClassifier as Step\n"
+        "def read(path): return mne.io.read_raw(path)"
+    )
     (data / "mine.yml").write_text("name: Mine\npipeline: [{name: Step, from: labs_own_step}]")
     study = write_study(data, datasets=datasets, evaluation="WithinSession", pipelines=["mine.yml"])
     found = Inspected(study, tmp_path / "seen")
@@ -248,11 +261,15 @@ def test_what_cannot_be_guessed_is_asked_for_and_the_rest_is_guessed_then(data, 
     [
         ("S01_run1 S01_run2 S02_run1 S02_run2_redo", "1 2"),
         ("S01_run1 S01_run2 S02_run1_redo", "1 2"),
+        ("sub-p1 sub-p2", "1 2"),
         ("sub-1_run-1 sub-1_run-2 sub-2_run-1 test", "1 2"),
         ("P1/first P1/deeper/down P2/one_more", "P1 P2"),
         ("run1 run2 run3_again", None),
         ("monday tuesday", None),
         ("1 2 3", None),
+        ("ann_s1 ann_s2", None),
+        ("ann/s1 ann/s2 bob/s1", None),
+        ("ann_marie_1 ann_marie_2 bob_1", None),
         ("rec_2024-01-15_10-30-00 rec_2024-01-15_10-42-10", None),
         ("sub-01_hands sub-01_grasp", None),
     ],

@@ -12,6 +12,7 @@ from typing import Any, Self
 import yaml
 
 from mieeg_bench.core.files import write_text
+from mieeg_bench.core.imports import look_beside
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.schema import validate
 from mieeg_bench.errors import InputError
@@ -57,6 +58,7 @@ class Draft:
     @classmethod
     def of_study(cls, study: Study, path: Path) -> Self:
         content, folder = study.model_dump(exclude_unset=True), Path(study.root or path.parent)
+        look_beside(folder.resolve())  # for a dataset's `reader`
         if path not in shipped("studies").values():
             content = {"root": str(folder.resolve())} | content
         content["pipelines"] = [

@@ -113,9 +113,13 @@ class _Mender:
                 _mark(problem, {"channels": settings.channels}, ALREADY_MENDED)
 
     def _of_whole_runs(self) -> Iterable[Problem]:
+        odd = [p for p in self._open() if p.problem == "unlike the other subjects"]
+        are_many = 3 * len(odd) > len(self.survey.subjects)
         for problem in self._open():
             if not problem.channel and problem.problem == "bridged":
                 problem.advice = _BRIDGED_CAP
+            elif are_many and problem.problem == "unlike the other subjects":
+                problem.advice = "Too many differ to leave them out. Was the equipment the same?"
             elif not problem.channel and problem.problem != "line noise":
                 yield problem
 
@@ -170,19 +174,17 @@ class _Mender:
 
     def _exclude(self) -> None:
         """Leave out an input that most people did not use, where it cannot be interpolated."""
-        bad = self._bad_channels()
-        n_people, stuck = Counter[str](), set[str]()
-        for problems in bad.values():
-            n_people.update(_channels(p for p in problems if p.problem != "bridged"))
+        n_people = Counter[str]()
+        for problems in self._bad_channels().values():
             if not self._can_interpolate(_channels(problems)):
-                stuck |= _channels(problems)
+                n_people.update(_channels(p for p in problems if p.problem != "bridged"))
         settings, parameters = self.source.settings, self.source.choice.parameters
         named = {*(settings.channels or ()), *settings.reference_sites}
         named.update(*(settings.bad_channels or {}).values())
         common = [
             name
             for name in self.survey.channels
-            if name in stuck - named and 2 * n_people[name] > len(self.survey.subjects)
+            if name not in named and 2 * n_people[name] > len(self.survey.subjects)
         ]
         n_left = len(self.survey.channels) - len(common)
         if not common or not self.has_files or n_left < _FEWEST_CHANNELS:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mieeg_bench.inspection.cues import CLASS_WORDS
 
 _WORDS = {  # that stand before a label
-    "subject": "s|sub|subj|subject|p|participant|person|patient|vp",
+    "subject": "s|sub|subj|subject|sub-[sp]|p|participant|person|patient|vp",
     "session": "ses|sess|session|day|visit",
     "run": "r|run|block|trial|take",
     "label": "class|label",
@@ -65,7 +65,8 @@ def _columns(texts: Sequence[str], separator: str) -> list[Column]:
 
 
 def _split_at_numbers(column: Column) -> list[Column]:
-    return _columns(column, rf"({_DATE}|{_TIME}|\d+)")
+    parts = _columns(column, rf"({_DATE}|{_TIME}|\d+)")
+    return [column] if any(parts[0]) and not all(parts[0]) else parts
 
 
 def _varies(column: Column) -> bool:
@@ -86,15 +87,21 @@ def _joined(columns: list[Column]) -> list[Column]:
 def _pattern(columns: list[Column], with_label: bool) -> Pattern:
     fields: dict[Column, str] = {}
     varying = list(dict.fromkeys(filter(_varies, columns)))
-    has_one_person = False
+    has_one_person = names_people = False
     for position, column in enumerate(columns):
         before = "".join(earlier[0] for earlier in columns[:position])
-        for field, words in _WORDS.items():
-            if re.search(rf"(?<![a-z])({words})[_\- ]?$", before, re.IGNORECASE):
-                if column in varying and field not in fields.values():
-                    fields.setdefault(column, field)
-                has_one_person |= field == "subject" and column[0].isdecimal()
-    names_people = "subject" in fields.values()
+        field, word = _named_by(before)
+        others = [c for c in columns[:position] if c in varying and c not in fields]
+        # In `ann_s1` and `ann/s1`, the letter may as well stand for a session.
+        is_doubtful = len(word) == 1 and bool(
+            others or before.rpartition("/")[2].rstrip("_- ") != word
+        )
+        if field == "subject" and is_doubtful and not all(c[0].isdecimal() for c in others):
+            continue
+        if field and column in varying and column not in fields and field not in fields.values():
+            fields[column] = field
+            names_people |= field == "subject" and not is_doubtful
+        has_one_person |= field == "subject" and column[0].isdecimal()
     for column in varying:
         for field, labels in _LABELS.items():
             fits = all(re.fullmatch(labels, text, re.IGNORECASE) for text in column)
@@ -122,6 +129,14 @@ def _pattern(columns: list[Column], with_label: bool) -> Pattern:
         for column in columns
     )
     return Pattern(text, names_people)
+
+
+def _named_by(before: str) -> tuple[str, str]:
+    """Return the field that the end of this text announces, and the word with which it does."""
+    for field, words in _WORDS.items():
+        if found := re.search(rf"(?<![a-z])({words})[_\- ]?$", before, re.IGNORECASE):
+            return field, found[1]
+    return "", ""
 
 
 def _with_label_as_run(fields: dict[Column, str]) -> dict[Column, str]:

@@ -105,11 +105,15 @@ def survey_dataset(source: Source, out: Path, reporter: Reporter) -> Survey:
     survey, spectra = Survey(source.code, source=source), {}
     for subject in reporter.each(source.subjects, f"Reading {source.code}", len(source.subjects)):
         rhythms, qualities = Rhythms(source), dict[str, Quality]()
+        sound, broken = dict[tuple, list[float]](), dict[tuple, list[float]]()
         for place, raw in _runs(source, subject, survey):
             quality = qualities[f"{place[1]}/{place[2]}"] = quality_of(
                 raw, source.dataset.unit_factor
             )
-            spectra[place], findings = quality.typical_spectrum(), quality.findings()
+            findings = quality.findings()
+            n_bad = sum(found.problem in ("flat", "noisy", "saturated") for found in findings)
+            kind = sound if 2 * n_bad < len(quality.names) else broken
+            kind[place] = quality.typical_spectrum()
             survey.problems += [Problem(*place, *astuple(found)) for found in findings]
             survey.channels.update(quality.names.tolist())
             survey.left_out |= set(raw.ch_names) - set(quality.names)
@@ -121,6 +125,7 @@ def survey_dataset(source: Source, out: Path, reporter: Reporter) -> Survey:
                 | {"file": source.file_of(*place), "trials": trials, "dropped": n_dropped}
                 | {"sfreq": raw.info["sfreq"], "seconds": raw.n_times / raw.info["sfreq"]}
             )
+        spectra |= sound or broken  # one broken run must not make its person seem odd
         if qualities:
             marked = {own.channel for own in survey.problems if own.subject == subject}
             figure = out / "figures" / f"{digest(source.code, str(subject))}.png"
