@@ -16,7 +16,7 @@ from mieeg_bench.inspection.drafting import read_folder
 from mieeg_bench.inspection.guessing import Guess, best_guess
 from mieeg_bench.inspection.mending import mend
 from mieeg_bench.inspection.page import write_page
-from mieeg_bench.inspection.survey import Problem, Survey, survey_dataset, unsettled_by
+from mieeg_bench.inspection.survey import OPEN, Problem, Survey, survey_dataset, unsettled_by
 from mieeg_bench.study import load_study
 from mieeg_bench.study.files import shipped
 
@@ -56,6 +56,8 @@ def inspect_data(
             evaluations = _evaluations(draft, surveys[0], found.names_people)
         draft, verdict = _finished(draft, surveys, evaluations, data_dir)
         draft.comment((), verdict)
+        if kinds := {p.problem for survey in surveys for p in survey.problems if p.status == OPEN}:
+            draft.comment((), f"No line mends these problems: {', '.join(sorted(kinds))}.")
         text = draft.text()
         is_in_place = not draft.is_new and path.resolve().parent == folder.resolve()
         if is_in_place and draft.content == Draft.of_study(study, path).content:

@@ -54,6 +54,7 @@ class _Mender:
         self.survey, self.keep_readable = surveys[index], keep_readable
         self.source = cast(Source, self.survey.source)
         self.has_files = isinstance(self.source.dataset, Recordings)
+        self.few = max(1, _INTERPOLATED * len(self.survey.channels))
         self.gone: set[tuple] = set()  # the places of the runs and people that are left out
 
     def mend(self) -> None:
@@ -85,7 +86,7 @@ class _Mender:
 
     def _can_interpolate(self, channels: set[str]) -> bool:
         placed = self.survey.placed
-        is_few = len(channels) <= max(1, _INTERPOLATED * len(placed))
+        is_few = len(channels) <= self.few
         return channels <= placed and is_few and len(placed - channels) >= _FEWEST_CHANNELS
 
     def _add(self, keys: Keys, values: Iterable[Any], *comments: str) -> None:
@@ -126,10 +127,9 @@ class _Mender:
     def _of_broken_runs(self) -> Iterable[Problem]:
         """Yield the problems of runs in which many channels fail, if the person has better runs."""
         n_runs = Counter(run["subject"] for run in self.survey.runs)
-        many = max(1, _INTERPOLATED * len(self.survey.channels))
         for subject, problems in self._bad_channels().items():
             counts = Counter(problem.place for problem in problems)
-            broken = {place for place, n in counts.items() if n > many}
+            broken = {place for place, n in counts.items() if n > self.few}
             if 2 * len(broken) <= n_runs[subject]:
                 yield from (problem for problem in problems if problem.place in broken)
 
@@ -204,7 +204,7 @@ class _Mender:
             key = self._key_of(subject)
             for problem in problems:
                 if problem.channel not in channels:
-                    problem.advice = _NO_PLACE
+                    problem.advice = _TOO_MANY if len(_channels(problems)) > self.few else _NO_PLACE
                 elif not is_possible:
                     problem.advice = _TOO_MANY
                 else:

@@ -102,7 +102,7 @@ def name_in_study(path: Path, parameters: dict[str, Any]) -> str:
 
 
 def survey_dataset(source: Source, out: Path, reporter: Reporter) -> Survey:
-    survey, spectra = Survey(source.code, source=source), {}
+    survey, spectra = Survey(source.code, source=source), dict[tuple, list[float]]()
     for subject in reporter.each(source.subjects, f"Reading {source.code}", len(source.subjects)):
         rhythms, qualities = Rhythms(source), dict[str, Quality]()
         sound, broken = dict[tuple, list[float]](), dict[tuple, list[float]]()
