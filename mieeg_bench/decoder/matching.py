@@ -8,6 +8,7 @@ from mieeg_bench.datasets.recordings.channels import clean_label, is_like_a_trig
 from mieeg_bench.datasets.recordings.markers import Markers, choose_source, find_cues, find_markers
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.decoder.card import Card
+from mieeg_bench.decoder.earlier_formats import LAST_TO_GUESS, annotations_first
 from mieeg_bench.errors import InputError, did_you_mean
 
 CUE = "cue"  # every trial gets this one label, so that no class can reach a prediction
@@ -59,9 +60,9 @@ def _key(name: str) -> str:
 
 
 def read_markers(source: Recording, card: Card) -> Markers:
-    """Before format 4, a part of its name made a channel a trigger."""
+    """Return the markers of every source. Earlier releases knew a trigger by a part of its name."""
     channels = name_channels(source, card.reading.rename, card.reading.exclude)
-    by_part = card.format < 4 and not source.epoch
+    by_part = card.format <= LAST_TO_GUESS and not source.epoch
     triggers = [
         label
         for label, name, kind in channels
@@ -76,13 +77,7 @@ def match_cues(
     """Return the cues and their one source. Each group of names is looked up as a class was."""
     events = {key: "/".join(keys) for keys in groups for key in keys}
     options = card.reading.options_with(options)
-    if card.format < 4 and options.marker_column is None:
-        markers = _annotations_first(markers, events)
+    if card.format <= LAST_TO_GUESS and options.marker_column is None:
+        markers = annotations_first(markers, events)
     chosen = choose_source(markers, events, options)
     return [(time, CUE) for time, _ in find_cues(chosen, events)], chosen
-
-
-def _annotations_first(markers: Markers, events: dict[str, str]) -> Markers:
-    """Before format 4, annotations won over a trigger channel with up to twice as many cues."""
-    counts = {name: len(find_cues({name: found}, events)) for name, found in markers.items()}
-    return {"": markers[""]} if 2 * counts[""] >= max(*counts.values(), 1) else markers

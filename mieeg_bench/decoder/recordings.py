@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,6 +24,11 @@ from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.datasets.recordings.samples import BREAK
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible
 from mieeg_bench.decoder.card import Card
+from mieeg_bench.decoder.earlier_formats import (
+    LAST_TO_GUESS,
+    open_unless_in_doubt,
+    unit_of_format_1,
+)
 from mieeg_bench.decoder.matching import CUE, match_channels, match_cues, read_markers
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
@@ -82,7 +88,7 @@ def cut_recording(
         if unit is None and isinstance(recording, Path) and card.reading.unit:
             unit, as_trained = card.reading.unit, "It was read in the training files' unit. "
         if unit is None and card.format == 1:
-            unit = _unit_of_format_1(source, labels)
+            unit = unit_of_format_1(source, labels)
         try:
             raw = assemble(source, labels, cues, offset, unit, cue_source)
             _check_size(raw, card.format == 1 and bool(unit or card.preprocessing.align))
@@ -100,14 +106,6 @@ def cut_recording(
     return CutRecording(
         name, trials, notes(epochs), present, every + offset if source.epoch else None
     )
-
-
-def _unit_of_format_1(source: Recording, labels: Mapping[str, str]) -> float | None:
-    """Such a model was trained on volts or microvolts wherever MNE does not know a file's unit."""
-    if any(applied == stated for applied, stated in map(source.scales, labels.values())):
-        return None
-    signals, _ = source.signals(list(labels.values()))
-    return 1e-6 if np.median(np.abs(np.diff(signals[:, :10_000]))) > 0.01 else 1.0
 
 
 def _check_size(raw: mne.io.BaseRaw, may_suit_the_model: bool) -> None:
@@ -154,7 +152,11 @@ def open_for_model(
         root, reader = bids_root_of(recording.absolute()), reader_in(options)
         uses_sidecars = root is not None and reading.bids
         if not uses_sidecars:
-            source = open_recording(recording, merged, keys, reader=reader)
+            open_with = partial(open_recording, recording, keys=keys, reader=reader)
+            if card.format <= LAST_TO_GUESS:
+                source = open_unless_in_doubt(open_with, merged, keys)
+            else:
+                source = open_with(merged)
             if root and groups:
                 uses_sidecars = not match_cues(read_markers(source, card), groups, card, options)[0]
         if uses_sidecars:

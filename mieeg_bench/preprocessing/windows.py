@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median
 
 import mne
 import numpy as np
@@ -118,7 +119,7 @@ class Windower:
         """An artefact makes some windows large, so only a lasting excess counts."""
         self._amplitudes.append(amplitude)
         least, most = self._scale
-        return amplitude >= least and (amplitude <= most or np.median(self._amplitudes) <= most)
+        return amplitude >= least and (amplitude <= most or median(self._amplitudes) <= most)
 
     def _fault_in(self, part: slice) -> str:
         is_still = np.diff(self._raw[:, part]) == 0

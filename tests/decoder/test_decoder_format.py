@@ -55,6 +55,31 @@ def test_an_online_model_of_format_3_replays_as_it_did():
     pd.testing.assert_frame_equal(found, expected, atol=1e-5, check_dtype=False)
 
 
+@pytest.fixture
+def as_table():
+    raw = mne.io.read_raw(RECORDING, verbose="error")
+    table = pd.DataFrame(1e6 * raw.get_data().T, columns=raw.ch_names).assign(Time=raw.times)
+    cues = pd.DataFrame({"onset": raw.annotations.onset, "label": raw.annotations.description})
+    return table, cues.set_index(raw.time_as_index(cues["onset"], use_rounding=True))
+
+
+def test_earlier_formats_still_read_tables_whose_columns_a_study_must_now_name(tmp_path, as_table):
+    (table, cues), folder = as_table, STORED.parent / "format-2" / "steps"
+    decoder, expected = load_decoder(folder), pd.read_csv(f"{folder}.csv")
+    table.assign(Aufgabe=cues["label"], Timestamp=table["Time"] + 1e9).to_csv(
+        file := tmp_path / "signal.csv", index=False
+    )
+    pd.testing.assert_frame_equal(decoder.predict(file, ["T1", "T2"]), expected, atol=1e-5)
+
+    events = cues.rename(columns={"onset": "cue_time"}).assign(value="x")
+    events.to_csv(listed := tmp_path / "events.csv", index=False)
+    found = decoder.predict(RECORDING, ["T1", "T2"], events_file=str(listed))
+    pd.testing.assert_frame_equal(found, expected, atol=1e-5)
+    events.assign(trial_start=events["cue_time"] - 1).to_csv(listed, index=False)
+    with pytest.raises(InputError, match="event_columns"):  # which that release read wrongly
+        decoder.predict(RECORDING, ["T1", "T2"], events_file=str(listed))
+
+
 def test_format_1_takes_nanovolts_for_microvolts_as_in_training_and_says_so(tmp_path):
     decoder, raw = load_decoder(STORED / "network"), mne.io.read_raw(RECORDING, verbose="error")
     markers = list(zip(raw.annotations.onset, raw.annotations.description, strict=True))
