@@ -223,6 +223,14 @@ def test_classes_in_the_names_of_single_trials_are_guessed(data, tmp_path):
     assert found.trials()["label"].tolist() == labels
 
 
+def test_a_file_of_epochs_for_each_class_is_guessed(data, tmp_path):
+    for seed, name in enumerate(["S1_left", "S1_right", "S2_left", "S2_right"]):
+        trials = eeg(seed).reshape(8, 25, -1).swapaxes(0, 1)
+        np.savez(data / f"{name}.npz", X=trials, sfreq=SFREQ, ch_names=NAMES)
+    found = Inspected(data, tmp_path / "seen")
+    assert found.trials()["label"].value_counts().to_dict() == {"left": 50, "right": 50}
+
+
 def test_the_stream_of_cues_is_guessed_before_one_of_feedback(data, tmp_path):
     onsets, texts = np.array([onset for onset, _ in MARKERS]), [text for _, text in MARKERS]
     write_xdf(

@@ -35,7 +35,7 @@ def guess_classes(files: Sequence[Onsets]) -> list[str]:
     counts, frequent = Counter[str](), set()
     for onsets in files:
         counts.update({marker: len(times) for marker, times in onsets.items()})
-        frequent |= {m for m in onsets if len(onsets[m]) >= _FEWEST_IN_A_RUN or _is_class(m)}
+        frequent |= {m for m in onsets if len(onsets[m]) >= _FEWEST_IN_A_RUN or is_class(m)}
     markers = [
         marker
         for marker, _ in counts.most_common()
@@ -72,7 +72,8 @@ def is_no_cue(marker: str) -> bool:
     return _NO_CUE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", marker)) is not None
 
 
-def _is_class(marker: str) -> bool:
+def is_class(marker: str) -> bool:
+    """Tell whether a marker is named as imagery usually is."""
     return re.fullmatch(CLASS_WORDS, meaning(marker), re.IGNORECASE) is not None
 
 
@@ -88,7 +89,7 @@ def _score(files: Sequence[Onsets], classes: Sequence[str]) -> tuple[float, ...]
     """Return nothing for markers that cannot be cues, and more for likelier ones."""
     runs = [_in_order(onsets, classes) for onsets in files]
     gaps = np.concatenate([np.diff(times) for times, _ in runs])
-    is_named = all(map(_is_class, classes))
+    is_named = all(map(is_class, classes))
     if not len(gaps):
         return (True, False, False, len(classes)) if is_named else ()
     short, long = np.quantile(gaps, [0.1, 0.9])

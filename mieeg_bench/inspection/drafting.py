@@ -13,7 +13,7 @@ from mieeg_bench.core.schema import natural_key
 from mieeg_bench.datasets.recordings.finding import Found, bids_root_of, match_pattern
 from mieeg_bench.datasets.recordings.formats import CONTINUOUS, EPOCHED, recordings_among
 from mieeg_bench.errors import InputError
-from mieeg_bench.inspection.cues import class_names
+from mieeg_bench.inspection.cues import class_names, is_class
 from mieeg_bench.inspection.guessing import TABLES, Guess
 from mieeg_bench.inspection.patterns import Pattern, patterns_for
 
@@ -64,17 +64,24 @@ def read_folder(path: Path, out: Path) -> Folder:
     if tables:
         reason = "Each recording has a table of this name."
         datasets.insert(0, plain.with_line("events_file", mode(tables.values()), reason))
-    labelled, files = _pattern(root, found, suffix, with_label=True)
+    return Folder(datasets + _with_classes_in_names(start, root, found), pattern.names_people)
+
+
+def _with_classes_in_names(start: Guess, root: Path, found: list[Path]) -> list[Guess]:
+    """Return the datasets in which a file is one trial, or holds the epochs of one class."""
+    pattern, files = _pattern(root, found, found[0].suffix, with_label=True)
     classes = sorted({file.label for file in files})
-    if len(classes) > 1 and len(files) >= _FEWEST_TRIALS * len(
-        {(f.subject, f.label) for f in files}
-    ):
-        reason = f"Each file is one trial. {_on_files(root, found, files)}"
-        events = class_names(classes), "The classes in the files' names. Rename them, as left_hand."
-        datasets.append(
-            start.with_line("files", labelled.text, reason).with_line("events", *events)
-        )
-    return Folder(datasets, pattern.names_people)
+    if len(classes) < 2:
+        return []
+    reason = f"A file's name gives its class. {_on_files(root, found, files)}"
+    guess = start.with_line("files", pattern.text, reason)
+    guess = guess.with_line("events", class_names(classes), "From the files' names.")
+    datasets = []
+    if recordings_among(found, EPOCHED) and all(map(is_class, classes)):
+        datasets.append(Guess(guess.dataset | {"name": "Epoched"}, guess.reasons))
+    if len(files) >= _FEWEST_TRIALS * len({(file.subject, file.label) for file in files}):
+        datasets.append(guess)
+    return datasets
 
 
 def _files_below(folder: Path, out: Path) -> list[Path]:
