@@ -117,6 +117,8 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
             )
         for train, _ in folds if study.online else ():
             check_rest(table.iloc[train], cast(Online, study.online), source.command_seconds)
+    if not study.online and (evaluation.name != "WithinSession" or len(parts) > 1):
+        _check_alignment(source, own)
     if study.calibration is not None:
         with blaming(f"calibration on {source.code}"):
             check_calibration(study.calibration, shared, folds)
@@ -127,6 +129,17 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
             inner.append((unit, len(its)))
     split, readings = name_split(own, evaluation), list(map(describe_reading, sources, parts))
     return SplitDataset(sources, trials, folds, split, inner, warnings, dropped, readings)
+
+
+def _check_alignment(source: Source, table: pd.DataFrame) -> None:
+    """A causal alignment whitens a session's first trials more fully than its later ones."""
+    method = source.settings.align or ""
+    if method.startswith("causal") and classes_in_blocks(table):
+        raise InputError(
+            f"trials.align: the classes of {source.code} come in blocks. A causal alignment marks "
+            "how early in its session a trial is, which then gives its class away. Write "
+            f"`align: {method.removeprefix('causal-')}`, or remove it."
+        )
 
 
 def outer_folds(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GroupKFold, StratifiedKFold
+from sklearn.model_selection import GroupKFold
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.splits.windows import apart
@@ -38,20 +38,20 @@ def _by_largest_unit(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
             set(labels[rows]) == set(labels) and 3 * len(rows) >= len(train) for rows, _ in folds
         ):
             return "runs", folds
-    if default_split(train) == STRETCHES:
-        return STRETCHES, list(split_session(train, STRETCHES, most))
     if default_split(train) == "blocks":
         try:
             return "blocks", list(split_session(train, "blocks", most))
         except InputError:
             raise InputError(
                 "it trains on one block of a class, in which no inner fold can tell the class "
-                "from slow drift. Train on more blocks, or remove `search`."
+                "from slow drift. Train on more blocks, or remove `search`. If the classes were "
+                "recorded mixed and then sorted, write `facts: {order: by_class}` in the "
+                "dataset's entry."
             ) from None
-    counts = train["label"].value_counts()
-    if counts.min() < 2:
-        raise InputError(f"it trains on one trial of {counts.idxmin()}. {_CURE}")
-    return STRETCHES, list(StratifiedKFold(min(most, counts.min())).split(train, labels))
+    try:
+        return STRETCHES, list(split_session(train, STRETCHES, most))
+    except InputError as error:
+        raise InputError(f"its training side {error} {_CURE}") from None
 
 
 def _grouped(column: pd.Series, most: int) -> list[Split]:

@@ -6,6 +6,8 @@ import pandas as pd
 from mieeg_bench.core.trial_set import are_windows
 from mieeg_bench.store.permutations import in_blocks
 
+_LEAST_BLOCK = 3  # trials
+
 
 def classes_in_blocks(table: pd.DataFrame) -> bool:
     """Tell whether the classes were recorded in blocks, so that slow drift can tell them apart."""
@@ -16,7 +18,16 @@ def classes_in_blocks(table: pd.DataFrame) -> bool:
     if are_windows(table):
         cues = table.dropna(subset="cue").drop_duplicates(["subject", "session", "run", "cue"])
         table = cues.assign(label=cues["cued"])
-    return len(table) > 0 and in_blocks(table)
+    return len(table) > 0 and (in_blocks(table) or _has_a_run_for_each_class(table))
+
+
+def _has_a_run_for_each_class(table: pd.DataFrame) -> bool:
+    """Such runs are blocks by design, even if they are too short for a statistical test."""
+    session = ["subject", "session"]
+    runs = table.groupby([*session, "run"])["label"].agg(["nunique", "size", "first"])
+    found = runs.groupby(session).agg({"nunique": "max", "size": "mean", "first": "nunique"})
+    is_blocked = (found["nunique"] == 1) & (found["size"] >= _LEAST_BLOCK) & (found["first"] > 1)
+    return bool(is_blocked.any())
 
 
 def tasks_of(session: pd.DataFrame) -> pd.Series:

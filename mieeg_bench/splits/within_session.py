@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from moabb.evaluations.splitters import WithinSessionSplitter
-from sklearn.model_selection import KFold, LeaveOneGroupOut, TimeSeriesSplit
+from sklearn.model_selection import KFold, LeaveOneGroupOut, StratifiedKFold, TimeSeriesSplit
 
 from mieeg_bench.core.trial_set import are_windows
 from mieeg_bench.errors import InputError
@@ -38,33 +38,42 @@ def default_split(table: pd.DataFrame) -> str:
 
 
 def split_session(trials: pd.DataFrame, split: str, folds: int) -> Iterator[Split]:
-    """Yield the training and test rows for one session's trials, which are in time order."""
+    """Yield the training and test rows for one session's trials, which are in time order.
+
+    Epochs that were cut from one trial stay together.
+    """
     splitters = {
         "shuffled": _shuffled,
         "runs": _runs,
         "chronological": _chronological,
         "blocks": _blocks,
-        STRETCHES: lambda windows, n: KFold(n).split(windows),
+        STRETCHES: _stretches,
     }
-    rows = trials.index.to_numpy()
-    for train, test in splitters[split](trials.reset_index(drop=True), folds):
-        yield rows[train], rows[test]
+    rows, whole = trials.index.to_numpy(), whole_trials(trials)
+    firsts = trials.iloc[np.unique(whole, return_index=True)[1]].reset_index(drop=True)
+    for train, test in splitters[split](firsts, folds):
+        yield rows[np.isin(whole, train)], rows[np.isin(whole, test)]
 
 
 def _shuffled(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
-    """Epochs that were cut from one trial stay together."""
-    whole = whole_trials(trials)
-    firsts = trials[~pd.Series(whole).duplicated()].reset_index(drop=True)
-    counts = firsts["label"].value_counts()
+    counts = trials["label"].value_counts()
     if counts.min() < folds:
         raise InputError(
             f"has {counts.min()} trials of {counts.idxmin()}, too few for {folds} folds. "
             "Use fewer `folds`."
         )
     splitter = WithinSessionSplitter(folds, random_state=SPLIT_SEED)
-    for _, test in splitter.split(firsts["label"].to_numpy(), firsts):
-        is_tested = np.isin(whole, test)
-        yield np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
+    return splitter.split(trials["label"].to_numpy(), trials)
+
+
+def _stretches(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
+    """Windows are cut by time alone, and cued trials by time within each class."""
+    if are_windows(trials):
+        return KFold(folds).split(trials)
+    counts = trials["label"].value_counts()
+    if counts.min() < 2:
+        raise InputError(f"has one trial of {counts.idxmin()}.")
+    return StratifiedKFold(min(folds, counts.min())).split(trials, trials["label"])
 
 
 def _runs(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
