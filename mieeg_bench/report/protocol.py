@@ -17,9 +17,12 @@ _ORDERS = {"by_class": " The trials are stored sorted by class, and not as they 
 
 def protocol_text(study: Study, dataset: DatasetRecord) -> str:
     evaluation, trials, seeds = study.evaluation, study.trials, study.seeds
+    stated = dict(evaluation) | {"split": dataset.split}
+    if dataset.split == "blocks":  # a class with fewer blocks gives fewer folds
+        stated["folds"] = f"up to {evaluation.folds}"
     options = "; ".join(
         f"{name.replace('_', ' ')}: {_listed(value)}"
-        for name, value in (dict(evaluation) | {"split": dataset.split}).items()
+        for name, value in stated.items()
         if name not in ("name", "pooled") and value is not None
     )
     band = _band(*trials.edges)

@@ -87,3 +87,10 @@ def test_the_epochs_of_one_trial_stay_together_in_outer_and_inner_folds(tmp_path
     folds = [*dataset.folds, *inner_folds(dataset.table, 4)[1]]
     assert len(folds) == 6
     assert not any(set(train // 3) & set(test // 3) for train, test in folds)
+
+
+def test_the_report_does_not_claim_more_folds_than_there_are_blocks(tmp_path, quick):
+    record_blocks(tmp_path, "1212", cues=CUES[:6])
+    quick(**lab_study(RUNS, pipelines=["TangentSpace"]))
+    page = (tmp_path / "run" / "report" / "index.html").read_text(encoding="utf-8")
+    assert "folds: up to 5; split: blocks" in page
