@@ -23,7 +23,7 @@ from mieeg_bench.datasets.notes import DataWarning
 from mieeg_bench.errors import blaming
 from mieeg_bench.loading.checks import without_dead_runs
 from mieeg_bench.signal.amplitude import trial_amplitude
-from mieeg_bench.signal.fingerprints import fingerprints
+from mieeg_bench.signal.fingerprints import fingerprints, lengthened
 from mieeg_bench.study.datasets import Source
 
 _MARGIN = 0.025  # the part at each end of a trial that it may share with a neighbour
@@ -87,9 +87,10 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         "table": trials.table[trials.columns].to_dict("list"),
         "info": [names, info.sfreq, info.n_times],
     }
+    prints = fingerprints(values, info.sfreq, source.settings.edges)
     measures = {  # before alignment, which would make two copies of one trial differ
         "checksum": stored["checksums"],
-        "fingerprint": fingerprints(values, info.sfreq, source.settings.edges),
+        "fingerprint": prints if trials.are_windows else lengthened(prints),
         "landmarks": _take_landmarks(trials, 0 if trials.are_windows else source.settings.tmin),
         "amplitude": trial_amplitude(values).tolist(),
     }

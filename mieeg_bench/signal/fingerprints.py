@@ -11,6 +11,7 @@ from scipy.ndimage import maximum_filter1d
 from scipy.signal import periodogram
 
 _BITS = 512
+_LEAST_BITS, _JOINED_BITS = 40, 128  # by which a trial can be known, and a row of trials is
 _SEGMENT = 2.0  # seconds. Trials of any length then start with the same bits
 _RHYTHMS = (8, 30)  # Hz, which nearly any processing of motor imagery keeps
 _ALIKE = 5.0  # standard deviations above the agreement of unrelated trials
@@ -43,6 +44,19 @@ def fingerprints(trials: np.ndarray, sfreq: float, band: Sequence[float | None])
     rises = np.diff(power[..., rhythms if rhythms.sum() > 8 else held]) > 0
     bits = np.moveaxis(rises, 1, -1).reshape(len(trials), -1)[:, :_BITS]
     return [row.tobytes().hex() for row in np.packbits(bits[:, : bits.shape[1] // 8 * 8], axis=1)]
+
+
+def lengthened(prints: list[str]) -> list[str]:
+    """Where fingerprints are too short to know a trial by, know it by the next trials too."""
+    n_bits = 4 * len(prints[0])
+    if not 0 < n_bits < _LEAST_BITS:
+        return prints
+    octets = np.array([list(bytes.fromhex(text)) for text in prints], np.uint8)
+    # Take what changes from trial to trial, since an evoked response makes all of them alike.
+    changes = octets ^ np.roll(octets, -1, axis=0)
+    count = min(_JOINED_BITS // n_bits, len(prints))
+    joined = np.hstack([np.roll(changes, -step, axis=0) for step in range(count)])
+    return [row.tobytes().hex() for row in joined]
 
 
 def alike(prints: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

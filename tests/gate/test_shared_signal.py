@@ -182,3 +182,18 @@ def test_weights_that_saw_the_test_signal_are_refused(tmp_path, pretrained, orig
     assert benchmark_of(tmp_path, **epoched(subjects=["anna", "ben"]) | keys).entries
     with pytest.raises(InputError, match="weights were trained on subject cleo"):
         benchmark_of(tmp_path, **epoched() | keys)
+
+
+@pytest.mark.parametrize(("names", "seconds"), [(["C3", "C4"], 1), (["C3", "Cz", "C4"], 0.5)])
+def test_a_filtered_copy_is_known_by_a_row_of_short_trials(tmp_path, names, seconds):
+    def split(files):
+        parameters = {"interval": [0, seconds]}
+        return split_lab(tmp_path, files, parameters, evaluation="CrossSubject")
+
+    for subject in range(4):
+        raw = as_raw(noise(subject, len(names)), names=names)
+        raw.save(tmp_path / f"{subject}_raw.fif")
+    assert len(split("{subject}_raw.fif").folds) == 4
+    raw.resample(200).filter(2, None).save(tmp_path / "4_raw.fif")
+    with pytest.raises(InputError, match="subject 3.*subject 4.*processed in two ways"):
+        split("{subject}_raw.fif")
