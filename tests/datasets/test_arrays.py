@@ -130,6 +130,19 @@ def test_withheld_labels_give_no_trials_and_cues_past_the_end_are_listed(tmp_pat
     assert found.dropped == [("right", "cut off")]
 
 
+def test_positions_count_at_the_rate_of_their_own_struct(tmp_path):
+    mrk = {"pos": 10 * STARTS + 1, "fs": 10 * SFREQ, "y": CODES}
+    cnt = {"x": SIGNAL.T, "fs": SFREQ, "clab": CELLS}
+    assert_planted(continuous(tmp_path, "mat", {"cnt": cnt, "mrk": mrk}))
+
+
+def test_held_codes_of_any_length_are_trials_if_rest_lies_between_them(tmp_path):
+    codes = np.repeat([3, 1, 3, 2, 3, 1, 3, 2, 3], [300, 300, 300, 600, 600, 700, 300, 300, 600])
+    events = EVENTS | {3: "rest"}
+    found = read(continuous(tmp_path, "npz", PLAIN | {"y": codes}, events))
+    assert found.table["label"].tolist()[-8:] == ["left", "rest", "right", "rest"] * 2
+
+
 @pytest.mark.parametrize(
     ("arrays", "key", "candidates"),
     [
@@ -155,6 +168,9 @@ def test_a_doubt_in_a_continuous_file_is_settled_by_its_advice(tmp_path, arrays,
 @pytest.mark.parametrize(
     ("arrays", "settings", "message"),
     [
+        ({"onset": STARTS, "y": CODES}, {}, "its onsets reach .* named `pos`"),
+        ({"events": np.c_[STARTS // 100, CODES]}, {}, "all its onsets lie in the first"),
+        ({"y": np.repeat([0, 1, 2, 2, 1, 1, 2, 1, 2, 0], 400)}, {}, "no pause between them"),
         ({"at": STARTS / 7, "y": CODES}, {"markers": "at"}, "holds fractions"),
         ({"trigger": trigger()[:-5]}, {}, r"which array has the cues.*trigger \(3995,\)"),
         ({"trigger": trigger()}, {"markers": "triger"}, 'Did you mean "trigger"'),

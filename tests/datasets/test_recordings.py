@@ -415,8 +415,9 @@ def test_a_trigger_under_a_vendors_name_gives_the_cues_and_is_no_eeg(tmp_path, l
 
 def test_an_unknown_channel_that_looks_like_a_trigger_is_refused(tmp_path):
     write(with_line("Ch9", pulses()), tmp_path / "1.fif")
-    with pytest.raises(InputError, match='If Ch9 holds them, `rename` it to "Trigger"'):
+    with pytest.raises(InputError, match="If Ch9 holds them, name it as `marker_column`"):
         load(tmp_path)
+    assert list(load(tmp_path, marker_column="Ch9")[1]) == LABELS
     with pytest.raises(InputError, match='"Ch9" takes only a few values'):
         load(tmp_path, rename={"C3": "Ch1", "Cz": "Ch2", "C4": "Ch3"})
 

@@ -195,7 +195,7 @@ def test_a_cue_in_two_streams_or_in_many_samples_is_one_cue(tmp_path):
         ({"onset (min)": CUES / 60}, None),
         ({"timestamp": CUES + 10}, None),
         ({"onset": CUES + 10}, "`onset from start` or `timestamp`"),
-        ({"fixation_onset": CUES - 2, "cue_onset": CUES}, "Head the right one `onset`"),
+        ({"fixation_onset": CUES - 2, "cue_onset": CUES}, "`event_columns: {onset: cue_onset}`"),
         ({"onset (ms)": CUES}, "lie in the first 0.14 s"),
     ],
 )

@@ -391,6 +391,49 @@ def test_events_follow_the_clock_when_a_wrapping_counter_skips(tmp_path, clock, 
     np.testing.assert_allclose(kept[cues_of(raw)[0]], CUES, atol=4)
 
 
+@pytest.mark.parametrize(("size", "period"), [(2, 100), (4, 10**9)])
+def test_events_follow_a_counter_of_packets(tmp_path, size, period):
+    kept = ROWS[ROWS // size % 17 != 5]
+    write(tmp_path, EEG.assign(Packet=ROWS // size % period).iloc[kept])
+    write_events(tmp_path)
+    raw = load(tmp_path, events_file="e.csv", sfreq=SFREQ)
+    np.testing.assert_allclose(kept[cues_of(raw)[0]], CUES, atol=2 * size)
+
+
+def test_times_computed_from_the_row_keep_their_rate_when_the_counter_skips(tmp_path):
+    kept = without_packets(0.08)
+    table = EEG.assign(Counter=ROWS % 256, Marker=SPARSE).iloc[kept]
+    write(tmp_path, table.assign(Time=TIMES[: len(kept)]))
+    assert advice(tmp_path) == [{"sfreq": SFREQ}]
+
+
+def test_events_in_samples_that_count_lost_ones_are_refused(tmp_path):
+    write(tmp_path, EEG.assign(Sample=ROWS).drop(range(1000, 1600)))
+    write(tmp_path, pd.DataFrame({"sample": CUES, "label": CODES}), name="e.csv")
+    with pytest.raises(InputError, match="count lost ones too"):
+        load(tmp_path, events_file="e.csv", sfreq=SFREQ)
+
+
+@pytest.mark.parametrize("delay", [-150, 100, 10 * N])
+def test_a_marker_row_that_was_written_elsewhere_goes_to_its_own_time(tmp_path, delay):
+    markers = pd.DataFrame({"Time": TIMES[CUES], "Marker": CODES}, CUES + delay)
+    table = pd.concat([EEG.assign(Time=TIMES), markers]).sort_index(kind="stable")
+    write(tmp_path, table)
+    samples, classes = cues_of(load(tmp_path))
+    np.testing.assert_allclose(samples, CUES, atol=1)
+    assert classes == [CLASSES[code] for code in CODES]
+
+
+def test_codes_joined_in_any_table_are_listed_until_events_names_them(tmp_path):
+    markers = pd.Series(CODES.astype(str), CUES, object)
+    markers.iloc[0] += ":781"
+    write(tmp_path, EEG.assign(Time=TIMES, Marker=markers))
+    assert [row["reason"] for row in notes(load(tmp_path))["dropped"]] == [
+        f'marked "{markers.iloc[0]}"'
+    ]
+    assert_whole(load(tmp_path, CLASSES | {markers.iloc[0]: CLASSES[CODES[0]]}))
+
+
 @pytest.mark.parametrize("has_counter", [False, True])
 def test_lossy_times_give_no_rate(tmp_path, has_counter):
     table = EEG.assign(Time=1.7e12 + 1000 * (ROWS - ROWS % 4) / SFREQ, Marker=SPARSE)

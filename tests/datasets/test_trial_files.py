@@ -36,9 +36,10 @@ def dataset_in(folder, files="{label}_{run}.csv", events=EVENTS, interval=(0, 2)
     return Recordings(files, events, interval, folder, sfreq=SFREQ, **settings)
 
 
-def split(folder, evaluation=None, **keys):
+def split(folder, evaluation=None, facts=None, **keys):
     parameters = {"files": "{label}_{run}.csv", "events": EVENTS, "interval": [0, 2]}
     dataset = {"name": "Recordings", "parameters": parameters | {"sfreq": SFREQ}}
+    dataset |= {"facts": facts} if facts else {}
     evaluation = evaluation or {"name": "WithinSession", "folds": 2}
     benchmark = benchmark_of(folder, datasets=[dataset], evaluation=evaluation, **keys)
     return next(iter(benchmark.datasets.values()))
@@ -51,6 +52,9 @@ def split(folder, evaluation=None, **keys):
         ("s1/{label}/trial{n}.csv", "s{subject}/{label}/*.csv"),
         ("{n:03}-{label}.npz", "*-{label}.npz"),
         ("{label}{n}.csv", "{label}{run}.csv"),
+        ("{label}/17096{n:02}800.csv", "{label}/*.csv"),
+        ("{label}{k}_t{n}.csv", "{label}{run}_*.csv"),
+        ("bright_{label}_{n}.csv", "bright_{label}_*.csv"),
     ],
 )
 def test_files_numbered_through_the_classes_are_one_run_in_time_order(tmp_path, name, files):
@@ -60,6 +64,11 @@ def test_files_numbered_through_the_classes_are_one_run_in_time_order(tmp_path, 
     assert found.table["run"].nunique() == 1
     assert (dataset.facts.order, dataset.facts.continuous) == ("time", False)
     assert len(dataset.data_path(1)) == 12
+
+
+def test_labels_that_are_numbers_do_not_count_the_trials(tmp_path):
+    write(tmp_path, labels=[1 + (label == "right") for label in LABELS])
+    assert_planted(dataset_in(tmp_path, "{label}_*.csv", {1: "left", 2: "right"}))
 
 
 def test_a_run_that_several_files_of_a_class_share_is_a_run(tmp_path):
@@ -77,10 +86,11 @@ def test_dates_give_the_order_and_a_files_bad_span_drops_its_trial(tmp_path):
 
 def test_files_numbered_within_each_class_have_no_order_in_time(tmp_path):
     write(tmp_path, "{label}_{k}.csv")
-    dataset = split(tmp_path)
+    with pytest.raises(InputError, match="in one block.*`facts: {order: by_class}`"):
+        split(tmp_path)
+    dataset = split(tmp_path, facts={"order": "by_class"})
     assert sorted(row for _, test in dataset.folds for row in test) == list(range(12))
-    assert dataset.source.facts.order == "unknown"
-    assert "includes slow drift" in " ".join(dataset.cautions())
+    assert "slow drift cannot be checked" in " ".join(dataset.cautions())
     with pytest.raises(InputError, match="Number a session's files through all classes"):
         split(tmp_path, {"name": "WithinSession", "split": "chronological"})
 

@@ -106,10 +106,13 @@ def test_the_channel_of_a_marker_stream_is_found_or_asked_for(tmp_path):
     assert_whole(tmp_path)
     counted = {"values": np.stack([np.arange(24), CODES]), "labels": ["trial", "code"]}
     write_xdf(tmp_path / "1.xdf", EEG, CUED | counted)
-    assert advised(tmp_path)[1] == {"marker_stream": "cues", "marker_column": "code"}
+    assert_whole(tmp_path)
+    answered = {"values": np.stack([np.roll(CODES, 1), CODES]), "labels": ["answer", "code"]}
+    write_xdf(tmp_path / "1.xdf", EEG, CUED | answered)
+    assert advised(tmp_path) == [{"marker_column": "answer"}, {"marker_column": "code"}]
     assert_whole(tmp_path, marker_stream="cues", marker_column="code")
     assert_whole(tmp_path, marker_column=2)
-    with pytest.raises(InputError, match='no marker stream has a channel "kode".*trial, code'):
+    with pytest.raises(InputError, match='no marker stream has a channel "kode".*answer, code'):
         collect(tmp_path, marker_column="kode")
 
 

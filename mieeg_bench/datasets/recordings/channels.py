@@ -149,7 +149,7 @@ def sort_channels(
         elif name.lower() not in _standard_names() and _is_steps(recording, label):
             raise InputError(
                 f'the channel "{label}" takes only a few values, as a trigger does, and could '
-                'give the classes away. `rename` it to "Trigger", or list it under `exclude`.'
+                "give the classes away. Name it as `marker_column`, or list it under `exclude`."
             )
         elif name in channels.eeg:
             raise InputError(

@@ -4,11 +4,13 @@ import numpy as np
 
 from mieeg_bench.core.read_options import EventColumns, ReadOptions
 from mieeg_bench.datasets.recordings.arrays import NO_LABEL, Arrays, is_called, struct_of
+from mieeg_bench.datasets.recordings.event_tables import check_within
 from mieeg_bench.datasets.recordings.samples import Samples, numbered
 from mieeg_bench.datasets.recordings.signatures import BBCI, recognise
 from mieeg_bench.errors import InputError, UnsettledError
 
 _MOST_CHANGES = 0.05  # the part of its samples at which a trigger may change
+_UNITS = "Save the cues as numbers of samples named `pos`, or as seconds named `onset`."
 
 
 def is_bbci(arrays: Arrays) -> bool:
@@ -38,7 +40,13 @@ def from_matrix(arrays: Arrays, signal: str, options: ReadOptions) -> Samples:
         samples.values = np.vstack([values, arrays.by_name[source]])
         samples.labels, samples.kinds = [*names, source], {source: "stim"}
         return samples
-    onsets, markers, remark = _listed_cues(arrays, source, samples.sfreq, options)
+    # Positions in a struct with a rate of its own count at that rate, as BBCI's `mrk.fs` says.
+    rate = arrays.stated("sfreq", source) if struct_of(source) else None
+    is_other_rate = isinstance(rate, int | float) and rate not in (0, samples.own["sfreq"])
+    onsets, markers, remark = _listed_cues(
+        arrays, source, rate if is_other_rate else samples.sfreq, options
+    )
+    check_within(onsets, values.shape[1] / samples.sfreq, _UNITS)
     cues = [(onset, text) for onset, texts in zip(onsets, markers, strict=True) for text in texts]
     samples.markers = {f'the array "{source}"': cues}
     samples.warnings += filter(None, [remark])
@@ -118,10 +126,7 @@ def _listed_cues(
     elif last == "latency" or not np.nansum(positions % 1):
         onsets = (positions - arrays.first_sample) / sfreq
     else:
-        raise InputError(
-            f'"{source}" holds fractions, so it does not count samples. Save the cues as numbers '
-            "of samples, or as seconds under the name `onset`."
-        )
+        raise InputError(f'"{source}" holds fractions, so it does not count samples. {_UNITS}')
     return onsets, *arrays.markers(labels, len(onsets), column)
 
 

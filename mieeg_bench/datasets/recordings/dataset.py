@@ -59,7 +59,9 @@ from mieeg_bench.datasets.recordings.markers import (
 )
 from mieeg_bench.datasets.recordings.readers import Reader
 from mieeg_bench.datasets.recordings.reading import Recording
+from mieeg_bench.datasets.recordings.samples import BREAK
 from mieeg_bench.datasets.recordings.trial_files import TrialFiles, group_trials, join_trials
+from mieeg_bench.datasets.recordings.triggers import check_held_codes
 from mieeg_bench.datasets.recordings.units import (
     UnitError,
     check_possible,
@@ -90,9 +92,10 @@ class Contents:
         return any(matches(key, marker) for marker in self.markers)
 
     def listed(self) -> str:
-        text = list_markers(self.markers)
+        text = list_markers(set(self.markers) - {BREAK})
         if self.left_out:
-            text += f' If {", ".join(sorted(self.left_out))} holds them, `rename` it to "Trigger".'
+            labels = " or ".join(sorted(self.left_out))
+            text += f" If {labels} holds them, name it as `marker_column`."
         if not self.markers:
             text += " If each file is one trial, put {label} where its class stands in `files`."
         return text
@@ -392,6 +395,8 @@ class Recordings(BaseDataset):
             chosen = choose_source(markers, self._classes, self.options)
             used = [{"key": k, "marker": m} for k in self._classes for _, m in meant_by(k, chosen)]
             self.check_markers(used)
+            for label in set(chosen) & set(channels.triggers):
+                check_held_codes(recording, label, [row["marker"] for row in used])
             cues, unit = find_cues(chosen, self._classes), self.units.get(path)
             run = partial(assemble, recording, channels.eeg, cues, self.interval[0])
             try:

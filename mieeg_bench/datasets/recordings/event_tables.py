@@ -39,6 +39,10 @@ _KNOWN = {
 }
 _BIDS = {"onset": "onset", "label": "trial_type"}
 _SAMPLES = {"sample", "samples", "latency"}  # EEGLAB's latencies count samples
+_TABLE_UNITS = (
+    "If they are no seconds, head them `sample` or `onset (ms)`. Write them with no separator of "
+    "thousands."
+)
 _MOST_LINES = 4  # that a refusal spells out
 _SAME_START = 0.05  # seconds
 _BEFORE_FIRST_CUE = 768
@@ -67,12 +71,17 @@ def read_events(
     if unit is None:
         if (times % 1).max() > 0 and "sample" in plain(heading):
             raise InputError("its samples are no whole numbers. Write them with no separator.")
+        if clock and n_times <= times.max() < np.ptp(clock.stamps) * sfreq:
+            raise InputError(
+                f"its samples reach {times.max():,.0f}, and the recording has {n_times:,} left, "
+                "so they seem to count lost ones too. Give them in seconds, headed `onset`."
+            )
         unit, clock = 1 / sfreq, None
     seconds = times.to_numpy() * unit
     if clock:
         is_on_clock = _is_on_clock(seconds, plain(heading), clock)
         seconds = clock.onsets(seconds if is_on_clock else clock.stamps[0] + seconds)
-    _check_within(seconds, n_times / sfreq)
+    check_within(seconds, n_times / sfreq, _TABLE_UNITS)
 
     durations = np.zeros(len(times))
     for column, name in enumerate(table.names):
@@ -128,8 +137,8 @@ def _which_columns(
         for choice in choices[:_MOST_LINES]
     )
     return UnsettledError(
-        f"its headings do not settle which column is which. {' '.join(causes)} Head the right one "
-        f"`{'` and `'.join(names)}`, or name it, as in {' or '.join(lines)}.",
+        f"its headings do not settle which column is which. {' '.join(causes)} Name the right "
+        f"one, as in {' or '.join(lines)}.",
         "event_columns",
         choices,
     )
@@ -169,18 +178,14 @@ def _is_on_clock(times: np.ndarray, heading: str, clock: Clock) -> bool:
     return bool(fits_clock)
 
 
-def _check_within(onsets: np.ndarray, duration: float) -> None:
-    """Onsets in another unit than their heading says crowd at the start, or lie past the end."""
+def check_within(onsets: np.ndarray, duration: float, cure: str) -> None:
+    """Onsets in another unit than their name says crowd at the start, or lie past the end."""
     last = np.nanmax(onsets, initial=0)
     if len(set(onsets[~np.isnan(onsets)])) > 3 and last < min(1, 0.02 * duration):
-        raise InputError(
-            f"all its onsets lie in the first {last:.2g} s. Check their unit, and "
-            "write them with no separator of thousands."
-        )
+        raise InputError(f"all its onsets lie in the first {last:.2g} s. {cure}")
     if np.mean(onsets > duration) > 0.5:
         raise InputError(
-            f"its onsets reach {last:,.0f} s, and the recording lasts {duration:,.0f} s. "
-            "If they are no seconds, head them `sample` or `onset (ms)`."
+            f"its onsets reach {last:,.0f} s, and the recording lasts {duration:,.0f} s. {cure}"
         )
 
 

@@ -105,12 +105,14 @@ def _are_same(first: list[tuple[float, str]], second: list[tuple[float, str]]) -
 
 def _several_sources(cues: Mapping[str, list[tuple[float, str]]]) -> UnsettledError:
     choices, settings = [], []
+    is_one_stream = len({source.partition("\n")[0] for source in cues}) == 1
     for source, found in cues.items():
         counts = ", ".join(f"{n} {name}" for name, n in Counter(c for _, c in found).items())
         first = min((time for time, _ in found if 0 <= time < np.inf), default=np.nan)
         start = "" if np.isnan(first) else f", from {first:.2f} s"
         lines = source if _is_line(source) else source_line("marker_column", source or _ANNOTATIONS)
-        quoted = " with ".join(f"`{line}`" for line in lines.splitlines())
+        needed = lines.splitlines()[-1:] if is_one_stream else lines.splitlines()
+        quoted = " with ".join(f"`{line}`" for line in needed)
         choices.append(f"{quoted} for {_in_words(source)} ({counts}{start})")
         settings.append(yaml.safe_load(lines))
     streams = list(dict.fromkeys(setting.get("marker_stream") for setting in settings))
@@ -185,7 +187,7 @@ def meant_by(key: str, markers: Markers) -> Iterator[tuple[str, str]]:
 def note_near_misses(
     raw: mne.io.BaseRaw, markers: Markers, events: Mapping[str, str], offset: float
 ) -> None:
-    """Note the trials lost to a marker that differs only in case, punctuation or encoding."""
+    """Note the trials lost to a marker that differs in case, punctuation or a joined code."""
 
     def letters(text: str) -> str:
         return re.sub(r"[\W_]", "", text).casefold()
@@ -198,6 +200,8 @@ def note_near_misses(
                 words[letters(text)] = name
     for marker, times in (item for found in markers.values() for item in found.items()):
         nearest = words.get(letters(marker)) or words.get(letters(meaning(marker)))
+        if re.fullmatch(r"\d+([:;|+]\d+)+", marker):  # codes that fell on one sample
+            nearest = next(filter(None, map(events.get, re.findall(r"\d+", marker))), None)
         if nearest and not any(matches(key, marker) for key in events):
             notes(raw)["warnings"].append(
                 f'The marker "{marker}" is nearly one of the events, but gives no trial. '

@@ -17,14 +17,19 @@ from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.datasets.recordings.samples import Samples, distinct, source_line
 from mieeg_bench.datasets.recordings.signatures import Signature, matching, recognise_table
 from mieeg_bench.datasets.recordings.table_clocks import (
-    count_samples,
+    count_by_packet,
     find_time_column,
     is_time_heading,
     rate_in,
     read_table_clock,
     rises,
 )
-from mieeg_bench.datasets.recordings.table_markers import check_cues, find_runs, timed_markers
+from mieeg_bench.datasets.recordings.table_markers import (
+    check_cues,
+    find_runs,
+    place_marker_rows,
+    timed_markers,
+)
 from mieeg_bench.datasets.recordings.text_tables import (
     TRANSPOSED,
     TextTable,
@@ -74,6 +79,8 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
 
     starts = _trial_starts(samples, columns.trials) if columns.trials else lines[[0, *breaks]]
     offered = columns.like_markers if options.marker_column is None else []
+    if clock and columns.time is not None and len(lines) < len(table.cells):
+        table = place_marker_rows(table, table.times(columns.time), lines, sfreq)
     runs = {column: find_runs(table.texts(column), starts) for column in columns.marking + offered}
     if options.events_file is None:
         check_cues(table, runs, columns.marking, keys)
@@ -183,7 +190,7 @@ def _eeg_columns(
         if column in taken or table.has_dates(column):
             continue
         values = table.as_numbers(column).to_numpy()
-        is_clock = not signature and (rises(values) or count_samples(values) is not None)
+        is_clock = not signature and (rises(values) or count_by_packet(values) is not None)
         if not is_clock and (np.isfinite(values).any() or _names_channel(table.names[column])):
             found.append(column)
     if not found:

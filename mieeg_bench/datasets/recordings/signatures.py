@@ -110,7 +110,7 @@ SIGNATURES = (
     ),
     Signature(
         "OpenViBE",
-        (r"time\d+hz", "epoch", "eventid", "eventdate"),
+        (r"time\d+hz", "eventid", "eventdate"),
         signal=r"(?!(time\d+hz|epoch|event(id|date|duration))$).*",
         markers="eventid",
         time=r"time\d+hz",

@@ -9,7 +9,7 @@ from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.datasets.recordings.samples import source_line
 from mieeg_bench.datasets.recordings.signatures import Signature, matching
 from mieeg_bench.datasets.recordings.text_tables import SECONDS, TextTable, split_time_unit
-from mieeg_bench.datasets.recordings.timing import Clock, read_clock
+from mieeg_bench.datasets.recordings.timing import Clock, read_clock, usual_rate
 from mieeg_bench.errors import InputError, UnsettledError
 
 _TIME_NAMES = ("t", "time", "times", "timestamp", "timestamps", "seconds", "sec", "secs")
@@ -22,6 +22,7 @@ _RATES = (32, 20_000)  # Hz
 # Of times without a unit. In minutes, the usual rates would lie above these, and be asked for.
 _USUAL_RATES = (32, 5_000)
 _SHORTEST_GAP = 0.05  # seconds
+_LONGEST_PACKET = 20  # samples
 # Shares of the samples: one that does not change the rate, and one that spoils the trials.
 _FEW_LOST, _MANY_LOST = 0.001, 0.1
 
@@ -83,6 +84,18 @@ def count_samples(values: np.ndarray) -> np.ndarray | None:
     return np.arange(len(values)) + np.cumsum(lost)
 
 
+def count_by_packet(values: np.ndarray) -> np.ndarray | None:
+    """As `count_samples`, for a counter that may also stand in each row of a packet."""
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
+    sizes = np.diff(starts, append=len(values))
+    size = int(np.median(sizes))
+    if not 1 < size <= _LONGEST_PACKET or np.mean(sizes == size) < 0.9:
+        return count_samples(values)
+    if (packets := count_samples(values[starts])) is None:
+        return None
+    return np.arange(len(values)) + size * np.repeat(packets - np.arange(len(starts)), sizes)
+
+
 def read_table_clock(
     table: TextTable,
     signature: Signature | None,
@@ -97,7 +110,9 @@ def read_table_clock(
     """
     in_file = rate_in(table.title)
     rate = stated or in_file
-    counters = {column: count_samples(values) for column, values in others.items()}
+    # Boards number their packets in many ways, so times are the better witness.
+    count = count_by_packet if time_column is None else count_samples
+    counters = {column: count(values) for column, values in others.items()}
     counts = max((c for c in counters.values() if c is not None), key=np.max, default=np.zeros(1))
     if time_column is None:
         rising = [c for c in others if counters[c] is None and rises(others[c])]
@@ -115,7 +130,11 @@ def read_table_clock(
             )
         return rate, None
     if stated is None and lost.any():
-        _check_few_lost(lost, in_file, in_file or counts[-1] / np.ptp(stamps))
+        # The times span the lost samples too, unless they were computed from the row's number.
+        rates = np.array([counts[-1], len(lost)]) / np.ptp(stamps)
+        likely = min(rates, key=lambda rate: abs(usual_rate(rate) / rate - 1))
+        is_even = np.ptp(np.diff(stamps)) < 0.5 / likely
+        _check_few_lost(lost, in_file, in_file or (likely if is_even else rates[0]))
     clock = read_clock(stamps, in_file, stated)
     gaps = 1 + np.flatnonzero(lost > _SHORTEST_GAP * clock.sfreq)
     warnings = [f"Its counter shows that {lost.sum():,.0f} samples were lost"] if lost.any() else []

@@ -1,6 +1,7 @@
 """The markers in a table's column, each of which stands in one row or in every row of its trial."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,30 @@ from mieeg_bench.datasets.recordings.samples import source_line
 from mieeg_bench.datasets.recordings.signatures import Signature, matching
 from mieeg_bench.datasets.recordings.text_tables import TextTable
 from mieeg_bench.datasets.recordings.timing import Clock
+from mieeg_bench.datasets.recordings.triggers import check_trials_apart
 from mieeg_bench.errors import InputError, UnsettledError
+
+_SAME_TIME = 0.05  # seconds
+
+
+def place_marker_rows(
+    table: TextTable, times: pd.Series, lines: pd.Index, sfreq: float
+) -> TextTable:
+    """Move each row that holds only a marker to its own time, if it was written far from there.
+
+    `lines` are those of the samples. A row that is moved gets a fraction of a line as its number.
+    """
+    stamps, marked = times[lines].ffill().bfill(), times.drop(lines).dropna()
+    rising = stamps.cummax()
+    if (stamps < rising).rolling(round(sfreq)).min().eq(1).any():
+        return table  # the times fall back for a second or more, so they name no single place
+    marked = marked[marked.between(rising.min(), rising.max())]
+    written = lines.searchsorted(marked.index)
+    due = written.clip(rising.searchsorted(marked), rising.searchsorted(marked, "right"))
+    is_far = np.abs(due - written) > _SAME_TIME * sfreq
+    moved, following = marked.index[is_far], lines[due[is_far].clip(max=len(lines) - 1)]
+    numbers = dict(zip(moved, following - 1 + moved / (table.cells.index[-1] + 1), strict=True))
+    return replace(table, cells=table.cells.rename(numbers).sort_index())
 
 
 def find_runs(texts: pd.Series, starts: pd.Index) -> pd.DataFrame:
@@ -53,29 +77,8 @@ def check_cues(
         )
     for column in marking:
         if column in wanted and not runs[column]["by_trial"].any():
-            _check_trials_apart(runs[column], wanted[column])
-
-
-def _check_trials_apart(runs: pd.DataFrame, is_cue: pd.Series) -> None:
-    """Where classes follow each other with no pause, two trials of one class look like one."""
-    if not (is_cue & is_cue.shift(fill_value=False) & (runs["rows"] > 1)).any():
-        return
-    # The file's ends may cut a trial short.
-    shortest = runs[1:-1][is_cue[1:-1]].groupby("text")["rows"].min()
-    cues = runs[is_cue]
-    long = cues[cues["rows"] >= 1.8 * cues["text"].map(shortest)]
-    # A class of rest may vary by itself. Joined trials show in several classes, or as multiples.
-    multiples = cues["rows"][1:-1] / shortest.min()
-    if long["text"].nunique() > 1 or (
-        len(long) and (multiples - multiples.round()).abs().max() < 0.1
-    ):
-        text, rows = long["text"].iloc[0], long["rows"].iloc[0]
-        raise InputError(
-            f'"{text}" stands in {rows:,} rows from line {long.index[0]}, and elsewhere in '
-            f"{shortest[text]:,}. Its trials have no pause between them, so two of one class look "
-            "like one. Add a column `trial` that numbers them, or list their onsets in a table "
-            "and name it as `events_file`."
-        )
+            cure = "Add a column `trial` that numbers them, or list"
+            check_trials_apart(runs[column], wanted[column], "rows from line", cure)
 
 
 def timed_markers(

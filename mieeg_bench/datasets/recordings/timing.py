@@ -184,12 +184,17 @@ def _rate_between_losses(
     return float(sizes[~is_long].sum() / steps[~is_long].sum())
 
 
+def usual_rate(rate: float) -> int:
+    """Return the nearest of the rates that amplifiers have."""
+    return int(_USUAL_RATES[np.abs(_USUAL_RATES / rate - 1).argmin()])
+
+
 def _rate_of_stamps(
     effective: float, between_losses: float | None, delays: np.ndarray, is_uneven: bool
 ) -> float:
     """Take the rate from stamps only if they are exact, or give one that amplifiers have."""
     likely = between_losses or effective
-    usual = _USUAL_RATES[np.abs(_USUAL_RATES / likely - 1).argmin()]
+    usual = usual_rate(likely)
     is_lossy = is_uneven or likely / effective - 1 > _DRIFT
     if not between_losses and np.quantile(np.abs(delays), 0.99) <= _EXACT:
         return float(round(effective) if effective > 50 else round(effective, 2))

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from mieeg_bench.datasets.recordings.channels import name_channels
 from mieeg_bench.datasets.recordings.epochs import joined
 from mieeg_bench.datasets.recordings.finding import Found
 from mieeg_bench.datasets.recordings.markers import matches
-from mieeg_bench.datasets.recordings.order import by_date, sort_in_time
+from mieeg_bench.datasets.recordings.order import by_date
 from mieeg_bench.datasets.recordings.reading import Recording, is_bad, is_break
 from mieeg_bench.datasets.recordings.units import unit_name
 from mieeg_bench.errors import InputError, UnsettledError
@@ -41,21 +42,30 @@ def group_trials(found: Sequence[Found], has_runs: bool) -> dict[Found, TrialFil
     groups = defaultdict(list)
     for file in found:
         groups[file.subject, file.session, file.run if has_runs else ""].append(file)
-    runs = {place: _in_order(files, has_runs) for place, files in groups.items()}
+    runs = {place: _in_order(files) for place, files in groups.items()}
     return {Found(run.path, *place): run for place, run in runs.items()}
 
 
-def _in_order(files: list[Found], has_runs: bool) -> TrialFiles:
-    """Names give the order in time if they count through all classes, and not through each."""
-    counters = {
-        file: file.path.stem.replace(file.label, "") if has_runs or not file.run else file.run
-        for file in files
-    }
-    files = sorted(files, key=lambda file: (natural_key(counters[file]), file.label))
-    if sort_in_time(list(counters.values())):
-        return TrialFiles(files, True)
-    dated = by_date({file: file.path for file in files})
-    return TrialFiles(dated or files, dated is not None)
+def _in_order(files: list[Found]) -> TrialFiles:
+    """Without an order in time, each class is one block, as it may have been recorded."""
+    timed = _by_number(files) or by_date({file: file.path for file in files})
+    by_class = sorted(files, key=lambda file: (file.label.casefold(), natural_key(str(file.path))))
+    return TrialFiles(timed or by_class, timed is not None)
+
+
+def _by_number(files: list[Found]) -> list[Found] | None:
+    """Paths give the order in time if their numbers count through all classes, or are times."""
+    found = [list(map(int, re.findall(r"\d+", str(file.path)))) for file in files]
+    if len(set(map(len, found))) > 1:
+        return None
+    labels, counters = [file.label for file in files], []
+    for numbers in zip(*found, strict=True):
+        is_label = list(map(str, numbers)) == [label.lstrip("0") or "0" for label in labels]
+        in_class = len(set(zip(labels, numbers, strict=True))) == len(files) > len(set(numbers))
+        if not is_label and not (in_class and max(numbers) <= len(files)):
+            counters.append(numbers)
+    places = dict(zip(zip(*counters, strict=True), files, strict=False))
+    return [places[place] for place in sorted(places)] if len(places) == len(files) else None
 
 
 def join_trials(
@@ -143,9 +153,4 @@ def _warnings(run: TrialFiles, seconds: Mapping[str, float], end: float, step: f
         warnings.append(f"A file gives one trial, and its signal after {end:g} s is not used")
     if unwanted := sorted({file.label for file in run.files if file.path.name not in seconds}):
         warnings.append(f"Files give no trial if `events` lacks their label: {', '.join(unwanted)}")
-    if not run.are_in_time_order:
-        warnings.append(
-            "Neither the names nor the dates of the files give their order in time. If a class "
-            "was recorded all at once, a score within the session includes slow drift"
-        )
     return warnings

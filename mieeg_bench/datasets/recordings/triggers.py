@@ -1,9 +1,12 @@
 """From a trigger channel's samples to the times of its codes."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
 from mieeg_bench.datasets.recordings.reading import Recording
+from mieeg_bench.errors import InputError
 
 _SLOWEST_PORT = 64  # Hz. In a slower channel, a code that lasts one sample is meant
 
@@ -25,6 +28,43 @@ def code_onsets(recording: Recording, label: str) -> dict[str, np.ndarray] | Non
     if len(starts) and starts[0] == 0 and _began_earlier(codes, sfreq):
         times[0] = np.nan
     return {str(code): times[codes[starts] == code] for code in set(codes[starts])}
+
+
+def check_held_codes(recording: Recording, label: str, wanted: Collection[str]) -> None:
+    """Refuse a channel that holds each trial's code until the next, and so hides repeated ones."""
+    codes = np.round(_values(recording, label)[0]).astype(np.int64)
+    starts = np.flatnonzero(np.diff(codes, prepend=codes[0] - 1))
+    rows = np.diff(starts, append=len(codes))
+    runs = pd.DataFrame({"text": codes[starts].astype(str), "rows": rows}, starts + 1)
+    is_cue = runs["text"].isin(wanted) & (runs["rows"] > 1)
+    check_trials_apart(runs, is_cue, f'samples of "{label}" from number', "List")
+
+
+def check_trials_apart(runs: pd.DataFrame, is_cue: pd.Series, place: str, cure: str) -> None:
+    """Where classes follow each other with no pause, two trials of one class look like one.
+
+    `runs` has the `text` and the number of `rows` of each. `place` and `cure` word the refusal.
+    """
+    if not (is_cue & is_cue.shift(fill_value=False) & (runs["rows"] > 1)).any():
+        return
+    counts = runs["text"][is_cue].value_counts()
+    if len(counts) > 2 and 2 * counts.max() >= counts.sum() - 1:
+        return  # every other one is the same class, which is the pause
+    # The file's ends may cut a trial short.
+    shortest = runs[1:-1][is_cue[1:-1]].groupby("text")["rows"].min()
+    cues = runs[is_cue]
+    long = cues[cues["rows"] >= 1.8 * cues["text"].map(shortest)]
+    # A class of rest may vary by itself. Joined trials show in several classes, or as multiples.
+    multiples = cues["rows"][1:-1] / shortest.min()
+    if long["text"].nunique() > 1 or (
+        len(long) and (multiples - multiples.round()).abs().max() < 0.1
+    ):
+        text, rows = long["text"].iloc[0], long["rows"].iloc[0]
+        raise InputError(
+            f'"{text}" stands in {rows:,} {place} {long.index[0]:.0f}, and elsewhere in '
+            f"{shortest[text]:,}. Its trials have no pause between them, so two of one class look "
+            f"like one. {cure} their onsets in a table and name it as `events_file`."
+        )
 
 
 def _values(recording: Recording, label: str) -> tuple[np.ndarray, float]:

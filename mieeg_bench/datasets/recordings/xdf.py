@@ -70,6 +70,9 @@ def _marker_sources(
         onsets = np.full(len(stamps), np.inf) if clock.jump_back else clock.onsets(stamps)
         for index, column in enumerate(_columns(parts[0])):
             is_measure = not _is_text(parts[0]) and table[index].nunique() > _MOST_CODES
+            numbers = pd.to_numeric(table[index], errors="coerce")
+            if table.shape[1] > 1 and numbers.is_monotonic_increasing:  # as a trial's number does
+                is_measure |= numbers.nunique() > _MOST_KINDS
             is_named = options.marker_column in (str(column), str(index + 1))
             if not is_named and (is_measure or options.marker_column is not None):
                 continue
