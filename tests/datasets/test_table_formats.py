@@ -424,6 +424,12 @@ def test_a_marker_row_that_was_written_elsewhere_goes_to_its_own_time(tmp_path, 
     assert classes == [CLASSES[code] for code in CODES]
 
 
+@pytest.mark.parametrize("heading", ["Event Type", "class_label", "Stimulation", "TRIGGER IN"])
+def test_a_usual_heading_of_markers_needs_no_line(tmp_path, heading):
+    write(tmp_path, EEG.assign(Time=TIMES, **{heading: SPARSE}))
+    assert_whole(load(tmp_path))
+
+
 def test_codes_joined_in_any_table_are_listed_until_events_names_them(tmp_path):
     markers = pd.Series(CODES.astype(str), CUES, object)
     markers.iloc[0] += ":781"

@@ -42,10 +42,9 @@ def from_matrix(arrays: Arrays, signal: str, options: ReadOptions) -> Samples:
         return samples
     # Positions in a struct with a rate of its own count at that rate, as BBCI's `mrk.fs` says.
     rate = arrays.stated("sfreq", source) if struct_of(source) else None
-    is_other_rate = isinstance(rate, int | float) and rate not in (0, samples.own["sfreq"])
-    onsets, markers, remark = _listed_cues(
-        arrays, source, rate if is_other_rate else samples.sfreq, options
-    )
+    if not isinstance(rate, int | float) or rate in (0, samples.own["sfreq"]):
+        rate = samples.sfreq
+    onsets, markers, remark = _listed_cues(arrays, source, rate, options)
     check_within(onsets, values.shape[1] / samples.sfreq, _UNITS)
     cues = [(onset, text) for onset, texts in zip(onsets, markers, strict=True) for text in texts]
     samples.markers = {f'the array "{source}"': cues}

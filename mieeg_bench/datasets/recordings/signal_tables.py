@@ -41,8 +41,9 @@ from mieeg_bench.errors import InputError
 
 # Patterns for whole headings, without letter case, spaces and punctuation.
 _MARKERS = (
-    r"(marker|trigger|event|label|annotation|cue|stim|sti)s?(\d+|code|id|value|channel)?"
-    r"|class|condition|direction|stimulus|target|task|trialtype|status|trig|trg|ttl"
+    r"(marker|trigger|event|label|annotation|cue|class|stim(ulus|ulation)?|sti)s?"
+    r"(\d+|code|id|value|channel|type|name|label|in)?"
+    r"|condition|direction|target|task|trialtype|status|trig|trg|ttl"
 )
 _TRIAL = r"(trial|epoch)(n|no|nr|num|number|id|index)?"
 _NUMBERED_CHANNEL = r"(eeg|exg)?([a-h]|ch|chan|channel|el|electrode)?\d+"
