@@ -210,7 +210,7 @@ def test_overlapping_windows_are_refused_unless_the_first_trials_end_with_their_
     table = pd.DataFrame(
         {"subject": np.repeat([1, 2], 4), "session": "0", "run": list("0011") * 2}
     ).assign(trial=[0, 1, 2, 3] * 2, onset=[0.0, 2.0] * 4)
-    table = table.assign(file="", checksum=np.arange(8), fingerprint="")
+    table = table.assign(label=list("ab") * 4, file="", checksum=np.arange(8), fingerprint="")
     trials = SharedSignal(table.assign(landmarks=""), 4.0, True), [(np.arange(4), np.arange(4, 8))]
     check_calibration(Calibration(trials=[1, 2]), *trials)
     with pytest.raises(InputError, match=r"subject 2.*run 1.*overlap.*end a run"):
