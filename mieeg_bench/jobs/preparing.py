@@ -63,7 +63,7 @@ def prepare_benchmark(
         groups, datasets = tested_with_others(study, sources), {}
         _check_size(study, sum(_expected_folds(study, group[0]) for group in groups))
         for group in groups:
-            check_people(group)
+            group = check_people(group)
             try:
                 group = match_sources(study, group, download)
                 datasets[group[0].code] = split_dataset(group, list(map(load, group)), study)

@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, cast
 
@@ -150,24 +150,43 @@ def _is_tested(study: Study, source: Source) -> bool:
     return not source.choice.train_only and (named is None or bool(source.names & set(named)))
 
 
-def check_people(group: list[Source]) -> None:
+def check_people(group: list[Source]) -> list[Source]:
     """Refuse a label that may be one person in the tested and in another of the user's datasets.
 
-    Other names or folders do not settle it: they are also how one lab keeps two tasks apart.
+    Two `name`s say that they are different people, unless their files share a folder. The tested
+    source then comes back with a warning that says so.
     """
-    tested, *others = group
-    for other in others:
+    (tested, *others), strangers = group, dict[str, None]()
+    for other, subject in product(others, tested.subjects):
         pair = tested, other
         is_stated = tested.cohorts == other.cohorts or all(each.choice.people for each in pair)
         if is_stated or not all(isinstance(each.dataset, Recordings) for each in pair):
             continue
-        labels = set(map(as_listed, other.subjects))
-        if shared := [subject for subject in tested.subjects if as_listed(subject) in labels]:
+        folders = [
+            {
+                path.parent
+                for label in each.subjects
+                if as_listed(label) == as_listed(subject)
+                for path in each.dataset.data_path(label)
+            }
+            for each in pair
+        ]
+        are_named = all(each.dataset.given_name != each.choice.name for each in pair)
+        is_shared = as_listed(subject) in map(as_listed, other.subjects)
+        if is_shared and (not are_named or folders[0] & folders[1]):
             raise InputError(
-                f"datasets: {tested.code} and {other.code} both have a subject {shared[0]}, and "
+                f"datasets: {tested.code} and {other.code} both have a subject {subject}, and "
                 "nothing says whether that is one person. If it is, write `people: ours` in both "
                 "entries. If not, write `people: first` in one and `people: second` in the other."
             )
+        if is_shared:
+            strangers[other.code] = None
+    warnings = tuple(
+        f"By their names, {tested.code} and {code} hold different people, although they share "
+        "subject labels. If they hold the same, write `people: ours` in both entries."
+        for code in strangers
+    )
+    return [replace(tested, warnings=tested.warnings + warnings), *others]
 
 
 def _with_shared_cohorts(sources: list[Source]) -> list[Source]:

@@ -357,20 +357,22 @@ def test_a_study_must_say_whether_two_of_its_own_datasets_have_the_same_people(t
         parameters = {"files": files, "events": EVENTS, "name": name}
         return {"name": "Recordings", "parameters": parameters} | keys
 
-    def n_trained(*entries, by="CrossSubject"):
-        return len(prepare(*entries, evaluation=by).folds[0][0]) // len(LABELS)
+    def n_trained(*entries):
+        return len(prepare(*entries, evaluation="CrossSubject").folds[0][0]) // len(LABELS)
 
     (tmp_path / "far").mkdir()
     for seed, name in enumerate(["a1", "a2", "b1", "b2", "far/1", "far/2"]):
         write_edf(tmp_path / f"{name}.edf", noise(seed))
     near, far = "b{subject}.edf", "far/{subject}.edf"
-    for files, names in ((near, "AB"), (far, "AB"), (near, ["Recordings"] * 2)):
+    for files, names in ((near, "AB"), (near, ["Recordings"] * 2), (far, ["A", "Recordings"])):
         tested, added = entry("a{subject}.edf", names[0]), entry(files, names[1], train_only=True)
         with pytest.raises(InputError, match="subject 1.*`people: ours`.*`people: first`"):
             n_trained(tested, added)
     assert n_trained(tested | {"people": "ours"}, added | {"people": "ours"}) == 2
     assert n_trained(tested | {"people": "first"}, added | {"people": "second"}) == 3
-    assert n_trained(tested | {"subjects": [1]}, added | {"subjects": [2]}, by="CrossDataset") == 1
+    named = entry("a{subject}.edf", "A"), entry(far, "B", train_only=True)
+    assert n_trained(*named) == 3
+    assert "hold different people" in prepare(*named, evaluation="CrossSubject").cautions()[0]
 
 
 def test_yangs_controls_count_from_the_cue(imitate):

@@ -40,7 +40,10 @@ def pyfunc():
 @pytest.mark.parametrize("name", ["1/network", "1/steps", "1/best", "2/steps", "4/network"])
 def test_they_predict_as_they_did(name, pyfunc):
     folder = STORED.parent / f"format-{name}"
-    expected, options = pd.read_csv(f"{folder}.csv"), {"events": [] if name[0] == "1" else ["T1", "T2"]}
+    expected, options = (
+        pd.read_csv(f"{folder}.csv"),
+        {"events": [] if name[0] == "1" else ["T1", "T2"]},
+    )
     found = load_decoder(folder).predict(RECORDING, **options)
     pd.testing.assert_frame_equal(found, expected, atol=1e-5)
     found = pyfunc.load_model(str(folder), model_config=options).predict(RECORDING)
