@@ -4,6 +4,7 @@ import warnings
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.2.0"
 __all__ = [
     "get_pipeline", "inspect_data", "load_decoder", "load_report", "run_study", "train_decoder",
     "with_channels",

@@ -1,4 +1,4 @@
-"""Run the reference studies, and write their pages, tables and figures into this folder."""
+"""Run the reference studies, and keep their results and one page in this folder."""
 
 from pathlib import Path
 from typing import Any

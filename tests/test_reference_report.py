@@ -23,7 +23,7 @@ def test_each_study_has_a_score_for_every_pipeline_and_subject(path):
     names = [entry if isinstance(entry, str) else entry["name"] for entry in study["pipelines"]]
     assert sorted(scores.columns) == sorted(names)
     assert list(scores.index) == study["datasets"][0].get("subjects", list(range(1, 10)))
-    assert f"({path.stem}/index.html)" in (REPORTS / "README.md").read_text(encoding="utf-8")
+    assert f"({path.stem}/results.csv)" in (REPORTS / "README.md").read_text(encoding="utf-8")
     assert scores.notna().all(axis=None)
 
 
@@ -50,10 +50,10 @@ def test_the_gains_are_paired_by_subject():
         assert (row.mean, row.low, row.high) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("table", ["headline", "2b", "gains"])
-def test_the_docs_quote_the_tables_whole(table):
-    text = (REPORTS / "tables" / f"{table}.md").read_text(encoding="utf-8")
-    assert text.strip() in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+def test_the_docs_quote_the_pages_tables_whole():
+    tables = re.findall(r"\n\n([^#]+)\n\n\[As CSV", (REPORTS / "README.md").read_text("utf-8"))
+    assert len(tables) == 3
+    assert all(table in (ROOT / "docs" / "results.md").read_text("utf-8") for table in tables)
 
 
 def test_the_readme_opens_with_scores_of_the_report():

@@ -9,7 +9,9 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+import mieeg_bench
 from tests.conftest import ROOT
+from tests.quick_runs import command
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 LINES = chain(PROJECT["dependencies"], *PROJECT["optional-dependencies"].values())
@@ -41,3 +43,10 @@ def test_the_tested_versions_are_allowed():
 def test_importing_the_libraries_prints_nothing():
     command = [sys.executable, "-c", "import mieeg_bench.jobs.running, mieeg_bench.models"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""
+
+
+def test_the_command_the_package_and_the_changelog_have_one_version():
+    assert command("--version") == f"mieeg-bench {mieeg_bench.__version__}\n"
+    changelog = (ROOT / "CHANGELOG.md").read_text("utf-8")
+    latest = next(line for line in changelog.splitlines() if line.startswith("## "))
+    assert mieeg_bench.__version__.startswith(f"{latest.removeprefix('## ')}.")

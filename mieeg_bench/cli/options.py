@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
+from mieeg_bench import __version__
 from mieeg_bench.core.imports import look_beside
 
 app = typer.Typer(
@@ -18,6 +19,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 console = Console(markup=False, highlight=False, emoji=False)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"mieeg-bench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
 
 Out = Annotated[Path, typer.Option(help="The run folder. Fits that it already holds are kept.")]
 Jobs = Annotated[
