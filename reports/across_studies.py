@@ -5,8 +5,8 @@ import pandas as pd
 from mieeg_bench.report.formats import Bold, Grid, Table
 from mieeg_bench.report.numbers import with_interval
 from mieeg_bench.report.scores import Scores
-from mieeg_bench.report.statistics import holm, permutation_p
-from mieeg_bench.report.summary import ALPHA, interval
+from mieeg_bench.stats.chance import ALPHA
+from mieeg_bench.stats.subjects import holm, interval, permutation_p
 
 PHYSIONET = {
     "aligned": "8–32 Hz, aligned",

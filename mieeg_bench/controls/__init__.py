@@ -13,8 +13,8 @@ from mieeg_bench.core.digests import code_digest, digest
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.splits.dataset import SplitDataset
+from mieeg_bench.stats.chance import pooled_chance
 from mieeg_bench.store import ControlRecord
-from mieeg_bench.store.chance import pooled_chance
 
 CONTROLS = ("eyes", "before_cue", "shuffled", "cue_response")
 _PERMUTATIONS = 499
@@ -32,7 +32,7 @@ def run_control(name: str, dataset: SplitDataset, data_dir: str | Path | None) -
             evidence = getattr(features, "power" if name == "shuffled" else name)(dataset)
         if evidence.values is None:
             return record.model_copy(update={"sees": evidence.words})
-        code = code_digest("controls", "store/permutations.py", "store/chance.py")
+        code = code_digest("controls", "stats/permutations.py", "stats/chance.py")
         design = dataset.fold_keys(), dataset.split, dataset.source.facts.order
         key = digest(name, evidence.values, *design, code)
         if (found := load_json(path := cache_folder() / f"{key}.control")) is None:

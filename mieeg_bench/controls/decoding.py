@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.within_session import Split
-from mieeg_bench.store.permutations import keeps_blocks, permuted_labels
+from mieeg_bench.stats.permutations import keeps_blocks, permuted_labels
 from mieeg_bench.study.pipeline_spec import SPLIT_SEED
 
 

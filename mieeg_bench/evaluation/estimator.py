@@ -14,7 +14,7 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import traces
 from mieeg_bench.splits.windows import for_training
-from mieeg_bench.store.chance import Chance
+from mieeg_bench.stats.chance import Chance
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.checkpoint import Checkpoint

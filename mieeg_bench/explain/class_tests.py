@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.report.statistics import holm, permutation_p
+from mieeg_bench.stats.subjects import holm, permutation_p
 
 _COLUMNS = ["class_a", "class_b", "n_subjects", "difference", "p", "p_holm"]
 

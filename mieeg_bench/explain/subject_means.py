@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 
 from mieeg_bench.report.figures.layout import add_legend, label_rows, symbol
 from mieeg_bench.report.figures.style import INK
-from mieeg_bench.report.summary import interval
+from mieeg_bench.stats.subjects import interval
 
 _DOT = "#56b4e9"
 

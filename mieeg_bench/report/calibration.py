@@ -6,8 +6,8 @@ import pandas as pd
 from mieeg_bench.report.formats import Grid, Table
 from mieeg_bench.report.numbers import count, score, with_interval
 from mieeg_bench.report.scores import Scores, heading, label
-from mieeg_bench.report.summary import interval
-from mieeg_bench.store.chance import default_metric, pooled_chance
+from mieeg_bench.stats.chance import default_metric, pooled_chance
+from mieeg_bench.stats.subjects import interval
 
 _METRICS = ("accuracy", "balanced_accuracy")
 

@@ -6,8 +6,8 @@ from statistics import fmean
 from mieeg_bench.report.formats import Bold, Grid
 from mieeg_bench.report.numbers import listed, p_value, score
 from mieeg_bench.report.scores import Scores
+from mieeg_bench.stats.chance import pooled_chance
 from mieeg_bench.store import ControlRecord
-from mieeg_bench.store.chance import pooled_chance
 
 
 def _advice(control: str, scores: Scores) -> str:

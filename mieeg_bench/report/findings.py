@@ -7,10 +7,11 @@ from mieeg_bench.report.chance import chance_sentences
 from mieeg_bench.report.chosen_on import chosen_on_tested
 from mieeg_bench.report.numbers import count, listed, p_value, with_unit
 from mieeg_bench.report.scores import Scores, label
-from mieeg_bench.report.statistics import Ranking, subjects_needed
+from mieeg_bench.report.statistics import Ranking
 from mieeg_bench.report.tables import Tables
 from mieeg_bench.report.undertraining import undertraining_findings
-from mieeg_bench.store.chance import ALPHA
+from mieeg_bench.stats.chance import ALPHA
+from mieeg_bench.stats.subjects import subjects_needed
 from mieeg_bench.store.verdicts import AT_CHANCE, ONE_CLASS
 from mieeg_bench.study.schema import RANDOM_START
 

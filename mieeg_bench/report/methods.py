@@ -14,9 +14,10 @@ from mieeg_bench.report.controls import control_method
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.online import online_method
 from mieeg_bench.report.scores import Comparison, label
-from mieeg_bench.report.statistics import MAX_EXACT, RESAMPLES, Ranking
+from mieeg_bench.report.statistics import Ranking
 from mieeg_bench.report.training import start_sentences, training_method
 from mieeg_bench.report.undertraining import undertraining_findings
+from mieeg_bench.stats.subjects import MAX_EXACT, RESAMPLES
 from mieeg_bench.store import PipelineRecord
 from mieeg_bench.study.files import shipped
 

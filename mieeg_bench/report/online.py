@@ -7,8 +7,8 @@ from mieeg_bench.preprocessing.settings import REST, Online
 from mieeg_bench.report.formats import Grid, Table
 from mieeg_bench.report.numbers import bounds, count, number
 from mieeg_bench.report.scores import Scores
-from mieeg_bench.report.summary import interval
 from mieeg_bench.signal.commands import Rule, commands_for, score_commands, votes
+from mieeg_bench.stats.subjects import interval
 from mieeg_bench.store.online import COLUMNS, each_subject
 
 _THRESHOLDS = np.r_[np.arange(0.3, 0.96, 0.05), 0.98, 0.995]

@@ -10,10 +10,10 @@ from statsmodels.stats.proportion import proportion_confint
 from mieeg_bench.report.formats import Bold, Grid, Table
 from mieeg_bench.report.numbers import count, p_value, score, with_interval
 from mieeg_bench.report.scores import heading, label
-from mieeg_bench.report.statistics import holm, subjects_needed
 from mieeg_bench.report.tables import Tables
-from mieeg_bench.store.chance import ALPHA, MUTUAL_VARIANCE, default_metric
-from mieeg_bench.store.permutations import stretches
+from mieeg_bench.stats.chance import ALPHA, MUTUAL_VARIANCE, default_metric
+from mieeg_bench.stats.permutations import stretches
+from mieeg_bench.stats.subjects import holm, subjects_needed
 from mieeg_bench.store.verdicts import Predictions
 
 

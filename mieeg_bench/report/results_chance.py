@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import stats
 
 from mieeg_bench.report.scores import Scores
-from mieeg_bench.report.statistics import holm
-from mieeg_bench.store.chance import ALPHA, FIXED_CHANCE, MUTUAL_VARIANCE, too_unequal
+from mieeg_bench.stats.chance import ALPHA, FIXED_CHANCE, MUTUAL_VARIANCE, too_unequal
+from mieeg_bench.stats.subjects import holm
 from mieeg_bench.store.verdicts import verdict_table
 
 _EVEN_SHARE = ("balanced_accuracy", "f1")

@@ -12,7 +12,7 @@ from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.results_chance import known_chance, shows_unequal_classes, table_verdicts
 from mieeg_bench.report.scores import Comparison, Scores, choose_metric, in_percent
-from mieeg_bench.store import METRICS
+from mieeg_bench.stats.metrics import METRICS
 from mieeg_bench.store.access import beyond_alignment
 
 MAX_BYTES = 50_000_000

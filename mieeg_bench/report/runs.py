@@ -10,7 +10,8 @@ from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.protocol import admits_eye_movement, protocol_text
 from mieeg_bench.report.scores import Comparison, Scores, choose_metric
-from mieeg_bench.store import METRICS, DatasetRecord, PipelineRecord, Run
+from mieeg_bench.stats.metrics import METRICS
+from mieeg_bench.store import DatasetRecord, PipelineRecord, Run
 from mieeg_bench.store.access import over_fits
 from mieeg_bench.store.records import UNSTATED_TRAINING
 from mieeg_bench.store.verdicts import Predictions

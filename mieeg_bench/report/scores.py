@@ -6,9 +6,9 @@ from functools import cached_property
 import pandas as pd
 
 from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.stats.chance import default_metric
 from mieeg_bench.store import DatasetRecord, FoldRecord, PipelineRecord, Run
 from mieeg_bench.store.access import ADAPTED, Access, with_alignment
-from mieeg_bench.store.chance import default_metric
 from mieeg_bench.store.undertraining import signs_of
 from mieeg_bench.store.verdicts import Predictions, verdict_table
 from mieeg_bench.study.schema import RANDOM_START

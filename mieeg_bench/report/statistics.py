@@ -1,10 +1,8 @@
 """Paired tests between pipelines over subjects, and ranks over datasets."""
 
 import warnings
-from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -13,11 +11,10 @@ from scipy import stats
 
 from mieeg_bench.report.cohorts import groups_of_people
 from mieeg_bench.report.scores import Comparison, Scores
-from mieeg_bench.report.summary import interval, standard_error
-from mieeg_bench.store.chance import ALPHA
+from mieeg_bench.report.summary import holm, permutation_p
+from mieeg_bench.stats.chance import ALPHA
+from mieeg_bench.stats.subjects import interval, standard_error
 
-MAX_EXACT = 16  # subjects up to which all sign changes are counted
-RESAMPLES = 99_999
 FAMILIES = ("reference", "ablation", "exploratory")
 
 
@@ -69,45 +66,6 @@ def _orient(one: str, other: str, comparison: Comparison) -> tuple[str, str, str
         if b == reference:
             return a, b, "exploratory" if a in bases else "reference"
     return one, other, "exploratory"
-
-
-def holm(p: pd.Series) -> np.ndarray:
-    """statsmodels' own collects garbage on each call, which is slow beside torch."""
-    order = np.argsort(values := np.asarray(p, float))
-    steps = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
-    return np.minimum(steps, 1)[np.argsort(order)]
-
-
-def permutation_p(differences: pd.DataFrame) -> np.ndarray:
-    """Return two-sided p-values from changing signs. Pairs of equal size are tested at once."""
-    by_size: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
-    for pair, column in differences.items():
-        by_size[column.count()][pair] = column.dropna().to_numpy()
-    p = np.full(differences.shape[1], np.nan)
-    for size, columns in by_size.items():
-        if size < 2:
-            continue
-        signs, table = _signs(size), np.array(list(columns.values()))
-        # Sorted magnitudes, so that no order of subjects or pipelines can change a sampled p.
-        magnitudes, observed = np.sort(np.abs(table)).T, np.abs(table.sum(1)) - 1e-9
-        blocks = np.array_split(signs, 1 + len(signs) // 4096)  # to bound the memory
-        as_large = sum((np.abs(block @ magnitudes) >= observed).sum(0) for block in blocks)
-        sampled = size > MAX_EXACT  # then the observed signs count as one more draw
-        p[list(columns)] = (as_large + sampled) / (len(signs) + sampled)
-    return p
-
-
-@lru_cache(maxsize=1)  # 87 MB for 109 subjects
-def _signs(size: int) -> np.ndarray:
-    """One matrix serves every pair. SciPy's test would draw its own for each of 190."""
-    if size <= MAX_EXACT:
-        return np.array(list(product((1.0, -1.0), repeat=size)))
-    return np.random.default_rng(0).choice((1.0, -1.0), (RESAMPLES, size))
-
-
-def subjects_needed(n_comparisons: int) -> int:
-    """Return the fewest subjects with whom one of so many comparisons can be significant."""
-    return int(np.floor(np.log2(2 * n_comparisons / ALPHA))) + 1
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from mieeg_bench.report.scores import Scores, in_percent
-from mieeg_bench.store.chance import ALPHA
-
-_FEWEST = 3  # two values agree by chance too often
-_NO_SPREAD = 1e-11
-
-
-def standard_error(values: pd.DataFrame) -> pd.Series:
-    """Return that of each column's mean. Too few values, or equal ones, do not tell it: NaN."""
-    return values.sem().where((values.count() >= _FEWEST) & (values.std() > _NO_SPREAD))
-
-
-def interval(values: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """Return the 95 % t interval of each column's mean, or NaN if it has no standard error."""
-    half = standard_error(values) * stats.t.ppf(1 - ALPHA / 2, values.count() - 1)
-    return values.mean() - half, values.mean() + half
+from mieeg_bench.stats.subjects import interval
 
 
 def summary(scores: Scores) -> pd.DataFrame:

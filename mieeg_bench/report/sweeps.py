@@ -8,11 +8,10 @@ import pandas as pd
 from mieeg_bench.report.formats import Bold, Grid, Table
 from mieeg_bench.report.numbers import count, listed, p_value, with_interval
 from mieeg_bench.report.scores import Scores, heading, in_percent, label
-from mieeg_bench.report.statistics import holm, permutation_p
-from mieeg_bench.report.summary import interval
+from mieeg_bench.stats.chance import ALPHA
+from mieeg_bench.stats.subjects import holm, interval, permutation_p
 from mieeg_bench.store import Run, SweepPoint
 from mieeg_bench.store.access import ADAPTED, beyond_alignment
-from mieeg_bench.store.chance import ALPHA
 from mieeg_bench.study.sweep import ALL
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.core.trial_set import are_windows
-from mieeg_bench.store.permutations import in_blocks
+from mieeg_bench.stats.permutations import in_blocks
 
 _LEAST_BLOCK = 3  # trials
 

@@ -11,4 +11,3 @@ from mieeg_bench.store.records import (
     SessionRecord,
     SweepPoint,
 )
-from mieeg_bench.store.scores import METRICS

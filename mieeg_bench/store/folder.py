@@ -19,6 +19,7 @@ from mieeg_bench.core.files import PARTIAL, atomic, read_sealed, remove, write_c
 from mieeg_bench.core.ledger import Ledger, Say, to_stderr
 from mieeg_bench.core.shell import command_line
 from mieeg_bench.errors import InputError
+from mieeg_bench.stats.metrics import METRICS, score_session
 from mieeg_bench.store.access import Access, over_fits, with_alignment
 from mieeg_bench.store.adoption import adopt_report
 from mieeg_bench.store.damage import TABLES, DamagedFile, damaged_file, write_checksums
@@ -30,7 +31,6 @@ from mieeg_bench.store.records import (
     Manifest,
     SweepPoint,
 )
-from mieeg_bench.store.scores import METRICS, score_session
 from mieeg_bench.store.studies import StoredStudy, Studies
 
 _DATA_FILES = (

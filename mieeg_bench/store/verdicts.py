@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.store.chance import ALPHA, MUTUAL_VARIANCE, Chance
+from mieeg_bench.stats.chance import ALPHA, MUTUAL_VARIANCE, Chance
+from mieeg_bench.stats.permutations import keeps_blocks, mixed_groups, permuted_labels
 from mieeg_bench.store.folder import Run
-from mieeg_bench.store.permutations import keeps_blocks, mixed_groups, permuted_labels
 from mieeg_bench.store.records import DatasetRecord
 
 PERMUTATIONS = 1999

@@ -12,9 +12,10 @@ from typing import Any
 import pandas as pd
 
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.store import METRICS, ControlRecord, DatasetRecord, Entry, PipelineRecord, Run
+from mieeg_bench.stats.chance import default_metric
+from mieeg_bench.stats.metrics import METRICS
+from mieeg_bench.store import ControlRecord, DatasetRecord, Entry, PipelineRecord, Run
 from mieeg_bench.store.access import ADAPTED, with_alignment
-from mieeg_bench.store.chance import default_metric
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.store.undertraining import signs_of
 from mieeg_bench.store.verdicts import Predictions

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from mieeg_bench.errors import InputError
 from mieeg_bench.splits.dataset import name_split, outer_folds
 from mieeg_bench.splits.within_session import default_split
-from mieeg_bench.store.permutations import _changes
+from mieeg_bench.stats.permutations import _changes
 from mieeg_bench.study.schema import Evaluation
 from tests.studies import SMALL, fit_only
 

@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from mieeg_bench.store.scores import score_session
+from mieeg_bench.stats.metrics import score_session
 
 CLASSES = ["right_hand", "feet", "left_hand", "tongue"]  # not in alphabetical order
 

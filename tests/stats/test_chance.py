@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from mieeg_bench.store.chance import Chance, pooled_chance
-from mieeg_bench.store.scores import score_session
+from mieeg_bench.stats.chance import Chance, pooled_chance
+from mieeg_bench.stats.metrics import score_session
 from tests.labelled_runs import (
     fitted_to_noise,
     guessing,

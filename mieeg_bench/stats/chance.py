@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from mieeg_bench.store.permutations import stretches
+from mieeg_bench.stats.permutations import stretches
 
 ALPHA = 0.05
 FIXED_CHANCE = {"kappa": 0.0, "roc_auc": 0.5}

@@ -1,0 +1,1 @@
+"""Metrics, chance levels and tests, from tables of trials or of subjects. No file is read."""
