@@ -6,10 +6,9 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from mieeg_bench.evaluations import SPLIT_SEED, FoldRows
 from mieeg_bench.splits.dataset import SplitDataset
-from mieeg_bench.splits.within_session import Split
 from mieeg_bench.stats.permutations import keeps_blocks, permuted_labels
-from mieeg_bench.study.pipeline_spec import SPLIT_SEED
 
 
 def permuted(dataset: SplitDataset, n: int) -> np.ndarray:
@@ -32,7 +31,7 @@ def shuffled(dataset: SplitDataset, n: int) -> np.ndarray:
 
 def hits_under(
     values: np.ndarray,
-    folds: list[Split],
+    folds: list[FoldRows],
     taught: np.ndarray,
     truth: np.ndarray,
     weights: np.ndarray | None = None,

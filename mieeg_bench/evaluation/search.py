@@ -17,8 +17,8 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import with_features
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.estimator import fit_pipeline, has_unequal_classes, is_machine_fault
+from mieeg_bench.evaluations import FoldRows
 from mieeg_bench.splits.inner import inner_folds
-from mieeg_bench.splits.within_session import Split
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.spaces import Space, Values, count_candidates, own_settings, with_settings
@@ -77,7 +77,7 @@ def choose_settings(
 
 
 def _accuracy(
-    spec: PipelineSpec, train: TrialSet, folds: list[Split], seed: int, device: str
+    spec: PipelineSpec, train: TrialSet, folds: list[FoldRows], seed: int, device: str
 ) -> float:
     """Return the accuracy on the held-out trials, or the balanced one for unequal classes."""
     hits = []

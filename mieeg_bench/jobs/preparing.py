@@ -61,7 +61,8 @@ def prepare_benchmark(
     def split(study: Study) -> dict[str, SplitDataset]:
         check_bad_channels(study, sources := resolve_datasets(study, path.parent))
         groups, datasets = tested_with_others(study, sources), {}
-        _check_size(study, sum(_expected_folds(study, group[0]) for group in groups))
+        sizes = [(len(tested.subjects), tested.dataset.n_sessions) for tested, *_ in groups]
+        _check_size(study, sum(study.evaluation.expected_folds(*size) for size in sizes))
         for group in groups:
             group = check_people(group)
             try:
@@ -139,18 +140,6 @@ def _peak_bytes() -> int:
 
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else 1024 * peak
-
-
-def _expected_folds(study: Study, source: Source) -> int:
-    """Count the folds as far as that is possible before loading."""
-    evaluation, n_subjects = study.evaluation, len(source.subjects)
-    if evaluation.name == "CrossDataset" or evaluation.pooled:
-        return evaluation.folds or 1
-    if evaluation.name == "CrossSubject":
-        return 1 if evaluation.test_subjects else evaluation.folds or n_subjects
-    if evaluation.train_sessions or evaluation.test_sessions:
-        return n_subjects
-    return n_subjects * source.dataset.n_sessions * (evaluation.folds or 1)
 
 
 def _check_size(study: Study, n_folds: int) -> None:

@@ -55,7 +55,7 @@ def _changed(own: Benchmark, change: Change, split: Split) -> Benchmark:
             own,
             study=study,
             datasets={
-                c: with_folds_of(own.datasets[c], d, study.evaluation.name == "WithinSession")
+                c: with_folds_of(own.datasets[c], d, study.evaluation.splits_sessions)
                 for c, d in found.items()
             },
         )

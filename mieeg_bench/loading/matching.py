@@ -34,7 +34,7 @@ def match_sources(
     if len(sources) == 1 and cap is None:
         return [_in_pairs(study, sources[0], download)]
     _check_lettering(sources, download, cap)
-    classes = _classes(study, sources, study.evaluation.name == "CrossDataset" or cap is not None)
+    classes = _classes(study, sources, study.evaluation.across_datasets or cap is not None)
     tmax = min(source.settings.tmax or 0 for source in sources)
     interpolates, channels = study.match_channels == "interpolate", study.trials.channels
     caps: dict[str, list[str]] = {}
@@ -119,7 +119,7 @@ def _classes(study: Study, sources: list[Source], only_others_train: bool) -> li
             )
         classes = shared if only_others_train and not study.trials.classes else classes
     untrained = set(classes).difference(*(source.classes for source in sources[1:]))
-    if untrained and study.evaluation.name == "CrossDataset":
+    if untrained and study.evaluation.across_datasets:
         raise InputError(
             f'no dataset to train on has "{min(untrained)}". Leave it out of `trials.classes`.'
         )

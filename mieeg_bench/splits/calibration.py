@@ -6,20 +6,20 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.evaluations import FoldRows
+from mieeg_bench.evaluations.order import classes_in_blocks
 from mieeg_bench.splits.leaks import SharedSignal
-from mieeg_bench.splits.order import classes_in_blocks
-from mieeg_bench.splits.within_session import Split
 from mieeg_bench.study.schema import Calibration
 
 
-def first_and_later(table: pd.DataFrame, most: int) -> Iterator[Split]:
+def first_and_later(table: pd.DataFrame, most: int) -> Iterator[FoldRows]:
     """Yield the positions of each subject's first and later trials, in the order of recording."""
     for rows in table.groupby("subject", sort=False).indices.values():
         in_order = rows[table["trial"].to_numpy()[rows].argsort()]
         yield in_order[:most], in_order[most:]
 
 
-def check_calibration(settings: Calibration, shared: SharedSignal, folds: list[Split]) -> None:
+def check_calibration(settings: Calibration, shared: SharedSignal, folds: list[FoldRows]) -> None:
     """Refuse before any training."""
     table = shared.trials
     if (most := max(settings.trials)) == 0:
@@ -57,7 +57,7 @@ def _check_blocks(trials: pd.DataFrame, n_first: int) -> None:
         )
 
 
-def check_outputs(settings: Calibration, table: pd.DataFrame, folds: list[Split]) -> None:
+def check_outputs(settings: Calibration, table: pd.DataFrame, folds: list[FoldRows]) -> None:
     """A network can be fine-tuned only on the classes that it was trained on."""
     most = max(settings.trials)
     for train, test in folds:

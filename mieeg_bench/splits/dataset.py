@@ -1,4 +1,4 @@
-"""One dataset's trials and folds. Each evaluation is a module with `folds` and `name`."""
+"""One dataset's trials and folds."""
 
 from dataclasses import dataclass
 from typing import Any, cast
@@ -9,31 +9,17 @@ import pandas as pd
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError, blaming
+from mieeg_bench.evaluations import Evaluation, FoldRows, split_named
+from mieeg_bench.evaluations.order import classes_in_blocks
 from mieeg_bench.loading.checks import data_warnings, describe_reading, losses
 from mieeg_bench.loading.matching import join_datasets
 from mieeg_bench.preprocessing.settings import REST, Online
-from mieeg_bench.splits import cross_dataset, cross_session, cross_subject, within_session
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import SharedSignal
-from mieeg_bench.splits.order import classes_in_blocks
 from mieeg_bench.splits.windows import apart, check_rest
-from mieeg_bench.splits.within_session import Split
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
-from mieeg_bench.study.schema import Evaluation
-
-_EVALUATIONS: dict[str, Any] = {
-    "WithinSession": within_session,
-    "CrossSession": cross_session,
-    "CrossSubject": cross_subject,
-    "CrossDataset": cross_dataset,
-}
-_EFFECT_OF_BLOCKS = {
-    "blocks": "folds keep them whole",
-    "shuffled": "drift can raise scores",
-    "chronological": "drift can raise scores",
-}
 
 
 @dataclass(frozen=True)
@@ -42,7 +28,7 @@ class SplitDataset:
 
     sources: list[Source]
     trials: TrialSet
-    folds: list[Split]
+    folds: list[FoldRows]
     split: str  # its name in tables
     inner_folds: list[tuple[str, int]]  # of each fold's search: their unit and their number
     warnings: list[str]  # on the recordings
@@ -85,10 +71,11 @@ class SplitDataset:
     def cautions(self) -> list[str]:
         """Return what the user should know before training starts."""
         lines = self.warnings + losses(self.trials)
-        if self.split in _EFFECT_OF_BLOCKS and classes_in_blocks(self.own_table):
-            effect = _EFFECT_OF_BLOCKS[self.split]
+        split = split_named(self.split)
+        if split.effect_of_blocks and classes_in_blocks(self.own_table):
+            effect = split.effect_of_blocks
             lines.append(f"The classes come in blocks. With the split `{self.split}`, {effect}.")
-        if self.split == "shuffled" and self.source.facts.order == "by_class":
+        if split.shuffles and self.source.facts.order == "by_class":
             lines.append(
                 "The trials are stored sorted by class, so their order in time is unknown. The "
                 "folds are shuffled, and slow drift cannot be checked."
@@ -106,8 +93,8 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
         dropped += [row | {"subject": f"{other.code}/{row['subject']}"} for row in lost]
         warnings += [f"{other.code}: {text}" for text in data_warnings(other, part) + losses(part)]
     with blaming(f"evaluation of {source.code}"):
-        across_subjects = evaluation.tests_new_people or evaluation.pooled or len(parts) > 1
-        shared = SharedSignal(table, trials.seconds, bool(across_subjects))
+        across_subjects = evaluation.trains_on_other_subjects or len(parts) > 1
+        shared = SharedSignal(table, trials.seconds, across_subjects)
         shared.check_datasets()
         folds = outer_folds(own, evaluation, table.iloc[len(own) :])
         shared.check(folds := [apart(table, *fold) for fold in folds])
@@ -117,7 +104,7 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
             )
         for train, _ in folds if study.online else ():
             check_rest(table.iloc[train], cast(Online, study.online), source.command_seconds)
-    if not study.online and (evaluation.name != "WithinSession" or len(parts) > 1):
+    if not study.online and (not evaluation.splits_sessions or len(parts) > 1):
         _check_alignment(source, own)
     if study.calibration is not None:
         with blaming(f"calibration on {source.code}"):
@@ -127,7 +114,7 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
             with blaming(f"search on {source.code}: fold {number}"):
                 unit, its = inner_folds(table.iloc[train], study.search.folds)
             inner.append((unit, len(its)))
-    split, readings = name_split(own, evaluation), list(map(describe_reading, sources, parts))
+    split, readings = evaluation.choose_split(own).name, list(map(describe_reading, sources, parts))
     return SplitDataset(sources, trials, folds, split, inner, warnings, dropped, readings)
 
 
@@ -144,17 +131,17 @@ def _check_alignment(source: Source, table: pd.DataFrame) -> None:
 
 def outer_folds(
     table: pd.DataFrame, evaluation: Evaluation, others: pd.DataFrame | None = None
-) -> list[Split]:
+) -> list[FoldRows]:
     """Return the training and test rows of each fold, for a table with a row for each trial.
 
     The `others` follow it, and join each training side without the people whom that fold tests.
     """
-    kind, labels = _EVALUATIONS[evaluation.name], table["label"].to_numpy()
+    labels = table["label"].to_numpy()
     if others is None or others.empty:
-        splits = list(kind.folds(table, evaluation))
+        splits = list(evaluation.make_folds(table))
     else:
         people, labels = table["person"], np.concatenate([labels, others["label"]])
-        own = kind.folds(table.assign(is_elsewhere=people.isin(others["person"])), evaluation)
+        own = evaluation.make_folds(table.assign(is_elsewhere=people.isin(others["person"])))
         splits = [
             (np.append(train, others.index[~others["person"].isin(people[test])]), test)
             for train, test in own
@@ -167,8 +154,3 @@ def outer_folds(
                 f"than two classes. {cure if len(train) else 'Add other people to train on.'}"
             )
     return splits
-
-
-def name_split(table: pd.DataFrame, evaluation: Evaluation) -> str:
-    """Return the name by which tables give the split."""
-    return _EVALUATIONS[evaluation.name].name(table, evaluation)

@@ -5,13 +5,15 @@ import pandas as pd
 from sklearn.model_selection import GroupKFold
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.evaluations import FoldRows
+from mieeg_bench.evaluations.base import BLOCKS, STRETCHES
+from mieeg_bench.evaluations.session_splits import default_split, split_session
 from mieeg_bench.splits.windows import apart
-from mieeg_bench.splits.within_session import STRETCHES, Split, default_split, split_session
 
 _CURE = "Train on more trials, or remove `search`."
 
 
-def inner_folds(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
+def inner_folds(train: pd.DataFrame, most: int) -> tuple[str, list[FoldRows]]:
     """Return the unit that is kept whole, and each fold's positions to fit on and to score on.
 
     The unit is the largest of which there are two. Trials are never shuffled, since neighbours in
@@ -21,7 +23,7 @@ def inner_folds(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
     return unit, [apart(train, *fold) for fold in folds]
 
 
-def _by_largest_unit(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
+def _by_largest_unit(train: pd.DataFrame, most: int) -> tuple[str, list[FoldRows]]:
     if "person" in train:  # who may be a subject in two datasets
         train = train.assign(subject=train["person"])
     labels = train["label"].to_numpy()
@@ -38,9 +40,9 @@ def _by_largest_unit(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
             set(labels[rows]) == set(labels) and 3 * len(rows) >= len(train) for rows, _ in folds
         ):
             return "runs", folds
-    if default_split(train) == "blocks":
+    if default_split(train) == BLOCKS:
         try:
-            return "blocks", list(split_session(train, "blocks", most))
+            return BLOCKS.name, list(split_session(train, BLOCKS, most))
         except InputError:
             raise InputError(
                 "it trains on one block of a class, in which no inner fold can tell the class "
@@ -49,11 +51,11 @@ def _by_largest_unit(train: pd.DataFrame, most: int) -> tuple[str, list[Split]]:
                 "dataset's entry."
             ) from None
     try:
-        return STRETCHES, list(split_session(train, STRETCHES, most))
+        return STRETCHES.name, list(split_session(train, STRETCHES, most))
     except InputError as error:
         raise InputError(f"its training side {error} {_CURE}") from None
 
 
-def _grouped(column: pd.Series, most: int) -> list[Split]:
+def _grouped(column: pd.Series, most: int) -> list[FoldRows]:
     groups, names = pd.factorize(column)
     return list(GroupKFold(min(most, len(names))).split(np.zeros(len(groups)), groups=groups))

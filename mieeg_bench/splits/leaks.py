@@ -8,8 +8,8 @@ from scipy.stats import norm
 
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
+from mieeg_bench.evaluations import FoldRows
 from mieeg_bench.signal.fingerprints import alike
-from mieeg_bench.splits.within_session import Split
 
 _RUN = ["subject", "session", "run"]
 _SHARED = 0.05  # the part of a window that two trials may have in common
@@ -52,7 +52,7 @@ class SharedSignal:
                         f"and {self._name(other)}. Keep each recording in one dataset."
                     )
 
-    def check(self, folds: list[Split], other_split: str = "use `split: runs`") -> None:
+    def check(self, folds: list[FoldRows], other_split: str = "use `split: runs`") -> None:
         """Refuse a fold that parts two of them."""
         causes = (
             (self.equal, "are the same signal. Remove the copy of the file."),

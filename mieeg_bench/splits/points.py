@@ -7,10 +7,10 @@ import pandas as pd
 
 from mieeg_bench.core.trial_set import are_windows
 from mieeg_bench.errors import InputError
+from mieeg_bench.evaluations import SPLIT_SEED
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.leaks import SharedSignal
 from mieeg_bench.store.records import TRIAL_IDENTITY
-from mieeg_bench.study.pipeline_spec import SPLIT_SEED
 
 
 def with_folds_of(

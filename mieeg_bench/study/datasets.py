@@ -17,6 +17,7 @@ from mieeg_bench.datasets.cap import Cap
 from mieeg_bench.datasets.catalogue import corrected, entry_of, facts_of, known_channels
 from mieeg_bench.datasets.obstacles import obstacles
 from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.evaluations import split_named
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
 from mieeg_bench.preprocessing.settings import REST, Online, TrialSettings
 from mieeg_bench.study.schema import DatasetChoice, Study
@@ -122,7 +123,7 @@ def resolve_datasets(study: Study, folder: Path) -> list[Source]:
             _check_channels(sources[-1])
         if is_tested:
             with blaming("evaluation"):
-                _check_evaluation(study, sources[-1])
+                study.evaluation.check_subjects(subjects, dataset.code)
     with blaming("datasets"):
         check_distinct([source.code for source in sources])
     return _with_shared_cohorts(sources)
@@ -138,7 +139,7 @@ def tested_with_others(study: Study, sources: list[Source]) -> list[list[Source]
             )
     if not (tested := [source for source in sources if _is_tested(study, source)]):
         raise InputError("every dataset is `train_only`. Add one to test on.")
-    with_all = study.evaluation.name == "CrossDataset"
+    with_all = study.evaluation.across_datasets
     return [
         [own, *(s for s in sources if s is not own and (with_all or s.choice.train_only))]
         for own in tested
@@ -230,12 +231,16 @@ def _keys_of(subject: Any, choice: DatasetChoice, dataset: BaseDataset) -> set[i
 
 def _asked(study: Study, is_tested: bool) -> dict[str, str]:
     """Return the key under which the study asks a dataset for each of `obstacles`' uses."""
+    split = split_named(study.evaluation.split)
     uses = {
         "any study": ("datasets", True),
-        "CrossSession": ("evaluation", is_tested and study.evaluation.name == "CrossSession"),
+        study.evaluation.name: ("evaluation", is_tested and study.evaluation.needs_sessions),
         "online": ("online", study.online),
         "calibration": ("calibration", is_tested and study.calibration),
-        "chronological": ("split", is_tested and study.evaluation.split == "chronological"),
+        "chronological": (
+            "split",
+            is_tested and split.is_chronological,
+        ),
         "causal alignment": ("trials.align", (study.trials.align or "").startswith("causal")),
         "mirror": ("augment", study.mirrors),
     }
@@ -271,7 +276,7 @@ def _timed(study: Study) -> list[str]:
     if study.calibration:
         return ["session", "run"]
     is_causal = (study.trials.align or "").startswith("causal")
-    return ["run"] if is_causal or study.evaluation.split == "chronological" else []
+    return ["run"] if is_causal or split_named(study.evaluation.split).is_chronological else []
 
 
 def _build(choice: DatasetChoice, folder: Path) -> BaseDataset:
@@ -369,20 +374,3 @@ def _check_channels(source: Source) -> None:
     }
     for key, names in named.items():
         channel_indices(names, known, f"trials.{key}: {source.code}")
-
-
-def _check_evaluation(study: Study, source: Source) -> None:
-    evaluation, code, subjects = study.evaluation, source.code, source.subjects
-    if evaluation.name != "CrossSubject" and not (evaluation.tests_new_people and evaluation.folds):
-        return
-    for subject in evaluation.test_subjects or ():
-        if subject not in map(as_listed, subjects):
-            raise InputError(
-                f"test_subjects: {subject} is not among the subjects taken from {code}."
-            )
-    needed = evaluation.folds or len(evaluation.test_subjects or "1") + 1
-    if len(subjects) < needed:
-        raise InputError(
-            f"these folds need at least {needed} subjects, and the study takes {len(subjects)} "
-            f"from {code}. Add subjects or test fewer at a time."
-        )

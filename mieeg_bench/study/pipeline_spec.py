@@ -14,6 +14,7 @@ from mieeg_bench.core import objects
 from mieeg_bench.core.imports import import_object, look_beside
 from mieeg_bench.core.trials import Features, TrialInfo
 from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.evaluations import SPLIT_SEED
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.study.schema import RANDOM_START, Search
 from mieeg_bench.training import NetworkClassifier
@@ -23,8 +24,6 @@ from mieeg_bench.training.foundation import FOUNDATION_MODELS
 from mieeg_bench.training.networks import NetworkSpec
 from mieeg_bench.training.recipes import Training, resolve_training
 from mieeg_bench.training.weights import Weights
-
-SPLIT_SEED = 42  # that of moabb.benchmark, so that the folds are the same
 
 Grid = dict[str, list[Any]]
 

@@ -2,13 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
 
 from mieeg_bench.core.facts import Facts
 from mieeg_bench.core.schema import (
     DISTINCT,
     SOME,
-    Names,
     Number,
     Section,
     Settings,
@@ -19,6 +18,7 @@ from mieeg_bench.core.schema import (
     validate,
 )
 from mieeg_bench.errors import InputError, blaming
+from mieeg_bench.evaluations import Evaluation, WithinSession, read_evaluation, split_named
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
 RANDOM_START = "random weights"
@@ -49,46 +49,6 @@ class DatasetChoice(Section):
     def check(self) -> None:
         with blaming("facts"):
             self.facts = validate(self.facts, Facts).model_dump(exclude_unset=True)
-
-
-class Evaluation(Section):
-    shorthand = "name"
-    name: Literal["WithinSession", "CrossSession", "CrossSubject", "CrossDataset"]
-    folds: Annotated[Whole, Field(ge=2, le=1000)] | None = None
-    split: Literal["auto", "shuffled", "runs", "chronological", "blocks"] = "auto"
-    test_subjects: Subjects | None = None
-    train_sessions: Names | None = None
-    test_sessions: Names | None = None
-    test_datasets: Names | None = None
-    pooled: bool | None = None  # whether one model learns from every subject's training sessions
-
-    @property
-    def tests_new_people(self) -> bool:
-        return self.name in ("CrossSubject", "CrossDataset")
-
-    def check(self) -> None:
-        suited = {
-            "WithinSession": ("folds",),
-            "CrossSession": ("train_sessions", "test_sessions", "pooled"),
-            "CrossSubject": ("folds", "test_subjects", "train_sessions", "test_sessions"),
-            "CrossDataset": ("folds", "test_datasets", "test_sessions"),
-        }
-        for key, value in self:
-            if value is not None and key not in ("name", "split", *suited[self.name]):
-                raise InputError(f"{self.name} does not use `{key}`. Remove it.")
-        if self.pooled and not (self.train_sessions or self.test_sessions):
-            raise InputError("`pooled` needs `train_sessions` or `test_sessions`. Name them.")
-        if self.split != "auto" and self.name != "WithinSession":
-            raise InputError(f"{self.name} does not use `split`. Remove it.")
-        if self.split == "runs" and self.folds:
-            raise InputError("`split: runs` makes one fold a run. Remove `folds`.")
-        if self.folds and self.test_subjects:
-            raise InputError("`test_subjects` makes one fold. Remove it or `folds`.")
-        both = set(self.train_sessions or ()) & set(self.test_sessions or ())
-        if both and self.name == "CrossSession":
-            raise InputError(f'session "{min(both)}" would be trained on and tested. Choose one.')
-        if self.name == "WithinSession" and self.split != "runs" and self.folds is None:
-            self.folds = 5
 
 
 class PipelineChoice(Section):
@@ -136,7 +96,7 @@ class Study(Section):
     note: Annotated[str, Field(max_length=2000)] | None = None  # shown under the report's title
     root: Annotated[str, Field(min_length=1)] | None = None  # where paths start, if not beside it
     datasets: Annotated[list[DatasetChoice], *SOME]
-    evaluation: Evaluation
+    evaluation: Annotated[SerializeAsAny[Evaluation], BeforeValidator(read_evaluation)]
     trials: TrialSettings = TrialSettings()
     pipelines: Annotated[list[PipelineChoice], *SOME]
     reference: Text | None = None
@@ -160,7 +120,7 @@ class Study(Section):
 
     def without_evaluation(self) -> "Study":
         """Return the study with an evaluation that any dataset allows, for those who need none."""
-        within = Evaluation(name="WithinSession")
+        within = WithinSession(name="WithinSession")
         return self.model_copy(
             update={"evaluation": within, "reference": None, "calibration": None, "sweep": {}}
         )
@@ -174,13 +134,15 @@ class Study(Section):
             raise InputError(
                 "`calibration` adapts to new subjects. Use CrossSubject or CrossDataset with it."
             )
-        if self.evaluation.name == "CrossDataset" and len(self.datasets) < 2:
-            raise InputError("CrossDataset needs two datasets or more. Add one to train on.")
+        if self.evaluation.across_datasets and len(self.datasets) < 2:
+            raise InputError(
+                f"{self.evaluation.name} needs two datasets or more. Add one to train on."
+            )
         if self.online and self.calibration:
             raise InputError("`calibration` counts cued trials, and `online` has none. Remove one.")
         if self.online and self.trials.filter != "causal":
             raise InputError("`online` sees only the past. Remove `trials.filter`.")
-        if self.online and self.evaluation.split == "shuffled":
+        if self.online and split_named(self.evaluation.split).shuffles:
             raise InputError(
                 "`online` tests unbroken stretches of time. Use another `split`, or none."
             )

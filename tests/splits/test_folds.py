@@ -6,8 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.evaluations import EVALUATIONS
 from mieeg_bench.splits.dataset import outer_folds
-from mieeg_bench.study.schema import Evaluation
+
+
+def evaluation_of(name, **keys):
+    return EVALUATIONS[name](name=name, **keys)
 
 
 def table_of(subjects=(1, 2, 3, 4), sessions=("0train", "1test"), n=10):
@@ -22,7 +26,7 @@ def sides(table, **evaluation):
             sorted(set(zip(table["subject"][rows], table["session"][rows], strict=True)))
             for rows in split
         ]
-        for split in outer_folds(table, Evaluation(**evaluation))
+        for split in outer_folds(table, evaluation_of(**evaluation))
     ]
 
 
@@ -33,14 +37,14 @@ def sides(table, **evaluation):
 )
 def test_each_trial_is_tested_once_and_never_by_a_fold_that_trained_on_it(name, subjects, n):
     table = table_of(range(subjects), n=n)
-    folds = outer_folds(table, Evaluation(name=name))
+    folds = outer_folds(table, evaluation_of(name=name))
     assert sorted(row for _, test in folds for row in test) == list(table.index)
     assert all(not set(train) & set(test) for train, test in folds)
 
 
 def test_a_subjects_folds_do_not_depend_on_the_other_subjects():
     alone, among = table_of([3]), table_of()
-    within = Evaluation(name="WithinSession")
+    within = evaluation_of(name="WithinSession")
     first, second = (
         [
             t["trial"][test].tolist()
@@ -73,4 +77,4 @@ def test_across_subjects_the_sessions_can_be_named_too():
 )
 def test_impossible_folds_are_refused(evaluation, message):
     with pytest.raises(InputError, match=message):
-        outer_folds(table_of(), Evaluation(**evaluation))
+        outer_folds(table_of(), evaluation_of(**evaluation))

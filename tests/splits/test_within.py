@@ -6,10 +6,10 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.splits.dataset import name_split, outer_folds
-from mieeg_bench.splits.within_session import default_split
-from mieeg_bench.stats.permutations import _changes
-from mieeg_bench.study.schema import Evaluation
+from mieeg_bench.evaluations import WithinSession
+from mieeg_bench.evaluations.order import _changes
+from mieeg_bench.evaluations.session_splits import default_split
+from mieeg_bench.splits.dataset import outer_folds
 from tests.studies import SMALL, fit_only
 
 BLOCKED = ("a" * 10 + "b" * 10) * 3
@@ -21,7 +21,7 @@ def session(labels, n_runs=1):
 
 
 def folds(table, **keys):
-    return outer_folds(table, Evaluation(name="WithinSession", **keys))
+    return outer_folds(table, WithinSession(name="WithinSession", **keys))
 
 
 def test_the_runs_tests_moments_equal_those_of_all_orders():
@@ -33,7 +33,7 @@ def test_the_runs_tests_moments_equal_those_of_all_orders():
 
 def test_random_orders_are_rarely_taken_for_blocks():
     rng = np.random.default_rng(0)
-    splits = [default_split(session(rng.permutation(list(BLOCKED)))) for _ in range(300)]
+    splits = [default_split(session(rng.permutation(list(BLOCKED)))).name for _ in range(300)]
     assert splits.count("blocks") <= 3
 
 
@@ -47,7 +47,7 @@ def test_by_default_drift_earns_no_score_when_classes_come_in_blocks():
         )
         return np.mean([fit.score(drift[b], labels[b]) for fit, b in fits])
 
-    assert name_split(table, Evaluation(name="WithinSession")) == "blocks"
+    assert WithinSession(name="WithinSession").choose_split(table).name == "blocks"
     assert score(split="shuffled") > 0.85
     assert score() <= 0.5
     assert [test.tolist() for _, test in folds(table)] == np.arange(60).reshape(3, 20).tolist()

@@ -9,44 +9,36 @@ from sklearn.model_selection import KFold, LeaveOneGroupOut, StratifiedKFold, Ti
 
 from mieeg_bench.core.trial_set import are_windows
 from mieeg_bench.errors import InputError
-from mieeg_bench.splits.order import classes_in_blocks, tasks_of, whole_trials
-from mieeg_bench.study.pipeline_spec import SPLIT_SEED
-from mieeg_bench.study.schema import Evaluation
-
-Split = tuple[np.ndarray, np.ndarray]
-STRETCHES = "stretches of time"
-
-
-def name(table: pd.DataFrame, evaluation: Evaluation) -> str:
-    return default_split(table) if evaluation.split == "auto" else evaluation.split
-
-
-def folds(table: pd.DataFrame, evaluation: Evaluation) -> Iterator[Split]:
-    split = name(table, evaluation)
-    for (subject, session), trials in table.groupby(["subject", "session"], sort=False):
-        try:
-            yield from split_session(trials, split, evaluation.folds or 0)
-        except InputError as error:
-            raise InputError(f"subject {subject}, session {session} {error}") from None
+from mieeg_bench.evaluations.base import (
+    BLOCKS,
+    CHRONOLOGICAL,
+    RUNS,
+    SHUFFLED,
+    SPLIT_SEED,
+    STRETCHES,
+    FoldRows,
+    Split,
+)
+from mieeg_bench.evaluations.order import classes_in_blocks, tasks_of, whole_trials
 
 
-def default_split(table: pd.DataFrame) -> str:
+def default_split(table: pd.DataFrame) -> Split:
     """Where the classes come in blocks, shuffled folds would score the drift."""
     if classes_in_blocks(table):
-        return "blocks"
-    return STRETCHES if are_windows(table) else "shuffled"
+        return BLOCKS
+    return STRETCHES if are_windows(table) else SHUFFLED
 
 
-def split_session(trials: pd.DataFrame, split: str, folds: int) -> Iterator[Split]:
+def split_session(trials: pd.DataFrame, split: Split, folds: int) -> Iterator[FoldRows]:
     """Yield the training and test rows for one session's trials, which are in time order.
 
     Epochs that were cut from one trial stay together.
     """
     splitters = {
-        "shuffled": _shuffled,
-        "runs": _runs,
-        "chronological": _chronological,
-        "blocks": _blocks,
+        SHUFFLED: _shuffled,
+        RUNS: _runs,
+        CHRONOLOGICAL: _chronological,
+        BLOCKS: _blocks,
         STRETCHES: _stretches,
     }
     rows, whole = trials.index.to_numpy(), whole_trials(trials)
@@ -55,7 +47,7 @@ def split_session(trials: pd.DataFrame, split: str, folds: int) -> Iterator[Spli
         yield rows[np.isin(whole, train)], rows[np.isin(whole, test)]
 
 
-def _shuffled(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
+def _shuffled(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
     counts = trials["label"].value_counts()
     if counts.min() < folds:
         raise InputError(
@@ -66,7 +58,7 @@ def _shuffled(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
     return splitter.split(trials["label"].to_numpy(), trials)
 
 
-def _stretches(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
+def _stretches(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
     """Windows are cut by time alone, and cued trials by time within each class."""
     if are_windows(trials):
         return KFold(folds).split(trials)
@@ -76,19 +68,19 @@ def _stretches(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
     return StratifiedKFold(min(folds, counts.min())).split(trials, trials["label"])
 
 
-def _runs(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
+def _runs(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
     if trials["run"].nunique() < 2:
         raise InputError("has one run, and `split: runs` needs two. Use `split: chronological`.")
     return LeaveOneGroupOut().split(trials, groups=pd.factorize(trials["run"])[0])
 
 
-def _chronological(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
+def _chronological(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
     if len(trials) <= folds:
         raise InputError(f"has {len(trials)} trials, too few for {folds} folds. Use fewer `folds`.")
     return TimeSeriesSplit(folds).split(trials)
 
 
-def _blocks(trials: pd.DataFrame, folds: int) -> Iterator[Split]:
+def _blocks(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
     """Share each class's blocks out among the folds, in time order."""
     labels = tasks_of(trials)
     block = (labels != labels.shift()).cumsum().groupby(labels).rank(method="dense") - 1

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.core.trial_set import are_windows
-from mieeg_bench.stats.permutations import in_blocks
 
 _LEAST_BLOCK = 3  # trials
 
@@ -19,6 +18,33 @@ def classes_in_blocks(table: pd.DataFrame) -> bool:
         cues = table.dropna(subset="cue").drop_duplicates(["subject", "session", "run", "cue"])
         table = cues.assign(label=cues["cued"])
     return len(table) > 0 and (in_blocks(table) or _has_a_run_for_each_class(table))
+
+
+def in_blocks(table: pd.DataFrame) -> bool:
+    """Tell whether the classes come in blocks.
+
+    The sign is far fewer changes of class than a random order gives (Wald and Wolfowitz's runs
+    test), over the whole dataset or in any one session.
+    """
+    sessions = np.array(
+        [
+            _changes(labels.to_numpy())
+            for _, labels in table.groupby(["subject", "session"])["label"]
+        ]
+    )
+
+    def too_few(seen: float, expected: float, variance: float, deviations: float) -> bool:
+        return seen < 0.75 * expected and expected - seen > deviations * np.sqrt(variance)
+
+    return too_few(*sessions.sum(0), 3) or any(too_few(*row, 4) for row in sessions)  # type: ignore[call-arg]
+
+
+def _changes(labels: np.ndarray) -> tuple[float, float, float]:
+    """Return how often the class changes, and that count's mean and variance in a random order."""
+    n, counts = len(labels), np.unique(labels, return_counts=True)[1].astype(float)
+    squares, cubes = (counts**2).sum(), (counts**3).sum()
+    variance = (squares * (squares + n * (n + 1)) - 2 * n * cubes - n**3) / (n**2 * max(n - 1, 1))
+    return (labels[1:] != labels[:-1]).sum(), n - squares / n, max(variance, 0)
 
 
 def _has_a_run_for_each_class(table: pd.DataFrame) -> bool:
