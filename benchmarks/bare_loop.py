@@ -19,7 +19,7 @@ from mieeg_bench.core.electrodes import canonical_order
 from mieeg_bench.datasets import PhysionetLeftRight, data_folder
 from mieeg_bench.models.shortcuts import speed_up
 from mieeg_bench.paradigms import ImageryTrials
-from mieeg_bench.training.validation import split_validation
+from mieeg_bench.training.batches import split_validation
 
 SEED = 2024
 

@@ -9,10 +9,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 import mieeg_bench.paradigms  # noqa: F401
 from mieeg_bench.core.inputs import as_trials
-from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import pick_channels
-from mieeg_bench.errors import InputError
 from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.batches import as_in_training, in_memory
 from mieeg_bench.training.ensemble import TangentAndNetwork
 
 __all__ = ["Covariances", "NetworkClassifier", "TangentAndNetwork"]
@@ -22,24 +20,14 @@ class ToTrials(TransformerMixin, BaseEstimator):
     """A pipeline's first step, which turns `Epochs` into an array of microvolts that has names."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Note the channels and the rate."""
         self.info_ = as_trials(X)[1]
         return self
 
     def transform(self, X: Any) -> Any:
         """Later steps may know channels by their position alone, so they come as in `fit`."""
-        trials, info = as_trials(X)
-        fitted = getattr(self, "info_", info)  # which older pickles lack
-        if bool(info.sfreq) != bool(fitted.sfreq):
-            raise InputError(
-                "Only one of the training and the test trials has channel names. "
-                "Pass both in the same form."
-            )
-        if info.sfreq != fitted.sfreq:
-            raise InputError(f"It was fitted at {fitted.sfreq:g} Hz. Resample the trials to that.")
-        if not info.sfreq:
-            return np.asarray(trials)
-        loaded = trials.load() if isinstance(trials, TrialSet) else trials
-        return pick_channels(loaded, fitted.ch_names)
+        trials = as_in_training(in_memory(X), self.info_)
+        return trials if self.info_.sfreq else np.asarray(trials)
 
 
 def __getattr__(name: str) -> Any:

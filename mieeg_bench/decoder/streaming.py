@@ -7,7 +7,6 @@ from typing import Any
 import mne
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.resources import thread_pools
@@ -22,12 +21,12 @@ from mieeg_bench.decoder.likeness import scale_of
 from mieeg_bench.decoder.matching import match_channels
 from mieeg_bench.decoder.recordings import UNIT_ADVICE
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.cost import decode
 from mieeg_bench.preprocessing.settings import REST, Online
 from mieeg_bench.preprocessing.windows import Window, Windower
 from mieeg_bench.signal.commands import Commander, Rule
 from mieeg_bench.signal.filter_bank import FilterBank
-from mieeg_bench.training.prediction import decide, network_of
+from mieeg_bench.training.devices import torch_threads
+from mieeg_bench.training.prediction import decide, decode, network_of
 
 _KEPT_AMPLITUDES = 100_000
 _SECONDS_AT_ONCE = 10  # of a long chunk, so that its windows need little memory
@@ -124,12 +123,11 @@ class Stream:
     def _decide(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         trials = Trials(windows.astype(float), self._windower.info)
         network = network_of(self._pipeline)
-        if len(windows) > 1 or not network or not network.is_alone:
+        if len(windows) > 1 or not network:
             return decide(self._pipeline, with_features(trials, self._bank), len(self.classes))
-        threads, probabilities = torch.get_num_threads(), np.zeros((1, len(self.classes)))
-        torch.set_num_threads(1)
-        probabilities[:, network.classes_] = decode(self._pipeline, trials, None)
-        torch.set_num_threads(threads)
+        probabilities = np.zeros((1, len(self.classes)))
+        with torch_threads(1):
+            probabilities[:, network.classes_] = decode(self._pipeline, trials, self._bank)
         return probabilities.argmax(1), probabilities
 
 

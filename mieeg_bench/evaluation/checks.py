@@ -10,8 +10,7 @@ from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.leaks import find_seen
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.spaces import count_candidates, extremes, with_settings
-from mieeg_bench.training import NetworkClassifier
-from mieeg_bench.training.augmentation import check_augment
+from mieeg_bench.training.augmentation import Augmentation
 from mieeg_bench.training.domains import takes_domains
 
 # Trials of noise for each class. The second count clears a value that merely needs more trials.
@@ -20,14 +19,13 @@ _FEW, _MANY = 6, 150
 
 def check_pipeline(spec: PipelineSpec, info: TrialInfo, classes: list[str], dataset: str) -> None:
     with blaming(f"augment on {dataset}"):
-        check_augment(spec.augment, classes, info.ch_names)
+        Augmentation(spec.augment, classes, info.ch_names)
     spec.features(info, len(classes))
     with blaming(f"search on {dataset}"):
         _check_space(spec, info, len(classes))
     with blaming(f"pipeline {spec.name} on {dataset}"):
         if spec.weights and len(spec.steps) == 1:
-            spare = NetworkClassifier(**spec.steps[0]["parameters"]).set_params(device="cpu")
-            spare.assemble(info, np.array(classes)).start_from_weights()
+            spec.classifier().assemble(info, np.array(classes)).start_from_weights()
         estimator = spec.build()
         if takes_domains(getattr(estimator, "estimator", estimator)) and (
             spec.augment or spec.param_grid

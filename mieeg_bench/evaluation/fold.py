@@ -24,7 +24,8 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.schema import Calibration
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.prediction import network_of, predict
-from mieeg_bench.training.recipes import SETTLED, usual_steps
+from mieeg_bench.training.rules import usual_steps
+from mieeg_bench.training.settings import SETTLED
 
 
 @dataclass(frozen=True)

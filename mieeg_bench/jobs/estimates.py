@@ -7,17 +7,16 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from mieeg_bench.core.clock import working_seconds
-from mieeg_bench.core.trials import Features, with_features
+from mieeg_bench.core.trials import Features
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store import Entry
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.spaces import count_candidates
-from mieeg_bench.training import NetworkClassifier
-from mieeg_bench.training.batches import Batches
-from mieeg_bench.training.learning_rate import RATES, probe_steps
-from mieeg_bench.training.recipes import AUTO, Training, n_batches, n_epochs
+from mieeg_bench.training.batches import n_batches
+from mieeg_bench.training.rules import RATES, n_epochs, probe_steps
+from mieeg_bench.training.settings import AUTO, Training
 
 _LIBRARIES_AND_A_BATCH = 2 * 10**9
 _SMALL_FOLD = 50_000  # a fold's record, predictions and classical model
@@ -126,17 +125,14 @@ def _trials_passed(training: Training, n_trials: int) -> int:
 def _seconds_a_trial(dataset: SplitDataset, spec: PipelineSpec) -> float:
     """Time a spare network on one batch. The first step pays for memory, and is left out."""
     some = dataset.trials.take(np.arange(min(_TIMED_TRIALS, len(dataset.table))))
-    spare = NetworkClassifier(**spec.steps[-1]["parameters"]).set_params(device="cpu")
-    spare.assemble(dataset.trials.info, np.array(dataset.source.classes))
-    trials = with_features(some.load(np.float32), spare.info_.features)
-    rows = np.arange(len(trials))
-    batch, times = Batches(trials, rows % 2, rows, spare.scaling_), []
-    with spare._reproducibly(), warnings.catch_warnings(action="ignore"):
+    spare = spec.classifier().assemble(dataset.trials.info, np.array(dataset.source.classes))
+    batch, training, times = spare.batches(some.load()), Training(lr=RATES[0]).completed(), []
+    with spare.reproducibly(), warnings.catch_warnings(action="ignore"):
         for _ in range(3):
             start = working_seconds()
-            spare.trainer_.probe(batch, Training(lr=RATES[0]), None, 1)
+            spare.trainer_.probe(batch, training, None, 1)
             times.append(working_seconds() - start)
-    return min(times) / len(rows)
+    return min(times) / len(batch)
 
 
 def _time(seconds: float) -> str:

@@ -7,7 +7,7 @@ from mieeg_bench.core.trial_set import TrialSet, are_windows
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.settings import REST, Online
 from mieeg_bench.signal.commands import rest_seconds
-from mieeg_bench.training.validation import MIN_SUBJECTS
+from mieeg_bench.training.batches import MIN_SUBJECTS
 
 _RUN = ["subject", "session", "run"]
 _OVERLAPPING = 4  # training windows that hold one sample, at most

@@ -22,7 +22,7 @@ from mieeg_bench.training.augmentation import needs_plain_trials
 from mieeg_bench.training.ensemble import TangentAndNetwork
 from mieeg_bench.training.foundation import FOUNDATION_MODELS
 from mieeg_bench.training.networks import NetworkSpec
-from mieeg_bench.training.recipes import Training, resolve_training
+from mieeg_bench.training.settings import Training
 from mieeg_bench.training.weights import Weights
 
 Grid = dict[str, list[Any]]
@@ -46,7 +46,7 @@ class PipelineSpec:
 
     def __getstate__(self) -> dict[str, Any]:
         """Take along what a worker needs to import the steps."""
-        return {own.name: getattr(self, own.name) for own in fields(self)} | {
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {
             "objects": objects.registered([self.steps, self.space])
         }
 
@@ -59,35 +59,35 @@ class PipelineSpec:
     @cached_property
     def network(self) -> NetworkSpec | None:
         """The last step's network, if that step is our classifier."""
-        if self._last_step() not in (NetworkClassifier, TangentAndNetwork):
-            return None
-        given = self.steps[-1]["parameters"]
-        return NetworkSpec(
-            given.get("network", NetworkClassifier().network),
-            given.get("model") or {},
-            given.get("native_input", True),
-        )
+        is_ours = self._last_step() in (NetworkClassifier, TangentAndNetwork)
+        return self.classifier().spec if is_ours else None
+
+    @cached_property
+    def training(self) -> Training:
+        """The settings with which that network trains."""
+        return self.classifier().settings
+
+    def classifier(self) -> NetworkClassifier:
+        """Return a new, untrained classifier of that network alone, on the CPU."""
+        return NetworkClassifier(**self.steps[-1]["parameters"] | {"device": "cpu"})
 
     @property
     def start(self) -> str:
         """In words, the weights that a pretrained network or a foundation model starts from."""
         if self.weights is None:
-            return RANDOM_START * bool(self.network and self.network.network in FOUNDATION_MODELS)
-        given = self.steps[-1]["parameters"]
-        trunk = f"trained at {given['trunk_lr']:g} times its rate"
-        trunk = "frozen" if given["freeze"] == "all_but_head" else trunk
+            is_foundation = self.network and self.network.network in FOUNDATION_MODELS
+            return RANDOM_START if is_foundation else ""
+        given = self.classifier()
+        trunk = "frozen"
+        if given.freeze != "all_but_head":
+            trunk = f"trained at {given.trunk_lr:g} times its rate"
         return f"{self.weights.in_words()}, with a new head and the rest {trunk}"
-
-    @property
-    def training(self) -> Training:
-        """The settings with which that network trains."""
-        return resolve_training(self.steps[-1]["parameters"])
 
     @property
     def is_plain_network(self) -> bool:
         """Whether a network gets the trials directly, with no step, grid or partner."""
-        is_alone = self.network is not None and self._last_step().is_alone
-        return is_alone and len(self.steps) == 1 and not self.param_grid
+        is_alone = len(self.steps) == 1 and self._last_step() is NetworkClassifier
+        return is_alone and not self.param_grid
 
     def _last_step(self) -> Any:
         return import_object(self.steps[-1]["from"], self.steps[-1]["name"])
@@ -102,6 +102,7 @@ class PipelineSpec:
         return features if is_fixed and not needs_plain_trials(self.augment, features) else None
 
     def build(self, seed: int = 0, device: str = "cpu") -> BaseEstimator:
+        """Return the unfitted pipeline, inside a grid search if it has a `param_grid`."""
         pipeline = create_pipeline_from_config(deepcopy(self.steps))
         seeded = [key for key in pipeline.get_params() if key.endswith("__random_state")]
         pipeline.set_params(**dict.fromkeys(seeded, seed))

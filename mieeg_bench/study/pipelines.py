@@ -1,7 +1,6 @@
 """Reading and checking a study's list of pipelines."""
 
 import inspect
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -30,10 +29,9 @@ from mieeg_bench.study.spaces import resolve_space
 from mieeg_bench.study.variants import with_inherited
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.augmentation import check_augment
-from mieeg_bench.training.classifier import TRUNK_LR
 from mieeg_bench.training.networks import NetworkSpec, registry
-from mieeg_bench.training.recipes import TRAINING_SETTINGS, resolve_training
-from mieeg_bench.training.settings import check_together, check_training
+from mieeg_bench.training.parts import check_together
+from mieeg_bench.training.settings import check_training
 from mieeg_bench.training.weights import Weights
 
 
@@ -58,27 +56,20 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
         check_training(study.training)
     with blaming("augment"):
         check_augment(study.augment or [])
-    specs = []
-    look_beside(folder := (folder / (study.root or "")).resolve())
-    entries = [str(choice.name) for choice in study.pipelines if choice.name is not None]
+    folder, specs = (folder / (study.root or "")).resolve(), []
     for index, stated in enumerate(study.pipelines):
         with blaming(f"pipelines[{index}]"):
             choice = with_inherited(stated, study.pipelines)
-            spec = _changed(_find(choice.base, folder, entries), choice, study.training, folder)
-            spec = replace(spec, folder=folder, base=spec.base if choice is stated else stated.base)
+            spec = _resolve(choice, study, folder)
+            if choice is not stated:
+                spec = replace(spec, base=stated.base)
             stated._augment_in_file = tuple(spec.augment)
-            augment = next(
-                a for a in (choice.augment, study.augment, spec.augment) if a is not None
-            )
-            with blaming("augment"):
-                check_augment(augment)
-            spec = replace(spec, augment=tuple(augment))
-            native = spec.network and spec.network.native
-            if spec.weights and native and study.trials.align and not isinstance(native.unit, str):
-                raise InputError(
-                    f"the weights of {spec.origin} need microvolts, and aligned trials have no "
-                    "unit. Remove `align`."
-                )
+            spec = _with_augment(spec, choice, study)
+            if spec.network is not None:
+                # In full, so that a fit's key and the report do not depend on what was stated.
+                parameters = spec.steps[-1]["parameters"]
+                parameters |= asdict(spec.training)
+                parameters.pop("paper", None)
             if study.search is not None:
                 spec = replace(spec, search=study.search, space=resolve_space(spec, choice))
             specs.append(spec)
@@ -109,12 +100,11 @@ def get_pipeline(name: str, **changes: Any) -> Pipeline:
         "evaluation": "WithinSession",
         "pipelines": [{"base": name} | changes],
     }
-    (spec,) = resolve_pipelines(study := validate(entry, Study), Path())
+    study = validate(entry, Study)
+    (choice,) = study.pipelines
+    # The recipe's settings stay open, so that `set_params` can still choose another recipe.
+    spec = _with_augment(_resolve(choice, study, Path.cwd()), choice, study)
     pipeline = replace(spec, param_grid=None).build(NetworkClassifier.random_state, "auto")
-    if spec.network is not None:  # so that `set_params` can still choose another recipe
-        in_file = _find(name, Path()).steps[-1]["parameters"]
-        stated = NetworkClassifier().get_params() | in_file | study.pipelines[0].training
-        pipeline[-1].set_params(**{key: stated[key] for key in (*TRAINING_SETTINGS, "paper")})
     if spec.augment:
         if spec.network is None:
             raise InputError("Outside a study, only a network can be augmented. Remove `augment`.")
@@ -122,7 +112,7 @@ def get_pipeline(name: str, **changes: Any) -> Pipeline:
     return Pipeline([("totrials", ToTrials()), *pipeline.steps])
 
 
-def _find(name: str, folder: Path, entries: Sequence[str] = ()) -> PipelineSpec:
+def _find(name: str, folder: Path, entries: list[str]) -> PipelineSpec:
     pipelines = shipped("pipelines")
     if (spelt := spelled_as(name, pipelines)) in pipelines:
         return _read(pipelines[spelt], spelt)
@@ -165,44 +155,15 @@ def _check_step(step: dict[str, Any]) -> None:
                 )
 
 
-def _changed(
-    spec: PipelineSpec, choice: PipelineChoice, training: dict[str, Any], folder: Path
-) -> PipelineSpec:
-    if choice.name not in (None, spec.name):
-        spec = replace(spec, name=str(choice.name), base=spec.name)
+def _resolve(choice: PipelineChoice, study: Study, folder: Path) -> PipelineSpec:
+    """Return the entry's pipeline with its changes. `augment` is still that of its file."""
+    look_beside(folder)
+    entries = [entry.name for entry in study.pipelines if entry.name]
+    spec = replace(_find(choice.base, folder, entries), folder=folder)
+    if choice.name and choice.name != spec.name:
+        spec = replace(spec, name=choice.name, base=spec.name)
     if spec.network is not None:
-        with blaming("training"):
-            check_training(choice.training)
-        *earlier, last = spec.steps
-        own = last["parameters"] | {"network": spec.network.network}
-        stated = own | training | choice.training
-        check_training(own.pop("paper", None) or {})
-        check_training({name: stated[name] for name in TRAINING_SETTINGS if name in stated})
-        with blaming("training"):
-            check_together(settings := resolve_training(stated))
-        own |= asdict(settings) | {"betas": list(settings.betas)}
-        own["model"], weights = dict(spec.network.arguments), None
-        if name := choice.weights or own.get("weights"):
-            weights = Weights.find(name, folder)
-            kind = spec.network.kind
-            if weights.network not in (
-                None,
-                own["network"],
-                f"{kind.__module__}.{kind.__qualname__}",
-            ):
-                raise InputError(
-                    f"weights: they are those of {weights.network}. Make it the `base`."
-                )
-            own["model"] |= spec.network.own_arguments(weights.arguments)
-            own = {"freeze": "none", "trunk_lr": TRUNK_LR} | own | {"weights": str(weights.file)}
-            own |= choice.model_dump(include={"freeze", "trunk_lr"}, exclude_defaults=True)
-        own["model"] |= choice.model
-        with blaming("model"):
-            NetworkSpec(own["network"], own["model"]).check()
-        in_file = own.pop("augment", None) or ()
-        spec = replace(
-            spec, steps=[*earlier, last | {"parameters": own}], augment=in_file, weights=weights
-        )
+        spec = _with_network(spec, spec.network, choice, study, folder)
     elif choice.model or choice.training or choice.weights:
         raise InputError(
             f"{spec.origin} is not a network, so `model`, `training` and `weights` do not apply. "
@@ -213,3 +174,42 @@ def _changed(
     except (TypeError, ValueError, KeyError) as error:
         raise InputError(f"{spec.origin} cannot be built: {error}") from error
     return spec
+
+
+def _with_network(
+    spec: PipelineSpec, network: NetworkSpec, choice: PipelineChoice, study: Study, folder: Path
+) -> PipelineSpec:
+    """The entry wins over the study, that over the weights, and those over the pipeline's file."""
+    *earlier, last = spec.steps
+    given = last["parameters"] | {"network": network.network} | study.training | choice.training
+    with blaming("training"):
+        check_training(choice.training)
+        check_together(NetworkClassifier(**given).settings)
+    model, weights = dict(network.arguments), None
+    if name := choice.weights or given.get("weights"):
+        weights = Weights.find(name, folder)
+        dotted = f"{network.kind.__module__}.{network.kind.__qualname__}"
+        if weights.network not in (None, network.network, dotted):
+            raise InputError(f"weights: they are those of {weights.network}. Make it the `base`.")
+        model |= network.stored_arguments(weights.arguments)
+        given = {"freeze": "none", "trunk_lr": NetworkClassifier.trunk_lr} | given
+        given |= choice.model_dump(include={"freeze", "trunk_lr"}, exclude_defaults=True)
+        given["weights"] = str(weights.file)
+        if network.native and study.trials.align and not isinstance(network.native.unit, str):
+            raise InputError(
+                f"the weights of {spec.origin} need microvolts, and aligned trials have no "
+                "unit. Remove `align`."
+            )
+    given["model"] = model | choice.model
+    with blaming("model"):
+        replace(network, arguments=given["model"]).check()
+    augment = given.pop("augment", None) or ()
+    steps = [*earlier, last | {"parameters": given}]
+    return replace(spec, steps=steps, augment=augment, weights=weights)
+
+
+def _with_augment(spec: PipelineSpec, choice: PipelineChoice, study: Study) -> PipelineSpec:
+    names = next(a for a in (choice.augment, study.augment, spec.augment) if a is not None)
+    with blaming("augment"):
+        check_augment(names)
+    return replace(spec, augment=tuple(names))

@@ -1,5 +1,6 @@
 """The augmentations, and the random choices that they make. docs/augmentation.md defines them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,31 +8,33 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mieeg_bench.core.electrodes import electrodes_of
 from mieeg_bench.core.trials import Features
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.signal.region_modes import RegionModes
-from mieeg_bench.training.mirror import mirror_channels, mirror_classes
 
 AUGMENTATIONS = ("segments", "mirror")
 N_SEGMENTS = 8
 
+_OPPOSITE = {
+    "left": "right", "Left": "Right", "LEFT": "RIGHT",
+    "right": "left", "Right": "Left", "RIGHT": "LEFT",
+}  # fmt: skip
+_SIDE = re.compile("|".join(_OPPOSITE))
+_SIDE_AS_WORD = re.compile("(?<![a-z])(left|right)|Left|Right|(?<![A-Z])(LEFT|RIGHT)")  # no upright
+# A number or an initial may stand for a side, and a wrong guess would mislabel half the trials.
+_UNCLEAR = re.compile(r"\d|(?<![a-z])[lr][hf]?(?![a-z])", re.IGNORECASE)
+_OR_DROP = "or remove `mirror`"
 
-def check_augment(
-    names: Sequence[str],
-    classes: Sequence[str] | None = None,
-    ch_names: Sequence[str] | None = None,
-) -> None:
-    """Refuse unknown names, and classes or channels that cannot be mirrored."""
+
+def check_augment(names: Sequence[str]) -> None:
+    """Refuse what is no list of `AUGMENTATIONS`."""
     if not isinstance(names, list | tuple):
         raise InputError(f"augment must be a list, such as [segments], not {names!r}.")
     for name in names:
         if name not in AUGMENTATIONS:
             hint = did_you_mean(name, AUGMENTATIONS)
             raise InputError(f'There is no augmentation "{name}". {hint}')
-    if "mirror" in names and classes is not None:
-        mirror_classes(classes)
-    if "mirror" in names and ch_names is not None:
-        mirror_channels(ch_names)
 
 
 def needs_plain_trials(names: Sequence[str], features: Features | None) -> bool:
@@ -57,7 +60,10 @@ class Draw:
 
 
 class Augmentation:
-    """Some of `AUGMENTATIONS`, for trials with these classes and channels."""
+    """Some of `AUGMENTATIONS`, for trials with these classes and channels.
+
+    It refuses classes and channels that cannot be mirrored.
+    """
 
     def __init__(
         self, names: Sequence[str], classes: Sequence[str], ch_names: Sequence[str]
@@ -72,8 +78,8 @@ class Augmentation:
     ) -> Draw:
         """Choose trials and donors. A donor shares the trial's class, and its subject if given."""
         rng = np.random.RandomState(seed)
-        mirrored = np.flatnonzero(rng.uniform(size=len(y)) < probability * self.mirrors)
-        joined = np.flatnonzero(rng.uniform(size=len(y)) < probability * self.joins)
+        mirrored = np.flatnonzero((rng.uniform(size=len(y)) < probability) & self.mirrors)
+        joined = np.flatnonzero((rng.uniform(size=len(y)) < probability) & self.joins)
         y = y.astype(np.int64)
         y[mirrored] = self.opposite[y[mirrored]]
         if len(joined) == 0:
@@ -98,3 +104,55 @@ def _donors(groups: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
     donors = np.empty((len(groups), N_SEGMENTS), np.int64)
     donors[groups.argsort(kind="stable")] = shuffled[their_groups.argsort(stable=True), 0].numpy()
     return donors
+
+
+def mirror_channels(ch_names: Sequence[str]) -> np.ndarray:
+    """Return the position of each channel's mirror image."""
+    from braindecode.augmentation import ChannelsSymmetry
+
+    names = electrodes_of(ch_names, "`mirror`", f", {_OR_DROP}")
+    if alone := [site for site in names if site.mirror not in names]:
+        raise InputError(
+            f"`mirror` needs {', '.join(site.mirror.name for site in alone)} opposite "
+            f"{', '.join(names[site] for site in alone)}. List channels in pairs in "
+            f"`trials.channels`, {_OR_DROP}."
+        )
+    if not any(site.side for site in names):
+        raise InputError(f"`mirror` finds only midline channels. Add C3 and C4, {_OR_DROP}.")
+    # In one spelling, since braindecode would leave FP1 beside Fp2, or T3 beside T8, in place.
+    return np.array(ChannelsSymmetry(1.0, [site.name for site in names]).permutation)
+
+
+def mirror_classes(classes: Sequence[str]) -> np.ndarray:
+    """Return the position of each class's opposite, or its own if it has no side."""
+    names = list(classes)
+    return np.array([names.index(_opposite(name, names)) for name in names])
+
+
+def _opposite(name: str, names: list[str]) -> str:
+    swapped = _SIDE.sub(lambda side: _OPPOSITE[side[0]], name)
+    if swapped != name and swapped in names:
+        return swapped
+    if _SIDE_AS_WORD.search(name):
+        raise InputError(
+            f'`mirror` turns "{name}" into "{swapped}", which is not among the classes '
+            f"({', '.join(names)}). Add that class, {_OR_DROP}."
+        )
+    if _UNCLEAR.search(name):
+        raise InputError(
+            f'`mirror` cannot tell whether class "{name}" has a side. Name the classes in words '
+            f"such as left_hand, right_hand and feet, {_OR_DROP}."
+        )
+    return name
+
+
+def jitter(signals: Tensor, time_shift: float, sign_flip: bool) -> None:
+    """Roll each of (trials, channels, times) in place, and give half of them the opposite sign.
+
+    `time_shift` is the largest roll, as a share of the trial.
+    """
+    most = round(time_shift * signals.shape[-1])
+    shifts = torch.randint(-most, most + 1, (len(signals),)).tolist()
+    flipped = (torch.rand(len(signals)) < 0.5).tolist()
+    for trial, shift, flip in zip(signals, shifts, flipped, strict=True):
+        torch.mul(trial.roll(shift, -1), -1 if flip and sign_flip else 1, out=trial)

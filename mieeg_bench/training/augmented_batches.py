@@ -1,46 +1,42 @@
 """Training batches that are augmented afresh each time, in the form that their network takes."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import TrialInfo, Trials
+from mieeg_bench.core.trials import Features, Trials
 from mieeg_bench.signal.region_modes import RegionModes
-from mieeg_bench.training.augmentation import Augmentation, Draw
+from mieeg_bench.training.augmentation import Augmentation, Draw, jitter
 from mieeg_bench.training.batches import Batches
-from mieeg_bench.training.jitter import Jitter
+from mieeg_bench.training.settings import Training
 
 PROBABILITY = 0.5
 
 
-def augmented(batches: Batches, *arguments: Any) -> Batches:
-    """Return the same rows, augmented. The arguments are those of `_Signals`."""
-    features = cast(TrialInfo, batches.trials.info).features
-    kind = _Modes if isinstance(features, RegionModes) else _Matrices if features else _Signals
-    return kind(batches, *arguments)
+def augmented_type(features: Features | None) -> type["AugmentedSignals"]:
+    """Return the kind of batches that augments trials of this form."""
+    if features is None:
+        return AugmentedSignals
+    return _Modes if isinstance(features, RegionModes) else _Matrices
 
 
-class _Signals(Batches):
+@dataclass
+class AugmentedSignals(Batches):
     """Plain trials. Donors come from the batch, so from the training rows alone."""
 
-    def __init__(
-        self,
-        batches: Batches,
-        augmentation: Augmentation,
-        network: nn.Module,
-        plain: Trials | TrialSet | None,  # where `needs_plain_trials` says so
-        jitter: Jitter | None,
-    ) -> None:
-        super().__init__(batches.trials, batches.y, batches.rows, batches.scaling)
-        self.augmentation, self.network, self.plain = augmentation, network, plain
-        self.jitter = jitter
-        self.info = cast(TrialInfo, self.trials.info)
-        self.device = next(network.parameters()).device
-        order, mean, deviation = augmentation.order, self.scaling.mean, self.scaling.deviation
+    augmentation: Augmentation
+    training: Training
+    network: Any
+    plain: Trials | TrialSet | None  # where `needs_plain_trials` says so
+
+    def __post_init__(self) -> None:
+        self.device = next(self.network.parameters()).device
+        order, mean, deviation = self.augmentation.order, self.scaling.mean, self.scaling.deviation
         self.order = self._on_device(order)
         # A signal that changes sides sheds its own channel's scaling and takes the other's.
         self.gain = self._on_device(deviation[order] / deviation)
@@ -53,9 +49,12 @@ class _Signals(Batches):
         if len(draw.mirrored):
             chosen = self._on_device(draw.mirrored)
             x[chosen] = self._mirrored(x[chosen], rows[draw.mirrored])
-        if self.jitter:  # RMF-Net's gains suit the changed signal as they suited the first
-            self.jitter.apply(x if x.ndim == 3 else x[:, :, 0])
-        return self._joined(x, rows, draw) if len(draw.joined) else x, self._on_device(draw.y)
+        if self.training.time_shift or self.training.sign_flip:
+            signals = x if x.ndim == 3 else x[:, :, 0]  # RMF-Net's gains suit the changed signal
+            jitter(signals, self.training.time_shift, self.training.sign_flip)
+        if len(draw.joined):
+            x = self._joined(x, rows, draw)
+        return x, self._on_device(draw.y)
 
     def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:
         return x.index_select(1, self.order).mul_(self.gain).add_(self.shift)
@@ -65,17 +64,14 @@ class _Signals(Batches):
         return x
 
     def _features_of(self, plain: np.ndarray) -> Tensor:
-        assert self.info.features is not None
         return self._on_device(self.info.features(plain, self.info.ch_names, self.info.sfreq))
 
     def _on_device(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, device=self.device)
 
 
-class _Modes(_Signals):
+class _Modes(AugmentedSignals):
     """RMF-Net's trials beside their gains. A joined trial has no gains, so it brings its modes."""
-
-    network: Any
 
     def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:
         signal = super()._mirrored(x[:, :, 0], rows)
@@ -97,7 +93,7 @@ class _Modes(_Signals):
         return all(set(self.augmentation.order[members]) == set(members) for members in regions)
 
 
-class _Matrices(_Signals):
+class _Matrices(AugmentedSignals):
     """Unscaled features (trials, channels, bands or windows, channels)."""
 
     def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:

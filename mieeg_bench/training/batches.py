@@ -1,26 +1,80 @@
-"""Scaled batches, from a copy on the device or, if that is too large, straight from the trials."""
+"""The trials that a network trains and validates on, and their scaled batches."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from math import ceil
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mieeg_bench.core.inputs import Input, as_trials
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import Trials
-from mieeg_bench.training.recipes import n_batches
+from mieeg_bench.core.trials import TrialInfo, Trials, pick_channels
+from mieeg_bench.errors import InputError
 
+MIN_SUBJECTS = 5  # from which validation takes whole subjects
 _CHUNK = 64
 _MOST_HELD_BYTES = 2**28  # in a worker's own memory; past this, workers share the mapped files
 
 
-def plain_signal(trials: Trials | TrialSet, values: np.ndarray) -> np.ndarray | None:
-    """Return the view of `values`, laid out as `trials` are, that holds the signal."""
+class Split(NamedTuple):
+    """The rows to train on, those to validate on, and augmented copies of the first."""
+
+    train: np.ndarray
+    valid: np.ndarray
+    copies: np.ndarray = np.empty(0, np.int64)
+
+
+def split_validation(
+    y: np.ndarray, subjects: np.ndarray | None, fraction: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows to train on and the rows to validate on.
+
+    Whole subjects are held out when there are enough, so that validation asks what the test asks.
+    Otherwise each class gives its share. No class ever leaves the training side.
+    """
+    rng = np.random.default_rng(seed)
+    held = np.zeros(len(y), dtype=bool)
+    if fraction > 0 and subjects is not None and len(names := np.unique(subjects)) >= MIN_SUBJECTS:
+        held = np.isin(subjects, rng.permutation(names)[: _share(len(names), fraction)])
+    if fraction > 0 and (not held.any() or set(y[~held]) != set(y)):
+        held[:] = False
+        for label in np.unique(y):
+            rows = np.flatnonzero(y == label)
+            held[rng.permutation(rows)[: _share(len(rows), fraction)]] = True
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _share(total: int, fraction: float) -> int:
+    return min(max(1, round(fraction * total)), total - 1)
+
+
+def in_memory(X: Input) -> Trials:
+    """Return any input as an array that knows its channels."""
+    trials, _ = as_trials(X)
+    return trials.load() if isinstance(trials, TrialSet) else trials
+
+
+def as_in_training(trials: Trials, training: TrialInfo) -> Trials:
+    """Return the trials with the training's channels, in their order. Refuse another rate."""
     assert trials.info is not None
-    features = trials.info.features
-    return values if features is None else features.signal(values)
+    if bool(trials.info.sfreq) != bool(training.sfreq):
+        raise InputError(
+            "Only one of the training and the test trials has channel names. "
+            "Pass both in the same form."
+        )
+    if trials.info.sfreq != training.sfreq:
+        raise InputError(f"It was fitted at {training.sfreq:g} Hz. Resample the trials to that.")
+    if not training.sfreq and trials.shape[1] != len(training.ch_names):
+        raise InputError(f"It takes {len(training.ch_names)} channels, not {trials.shape[1]}.")
+    return pick_channels(trials, training.ch_names)
+
+
+def plain_signal(info: Any, values: np.ndarray) -> np.ndarray | None:
+    """Return the view of `values`, laid out as `info` says, that holds the signal."""
+    return values if info.features is None else info.features.signal(values)
 
 
 @dataclass(frozen=True)
@@ -32,14 +86,17 @@ class Scaling:
 
     @classmethod
     def identity(cls, n_channels: int) -> "Scaling":
+        """Return the scaling that changes nothing."""
         return cls(np.zeros((n_channels, 1), np.float32), np.ones((n_channels, 1), np.float32))
 
     @classmethod
     def fit(cls, trials: Trials | TrialSet, rows: np.ndarray) -> "Scaling":
+        """Measure these rows. Matrices hold no signal, and are not scaled."""
         means, variances = [], []
         for start in range(0, len(rows), _CHUNK):
             values = trials.gather(rows[start : start + _CHUNK])
-            if (chunk := plain_signal(trials, values)) is None:
+            chunk = plain_signal(trials.info, values)
+            if chunk is None:
                 return cls.identity(values.shape[1])
             means.append(chunk.mean(-1, dtype=np.float64))
             variances.append(chunk.var(-1, dtype=np.float64))
@@ -50,14 +107,24 @@ class Scaling:
         return cls(mean.mean(0).astype(np.float32)[:, None], deviation.astype(np.float32)[:, None])
 
 
-class Batches(torch.utils.data.Dataset):
-    """Some rows of the trials, with their class indices."""
+@dataclass
+class Batches:
+    """Some rows of the trials, with their class indices.
 
-    def __init__(
-        self, trials: Trials | TrialSet, y: np.ndarray, rows: np.ndarray, scaling: Scaling
-    ) -> None:
-        self.trials, self.y, self.rows, self.scaling = trials, y, rows, scaling
-        self._held: tuple[Tensor, Tensor] | None = None
+    `batches[positions]` gives scaled trials and their classes: from a copy on the device or, if
+    that is too large, straight from the trials.
+    """
+
+    trials: Trials | TrialSet
+    y: np.ndarray  # of all the trials
+    rows: np.ndarray
+    scaling: Scaling
+    _held = None
+
+    @property
+    def info(self) -> Any:
+        """What the trials' values mean."""
+        return self.trials.info
 
     def hold_on(self, device: str) -> Self:
         """Keep all these trials scaled on the device, if they fit."""
@@ -82,9 +149,15 @@ class Batches(torch.utils.data.Dataset):
             return values.index_select(0, chosen), y[chosen]
         return self._read(self.rows[positions])
 
+    def epoch(self, batch_size: int, shuffle: bool = False) -> Iterator[tuple[Any, Tensor]]:
+        """Yield batches of near-equal size, so that no trial is dropped and none is left alone."""
+        positions = torch.randperm(len(self)).numpy() if shuffle else np.arange(len(self))
+        for batch in np.array_split(positions, n_batches(len(self), batch_size)):
+            yield self[batch]
+
     def _read(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         values = self.trials.gather(rows)
-        signal = plain_signal(self.trials, values)
+        signal = plain_signal(self.info, values)
         if signal is not None:
             signal -= self.scaling.mean
             signal /= self.scaling.deviation
@@ -98,14 +171,6 @@ def _room_on(device: str) -> int:
     return _MOST_HELD_BYTES  # Apple's GPU shares the CPU's memory
 
 
-class EvenLoader:
-    """Batches of near-equal size, so that no trial is dropped and none is left alone."""
-
-    def __init__(self, dataset: Batches, batch_size: int, shuffle: bool = False, **_: bool) -> None:
-        self.dataset, self.batch_size, self.shuffle = dataset, batch_size, shuffle
-
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        n = len(self.dataset)
-        positions = torch.randperm(n).numpy() if self.shuffle else np.arange(n)
-        for batch in np.array_split(positions, n_batches(n, self.batch_size)):
-            yield self.dataset[batch]
+def n_batches(n_trials: int, batch_size: int) -> int:
+    """Return the steps of an epoch. No batch is left with a single trial."""
+    return max(1, min(ceil(n_trials / batch_size), n_trials // 2))

@@ -23,6 +23,7 @@ class Checkpoint:
         self._started, self._written = working_seconds(), monotonic()
 
     def read(self) -> dict[str, Any] | None:
+        """Return the last state that was written whole, if there is one."""
         if (content := read_sealed(self.path)) is None:
             return None
         try:
@@ -33,9 +34,11 @@ class Checkpoint:
         return state
 
     def is_due(self) -> bool:
+        """Tell whether an interval has passed since the last writing."""
         return monotonic() - self._written >= self._interval
 
     def write(self, state: dict[str, Any]) -> None:
+        """Keep the state, with the seconds that all attempts have taken."""
         seconds = self.earlier_seconds + working_seconds() - self._started
         torch.save(state | {"seconds": seconds}, content := BytesIO())
         write_sealed(self.path, content.getvalue())

@@ -1,9 +1,9 @@
 """The classifier that pipelines name."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
-from dataclasses import KW_ONLY, asdict, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -18,35 +18,33 @@ from mieeg_bench.core.inputs import Input, as_trials
 from mieeg_bench.core.resources import thread_pools
 from mieeg_bench.core.schema import checked
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import TrialInfo, Trials, pick_channels, with_features
+from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.errors import InputError
 from mieeg_bench.training.augmentation import Augmentation, check_augment, needs_plain_trials
-from mieeg_bench.training.augmented_batches import augmented
-from mieeg_bench.training.batches import Batches, EvenLoader, Scaling
-from mieeg_bench.training.checkpoint import Checkpoint
-from mieeg_bench.training.devices import exact_cudnn
-from mieeg_bench.training.jitter import jitter_for
-from mieeg_bench.training.learning_rate import find_rate, second_rate
-from mieeg_bench.training.networks import NetworkSpec
-from mieeg_bench.training.parts import class_weights, frozen_statistics
-from mieeg_bench.training.recipes import (
-    AUTO,
-    TRAINING_SETTINGS,
-    Part,
-    Training,
-    n_epochs,
-    resolve_training,
+from mieeg_bench.training.augmented_batches import augmented_type
+from mieeg_bench.training.batches import (
+    Batches,
+    Scaling,
+    Split,
+    as_in_training,
+    split_validation,
 )
-from mieeg_bench.training.settings import check_together, check_training
-from mieeg_bench.training.validation import Split, split_validation
+from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.devices import exact_cudnn, torch_threads
+from mieeg_bench.training.networks import NetworkSpec
+from mieeg_bench.training.parts import check_together, class_weights, frozen_statistics
+from mieeg_bench.training.rules import find_rate, n_epochs, second_rate, with_jitter
+from mieeg_bench.training.settings import AUTO, Training
 from mieeg_bench.training.weights import Weights
 
-TRUNK_LR = 0.3
 _MOST_SCORED = 256
+# Fine-tuning is fixed in advance, since a few trials leave none over to choose its settings with.
+_TUNING_LR_SHARE = 0.25
+_TUNING_BATCH = 8  # with the training's batches, an epoch would be a single step
 
 
 @dataclass(repr=False, eq=False)
-class NetworkClassifier(ClassifierMixin, BaseEstimator):
+class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
     """Train a braindecode network on trials from a paradigm, `Epochs` or an array.
 
     Channels are matched by name where the input has names.
@@ -71,50 +69,28 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     random_state : seeds the weights, the batches, dropout, augmentation and the validation cut.
     """
 
-    is_alone = True  # whether the network is all that sees the trials
-
     network: str | type[nn.Module] = "EEGNet"
     model: Mapping[str, Any] | None = None
     _: KW_ONLY
-    recipe: str = "common"
     paper: Mapping[str, Any] | None = None
-    solver: Part = AUTO
-    lr: float | str = AUTO
-    betas: Sequence[float] | str = AUTO
-    weight_decay: float | dict[str, float] | str | None = AUTO
-    schedule: Part = AUTO
-    loss: Part = AUTO
-    label_smoothing: float | str = AUTO
-    class_weights: Sequence[float] | str | None = AUTO
-    weight_averaging: float | str = AUTO
-    time_shift: float | str = AUTO
-    sign_flip: bool | str = AUTO
-    batch_size: int | str = AUTO
-    max_epochs: int | str = AUTO
-    patience: int | str | None = AUTO
-    min_epochs: int | str = AUTO
-    validation: float | str = AUTO
-    standardize: bool | str = AUTO
     weights: str | None = None
     freeze: str = "none"
-    trunk_lr: float = TRUNK_LR
+    trunk_lr: float = 0.3
     native_input: bool = True
     augment: Sequence[str] = ()
     class_names: Sequence[str] | None = None
-    threads: int = 1
     device: str = "auto"
     random_state: int = 2024
 
     @property
     def spec(self) -> NetworkSpec:
+        """The network with its arguments."""
         return NetworkSpec(self.network, self.model or {}, self.native_input)
 
     @property
     def settings(self) -> Training:
         """The training settings as the recipe completes them. `training_` is what a fit used."""
-        check_training({name: getattr(self, name) for name in TRAINING_SETTINGS})
-        check_training(self.paper or {})
-        return resolve_training(vars(self))
+        return self.completed(self.paper)
 
     def fit(
         self,
@@ -127,7 +103,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
         A `split` takes the place of the validation cut.
         """
-        check_together(settings := self.settings)
+        check_together(self.settings)
         check_augment(self.augment)
         trials, info = as_trials(X)
         classes, indices = np.unique(np.asarray(y), return_inverse=True)
@@ -138,70 +114,117 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             )
         if not info.sfreq and self.spec.reads_features:
             raise InputError(
-                f"{self.network} needs channel names, and got a bare array. Pass a paradigm's "
-                "trials or `Epochs`, and put no step before it that drops the names."
+                f"{self.network} needs channel names, and got a bare array. Pass `Epochs` or "
+                "`with_channels(X, names, sfreq)`, and put no step before it that drops the names."
             )
         names = tuple(info.ch_names[index] for index in canonical_order(info.ch_names))
         augmentation = Augmentation(self.augment, self._names_of(classes), names)
-        with self._reproducibly(), ExitStack() as frozen:
+        with self.reproducibly():
             self.assemble(replace(info, ch_names=names), classes)
             if self.weights is not None:
                 self.start_from_weights()
-                if self.freeze == "all_but_head":
-                    frozen.enter_context(frozen_statistics(self.module_))
-            plain, trials = self._plain_to_join(trials), self._conform(trials)
-            train, valid, copies = split or Split(
-                *split_validation(indices, trials.subjects, settings.validation, self.random_state)
+            plain, trials = self._plain_to_join(trials, info), self._conform(trials, self.info_)
+            split = split or Split(
+                *split_validation(
+                    indices, trials.subjects, self.settings.validation, self.random_state
+                )
             )
-            if settings.standardize and not self.spec.native:
-                self.scaling_ = Scaling.fit(trials, train)
-            originals = Batches(trials, indices, train, self.scaling_)
-            if fit_constants := getattr(self.module_, "fit_constants", None):  # as GraphCSPNet has
-                fit_constants(x for x, _ in EvenLoader(originals, settings.batch_size))
-            batches = Batches(trials, indices, np.concatenate([train, copies]), self.scaling_)
-            jitter = jitter_for(batches, settings)
-            epochs = n_epochs(settings, len(batches))
-            settings = replace(settings, max_epochs=epochs, **asdict(jitter))
-            if self.augment or jitter:
-                batches = augmented(batches, augmentation, self.module_, plain, jitter)
-            counts = np.bincount(indices[batches.rows], minlength=len(classes))
-            weights = class_weights(settings, (counts + counts[augmentation.opposite]) / 2)
-            batches.hold_on(self.trainer_.device)
-            if settings.lr == AUTO:
-                found = find_rate(self.trainer_, batches, settings, weights, self.random_state)
-                settings = replace(settings, lr=found)
-            held_out = Batches(trials, indices, valid, self.scaling_).hold_on(self.trainer_.device)
-            start = deepcopy(self.module_.state_dict())
-            self.best_epoch_ = self.trainer_.run(batches, held_out, settings, weights, checkpoint)
-            self.train_score_ = self._score_on(originals)
-            if rate := second_rate(self.settings, settings.lr, self.train_score_, len(classes)):
-                self.module_.load_state_dict(start)
-                settings = replace(settings, lr=rate)
-                self.best_epoch_ = self.trainer_.run(batches, held_out, settings, weights)
-                self.train_score_ = self._score_on(originals)
-            self.training_, self.steps_ = settings, self.trainer_.steps_
-        history = self.trainer_.history
-        self.curves_ = {name: history[:, name] for name in history[0] if name != "batches"}
+            if self.settings.standardize and not self.spec.native:
+                self.scaling_ = Scaling.fit(trials, split.train)
+            originals = Batches(trials, indices, split.train, self.scaling_)
+            is_frozen = self.weights is not None and self.freeze == "all_but_head"
+            with frozen_statistics(self.module_) if is_frozen else nullcontext():
+                self._train(originals, split, augmentation, plain, checkpoint)
+        history, self.steps_ = self.trainer_.history, self.trainer_.steps
+        self.curves_ = {name: [epoch[name] for epoch in history] for name in history[-1]}
         return self
+
+    def _train(
+        self,
+        originals: Batches,
+        split: Split,
+        augmentation: Augmentation,
+        plain: Trials | TrialSet | None,
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        """Settle what the recipe leaves open, and train: twice if the first rate did not fit."""
+        stated, trainer = self.settings, self.trainer_
+        if fit_constants := getattr(self.module_, "fit_constants", None):  # as GraphCSPNet has
+            fit_constants(x for x, _ in originals.epoch(stated.batch_size))
+        train = replace(originals, rows=np.concatenate([split.train, split.copies]))
+        training = replace(with_jitter(stated, train), max_epochs=n_epochs(stated, len(train)))
+        if self.augment or training.time_shift or training.sign_flip:
+            train = augmented_type(self.info_.features)(
+                **vars(train),
+                augmentation=augmentation,
+                training=training,
+                network=self.module_,
+                plain=plain,
+            )
+        counts = np.bincount(train.y[train.rows], minlength=len(self.classes_))
+        weights = class_weights(training, (counts + counts[augmentation.opposite]) / 2)
+        train.hold_on(trainer.device)
+        if training.lr == AUTO:
+            training.lr = find_rate(trainer, train, training, weights, self.random_state)
+        valid = replace(originals, rows=split.valid).hold_on(trainer.device)
+        start = deepcopy(self.module_.state_dict())
+        self.best_epoch_ = trainer.run(train, valid, training, weights, checkpoint)
+        self.train_score_ = self._score_on(originals)
+        if rate := second_rate(stated, training.lr, self.train_score_, len(self.classes_)):
+            self.module_.load_state_dict(start)
+            training = replace(training, lr=rate)
+            self.best_epoch_ = trainer.run(train, valid, training, weights)
+            self.train_score_ = self._score_on(originals)
+        self.training_ = training
+
+    def fine_tuned(self, X: Input, y: np.ndarray, epochs: int) -> Self:
+        """Return a copy that is trained further, with the scaling and running statistics kept.
+
+        One trial is enough, and `y` need not hold every class.
+        """
+        if unknown := set(y.tolist()) - set(self.classes_.tolist()):
+            raise InputError(
+                f"The network has no output for class {min(unknown)}. Train it on every class."
+            )
+        with self.reproducibly():
+            tuned = deepcopy(self)
+            for name, weight in self.module_.named_parameters():  # what was frozen stays so
+                tuned.module_.get_parameter(name).requires_grad_(weight.requires_grad)
+            tuned.training_ = replace(
+                self.training_,
+                lr=_TUNING_LR_SHARE * self.training_.lr,
+                batch_size=min(_TUNING_BATCH, self.training_.batch_size),
+                max_epochs=epochs,
+                weight_averaging=0,
+                class_weights=None,
+            )
+            train = replace(self.batches(X), y=np.searchsorted(self.classes_, y))
+            no_validation = replace(train, rows=train.rows[:0])
+            with frozen_statistics(tuned.module_):
+                tuned.trainer_.run(
+                    train.hold_on(tuned.trainer_.device), no_validation, tuned.training_
+                )
+        return tuned
 
     def start_from_weights(self) -> None:
         """Load the trunk of the assembled network, and slow it down or freeze it."""
         checked("freeze", self.freeze, Literal["none", "all_but_head"], "none or all_but_head")
-        (weights := Weights.find(str(self.weights))).check_trials(self.info_)
+        weights = Weights.find(str(self.weights))
+        weights.check_trials(self.info_)
         plain = replace(self.info_, features=None)
         head = self.spec.head(self.module_, plain, len(self.classes_))
         weights.load_trunk(self.module_, head)
         trunk = [value for name, value in self.module_.named_parameters() if name not in head]
-        for value in trunk if self.freeze == "all_but_head" else ():
-            value.requires_grad_(False)
-        self.trainer_.shares_of_lr_ = dict.fromkeys(trunk, self.trunk_lr)
+        if self.freeze == "all_but_head":
+            for value in trunk:
+                value.requires_grad_(False)
+        self.trainer_.lr_shares = dict.fromkeys(trunk, self.trunk_lr)
 
     def _score_on(self, batches: Batches) -> float:
         """Return the balanced accuracy on some of these trials, without dropout or augmentation."""
         rows = np.random.default_rng(0).permutation(batches.rows)[:_MOST_SCORED]
-        logits = self.trainer_.forward(Batches(batches.trials, batches.y, rows, self.scaling_))
-        y = batches.y[rows]
-        return float(recall_score(y, logits.argmax(1), labels=np.unique(y), average="macro"))
+        y, predicted = batches.y[rows], self.trainer_.logits(replace(batches, rows=rows)).argmax(1)
+        return float(recall_score(y, predicted.cpu(), labels=np.unique(y), average="macro"))
 
     def assemble(self, info: TrialInfo, classes: np.ndarray) -> Self:
         """Build the untrained network for such trials, to be trained or given stored weights."""
@@ -212,26 +235,33 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = classes
         self.scaling_ = Scaling.identity(len(info.ch_names))
         self.trainer_ = Trainer(
-            self.module_,
-            batch_size=self.settings.batch_size,
-            iterator_valid=EvenLoader,
-            callbacks="disable",
-            device=self.spec.device(self.device),
-            verbose=0,
-        ).initialize()
+            self.module_, self.spec.device(self.device), self.settings.batch_size
+        )
         return self
 
-    def predict_proba(self, X: Input) -> np.ndarray:
-        check_is_fitted(self, "trainer_")
-        with self._reproducibly():
-            trials = self._conform(as_trials(X)[0])
-            rows = np.arange(len(trials))
-            logits = self.trainer_.forward(Batches(trials, rows, rows, self.scaling_))
+    def batches(self, X: Input) -> Batches:
+        """Return any trials as the network reads them: its channels, its features, its scaling.
+
+        Their classes are all the first.
+        """
+        trials = self._conform(X, self.info_)
+        return Batches(trials, np.zeros(len(trials), int), np.arange(len(trials)), self.scaling_)
+
+    def decode(self, X: Input) -> np.ndarray:
+        """`predict_proba` without setting seeds and thread pools, which outlasts a single trial."""
+        logits = self.trainer_.logits(self.batches(X)).cpu()
         if not logits.isfinite().all():
             raise FloatingPointError("The network's output is not finite. Lower `lr`.")
         return logits.double().softmax(1).numpy()
 
+    def predict_proba(self, X: Input) -> np.ndarray:
+        """Return the probabilities (trials, classes), in the order of `classes_`."""
+        check_is_fitted(self, "trainer_")
+        with self.reproducibly():
+            return self.decode(X)
+
     def predict(self, X: Input) -> np.ndarray:
+        """Return each trial's likeliest class."""
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
 
@@ -244,11 +274,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        is_older = isinstance(state.get("weights"), dict)
-        weights = state.pop("weights" if is_older else "state_dict", None)
-        # Stored models lack the settings that came after them.
-        defaults = type(self)(recipe="paper", native_input=False).get_params()
-        super().__setstate__(defaults | state)
+        weights = state.pop("state_dict", None)
+        super().__setstate__(state)
         if weights is not None:
             self.assemble(self.info_, self.classes_).module_.load_state_dict(weights)
             self.scaling_ = state["scaling_"]
@@ -265,60 +292,43 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             )
         return [names[int(index)] for index in classes]
 
-    def _plain_to_join(self, trials: Trials | TrialSet) -> Trials | TrialSet | None:
+    def _plain_to_join(self, X: Input, info: TrialInfo) -> Trials | TrialSet | None:
         """Return the plain trials in the network's channel order, if augmentation needs them."""
         if not needs_plain_trials(self.augment, self.info_.features):
             return None
-        assert trials.info is not None
-        if trials.info.features is not None:
+        if info.features is not None:
             raise InputError(
                 "`segments` cuts signals, but the paradigm gives matrices. Use `ImageryTrials`: "
                 f"{self.network} then computes its own."
             )
-        if isinstance(trials, TrialSet):
-            if trials.info.ch_names == self.info_.ch_names:
-                return trials
-            trials = trials.load(np.float32)
-        return pick_channels(trials, self.info_.ch_names)
+        return self._conform(X, replace(self.info_, features=None))
 
-    def _conform(self, trials: Trials | TrialSet) -> Trials | TrialSet:
-        """Bring trials into the channel order and the form that the network was built for."""
-        given, wanted = trials.info, self.info_
-        assert given is not None
-        if bool(given.sfreq) != bool(wanted.sfreq):
-            raise InputError(
-                "Only one of the training and the test trials has channel names. "
-                "Pass both in the same form."
-            )
-        if (given.sfreq, given.n_times) != (wanted.sfreq, wanted.n_times):
-            raise InputError(
-                f"The network takes {wanted.n_times} samples at {wanted.sfreq:g} Hz, not "
-                f"{given.n_times} at {given.sfreq:g} Hz. Cut all trials alike."
-            )
-        if not given.sfreq and given.ch_names != wanted.ch_names:
-            raise InputError(
-                f"The network takes {len(wanted.ch_names)} channels, not {len(given.ch_names)}."
-            )
+    @staticmethod
+    def _conform(X: Input, wanted: TrialInfo) -> Trials | TrialSet:
+        """Bring trials into this channel order and form. Those that have it stay in their files."""
+        trials, given = as_trials(X)
+        if given == wanted:
+            return trials
         if isinstance(trials, TrialSet):
-            if given == wanted:
-                return trials
             trials = trials.load(np.float32)
-        return with_features(pick_channels(trials, wanted.ch_names), wanted.features)
+        trials = as_in_training(trials, wanted)
+        if given.n_times != wanted.n_times:
+            raise InputError(
+                f"The network takes {wanted.n_times} samples, not {given.n_times}. "
+                "Cut all trials alike."
+            )
+        return with_features(trials, wanted.features)
 
     @contextmanager
-    def _reproducibly(self) -> Iterator[None]:
+    def reproducibly(self) -> Iterator[None]:
         """Fix the seed and the threads, and give the caller's back afterwards."""
         device = torch.device(self.spec.device(self.device))
         gpus = [] if device.type == "cpu" else [device.index or 0]
-        threads = torch.get_num_threads()
         with (
+            torch_threads(self.threads),
             thread_pools().limit(limits=self.threads),
             torch.random.fork_rng(gpus, device_type=device.type),
             exact_cudnn(device),
         ):
-            torch.set_num_threads(self.threads)
             torch.manual_seed(self.random_state)
-            try:
-                yield
-            finally:
-                torch.set_num_threads(threads)
+            yield

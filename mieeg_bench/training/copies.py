@@ -11,8 +11,8 @@ from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.trials import Trials
 from mieeg_bench.training.augmentation import Augmentation
+from mieeg_bench.training.batches import Split, split_validation
 from mieeg_bench.training.classifier import NetworkClassifier
-from mieeg_bench.training.validation import Split, split_validation
 
 _TIME_AXIS = 2  # of plain trials and of a filter bank's
 

@@ -33,6 +33,17 @@ def choose_device(device: str, needs_float64: bool = False) -> str:
 
 
 @contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Set the size of torch's own pool, then give the caller's back."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
 def exact_cudnn(device: torch.device) -> Iterator[None]:
     """Make cuDNN deterministic and keep it from TF32, then give the caller's settings back.
 
@@ -58,6 +69,7 @@ def exact_cudnn(device: torch.device) -> Iterator[None]:
 
 
 def why_no_gpu() -> str:
+    """Return a sentence for a user who may have expected a GPU."""
     if torch.backends.mps.is_available():
         return "To use Apple's GPU, pass --device mps."
     if not torch.backends.cuda.is_built():  # as PyPI's torch for Windows

@@ -19,19 +19,24 @@ _TARGET = "target"
 _BY_PERSON = (TLCenter, TLScale)  # they normalise each domain by itself, and need no labels
 
 
-def asked_for(method: Callable[..., Any], table: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Return the columns that a step's method names among its parameters."""
-    names = inspect.signature(method).parameters
-    return {name: table[name].to_numpy() for name in _COLUMNS if name in names and name in table}
+def steps_of(pipeline: Pipeline) -> list[Any]:
+    """Return the steps that do something."""
+    return [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+
+
+def call_with_domains(method: Callable[..., Any], table: pd.DataFrame, *arguments: Any) -> Any:
+    """Call a step's method, and add the columns that it names among its parameters."""
+    return method(*arguments, **_asked_for(method, table))
 
 
 def takes_domains(pipeline: Pipeline) -> bool:
+    """Tell whether any step asks whose trials it gets."""
     return any({_ENCODED, *_COLUMNS} & _parameters(step) for _, step in pipeline.steps)
 
 
 def fit_with_domains(pipeline: Pipeline, values: Any, y: np.ndarray, table: pd.DataFrame) -> None:
     """Fit step by step. `is_target` marks the training trials of the people who are tested."""
-    steps = [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+    steps = steps_of(pipeline)
     if "is_target" not in table:  # a decoder's training, which tests nobody
         _check_one_person(steps, table)
         table = table.assign(is_target=False)
@@ -56,11 +61,11 @@ def fit_with_domains(pipeline: Pipeline, values: Any, y: np.ndarray, table: pd.D
             if hasattr(step, "target_domain"):
                 step.target_domain = _TARGET
         if step is steps[-1]:
-            step.fit(values, labels, **asked_for(step.fit, table))
-        elif hasattr(step, "fit_transform") and not asked_for(step.transform, table):
-            values = step.fit_transform(values, labels, **asked_for(step.fit, table))
+            call_with_domains(step.fit, table, values, labels)
+        elif hasattr(step, "fit_transform") and not _asked_for(step.transform, table):
+            values = step.fit_transform(values, labels, **_asked_for(step.fit, table))
         else:
-            step.fit(values, labels, **asked_for(step.fit, table))
+            call_with_domains(step.fit, table, values, labels)
             values = transform_step(step, values, table)
 
 
@@ -70,7 +75,7 @@ def transform_step(step: Any, values: Any, table: pd.DataFrame) -> Any:
     It does so by the person's training trials, or for a new person by these trials themselves.
     """
     if not isinstance(step, _BY_PERSON) or "is_target" not in table:
-        return step.transform(values, **asked_for(step.transform, table))
+        return call_with_domains(step.transform, table, values)
     known = step.centers_ if isinstance(step, TLCenter) else step.scales_
     people, result = _people(table), np.empty(np.shape(values))
     for person in np.unique(people):
@@ -81,6 +86,14 @@ def transform_step(step: Any, values: Any, table: pd.DataFrame) -> Any:
             personal = clone(step).fit(values[rows], _encoded(people[rows], np.zeros(rows.sum())))
         result[rows] = personal.set_params(target_domain=person).transform(values[rows])
     return result
+
+
+def _asked_for(method: Callable[..., Any], table: pd.DataFrame) -> dict[str, np.ndarray]:
+    return {
+        name: table[name].to_numpy()
+        for name in _COLUMNS
+        if name in table and name in inspect.signature(method).parameters
+    }
 
 
 def _check_one_person(steps: list[Any], table: pd.DataFrame) -> None:

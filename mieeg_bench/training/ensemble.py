@@ -6,12 +6,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from mieeg_bench.core.inputs import Input, as_trials
-from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import Trials
+from mieeg_bench.core.inputs import Input
+from mieeg_bench.training.batches import Split, in_memory
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.classifier import NetworkClassifier
-from mieeg_bench.training.validation import Split
 
 
 class TangentAndNetwork(NetworkClassifier):
@@ -20,8 +18,6 @@ class TangentAndNetwork(NetworkClassifier):
     Both train on the same trials. The arguments are the network's.
     """
 
-    is_alone = False
-
     def fit(
         self,
         X: Input,
@@ -29,16 +25,13 @@ class TangentAndNetwork(NetworkClassifier):
         checkpoint: Checkpoint | None = None,
         split: Split | None = None,
     ) -> Self:
+        """Train both."""
         from mieeg_bench.models.symmetric import SymmetricTangentClassifier
 
-        self.tangent_ = SymmetricTangentClassifier().fit(_in_memory(X), y)
+        self.tangent_ = SymmetricTangentClassifier().fit(in_memory(X), y)
         return super().fit(X, y, checkpoint, split)
 
-    def predict_proba(self, X: Input) -> np.ndarray:
-        both = super().predict_proba(X), self.tangent_.predict_proba(_in_memory(X))
+    def decode(self, X: Input) -> np.ndarray:
+        """Return the normalised geometric mean of both probabilities."""
+        both = super().decode(X), self.tangent_.predict_proba(in_memory(X))
         return softmax(np.log(np.maximum(both, 1e-12)).mean(0), axis=1)
-
-
-def _in_memory(X: Input) -> Trials:
-    trials, _ = as_trials(X)
-    return trials.load() if isinstance(trials, TrialSet) else trials

@@ -1,9 +1,10 @@
 """A network by its name and arguments. braindecode is imported only when one is needed."""
 
-import dataclasses
 import inspect
-from collections.abc import Mapping
-from contextlib import nullcontext
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,13 +18,26 @@ from mieeg_bench.core.trials import Features, TrialInfo
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.training.devices import choose_device
 from mieeg_bench.training.foundation import NATIVE, NativeInput, ToNativeInput
-from mieeg_bench.training.rehearsal import refusing, rehearse
 
 _FROM_THE_DATA = {"n_chans", "n_outputs", "n_times", "sfreq", "chs_info", "input_window_seconds"}
 _FEWEST_TO_INTERPOLATE = 4
+_FAILURES = ValueError, TypeError, RuntimeError, AssertionError, LookupError, ArithmeticError
+_LONGER = "Use a longer window or a higher sampling rate."
+# The warnings with which braindecode's networks shrink, pad, crop or drop a part, and the cures.
+_CURES = {
+    r"n_times \(\d+\) is smaller than the minimum required \(\d+\)": _LONGER,
+    r"patch_size \(\d+\) > n_times \(\d+\)": _LONGER,
+    r"Time dimension \(\d+\) is not divisible by \w+ \(\d+\)": (
+        "Change the window or the rate, or set that argument to a divisor under `model`."
+    ),
+    r"Got \d+ bands, different from \d+ amount of kernels": "Give one kernel size for each band.",
+    r"\w+: chs_info has no usable electrode locations": "Use standard electrode names.",
+}
 
 
 class Needs(NamedTuple):
+    """What a network takes for some trials."""
+
     features: Features | None  # what it reads in place of plain trials
     n_bytes: int  # of its weights
 
@@ -46,6 +60,7 @@ class NetworkSpec:
 
     @property
     def kind(self) -> type[nn.Module]:
+        """The network's class."""
         if not isinstance(name := self.network, str):
             return name
         if "." in name:
@@ -56,17 +71,18 @@ class NetworkSpec:
 
     @property
     def native(self) -> NativeInput | None:
+        """The input of a foundation model's pretraining, if it is to get that."""
         return NATIVE.get(self.network) if self.adapts and isinstance(self.network, str) else None
 
-    def own_arguments(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+    def stored_arguments(self, stored: Mapping[str, Any]) -> dict[str, Any]:
         """Return those of a saved model's arguments that do not describe its data."""
-        known = set(inspect.signature(self.kind.__init__).parameters) - _FROM_THE_DATA
-        # braindecode stores classes, such as an activation, by their path.
-        plain = {
-            k: v.rpartition(".")[2] if "activation" in k and isinstance(v, str) else v
-            for k, v in stored.items()
-        }
-        return {k: v for k, v in plain.items() if k in known and not str(v).startswith("torch.")}
+        known, arguments = _parameters(self.kind).keys() - _FROM_THE_DATA, {}
+        for name, value in stored.items():
+            if "activation" in name and isinstance(value, str):  # stored by its class's path
+                value = value.rpartition(".")[2]
+            if name in known and not str(value).startswith("torch."):
+                arguments[name] = value
+        return arguments
 
     def head(self, module: nn.Module, info: TrialInfo, n_classes: int) -> set[str]:
         """Return the names of the final layer's weights, and of all that depend on the classes."""
@@ -81,24 +97,23 @@ class NetworkSpec:
 
     @property
     def reads_features(self) -> bool:
+        """Whether the network has a fixed first stage, which can be computed in advance."""
         return hasattr(self.kind, "features_type")
 
     def device(self, wanted: str) -> str:
+        """Return the device on which this network runs, if the user asks for `wanted`."""
         return choose_device(wanted, wanted == "mps" and getattr(self.kind, "needs_float64", False))
 
     def check(self) -> None:
         """Refuse unknown arguments, which a network with `**kwargs` might drop in silence."""
-        network, arguments = self.kind, self.arguments
-        parameters = inspect.signature(network.__init__).parameters
-        known = set(parameters) - {"self", "args", "kwargs"}
-        for name, value in arguments.items():
+        parameters = _parameters(self.kind)
+        for name, value in self.arguments.items():
             if name in _FROM_THE_DATA:
                 raise InputError(f'"{name}" follows from the trials. Leave it out.')
-            if name not in known:
-                options = sorted(known - _FROM_THE_DATA)
-                raise InputError(
-                    f'{network.__name__} has no argument "{name}". {did_you_mean(name, options)}'
-                )
+            if name not in parameters:
+                options = sorted(parameters.keys() - _FROM_THE_DATA)
+                hint = did_you_mean(name, options) if options else "Name it in its `__init__`."
+                raise InputError(f'{self.kind.__name__} has no argument "{name}". {hint}')
             if isinstance(parameters[name].default, bool) and not isinstance(value, bool):
                 raise InputError(f"{name} must be true or false, not {value!r}.")
 
@@ -111,6 +126,7 @@ class NetworkSpec:
         return self._needs[key]
 
     def features_of(self, module: Any) -> Features | None:
+        """Return the first stage of the built network."""
         return module.features if self.reads_features else None
 
     def build(self, info: TrialInfo, n_classes: int) -> nn.Module:
@@ -121,18 +137,18 @@ class NetworkSpec:
         from mieeg_bench.models.shortcuts import speed_up
 
         self.check()
-        network, arguments, given = self.kind, self.arguments, info
-        if native := self.native if info.sfreq else None:
+        network, given = self.kind, info
+        native = self.native if info.sfreq else None
+        if native:
             info = native.info(info)
-            if native.has_own_cap and len(info.ch_names) < _FEWEST_TO_INTERPOLATE:
+        if native and native.has_own_cap:
+            if len(info.ch_names) < _FEWEST_TO_INTERPOLATE:
                 raise InputError(
                     f"{self.network} interpolates to a cap of its own, which takes at least "
                     f"{_FEWEST_TO_INTERPOLATE} electrodes. Use more, or a model such as CBraMod."
                 )
-            if native.has_own_cap:
-                name = f"Interpolated{self.network}".replace("Labram", "LaBraM")
-                network = interpolated_models_dict[name]
-        parameters = inspect.signature(network.__init__).parameters
+            name = f"Interpolated{self.network}".replace("Labram", "LaBraM")
+            network = interpolated_models_dict[name]
         from_data = {
             "n_chans": len(info.ch_names),
             "n_outputs": n_classes,
@@ -140,19 +156,66 @@ class NetworkSpec:
             "sfreq": info.sfreq or None,
             "chs_info": standard_info(info.ch_names, info.sfreq or 1.0)["chs"],
         }
-        settings = {key: value for key, value in from_data.items() if key in parameters}
+        settings = {key: value for key, value in from_data.items() if key in _parameters(network)}
         if isinstance(info.features, getattr(network, "features_type", ())):
             # The paradigm's settings need not be stated again.
-            fields = dataclasses.fields(info.features)  # type: ignore[arg-type]
-            settings |= {field.name: getattr(info.features, field.name) for field in fields}
-        for key, value in arguments.items():
+            settings |= vars(info.features)
+        for key, value in self.arguments.items():
             is_activation = "activation" in key and isinstance(value, str) and hasattr(nn, value)
             settings[key] = getattr(nn, value) if is_activation else value
         # Networks with features check their own sizes, and their first stage is slow.
         if issubclass(network, EEGModuleMixin) and not self.reads_features:
-            rehearse(network, settings, info, n_classes)
-        with refusing(network, info), mne.use_log_level("error") if native else nullcontext():
+            _rehearse(network, settings, info, n_classes)
+        with _refusing(network, info), mne.use_log_level("error") if native else nullcontext():
             module = speed_up(network(**settings))
         if native:
             module.register_forward_pre_hook(ToNativeInput(native, given))
         return module
+
+
+def _parameters(network: type[nn.Module]) -> dict[str, inspect.Parameter]:
+    """Return the arguments that a network names, so neither `self` nor `*args` and `**kwargs`."""
+    _, *parameters = inspect.signature(network.__init__).parameters.values()
+    return {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+@contextmanager
+def _refusing(network: type[nn.Module], info: TrialInfo) -> Iterator[None]:
+    """Raise an `InputError` where the network fails, or warns that it alters itself or a trial."""
+    try:
+        with warnings.catch_warnings():
+            for pattern in _CURES:
+                warnings.filterwarnings("error", message=pattern)
+            yield
+    except Warning as warning:
+        for pattern, cure in _CURES.items():
+            if reason := re.match(pattern, str(warning)):
+                raise InputError(f"{network.__name__}: {reason[0]}. {cure}") from None
+        raise
+    except InputError:
+        raise
+    except _FAILURES as error:
+        raise InputError(
+            f"{network.__name__} cannot be built with these arguments for "
+            f"{len(info.ch_names)} channels and {info.n_times} samples: {error}"
+        ) from error
+
+
+def _rehearse(
+    network: type[nn.Module], settings: Mapping[str, Any], info: TrialInfo, n_classes: int
+) -> None:
+    """Pass two trials of noise through a spare copy, leaving the random state as it was."""
+    with (
+        torch.random.fork_rng([]),
+        torch.no_grad(),
+        mne.use_log_level("warning"),  # some warn through MNE, which a higher level silences
+        warnings.catch_warnings(action="ignore"),
+        _refusing(network, info),
+    ):
+        logits = network(**settings).eval()(torch.randn(2, len(info.ch_names), info.n_times))
+    if not isinstance(logits, torch.Tensor) or logits.shape != (2, n_classes):
+        found = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
+        raise InputError(
+            f"{network.__name__} returns {found} for 2 trials of {n_classes} classes, not one "
+            "score a trial and class. Change its arguments under `model`, or choose another."
+        )

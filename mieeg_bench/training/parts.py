@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch.optim import lr_scheduler
 
 from mieeg_bench.core.imports import import_object
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.training.recipes import Training
+from mieeg_bench.training.settings import Training
 
 WARM_UP = 0.1  # of the steps
 # The share of `lr` at each share of the steps. Any other schedule moves once an epoch.
@@ -25,6 +26,26 @@ _SHAPES = {
     ),
 }
 _LIBRARIES = {"solver": optim, "schedule": lr_scheduler, "loss": nn}
+
+
+def check_together(training: Training) -> None:
+    """Refuse settings that contradict each other, and parts that cannot be built."""
+    if training.weight_averaging and training.validation:
+        raise InputError(
+            "weight_averaging keeps the last epochs' mean, and validation the best epoch. "
+            "Set one of them to 0."
+        )
+    weights, setting = torch.zeros(2, 2, requires_grad=True), "solver"
+    try:
+        solver = build_solver(replace(training, lr=1e-3), [weights], 0.0)
+        setting = "schedule"
+        Schedule(training, solver, 1)
+        setting = "loss"
+        build_loss(training, np.ones(2))
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{setting} cannot be built: {error}. Correct its arguments.") from None
 
 
 def find_part(setting: str, part: Any) -> tuple[Any, dict[str, Any]]:
@@ -48,6 +69,7 @@ def find_part(setting: str, part: Any) -> tuple[Any, dict[str, Any]]:
 
 
 def build_solver(training: Training, groups: Any, weight_decay: float) -> optim.Optimizer:
+    """Return the optimiser of these parameters, or groups of them."""
     kind, arguments = find_part("solver", training.solver)
     offered = {"betas": tuple(map(float, training.betas)), "weight_decay": weight_decay}
     if beside := {"lr", *offered} & set(arguments):
@@ -56,6 +78,7 @@ def build_solver(training: Training, groups: Any, weight_decay: float) -> optim.
 
 
 def build_loss(training: Training, weights: np.ndarray | None) -> nn.Module:
+    """Return the loss, with these weights of the classes."""
     kind, arguments = find_part("loss", training.loss)
     weight = None if weights is None else torch.tensor(weights, dtype=torch.float32)
     offered = {"label_smoothing": training.label_smoothing, "weight": weight}
@@ -79,25 +102,30 @@ class Schedule:
     def __init__(self, training: Training, solver: optim.Optimizer, n_steps: int) -> None:
         self._solver, self._n_steps = solver, n_steps
         self._peaks = [group["lr"] for group in solver.param_groups]
-        named = (name for name in _SHAPES if training.schedule in (name, {"name": name}))
-        self._shape = _SHAPES.get(next(named, ""))
+        self._shape = _SHAPES.get(str(training.schedule))
         if self._shape is None:
             kind, arguments = find_part("schedule", training.schedule)
             self._scheduler = kind(solver, **arguments)
 
     def before_step(self, steps_done: int) -> None:
+        """Move one of our own schedules."""
         if self._shape is not None:
             share = self._shape((steps_done + 0.5) / self._n_steps)
             for group, peak in zip(self._solver.param_groups, self._peaks, strict=True):
                 group["lr"] = share * peak
 
     def after_epoch(self, loss: float) -> None:
-        if self._shape is None:
-            watches = isinstance(self._scheduler, lr_scheduler.ReduceLROnPlateau)
-            self._scheduler.step(*[loss] * watches)
+        """Move a scheduler of PyTorch's or of the user's."""
+        if self._shape is not None:
+            return
+        if isinstance(self._scheduler, lr_scheduler.ReduceLROnPlateau):
+            self._scheduler.step(loss)
+        else:
+            self._scheduler.step()
 
 
 def class_weights(training: Training, counts: np.ndarray) -> np.ndarray | None:
+    """Return each class's weight in the loss, from its number of trials."""
     if training.class_weights == "balanced":
         return counts.mean() / np.maximum(counts, 1)
     if training.class_weights is None:

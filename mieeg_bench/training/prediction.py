@@ -7,11 +7,12 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import Trials
+from mieeg_bench.core.trials import Features, Trials, with_features
 from mieeg_bench.training.classifier import NetworkClassifier
-from mieeg_bench.training.domains import asked_for, transform_step
+from mieeg_bench.training.domains import call_with_domains, steps_of, transform_step
 
 _WINDOWS_AT_ONCE = 1000
+_NOBODY = pd.DataFrame()  # the table of trials of which nothing is known
 
 
 def network_of(pipeline: Pipeline) -> NetworkClassifier | None:
@@ -24,22 +25,23 @@ def as_input(pipeline: Pipeline, trials: TrialSet) -> TrialSet | Trials:
     return trials if len(pipeline) == 1 and network_of(pipeline) else trials.load()
 
 
-def transformed(pipeline: Pipeline, values: Any, table: pd.DataFrame | None = None) -> Any:
+def transformed(pipeline: Pipeline, values: Any, table: pd.DataFrame = _NOBODY) -> Any:
     """Apply all steps but the last. A slice of the pipeline would refuse a stateless step."""
-    for _, step in pipeline.steps[:-1]:
-        if step not in (None, "passthrough"):
-            values = (
-                step.transform(values) if table is None else transform_step(step, values, table)
-            )
+    for step in steps_of(pipeline)[:-1]:
+        values = transform_step(step, values, table)
     return values
 
 
-def _call(method: Any, values: Any, table: pd.DataFrame | None) -> Any:
-    return method(values, **{} if table is None else asked_for(method, table))
+def decode(pipeline: Pipeline, trial: Trials, features: Features | None) -> np.ndarray:
+    """Go from a plain trial to probabilities, or to a class if there are none, without delay."""
+    trial = with_features(trial, features)
+    if network := network_of(pipeline):
+        return network.decode(transformed(pipeline, trial))
+    return getattr(pipeline, "predict_proba", pipeline.predict)(trial)
 
 
 def decide(
-    pipeline: Pipeline, values: Any, n_classes: int, table: pd.DataFrame | None = None
+    pipeline: Pipeline, values: Any, n_classes: int, table: pd.DataFrame = _NOBODY
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each trial's class by its position, and its probabilities or else NaN."""
     values, last = transformed(pipeline, values, table), pipeline[-1]
@@ -47,21 +49,23 @@ def decide(
     if hasattr(last, "predict_proba"):
         probabilities[:] = 0
         # pyRiemann's transfer methods give the classes back as text.
-        probabilities[:, np.asarray(last.classes_, int)] = _call(last.predict_proba, values, table)
+        known = np.asarray(last.classes_, int)
+        probabilities[:, known] = call_with_domains(last.predict_proba, table, values)
         if np.isnan(probabilities).any():
             raise FloatingPointError("The pipeline gave NaN for a probability.")
     if network_of(pipeline):
         return probabilities.argmax(1), probabilities
-    return np.asarray(_call(last.predict, values, table), int), probabilities
+    return np.asarray(call_with_domains(last.predict, table, values), int), probabilities
 
 
 def decide_all(pipeline: Pipeline, trials: TrialSet) -> tuple[np.ndarray, np.ndarray]:
-    """Load the trials and `decide` on them."""
-    classes, parts = trials.classes, [trials]
-    if trials.are_windows:  # which are too many to hold at once
-        cuts = np.array_split(np.arange(len(trials)), 1 + len(trials) // _WINDOWS_AT_ONCE)
-        parts = list(map(trials.take, cuts))
-    decided = (decide(pipeline, as_input(pipeline, own), len(classes), own.table) for own in parts)
+    """Load the trials and `decide` on them. Windows are too many to hold at once."""
+    n_parts = 1 + len(trials) // _WINDOWS_AT_ONCE if trials.are_windows else 1
+    parts = map(trials.take, np.array_split(np.arange(len(trials)), n_parts))
+    decided = (
+        decide(pipeline, as_input(pipeline, part), len(trials.classes), part.table)
+        for part in parts
+    )
     chosen, probabilities = map(np.concatenate, zip(*decided, strict=True))
     return chosen, probabilities
 

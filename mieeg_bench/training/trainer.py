@@ -1,37 +1,52 @@
-"""braindecode's EEGClassifier with the training loop that every network gets."""
+"""The training loop that every network gets."""
 
 import math
 import warnings
 from copy import deepcopy
 from dataclasses import replace
-from itertools import chain, islice, repeat
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
 import torch
-from braindecode import EEGClassifier
 from braindecode.models import ATCNet
-from skorch.utils import to_device
 from spd_learn.modules import SPDBatchNormMean
 from torch import Tensor, nn
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.training.batches import Batches, EvenLoader
+from mieeg_bench.training.batches import Batches, n_batches
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.parts import WARM_UP, Schedule, build_loss, build_solver
-from mieeg_bench.training.recipes import Training, n_batches
-from mieeg_bench.training.settings import ATCNET_DECAY
+from mieeg_bench.training.settings import Training
 
+# Its authors give Keras the L2 factors 0.009 and 0.5. The penalty l·w² has the gradient 2·l·w.
+ATCNET_DECAY = {"conv": 0.018, "dense": 1.0}
 _BATCH_NORMS = (nn.modules.batchnorm._BatchNorm, SPDBatchNormMean)
 Weights = dict[str, Tensor]
 
 
-class Trainer(EEGClassifier):
-    """Trains on `Batches`, stops early and keeps the best weights.
+class Trainer:
+    """Trains a network on `Batches`, stops early and keeps the best weights.
 
-    The loop is ours because skorch's ends on KeyboardInterrupt without passing it on: Ctrl-C would
+    The loop is not skorch's, which ends on KeyboardInterrupt without passing it on: Ctrl-C would
     leave a half-trained network that looks finished.
     """
+
+    def __init__(self, module: Any, device: str, batch_size: int) -> None:
+        self.module, self.device, self.batch_size = module.to(device), device, batch_size
+        self.lr_shares: dict[Tensor, float] = {}  # of the parameters that learn more slowly
+        self._momenta = {
+            layer: layer.momentum
+            for layer in module.modules()
+            if isinstance(layer, _BATCH_NORMS) and layer.momentum is not None
+        }
+
+    @torch.no_grad()
+    def logits(self, batches: Batches) -> Tensor:
+        """Return the network's output (trials, classes) on its device, in evaluation mode."""
+        self.module.eval()
+        inputs = (x.to(self.device) for x, _ in batches.epoch(self.batch_size))
+        return torch.cat(list(map(self.module, inputs)))
 
     def run(
         self,
@@ -45,96 +60,91 @@ class Trainer(EEGClassifier):
         n_steps = training.max_epochs * n_batches(len(train), training.batch_size)
         self._start(training, class_weights, n_steps)
         last_plain = round((1 - training.weight_averaging) * training.max_epochs)
-        warm_up = int(WARM_UP * training.max_epochs) * (training.schedule == "one_cycle")
+        warm_up = int(WARM_UP * training.max_epochs) if training.schedule == "one_cycle" else 0
         best_epoch, best_loss, kept = 0, math.inf, None
         if checkpoint and (state := checkpoint.read()):
             best_epoch, best_loss, kept = self._restore(state)
         for epoch in range(len(self.history) + 1, training.max_epochs + 1):
             if checkpoint and epoch > 1 and checkpoint.is_due():
                 checkpoint.write(self._state() | {"best": (best_epoch, best_loss, kept)})
-            self.history.new_epoch()
-            self.history.record("train_loss", self._train_epoch(train, training, epoch))
-            loss = self._validate(valid) if len(valid) else self.history[-1, "train_loss"]
+            loss = self._train_epoch(train, training, epoch)
+            self.history.append({"train_loss": loss})
+            if len(valid):
+                loss = self._validate(valid)
             self._schedule.after_epoch(loss)
             if len(valid) == 0:
                 best_epoch = epoch
                 if epoch > last_plain:
-                    kept = _averaged(kept, self.module_.state_dict(), epoch - last_plain)
+                    kept = _averaged(kept, self.module.state_dict(), epoch - last_plain)
                 continue
             if loss < best_loss:
-                best_epoch, best_loss, kept = epoch, loss, deepcopy(self.module_.state_dict())
-            if epoch - max(best_epoch, training.min_epochs, warm_up) >= (
-                training.patience or math.inf
-            ):
+                best_epoch, best_loss, kept = epoch, loss, deepcopy(self.module.state_dict())
+            waited = epoch - max(best_epoch, training.min_epochs, warm_up)
+            if training.patience and waited >= training.patience:
                 break
         if best_epoch == 0:
             raise FloatingPointError("The validation loss was never finite. Lower `lr`.")
         if kept is not None:
-            self.module_.load_state_dict(kept)
+            self.module.load_state_dict(kept)
         return best_epoch
 
     def probe(
         self, train: Batches, training: Training, class_weights: np.ndarray | None, n_steps: int
     ) -> float:
         """Take a few steps, undo them, and return the mean loss of their second half."""
-        start = deepcopy(self.module_.state_dict())
+        start = deepcopy(self.module.state_dict())
         self._start(replace(training, schedule="constant"), class_weights, n_steps)
-        batches = chain.from_iterable(repeat(EvenLoader(train, training.batch_size, shuffle=True)))
+        epochs = (train.epoch(training.batch_size, shuffle=True) for _ in count())
+        batches = chain.from_iterable(epochs)
         try:
             losses = torch.stack([self._step(batch) for batch in islice(batches, n_steps)])
         except torch.linalg.LinAlgError:  # as a rate that is too high ends in matrix layers
             return math.inf
         finally:
-            self.module_.load_state_dict(start)
+            self.module.load_state_dict(start)
         return losses[n_steps // 2 :].mean().nan_to_num(math.inf).item()
 
     def _start(self, training: Training, class_weights: np.ndarray | None, n_steps: int) -> None:
-        self.initialize_history()
-        self.steps_ = 0
+        self.history: list[dict[str, Any]] = []  # each epoch's measures
+        self.steps = 0
         groups, decay = self._with_decay(training.weight_decay)
-        self.optimizer_ = build_solver(training, self._with_rates(groups, training.lr), decay)
-        self.criterion_ = build_loss(training, class_weights).to(self.device)
-        self._schedule = Schedule(training, self.optimizer_, n_steps)
-        if not hasattr(self, "_momenta"):  # as they were before any step
-            self._momenta = {
-                layer: layer.momentum
-                for layer in self.module_.modules()
-                if isinstance(layer, _BATCH_NORMS) and layer.momentum is not None
-            }
+        self.optimizer = build_solver(training, self._with_rates(groups, training.lr), decay)
+        self.criterion = build_loss(training, class_weights).to(self.device)
+        self._schedule = Schedule(training, self.optimizer, n_steps)
 
-    def _with_decay(self, decay: float | dict[str, float] | None) -> tuple[Any, float]:
+    def _with_decay(self, decay: Any) -> tuple[Any, float]:
         """Return the parameters or their groups, and the decay of those that have none."""
         if decay is not None and not isinstance(decay, dict):
-            return self.module_.parameters(), decay
-        if isinstance(self.module_, ATCNet):
+            return self.module.parameters(), decay
+        if isinstance(self.module, ATCNet):
             decay = decay or ATCNET_DECAY
-            return self.module_.source_optimizer_param_groups(decay["conv"], decay["dense"]), 0.0
+            return self.module.source_optimizer_param_groups(decay["conv"], decay["dense"]), 0.0
         if decay:
             raise InputError("Only ATCNet takes a weight_decay by layer. Give one number, or null.")
-        return self.module_.parameters(), 0.0
+        return self.module.parameters(), 0.0
 
     def _with_rates(self, groups: Any, lr: float) -> Any:
         """Part each group of parameters by their share of the learning rate."""
-        if not (shares := getattr(self, "shares_of_lr_", None)):
+        if not self.lr_shares:
             return groups
         groups = list(groups)
         if not isinstance(groups[0], dict):
             groups = [{"params": groups}]
         return [
-            group | {"params": own, "lr": share * lr}
+            group | {"params": members, "lr": share * lr}
             for group in groups
-            for share in sorted({1.0, *shares.values()})
-            if (own := [value for value in group["params"] if shares.get(value, 1.0) == share])
+            for share in sorted({1.0, *self.lr_shares.values()})
+            if (members := [p for p in group["params"] if self.lr_shares.get(p, 1.0) == share])
         ]
 
     def _state(self) -> dict[str, Any]:
         kind = torch.device(self.device).type
         gpu = None if kind == "cpu" else torch.get_device_module(kind)
         return {
-            "weights": self.module_.state_dict(),
-            "optimizer": self.optimizer_.state_dict(),
-            "history": self.history.to_list(),
-            "steps": self.steps_,
+            "weights": self.module.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "history": self.history,
+            "steps": self.steps,
             "random": torch.get_rng_state(),
             f"{kind}_random": gpu and gpu.get_rng_state(self.device),
         }
@@ -143,10 +153,10 @@ class Trainer(EEGClassifier):
         with warnings.catch_warnings(action="ignore"):  # that the optimiser has taken no step
             for epoch in state["history"]:
                 self._schedule.after_epoch(epoch.get("valid_loss", epoch["train_loss"]))
-        self.module_.load_state_dict(state["weights"])
-        self.optimizer_.load_state_dict(state["optimizer"])
+        self.module.load_state_dict(state["weights"])
+        self.optimizer.load_state_dict(state["optimizer"])
         self.history.extend(state["history"])
-        self.steps_ = state["steps"]
+        self.steps = state["steps"]
         torch.set_rng_state(state["random"])
         kind = torch.device(self.device).type
         if (gpu_random := state.get(f"{kind}_random")) is not None:  # unless it moved since
@@ -155,47 +165,55 @@ class Trainer(EEGClassifier):
 
     def _train_epoch(self, train: Batches, training: Training, epoch: int) -> float:
         total = torch.zeros((), device=self.device)
-        for batch in EvenLoader(train, training.batch_size, shuffle=True):
+        for batch in train.epoch(training.batch_size, shuffle=True):
             total += self._step(batch) * len(batch[1])
         if not total.isfinite():
             raise FloatingPointError(f"The loss became {total} in epoch {epoch}. Lower `lr`.")
         return total.item() / len(train)
 
     def _step(self, batch: tuple[Any, Tensor]) -> Tensor:
-        self._schedule.before_step(self.steps_)
-        self.steps_ += 1
+        self._schedule.before_step(self.steps)
+        self.steps += 1
         # Running statistics start as plain means. Otherwise a short training is validated and
         # tested with statistics that still hold their arbitrary starting values.
         for layer, momentum in self._momenta.items():
-            layer.momentum = max(momentum, 1 / self.steps_)
-        return self.train_step(batch)["loss"].detach()
+            layer.momentum = max(momentum, 1 / self.steps)
+        losses = []  # some optimisers evaluate a batch several times
 
-    def train_step_single(self, batch: tuple[Any, Tensor], **_: Any) -> dict[str, Tensor]:
-        """Sum the losses of all heads, and report that of the head which predicts."""
-        x, y = to_device(batch, self.device)
-        network = self.module_.train()
-        if hasattr(network, "training_logits"):
-            heads = network.training_logits(x)
+        def closure() -> Any:
+            self.optimizer.zero_grad()
+            losses.append(self._backward(*batch))
+            return losses[-1]
+
+        self.optimizer.step(closure)
+        return losses[0].detach()
+
+    def _backward(self, x: Tensor | dict[str, Any], y: Tensor) -> Tensor:
+        """Descend on the summed losses of all heads, and return that of the head which predicts."""
+        network, y = self.module.train(), y.to(self.device)
+        if isinstance(x, dict):  # which augmentation has made on the device
+            heads = [network(**x)]
+        elif hasattr(network, "training_logits"):
+            heads = network.training_logits(x.to(self.device))
         else:
-            heads = [network(**x) if isinstance(x, dict) else network(x)]
-        losses = torch.stack([self.criterion_(logits, y) for logits in heads])
+            heads = [network(x.to(self.device))]
+        losses = torch.stack([self.criterion(logits, y) for logits in heads])
         losses.sum().backward()
-        return {"loss": losses[-1], "y_pred": heads[-1]}
+        return losses[-1]
 
     def _validate(self, valid: Batches) -> float:
-        logits = self.forward(valid, device=self.device)
-        y = torch.from_numpy(valid.y[valid.rows]).to(self.device)
-        loss = self.criterion_(logits, y).item()
-        self.history.record("valid_loss", loss)
-        self.history.record("valid_accuracy", (logits.argmax(1) == y).float().mean().item())
+        logits, y = self.logits(valid), torch.from_numpy(valid.y[valid.rows]).to(self.device)
+        loss = self.criterion(logits, y).item()
+        accuracy = (logits.argmax(1) == y).float().mean().item()
+        self.history[-1] |= {"valid_loss": loss, "valid_accuracy": accuracy}
         return loss
 
 
-def _averaged(mean: Weights | None, weights: Weights, count: int) -> Weights:
-    """Return the mean of `count` epochs' weights and running statistics."""
+def _averaged(mean: Weights | None, weights: Weights, n: int) -> Weights:
+    """Return the mean of `n` epochs' weights and running statistics."""
     if mean is None:
         return deepcopy(weights)
     return {
-        name: mean[name].to(value).lerp(value, 1 / count) if value.is_floating_point() else value
+        name: mean[name].to(value).lerp(value, 1 / n) if value.is_floating_point() else value
         for name, value in weights.items()
     }

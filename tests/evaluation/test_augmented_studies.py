@@ -11,8 +11,8 @@ from mieeg_bench.evaluation.estimator import fit_pipeline
 from mieeg_bench.loading.features import compute_features, missing_features
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.store.models import load_model
+from mieeg_bench.training.batches import split_validation
 from mieeg_bench.training.trainer import Trainer
-from mieeg_bench.training.validation import split_validation
 from tests.studies import (
     assert_same_predictions,
     benchmark_of,

@@ -13,7 +13,7 @@ import pytest
 
 from mieeg_bench import run_study
 from mieeg_bench.study import schema
-from mieeg_bench.training.recipes import TRAINING_SETTINGS
+from mieeg_bench.training.settings import TRAINING_SETTINGS
 from tests.studies import CHANNELS, assert_same_predictions, benchmark_of, fit_only, write_study
 
 pytestmark = pytest.mark.slow

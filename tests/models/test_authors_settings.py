@@ -1,6 +1,5 @@
 """The shipped networks against their authors' sizes and settings. See docs/models/baselines.md."""
 
-import pickle
 from importlib.resources import files
 
 import numpy as np
@@ -90,7 +89,7 @@ def test_ctnet_has_its_authors_size_beside_its_table_of_positions():
 
 def test_atcnets_decay_is_the_gradient_of_its_authors_keras_penalty():
     classifier = as_its_authors_train("ATCNet")
-    groups = classifier.trainer_.optimizer_.param_groups
+    groups = classifier.trainer_.optimizer.param_groups
     in_keras = classifier.module_.source_optimizer_param_groups()  # holds their L2 factors
     assert [group["weight_decay"] for group in in_keras] == [0.009, 0.5, 0]
     for ours, theirs in zip(groups, in_keras, strict=True):
@@ -101,11 +100,11 @@ def test_atcnets_decay_is_the_gradient_of_its_authors_keras_penalty():
 
 
 def test_tcformer_has_its_authors_betas():
-    assert as_its_authors_train("TCFormer").trainer_.optimizer_.defaults["betas"] == (0.5, 0.999)
+    assert as_its_authors_train("TCFormer").trainer_.optimizer.defaults["betas"] == (0.5, 0.999)
 
 
 def test_ifnet_decays_its_weights_as_adamw_does():
-    optimizer = as_its_authors_train("IFNet").trainer_.optimizer_
+    optimizer = as_its_authors_train("IFNet").trainer_.optimizer
     optimizer.state.clear()
     weights = optimizer.param_groups[0]["params"][-1]
     before, weights.grad = weights.detach().clone(), torch.zeros_like(weights)
@@ -125,14 +124,6 @@ def test_adamw_does_not_decay_unasked_and_wrong_settings_are_refused():
         NetworkClassifier(weight_decay={"conv": 0.1, "dense": 0.1}).fit(x, y)
 
 
-def test_a_classifier_pickled_before_there_was_a_solver_opens():
-    x, y = np.random.default_rng(0).normal(size=(6, 3, 64)), [0, 1] * 3
-    classifier = NetworkClassifier(max_epochs=1).fit(x, y)
-    del classifier.solver
-    copy = pickle.loads(pickle.dumps(classifier))
-    np.testing.assert_array_equal(copy.predict_proba(x), classifier.predict_proba(x))
-
-
 def test_a_study_can_state_a_decay_by_layer(tmp_path):
     decay = {"conv": 0.009, "dense": 0.5}
     choice = {
@@ -144,5 +135,5 @@ def test_a_study_can_state_a_decay_by_layer(tmp_path):
     benchmark = benchmark_of(tmp_path, pipelines=[choice], search=search)
     classifier = benchmark.pipelines["ATCNet"].build()[-1]
     classifier.set_params(max_epochs=1).fit(np.ones((4, 3, 1000)).cumsum(0), [0, 1] * 2)
-    groups = classifier.trainer_.optimizer_.param_groups
+    groups = classifier.trainer_.optimizer.param_groups
     assert [group["weight_decay"] for group in groups] == [0.009, 0.5, 0]

@@ -24,7 +24,7 @@ from mieeg_bench.signal.band_covariances import (
     band_filter,
 )
 from mieeg_bench.training import NetworkClassifier
-from mieeg_bench.training.validation import split_validation
+from mieeg_bench.training.batches import split_validation
 from tests.studies import benchmark_of, features_of, fit_only
 
 NAMES = ("C3", "Cz", "C4")

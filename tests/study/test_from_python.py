@@ -2,7 +2,6 @@
 
 import functools
 import types
-from dataclasses import replace
 
 import mne
 import numpy as np
@@ -163,7 +162,7 @@ def test_a_recipe_that_is_set_later_is_the_whole_recipe(name, tmp_path):
     later = get_pipeline(name).set_params(networkclassifier__recipe="paper")[-1]
     study = benchmark_of(tmp_path, pipelines=[name], training={"recipe": "paper"})
     expected = study.pipelines[name].training
-    assert replace(later.settings, betas=list(later.settings.betas)) == expected
+    assert vars(later.settings) == vars(expected)
 
 
 def test_the_methods_state_what_each_entry_changes_and_no_more(tmp_path, quick):

@@ -12,11 +12,14 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.signal import kplv, mvmd
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.training import NetworkClassifier, batches
-from mieeg_bench.training.augmentation import Augmentation, check_augment
+from mieeg_bench.training.augmentation import (
+    Augmentation,
+    mirror_channels,
+    mirror_classes,
+)
+from mieeg_bench.training.batches import split_validation
 from mieeg_bench.training.checkpoint import Checkpoint
-from mieeg_bench.training.mirror import mirror_channels, mirror_classes
 from mieeg_bench.training.trainer import Trainer
-from mieeg_bench.training.validation import split_validation
 from tests.reference.rmfnet import ReferenceRMFNet
 
 NAMES = ("FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4")
@@ -46,9 +49,9 @@ class Linear(nn.Sequential):
 @pytest.fixture
 def seen(monkeypatch):
     """The batches that training steps get."""
-    kept, step = [], Trainer.train_step_single
+    kept, step = [], Trainer._step
     monkeypatch.setattr(
-        Trainer, "train_step_single", lambda self, batch: kept.append(batch) or step(self, batch)
+        Trainer, "_step", lambda self, batch: kept.append(batch) or step(self, batch)
     )
     return kept
 
@@ -204,17 +207,17 @@ def test_classes_change_sides_and_those_without_one_stay(classes, expected):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((["segment"],), 'Did you mean "segments"'),
-        (("mirror",), "must be a list"),
-        ((BOTH, ["feet", "right_hand"]), '"left_hand", which is not among the classes'),
-        ((BOTH, ["T1", "T2"]), 'whether class "T1" has a side'),
-        ((BOTH, ["hand_L", "hand_R"]), 'whether class "hand_L" has a side'),
-        ((BOTH, None, ["C3", "C4", "CP3"]), "needs CP4 opposite CP3"),
-        ((BOTH, None, ["EEG1", "EEG2"]), 'cannot place channel "EEG1"'),
-        ((BOTH, None, ["Cz", "Pz"]), "only midline"),
-        ((BOTH, None, ["T3", "T7", "T8"]), "same position"),
+        ((["segment"], [], []), 'Did you mean "segments"'),
+        (("mirror", [], []), "must be a list"),
+        ((BOTH, ["feet", "right_hand"], []), '"left_hand", which is not among the classes'),
+        ((BOTH, ["T1", "T2"], []), 'whether class "T1" has a side'),
+        ((BOTH, ["hand_L", "hand_R"], []), 'whether class "hand_L" has a side'),
+        ((BOTH, [], ["C3", "C4", "CP3"]), "needs CP4 opposite CP3"),
+        ((BOTH, [], ["EEG1", "EEG2"]), 'cannot place channel "EEG1"'),
+        ((BOTH, [], ["Cz", "Pz"]), "only midline"),
+        ((BOTH, [], ["T3", "T7", "T8"]), "same position"),
     ],
 )
 def test_what_cannot_be_augmented_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
-        check_augment(*arguments)
+        Augmentation(*arguments)

@@ -1,5 +1,4 @@
 import pickle
-from pathlib import Path
 
 import mne
 import numpy as np
@@ -11,13 +10,13 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 from torch import nn
 
+from mieeg_bench import get_pipeline
 from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms import ImageryTrials, PhaseLocking, RegionMVMD
 from mieeg_bench.training import NetworkClassifier, batches
-from mieeg_bench.training.batches import EvenLoader
-from mieeg_bench.training.validation import split_validation
+from mieeg_bench.training.batches import split_validation
 from tests.studies import NETWORKS, SMALL
 
 
@@ -159,7 +158,7 @@ def test_a_given_weight_decay_takes_the_place_of_atcnets_own():
     x, y = np.random.default_rng(0).normal(size=(6, 3, 620)), [0, 1] * 3
     for decay, expected in ((0.1, {0.1}), ({"conv": 0.009, "dense": 0.5}, {0.009, 0.5, 0})):
         trainer = NetworkClassifier("ATCNet", max_epochs=1, weight_decay=decay).fit(x, y).trainer_
-        assert {group["weight_decay"] for group in trainer.optimizer_.param_groups} == expected
+        assert {group["weight_decay"] for group in trainer.optimizer.param_groups} == expected
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -205,13 +204,23 @@ def test_validation_takes_whole_subjects_when_there_are_enough():
 
 @given(st.integers(2, 70), st.integers(2, 40))
 def test_batches_hold_every_trial_once_and_none_alone(n, size):
-    batches = list(EvenLoader(np.arange(n), size, shuffle=True))
-    assert sorted(np.concatenate(batches)) == list(range(n))
-    assert all(2 <= len(batch) <= max(size, 3) for batch in batches)
+    rows, trials = np.arange(n), Trials(np.zeros((n, 1, 1)), TrialInfo(("Cz",), 1.0, 1))
+    made = batches.Batches(trials, rows, rows, batches.Scaling.identity(1))
+    taken = [y.numpy() for _, y in made.epoch(size, shuffle=True)]
+    assert sorted(np.concatenate(taken)) == list(range(n))
+    assert all(2 <= len(batch) <= max(size, 3) for batch in taken)
 
 
-def test_a_classifier_that_an_earlier_release_pickled_predicts_as_it_did():
-    fitted, expected = pickle.loads(Path(__file__).with_name("classifier.pickle").read_bytes())
-    dataset = Simulated(1, 1, 1, 6, channels=["C3", "Cz", "C4", "Pz"])
-    x, _, _ = ImageryTrials(tmax=1).get_data(dataset, [1])
-    np.testing.assert_allclose(fitted.predict_proba(x), expected, atol=1e-6)
+@pytest.mark.parametrize("network", ["Best", "RMFNet"])
+def test_a_bare_array_is_told_how_to_get_channel_names(network):
+    with pytest.raises(InputError, match="with_channels"):
+        get_pipeline(network).fit(*separable(20))
+
+
+def test_a_network_with_open_arguments_is_not_offered_their_name():
+    class Open(nn.Module):
+        def __init__(self, n_chans, **kw):
+            super().__init__()
+
+    with pytest.raises(InputError, match='no argument "k". Name it in its `__init__`'):
+        NetworkClassifier(Open, {"k": 1}).fit(*separable(20))

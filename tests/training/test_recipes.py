@@ -14,10 +14,11 @@ from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.errors import InputError
 from mieeg_bench.store.models import load_model, save_model
 from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.augmentation import jitter
+from mieeg_bench.training.batches import n_batches
 from mieeg_bench.training.checkpoint import Checkpoint
-from mieeg_bench.training.jitter import Jitter
-from mieeg_bench.training.learning_rate import rates_for
-from mieeg_bench.training.recipes import Training, n_batches, n_epochs, resolve_training
+from mieeg_bench.training.rules import n_epochs, rates_for
+from mieeg_bench.training.settings import Training
 from mieeg_bench.training.trainer import Trainer
 from tests.studies import benchmark_of
 from tests.training.test_classifier import Linear, separable
@@ -150,7 +151,7 @@ def test_patience_is_not_counted_in_the_warm_up():
 @given(st.integers(40, 40_000), st.sampled_from([8, 32, 100]))
 def test_the_budget_grows_with_the_trials_and_is_counted_in_steps(n, batch_size):
     def steps(n, **stated):
-        training = Training(**stated)
+        training = Training(**stated).completed()
         return n_epochs(training, n) * n_batches(n, training.batch_size)
 
     assert 300 <= steps(n) <= 1.1 * steps(2 * n) and steps(n) < 14_000
@@ -163,7 +164,7 @@ def test_what_a_study_states_wins_over_either_recipe(tmp_path):
         (spec,) = benchmark_of(tmp_path, pipelines=[entry], training=training).pipelines.values()
         return asdict(spec.training)
 
-    assert asdict(Training(batch_size=7, betas=[0.9, 0.999])).items() <= settings().items()
+    assert asdict(Training(batch_size=7).completed()).items() <= settings().items()
     paper = {"solver": "adam", "lr": 2e-4, "weight_decay": 0.01, "max_epochs": 2000}
     paper |= {"schedule": "constant", "label_smoothing": 0, "patience": 150, "batch_size": 7}
     assert paper.items() <= settings(recipe="paper").items()
@@ -171,10 +172,10 @@ def test_what_a_study_states_wins_over_either_recipe(tmp_path):
     for recipe in ("common", "paper"):
         assert stated.items() <= settings(recipe=recipe, **stated).items()
     named = {"loss": {"name": "CrossEntropyLoss"}, "schedule": {"name": "one_cycle"}}
-    assert resolve_training(named) == Training()
-    assert resolve_training({"patience": 5}).validation == 0.2
-    assert resolve_training({"solver": "adam"}).weight_decay is None
-    assert n_epochs(resolve_training({"min_epochs": 600}), 500) == 600
+    assert asdict(Training(**named).completed()) == asdict(Training().completed())
+    assert Training(patience=5).completed().validation == 0.2
+    assert Training(solver="adam").completed().weight_decay is None
+    assert n_epochs(Training(min_epochs=600).completed(), 500) == 600
 
 
 @pytest.mark.parametrize(
@@ -199,7 +200,7 @@ def test_a_wrong_setting_is_refused_with_its_cure(settings, words):
 def test_jitter_rolls_and_flips_each_trial_as_a_whole():
     torch.manual_seed(0)
     x = torch.randn(200, 3, 20)
-    Jitter(0.1, True).apply(changed := x.clone())
+    jitter(changed := x.clone(), 0.1, True)
     ways = [(sign, shift) for sign in (1, -1) for shift in range(-2, 3)]
     matches = torch.stack([(changed == s * x.roll(n, -1)).flatten(1).all(1) for s, n in ways])
     assert matches.sum(0).eq(1).all() and matches.any(1).all()

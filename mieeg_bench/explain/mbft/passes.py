@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mieeg_bench.core.trials import pick_channels
 from mieeg_bench.explain.saved_models import SavedFold
 from mieeg_bench.models.mbft.network import MBFT
-from mieeg_bench.training.batches import Batches, EvenLoader
+from mieeg_bench.training.batches import Batches
 
 _BATCH_SIZE = 16  # a trial's attention maps take megabytes
 
@@ -22,7 +22,7 @@ def inputs(fit: SavedFold, rows: np.ndarray) -> Iterator[Tensor]:
     """Yield some trials in batches, scaled as in training."""
     classifier = fit.model[-1]
     trials = pick_channels(fit.trials, classifier.info_.ch_names)
-    for x, _ in EvenLoader(Batches(trials, fit.y, rows, classifier.scaling_), _BATCH_SIZE):
+    for x, _ in Batches(trials, fit.y, rows, classifier.scaling_).epoch(_BATCH_SIZE):
         yield x
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from mieeg_bench.core.trials import pick_channels, with_features
 from mieeg_bench.explain.saved_models import Explained, SavedFold
 from mieeg_bench.models.layers.spd import expm
-from mieeg_bench.training.batches import Batches, EvenLoader
+from mieeg_bench.training.batches import Batches
 
 PER_CLASS = 32
 TRIALS = f"up to {PER_CLASS} random test trials per fold, subject and class"
@@ -83,7 +83,7 @@ def fusion(fit: SavedFold, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     trials = with_features(pick_channels(fit.trials[rows], info.ch_names), info.features)
     batches = Batches(trials, fit.y[rows], np.arange(len(rows)), classifier.scaling_)
     weights, matrices = [], []
-    for x, _ in EvenLoader(batches, _BATCH_SIZE):
+    for x, _ in batches.epoch(_BATCH_SIZE):
         logarithms = network.band_logarithms(x)
         weights.append(network.attention(logarithms))
         fused = (weights[-1][..., None, None] * logarithms).sum(1, keepdim=True)

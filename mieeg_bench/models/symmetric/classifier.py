@@ -120,8 +120,8 @@ def _plain(X: Trials) -> Trials:
         X = cast(Trials, as_trials(X)[0])
     if not isinstance(X, Trials) or X.info is None or not X.info.sfreq:
         raise InputError(
-            "Best needs channel names, and got a bare array. Pass the trials of `ImageryTrials`, "
-            "and put no step before it that drops the names."
+            "Best needs channel names, and got a bare array. Pass `Epochs` or "
+            "`with_channels(X, names, sfreq)`, and put no step before it that drops the names."
         )
     return with_features(X, None)
 

@@ -1,0 +1,103 @@
+"""The rules by which every fit settles what its recipe leaves open, on its training trials.
+
+They give the length of the training, its learning rate, and whether trials are shifted and flipped.
+"""
+
+from dataclasses import replace
+from math import ceil, sqrt
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from scipy.signal import periodogram
+from torch import nn
+
+from mieeg_bench.training.batches import Batches, n_batches, plain_signal
+from mieeg_bench.training.settings import AUTO, COMMON, Training
+
+if TYPE_CHECKING:
+    from mieeg_bench.training.trainer import Trainer
+
+RATES = (1e-3, 3e-3, 1e-2)
+_MOST_STEPS, _FEWEST_STEPS = 40, 6
+_LONGEST_STEP = 4
+_FITTED = 0.2  # of the way from chance to a perfect score
+_TOLERANCE = 0.02  # in loss
+
+
+def usual_steps(n_trials: int) -> int:
+    """Return the common recipe's optimiser steps: 35·√n, and at least 300 and ten epochs."""
+    return max(round(35 * sqrt(n_trials)), 300, 10 * n_batches(n_trials, COMMON["batch_size"]))
+
+
+def n_epochs(training: Training, n_trials: int) -> int:
+    """Return `max_epochs`, or else the whole epochs that hold the usual steps."""
+    if training.max_epochs != AUTO:
+        return int(training.max_epochs)
+    usual = ceil(usual_steps(n_trials) / n_batches(n_trials, training.batch_size))
+    return max(usual, training.min_epochs)
+
+
+def with_jitter(training: Training, train: Batches) -> Training:
+    """Settle `time_shift` and `sign_flip`, by the share of power below 3 Hz in 64 of the trials.
+
+    A rhythm's power bears both changes, but a slow potential's sign and time have a meaning.
+    """
+    rows = train.rows[np.unique(np.linspace(0, len(train) - 1, 64).astype(int))]
+    signals = plain_signal(train.info, train.trials.gather(rows))
+    if signals is None or not train.info.sfreq:  # a bare array may have no time axis
+        return replace(training, time_shift=0, sign_flip=False)
+    hertz, power = periodogram(signals, train.info.sfreq, "hann")
+    slow = power[..., hertz < 3].sum(-1) / np.maximum(power.sum(-1), 1e-30)
+    is_rhythm = bool(np.median(slow) < 0.05)
+    if training.time_shift == AUTO:
+        training = replace(training, time_shift=0.25 if is_rhythm else 0.0)
+    if training.sign_flip == AUTO:
+        training = replace(training, sign_flip=is_rhythm)
+    return training
+
+
+def probe_steps(n_steps: int) -> int:
+    """Return the steps for which each rate is tried. A very short training cannot tell."""
+    steps = min(_MOST_STEPS, n_steps // 15)
+    return steps if steps >= _FEWEST_STEPS else 0
+
+
+def rates_for(network: nn.Module) -> list[float]:
+    """Return the rates to try. Adam moves every weight by about the rate.
+
+    So a large network's step is long. Too long a step can leave it giving one answer to all
+    trials, and that loss looks stable.
+    """
+    root = sum(weights.numel() for weights in network.parameters()) ** 0.5
+    return [rate for rate in RATES if rate * root <= _LONGEST_STEP or rate == RATES[0]]
+
+
+def find_rate(
+    trainer: "Trainer", train: Batches, training: Training, weights: np.ndarray | None, seed: int
+) -> float:
+    """Return the highest rate that does about as well as any, in a few steps from the same start.
+
+    So few steps show which rates are unstable, but not what a high one gains later.
+    """
+    steps = probe_steps(training.max_epochs * n_batches(len(train), training.batch_size))
+    if not steps:
+        return RATES[0]
+    losses = {}
+    for rate in rates_for(trainer.module):
+        torch.manual_seed(seed)
+        losses[rate] = trainer.probe(train, replace(training, lr=rate), weights, steps)
+    lowest = min(losses.values())
+    stable = [rate for rate, loss in losses.items() if loss - lowest <= _TOLERANCE]
+    return max(stable, default=RATES[0])
+
+
+def second_rate(stated: Training, rate: float, train_score: float, n_classes: int) -> float | None:
+    """Return the next lower rate, if a training of full length did not fit at the one it found.
+
+    Where learning starts slowly, the first steps look alike at every rate.
+    """
+    has_fitted = (n_classes * train_score - 1) / (n_classes - 1) >= _FITTED
+    if has_fitted or (stated.lr, stated.max_epochs) != (AUTO, AUTO):
+        return None
+    return max((lower for lower in RATES if lower < rate), default=None)
