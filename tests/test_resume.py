@@ -51,9 +51,7 @@ def test_a_fit_goes_on_from_its_last_epoch_to_the_same_result(network, tmp_path,
 def test_after_an_upgrade_the_run_reads_as_stored_and_a_dry_run_says_why(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(digests.library_versions(), "mne", "0.1")
-        digests.code_digest.cache_clear()
         run = fit_only(tmp_path)
-    digests.code_digest.cache_clear()
     shown = preview_study(write_study(tmp_path), run.folder.path)
     assert "0 of 3 fits are done, 3 to do.\n  3: versions changed (mne 0.1 to 1." in shown
     assert CliRunner().invoke(app, ["report", str(run.folder.path)]).exit_code == 0

@@ -81,12 +81,7 @@ def test_a_study_file_in_its_own_run_folder_stays(quick, has_run):
 
 @pytest.fixture
 def upgrade(monkeypatch):
-    def change_version():
-        monkeypatch.setitem(digests.library_versions(), "mne", "99")
-        digests.code_digest.cache_clear()
-
-    yield change_version
-    digests.code_digest.cache_clear()
+    return lambda: monkeypatch.setitem(digests.library_versions(), "mne", "99")
 
 
 def fail_after_one_fit(patch, error):

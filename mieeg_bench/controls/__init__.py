@@ -9,8 +9,9 @@ from scipy import stats
 from mieeg_bench.controls import features
 from mieeg_bench.controls.decoding import hits_under, permuted, shuffled
 from mieeg_bench.core.cache import cache_folder, load_json, save
-from mieeg_bench.core.digests import code_digest, digest
+from mieeg_bench.core.digests import digest
 from mieeg_bench.core.resources import one_quiet_thread
+from mieeg_bench.core.revisions import revision_digest
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.stats.chance import pooled_chance
@@ -32,7 +33,7 @@ def run_control(name: str, dataset: SplitDataset, data_dir: str | Path | None) -
             evidence = getattr(features, "power" if name == "shuffled" else name)(dataset)
         if evidence.values is None:
             return record.model_copy(update={"sees": evidence.words})
-        code = code_digest("controls", "stats/permutations.py", "stats/chance.py")
+        code = revision_digest(["controls"])
         design = dataset.fold_keys(), dataset.split, dataset.source.facts.order
         key = digest(name, evidence.values, *design, code)
         if (found := load_json(path := cache_folder() / f"{key}.control")) is None:

@@ -1,4 +1,4 @@
-"""Digests of content and of this package's code, from which keys are made."""
+"""Digests of content, the libraries' versions, and the digest of this package's source."""
 
 import hashlib
 import json
@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 PACKAGE = Path(__file__).parents[1]
-# Read on import, so that a file that is edited later cannot vouch for the code that is running.
-_SOURCES = {file: file.read_bytes() for file in sorted(PACKAGE.rglob("*.py"))}
-_LIBRARIES = (
-    *("mieeg-bench", "moabb", "mne", "numpy", "scipy", "numba", "scikit-learn", "pyriemann"),
-    *("torch", "braindecode", "skorch", "spd-learn"),
-)
+# The distribution of each library that decides predictions, by the name that imports it.
+LIBRARIES = {
+    "mieeg_bench": "mieeg-bench", "moabb": "moabb", "mne": "mne", "numpy": "numpy",
+    "scipy": "scipy", "numba": "numba", "sklearn": "scikit-learn", "pyriemann": "pyriemann",
+    "torch": "torch", "braindecode": "braindecode", "skorch": "skorch", "spd_learn": "spd-learn",
+}  # fmt: skip
 
 
 def digest(*parts: Any) -> str:
@@ -31,17 +31,25 @@ def digest(*parts: Any) -> str:
     return total.hexdigest()[:24]
 
 
+# Read on import, so that a file that is edited later cannot vouch for the code that is running.
+_SOURCE = digest(*map(Path.read_bytes, sorted(PACKAGE.rglob("*.py"))))
+
+
 @cache
 def library_versions() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES}
+    """Return the installed version of this package and of each library that it computes with."""
+    return {name: version(name) for name in LIBRARIES.values()}
 
 
-@cache
-def code_digest(*parts: str) -> str:
-    """Return a digest of the libraries' versions and the source of these parts of the package."""
-    files = []
-    for part in parts:
-        if not (found := [file for file in _SOURCES if file.is_relative_to(PACKAGE / part)]):
-            raise FileNotFoundError(f"{PACKAGE / part} holds no source, so no key can cover it.")
-        files += found
-    return digest(library_versions(), *(_SOURCES[file] for file in files))
+def feature_versions(versions: dict[str, str]) -> dict[str, str]:
+    """Cut versions to major.minor, and leave out this package, which counts by its revisions."""
+    return {
+        name: ".".join(number.split(".")[:2])
+        for name, number in versions.items()
+        if name != "mieeg-bench"
+    }
+
+
+def source_digest() -> str:
+    """Return a digest of this package's source and the libraries' exact versions."""
+    return digest(_SOURCE, library_versions())

@@ -11,7 +11,7 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import CodeType
 
-from mieeg_bench.core.digests import PACKAGE
+from mieeg_bench.core.digests import LIBRARIES, PACKAGE
 
 _IMPORT_CALL = re.compile(r"(?:\w+\.)?(?:import_module|__import__)\('(\.*\w[\w.]*)'[,)]")
 
@@ -19,12 +19,14 @@ _IMPORT_CALL = re.compile(r"(?:\w+\.)?(?:import_module|__import__)\('(\.*\w[\w.]
 def sources_of(kind: type) -> list[bytes]:
     """Return the source of the class's module, and of the user's own modules that it imports.
 
-    An installed library is known by its version, so its imports are not followed.
+    An installed package is known by its version, so its imports are not followed. This package
+    and its libraries give nothing: they count by their revisions and feature versions.
     """
-    top = sys.modules[kind.__module__.partition(".")[0]]
-    version = str(getattr(top, "__version__", "")).encode()
-    files = _with_imports([sys.modules[kind.__module__].__spec__])
-    return [version, *(Path(str(spec.origin)).read_bytes() for spec in files)]
+    package, spec = kind.__module__.partition(".")[0], sys.modules[kind.__module__].__spec__
+    if package in LIBRARIES and spec and not _is_own(spec):
+        return []
+    version = str(getattr(sys.modules[package], "__version__", "")).encode()
+    return [version, *(Path(str(file.origin)).read_bytes() for file in _with_imports([spec]))]
 
 
 def own_modules(names: Iterable[str]) -> list[Path]:

@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from mieeg_bench.core.clock import working_seconds
+from mieeg_bench.core.digests import source_digest
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
@@ -34,7 +35,7 @@ class FoldTask:
 
     key: str
     spec: PipelineSpec
-    code: str  # the digest of the code that the key stands for
+    code: tuple[str, str]  # the digests of our source and of the pipeline's code, in the run
     seed: int
     train: TrialSet
     test: TrialSet
@@ -55,7 +56,7 @@ class FoldTask:
 def run_fold(task: FoldTask, device: str) -> None:
     if task.folder.has_fold(task.key):  # a worker that was given up on has finished it
         return
-    if pipeline_code(task.spec) != task.code:
+    if (source_digest(), pipeline_code(task.spec)) != task.code:
         raise InputError(
             "This worker has other code or library versions than the run was started with. "
             "Use one environment for all workers, and start the run again after an edit."
@@ -86,6 +87,7 @@ def run_fold(task: FoldTask, device: str) -> None:
             predict_seconds=predict_seconds,
             candidates=candidates,
             files_read=files_read(task.spec),
+            source=source_digest(),
             own_weights=own_weights,
         )
         if network := network_of(pipeline):

@@ -4,7 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from mieeg_bench.core.digests import digest
+from mieeg_bench.core.digests import digest, source_digest
+from mieeg_bench.core.revisions import revision_digest
 from mieeg_bench.core.trials import Features
 from mieeg_bench.evaluation.code import own_digest, pipeline_code
 from mieeg_bench.evaluation.fold import FoldTask
@@ -68,6 +69,8 @@ class Benchmark:
     def entries(self) -> list[Entry]:
         """Every fit, fold by fold, so that an unfinished run compares like with like."""
         shared = self.study.model_dump(include={"search", "calibration", "online"})
+        stages = {"calibration": self.study.calibration, "command_rule": self.study.online}
+        shared["revisions"] = revision_digest(filter(stages.get, stages))
         specs = {
             name: digest(
                 spec.steps, spec.param_grid, spec.augment, spec.space, shared,
@@ -123,7 +126,7 @@ class Benchmark:
         people = trials.table["person"]
         trials = replace(trials, table=trials.table.assign(is_target=people.isin(people[test])))
         return FoldTask(
-            entry.key, self.pipelines[name], self.code[name], entry.seed,
+            entry.key, self.pipelines[name], (source_digest(), self.code[name]), entry.seed,
             trials.take(train), trials.take(test), dataset.trials.take(test), folder,
             self.study.calibration, self.study.online, dataset.source.command_seconds,
         )  # fmt: skip

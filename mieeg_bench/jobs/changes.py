@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from mieeg_bench.core import objects
+from mieeg_bench.core.digests import feature_versions
 from mieeg_bench.store import Entry, Manifest, RunFolder
 
 
@@ -41,7 +42,7 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
     if old.refits != new.refits:
         return "--refit asks for them"
     found = []
-    if upgrades := _differences(old.versions, new.versions):
+    if upgrades := _differences(feature_versions(old.versions), feature_versions(new.versions)):
         found.append(f"versions changed ({upgrades})")
     elif pipelines[0][name].code != pipelines[1][name].code:
         found.append(f"the code of {name} changed")
@@ -67,6 +68,8 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
     is_users = pipelines[1][name].own_code or objects.__name__ in str(pipelines[1][name].steps)
     if not found and is_users and datasets[0][code] == datasets[1][code]:
         found.append(f"a file that {name} reads changed")
+    if not found and (new.study.calibration or new.study.online) and old.revisions != new.revisions:
+        found.append("the code of the calibration or of the command rule changed")
     return "; ".join(found) or "the folds changed"
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mieeg_bench.core.digests import library_versions
+from mieeg_bench.core.revisions import REVISIONS
 from mieeg_bench.core.schema import STORED
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.splits.dataset import SplitDataset
@@ -29,6 +30,7 @@ def manifest_of(benchmark: Benchmark) -> Manifest:
     return Manifest(
         study=_filled_study(benchmark),
         versions=library_versions(),
+        revisions=REVISIONS,
         datasets=list(map(_dataset_record, benchmark.datasets.values())),
         pipelines=[
             PipelineRecord(

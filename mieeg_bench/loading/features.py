@@ -9,8 +9,9 @@ import numpy as np
 
 from mieeg_bench import kernels
 from mieeg_bench.core.cache import is_whole, load_json, save
-from mieeg_bench.core.digests import code_digest, digest
+from mieeg_bench.core.digests import digest
 from mieeg_bench.core.resources import one_quiet_thread
+from mieeg_bench.core.revisions import BUILDING_BLOCKS, revision_digest
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 
@@ -19,8 +20,9 @@ def as_features(trials: TrialSet, features: Any) -> TrialSet:
     """Return the same trials over their features' files, which `compute_features` writes."""
     if features is None:
         return trials
-    code = code_digest("core", "signal", "kernels", "loading"), kernels.enabled()
-    form = digest(type(features).__name__, asdict(features), code)
+    name = type(features).__name__
+    revisions = revision_digest([name] if name in BUILDING_BLOCKS else BUILDING_BLOCKS)
+    form = digest(name, asdict(features), revisions, kernels.enabled())
     paths = (Path(str(path).replace(".trials.npy", f"-{form}.npy")) for path in trials.arrays)
     return replace(trials, arrays=tuple(paths), info=replace(trials.info, features=features))
 

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.core.cache import cache_folder, is_whole, load_json, save
-from mieeg_bench.core.digests import code_digest, digest
+from mieeg_bench.core.digests import digest, source_digest
 from mieeg_bench.core.electrodes import canonical_order
 from mieeg_bench.core.progress import Reporter
+from mieeg_bench.core.revisions import revision_digest
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, pick_channels
 from mieeg_bench.core.watching import Inputs, note, watching
@@ -64,7 +65,13 @@ def load_subject(source: Source, subject: Any, download: bool) -> TrialSet:
 
 
 def cached_subject(source: Source, subject: Any) -> TrialSet | None:
-    if stored := load_json(_index_path(source, subject)):
+    """Return the subject's trials if the cache has them, and no file of theirs has changed.
+
+    No stored numbers can vouch for every reader on every lab's file, so other source reads the
+    recordings once more. Fits and features go by the trials' content, and stay if that does.
+    """
+    stored = load_json(_index_path(source, subject))
+    if stored and stored["source"] == source_digest():
         inputs, trials = Inputs(**stored["inputs"]), _from_json(source, stored)
         if inputs.unchanged() and is_whole(trials.files[0]):
             note(inputs)
@@ -111,7 +118,8 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         for file in [file for file in inputs.files if Path(file).name != "mne-python.json"]:
             inputs.add_folder(Path(file).parent)
         note(inputs)
-        save(_index_path(source, subject), stored | {"inputs": inputs.model_dump()})
+        stored |= {"inputs": inputs.model_dump(), "source": source_digest()}
+        save(_index_path(source, subject), stored)
     return trials
 
 
@@ -141,7 +149,7 @@ def _index_path(source: Source, subject: Any) -> Path:
         repr(source.preprocessor.for_subject(subject)),
         {key: value for key, value in mne.get_config().items() if key.startswith("MNE_DATA")},
         {key: value for key, value in os.environ.items() if key.startswith("MNE_DATA")},
-        code_digest("core", "datasets", "preprocessing", "signal", "loading"),
+        revision_digest(["reading", "preprocessing"]),
     )
     return cache_folder() / f"{key}.json"
 

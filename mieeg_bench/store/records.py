@@ -65,7 +65,7 @@ class PipelineRecord(BaseModel):
     steps: list[dict[str, Any]]
     param_grid: dict[str, Any] | list[dict[str, Any]] | None = None
     filter_bank: bool = False  # whether it takes the trials in several bands
-    code: str = ""  # a digest of the code that fits it
+    code: str = ""  # a digest of the revisions, the versions and the user's classes that fit it
     own_code: str | None = None  # a digest of the user's part of it, and of the files it names
     augment: list[str] = []
     space: dict[str, Any] = {}  # the settings that a search could change
@@ -120,6 +120,7 @@ class Manifest(BaseModel):
     format: int = FORMAT
     study: Study
     versions: dict[str, str]
+    revisions: dict[str, int] = {}  # of this package's components
     datasets: list[DatasetRecord]
     pipelines: list[PipelineRecord]
     entries: list[Entry]
@@ -173,6 +174,7 @@ class FoldRecord(BaseModel):
     model_not_saved: str | None = None
     candidates: list[CandidateRecord] = []
     files_read: FilesRead | None = None
+    source: str | None = None  # the digest of the source and the libraries that fitted it
     own_weights: dict[int, float] = {}  # in calibration, of a model of so many own trials
     rule: dict[str, float] | None = None  # by which an online study gave its commands
     test_access: Access | None = None  # as a probe found it, alignment aside. None is unknown

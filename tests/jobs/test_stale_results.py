@@ -15,9 +15,8 @@ import yaml
 from sklearn.dummy import DummyClassifier
 
 from mieeg_bench import run_study
-from mieeg_bench.core import clock, digests
+from mieeg_bench.core import clock
 from mieeg_bench.errors import InputError, RunError
-from mieeg_bench.evaluation import code
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.store import RunFolder
 from mieeg_bench.store.models import load_model
@@ -228,30 +227,6 @@ def test_a_filter_bank_before_a_network_is_in_the_key(tmp_path):
         for name in ("LeftRightImagery", "FilterBankLeftRightImagery")
     )
     assert not {entry.key for entry in plain} & {entry.key for entry in banded}
-
-
-def test_the_digest_of_a_path_without_source_is_an_error():
-    with pytest.raises(FileNotFoundError, match="no_such.py"):
-        digests.code_digest("signal", "evaluation/no_such.py")
-
-
-@pytest.mark.parametrize(
-    ("file", "redone"),
-    [
-        ("evaluation/estimator.py", {"CSP", "EEGNet"}),
-        ("training/trainer.py", {"EEGNet"}),
-        ("kernels/fft.py", {"EEGNet"}),
-        ("core/trial_set.py", {"CSP", "EEGNet"}),
-        ("report/page.py", set()),
-    ],
-)
-def test_editing_the_package_changes_the_keys_that_it_decides(tmp_path, monkeypatch, file, redone):
-    study, path = TINY | {"pipelines": ["CSP", "EEGNet"]}, digests.PACKAGE / file
-    before = benchmark_of(tmp_path, **study).entries
-    monkeypatch.setitem(digests._SOURCES, path, digests._SOURCES[path] + b"# edited")
-    monkeypatch.setattr(code, "code_digest", digests.code_digest.__wrapped__)
-    after = benchmark_of(tmp_path, **study).entries
-    assert {entry.pipeline for entry in after if entry not in before} == redone
 
 
 DAMAGE = {
