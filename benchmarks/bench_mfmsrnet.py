@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from benchmarks.timing import Case, real_trials
 from benchmarks.training_step import BATCH, N_CLASSES, SFREQ, TrainingStep, training_case
-from mieeg_bench.models.layers.spd import FLOOR, BiSRe
 from mieeg_bench.models.mfmsrnet import MFMSRNet
+from mieeg_bench.models.shortcuts import speed_up
+from mieeg_bench.models.spd import FLOOR, BiSRe
 
 
 def cases() -> list[Case]:
@@ -23,7 +24,8 @@ def cases() -> list[Case]:
         nn.init.normal_(parameter, std=0.05)
     # Both sides get the kernels' logarithms in advance.
     x = torch.from_numpy(network.features(microvolts, ch_names, SFREQ))
-    fast, reference = TrainingStep(network, x), TrainingStep(LayerByLayer(network), x)
+    reference = TrainingStep(LayerByLayer(network), x)
+    fast = TrainingStep(speed_up(network), x)
     return [training_case("MFMSRNet", 3, fast, reference, "layers.{}".format)]
 
 

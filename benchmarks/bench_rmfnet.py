@@ -5,6 +5,7 @@ import torch
 from benchmarks.timing import Case, real_trials
 from benchmarks.training_step import BATCH, N_CLASSES, SFREQ, TrainingStep, training_case
 from mieeg_bench.models.rmfnet.network import RMFNet
+from mieeg_bench.models.shortcuts import speed_up
 from mieeg_bench.signal.region_modes import RegionModes
 from tests.reference.rmfnet import ReferenceRMFNet, region_modes
 
@@ -15,6 +16,7 @@ def cases() -> list[Case]:
     torch.manual_seed(0)
     network = RMFNet(22, N_CLASSES, 1000, SFREQ, [{"ch_name": name} for name in ch_names])
     plain = ReferenceRMFNet(network)
+    speed_up(network)
     # Both sides get their MVMD in advance.
     fast = TrainingStep(network, torch.from_numpy(RegionModes()(x.numpy(), ch_names, SFREQ)))
     reference = TrainingStep(plain, x, region_modes(network, x))

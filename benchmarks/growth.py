@@ -24,6 +24,7 @@ from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.models.mbft.network import MBFT
 from mieeg_bench.models.mfmsrnet import MFMSRNet
 from mieeg_bench.models.rmfnet.network import RMFNet
+from mieeg_bench.models.shortcuts import speed_up
 from mieeg_bench.signal.kplv import kplv
 from mieeg_bench.signal.region_modes import RegionModes
 
@@ -61,7 +62,7 @@ def _step(kind: type[torch.nn.Module], x: np.ndarray, names: list[str], **settin
     network = kind(len(names), N_CLASSES, x.shape[-1], SFREQ, chs_info, **settings)
     if features := getattr(network, "features", None):
         x = features(x, names, SFREQ)
-    return TrainingStep(network, torch.from_numpy(x))
+    return TrainingStep(speed_up(network), torch.from_numpy(x))
 
 
 METHODS = (

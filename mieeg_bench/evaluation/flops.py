@@ -1,6 +1,6 @@
 """A network's floating-point operations, by the rules in docs/cost.md."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from math import prod
@@ -13,9 +13,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from mieeg_bench.models.baselines.mscformer import TemporalSpatial
-from mieeg_bench.models.mbft.layers import MergedConvolution, SelfAttention
-from mieeg_bench.models.rmfnet.cross_region import CrossRegionFusion
-from mieeg_bench.models.rmfnet.spatial_temporal import SpatialTemporalConv
 from mieeg_bench.models.shortcuts import without_shortcuts
 
 
@@ -42,11 +39,7 @@ def count_flops(network: nn.Module, batch: Tensor) -> int:
     return counter.get_total_flops() + sum(corrections)
 
 
-def _spatial_temporal(layer: SpatialTemporalConv, x: Tensor) -> int:
-    return 2 * len(x) * x.shape[2] * (layer.spatial.weight.numel() + layer.temporal.weight.numel())
-
-
-def _temporal_spatial(layer: MergedConvolution | TemporalSpatial, x: Tensor) -> int:
+def _temporal_spatial(layer: TemporalSpatial, x: Tensor) -> int:
     n_trials, n_chans, n_times = x.shape
     weights = n_chans * layer.temporal.weight.numel() + layer.spatial.weight.numel()
     return 2 * n_trials * n_times * weights
@@ -57,18 +50,6 @@ def _combined(layer: CombinedConv, x: Tensor) -> int:
     temporal, spatial = layer.conv_time.weight, layer.conv_spat.weight
     n_outputs = n_times - temporal.shape[2] + 1
     return 2 * n_trials * n_outputs * (n_chans * temporal.numel() + spatial.numel())
-
-
-def _cross_region(layer: CrossRegionFusion, regions: Sequence[Tensor]) -> int:
-    n_trials, _, n_times = regions[0].shape
-    at_each_sample = sum(part.weight.numel() for part in (layer.residual, layer.reduction) if part)
-    once = sum(part.weight.numel() for part in layer.modules() if isinstance(part, nn.Linear))
-    return 2 * n_trials * (n_times * at_each_sample + once)
-
-
-def _attention(_: SelfAttention, tokens: Tensor) -> int:
-    n_trials, n_tokens, width = tokens.shape
-    return 2 * n_trials * n_tokens * (4 * width**2 + 2 * n_tokens * width)
 
 
 def _recurrent(layer: nn.RNNBase, x: Tensor) -> int:
@@ -84,14 +65,10 @@ def _solve(matrices: Size, *_: Any, out_shape: Any, **__: Any) -> int:
     return _cubic(2 / 3, matrices) + 2 * matrices[-1] * prod(out_shape[0])
 
 
-# Layers that run by a shortcut, or in a kernel that torch cannot count.
+# Layers that merge their convolutions, or run in a kernel that torch cannot count.
 _LAYERS: dict[type[nn.Module], Callable[..., int]] = {
-    SpatialTemporalConv: _spatial_temporal,
-    MergedConvolution: _temporal_spatial,
     TemporalSpatial: _temporal_spatial,
     CombinedConv: _combined,
-    CrossRegionFusion: _cross_region,
-    SelfAttention: _attention,
     nn.RNNBase: _recurrent,
 }
 # The textbook counts for dense matrices.

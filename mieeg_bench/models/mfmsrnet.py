@@ -8,8 +8,9 @@ import torch
 from braindecode.models.base import EEGModuleMixin
 from torch import Tensor, nn
 
-from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.models.layers.spd import BiSRe, Submatrices, UpperTriangles, expm
+from mieeg_bench.errors import InputError
+from mieeg_bench.models.checks import check_drop_prob, check_option, check_subset
+from mieeg_bench.models.spd import BiSRe, ExpEig, Submatrices, UpperTriangles
 from mieeg_bench.signal.hemispheres import hemisphere_blocks, hemisphere_order, local_windows
 from mieeg_bench.signal.kplv import BANDS, RIDGE, SIGMA, Bands, check_trials
 from mieeg_bench.signal.phase_kernels import REFERENCE, PhaseKernels
@@ -23,10 +24,19 @@ _ATTENTION_HEADS = 2
 
 
 class MFMSRNet(EEGModuleMixin, nn.Module):
-    """Multi-frequency and multi-scale Riemannian network.
+    """Multi-frequency and multi-scale Riemannian network [1].
 
-    From "MFMSRNet: An Interpretable Multi-frequency and Multi-scale Riemannian Network for Motor
-    Imagery Decoding". It needs `sfreq`, and `chs_info` with standard electrode names.
+    It needs `sfreq`, and `chs_info` with standard electrode names. A BiSRe layer is a bilinear map
+    as in SPDNet [2], and then a softplus on the eigenvalues. For C channels and B bands::
+
+        features      logarithm of each band's kernel of phase locking    (batch, C, B, C)
+        attention     a weight for each band                              (batch, B)
+        exp           exponential of the weighted sum of the logarithms   (batch, C, C)
+        fused_bisre   two BiSRe layers                                    (batch, C, C)
+        branches      whole brain, hemispheres and local windows
+                      submatrices, two BiSRe layers, logarithm            (batch, blocks, n, n)
+                      upper triangles, joined over the branches           (batch, features)
+        final_layer   batch norm, dropout, linear                         (batch, classes)
 
     Parameters
     ----------
@@ -60,6 +70,13 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
         Dropout on the tangent features.
     activation : type of nn.Module
         Activation in the band attention.
+
+    References
+    ----------
+    [1] "MFMSRNet: An Interpretable Multi-frequency and Multi-scale Riemannian Network for Motor
+    Imagery Decoding".
+
+    [2] Huang and Van Gool (2017), "A Riemannian Network for SPD Matrix Learning", AAAI 31.
     """
 
     features_type = PhaseKernels
@@ -101,9 +118,10 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
                 "MFMSRNet needs channel names and the sampling rate. Give chs_info=info['chs'] "
                 "and sfreq, or fit the classifier on MNE Epochs."
             )
-        _check_switches(band_attention, scales)
-        _check_numbers(
-            drop_prob,
+        check_option("band_attention", band_attention, BAND_ATTENTIONS)
+        check_subset("scales", scales, SCALES)
+        check_drop_prob(drop_prob)
+        _check_positive(
             softplus_beta=softplus_beta,
             bimap_gain=bimap_gain,
             head_gain=1 if head_gain is None else head_gain,
@@ -123,6 +141,7 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
         n_chans, n_bands = self.n_chans, len(self.features.bands)
         self.band_bisre = bisre_pair(n_chans, True, [n_bands]) if bisre_before_fusion else None
         self.attention = BandAttention(n_chans, band_attention, activation)
+        self.exp = ExpEig()
         self.fused_bisre = nn.Identity() if bisre_before_fusion else bisre_pair(n_chans, False)
 
         self.branches = nn.ModuleDict()
@@ -149,7 +168,7 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
         """Map trials (batch, channels, times), or their `features`, to logits (batch, classes)."""
         logarithms = self.band_logarithms(x)
         weights = self.attention(logarithms)
-        fused = self.fused_bisre(expm((weights[..., None, None] * logarithms).sum(1)))
+        fused = self.fused_bisre(self.exp((weights[..., None, None] * logarithms).sum(1)))
         tangent = torch.cat([branch(fused) for branch in self.branches.values()], dim=1)
         features = self.dropout(self.norm(tangent.to(self.final_layer.weight.dtype)))
         return self.final_layer(self.head_gain * features)
@@ -165,7 +184,7 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
     def band_logarithms(self, x: Tensor) -> Tensor:
         """Return what is fused: float64 (batch, bands, channels, channels), hemisphere order."""
         if x.ndim == 3:
-            trials = x.detach().cpu().numpy()
+            trials = x.numpy(force=True)
             x = torch.from_numpy(self.features(trials, self.ch_names, self.sfreq)).to(x.device)
         shape = (self.n_chans, len(self.features.bands), self.n_chans)
         if x.shape[1:] != shape:
@@ -176,7 +195,7 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
             )
         logarithms = x.index_select(1, self.order).transpose(1, 2).double()
         logarithms = logarithms.gather(3, self.order.expand_as(logarithms))
-        return logarithms if self.band_bisre is None else self.band_bisre(expm(logarithms))
+        return logarithms if self.band_bisre is None else self.band_bisre(self.exp(logarithms))
 
 
 class BandAttention(nn.Module):
@@ -203,6 +222,8 @@ class BandAttention(nn.Module):
 
 
 class _SelfAttention(nn.Module):
+    """Let each band's embedding see the others'."""
+
     def __init__(self) -> None:
         super().__init__()
         self.heads = nn.MultiheadAttention(_ATTENTION_WIDTH, _ATTENTION_HEADS, batch_first=True)
@@ -228,20 +249,7 @@ def _blocks(scale: str, ch_names: list[str], size: int | None, step: int) -> lis
     return [list(range(n_chans))]
 
 
-def _check_switches(band_attention: str, scales: Sequence[str]) -> None:
-    if band_attention not in BAND_ATTENTIONS:
-        hint = did_you_mean(band_attention, BAND_ATTENTIONS)
-        raise InputError(f"band_attention is {band_attention!r}. {hint}")
-    if isinstance(scales, str) or not scales or len(set(scales)) < len(scales):
-        raise InputError(f"scales is {scales!r}. Give a list of different ones of {list(SCALES)}.")
-    for scale in scales:
-        if scale not in SCALES:
-            raise InputError(f"scales holds {scale!r}. {did_you_mean(scale, SCALES)}")
-
-
-def _check_numbers(drop_prob: float, **positive: float) -> None:
-    for name, value in positive.items():
+def _check_positive(**numbers: float) -> None:
+    for name, value in numbers.items():
         if isinstance(value, str) or not 0 < value < torch.inf:
             raise InputError(f"{name} is {value!r}. Give a positive number.")
-    if isinstance(drop_prob, str) or not 0 <= drop_prob < 1:
-        raise InputError(f"drop_prob is {drop_prob!r}. Give a number from 0 to below 1.")

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.mbft.network import BRANCHES, MBFT
+from mieeg_bench.models.shortcuts import speed_up
 from tests.reference.mbft import ReferenceMBFT, reference_name
 
 SWITCHES = [
@@ -48,8 +49,10 @@ def assert_close(actual, expected):
     [(22, 1000, {}), (3, 1001, {}), (64, 159, {}), (1, 40, {}), *((3, 120, s) for s in SWITCHES)],
     ids=str,
 )
-def test_values_and_gradients_equal_the_layer_by_layer_network(n_chans, n_times, switches):
+@pytest.mark.parametrize("form", [lambda network: network, speed_up], ids=["plain", "fast"])
+def test_values_and_gradients_equal_the_layer_by_layer_network(n_chans, n_times, switches, form):
     model, plain = twins(n_chans, n_times, drop_prob=0.0, **switches)
+    model = form(model)
     x = torch.randn(3, n_chans, n_times, requires_grad=True)
     y = torch.tensor([0, 3, 1])
     results = []
@@ -65,8 +68,6 @@ def test_values_and_gradients_equal_the_layer_by_layer_network(n_chans, n_times,
 
 
 def test_dropout_stands_where_the_layer_by_layer_network_has_it(monkeypatch):
-    for kind in {type(m) for m in MBFT(3, 4, 80).modules() if isinstance(m, torch.nn.Dropout)}:
-        monkeypatch.setattr(kind, "forward", lambda self, x: self.p * x.sin())
     monkeypatch.setattr(torch.nn.Dropout, "forward", lambda self, x: self.p * x.sin())
     model, plain = twins(3, 80, drop_prob=0.3)
     x = torch.randn(3, 3, 80)
@@ -100,7 +101,7 @@ def test_attention_maps_equal_those_of_torchs_attention():
             module.register_forward_pre_hook(record)
     x = torch.randn(2, 3, 200)
     plain.eval()(x)
-    maps = model.eval().attention_maps(x)
+    maps = speed_up(model).eval().attention_maps(x)
     assert list(maps) == [*BRANCHES, "fusion"]
     assert maps["high"].shape == (2, 3, 5, 40, 40)
     assert_close([layer for part in maps.values() for layer in part.unbind(1)], expected)
@@ -135,7 +136,7 @@ def test_a_stock_classifier_learns_which_channel_has_the_rhythm():
 
 
 def test_every_tensor_follows_the_model_to_another_device():
-    model = MBFT(3, 2, 80).to("meta")
+    model = speed_up(MBFT(3, 2, 80)).to("meta")
     model.training_logits(torch.empty(2, 3, 80, device="meta")).sum().backward()
     assert all(parameter.grad.is_meta for parameter in model.parameters())
 

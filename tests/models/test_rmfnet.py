@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.rmfnet.network import RMFNet
+from mieeg_bench.models.shortcuts import speed_up
 from tests.reference.rmfnet import ReferenceRMFNet, region_modes
 
 pytestmark = pytest.mark.filterwarnings("ignore:MVMD stopped")
@@ -19,9 +20,10 @@ FEW = ["C4", "Fz", "Pz", "C3", "Cz", "P3"]
 SIXTY_FOUR = mne.channels.make_standard_montage("biosemi64").ch_names
 
 
-def build(names=FEW, n_times=250, **settings):
+def build(names=FEW, n_times=250, form=speed_up, **settings):
     torch.manual_seed(0)
-    return RMFNet(len(names), 4, n_times, 250, [{"ch_name": name} for name in names], **settings)
+    chs_info = [{"ch_name": name} for name in names]
+    return form(RMFNet(len(names), 4, n_times, 250, chs_info, **settings))
 
 
 def trials(network, batch=3, seed=0):
@@ -98,8 +100,9 @@ def test_the_cross_region_block_goes_as_a_whole(settings):
         {"residual": False},
     ],
 )
-def test_values_gradients_and_statistics_equal_the_layer_by_layer_network(settings):
-    fast = build(drop_prob=0.0, **settings)
+@pytest.mark.parametrize("form", [lambda network: network, speed_up], ids=["plain", "fast"])
+def test_values_gradients_and_statistics_equal_the_layer_by_layer_network(settings, form):
+    fast = build(drop_prob=0.0, form=form, **settings)
     for norm in norms(fast):
         nn.init.uniform_(norm.weight, 0.5, 1.5)
         nn.init.normal_(norm.bias, std=0.5)
@@ -148,7 +151,7 @@ def test_a_network_is_rebuilt_from_its_config():
     network = build(regions=regions, n_modes=3, shuffle=False, activation=nn.GELU).eval()
     rebuilt = RMFNet.from_config(json.loads(json.dumps(network.get_config(), sort_keys=True)))
     rebuilt.load_state_dict(network.state_dict())
-    assert torch.equal(rebuilt.eval()(trials(network)), network(trials(network)))
+    assert torch.equal(speed_up(rebuilt).eval()(trials(network)), network(trials(network)))
 
 
 def test_a_stock_classifier_learns_which_side_has_the_rhythm():

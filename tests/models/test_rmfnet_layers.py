@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from mieeg_bench.models.layers.fast import FastELU, long_conv1d
-from mieeg_bench.models.rmfnet.mode_fusion import Pointwise
-from mieeg_bench.models.rmfnet.spatial_temporal import SpatialTemporalConv
+from mieeg_bench.models.rmfnet.layers import Pointwise, SpatialTemporalConv
+from mieeg_bench.models.rmfnet.network import RMFNet
+from mieeg_bench.models.shortcuts.first_layers import merged_with_norm
+from mieeg_bench.models.shortcuts.layer_routes import LAYER_ROUTES
 
 
 def assert_same_values_and_gradients(fast, plain, inputs):
@@ -39,7 +41,7 @@ def test_the_merged_convolution_stays_accurate_on_nearly_equal_channels_with_an_
     exact = copy.deepcopy(layer).double()
     x = 100 + 50 * torch.randn(4, 1, 300) + torch.randn(4, 2, 300)
     expected = exact.temporal(exact.norm(exact.spatial(x.double())))
-    assert_close(layer(x), expected.float(), rtol=0, atol=1e-4)
+    assert_close(merged_with_norm(x, *layer), expected.float(), rtol=0, atol=1e-4)
 
 
 def test_the_block_convolution_equals_conv1d_with_more_inputs_and_maps_than_a_vector_holds():
@@ -54,7 +56,8 @@ def test_the_block_convolution_equals_conv1d_with_more_inputs_and_maps_than_a_ve
 def test_the_pointwise_product_equals_conv1d(bias):
     layer, x = Pointwise(5, 3, bias).double(), torch.randn(2, 5, 9, dtype=torch.float64)
     plain = torch.nn.functional.conv1d(x, layer.weight, layer.bias)
-    assert_same_values_and_gradients(layer(x), plain, list(layer.parameters()))
+    fast = LAYER_ROUTES[RMFNet][Pointwise](layer, x)
+    assert_same_values_and_gradients(fast, plain, list(layer.parameters()))
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

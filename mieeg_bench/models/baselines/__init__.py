@@ -5,3 +5,5 @@ from mieeg_bench.models.baselines.graph_cspnet import GraphCSPNet
 from mieeg_bench.models.baselines.mscformer import MSCFormer
 from mieeg_bench.models.baselines.tensor_cspnet import TensorCSPNet
 from mieeg_bench.models.baselines.tsseffnet import TSSEFFNet
+
+__all__ = ["CorAtt", "GraphCSPNet", "MSCFormer", "TSSEFFNet", "TensorCSPNet"]

@@ -4,7 +4,7 @@ import torch
 from braindecode.models.base import EEGModuleMixin
 from torch import Tensor, nn
 
-from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.models.checks import check_length, check_option
 from mieeg_bench.models.layers.spd import expm, floored_logm
 
 FORMS = ("released", "intended")
@@ -47,13 +47,8 @@ class CorAtt(EEGModuleMixin, nn.Module):
         form: str = "released",
     ) -> None:
         super().__init__(n_outputs, n_chans, chs_info, n_times, input_window_seconds, sfreq)
-        if form not in FORMS:
-            raise InputError(f"form is {form!r}. {did_you_mean(form, FORMS)}")
-        if self.n_times < _MIN_TIMES:
-            raise InputError(
-                f"CorAtt needs at least {_MIN_TIMES} samples, not {self.n_times}. "
-                "Use a longer window or a higher sampling rate."
-            )
+        check_option("form", form, FORMS)
+        check_length("CorAtt", self.n_times, _MIN_TIMES)
         self.form = form
         kernel = round(_KERNEL * self.sfreq / _DESIGN_SFREQ)
         self.convolutions = nn.Sequential(

@@ -5,7 +5,7 @@ from braindecode.models.base import EEGModuleMixin
 from braindecode.modules import CombinedConv
 from torch import Tensor, nn
 
-from mieeg_bench.errors import InputError
+from mieeg_bench.models.checks import check_length
 
 _STEM_MAPS, _WAVELET_MAPS, _MAPS = 25, 10, 100
 _KERNEL, _POOL = 11, 3
@@ -34,7 +34,6 @@ class TSSEFFNet(EEGModuleMixin, nn.Module):
     n_chans: int
     n_outputs: int
     n_times: int
-    sfreq: float
 
     def __init__(
         self,
@@ -49,11 +48,7 @@ class TSSEFFNet(EEGModuleMixin, nn.Module):
         activation: type[nn.Module] = nn.ELU,
     ) -> None:
         super().__init__(n_outputs, n_chans, chs_info, n_times, input_window_seconds, sfreq)
-        if self.n_times < _MIN_TIMES:
-            raise InputError(
-                f"TSSEFFNet needs at least {_MIN_TIMES} samples, not {self.n_times}. "
-                "Use a longer window or a higher sampling rate."
-            )
+        check_length("TSSEFFNet", self.n_times, _MIN_TIMES)
 
         def unit(n_in: int) -> nn.Sequential:
             return nn.Sequential(

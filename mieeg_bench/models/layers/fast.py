@@ -25,13 +25,6 @@ def is_compiled(x: Tensor, *types: torch.dtype) -> bool:
     return suits and kernels.enabled() and not is_in_torch_dispatch_mode()
 
 
-class FastLinear(nn.Linear):
-    """Equal to `nn.Linear`, without a second derivative where it is compiled."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.weight, self.bias)
-
-
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     fits = x.shape[-1] == weight.shape[1] and x.dtype == weight.dtype and bias is not None
     if fits and x.shape[:-1].numel() >= _MIN_ROWS and is_compiled(x):
@@ -66,13 +59,6 @@ def self_attention(qkv: Tensor, drop_prob: float = 0.0) -> Tensor:
     queries, keys, values = qkv.permute(2, 0, 3, 1, 4)
     mixed = F.scaled_dot_product_attention(queries, keys, values, dropout_p=drop_prob)
     return mixed.transpose(1, 2)
-
-
-class BitDropout(nn.Dropout):
-    """`nn.Dropout` with cheaper masks on the CPU, where drawing numbers is most of its cost."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return bit_dropout(x, self.p) if self.training else x
 
 
 def bit_dropout(x: Tensor, rate: float) -> Tensor:
@@ -111,7 +97,7 @@ class _ExpELU(torch.autograd.Function):
 def norm_activation(maps: Tensor, norm: nn.BatchNorm1d, activation: nn.Module) -> Tensor:
     """Return `activation(norm(maps))` for maps (batch, maps, times) that are stored maps last."""
     rows = maps.mT.flatten(0, 1).contiguous()
-    if norm.training and isinstance(activation, FastELU) and is_compiled(rows):
+    if norm.training and type(activation) is nn.ELU and activation.alpha == 1 and is_compiled(rows):
         arguments = norm.weight, norm.bias, norm.eps, partial(track, norm)
         return kernels.activations.NormELU.apply(rows, *arguments).view(maps.mT.shape).mT
     return activation(norm(rows).view(maps.mT.shape).mT)

@@ -3,16 +3,22 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from numbers import Integral
-from typing import cast
 
 import torch
 from braindecode.models.base import EEGModuleMixin
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.models.layers.fast import BitDropout, FastELU, linear
-from mieeg_bench.models.mbft.layers import EncoderLayer, MergedConvolution, SelfAttention
+from mieeg_bench.errors import InputError
+from mieeg_bench.models.checks import check_drop_prob, check_length, check_subset
+from mieeg_bench.models.hooks import record
+from mieeg_bench.models.mbft.layers import (
+    EncoderLayer,
+    Excitation,
+    PatchEmbedding,
+    SelfAttention,
+    TemporalSpatialConv,
+)
 
 # Each branch's patch length in samples, and its width.
 BRANCHES = {"high": (5, 10), "mid1": (10, 20), "mid2": (20, 40), "low": (40, 80)}
@@ -24,10 +30,18 @@ _FUSION_WIDTH = 80
 
 
 class MBFT(EEGModuleMixin, nn.Module):
-    """Multi-branch and fusion transformer.
+    """Multi-branch and fusion transformer [1]. Sizes are in samples; the paper's rate is 250 Hz.
 
-    From "MI-MBFT: Superior Motor Imagery Decoding of Raw EEG Data Based on a Multi-Branch and
-    Fusion Transformer Framework". Sizes are in samples, and the paper's rate is 250 Hz.
+    For T samples, and a branch with patches of P samples and width W::
+
+        initial_features
+            convolution   40 temporal filters of 50 taps, 16 spatial filters   (batch, 16, T)
+            excitation    squeeze-and-excitation over the maps                 (batch, 16, T)
+        branches          P = 5, 10, 20, 40 and W = 10, 20, 40, 80
+                          patch embedding, then pre-norm encoder layers [2]    (batch, T // P, W)
+                          mean over time, interpolated to width 80             (batch, 80)
+        fusion            self-attention among the branches                    (batch, 4, 80)
+        final_layer       mean over the branches, layer norm, linear           (batch, classes)
 
     Parameters
     ----------
@@ -53,7 +67,18 @@ class MBFT(EEGModuleMixin, nn.Module):
         Dropout after the convolutions, on the residual branches and in the feed-forwards.
     activation : type of nn.Module
         Activation after the convolutions.
+
+    References
+    ----------
+    [1] Luo, Cheng, Wang, Du, Wang and Li, "MI-MBFT: Superior Motor Imagery Decoding of Raw EEG
+    Data Based on a Multi-Branch and Fusion Transformer Framework".
+
+    [2] Vaswani and others (2017), "Attention Is All You Need", NeurIPS 30.
     """
+
+    n_chans: int
+    n_outputs: int
+    n_times: int
 
     def __init__(
         self,
@@ -77,24 +102,23 @@ class MBFT(EEGModuleMixin, nn.Module):
         activation: type[nn.Module] = nn.ELU,
     ) -> None:
         super().__init__(n_outputs, n_chans, chs_info, n_times, input_window_seconds, sfreq)
-        n_chans, n_outputs, n_times = cast(
-            tuple[int, int, int], (self.n_chans, self.n_outputs, self.n_times)
-        )
-        sizes = _branch_sizes(branches, n_times)
+        check_subset("branches", branches, BRANCHES)
+        sizes = {name: size for name, size in BRANCHES.items() if name in branches}
+        patches, widths = zip(*sizes.values(), strict=True)
+        check_length("MBFT", self.n_times, max(patches))
         _check_counts(depth=depth, excitation_ratio=excitation_ratio)
-        _check_heads("branch_heads", branch_heads, min(width for _, width in sizes.values()))
+        _check_heads("branch_heads", branch_heads, min(widths))
         _check_heads("fusion_heads", fusion_heads, _FUSION_WIDTH)
-        if isinstance(drop_prob, str) or not 0 <= drop_prob < 1:
-            raise InputError(f"drop_prob is {drop_prob!r}. Give a number from 0 to below 1.")
+        check_drop_prob(drop_prob)
 
-        n_maps = _N_MAPS if temporal_spatial else n_chans
+        n_maps = _N_MAPS if temporal_spatial else self.n_chans
         layers: OrderedDict[str, nn.Module] = OrderedDict()
         if temporal_spatial:
             layers.update(
-                convolution=MergedConvolution(n_chans, _N_FILTERS, _FILTER_LENGTH, n_maps),
+                convolution=TemporalSpatialConv(self.n_chans, _N_FILTERS, _FILTER_LENGTH, n_maps),
                 norm=nn.BatchNorm1d(n_maps),
-                activation=FastELU() if activation is nn.ELU else activation(),
-                dropout=BitDropout(drop_prob),
+                activation=activation(),
+                dropout=nn.Dropout(drop_prob),
             )
         if excitation:
             layers.update(excitation=Excitation(n_maps, excitation_ratio))
@@ -104,15 +128,15 @@ class MBFT(EEGModuleMixin, nn.Module):
         self.branch_classifiers = nn.ModuleDict()
         for name, (patch, width) in sizes.items():
             self.branches[name] = nn.Sequential(
-                PatchEmbedding(n_maps, n_times, patch, width),
+                PatchEmbedding(n_maps, self.n_times, patch, width),
                 *(EncoderLayer(width, branch_heads, drop_prob) for _ in range(depth)),
             )
             if branch_losses:
-                self.branch_classifiers[name] = _classifier(width, n_outputs)
+                self.branch_classifiers[name] = _classifier(width, self.n_outputs)
         self.fusion = (
             SelfAttention(_FUSION_WIDTH, fusion_heads) if fusion_attention else nn.Identity()
         )
-        self.final_layer = _classifier(_FUSION_WIDTH, n_outputs)
+        self.final_layer = _classifier(_FUSION_WIDTH, self.n_outputs)
 
     def forward(self, x: Tensor) -> Tensor:
         """Map trials (batch, channels, times) to the fused logits (batch, classes)."""
@@ -129,17 +153,7 @@ class MBFT(EEGModuleMixin, nn.Module):
 
         Call `eval()` first, or dropout changes the maps.
         """
-        inputs: dict[nn.Module, Tensor] = {}
-        hooks = [
-            module.register_forward_pre_hook(lambda module, args: inputs.update({module: args[0]}))
-            for module in self.modules()
-            if isinstance(module, SelfAttention)
-        ]
-        try:
-            self(x)
-        finally:
-            for hook in hooks:
-                hook.remove()
+        inputs, _ = record(self, x, (m for m in self.modules() if isinstance(m, SelfAttention)))
         maps = {
             name: [m.weights(inputs[m]) for m in part.modules() if isinstance(m, SelfAttention)]
             for name, part in (*self.branches.items(), ("fusion", self.fusion))
@@ -152,7 +166,7 @@ class MBFT(EEGModuleMixin, nn.Module):
                 f"This MBFT takes trials (batch, {self.n_chans}, {self.n_times}), not "
                 f"{tuple(x.shape)}. Build it with the trials' n_chans and n_times."
             )
-        maps = self.initial_features(x).mT.contiguous().mT  # stored so, patches need no copy
+        maps = self.initial_features(x)
         return {name: branch(maps).mean(1) for name, branch in self.branches.items()}
 
     def _fused_logits(self, means: dict[str, Tensor]) -> Tensor:
@@ -160,58 +174,8 @@ class MBFT(EEGModuleMixin, nn.Module):
         return self.final_layer(self.fusion(torch.cat(rows, dim=1)).mean(1))
 
 
-class Excitation(nn.Module):
-    """Scale each map of (batch, maps, times) by a gate computed from all maps' means."""
-
-    def __init__(self, n_maps: int, ratio: int) -> None:
-        super().__init__()
-        n_hidden = max(1, n_maps // ratio)
-        self.gate = nn.Sequential(
-            nn.Linear(n_maps, n_hidden), nn.ReLU(), nn.Linear(n_hidden, n_maps), nn.Sigmoid()
-        )
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return maps * self.gate(maps.mean(2))[..., None]
-
-
-class PatchEmbedding(nn.Module):
-    """Map (batch, maps, times) to tokens (batch, times // patch, width) with learned positions."""
-
-    def __init__(self, n_maps: int, n_times: int, patch: int, width: int) -> None:
-        super().__init__()
-        self.patch = patch
-        self.projection = nn.Linear(n_maps * patch, width)
-        # Positions start as slow cosines. Small random ones drown in the patches, and the mean over
-        # time then hides anything locked to the cue for hundreds of steps.
-        n_tokens = n_times // patch
-        times = (torch.arange(n_tokens)[:, None] + 0.5) / n_tokens
-        self.positions = nn.Parameter(torch.cos(torch.pi * times * torch.linspace(1, 10, width)))
-
-    def forward(self, maps: Tensor) -> Tensor:
-        # A convolution whose stride is its length is one matrix product.
-        patches = maps.mT[:, : len(self.positions) * self.patch].unflatten(1, (-1, self.patch))
-        weight = self.projection.weight.unflatten(1, (-1, self.patch)).mT.flatten(1)
-        return linear(patches.flatten(2), weight, self.projection.bias) + self.positions
-
-
 def _classifier(width: int, n_outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, n_outputs))
-
-
-def _branch_sizes(names: Sequence[str], n_times: int) -> dict[str, tuple[int, int]]:
-    if isinstance(names, str) or not names or len(set(names)) < len(names):
-        raise InputError(f"branches is {names!r}. Give a list of different ones of {[*BRANCHES]}.")
-    for name in names:
-        if name not in BRANCHES:
-            raise InputError(f"branches holds {name!r}. {did_you_mean(name, BRANCHES)}")
-    sizes = {name: size for name, size in BRANCHES.items() if name in names}
-    minimum = max(patch for patch, _ in sizes.values())
-    if n_times < minimum:
-        raise InputError(
-            f"MBFT needs at least {minimum} samples for its longest patch, and the trials have "
-            f"{n_times}. Use a longer window or a higher sampling rate."
-        )
-    return sizes
 
 
 def _check_counts(**counts: int) -> None:

@@ -1,4 +1,4 @@
-"""Faster routes through braindecode's networks that compute the same function."""
+"""Faster routes through plain networks that compute the same function."""
 
 from mieeg_bench.models.shortcuts.switch import speed_up, without_shortcuts
 

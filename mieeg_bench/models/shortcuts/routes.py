@@ -1,4 +1,4 @@
-"""The faster `forward` of each part that has one. It reads the stock layers' own weights."""
+"""The faster `forward` of four of braindecode's networks. It reads the stock layers' weights."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from mieeg_bench.models.shortcuts.encoder import encode
 from mieeg_bench.models.shortcuts.first_layers import merged, spatial_first
 from mieeg_bench.models.shortcuts.later_layers import run_layers
-
-Route = Callable[[Any, Tensor], Tensor]
 
 
 def _eegnet(network: EEGNet, x: Tensor) -> Tensor:
@@ -38,7 +36,7 @@ def _conformer(network: Any, x: Tensor) -> Tensor:
 
 
 # For each network, the name of the part that is rerouted ("" is the whole), and its route.
-ROUTES: dict[type[nn.Module], tuple[str, Route]] = {
+ROUTES: dict[type[nn.Module], tuple[str, Callable[..., Tensor]]] = {
     EEGNet: ("", _eegnet),
     ATCNet: ("conv_block", _atcnet_convolutions),
     ShallowFBCSPNet: ("", _shallow),

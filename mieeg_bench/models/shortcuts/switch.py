@@ -1,6 +1,6 @@
 """Turning the shortcuts on, and deciding at each call whether one applies."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -8,17 +8,28 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrize import type_before_parametrizations
 
 from mieeg_bench import kernels
-from mieeg_bench.models.shortcuts.routes import ROUTES, Route
+from mieeg_bench.models.shortcuts.layer_routes import LAYER_ROUTES
+from mieeg_bench.models.shortcuts.routes import ROUTES
 
 _GEOMETRY = ("kernel_size", "stride", "dilation", "padding", "padding_mode", "groups", "ceil_mode")
 
 
 def speed_up(network: nn.Module) -> nn.Module:
-    """Give a newly built network a faster `forward`, in place, if its very class has one."""
+    """Make a newly built network faster, in place, and return it.
+
+    Its class, layers and `state_dict` stay, and so does its function up to rounding. This knows
+    RMFNet, MBFT and MFMSRNet, and braindecode's EEGNet, ATCNet, ShallowFBCSPNet and EEGConformer.
+    """
     if type(network) in ROUTES:
         name, route = ROUTES[type(network)]
         part = network.get_submodule(name)
-        part.forward = _Shortcut(part, route)
+        part.forward = _NetworkShortcut(part, route)
+    for kind, routes in LAYER_ROUTES.items():
+        for part in network.modules():
+            if isinstance(part, kind):
+                for layer in part.modules():
+                    if type(layer) in routes:
+                        layer.forward = _Shortcut(layer, routes[type(layer)])
     return network
 
 
@@ -37,13 +48,26 @@ def without_shortcuts(network: nn.Module) -> Iterator[None]:
 class _Shortcut:
     """Stands in for a part's `forward`. Unlike a closure, it follows the part into a copy."""
 
-    def __init__(self, part: nn.Module, route: Route) -> None:
+    def __init__(self, part: nn.Module, route: Callable[..., Tensor]) -> None:
         self.part, self.route = part, route
-        self.structure = _structure(part)
+        self.children = list(part._modules.values())
 
-    def __call__(self, x: Tensor) -> Tensor:
-        forward = self.route if self._applies(x) else type(self.part).forward
-        return forward(self.part, x)
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        forward = self.route if self._applies(inputs[0]) else type(self.part).forward
+        return forward(self.part, *inputs)
+
+    def _applies(self, x: Tensor) -> bool:
+        """A route may skip the part's children, so none may be swapped or watched."""
+        unchanged = list(self.part._modules.values()) == self.children
+        return unchanged and not any(map(_is_watched, self.children))
+
+
+class _NetworkShortcut(_Shortcut):
+    """A route through many layers at once, for trials on a CPU that need no gradient."""
+
+    def __init__(self, part: nn.Module, route: Callable[..., Tensor]) -> None:
+        super().__init__(part, route)
+        self.structure = _structure(part)
 
     def _applies(self, x: Tensor) -> bool:
         return (

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
-from mieeg_bench.models.layers.fast import FastELU, norm_activation
+from mieeg_bench.models.layers.fast import norm_activation
 
 
 @given(st.integers(1, 70), st.integers(20, 200), st.sampled_from([0.1, None]), st.booleans())
@@ -18,7 +18,7 @@ def test_values_gradients_and_statistics_equal_torchs(n_maps, n_times, momentum,
     exact = copy.deepcopy(norm).double()
     x = (20 + 3 * torch.randn(3, n_maps, n_times)).requires_grad_()
     gradient = torch.randn_like(x)
-    ours, theirs = norm_activation(x, norm, FastELU()), nn.functional.elu(exact(x.double()))
+    ours, theirs = norm_activation(x, norm, nn.ELU()), nn.functional.elu(exact(x.double()))
     assert_close(
         [ours, torch.autograd.grad(ours, [x, *norm.parameters()], gradient), norm.state_dict()],
         [
@@ -35,4 +35,4 @@ def test_values_gradients_and_statistics_equal_torchs(n_maps, n_times, momentum,
 def test_a_nan_reaches_the_output():
     x = torch.ones(2, 1, 5)
     x[0, 0, 0] = torch.nan
-    assert norm_activation(x, nn.BatchNorm1d(1), FastELU()).isnan().all()
+    assert norm_activation(x, nn.BatchNorm1d(1), nn.ELU()).isnan().all()

@@ -5,7 +5,15 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from mieeg_bench.evaluation.flops import count_flops
-from mieeg_bench.models.layers.spd import BiSRe, are_small_and_many, expm
+from mieeg_bench.models import spd
+from mieeg_bench.models.layers.spd import are_small_and_many, expm, matrix_function
+
+
+class BiSRe(spd.BiSRe):
+    """The layer as `speed_up` runs it."""
+
+    def forward(self, matrices):
+        return matrix_function(matrices, self.rectify, self.weight)
 
 
 def positive_definite(*shape, decades=5):

@@ -4,7 +4,8 @@ import torch
 from pyriemann.geometry.base import logm
 from torch.testing import assert_close
 
-from mieeg_bench.models.layers.spd import BiSRe, expm
+from mieeg_bench.models.layers.spd import expm
+from mieeg_bench.models.spd import BiSRe
 
 
 def with_eigenvalues(*values):

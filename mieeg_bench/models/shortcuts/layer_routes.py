@@ -1,0 +1,125 @@
+"""The faster `forward` of each layer of RMF-Net, MI-MBFT and MFMSRNet that has one.
+
+A route takes the plain layer and its input, and reads the layer's own weights. It chooses by
+itself between a compiled kernel and PyTorch, so it serves every device and type.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mieeg_bench.models.layers import fast
+from mieeg_bench.models.layers.spd import expm, matrix_function
+from mieeg_bench.models.mbft.layers import SelfAttention, TemporalSpatialConv
+from mieeg_bench.models.mbft.network import MBFT
+from mieeg_bench.models.mfmsrnet import MFMSRNet
+from mieeg_bench.models.rmfnet.layers import (
+    CrossRegionFusion,
+    Head,
+    Pointwise,
+    RegionBranch,
+    SpatialTemporalConv,
+)
+from mieeg_bench.models.rmfnet.network import RMFNet
+from mieeg_bench.models.shortcuts.first_layers import merged, merged_with_norm
+from mieeg_bench.models.spd import BiSRe, ExpEig
+
+_FAST_ELU, _FAST_GELU = fast.FastELU(), fast.FastGELU()
+
+
+def _elu(layer: nn.ELU, x: Tensor) -> Tensor:
+    return _FAST_ELU.forward(x) if layer.alpha == 1 else nn.ELU.forward(layer, x)
+
+
+def _gelu(layer: nn.GELU, x: Tensor) -> Tensor:
+    return _FAST_GELU.forward(x) if layer.approximate == "none" else nn.GELU.forward(layer, x)
+
+
+def _pointwise(layer: Pointwise, x: Tensor) -> Tensor:
+    """For a few channels, a matrix product is faster than a convolution."""
+    mixed = torch.bmm(layer.weight[..., 0].expand(len(x), -1, -1), x)
+    return mixed if layer.bias is None else mixed + layer.bias[:, None]
+
+
+def _region_branch(branch: RegionBranch, trials: Tensor, modes: Tensor | None = None) -> Tensor:
+    maps = branch.convolution(branch.signal(trials, modes))
+    return fast.norm_activation(maps, branch.norm, branch.activation)
+
+
+def _cross_region(block: CrossRegionFusion, regions: list[Tensor]) -> Tensor:
+    """Apply each step to the reduction's small matrix, so that the maps are never joined.
+
+    That is possible since every step mixes maps linearly, and alike at each sample.
+    """
+    batch, n_maps, n_times = regions[0].shape
+    mixing = reduction = block.reduction.weight[..., 0]
+    if block.shuffle:
+        mixing = mixing.unflatten(1, (n_maps, len(regions))).mT.flatten(1)
+    if block.excitation is not None:
+        # The gradient of a sum is a view, while that of a mean fills a tensor of full size.
+        squeezed = torch.cat([maps.mT.sum(dim=1) for maps in regions], dim=1) / n_times
+        mixing = mixing * block.excitation(squeezed)[:, None]
+    if block.residual is not None:
+        mixing = mixing + reduction @ block.residual.weight[..., 0]
+    # Transposed, since the maps of one sample lie side by side in memory.
+    parts = mixing.expand(batch, -1, -1).mT.split(n_maps, dim=1)
+    return fast.mixed_maps([maps.mT for maps in regions], parts).mT
+
+
+def _head(head: Any, maps: Tensor) -> Tensor:
+    norm, activation, pool, dropout, flatten = head
+    # Contiguous, since dropout draws its mask in the order of memory.
+    return flatten(dropout(pool(fast.norm_activation(maps, norm, activation)).contiguous()))
+
+
+def _self_attention(layer: SelfAttention, tokens: Tensor) -> Tensor:
+    qkv = layer.qkv(tokens).unflatten(2, (3, layer.n_heads, -1))
+    return layer.output(fast.self_attention(qkv).flatten(2))
+
+
+def _spatial_temporal(block: SpatialTemporalConv, x: Tensor) -> Tensor:
+    return merged_with_norm(x, block.spatial, block.norm, block.temporal)
+
+
+def _temporal_spatial(block: TemporalSpatialConv, x: Tensor) -> Tensor:
+    return merged(x, block.temporal, block.spatial, padded=True)
+
+
+def _linear(layer: nn.Linear, x: Tensor) -> Tensor:
+    return fast.linear(x, layer.weight, layer.bias)
+
+
+def _dropout(layer: nn.Dropout, x: Tensor) -> Tensor:
+    return fast.bit_dropout(x, layer.p) if layer.training else x
+
+
+def _exp(_: ExpEig, matrices: Tensor) -> Tensor:
+    return expm(matrices)
+
+
+def _bisre(layer: BiSRe, matrices: Tensor) -> Tensor:
+    return matrix_function(matrices, layer.rectify, layer.weight)
+
+
+# For each network, the route of each kind of layer in it. A route is pickled by its name.
+LAYER_ROUTES: dict[type[nn.Module], dict[type[nn.Module], Callable[..., Tensor]]] = {
+    RMFNet: {
+        RegionBranch: _region_branch,
+        Pointwise: _pointwise,
+        SpatialTemporalConv: _spatial_temporal,
+        CrossRegionFusion: _cross_region,
+        Head: _head,
+        nn.ELU: _elu,
+    },
+    MBFT: {
+        TemporalSpatialConv: _temporal_spatial,
+        SelfAttention: _self_attention,
+        nn.Linear: _linear,
+        nn.Dropout: _dropout,
+        nn.ELU: _elu,
+        nn.GELU: _gelu,
+    },
+    MFMSRNet: {ExpEig: _exp, BiSRe: _bisre},
+}
