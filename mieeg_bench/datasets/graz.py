@@ -13,7 +13,7 @@ from mieeg_bench.core.facts import Facts
 from mieeg_bench.datasets.head import MONTAGE
 from mieeg_bench.datasets.missing import MissingData
 from mieeg_bench.datasets.recordings.epochs import end_to_end
-from mieeg_bench.datasets.recordings.samples import BREAK
+from mieeg_bench.datasets.recordings.reading import BREAK
 from mieeg_bench.errors import InputError
 
 _FILES = ("dataset_BCIcomp1.mat", "labels_data_set_iii.mat")

@@ -20,8 +20,7 @@ from mieeg_bench.datasets.recordings.finding import bids_root_of
 from mieeg_bench.datasets.recordings.formats import open_recording
 from mieeg_bench.datasets.recordings.markers import describe_source, list_markers, note_near_misses
 from mieeg_bench.datasets.recordings.readers import Reader, reader_name
-from mieeg_bench.datasets.recordings.reading import Recording
-from mieeg_bench.datasets.recordings.samples import BREAK
+from mieeg_bench.datasets.recordings.reading import BREAK, Recording
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.earlier_formats import (
@@ -142,9 +141,7 @@ def open_for_model(
     reading = card.reading
     merged = reading.options_with(options)
     if isinstance(recording, mne.BaseEpochs):
-        source = with_names(
-            Recording.of_samples(from_epochs(recording.copy(), options)), merged.channel_names
-        )
+        source = with_names(from_epochs(recording.copy(), options), merged.channel_names)
     elif isinstance(recording, mne.io.BaseRaw):
         source = with_names(Recording.of(recording), merged.channel_names)
     else:
@@ -161,7 +158,7 @@ def open_for_model(
                 uses_sidecars = not match_cues(read_markers(source, card), groups, card, options)[0]
         if uses_sidecars:
             source = open_recording(recording.absolute(), merged, keys, root, reader)
-    for name, own in source.samples.own.items() if source.samples else ():
+    for name, own in source.in_file.items():
         then = getattr(reading.options, name)
         if getattr(options, name) is None and not (
             own is None or then is None or np.isclose(own, then, 0.02, 0.01)

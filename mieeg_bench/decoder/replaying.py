@@ -57,8 +57,8 @@ def replay(
     if stream.amplitudes:
         check_scale(stream.amplitudes, card)
     table = stream.table(rows)
-    if source.samples and source.samples.clock:
-        gaps = source.samples.clock.gaps
+    if source.clock:
+        gaps = source.clock.gaps
         n_earlier = np.searchsorted(list(gaps), (table["time"] * rate).round(), "right")
         table["time"] += np.cumsum([0, *gaps.values()])[n_earlier]
     return table

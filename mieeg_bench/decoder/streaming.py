@@ -13,8 +13,7 @@ from mieeg_bench.core.resources import thread_pools
 from mieeg_bench.core.schema import checked, whole
 from mieeg_bench.core.trials import Trials, with_features
 from mieeg_bench.datasets.recordings.channels import eeg_info
-from mieeg_bench.datasets.recordings.reading import Recording
-from mieeg_bench.datasets.recordings.samples import distinct
+from mieeg_bench.datasets.recordings.reading import Recording, distinct
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible, to_volts
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.likeness import scale_of

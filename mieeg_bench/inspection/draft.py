@@ -1,6 +1,5 @@
 """The study that `inspect` writes: its lines, the comments on them, and whether it runs."""
 
-import re
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -9,11 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-import yaml
-
 from mieeg_bench.core.files import write_text
 from mieeg_bench.core.imports import look_beside
 from mieeg_bench.core.progress import Reporter
+from mieeg_bench.core.read_options import study_line
 from mieeg_bench.core.schema import validate
 from mieeg_bench.errors import InputError
 from mieeg_bench.jobs.preparing import prepare_benchmark
@@ -25,13 +23,6 @@ Keys = tuple[str | int, ...]  # the way to a line, as ("datasets", 0, "parameter
 
 _WIDTH = 100
 _BLOCKS = ("datasets", "parameters", "trials", "bad_channels")  # written a line for each entry
-
-
-class _Dumper(yaml.SafeDumper):
-    """Quotes the texts that a study would read as numbers, such as 08 and 1e3."""
-
-
-_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.]*\d[-+.\deE]*$"), None)
 
 
 @dataclass
@@ -139,7 +130,7 @@ class Draft:
             keys = (*above, key)
             yield from self._comments(keys, indent)
             if not value or key not in _BLOCKS:
-                yield indent + in_one_line({key: value})
+                yield indent + study_line(key, value)
             elif isinstance(value, dict):
                 yield f"{indent}{key}:"
                 yield from self._lines(value, keys, f"{indent}  ")
@@ -156,12 +147,3 @@ class Draft:
                 printable, _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False
             )
             yield from (f"{indent}# {line}" for line in lines)
-
-
-def in_one_line(lines: dict[Any, Any]) -> str:
-    """Return `unit: uV` for {"unit": "uV"}."""
-    text = yaml.dump(
-        lines, None, _Dumper, default_flow_style=True, width=10**9, allow_unicode=True,
-        sort_keys=False,
-    )  # fmt: skip
-    return text.strip()[1:-1]

@@ -3,7 +3,7 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mode
 from typing import Any
@@ -11,15 +11,24 @@ from typing import Any
 from mieeg_bench.core.ledger import LEDGER
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.datasets.recordings.finding import Found, bids_root_of, match_pattern
-from mieeg_bench.datasets.recordings.formats import CONTINUOUS, EPOCHED, recordings_among
+from mieeg_bench.datasets.recordings.formats import (
+    ARRAYS,
+    FIF_EPOCHS,
+    FORMATS,
+    TABLES,
+    formats_of,
+    is_whole_recording,
+    recordings_among,
+)
 from mieeg_bench.errors import InputError
 from mieeg_bench.inspection.cues import class_names, is_class
-from mieeg_bench.inspection.guessing import TABLES, Guess
+from mieeg_bench.inspection.guessing import Guess
 from mieeg_bench.inspection.patterns import Pattern, patterns_for
 
 MAX_FILES = 100_000
 _FEWEST_TRIALS = 4  # files of a class and person, for them to be trials and not runs
-_RANKS = (EPOCHED[0][1:], *CONTINUOUS[:2], EPOCHED[1], *CONTINUOUS[2:])
+# In a folder, epochs go before the recordings that they were cut from, and arrays before tables.
+_FORMATS = [replace(FIF_EPOCHS, rank=0), replace(ARRAYS, rank=2.5), *FORMATS]
 _TABLE_OF_EVENTS = re.compile(r"event|marker|cue|trigger|onset|label", re.IGNORECASE)
 
 
@@ -33,13 +42,13 @@ class Folder:
 
 def read_folder(path: Path, out: Path) -> Folder:
     """Look at the names below a folder, or at one recording's. `out` holds no data."""
-    if path.is_file() or recordings_among([path], CONTINUOUS[1:2]):
+    if is_whole_recording(path):
         root, paths, beside = path.parent, [path], sorted(path.parent.iterdir())
     else:
         root, paths = path, _files_below(path, out)
         beside = paths
     tables = _tables_of_events(root, paths, beside)
-    if not (found := recordings_among([file for file in paths if file not in tables], _RANKS)):
+    if not (found := recordings_among([file for file in paths if file not in tables], _FORMATS)):
         raise InputError(f"{path} holds no recording of a known format. Name one that does.")
     suffix = mode(file.suffix for file in found)
     found = [file for file in found if file.suffix == suffix]
@@ -55,7 +64,7 @@ def read_folder(path: Path, out: Path) -> Folder:
     pattern, files = _pattern(root, found, suffix, with_label=False)
     plain = start.with_line("files", pattern.text, _on_files(root, found, files))
     datasets = [plain]
-    if recordings_among(found, EPOCHED):
+    if recordings_among(found, formats_of("Epoched")):
         epoched = Guess(plain.dataset | {"name": "Epoched"}, plain.reasons)
         datasets = [plain, epoched] if suffix.lower() == ".set" else [epoched, plain]
         # This dataset opens its first file when it is built, so a damaged one would hide the rest.
@@ -77,7 +86,7 @@ def _with_classes_in_names(start: Guess, root: Path, found: list[Path]) -> list[
     guess = start.with_line("files", pattern.text, reason)
     guess = guess.with_line("events", class_names(classes), "From the files' names.")
     datasets = []
-    if recordings_among(found, EPOCHED) and all(map(is_class, classes)):
+    if recordings_among(found, formats_of("Epoched")) and all(map(is_class, classes)):
         datasets.append(Guess(guess.dataset | {"name": "Epoched"}, guess.reasons))
     if len(files) >= _FEWEST_TRIALS * len({(file.subject, file.label) for file in files}):
         datasets.append(guess)
@@ -100,7 +109,7 @@ def _tables_of_events(root: Path, paths: list[Path], beside: list[Path]) -> dict
     """Return the tables such as `run1_events.csv` or `cues/run1.csv`, each as an `events_file`."""
     tables = {
         table
-        for table in recordings_among(beside, TABLES)
+        for table in recordings_among(beside, [TABLES])
         if _TABLE_OF_EVENTS.search(table.relative_to(root).as_posix())
     }
     folders: dict[str, set[Path]] = {}  # of the other files, by stem
@@ -127,7 +136,7 @@ def _pattern(
     for pattern in patterns_for(names, suffix, with_label):
         files: list[Found] = []
         with suppress(InputError):
-            files = [f for f in match_pattern(root, pattern.text, _RANKS) if f.path in wanted]
+            files = [f for f in match_pattern(root, pattern.text, _FORMATS) if f.path in wanted]
         places = {(f.subject, f.session, f.label, f.run or f.path) for f in files}
         if len(places) == len(files) and 2 * len(files) > len(found):
             options.append((pattern, files))

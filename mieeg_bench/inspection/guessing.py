@@ -16,7 +16,7 @@ from mieeg_bench.datasets import Recordings
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.datasets.recordings.channels import sort_channels
 from mieeg_bench.datasets.recordings.dataset import Contents
-from mieeg_bench.datasets.recordings.formats import recordings_among
+from mieeg_bench.datasets.recordings.formats import TABLES
 from mieeg_bench.datasets.recordings.markers import choose_source, find_markers
 from mieeg_bench.datasets.recordings.reading import is_bad, is_break
 from mieeg_bench.datasets.recordings.signal_tables import marker_candidates
@@ -27,7 +27,6 @@ from mieeg_bench.inspection.draft import Draft
 from mieeg_bench.inspection.survey import name_in_study, unsettled_by
 from mieeg_bench.signal.amplitude import typical_amplitude
 
-TABLES = [(".csv", ".tsv", ".txt")]
 _NO_EVENTS = {"none": "first", "neither": "second"}  # lets a dataset be built to see its markers
 _SAMPLED, _MOST_TRIED = 6, 16  # files, and sets of lines
 _PLAUSIBLE = (1, 1000)  # µV, with a headset's poor contacts
@@ -130,7 +129,7 @@ def _tried(draft: Draft, guess: Guess, also: Collection[Path]) -> Guess:
         else:
             taken = re.search(r"values are taken as (\w+)", str(notes(raw)["warnings"]))
             by_size.add(taken and taken[1])
-    tables = recordings_among(sizes, TABLES)
+    tables = list(filter(TABLES.fits, sizes))
     if tables and not guess.parameters.get("events") and "reader" not in guess.parameters:
         errors.append(UnsettledError("No cues.", "marker_column", marker_candidates(tables[0])))
     guess = replace(guess, n_read=len(sizes), errors=tuple(errors))

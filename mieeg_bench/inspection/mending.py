@@ -10,9 +10,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, cast
 
+from mieeg_bench.core.read_options import study_line
 from mieeg_bench.core.schema import as_listed
 from mieeg_bench.datasets import Recordings
-from mieeg_bench.inspection.draft import Draft, Keys, in_one_line
+from mieeg_bench.inspection.draft import Draft, Keys
 from mieeg_bench.inspection.survey import (
     ALREADY_MENDED,
     MENDED,
@@ -234,7 +235,7 @@ class _Mender:
 
 
 def _mark(problem: Problem, line: dict[str, Any], status: str = MENDED) -> None:
-    problem.status, problem.mend, problem.advice = status, in_one_line(line), ""
+    problem.status, problem.mend, problem.advice = status, study_line(*line.copy().popitem()), ""
 
 
 def _channels(problems: Iterable[Problem]) -> set[str]:

@@ -199,7 +199,7 @@ def test_each_flag_that_is_set_is_a_marker(tmp_path):
 @given(st.lists(st.integers(0, 3), min_size=5, max_size=30), st.booleans())
 def test_one_hot_labels_read_as_their_vector_in_either_orientation(codes, as_rows):
     matrix = np.eye(4)[codes]
-    arrays = Arrays.of({"y": matrix.T if as_rows else matrix})
+    arrays = Arrays({"y": matrix.T if as_rows else matrix})
     assert arrays.markers("y", len(codes), None)[0] == [[str(code + 1)] for code in codes]
 
 

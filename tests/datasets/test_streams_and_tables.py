@@ -8,7 +8,7 @@ from scipy.io import savemat
 
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.datasets.recordings.formats import open_recording
-from mieeg_bench.datasets.recordings.samples import BREAK
+from mieeg_bench.datasets.recordings.reading import BREAK
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.errors import InputError
 from tests.lab_files import CODES, CUES, LABELS, MARKERS, NAMES, SFREQ, collect, noise, write_edf

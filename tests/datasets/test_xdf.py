@@ -158,5 +158,5 @@ def test_cues_on_another_clock_are_refused_and_other_markers_there_do_no_harm(tm
 def test_streams_that_repeat_a_value_give_one_marker_each(tmp_path):
     idle = {"values": np.zeros((1, 1500)), "stamps": np.arange(1500) / 10, "type": "Control"}
     write_xdf(tmp_path / "1.xdf", EEG, CUED, idle | {"name": "a"}, idle | {"name": "b"})
-    sources = xdf.read_xdf(tmp_path / "1.xdf", ReadOptions()).markers
-    assert list(map(len, sources.values())) == [24, 1, 1]
+    sources = xdf.read_xdf(tmp_path / "1.xdf", ReadOptions()).annotations["source"]
+    assert sources.value_counts(sort=False).tolist() == [24, 1, 1]

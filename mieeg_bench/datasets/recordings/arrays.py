@@ -6,15 +6,14 @@ may also be known by its shape, if no other array has such a shape.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pymatreader import read_mat
 
-from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.datasets.recordings.samples import distinct, marker_text
+from mieeg_bench.core.read_options import ReadOptions, unsettled
+from mieeg_bench.datasets.recordings.reading import distinct, marker_text
 from mieeg_bench.errors import InputError, UnsettledError, did_you_mean
 
 NO_LABEL = "unlabelled"  # the marker of a cue whose label is withheld, as in a competition's test
@@ -35,30 +34,46 @@ _KNOWN_NAMES = {
 _FEWEST_SAMPLES = 100  # of a continuous signal
 
 
-def is_called(name: str, role: str) -> bool:
-    """Tell whether the last part of a name such as `eeg.s_rate` is a known name of this role."""
-    last = name.rpartition(".")[2].replace("_", "")
-    return re.fullmatch(_KNOWN_NAMES[role], last, re.IGNORECASE) is not None
+def is_called(name: str, *roles: str) -> bool:
+    """Tell whether the last part of a name such as `eeg.s_rate` is a known name of such a role."""
+    last = field_of(name).replace("_", "")
+    return any(re.fullmatch(_KNOWN_NAMES[role], last, re.IGNORECASE) for role in roles)
+
+
+def field_of(name: str) -> str:
+    """Return `rate` for `eeg.rate`, and for `rate`."""
+    return name.rpartition(".")[2]
 
 
 def struct_of(name: str) -> str:
+    """Return `eeg` for `eeg.rate`, and "" for `rate`."""
     return name.rpartition(".")[0]
 
 
-@dataclass
-class Arrays:
-    """A file's arrays by name, without their axes of length 1. A field is `struct.field`."""
+def at_cues(onsets: np.ndarray, markers: Sequence[Sequence[str]]) -> list[tuple[float, str]]:
+    """Return the onset and text of each marker, of which a cue may have several."""
+    return [(at, text) for at, texts in zip(onsets, markers, strict=True) for text in texts]
 
-    by_name: dict[str, np.ndarray] = field(default_factory=dict)
-    unusable: dict[str, str] = field(default_factory=dict)  # why, by name
-    first_sample: int = 0  # the number that the file's positions give it
+
+class Arrays(dict[str, np.ndarray]):
+    """A file's arrays by name, without their axes of length 1. A field is `struct.field`.
+
+    `first_sample` is the number that the file's positions give it.
+    """
+
+    def __init__(self, content: Mapping[str, Any], first_sample: int = 0) -> None:
+        self.first_sample = first_sample
+        self.unusable: dict[str, str] = {}  # why, by name
+        for name, value in content.items():
+            if not name.startswith("__"):  # the header of a .mat file
+                self._add(name, value)
 
     @classmethod
     def load(cls, path: Path) -> "Arrays":
+        """Read a .mat or .npz file, but no pickle."""
         if path.suffix.lower() == ".mat":
-            content = {name: value for name, value in read_mat(path).items() if name[:2] != "__"}
-            return cls.of(content, first_sample=1)
-        arrays = cls()
+            return cls(read_mat(path), first_sample=1)
+        arrays = cls({})
         with np.load(path, allow_pickle=False) as file:
             for name in file:
                 try:
@@ -68,13 +83,6 @@ class Arrays:
                         "is pickled, and loading a pickle can run code. Save it as numbers or "
                         "text, as `.astype(str)` does for labels."
                     )
-        return arrays
-
-    @classmethod
-    def of(cls, content: Mapping[str, Any], first_sample: int = 0) -> "Arrays":
-        arrays = cls(first_sample=first_sample)
-        for name, value in content.items():
-            arrays._add(name, value)
         return arrays
 
     def _add(self, name: str, value: Any) -> None:
@@ -93,22 +101,21 @@ class Arrays:
                     "Cut them to one length."
                 )
             return
-        self.by_name[name] = array if array.ndim == 3 else array.squeeze()
+        self[name] = array if array.ndim == 3 else array.squeeze()
 
     def signal(self, stated: str | None) -> str:
         """Return the name of the trials, which have three axes, or else of a continuous signal."""
-        numbers = {name: array for name, array in self.by_name.items() if array.dtype.kind in "fiu"}
-        trials = [name for name, array in numbers.items() if array.ndim == 3]
+        shapes = {name: array.shape for name, array in self.items() if array.dtype.kind in "fiu"}
+        trials = [name for name, shape in shapes.items() if len(shape) == 3]
         matrices = [
             name
-            for name, array in numbers.items()
-            if array.ndim == 2 and max(array.shape) >= _FEWEST_SAMPLES
+            for name, shape in shapes.items()
+            if len(shape) == 2 and max(shape) >= _FEWEST_SAMPLES
         ]
         if stated is None and not trials and self.unusable:
             name, fault = next(iter(self.unusable.items()))
             raise InputError(f'"{name}" {fault} Or name another as `data`.')
-        roles = "labels", "markers", "times"
-        others = [name for name in matrices if not any(is_called(name, role) for role in roles)]
+        others = [name for name in matrices if not is_called(name, "labels", "markers", "times")]
         fitting = trials + matrices if stated else trials or others or matrices
         return self.choose("data", stated, fitting, "the EEG, as trials or as one recording")
 
@@ -118,69 +125,71 @@ class Arrays:
             return stated or fitting[0]
         if stated in self.unusable:
             raise InputError(f'"{stated}" {self.unusable[stated]}')
-        if stated and not any(f"{name}.".startswith(f"{stated}.") for name in self.by_name):
-            cure = did_you_mean(stated, self.by_name)
+        if stated and not any(f"{name}.".startswith(f"{stated}.") for name in self):
+            cure = did_you_mean(stated, self)
             raise InputError(f'{setting}: it has no array "{stated}". {cure}')
         cause = f'"{stated}" does not hold' if stated else f"{len(fitting) or 'no'} arrays could be"
         raise self.unsettled(f"{cause} {what}.", setting, fitting)
 
     def unsettled(self, cause: str, setting: str, candidates: Sequence[str]) -> UnsettledError:
-        held = ", ".join(f"{name} {array.shape}" for name, array in self.by_name.items())
-        lines = " or ".join(f"`{setting}: {name}`" for name in candidates[:6])
-        return UnsettledError(
-            f"{cause} It has {held or 'nothing':.400}. Name the right one as `{setting}`"
-            + (f": {lines}." if lines else "."),
-            setting,
-            candidates,
-        )
+        """Return a refusal that lists the file's arrays, and the lines that name a candidate."""
+        held = ", ".join(f"{name} {array.shape}" for name, array in self.items())
+        text = f"{cause} It has {held or 'nothing':.400}. Name the right one as"
+        if candidates:
+            text += f" `{setting}`:"
+        return unsettled(text, setting, candidates)
 
     def known(self, role: str, beside: str) -> list[str]:
         """Return the arrays with a known name: those in the struct of `beside`, if it has any."""
         for name in self.unusable:
             if role in ("labels", "markers") and is_called(name, role):
                 raise InputError(f'"{name}" {self.unusable[name]}')
-        names = [name for name in self.by_name if is_called(name, role)]
+        names = [name for name in self if is_called(name, role)]
         if role != "channel_names":
             names = [name for name in names if not self._names_channels(name)]
         # Another struct with such an array is another recording, as `train` is to `test`.
-        twin = beside.rpartition(".")[2]
+        twin = field_of(beside)
         near = [name for name in names if struct_of(name) == struct_of(beside)]
-        return near or [name for name in names if f"{struct_of(name)}.{twin}" not in self.by_name]
+        return near or [name for name in names if f"{struct_of(name)}.{twin}" not in self]
 
     def stated(self, role: str, beside: str) -> Any:
         """Return the value of the arrays with a known name, if they agree."""
-        values = [self.by_name[name].tolist() for name in self.known(role, beside)]
+        values = [self[name].tolist() for name in self.known(role, beside)]
         return values[0] if values and all(value == values[0] for value in values) else None
 
     def rate(self, signal: str, options: ReadOptions) -> float:
+        """Return the rate that the study or the file states."""
         sfreq = options.sfreq or self.stated("sfreq", signal)
         if not isinstance(sfreq, int | float) or not sfreq > 0:
             rates = self.known("sfreq", signal)
             cause = f"{', '.join(rates)} give no single rate" if rates else "it states no rate"
-            raise UnsettledError(f"{cause}. Give it in Hz as `sfreq`.", "sfreq")
+            raise unsettled(f"{cause}. Give it in Hz as", "sfreq")
         return float(sfreq)
 
     def channel_names(self, signal: str) -> list[str] | None:
-        names = [*self.known("channel_names", signal), *filter(self._names_channels, self.by_name)]
-        names = [name for name in names if self.by_name[name].ndim == 1]
+        """Return the names of the channels, if the file has one list of them."""
+        names = [*self.known("channel_names", signal), *filter(self._names_channels, self)]
+        names = [name for name in names if self[name].ndim == 1]
         near = [name for name in names if struct_of(name) == struct_of(signal)] or names
-        lists = {tuple(map(marker_text, self.by_name[name])) for name in near}
+        lists = {tuple(map(marker_text, self[name])) for name in near}
         return distinct(lists.pop()) if len(lists) == 1 else None
 
     def _names_channels(self, name: str) -> bool:
         """FieldTrip's `label` and EEGLAB's `chanlocs.labels` do: no text is there twice."""
-        array = self.by_name[name]
+        array = self[name]
         is_text = array.dtype.kind == "U" and array.ndim == 1
         fewest = 2 if name.endswith(".label") else 3
         return is_text and is_called(name, "labels") and fewest <= len(set(array)) == len(array)
 
-    def markers(self, name: str, count: int, column: str | None) -> tuple[list[list[str]], str]:
-        """Return the markers of each of `count` cues, and in words how to read them if not plain.
+    def markers(
+        self, name: str, count: int, column: str | None
+    ) -> tuple[list[list[str]], list[str]]:
+        """Return the markers of each of `count` cues, and a warning if they are not plain to read.
 
         A matrix gives the `column` with this name or number. Or it holds flags, and each flag that
         is set is a marker with its name and number, as `left/1`.
         """
-        table = self.by_name[name]
+        table = self[name]
         table = (
             table.reshape(count, -1) if table.shape[:1] == (count,) else table.reshape(-1, count).T
         )
@@ -194,22 +203,21 @@ class Arrays:
             table = table[:, [options.index(column) % len(numbers)]]
         if table.shape[1] == 1:
             labels = map(marker_text, table[:, 0])
-            return [[NO_LABEL if label in ("nan", "") else label] for label in labels], ""
+            return [[NO_LABEL if label in ("nan", "") else label] for label in labels], []
         flags = table == 1
         are_flags = (flags | (table == 0) | (table != table)).all()  # NaN withholds a label
         if not are_flags or not (headings or flags.sum(1).max() == 1):
             raise _which_column(name, table)
         texts = np.array([f"{h}/{n}" for h, n in zip(headings, numbers, strict=False)] or numbers)
-        remark = "" if headings else f'A label is the number, from 1, of its flag in "{name}"'
-        return [texts[row].tolist() or [NO_LABEL] for row in flags], remark
+        warnings = [] if headings else [f'A label is the number, from 1, of its flag in "{name}"']
+        return [texts[row].tolist() or [NO_LABEL] for row in flags], warnings
 
     def _headings(self, name: str, count: int) -> list[str]:
         """Return the names of a matrix's columns, as `attributename` has those of `attribute`."""
         spellings = [name + ending for ending in ("name", "names", "_names", "Names")]
-        for other in (*spellings, *self.known("class_names", name)):
-            array = self.by_name.get(other)
-            if array is not None and array.dtype.kind == "U" and array.shape == (count,):
-                return list(map(marker_text, array))
+        for other in spellings + self.known("class_names", name):
+            if other in self and self[other].dtype.kind == "U" and self[other].shape == (count,):
+                return list(map(marker_text, self[other]))
         return []
 
 

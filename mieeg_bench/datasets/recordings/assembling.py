@@ -37,15 +37,13 @@ def assemble(
         # A new Raw starts at sample 0. MOABB misplaces bad spans in one that starts later.
         raw = mne.io.RawArray(signals, eeg_info(recording.raw, labels, sfreq))
         raw.filenames = [recording.path]
-        notes(raw)["warnings"] += recording.samples.warnings if recording.samples else []
+        notes(raw)["warnings"] += recording.warnings
         if guess and cues:
             notes(raw)["warnings"].append(f"The values are taken as {guess}, going by their size")
         if cues:
             reading = {"unit": _unit_in_words(scales, unit, guess), "cues": cue_source}
             notes(raw)["readings"].append(reading)
-        annotations = _trials(
-            raw, cues, offset, recording.samples.clock if recording.samples else None
-        )
+        annotations = _trials(raw, cues, offset, recording.clock)
         if len(annotations):  # MOABB fails on a run that has other annotations alone
             annotations += marked_spans(recording.annotations, sfreq, raw.n_times)
         return raw.set_annotations(annotations)

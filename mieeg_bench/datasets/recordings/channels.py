@@ -81,6 +81,7 @@ def name_channels(
     """Yield each channel's label, its name and its kind: "eeg", "trigger" or "other"."""
     for label, kind in zip(recording.raw.ch_names, recording.raw.get_channel_types(), strict=True):
         name = clean_label(recording.names.get(label) or label)
+        is_ruled_out = kind == "misc" and label in recording.units  # by one of our own readers
         if label in recording.names:
             kind = "eeg" if recording.names[label] else "misc"
         if label in exclude or name in exclude:
@@ -88,9 +89,8 @@ def name_channels(
         if renamed := rename.get(label, rename.get(name)):
             name = clean_label(renamed)
             kind = "eeg" if name.lower() in _standard_names() else kind
-        is_misc = recording.samples and recording.samples.kinds.get(label) == "misc"
-        has_its_name = _TRIGGER.fullmatch(re.sub(r"[\W_]", "", name)) and (renamed or not is_misc)
-        if kind == "stim" or has_its_name or label == recording.trigger:
+        is_named = _TRIGGER.fullmatch(re.sub(r"[\W_]", "", name)) and (renamed or not is_ruled_out)
+        if kind == "stim" or is_named or label == recording.trigger:
             # Trials that came already cut have their labels, and hold their neighbours' triggers.
             yield label, name, "other" if recording.epoch else "trigger"
         else:

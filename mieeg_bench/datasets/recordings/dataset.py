@@ -38,9 +38,8 @@ from mieeg_bench.datasets.recordings.channels import (
 from mieeg_bench.datasets.recordings.finding import Found, match_pattern, search_bids, split_pattern
 from mieeg_bench.datasets.recordings.formats import (
     ANY_FORMAT,
-    CONTINUOUS,
-    Ranks,
     files_behind,
+    formats_of,
     open_recording,
 )
 from mieeg_bench.datasets.recordings.layout import Label, arrange
@@ -58,8 +57,7 @@ from mieeg_bench.datasets.recordings.markers import (
     note_near_misses,
 )
 from mieeg_bench.datasets.recordings.readers import Reader
-from mieeg_bench.datasets.recordings.reading import Recording
-from mieeg_bench.datasets.recordings.samples import BREAK
+from mieeg_bench.datasets.recordings.reading import BREAK, Recording
 from mieeg_bench.datasets.recordings.trial_files import TrialFiles, group_trials, join_trials
 from mieeg_bench.datasets.recordings.triggers import check_held_codes
 from mieeg_bench.datasets.recordings.units import (
@@ -153,7 +151,6 @@ class Recordings(BaseDataset):
     """
 
     facts = Facts(order="time", continuous=True)
-    formats: Ranks = CONTINUOUS
     holds_epochs = False
 
     def __init__(
@@ -204,7 +201,7 @@ class Recordings(BaseDataset):
         options = {key: given[key] for key in ReadOptions.model_fields if key in given}
         self._reader = None if given["reader"] is None else Reader.of(given["reader"], self._root)
         if self._reader:
-            options["reader"], self.formats = self._reader.name, ANY_FORMAT
+            options["reader"] = self._reader.name
         self.options = validate(options, ReadOptions)
 
         folder, pattern, found = self._find(given["files"])
@@ -258,7 +255,12 @@ class Recordings(BaseDataset):
             return folder, pattern, search_bids(folder, self._task)
         if self._task is not None:
             raise InputError("task applies to a BIDS folder. Write it into the pattern instead.")
-        return folder, pattern, match_pattern(folder, pattern, self.formats)
+        formats = formats_of("Epoched" if self.holds_epochs else "Recordings")
+        return (
+            folder,
+            pattern,
+            match_pattern(folder, pattern, [ANY_FORMAT] if self._reader else formats),
+        )
 
     def _without_skipped(self, found: list[Found]) -> list[Found]:
         self._events_files = {file.path: self._events_file(file) for file in found}
@@ -296,7 +298,7 @@ class Recordings(BaseDataset):
         files = self._reader.sources() if self._reader else []
         for run in self._files(subject):
             for path in self._paths_in(run):
-                files += files_behind(path, self.bids_root, self.formats)
+                files += files_behind(path, self.bids_root, bool(self._reader), self.holds_epochs)
                 files += filter(None, [self._events_files[path]])
         return list(dict.fromkeys(files))
 

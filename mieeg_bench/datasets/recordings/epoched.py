@@ -1,6 +1,5 @@
 """The dataset of trials that are already cut."""
 
-import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,13 +18,13 @@ from mieeg_bench.datasets.recordings.epochs import (
     UNLABELLED,
     from_arrays,
     from_epochs,
+    round_down,
     which_labels,
 )
 from mieeg_bench.datasets.recordings.finding import Found
-from mieeg_bench.datasets.recordings.formats import ARRAYS, EPOCHED
+from mieeg_bench.datasets.recordings.formats import ARRAYS
 from mieeg_bench.datasets.recordings.layout import Label
-from mieeg_bench.datasets.recordings.reading import Recording
-from mieeg_bench.datasets.recordings.samples import BREAK, Samples
+from mieeg_bench.datasets.recordings.reading import BREAK, Recording
 from mieeg_bench.errors import InputError, blaming
 
 
@@ -53,7 +52,6 @@ class Epoched(Recordings):
     """
 
     facts = Facts(order="time")
-    formats = EPOCHED
     holds_epochs = True
     tmin: float
 
@@ -98,7 +96,7 @@ class Epoched(Recordings):
         if end <= 0:
             raise InputError(f"The trials end {-end:g} s before the cue. Correct `tmin`.")
         # MNE's epochs include their end, and one sample more than 4 s would be no round window.
-        self.interval = [0, math.floor(100 * end + 1e-6) / 100]
+        self.interval = [0, round_down(end)]
 
     def order_in_time(self, subjects: Collection[Label], fields: Collection[str]) -> None:
         super().order_in_time(subjects, fields)
@@ -141,7 +139,7 @@ class Epoched(Recordings):
     def open(self, path: Path) -> Recording:
         if self._in_memory:
             with blaming(path):
-                recording = Recording.of_samples(self._samples(self._in_memory[path]))
+                recording = self._from_memory(self._in_memory[path])
                 return with_names(recording, self.options.channel_names)
         recording = super().open(path)
         if path in self._label_of:
@@ -150,18 +148,18 @@ class Epoched(Recordings):
             cues = cues.assign(text=self._label_of[path], source="the files' names")
             return replace(recording, annotations=pd.concat([cues, table[table["text"] == BREAK]]))
         is_unlabelled = recording.annotations["text"].eq(UNLABELLED).any()
-        if is_unlabelled and path.suffix.lower() in ARRAYS and self._reader is None:
+        if is_unlabelled and ARRAYS.fits(path) and self._reader is None:
             with blaming(path):
                 raise which_labels(Arrays.load(path), self.options)
         return recording
 
-    def _samples(self, trials: Any) -> Samples:
+    def _from_memory(self, trials: Any) -> Recording:
         if isinstance(trials, mne.BaseEpochs):
             return from_epochs(trials.copy(), self.options)
         if not isinstance(trials, tuple | list) or len(trials) != 2:
             raise InputError(f"give `Epochs` or (trials, labels), not {type(trials).__name__}.")
-        arrays = Arrays.of({"trials": trials[0], "labels": trials[1]})
-        shape = arrays.by_name["trials"].shape if "trials" in arrays.by_name else ()
+        arrays = Arrays({"trials": trials[0], "labels": trials[1]})
+        shape = arrays["trials"].shape if "trials" in arrays else ()
         if 0 in shape:
             raise InputError("it holds no trials. Leave it out.")
         if len(shape) != 3:

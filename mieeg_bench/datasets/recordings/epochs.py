@@ -1,5 +1,6 @@
 """Trials that are already cut, laid end to end as a recording with a break after each."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from itertools import permutations
@@ -10,9 +11,10 @@ import mne
 import numpy as np
 from pymatreader import read_mat
 
-from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.datasets.recordings.arrays import NO_LABEL, Arrays
-from mieeg_bench.datasets.recordings.samples import Samples, marker_text, numbered
+from mieeg_bench.core.read_options import ReadOptions, unsettled
+from mieeg_bench.datasets.recordings.arrays import NO_LABEL, Arrays, at_cues
+from mieeg_bench.datasets.recordings.reading import Recording, distinct, marker_text
+from mieeg_bench.datasets.recordings.units import VOLTS
 from mieeg_bench.errors import InputError, UnsettledError, did_you_mean
 
 UNLABELLED = "trial"  # the marker of every trial, if there are no labels at all
@@ -21,6 +23,11 @@ _AXES = ("trial", "channel", "time")
 # Samples repeated at a trial's ends. MOABB's windows include their end, and MNE drops a window
 # that touches a join.
 _MARGIN = 2
+
+
+def round_down(seconds: float) -> float:
+    """Return a length in whole hundredths of a second, which a window can have."""
+    return math.floor(100 * seconds + 1e-6) / 100
 
 
 def end_to_end(
@@ -40,33 +47,40 @@ def joined(
     sfreq: float,
     tmin: float,
     source: str = "the trials' labels",
-) -> Samples:
-    """`markers` has those of each trial, which stand at its cue, and `source` says from where."""
+    **fields: Any,
+) -> Recording:
+    """Join trials (channels, times). `fields` are those of `Recording.of_array`.
+
+    `markers` has those of each trial, which stand at its cue, and `source` says from where.
+    """
     if len(trials) == 0 or trials[0].size == 0:
         raise InputError("it holds no trials. Leave it out.")
     values, cues, joins = end_to_end(trials, sfreq, tmin)
-    return Samples(
+    return Recording.of_array(
         values.astype(float, copy=False),
-        float(sfreq),
-        list(names),
-        {source: [(cue, text) for cue, texts in zip(cues, markers, strict=True) for text in texts]},
-        breaks=joins.tolist(),
+        sfreq,
+        names,
+        {source: at_cues(cues, markers)},
+        breaks=joins,
         epoch=(tmin, tmin + max(trial.shape[1] for trial in trials) / sfreq),
+        **fields,
     )
 
 
 def from_epochs(
-    epochs: mne.BaseEpochs, options: ReadOptions, markers: list[list[str]] | None = None
-) -> Samples:
-    """Read MNE's epochs, with these `markers` of each in place of its event."""
-    trials = epochs.get_data(verbose="error")  # which drops the bad ones first
+    epochs: mne.BaseEpochs,
+    options: ReadOptions,
+    markers: list[list[str]] | None = None,
+    unit: str = "V",
+) -> Recording:
+    """Read MNE's epochs in this `unit`, with these `markers` of each in place of its event."""
+    trials = epochs.get_data(verbose="error") / VOLTS[unit]  # which drops the bad ones first
     markers = markers or [[label] for label in _labels_of(epochs, options.label_column)]
     tmin = epochs.tmin if options.tmin is None else options.tmin
-    samples = joined(trials, markers, epochs.ch_names, epochs.info["sfreq"], tmin)
-    samples.units = dict.fromkeys(epochs.ch_names, "V")
-    samples.kinds = dict(zip(epochs.ch_names, epochs.get_channel_types(), strict=True))
-    samples.bads, samples.own = list(epochs.info["bads"]), {"tmin": epochs.tmin}
-    return samples
+    return joined(
+        trials, markers, epochs.ch_names, epochs.info["sfreq"], tmin, units=unit,
+        kinds=epochs.get_channel_types(), bads=epochs.info["bads"], in_file={"tmin": epochs.tmin},
+    )  # fmt: skip
 
 
 def _labels_of(epochs: mne.BaseEpochs, column: str | None) -> list[str]:
@@ -82,7 +96,7 @@ def _labels_of(epochs: mne.BaseEpochs, column: str | None) -> list[str]:
     return [names[code] for code in epochs.events[:, 2]]
 
 
-def read_eeglab_epochs(path: Path, options: ReadOptions) -> Samples:
+def read_eeglab_epochs(path: Path, options: ReadOptions) -> Recording:
     """An epoch lists all events that fall into it. Its markers are those at time 0.
 
     MNE would join their names, so it reads only the signal.
@@ -96,10 +110,7 @@ def read_eeglab_epochs(path: Path, options: ReadOptions) -> Samples:
     if isinstance(listed := content.get("epoch"), dict) and "eventtype" in listed:
         cues = [0.0] if options.tmin is None else [0.0, epochs.tmin - options.tmin]
         markers = [_events_at(listed, index, cues, epochs.info["sfreq"]) for index in range(count)]
-    samples = from_epochs(epochs, options, markers)
-    samples.values *= 1e6  # back to the file's numbers, which a study's `unit` is about
-    samples.units = dict.fromkeys(samples.labels, "uV")
-    return samples
+    return from_epochs(epochs, options, markers, "uV")  # the file's numbers, which `unit` is about
 
 
 def _events_at(listed: dict[str, Any], index: int, cues: list[float], sfreq: float) -> list[str]:
@@ -111,9 +122,9 @@ def _events_at(listed: dict[str, Any], index: int, cues: list[float], sfreq: flo
     return list(dict.fromkeys(map(marker_text, types))) or [NO_LABEL]
 
 
-def from_arrays(arrays: Arrays, signal: str, options: ReadOptions) -> Samples:
+def from_arrays(arrays: Arrays, signal: str, options: ReadOptions) -> Recording:
     """Read the array `signal`, which has three axes. Labels are only needed for a study."""
-    trials, names = arrays.by_name[signal], arrays.channel_names(signal)
+    trials, names = arrays[signal], arrays.channel_names(signal)
     counts = _label_counts(arrays, signal)
     known = [] if options.labels else arrays.known("labels", signal)
     labels = None
@@ -125,17 +136,17 @@ def from_arrays(arrays: Arrays, signal: str, options: ReadOptions) -> Samples:
         sizes = {counts[name] for name in _like_labels(arrays, signal)}
         n_trials = sizes.pop() if len(sizes) == 1 else None
     trials = trials.transpose(_axes(trials.shape, options, n_trials, names))
-    markers, remark = [[UNLABELLED]] * len(trials), ""
+    markers, warnings = [[UNLABELLED]] * len(trials), list[str]()
     if labels:
-        markers, remark = arrays.markers(labels, len(trials), options.label_column)
+        markers, warnings = arrays.markers(labels, len(trials), options.label_column)
     sfreq = arrays.rate(signal, options)
     stored_tmin = _stored_tmin(arrays, signal, trials.shape[2], sfreq)
     tmin = float((stored_tmin if options.tmin is None else options.tmin) or 0)
-    samples = joined(trials, markers, names or numbered(trials.shape[1]), sfreq, tmin)
-    samples.units = dict.fromkeys(samples.labels, str(arrays.stated("unit", signal) or ""))
-    samples.own = {"sfreq": arrays.stated("sfreq", signal), "tmin": stored_tmin}
-    samples.warnings += filter(None, [remark])
-    return samples
+    return joined(
+        trials, markers, names or distinct([""] * trials.shape[1]), sfreq, tmin,
+        units=str(arrays.stated("unit", signal) or ""), warnings=warnings,
+        in_file={"sfreq": arrays.stated("sfreq", signal), "tmin": stored_tmin},
+    )  # fmt: skip
 
 
 def which_labels(arrays: Arrays, options: ReadOptions) -> UnsettledError:
@@ -149,15 +160,15 @@ def _like_labels(arrays: Arrays, signal: str) -> list[str]:
     return [
         name
         for name, count in _label_counts(arrays, signal).items()
-        if 1 < len(set(map(str, arrays.by_name[name].flat))) <= count / 2
+        if 1 < len(set(map(str, arrays[name].flat))) <= count / 2
     ]
 
 
 def _label_counts(arrays: Arrays, signal: str) -> dict[str, int]:
     """Return the arrays that could hold a label for each trial, and for how many."""
-    shape = arrays.by_name[signal].shape
-    sizes = {name: set(array.shape or (1,)) & set(shape) for name, array in arrays.by_name.items()}
-    return {name: max(fit) for name, fit in sizes.items() if fit and arrays.by_name[name].ndim < 3}
+    shape = arrays[signal].shape
+    sizes = {name: set(array.shape or (1,)) & set(shape) for name, array in arrays.items()}
+    return {name: max(fit) for name, fit in sizes.items() if fit and arrays[name].ndim < 3}
 
 
 def _stored_tmin(arrays: Arrays, signal: str, n_times: int, sfreq: float) -> float | None:
@@ -197,11 +208,7 @@ def _axes(
     if fits(options.axes) if options.axes else likely == [_AXES]:
         return [list(options.axes or _AXES).index(axis) for axis in _AXES]
     counts = f" with {n_labels} labels" if n_labels else ""
-    cure = " or ".join(f"`axes: [{', '.join(axes)}]`" for axes in likely[:3])
-    raise UnsettledError(
-        f"its trials have the shape {shape}{counts}, which "
-        f"{'does not fit `axes`' if options.axes else 'leaves the order of the axes in doubt'}. "
-        + (f"State it, as {cure}." if cure else "Check `axes`, `labels` and `channel_names`."),
-        "axes",
-        map(list, likely),
-    )
+    cause = "does not fit `axes`" if options.axes else "leaves the order of the axes in doubt"
+    cure = "State it, as" if likely else "Check `labels`, `channel_names` and"
+    text = f"its trials have the shape {shape}{counts}, which {cause}. {cure}"
+    raise unsettled(text, "axes", list(map(list, likely)))

@@ -4,15 +4,14 @@ The columns of onsets and of labels are those that the study names, that BIDS de
 have a known name in full.
 """
 
-from itertools import product, starmap
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pymatreader import read_mat
 
-from mieeg_bench.core.read_options import EventColumns
-from mieeg_bench.datasets.recordings.samples import source_line
+from mieeg_bench.core.read_options import EventColumns, unsettled
 from mieeg_bench.datasets.recordings.text_tables import (
     TextTable,
     plain,
@@ -21,7 +20,7 @@ from mieeg_bench.datasets.recordings.text_tables import (
     words,
 )
 from mieeg_bench.datasets.recordings.timing import Clock
-from mieeg_bench.errors import InputError, UnsettledError
+from mieeg_bench.errors import InputError
 
 UNKNOWN_CUE = "783"  # in the test sessions of BCI Competition IV
 
@@ -43,7 +42,6 @@ _TABLE_UNITS = (
     "If they are no seconds, head them `sample` or `onset (ms)`. Write them with no separator of "
     "thousands."
 )
-_MOST_LINES = 4  # that a refusal spells out
 _SAME_START = 0.05  # seconds
 _BEFORE_FIRST_CUE = 768
 
@@ -115,7 +113,7 @@ def _which_columns(
     table: TextTable, named: dict[str, str], doubts: dict[str, list[int]], free: list[int]
 ) -> InputError:
     """`doubts` has the columns with a known name, for each role that has none or several."""
-    timed = [c for c in free if table.has_dates(c) or table.as_numbers(c).count()]
+    timed = list(filter(table.has_times, free))
     possible = {"onset": timed, "label": sorted(free, key=timed.__contains__)}  # text first
     names = {
         role: list(map(table.selector, known or possible[role])) for role, known in doubts.items()
@@ -132,16 +130,8 @@ def _which_columns(
     causes = (
         f"The {role}s could be in column {' or '.join(map(str, names[role]))}." for role in names
     )
-    lines = (
-        f"`event_columns: {{{', '.join(starmap(source_line, choice.items()))}}}`"
-        for choice in choices[:_MOST_LINES]
-    )
-    return UnsettledError(
-        f"its headings do not settle which column is which. {' '.join(causes)} Name the right "
-        f"one, as in {' or '.join(lines)}.",
-        "event_columns",
-        choices,
-    )
+    text = f"its headings do not settle which column is which. {' '.join(causes)}"
+    return unsettled(f"{text} Name the right one, as in", "event_columns", choices)
 
 
 def _check_one_recording(table: TextTable, times: pd.Series) -> None:
@@ -189,7 +179,7 @@ def check_within(onsets: np.ndarray, duration: float, cure: str) -> None:
         )
 
 
-def with_true_labels(annotations: pd.DataFrame, path: Path) -> pd.DataFrame:
+def label_unknown_cues(annotations: pd.DataFrame, path: Path) -> None:
     """Give a competition's unknown cues the codes that its training sessions have, from 769."""
     unknown = annotations["text"] == UNKNOWN_CUE
     labels = np.ravel(read_mat(path).get("classlabel", []))
@@ -198,6 +188,4 @@ def with_true_labels(annotations: pd.DataFrame, path: Path) -> pd.DataFrame:
             f"it has {len(labels)} values in `classlabel`, for {unknown.sum()} cues "
             f"{UNKNOWN_CUE}. Name the true labels of that session."
         )
-    annotations = annotations.copy()
     annotations.loc[unknown, "text"] = [str(_BEFORE_FIRST_CUE + int(label)) for label in labels]
-    return annotations

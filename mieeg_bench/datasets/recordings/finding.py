@@ -2,13 +2,20 @@
 
 import glob
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 from mne_bids import get_entities_from_fname
 
-from mieeg_bench.datasets.recordings.formats import CONTINUOUS, EPOCHED, Ranks, recordings_among
+from mieeg_bench.datasets.recordings.formats import (
+    FORMATS,
+    Format,
+    format_of,
+    formats_of,
+    is_whole_recording,
+    recordings_among,
+)
 from mieeg_bench.errors import InputError, did_you_mean
 
 _FIELDS = ("subject", "session", "run", "label")
@@ -34,13 +41,13 @@ def split_pattern(files: str, root: Path) -> tuple[Path, str]:
     folder, parts = root, list(path.parts)
     while parts and (not _WILDCARD.search(parts[0]) or (folder / parts[0]).is_dir()):
         folder /= parts.pop(0)
-    if not parts and (folder.is_file() or recordings_among([folder], CONTINUOUS[1:2])):
+    if not parts and is_whole_recording(folder):
         return folder.parent, folder.name
     return folder, "/".join(parts)
 
 
-def match_pattern(folder: Path, pattern: str, ranks: Ranks = CONTINUOUS) -> list[Found]:
-    """Return the files that match, in the first of these `ranks` of formats that has any."""
+def match_pattern(folder: Path, pattern: str, formats: Sequence[Format]) -> list[Found]:
+    """Return the files that match, in those of these `formats` that rank first."""
     pieces = _WILDCARD.split(pattern)  # text and wildcards take turns
     expression = _expression(pieces)
     wildcards = "".join(
@@ -58,13 +65,14 @@ def match_pattern(folder: Path, pattern: str, ranks: Ranks = CONTINUOUS) -> list
     ]
     if not found:
         raise InputError(f'files: no file matches "{pattern}" in {folder}. {_contents(folder)}')
-    if not (readable := set(recordings_among([file.path for file in found], ranks))):
-        other = "Epoched" if ranks is CONTINUOUS else "Recordings"
-        fits = recordings_among([found[0].path], EPOCHED if ranks is CONTINUOUS else CONTINUOUS)
+    readable = set(recordings_among([file.path for file in found], formats))
+    if not readable:
+        suffixes = ", ".join(suffix for kind in formats for suffix in kind.suffixes)
+        other = format_of(found[0].path)
+        cure = f", use the dataset {other.datasets[0]}" if other in FORMATS else ""
         raise InputError(
             f"files: {found[0].path} is of no known format. Point at files that end in "
-            f"{', '.join(chain(*ranks))}{f', use the dataset {other}' if fits else ''}, or name "
-            "a function that reads them as `reader`."
+            f"{suffixes}{cure}, or name a function that reads them as `reader`."
         )
     return [file for file in found if file.path in readable]
 
@@ -106,7 +114,8 @@ def _expression(pieces: list[str]) -> re.Pattern[str]:
 def search_bids(folder: Path, task: str | None) -> list[Found]:
     by_task: dict[str, list[Found]] = {}
     # MNE-BIDS's own search would pass in silence over a file whose name it does not know.
-    for path in recordings_among(sorted(folder.glob("sub-*/**/eeg/sub-*_eeg.*")), CONTINUOUS[:2]):
+    formats = [kind for kind in formats_of("Recordings") if kind.rank <= 2]
+    for path in recordings_among(sorted(folder.glob("sub-*/**/eeg/sub-*_eeg.*")), formats):
         entities = get_entities_from_fname(path.name, on_error="ignore")
         task_name, *labels = (entities.get(key) or "" for key in ("task", *_FIELDS[:3]))
         by_task.setdefault(task_name, []).append(Found(path, *labels))

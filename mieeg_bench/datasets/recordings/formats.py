@@ -1,7 +1,10 @@
-"""Opening a file of any format, with what the user tells about it."""
+"""The table of file formats, and opening a file with what the user tells about it.
+
+A new format is a function like `read_xdf`, and a row of `FORMATS` that names it.
+"""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,64 +15,122 @@ from mieeg_bench.datasets.recordings.arrays import Arrays
 from mieeg_bench.datasets.recordings.channels import with_names
 from mieeg_bench.datasets.recordings.continuous_arrays import from_matrix
 from mieeg_bench.datasets.recordings.epochs import from_arrays, from_epochs, read_eeglab_epochs
-from mieeg_bench.datasets.recordings.event_tables import UNKNOWN_CUE, read_events, with_true_labels
-from mieeg_bench.datasets.recordings.reading import (
-    Recording,
+from mieeg_bench.datasets.recordings.event_tables import (
+    UNKNOWN_CUE,
+    label_unknown_cues,
+    read_events,
+)
+from mieeg_bench.datasets.recordings.mne_formats import (
+    MneRecording,
     companions,
     continues_another,
-    read,
-    reading,
-    with_markers,
+    read_with_mne,
+    with_sidecars,
 )
-from mieeg_bench.datasets.recordings.samples import Samples
+from mieeg_bench.datasets.recordings.reading import Recording, reading
 from mieeg_bench.datasets.recordings.signal_tables import read_signal_table
 from mieeg_bench.datasets.recordings.xdf import read_xdf
 from mieeg_bench.errors import InputError
 
-Ranks = Sequence[tuple[str, ...]]
 
-_TABLES = (".csv", ".tsv", ".txt")
-ARRAYS = (".npz", ".mat")
-_EPOCHS = ("-epo.fif", "_epo.fif", "-epo.fif.gz", "_epo.fif.gz")
-# Files of a later rank often lie beside a recording: as its source, its samples or notes on it.
-CONTINUOUS: Ranks = (
-    (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".fif.gz"),
-    (".xdf", ".xdfz", ".ahdr", ".cnt", ".mff", ".cdt", ".nedf", ".nxe", ".ns3", ".lay", ".mefd"),
-    (".eeg", ".dat", ".data"),
-    _TABLES,
-    ARRAYS,
+@dataclass(frozen=True)
+class Format:
+    """The files with these `suffixes`, in any letter case.
+
+    Of the files that fit a pattern, only those of the lowest `rank` are recordings. The others
+    often lie beside one, as its source, its samples or notes on it. `read` takes the path, the
+    user's options and the markers that will be looked for. `datasets` are those that take it.
+    """
+
+    suffixes: tuple[str, ...]
+    rank: float
+    read: Callable[[Path, ReadOptions, Collection[str]], Recording]
+    datasets: tuple[str, ...] = ("Recordings",)
+
+    def fits(self, path: Path) -> bool:
+        """Tell whether a file's name has one of the suffixes."""
+        return path.name.lower().endswith(self.suffixes)
+
+
+def _read_fif_epochs(path: Path, options: ReadOptions, *_: object) -> Recording:
+    return from_epochs(mne.read_epochs(path, proj=False), options)
+
+
+def _read_eeglab(path: Path, options: ReadOptions, *_: object) -> Recording:
+    try:
+        mne.io.read_raw_eeglab(path)
+    except TypeError:  # which is how MNE tells that it holds epochs
+        return read_eeglab_epochs(path, options)
+    return read_with_mne(path)
+
+
+def _read_arrays(path: Path, options: ReadOptions, *_: object) -> Recording:
+    arrays = Arrays.load(path)
+    signal = arrays.signal(options.data)
+    read = from_arrays if arrays[signal].ndim == 3 else from_matrix
+    return read(arrays, signal, options)
+
+
+_RARE = (".ahdr", ".cnt", ".mff", ".cdt", ".nedf", ".nxe", ".ns3", ".lay", ".mefd")
+_BOTH = ("Recordings", "Epoched")
+FIF_EPOCHS = Format(
+    ("-epo.fif", "_epo.fif", "-epo.fif.gz", "_epo.fif.gz"), 1, _read_fif_epochs, ("Epoched",)
 )
-EPOCHED: Ranks = ((".set", *_EPOCHS), ARRAYS)
-ANY_FORMAT: Ranks = (("",),)  # for the user's own reader
-_XDF = (".xdf", ".xdfz")
+TABLES = Format((".csv", ".tsv", ".txt"), 4, read_signal_table)
+ARRAYS = Format((".npz", ".mat"), 5, _read_arrays, _BOTH)
+# A file has the first format that fits it.
+FORMATS = [
+    FIF_EPOCHS,
+    Format((".edf", ".bdf", ".gdf", ".vhdr", ".fif", ".fif.gz"), 1, read_with_mne),
+    Format((".set",), 1, _read_eeglab, _BOTH),
+    Format((".xdf", ".xdfz"), 2, read_xdf),
+    Format(_RARE, 2, read_with_mne),
+    Format((".eeg", ".dat", ".data"), 3, read_with_mne),
+    TABLES,
+    ARRAYS,
+]
+ANY_FORMAT = Format(("",), 9, read_with_mne)  # also what the user's own reader takes
 
 
-def recordings_among(paths: Collection[Path], ranks: Ranks) -> list[Path]:
-    """Return the files of the first rank that has any."""
-    for suffixes in ranks:
-        if found := [path for path in paths if path.name.lower().endswith(suffixes)]:
-            return [path for path in found if is_read_alone(path) or not continues_another(path)]
+def formats_of(dataset: str) -> list[Format]:
+    """Return the formats that "Recordings" or "Epoched" takes."""
+    return [kind for kind in FORMATS if dataset in kind.datasets]
+
+
+def format_of(path: Path) -> Format:
+    """Return a file's format. One with an unknown suffix is left to MNE."""
+    return next((kind for kind in FORMATS if kind.fits(path)), ANY_FORMAT)
+
+
+def is_raw_of_mne(path: Path) -> bool:
+    """Tell whether it is a format in which MNE reads a continuous recording."""
+    return format_of(path).read in (read_with_mne, _read_eeglab)
+
+
+def is_whole_recording(path: Path) -> bool:
+    """Tell whether this is a file, or a folder that is one recording, as `run.mff` is."""
+    return path.is_file() or format_of(path).rank == 2
+
+
+def recordings_among(paths: Collection[Path], formats: Sequence[Format]) -> list[Path]:
+    """Return the files in those of these formats that have the lowest rank with any."""
+    for rank in sorted({kind.rank for kind in formats}):
+        found = [path for path in paths if any(k.rank == rank and k.fits(path) for k in formats)]
+        if found:
+            return [path for path in found if not (is_raw_of_mne(path) and continues_another(path))]
     return []
 
 
-def is_read_alone(path: Path) -> bool:
-    """Tell whether it is no format in which MNE reads a continuous recording."""
-    return path.name.lower().endswith((*_XDF, *_TABLES, *ARRAYS, *_EPOCHS))
-
-
-def files_behind(path: Path, bids_root: Path | None, formats: Ranks) -> list[Path]:
+def files_behind(path: Path, bids_root: Path | None, has_reader: bool, is_cut: bool) -> list[Path]:
     """Return the file, and every other whose content decides what is read from it."""
     if path.is_dir():
         return sorted(file for file in path.rglob("*") if file.is_file())
-    if formats is ANY_FORMAT:  # other files that a reader opens are noted as it runs
+    if has_reader:  # other files that it opens are noted as it runs
         return [path]
-    if formats is EPOCHED:  # EEGLAB's samples, and the later parts of a FIF file
+    if is_cut:  # EEGLAB's samples, and the later parts of a FIF file
         beside = (file for file in path.parent.iterdir() if file.name.startswith(path.stem))
-        return [
-            path,
-            *(file for file in beside if file != path and file.suffix in (".fdt", ".fif")),
-        ]
-    return [path] if is_read_alone(path) else companions(path, bids_root)
+        return [path, *(file for file in beside if file.suffix in (".fdt", ".fif"))]
+    return companions(path, bids_root) if is_raw_of_mne(path) else [path]
 
 
 def open_recording(
@@ -87,7 +148,7 @@ def open_recording(
     """
     if reader is not None:
         with reading(path):
-            recording = _of_reader(reader(path), path, options)
+            recording = _of_reader(reader(path), options)
     elif options.reader is not None:
         raise InputError(
             f"{path} is to be read by the function {options.reader}, which is imported only if you "
@@ -95,51 +156,30 @@ def open_recording(
         )
     else:
         with reading(path):
-            samples = _samples(path, options, keys)
-        recording = Recording.of_samples(samples, path) if samples else read(path, bids_root)
-    recording = replace(recording, trigger=options.marker_column)
-    if options.events_file is not None:
+            recording = format_of(path).read(path, options, keys)
+    recording.path, recording.trigger = path, options.marker_column
+    if bids_root and isinstance(recording, MneRecording):
+        recording = with_sidecars(recording, path, bids_root)
+    if options.events_file:
         recording = _with_events(recording, Path(options.events_file), options.event_columns)
-    if options.events_file is not None or path.suffix.lower() in _TABLES:
-        spellings = {key.casefold(): key for key in keys}
-        texts = recording.annotations["text"]
-        typed = texts.map(
+    if options.events_file or TABLES.fits(path):
+        spellings, table = {key.casefold(): key for key in keys}, recording.annotations
+        table["text"] = table["text"].map(
             lambda text: text if text in keys else spellings.get(text.casefold(), text)
         )
-        recording = replace(recording, annotations=recording.annotations.assign(text=typed))
     with reading(path):
         return with_names(recording, options.channel_names)
 
 
-def _of_reader(content: Any, path: Path, options: ReadOptions) -> Recording:
+def _of_reader(content: object, options: ReadOptions) -> Recording:
+    """Wrap MNE's `Raw` or `Epochs`, as a user's reader returns them."""
     if isinstance(content, mne.BaseEpochs):
-        return Recording.of_samples(from_epochs(content, options), path)
+        return from_epochs(content, options)
     if not isinstance(content, mne.io.BaseRaw):
         raise InputError(
             f"the reader returned {type(content).__name__}. It must return MNE's `Raw` or `Epochs`."
         )
-    return Recording.of(content, path)
-
-
-def _samples(path: Path, options: ReadOptions, keys: Collection[str]) -> Samples | None:
-    suffix = path.suffix.lower()
-    if suffix in _XDF:
-        return read_xdf(path, options)
-    if suffix in _TABLES:
-        return read_signal_table(path, options, keys)
-    if suffix in ARRAYS:
-        arrays = Arrays.load(path)
-        signal = arrays.signal(options.data)
-        read_signal = from_arrays if arrays.by_name[signal].ndim == 3 else from_matrix
-        return read_signal(arrays, signal, options)
-    if path.name.lower().endswith(_EPOCHS):
-        return from_epochs(mne.read_epochs(path, proj=False), options)
-    if suffix == ".set":
-        try:
-            mne.io.read_raw_eeglab(path)
-        except TypeError:  # which is how MNE tells that it holds epochs
-            return read_eeglab_epochs(path, options)
-    return None
+    return Recording.of(content)
 
 
 def _with_events(recording: Recording, path: Path, columns: EventColumns | None) -> Recording:
@@ -150,7 +190,8 @@ def _with_events(recording: Recording, path: Path, columns: EventColumns | None)
         raise InputError(f"events_file: {recording.path} has no {path}. Correct the name.")
     with reading(path):
         if has_only_labels:
-            return replace(recording, annotations=with_true_labels(recording.annotations, path))
-        raw, clock = recording.raw, recording.samples.clock if recording.samples else None
-        events = read_events(path, raw.info["sfreq"], raw.n_times, clock, columns)
-        return with_markers(recording, events)
+            label_unknown_cues(recording.annotations, path)
+            return recording
+        raw = recording.raw
+        events = read_events(path, raw.info["sfreq"], raw.n_times, recording.clock, columns)
+        return recording.with_markers(events)

@@ -13,15 +13,14 @@ import mne
 import numpy as np
 import yaml
 
-from mieeg_bench.core.read_options import ReadOptions
+from mieeg_bench.core.read_options import ReadOptions, study_line
 from mieeg_bench.datasets.notes import note_lost, notes
-from mieeg_bench.datasets.recordings.reading import Recording
-from mieeg_bench.datasets.recordings.samples import EVENTS_TABLE, source_line
+from mieeg_bench.datasets.recordings.reading import EVENTS_TABLE, Recording
 from mieeg_bench.datasets.recordings.triggers import code_onsets
 from mieeg_bench.errors import InputError, UnsettledError
 
 # The seconds at which each marker occurs, by source. A trigger channel goes by its label, the
-# annotations by "", and any other source as in `Samples.markers`.
+# annotations by "", and any other source as in `Recording.annotations`.
 Markers = dict[str, dict[str, np.ndarray]]
 
 _ANNOTATIONS = "annotations"  # as a `marker_column`, it selects them
@@ -30,11 +29,9 @@ _SAME_CUE = 0.25  # seconds between two records of one cue
 
 def find_markers(recording: Recording, triggers: list[str]) -> Markers:
     """Return the markers of every source. `triggers` are the labels of the trigger channels."""
-    table = recording.annotations.reindex(columns=["source", "text", "onset"])
-    table["source"] = table["source"].astype(object).fillna("")
     markers: Markers = {"": {}}
-    for (source, text), onsets in table.groupby(["source", "text"], sort=False)["onset"]:
-        markers.setdefault(str(source), {})[str(text)] = onsets.to_numpy(float)
+    for (source, text), rows in recording.annotations.groupby(["source", "text"], sort=False):
+        markers.setdefault(str(source), {})[str(text)] = rows["onset"].to_numpy(float)
     for label in triggers:
         if (codes := code_onsets(recording, label)) is not None:
             markers[label] = codes
@@ -110,7 +107,7 @@ def _several_sources(cues: Mapping[str, list[tuple[float, str]]]) -> UnsettledEr
         counts = ", ".join(f"{n} {name}" for name, n in Counter(c for _, c in found).items())
         first = min((time for time, _ in found if 0 <= time < np.inf), default=np.nan)
         start = "" if np.isnan(first) else f", from {first:.2f} s"
-        lines = source if _is_line(source) else source_line("marker_column", source or _ANNOTATIONS)
+        lines = source if _is_line(source) else study_line("marker_column", source or _ANNOTATIONS)
         needed = lines.splitlines()[-1:] if is_one_stream else lines.splitlines()
         quoted = " with ".join(f"`{line}`" for line in needed)
         choices.append(f"{quoted} for {_in_words(source)} ({counts}{start})")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mieeg_bench.datasets.recordings.finding import Found
-from mieeg_bench.datasets.recordings.formats import is_read_alone
-from mieeg_bench.datasets.recordings.reading import read
+from mieeg_bench.datasets.recordings.formats import is_raw_of_mne
+from mieeg_bench.datasets.recordings.mne_formats import read_with_mne
 from mieeg_bench.errors import InputError
 
 Key = TypeVar("Key")
@@ -51,7 +51,7 @@ def by_date(files: Mapping[Key, Path]) -> list[Key] | None:
 
 def _date(path: Path) -> Any:
     with suppress(InputError):  # epochs have none, and damage is named when the file is loaded
-        return None if is_read_alone(path) else read(path).raw.info["meas_date"]
+        return read_with_mne(path).raw.info["meas_date"] if is_raw_of_mne(path) else None
 
 
 def sort_in_time(labels: Sequence[str]) -> bool:

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.core.electrodes import parse_electrode
-from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.datasets.recordings.samples import Samples, distinct, source_line
-from mieeg_bench.datasets.recordings.signatures import Signature, matching, recognise_table
+from mieeg_bench.core.read_options import ReadOptions, study_line
+from mieeg_bench.datasets.recordings.reading import Recording, distinct
+from mieeg_bench.datasets.recordings.signatures import PLAIN, SignalTable, recognise
 from mieeg_bench.datasets.recordings.table_clocks import (
     count_by_packet,
     find_time_column,
@@ -32,7 +32,6 @@ from mieeg_bench.datasets.recordings.table_markers import (
 )
 from mieeg_bench.datasets.recordings.text_tables import (
     TRANSPOSED,
-    TextTable,
     plain,
     read_table,
     words,
@@ -40,11 +39,6 @@ from mieeg_bench.datasets.recordings.text_tables import (
 from mieeg_bench.errors import InputError
 
 # Patterns for whole headings, without letter case, spaces and punctuation.
-_MARKERS = (
-    r"(marker|trigger|event|label|annotation|cue|class|stim(ulus|ulation)?|sti)s?"
-    r"(\d+|code|id|value|channel|type|name|label|in)?"
-    r"|condition|direction|target|task|trialtype|status|trig|trg|ttl"
-)
 _TRIAL = r"(trial|epoch)(n|no|nr|num|number|id|index)?"
 _NUMBERED_CHANNEL = r"(eeg|exg)?([a-h]|ch|chan|channel|el|electrode)?\d+"
 
@@ -64,16 +58,16 @@ class _Columns:
     others: list[int]  # such as times, counters and accelerometers
 
 
-def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = ()) -> Samples:
+def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = ()) -> Recording:
     """Read a table of signal. `keys` are the markers that will be looked for in it."""
-    table, signature = _open(path, options)
-    columns = _sort_columns(table, signature, options)
+    table = _open(path, options)
+    columns = _sort_columns(table, options)
     _check_header(table, columns)
     samples = replace(table, cells=table.cells[_is_sample(table, columns)])
     values = {column: samples.numbers(column).to_numpy() for column in columns.eeg}
     others = {column: _other_values(samples, column) for column in columns.others}
 
-    sfreq, clock = read_table_clock(samples, signature, columns.time, others, options.sfreq)
+    sfreq, clock = read_table_clock(samples, columns.time, others, options.sfreq)
     lines = samples.cells.index
     restarts = lines.searchsorted(table.restarts).tolist()
     breaks = sorted({*(clock.breaks if clock else ()), *restarts} - {0, len(lines)})
@@ -89,64 +83,64 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
     for column in columns.marking:
         # As in any other format, a line of codes is a trigger channel, with its rules for glitches.
         if (
-            not signature
+            table.is_plain
             and not runs[column]["by_trial"].any()
             and _is_line(table, samples, column)
         ):
             triggers[column] = _other_values(samples, column)
         else:
-            source = source_line("marker_column", table.selector(column))
-            markers[source] = timed_markers(table, signature, runs[column], lines, sfreq, clock)
+            source = study_line("marker_column", table.selector(column))
+            markers[source] = timed_markers(table, runs[column], lines, sfreq, clock)
 
     others |= {column: _other_values(samples, column) for column in columns.like_markers}
     # Empty cells beside the EEG must not count as lost signal.
     values |= {column: np.nan_to_num(cells) for column, cells in (others | triggers).items()}
     values = dict(sorted(values.items()))
-    labels, units = _labels(table, signature, list(values), columns.eeg)
+    labels, units = _labels(table, list(values), columns.eeg)
     kinds = dict.fromkeys(others, "misc") | dict.fromkeys(triggers, "stim")
-    return Samples(
+    return Recording.of_array(
         np.array(list(values.values())),
         sfreq,
         labels,
         markers,
-        dict(zip(labels, units, strict=True)),
-        {label: kinds[c] for label, c in zip(labels, values, strict=True) if c in kinds},
+        units,
+        [kinds.get(column, "eeg") for column in values],
         breaks,
-        clock.warnings if clock else [],
+        warnings=clock.warnings if clock else [],
         clock=clock,
-        own={"sfreq": clock.own_rate if clock else rate_in(table.title)},
+        in_file={"sfreq": clock.own_rate if clock else rate_in(table.title)},
     )
 
 
 def marker_candidates(path: Path) -> list[str | int]:
     """Return what `marker_column` could name in a table: every column that looks like markers."""
-    table, signature = _open(path, ReadOptions())
-    excluded = matching(_TRIAL, table.names)
-    return [table.selector(c) for c in _like_markers(table, signature) if c not in excluded]
+    table = _open(path, ReadOptions())
+    excluded = table.matching(_TRIAL)
+    return [table.selector(c) for c in _like_markers(table) if c not in excluded]
 
 
-def _open(path: Path, options: ReadOptions) -> tuple[TextTable, Signature | None]:
+def _open(path: Path, options: ReadOptions) -> SignalTable:
     def is_known(heading: str) -> bool:
         is_named = heading in (options.marker_column, options.time_column)
-        is_marker = re.fullmatch(_MARKERS, plain(heading)) is not None
+        is_marker = re.fullmatch(PLAIN.markers, plain(heading)) is not None
         return is_named or is_marker or is_time_heading(heading) or _names_channel(heading)
 
-    table, signature = recognise_table(read_table(path, is_known))
+    table = recognise(read_table(path, is_known))
     if len(table.names) > len(table.cells) and not any(map(is_known, table.names[1:])):
         raise InputError(TRANSPOSED)
-    return table, signature
+    return table
 
 
-def _sort_columns(table: TextTable, signature: Signature | None, options: ReadOptions) -> _Columns:
-    time = find_time_column(table, signature, options)
+def _sort_columns(table: SignalTable, options: ReadOptions) -> _Columns:
+    time = find_time_column(table, options.time_column)
     if options.marker_column is not None:
         marking = [table.find("marker_column", options.marker_column)]
     else:
-        marking = matching(signature.markers if signature else _MARKERS, table.names)
-    trials = [] if signature else [c for c in matching(_TRIAL, table.names) if c not in marking]
-    unknown = [c for c in _like_markers(table, signature) if c not in (*marking, *trials, time)]
+        marking = table.matching(table.signature.markers)
+    trials = [c for c in table.matching(_TRIAL) if table.is_plain and c not in marking]
+    unknown = [c for c in _like_markers(table) if c not in (*marking, *trials, time)]
     taken = {*marking, *trials, *unknown}
-    eeg = _eeg_columns(table, signature, {*taken, time})
+    eeg = _eeg_columns(table, {*taken, time})
     others = [c for c in table.cells if c not in (*taken, *eeg) and table.cells[c].notna().any()]
     return _Columns(eeg, time, trials, marking, unknown, others)
 
@@ -163,9 +157,9 @@ def _name_and_unit(heading: str) -> tuple[str, str]:
     return (found[1], found[2] or found[3]) if found else (heading, "")
 
 
-def _like_markers(table: TextTable, signature: Signature | None) -> list[int]:
+def _like_markers(table: SignalTable) -> list[int]:
     """Return the columns of text, those that are mostly empty, and those of a few held codes."""
-    signal = matching(signature.signal, table.names) if signature else []
+    signal = [] if table.is_plain else table.matching(table.signature.signal)
     found = []
     for column, heading in enumerate(table.names):
         cells = table.cells[column]
@@ -182,16 +176,14 @@ def _like_markers(table: TextTable, signature: Signature | None) -> list[int]:
     return found
 
 
-def _eeg_columns(
-    table: TextTable, signature: Signature | None, taken: Collection[int | None]
-) -> list[int]:
+def _eeg_columns(table: SignalTable, taken: Collection[int | None]) -> list[int]:
     """Return the columns that may be EEG. Their labels decide later, as in any other format."""
     found = []
-    for column in matching(signature.signal if signature else ".*", table.names):
+    for column in table.matching(table.signature.signal):
         if column in taken or table.has_dates(column):
             continue
         values = table.as_numbers(column).to_numpy()
-        is_clock = not signature and (rises(values) or count_by_packet(values) is not None)
+        is_clock = table.is_plain and (rises(values) or count_by_packet(values) is not None)
         if not is_clock and (np.isfinite(values).any() or _names_channel(table.names[column])):
             found.append(column)
     if not found:
@@ -199,7 +191,7 @@ def _eeg_columns(
     return found
 
 
-def _check_header(table: TextTable, columns: _Columns) -> None:
+def _check_header(table: SignalTable, columns: _Columns) -> None:
     """Only markers may lack a heading. Otherwise any heading could belong to the next column."""
     if table.n_headed == len(table.names):
         return
@@ -211,7 +203,7 @@ def _check_header(table: TextTable, columns: _Columns) -> None:
         table.check_no_cell_beyond_header()
 
 
-def _is_sample(table: TextTable, columns: _Columns) -> np.ndarray:
+def _is_sample(table: SignalTable, columns: _Columns) -> np.ndarray:
     """Tell samples from the rows that only hold a marker, and from a last line that is cut off."""
     lacking = table.cells[columns.eeg].isna().sum(axis=1)
     is_empty = lacking == len(columns.eeg)
@@ -226,13 +218,13 @@ def _is_sample(table: TextTable, columns: _Columns) -> np.ndarray:
     return is_sample
 
 
-def _trial_starts(samples: TextTable, trials: list[int]) -> pd.Index:
+def _trial_starts(samples: SignalTable, trials: list[int]) -> pd.Index:
     """Return the lines at which a trial's number changes."""
     numbers = samples.cells[trials].ffill().astype(object).fillna("")
     return numbers.index[(numbers != numbers.shift()).any(axis=1)]
 
 
-def _is_line(table: TextTable, samples: TextTable, column: int) -> bool:
+def _is_line(table: SignalTable, samples: SignalTable, column: int) -> bool:
     """Tell whether most samples have a code in this column, and no other row has one."""
     codes = samples.as_numbers(column)
     return bool(
@@ -240,17 +232,15 @@ def _is_line(table: TextTable, samples: TextTable, column: int) -> bool:
     )
 
 
-def _other_values(samples: TextTable, column: int) -> np.ndarray:
+def _other_values(samples: SignalTable, column: int) -> np.ndarray:
     """Return a column that is not EEG, with NaN for whatever is no number or time."""
     values = samples.times(column) if samples.has_dates(column) else samples.as_numbers(column)
     return values.to_numpy()
 
 
-def _labels(
-    table: TextTable, signature: Signature | None, columns: list[int], eeg: list[int]
-) -> tuple[list[str], list[str]]:
+def _labels(table: SignalTable, columns: list[int], eeg: list[int]) -> tuple[list[str], list[str]]:
     """Return each column's label and unit. EEG without a name is numbered from Ch1."""
-    usual = signature.unit if signature else ""
+    usual = table.signature.unit
     if re.search("OpenBCI|microvolt", table.title, re.IGNORECASE):
         usual = "uV"
     labels, units = [], []

@@ -4,10 +4,10 @@ To add a program, add a row to `SIGNATURES`. Any other format comes in through `
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from mieeg_bench.datasets.recordings.text_tables import TextTable, plain
+from mieeg_bench.datasets.recordings.text_tables import TextTable
 from mieeg_bench.errors import InputError
 
 _UNIX_TIMES = (1e9, 4e9)  # seconds, from 2001 to 2096
@@ -18,8 +18,8 @@ _BRAINFLOW_BOARDS = {15: 4, 24: 8, 32: 16}  # EEG channels by columns: Ganglion,
 class Signature:
     """How to recognise a format, and where it keeps what.
 
-    `requires` to `marker_times` are patterns for a whole heading, or for the name of a variable of
-    a .mat file, in lower case and without spaces and punctuation.
+    `requires` to `marker_times` are patterns for a whole heading, in lower case and without spaces
+    and punctuation.
     """
 
     name: str
@@ -27,10 +27,34 @@ class Signature:
     signal: str
     markers: str
     time: str = "timestamp"
-    milliseconds: str | None = None  # a column to add to a time in whole seconds
-    marker_times: str | None = None  # if given, a cell may join several markers with colons
+    milliseconds: str = ""  # a column to add to a time in whole seconds
+    marker_times: str = ""  # if given, a cell may join several markers with colons
     unit: str = "uV"
     headings: Callable[[TextTable], list[str]] | None = None  # for a file that has no header
+
+
+# Of any other table. Its columns are judged by their content too.
+PLAIN = Signature(
+    "",
+    (),
+    signal=".*",
+    markers=r"(marker|trigger|event|label|annotation|cue|class|stim(ulus|ulation)?|sti)s?"
+    r"(\d+|code|id|value|channel|type|name|label|in)?"
+    r"|condition|direction|target|task|trialtype|status|trig|trg|ttl",
+    unit="",
+)
+
+
+@dataclass(frozen=True)
+class SignalTable(TextTable):
+    """A table of signal, and the format that it was recognised as."""
+
+    signature: Signature = PLAIN
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether no program's format says what the columns are."""
+        return self.signature is PLAIN
 
 
 def _openbci_headings(table: TextTable) -> list[str]:
@@ -76,8 +100,6 @@ def _emotiv_headings(table: TextTable) -> list[str]:
     return names
 
 
-# The unit is that of the competitions' whole numbers.
-BBCI = Signature("BBCI", ("cnt", "mrk"), signal="cnt", markers="mrk", unit="0.1 uV")
 SIGNATURES = (
     Signature(
         "OpenBCI",
@@ -117,26 +139,16 @@ SIGNATURES = (
         marker_times="eventdate",
         unit="",
     ),
-    BBCI,
 )
 
 
-def matching(pattern: str | None, names: Iterable[str]) -> list[int]:
-    """Return the positions of the names that fit a pattern in full."""
-    return [i for i, name in enumerate(names) if pattern and re.fullmatch(pattern, plain(name))]
-
-
-def recognise(names: list[str]) -> Signature | None:
-    """Return the format that has these headings or variables, if it is one of `SIGNATURES`."""
-    for signature in SIGNATURES:
-        if all(matching(pattern, names) for pattern in signature.requires):
-            return signature
-    return None
-
-
-def recognise_table(table: TextTable) -> tuple[TextTable, Signature | None]:
-    """Return a table's format, and the table with the headings that this format implies."""
+def recognise(table: TextTable) -> SignalTable:
+    """Return the table with its format, and with the headings that this format implies."""
+    plain = SignalTable(**vars(table))
     for signature in SIGNATURES:
         if signature.headings and (names := signature.headings(table)):
-            return replace(table, names=names, n_headed=len(names)), signature
-    return table, recognise(table.names)
+            return replace(plain, names=names, n_headed=len(names), signature=signature)
+    fitting = (
+        signature for signature in SIGNATURES if all(map(table.matching, signature.requires))
+    )
+    return replace(plain, signature=next(fitting, PLAIN))

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mieeg_bench.core.read_options import ReadOptions
-from mieeg_bench.datasets.recordings.samples import source_line
-from mieeg_bench.datasets.recordings.signatures import Signature, matching
-from mieeg_bench.datasets.recordings.text_tables import SECONDS, TextTable, split_time_unit
+from mieeg_bench.core.read_options import unsettled
+from mieeg_bench.datasets.recordings.signatures import SignalTable
+from mieeg_bench.datasets.recordings.text_tables import SECONDS, split_time_unit
 from mieeg_bench.datasets.recordings.timing import Clock, read_clock, usual_rate
-from mieeg_bench.errors import InputError, UnsettledError
+from mieeg_bench.errors import InputError
 
 _TIME_NAMES = ("t", "time", "times", "timestamp", "timestamps", "seconds", "sec", "secs")
 _RATE = re.compile(
@@ -18,6 +17,7 @@ _RATE = re.compile(
     r"(?: *[(\[]Hz[)\]])?\W*(?:eeg_)?(\d+(?:[.,]\d+)?)( *kHz)?",
     re.IGNORECASE,
 )
+_NAME_IT = "Name the one that says when each sample was taken:"
 _RATES = (32, 20_000)  # Hz
 # Of times without a unit. In minutes, the usual rates would lie above these, and be asked for.
 _USUAL_RATES = (32, 5_000)
@@ -32,21 +32,17 @@ def is_time_heading(heading: str) -> bool:
     return split_time_unit(heading)[0] in _TIME_NAMES
 
 
-def find_time_column(
-    table: TextTable, signature: Signature | None, options: ReadOptions
-) -> int | None:
+def find_time_column(table: SignalTable, named: str | None) -> int | None:
     """Return the column that the study names, the format defines, or that alone has such a name."""
-    if options.time_column is not None:
-        return table.find("time_column", options.time_column)
-    if signature:
-        found = matching(signature.time, table.names)
-    else:
+    if named:
+        return table.find("time_column", named)
+    if table.is_plain:
         found = [column for column, name in enumerate(table.names) if is_time_heading(name)]
-    found = [
-        column for column in found if table.has_dates(column) or table.as_numbers(column).count()
-    ]
+    else:
+        found = table.matching(table.signature.time)
+    found = list(filter(table.has_times, found))
     if len(found) > 1:
-        raise _which_times(table, found, "it has several columns of times")
+        raise table.which(f"it has several columns of times. {_NAME_IT}", "time_column", found)
     return found[0] if found else None
 
 
@@ -97,8 +93,7 @@ def count_by_packet(values: np.ndarray) -> np.ndarray | None:
 
 
 def read_table_clock(
-    table: TextTable,
-    signature: Signature | None,
+    table: SignalTable,
     time_column: int | None,
     others: dict[int, np.ndarray],
     stated: float | None,
@@ -117,16 +112,15 @@ def read_table_clock(
     if time_column is None:
         rising = [c for c in others if counters[c] is None and rises(others[c])]
         time_column = _time_by_rate(table, rising, rate)
-    stamps = None if time_column is None else _stamps(table, signature, time_column, rate)
+    stamps = None if time_column is None else _stamps(table, time_column, rate)
     lost = np.diff(counts) - 1
 
     if rate and lost.any() and (stamps is None or np.ptp(np.diff(stamps)) < 0.5 / rate):
         stamps = counts / rate + (0 if stamps is None else stamps[0])
     if stamps is None:
         if rate is None:
-            raise UnsettledError(
-                "it states no rate, and no column of times gives one. Give it in Hz as `sfreq`.",
-                "sfreq",
+            raise unsettled(
+                "it states no rate, and no column of times gives one. Give it in Hz as", "sfreq"
             )
         return rate, None
     if stated is None and lost.any():
@@ -146,39 +140,27 @@ def _check_few_lost(lost: np.ndarray, in_file: float | None, rate: float) -> Non
     """Losses too short to be breaks stay in the trials, and lower the rate that times give."""
     within_trials = lost[lost <= _SHORTEST_GAP * rate].sum()
     if within_trials > (_MANY_LOST if in_file else _FEW_LOST) * len(lost):
-        raise UnsettledError(
+        raise unsettled(
             f"its counter shows that {lost.sum():,.0f} samples were lost, and {len(lost) + 1:,} "
             "are left. To use these, with jumps in the trials, give the amplifier's rate, which "
-            f"seems to be `sfreq: {round(rate)}`.",
+            "seems to be",
             "sfreq",
             [round(rate)],
         )
 
 
-def _time_by_rate(table: TextTable, rising: list[int], rate: float | None) -> int | None:
+def _time_by_rate(table: SignalTable, rising: list[int], rate: float | None) -> int | None:
     """A column of any other name is the clock only if it keeps time with the stated rate."""
     if rate is not None:
-        rising = [
-            column for column in rising if _stamps(table, None, column, rate, 1.25) is not None
-        ]
+        rising = [column for column in rising if _stamps(table, column, rate, 1.25) is not None]
     if len(rising) > 1 or (rising and rate is None):
-        raise _which_times(table, rising, "no column has a known name for times, such as `time`")
+        text = f"no column has a known name for times, such as `time`. {_NAME_IT}"
+        raise table.which(text, "time_column", rising)
     return rising[0] if rising else None
 
 
-def _which_times(table: TextTable, columns: list[int], cause: str) -> UnsettledError:
-    names = [table.selector(column) for column in columns]
-    lines = " or ".join(f"`{source_line('time_column', name)}`" for name in names)
-    return UnsettledError(
-        f"{cause}. Name the one that says when each sample was taken: {lines}.",
-        "time_column",
-        names,
-    )
-
-
 def _stamps(
-    table: TextTable,
-    signature: Signature | None,
+    table: SignalTable,
     column: int,
     rate: float | None,
     factor: float = 4,
@@ -188,7 +170,7 @@ def _stamps(
     Times without a unit take the one that gives the stated `rate`, to within `factor`.
     """
     times, (_, unit) = table.times(column), split_time_unit(table.names[column])
-    for fraction in matching(signature.milliseconds if signature else None, table.names):
+    for fraction in table.matching(table.signature.milliseconds):
         times = times + table.numbers(fraction) / 1000
     stamps = times.interpolate(limit_direction="both").to_numpy()
     steps = np.diff(stamps)

@@ -7,19 +7,17 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.datasets.recordings.markers import matches
-from mieeg_bench.datasets.recordings.samples import source_line
-from mieeg_bench.datasets.recordings.signatures import Signature, matching
-from mieeg_bench.datasets.recordings.text_tables import TextTable
+from mieeg_bench.datasets.recordings.signatures import SignalTable
 from mieeg_bench.datasets.recordings.timing import Clock
-from mieeg_bench.datasets.recordings.triggers import check_trials_apart
-from mieeg_bench.errors import InputError, UnsettledError
+from mieeg_bench.datasets.recordings.triggers import check_trials_apart, runs_of
+from mieeg_bench.errors import InputError
 
 _SAME_TIME = 0.05  # seconds
 
 
 def place_marker_rows(
-    table: TextTable, times: pd.Series, lines: pd.Index, sfreq: float
-) -> TextTable:
+    table: SignalTable, times: pd.Series, lines: pd.Index, sfreq: float
+) -> SignalTable:
     """Move each row that holds only a marker to its own time, if it was written far from there.
 
     `lines` are those of the samples. A row that is moved gets a fraction of a line as its number.
@@ -49,13 +47,11 @@ def find_runs(texts: pd.Series, starts: pd.Index) -> pd.DataFrame:
     by_trial = len(starts) > 1 and 2 * at_starts.sum() >= len(at_starts)
     if (texts != "").all() and not by_trial:  # then 0 is what stands between markers
         texts = texts.replace("0", "")
-    is_new = (texts != texts.shift()) | (is_start & by_trial)
-    rows = np.diff(np.flatnonzero(is_new), append=len(texts))
-    return pd.DataFrame({"text": texts[is_new], "rows": rows, "by_trial": by_trial})
+    return runs_of(texts, is_start & by_trial).assign(by_trial=by_trial)
 
 
 def check_cues(
-    table: TextTable, runs: dict[int, pd.DataFrame], marking: list[int], keys: Collection[str]
+    table: SignalTable, runs: dict[int, pd.DataFrame], marking: list[int], keys: Collection[str]
 ) -> None:
     """Refuse cues that stand in no column of `marking`, and trials that cannot be told apart."""
 
@@ -67,13 +63,11 @@ def check_cues(
         if texts := list(filter(is_wanted, found["text"].unique())):
             wanted[column] = found["text"].isin(texts)
     if wanted and not any(column in wanted for column in marking):
-        names = [table.selector(column) for column in wanted]
-        lines = " or ".join(f"`{source_line('marker_column', name)}`" for name in names)
-        raise UnsettledError(
+        raise table.which(
             "the markers of the events stand only in a column that is not known to hold cues, and "
-            f"could be responses. If it does hold the cues, add {lines}.",
+            "could be responses. If it does hold the cues, add",
             "marker_column",
-            names,
+            wanted,
         )
     for column in marking:
         if column in wanted and not runs[column]["by_trial"].any():
@@ -82,8 +76,7 @@ def check_cues(
 
 
 def timed_markers(
-    table: TextTable,
-    signature: Signature | None,
+    table: SignalTable,
     runs: pd.DataFrame,
     lines: pd.Index,
     sfreq: float,
@@ -91,7 +84,7 @@ def timed_markers(
 ) -> list[tuple[float, str]]:
     """Return each marker's onset and text. One in a row of its own goes to the next sample."""
     texts = runs["text"][runs["text"] != ""]
-    dates = matching(signature.marker_times if signature else None, table.names)
+    dates = table.matching(table.signature.marker_times)
     if not dates or clock is None or not table.cells.loc[texts.index, dates[0]].notna().all():
         return list(zip((lines.searchsorted(texts.index) / sfreq).tolist(), texts, strict=True))
     codes, times = list[str](), list[float]()

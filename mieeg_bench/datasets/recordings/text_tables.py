@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -12,8 +12,9 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.datasets.recordings.samples import marker_text
-from mieeg_bench.errors import InputError
+from mieeg_bench.core.read_options import unsettled
+from mieeg_bench.datasets.recordings.reading import marker_texts
+from mieeg_bench.errors import InputError, UnsettledError
 
 MAX_BYTES = 10**9
 # The units of time that may end a heading, in seconds.
@@ -93,11 +94,18 @@ class TextTable:
 
     def texts(self, column: int) -> pd.Series:
         """Return a column of markers, in which 1.0 is "1" and an empty cell is ""."""
-        cells = self.cells[column]
-        spelled = {value: marker_text(value) for value in cells.dropna().unique()}
-        errors = [value for value, text in spelled.items() if re.fullmatch(_ERROR, text)]
-        self._refuse(cells[cells.isin(errors)], column, "marker")
-        return cells.map(spelled).astype(object).fillna("")
+        texts = marker_texts(self.cells[column].dropna()).astype(object)
+        firsts = texts.drop_duplicates()
+        self._refuse(firsts[firsts.str.fullmatch(_ERROR).astype(bool)], column, "marker")
+        return texts.reindex(self.cells.index, fill_value="")
+
+    def matching(self, pattern: str) -> list[int]:
+        """Return the columns whose `plain` heading fits a pattern in full. "" fits none."""
+        return [c for c in self.cells if pattern and re.fullmatch(pattern, plain(self.names[c]))]
+
+    def has_times(self, column: int) -> bool:
+        """Tell whether a column holds any numbers, dates or times of day."""
+        return self.has_dates(column) or self.as_numbers(column).count() > 0
 
     def has_dates(self, column: int) -> bool:
         """Tell whether a column holds dates or times of day."""
@@ -108,7 +116,7 @@ class TextTable:
 
     def find(self, setting: str, name: str) -> int:
         """Return the column that a study names, by its heading or its number from 1."""
-        columns = range(len(self.names))
+        columns = self.cells.columns
         found = [column for column in columns if self.names[column] == name]
         if not found and name.isdecimal() and int(name) - 1 in columns:
             return int(name) - 1
@@ -124,7 +132,11 @@ class TextTable:
     def selector(self, column: int) -> str | int:
         """Return what a study writes to name a column: its heading, or else its number."""
         name = self.names[column]
-        return name if name and self.names.count(name) == 1 else column + 1
+        return name if name and self.names.count(name) == 1 else int(column) + 1
+
+    def which(self, text: str, key: str, columns: Iterable[int]) -> UnsettledError:
+        """Return a refusal that offers these columns as values of `key`."""
+        return unsettled(text, key, list(map(self.selector, columns)))
 
     def check_no_cell_beyond_header(self, but: int | None = None) -> None:
         """A stray separator moves the rest of its line into the wrong columns."""

@@ -1,6 +1,5 @@
 """Files that each hold one trial and have its class in their path, joined into runs."""
 
-import math
 import os
 import re
 from collections import defaultdict
@@ -11,15 +10,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.core.read_options import unsettled
 from mieeg_bench.core.schema import natural_key, spelled_as
 from mieeg_bench.datasets.recordings.channels import name_channels
-from mieeg_bench.datasets.recordings.epochs import joined
+from mieeg_bench.datasets.recordings.epochs import joined, round_down
 from mieeg_bench.datasets.recordings.finding import Found
 from mieeg_bench.datasets.recordings.markers import matches
 from mieeg_bench.datasets.recordings.order import by_date
-from mieeg_bench.datasets.recordings.reading import Recording, is_bad, is_break
+from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.datasets.recordings.units import unit_name
-from mieeg_bench.errors import InputError, UnsettledError
+from mieeg_bench.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -86,23 +86,26 @@ def join_trials(
     labels, sfreq = [name for name in first.raw.ch_names if name in shared], first.raw.info["sfreq"]
     trials = [_numbers(recording, labels) for recording in recordings]
     markers = [[spelled_as(file.label, keys)] for file in run.files]
-    samples = joined(trials, markers, labels, sfreq, 0, "the files' names")
-    samples.units = {label: _unit(first, label) for label in labels}
-    samples.kinds = dict(zip(first.raw.ch_names, first.raw.get_channel_types(), strict=True))
-    samples.bads = sorted({name for one in recordings for name in one.raw.info["bads"]} & shared)
     seconds = {
         file.path.name: trial.shape[1] / sfreq
         for file, trial, (marker,) in zip(run.files, trials, markers, strict=True)
         if any(matches(key, marker) for key in keys)
     }
-    noted = [text for one in recordings if one.samples for text in one.samples.warnings]
-    samples.warnings = [*dict.fromkeys(noted), *_warnings(run, seconds, end, 1 / sfreq)]
-    (cues,) = samples.markers.values()
-    folder = Path(os.path.commonpath([file.path for file in run.files]))
-    whole = Recording.of_samples(samples, folder)
-    faults = [_faults(one, start) for one, (start, _) in zip(recordings, cues, strict=True)]
-    faults = [table for table in faults if len(table)]
-    return replace(whole, annotations=pd.concat([whole.annotations, *faults]))
+    noted = dict.fromkeys(text for recording in recordings for text in recording.warnings)
+    whole = joined(
+        trials, markers, labels, sfreq, 0, "the files' names",
+        units=[_unit(first, label) for label in labels],
+        kinds=first.raw.get_channel_types(list(map(first.raw.ch_names.index, labels))),
+        bads=sorted({name for one in recordings for name in one.raw.info["bads"]} & shared),
+        warnings=[*noted, *_warnings(run, seconds, end, 1 / sfreq)],
+        path=Path(os.path.commonpath([file.path for file in run.files])),
+    )  # fmt: skip
+    tables = [whole.annotations]
+    for recording, start in zip(recordings, whole.annotations["onset"], strict=False):  # the cues
+        faults = recording.faults()
+        faults = faults[faults["onset"] + faults["duration"] > 0]
+        tables.append(faults.assign(onset=faults["onset"] + start))
+    return replace(whole, annotations=pd.concat(tables))
 
 
 def _form(recording: Recording) -> set[str]:
@@ -123,26 +126,17 @@ def _numbers(recording: Recording, labels: list[str]) -> np.ndarray:
     return recording.signals(labels)[0] / np.array(applied)[:, None]
 
 
-def _faults(recording: Recording, start: float) -> pd.DataFrame:
-    """Return a file's breaks and bad spans, in a run where it begins at `start` seconds."""
-    table = recording.annotations
-    is_fault = table["text"].map(lambda text: is_bad(text) or is_break(text)).astype(bool)
-    table = table[is_fault & (table["onset"] + table["duration"] > 0)]
-    return table.assign(onset=table["onset"] + start)
-
-
 def _warnings(run: TrialFiles, seconds: Mapping[str, float], end: float, step: float) -> list[str]:
     """`seconds` has the length of each file of a wanted class, and `step` is that of a sample."""
     warnings = []
     usual = float(np.quantile(list(seconds.values()), 0.5, method="lower")) if seconds else end
     short = [name for name, length in seconds.items() if length + 2 * step < end]
     if short and len(short) == len(seconds):
-        interval = [0, math.floor(100 * usual + 1e-6) / 100]
-        raise UnsettledError(
+        raise unsettled(
             f"the files of {run.path} last about {usual:.3g} s, and `interval` ends {end:g} s "
-            f"after their first sample. Give `interval: {interval}`.",
+            "after their first sample. Give",
             "interval",
-            [interval],
+            [[0, round_down(usual)]],
         )
     if short:
         warnings.append(

@@ -30,12 +30,18 @@ def code_onsets(recording: Recording, label: str) -> dict[str, np.ndarray] | Non
     return {str(code): times[codes[starts] == code] for code in set(codes[starts])}
 
 
+def runs_of(codes: pd.Series, is_start: np.ndarray | bool = False) -> pd.DataFrame:
+    """Return the `text` and the number of `rows` of each stretch of one code, by its first row."""
+    is_new = (codes != codes.shift()) | is_start
+    rows = np.diff(np.flatnonzero(is_new), append=len(codes))
+    return pd.DataFrame({"text": codes[is_new].astype(str), "rows": rows})
+
+
 def check_held_codes(recording: Recording, label: str, wanted: Collection[str]) -> None:
     """Refuse a channel that holds each trial's code until the next, and so hides repeated ones."""
-    codes = np.round(_values(recording, label)[0]).astype(np.int64)
-    starts = np.flatnonzero(np.diff(codes, prepend=codes[0] - 1))
-    rows = np.diff(starts, append=len(codes))
-    runs = pd.DataFrame({"text": codes[starts].astype(str), "rows": rows}, starts + 1)
+    codes = pd.Series(_values(recording, label)[0].round().astype(int))
+    runs = runs_of(codes)
+    runs.index += 1
     is_cue = runs["text"].isin(wanted) & (runs["rows"] > 1)
     check_trials_apart(runs, is_cue, f'samples of "{label}" from number', "List")
 
