@@ -15,9 +15,7 @@ from mieeg_bench.decoder.provenance import preprocessing_of, reading_of
 from mieeg_bench.decoder.target import Target
 from mieeg_bench.errors import InputError, RunError, blaming, did_you_mean
 from mieeg_bench.evaluation.checks import check_pipeline
-from mieeg_bench.evaluation.command_rule import choose_rule
-from mieeg_bench.evaluation.estimator import fit_pipeline
-from mieeg_bench.evaluation.search import choose_settings
+from mieeg_bench.evaluation.fitting import fit_model
 from mieeg_bench.loading.checks import data_warnings, describe_reading, losses
 from mieeg_bench.loading.features import as_features, compute_features, missing_features
 from mieeg_bench.loading.matching import join_datasets, match_sources
@@ -59,31 +57,30 @@ def fit_decoder(
             compute_features(*arguments)
     trials = as_features(plain, features)
     kind = "windows" if trials.are_windows else "trials"
-    codes, n_people = " + ".join(own.code for own in group), trials.table["person"].nunique()
+    codes, n_people = " + ".join(other.code for other in group), trials.table["person"].nunique()
     reporter.say(
-        f"Training {spec.name} on {len(trials.table)} {kind} of {codes} "
+        f"Training {spec.name} on {len(trials)} {kind} of {codes} "
         f"(subjects: {n_people}, seed {seed}, {device})."
     )
     if target is not None:
         reporter.say(f"For your recording it uses {', '.join(plain.info.ch_names)}.")
     try:
         with one_quiet_thread(), keeping_memory():
-            chosen, candidates = choose_settings(spec, trials, seed, device, None)
-            fitted = fit_pipeline(chosen, trials, seed, device)
-            if online := study.online:
-                rule = choose_rule(chosen, trials, online, source.command_seconds, seed, device)
-                online = online.model_copy(update=vars(rule))
-                if rule.threshold > 1:
-                    reporter.say(
-                        "No rule gave few enough false commands, so this model gives none. Raise "
-                        "`online.false_per_minute`, or record more rest."
-                    )
+            fit = fit_model(spec, trials, seed, device, study.online, source.command_seconds)
     except (InputError, OSError):
         raise
     except Exception as error:
         raise RunError(f"Training {spec.name} failed: {type(error).__name__}: {error}") from error
-    if network := network_of(fitted):
-        aliases = (name for own in group for s in own.subjects for name in own.aliases(s))
+    online = study.online
+    if online and fit.rule:
+        online = online.model_copy(update=vars(fit.rule))
+        if fit.rule.threshold > 1:
+            reporter.say(
+                "No rule gave few enough false commands, so this model gives none. Raise "
+                "`online.false_per_minute`, or record more rest."
+            )
+    if network := network_of(fit.pipeline):
+        aliases = (name for other in group for s in other.subjects for name in other.aliases(s))
         network.seen_ = sorted({*network.seen_, *aliases, *traces(plain)})
         if network.spec.kind.__module__ == "__main__":
             reporter.say(
@@ -94,12 +91,12 @@ def fit_decoder(
         study=str(study.name),
         dataset=codes,
         pipeline=spec.name,
-        steps=chosen.steps,
-        augment=list(chosen.augment),
-        n_candidates=len(candidates),
+        steps=fit.spec.steps,
+        augment=list(spec.augment),
+        n_candidates=len(fit.candidates),
         seed=seed,
         n_subjects=n_people,
-        n_trials=len(trials.table),
+        n_trials=len(trials),
         trials_per_session=int(
             trials.table.groupby(["subject", "session"], sort=False).size().median()
         ),
@@ -113,7 +110,7 @@ def fit_decoder(
         online=online,
         versions=library_versions(),
     )
-    return card, fitted
+    return card, fit.pipeline
 
 
 def _choose(sources: list[Source], name: str | None, takes_all: bool) -> list[Source]:
@@ -126,14 +123,14 @@ def _choose(sources: list[Source], name: str | None, takes_all: bool) -> list[So
         raise InputError(
             f"a model reads the files of one dataset. Choose with --dataset: {', '.join(codes)}."
         )
-    return found + [own for own in sources if own.choice.train_only and own not in found]
+    return found + [other for other in sources if other.choice.train_only and other not in found]
 
 
 def _all_trials(group: list[Source], spec: PipelineSpec, reporter: Reporter) -> TrialSet:
-    source, parts = group[0], [load_trials(own, reporter) for own in group]
-    for own, part in zip(group, parts, strict=True):
+    source, parts = group[0], [load_trials(other, reporter) for other in group]
+    for other, part in zip(group, parts, strict=True):
         reporter.say(
-            "\n".join([describe_reading(own, part), *data_warnings(own, part), *losses(part)])
+            "\n".join([describe_reading(other, part), *data_warnings(other, part), *losses(part)])
         )
     trials = join_datasets(parts)
     if absent := sorted(set(source.classes) - set(trials.table["label"])):

@@ -61,12 +61,12 @@ class Live:
 
     def __iter__(self) -> Iterator[Status]:
         while True:
-            found = [own for own in self._lsl.resolve_streams(1.0) if own.sfreq > 0]
-            named = [own for own in found if own.name == self._name]
-            if named[1:] and len({own.source_id for own in named}) > 1:
+            found = [stream for stream in self._lsl.resolve_streams(1.0) if stream.sfreq > 0]
+            named = [stream for stream in found if stream.name == self._name]
+            if named[1:] and len({stream.source_id for stream in named}) > 1:
                 raise InputError(f'Several streams are called "{self._name}". Stop all but one.')
             if not named:
-                others = ", ".join(f'"{own.name}"' for own in found) or "none"
+                others = ", ".join(f'"{stream.name}"' for stream in found) or "none"
                 where = "" if self._network else " on this computer (see --network)"
                 yield Status(None, f'waiting for "{self._name}". Streams{where}: {others}')
                 continue
@@ -93,7 +93,7 @@ class Live:
             else:
                 yield Status(None, "no samples arrive")
             if waited >= _SILENCE:  # connecting anew to one that only pauses would lose samples
-                if found.uid not in [own.uid for own in self._lsl.resolve_streams(1.0)]:
+                if found.uid not in [stream.uid for stream in self._lsl.resolve_streams(1.0)]:
                     return
                 waited = 0
 
@@ -109,9 +109,7 @@ class Live:
         with blaming(f'The stream "{self._name}"'):
             as_trained = None if names_electrodes(source) else card.reading.options.channel_names
             source = with_names(source, self._channel_names or as_trained)
-            self._stream = Stream(
-                card, self._decoder.pipeline, source, info.sfreq, self._bad_channels
-            )
+            self._stream = Stream(card, self._decoder.pipeline, source, self._bad_channels)
         self._layout, self._rate = form, info.sfreq
         self._scales = [(1.0, _volts(units[row])) for row in self._stream.rows]
         self._volts: np.ndarray | None = None

@@ -121,8 +121,8 @@ class Decoder:
             raise InputError("Each recording needs its own --events-file. Write {stem} in it.")
         with one_quiet_thread():
             runs = [
-                cut_recording(own, name, card, groups, offset, bads, volts, _for_file(options, own))
-                for name, own in named
+                cut_recording(run, name, card, groups, offset, bads, volts, _for_file(options, run))
+                for name, run in named
             ]
         present = {marker for run in runs for marker in run.markers}
         for key in keys:
@@ -152,9 +152,7 @@ class Decoder:
         self, ch_names: Sequence[str], sfreq: float, bad_channels: str | Sequence[str] | None = None
     ) -> Stream:
         """Start decoding a signal with these channels and this rate. It needs an online model."""
-        return Stream(
-            self.card, self.pipeline, unrecorded(ch_names, sfreq), sfreq, _listed(bad_channels)
-        )
+        return Stream(self.card, self.pipeline, unrecorded(ch_names, sfreq), _listed(bad_channels))
 
     def replay(
         self,
@@ -200,8 +198,9 @@ def _for_file(options: ReadOptions, recording: Given) -> ReadOptions:
 
 
 def _listed(value: Any) -> list[Any]:
-    is_many = isinstance(value, list | tuple | set | frozenset)
-    return list(value) if is_many else [] if value is None else [value]
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
 
 
 def _named(recordings: Recording | Sequence[Recording]) -> list[tuple[str, Given]]:
@@ -228,9 +227,8 @@ def _faults(runs: list[CutRecording]) -> Iterator[str]:
             yield f"{run.name}: flat channels: {', '.join(flat)}. --bad-channels interpolates."
         for found in run.notes["problems"]:
             if found["channel"] or found["problem"] == "test signal":
-                yield "{name}: {channel}{}{problem}. {detail}.".format(
-                    ": " * bool(found["channel"]), name=run.name, **found
-                )
+                place = ": ".join(filter(None, [run.name, found["channel"]]))
+                yield f"{place}: {found['problem']}. {found['detail']}."
         if dropped := run.notes["dropped"]:
             listed = ", ".join(
                 lost["reason"]

@@ -19,6 +19,7 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 
 
 def reading_of(source: Source) -> Reading:
+    """Return how the dataset's files give their channels, markers and unit."""
     if isinstance(dataset := source.dataset, Recordings):
         given: dict[str, Any] = dataset.given
         unit = given.get("unit")
@@ -44,8 +45,8 @@ def reading_of(source: Source) -> Reading:
     if isinstance(dataset, PhysionetLeftRight | PhysionetFistsFeet):
         in_files = dict(zip(dataset.classes, dataset.markers, strict=True))
     markers: dict[str, list[str]] = {name: [] for name in source.classes}
-    for own in source.preprocessor.used_events:
-        markers[source.class_name(own)] += [*map(str, np.atleast_1d(in_files[own])), own]
+    for event in source.preprocessor.used_events:
+        markers[source.class_name(event)] += [*map(str, np.atleast_1d(in_files[event])), event]
     cap = source.preprocessor.cap or Cap()
     return Reading(
         markers=markers,
@@ -58,28 +59,36 @@ def reading_of(source: Source) -> Reading:
 def preprocessing_of(
     source: Source, info: TrialInfo, spec: PipelineSpec, has_its_cap: bool
 ) -> Preprocessing:
-    settings = source.settings
-    bands = None if spec.filter_bank is None else list(spec.filter_bank.bands)
-    if not has_its_cap:
-        channels = list(info.ch_names)
-        bads = [name for name in settings.bad_for_all if name in channels]
-        own = settings.changed(channels=channels, bad_channels=bads)
-        return Preprocessing(**dict(own), montage=channels if bads else None, filter_bank=bands)
-    bad_channels = settings.bad_for_all  # a subject's own are not passed on
-    uses_all = settings.reference == ["average"] or bool(bad_channels)
-    shared, broken = _shared_eeg(source, source.subjects if uses_all else source.subjects[:1])
-    # A channel that every file marks as bad was in no average, unless it was interpolated.
-    unused = set() if bad_channels else broken - set(info.ch_names)
-    montage = [name for name in shared if name not in unused]
-    if others := [n for n in info.ch_names if electrode_key(n) not in map(electrode_key, montage)]:
+    """Return the trial settings with these trials' channels, and the cap behind them.
+
+    Without `has_its_cap`, the decoder is for another recording, which has these channels alone.
+    """
+    channels = list(info.ch_names)
+    bads = source.settings.bad_for_all  # a subject's own are not passed on
+    if has_its_cap:
+        montage = _montage(source, channels)
+    else:
+        bads = [name for name in bads if name in channels]
+        montage = channels if bads else None
+    return Preprocessing(
+        **dict(source.settings.changed(channels=channels, bad_channels=bads)),
+        montage=montage,
+        filter_bank=list(spec.filter_bank.bands) if spec.filter_bank else None,
+    )
+
+
+def _montage(source: Source, channels: list[str]) -> list[str] | None:
+    """Return the channels behind an average or an interpolation. Refuse any that is no EEG."""
+    interpolates = source.settings.bad_for_all
+    uses_all = interpolates or source.settings.reference == ["average"]
+    montage, broken = _shared_eeg(source, source.subjects if uses_all else source.subjects[:1])
+    if not interpolates:  # then a channel that every file marks as bad was in no average
+        montage = [name for name in montage if name in channels or name not in broken]
+    if others := [n for n in channels if electrode_key(n) not in map(electrode_key, montage)]:
         raise InputError(
             f"a saved model takes EEG alone. Leave {', '.join(others)} out of `trials.channels`."
         )
-    return Preprocessing(
-        **dict(settings.changed(channels=list(info.ch_names), bad_channels=bad_channels)),
-        montage=montage if uses_all else None,
-        filter_bank=bands,
-    )
+    return montage if uses_all else None
 
 
 def _shared_eeg(source: Source, subjects: list[int | str]) -> tuple[list[str], set[str]]:

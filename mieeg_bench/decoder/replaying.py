@@ -10,7 +10,6 @@ from mieeg_bench.datasets.recordings.assembling import marked_spans
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.likeness import check_scale
-from mieeg_bench.decoder.matching import match_channels
 from mieeg_bench.decoder.streaming import Stream, volts_of
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import bad_spans
@@ -30,10 +29,8 @@ def replay(
     """Return a stream's rows for the whole recording. `unit` overrules the file's, in volts."""
     if source.epoch:
         raise InputError("it holds cut trials. Replay a whole recording.")
-    labels = list(match_channels(source, card, bad_channels)[0].values())
-    raw = source.at_own_rate(labels)
-    picks, rate = [raw.ch_names.index(label) for label in labels], raw.info["sfreq"]
-    stream = Stream(card, pipeline, source, rate, bad_channels)
+    stream = Stream(card, pipeline, source, bad_channels)
+    raw, picks, rate = stream.raw, stream.rows, stream.raw.info["sfreq"]
     marked = list(bad_spans(marked_spans(source.annotations, rate, raw.n_times), 0, rate))
     parts = list(pieces(raw.n_times, marked, round(_SECONDS_AT_ONCE * rate)))
 
@@ -44,7 +41,7 @@ def replay(
     sample = np.hstack(
         [raw.get_data(picks, start, min(stop, start + glimpse)) for start, stop, _ in spread]
     )
-    volts = volts_of(sample, rate, list(map(source.scales, labels)), unit)
+    volts = volts_of(sample, rate, list(map(source.scales, stream.labels.values())), unit)
 
     rows = []
     for start, stop, cause in parts:

@@ -42,16 +42,16 @@ class Stream:
         card: Card,
         pipeline: Pipeline,
         source: Recording,
-        sfreq: float,
         bad_channels: Sequence[str] = (),
     ) -> None:
         online = online_of(card)
         self.labels, bads = match_channels(source, card, bad_channels)
         self.classes, self.fault, self._pipeline = card.classes, "", pipeline
-        self._n_channels = len(source.raw.ch_names)
-        self.rows = [source.raw.ch_names.index(label) for label in self.labels.values()]
+        labels = list(self.labels.values())
+        self.raw = source.at_own_rate(labels)
+        self.rows = list(map(self.raw.ch_names.index, labels))
         with mne.use_log_level("error"):
-            info = eeg_info(source.raw, self.labels, sfreq)
+            info = eeg_info(source.raw, self.labels, self.raw.info["sfreq"])
         settings = card.preprocessing.changed(bad_channels={"all": bads})
         self._windower = Windower(info, settings, online, scale_of(card))
         self.amplitudes = deque[float](maxlen=_KEPT_AMPLITUDES)  # of the latest windows, in µV
@@ -74,10 +74,9 @@ class Stream:
         It has the `time` of the window's last sample, `predicted`, `p_<class>` and `command`. The
         last is empty but when a command is given. A bad window has only its time.
         """
-        if np.ndim(chunk) != 2 or len(chunk) != self._n_channels:
-            raise InputError(
-                f"Got the shape {np.shape(chunk)}. Pass ({self._n_channels} channels, samples)."
-            )
+        n = len(self.raw.ch_names)
+        if np.ndim(chunk) != 2 or len(chunk) != n:
+            raise InputError(f"Got the shape {np.shape(chunk)}. Pass ({n} channels, samples).")
         return self.table(self.decisions(np.asarray(chunk, float)[self.rows]))
 
     def skip(self, n_samples: int = 0) -> pd.DataFrame:
@@ -85,10 +84,15 @@ class Stream:
         return self.table(self.after_gap(checked("n_samples", n_samples, *whole(0))))
 
     def table(self, rows: list[tuple[Any, ...]]) -> pd.DataFrame:
-        kinds = {"time": float, "predicted": object} | {f"p_{name}": float for name in self.classes}
-        columns = list(zip(*rows, strict=True)) or [()] * (len(kinds) + 1)
-        named = zip((kinds | {"command": object}).items(), columns, strict=True)
-        return pd.DataFrame({name: pd.Series(own, dtype=kind) for (name, kind), own in named})
+        """Return rows of `decisions` as `push` does."""
+        kinds = {"time": float, "predicted": object}
+        kinds |= {f"p_{name}": float for name in self.classes} | {"command": object}
+        return pd.DataFrame(
+            {
+                name: pd.Series([row[column] for row in rows], dtype=kind)
+                for column, (name, kind) in enumerate(kinds.items())
+            }
+        )
 
     def decisions(self, volts: np.ndarray) -> list[tuple[Any, ...]]:
         """Return the rows of `push` for the model's own channels, which `rows` picks."""
@@ -98,10 +102,11 @@ class Stream:
             return [row for part in parts for row in self._rows(self._windower.push(1e6 * part))]
 
     def after_gap(self, n_samples: int) -> list[tuple[Any, ...]]:
+        """Return the rows of `skip`."""
         return self._rows(self._windower.interrupt(n_samples, "lost samples"))
 
     def _rows(self, windows: list[Window]) -> list[tuple[Any, ...]]:
-        good = [own.values for own in windows if own.values is not None]
+        good = [window.values for window in windows if window.values is not None]
         names, rows = [*self.classes, ""], []
         decided = zip(*self._decide(np.array(good)), strict=True) if good else iter(())
         for window in windows:
@@ -131,6 +136,7 @@ class Stream:
 
 
 def online_of(card: Card) -> Online:
+    """Return a model's windows and rule, or refuse one that decodes cued trials."""
     if card.online is None:
         raise InputError(
             "This model decodes cued trials. For a stream, train it on a study with "

@@ -1,7 +1,6 @@
 """The recording that `train --for` makes a decoder for. Its signal and labels play no part."""
 
 import re
-from dataclasses import dataclass
 from math import floor
 from pathlib import Path
 
@@ -17,21 +16,15 @@ from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.study.datasets import Source
 
 
-@dataclass(frozen=True)
 class Target:
-    channels: list[str]
-    sfreq: float
-    epoch: tuple[float, float] | None
-    options: ReadOptions
-    rename: dict[str, str]
-    markers: set[str]
-    unit: float | None  # in volts, if the user stated it
-    offset: float | None  # from a marker to its cue, if the user stated it
+    """What that recording offers: its good `channels`, its rate, its markers, and its trials' span.
 
-    @classmethod
-    def of(
-        cls, path: Path, options: ReadOptions, unit: float | None, offset: float | None
-    ) -> "Target":
+    `unit` is in volts, and `offset` the seconds from a marker to its cue, if the user stated them.
+    """
+
+    def __init__(
+        self, path: Path, options: ReadOptions, unit: float | None, offset: float | None
+    ) -> None:
         recording = open_recording(path, options, reader=reader_in(options))
         with blaming(path):
             if not names_electrodes(recording):
@@ -41,22 +34,20 @@ class Target:
                 )
             channels = sort_channels(recording, {}, (), ())
             markers = find_markers(recording, channels.triggers)
-        labels, present = channels.eeg, {text for found in markers.values() for text in found}
-        good = [name for name, label in labels.items() if label not in recording.raw.info["bads"]]
+        info, labels = recording.raw.info, channels.eeg
+        good = [name for name, label in labels.items() if label not in info["bads"]]
         places = {name: re.sub(r"-[AM][12]$", "", name) for name in good}  # against an ear
-        rename = {labels[name]: place for name, place in places.items() if place != name}
-        sfreq, options = (
-            recording.raw.info["sfreq"],
-            options.model_copy(update={"events_file": None}),
-        )
-        return cls(
-            list(places.values()), sfreq, recording.epoch, options, rename, present, unit, offset
-        )
+        self.channels = list(places.values())
+        self.rename = {labels[name]: place for name, place in places.items() if place != name}
+        self.sfreq, self.epoch = info["sfreq"], recording.epoch
+        self.markers = set().union(*markers.values())
+        self.options = options.model_copy(update={"events_file": None})
+        self.unit, self.offset = unit, offset
 
     def suited(self, source: Source) -> Source:
         """Return the source with a window that the recording's trials hold."""
         settings = source.settings
-        if (edge := max(own or 0 for own in settings.edges)) >= self.sfreq / 2:
+        if (edge := max(hertz or 0 for hertz in settings.edges)) >= self.sfreq / 2:
             raise InputError(
                 f"the band reaches {edge:g} Hz, and the recording has {self.sfreq:g} samples a "
                 "second. Lower `trials.band`."

@@ -61,7 +61,7 @@ def train_decoder(
     if held_out.test_subjects or held_out.test_sessions or held_out.train_sessions:
         reporter.say("The subjects and sessions that the study tests are trained on too.")
     volts = None if unit is None else parse_unit(unit)
-    target = Target.of(recording, given_options(about_file), volts, offset) if recording else None
+    target = Target(recording, given_options(about_file), volts, offset) if recording else None
     card, fitted = fit_decoder(chosen, path, dataset, data_dir, device, reporter, target)
     with new_decoder(folder, card) as partial:
         try:

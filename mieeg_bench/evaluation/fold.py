@@ -12,18 +12,16 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.evaluation.access import AccessProbe
 from mieeg_bench.evaluation.calibration import Calibrator
 from mieeg_bench.evaluation.code import pipeline_code
-from mieeg_bench.evaluation.command_rule import choose_rule, with_commands
+from mieeg_bench.evaluation.command_rule import with_commands
 from mieeg_bench.evaluation.cost import measure_cost
-from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.evaluation.fitting import fit_model
 from mieeg_bench.evaluation.own_files import files_read
-from mieeg_bench.evaluation.search import choose_settings
 from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store import FoldRecord, RunFolder
 from mieeg_bench.store.models import save_model
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.schema import Calibration
-from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.prediction import network_of, predict
 from mieeg_bench.training.rules import usual_steps
 from mieeg_bench.training.settings import SETTLED
@@ -50,7 +48,7 @@ class FoldTask:
         return [self.folder.path, *self.train.files, *self.test.files]
 
     def __call__(self, device: str) -> None:
-        run_fold(self, self.spec.network.device(device) if self.spec.network else "cpu")
+        run_fold(self, self.spec.device(device))
 
 
 def run_fold(task: FoldTask, device: str) -> None:
@@ -65,27 +63,38 @@ def run_fold(task: FoldTask, device: str) -> None:
         import_module("torch._dynamo")  # or the first optimizer would, in the time of its fit
     with one_quiet_thread():
         journal = task.folder.checkpoint_path(task.key, ".search")
-        spec, candidates = choose_settings(task.spec, task.train, task.seed, device, journal)
-        checkpoint, start = Checkpoint(task.folder.checkpoint_path(task.key)), working_seconds()
-        pipeline = fit_pipeline(spec, task.train, task.seed, device, checkpoint)
-        fit_seconds = working_seconds() - start + checkpoint.earlier_seconds
+        state = task.folder.checkpoint_path(task.key)
+        fit = fit_model(
+            task.spec,
+            task.train,
+            task.seed,
+            device,
+            task.online,
+            task.command_seconds,
+            state,
+            journal,
+        )
+        pipeline, rule = fit.pipeline, fit.rule
         probe = AccessProbe(pipeline)
         start = working_seconds()
         predictions = predict(pipeline, task.test)
         predict_seconds = working_seconds() - start
-        calibrated, own_weights, rule = None, {}, None
-        if online := task.online:
-            rule = choose_rule(spec, task.train, online, task.command_seconds, task.seed, device)
-            predictions = with_commands(predictions, list(task.test.classes), rule, online.step)
+        calibrated, own_weights = None, {}
+        if task.online and rule:
+            predictions = with_commands(
+                predictions, list(task.test.classes), rule, task.online.step
+            )
         if task.calibration is not None:
-            calibrator = Calibrator(task.calibration, spec, pipeline, task.train, task.seed, device)
+            calibrator = Calibrator(
+                task.calibration, fit.spec, pipeline, task.train, task.seed, device
+            )
             calibrated, own_weights = calibrator.calibrate(task.test), calibrator.own_weights
         record = FoldRecord(
             n_train=len(for_training(task.train)),
             rule=vars(rule) if rule else None,
-            fit_seconds=fit_seconds + sum(candidate.seconds for candidate in candidates),
+            fit_seconds=fit.seconds,
             predict_seconds=predict_seconds,
-            candidates=candidates,
+            candidates=fit.candidates,
             files_read=files_read(task.spec),
             source=source_digest(),
             own_weights=own_weights,
@@ -106,5 +115,5 @@ def run_fold(task: FoldTask, device: str) -> None:
             measure_cost(record, pipeline, task.train, task.plain_test)
             record.test_access = probe.find(task.train, task.test, predictions)  # last: it reseeds
             task.folder.write_outcome(fold, record, predictions, calibrated)
-    checkpoint.path.unlink(missing_ok=True)
+    state.unlink(missing_ok=True)
     journal.unlink(missing_ok=True)

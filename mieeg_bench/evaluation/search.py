@@ -41,7 +41,7 @@ def choose_settings(
     if spec.search is None:
         return spec, []
     _, folds = inner_folds(train.table, spec.search.folds)
-    own = {key: value for key, value in own_settings(spec).items() if key in spec.space}
+    first = {key: value for key, value in own_settings(spec).items() if key in spec.space}
     unchanged = with_settings(spec, {})
 
     tried: list[CandidateRecord] = []
@@ -49,7 +49,7 @@ def choose_settings(
         journal.parent.mkdir(parents=True, exist_ok=True)
         tried = _JOURNAL.validate_json(read_sealed(journal) or b"[]")
     for _ in range(len(tried), count_candidates(spec)):
-        settings = draw_candidate(spec.space, tried, seed) if tried else own
+        settings = draw_candidate(spec.space, tried, seed) if tried else first
         score, error, start = None, None, working_seconds()
         try:
             candidate = with_settings(spec, settings) if tried else unchanged
@@ -64,7 +64,7 @@ def choose_settings(
         if journal is not None:
             write_sealed(journal, _JOURNAL.dump_json(tried))
 
-    best = max(tried, key=lambda record: -1 if record.score is None else record.score)
+    best = max(tried, key=_score)
     if best.score is None:
         if journal is not None:  # so that running again tries again
             journal.unlink()
@@ -117,18 +117,20 @@ def draw_candidate(space: Space, tried: list[CandidateRecord], seed: int) -> dic
     import optuna
 
     distributions = {key: _distribution(values) for key, values in space.items()}
-    own_seed = int(np.random.SeedSequence([seed, len(tried)]).generate_state(1)[0])
-    with _quietly():
-        tpe = optuna.samplers.TPESampler(n_startup_trials=_BEFORE_TPE, seed=own_seed)
-        study = optuna.create_study(direction="maximize", sampler=tpe)
+    seed = int(np.random.SeedSequence([seed, len(tried)]).generate_state(1)[0])
+    tpe = optuna.samplers.TPESampler(n_startup_trials=_BEFORE_TPE, seed=seed)
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(direction="maximize", sampler=tpe)
+    optuna.logging.set_verbosity(verbosity)
     for candidate in tried:
         point = {key: _nearest(values, candidate.settings[key]) for key, values in space.items()}
         if None not in point.values():
-            score = _FAILED if candidate.score is None else candidate.score
+            value = _score(candidate)
             study.add_trial(
-                optuna.create_trial(params=point, distributions=distributions, value=score)
+                optuna.create_trial(params=point, distributions=distributions, value=value)
             )
-    chance = optuna.samplers.RandomSampler(own_seed)
+    chance = optuna.samplers.RandomSampler(seed)
     for _ in range(_MOST_DRAWS):
         drawn = study.ask(distributions).params
         settings = {
@@ -139,6 +141,10 @@ def draw_candidate(space: Space, tried: list[CandidateRecord], seed: int) -> dic
             break
         study.sampler = chance  # among few choices, TPE would return to its favourite for ever
     return settings
+
+
+def _score(candidate: CandidateRecord) -> float:
+    return _FAILED if candidate.score is None else candidate.score
 
 
 def _distribution(values: Values) -> Any:
@@ -156,15 +162,3 @@ def _nearest(values: Values, value: Any) -> float | None:
     if not isinstance(value := value or 0, int | float):  # no weight decay is null
         return None
     return type(values["low"])(min(max(value, values["low"]), values["high"]))
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    from optuna import logging
-
-    before = logging.get_verbosity()
-    logging.set_verbosity(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.set_verbosity(before)

@@ -11,15 +11,17 @@ import pickle
 import socket
 import threading
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mieeg_bench.errors import InputError, RunError
-from mieeg_bench.execution.job import Job, Outcome, Queue, attempt
+from mieeg_bench.execution.job import Job, Outcome, Queue, attempt, dispatch
+from mieeg_bench.execution.slurm import read_settings, slurm_jobs
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -40,9 +42,7 @@ def check_scheduler(scheduler: str) -> None:
                 f'--scheduler needs {module}. Install it with: pip install "mieeg-bench[cluster]"'
             )
     if _is_slurm(scheduler):
-        from mieeg_bench.execution.slurm import read_settings
-
-        read_settings(Path(scheduler).expanduser())
+        read_settings(scheduler)
     else:
         _address(scheduler)
 
@@ -58,14 +58,11 @@ def run_on_cluster(
         return
     with ExitStack() as stack:
         if _is_slurm(scheduler):
-            from mieeg_bench.execution.slurm import read_settings, slurm_jobs
-
-            settings = read_settings(Path(scheduler).expanduser())
-            slurm = stack.enter_context(slurm_jobs(settings, logs, say))
+            slurm = stack.enter_context(slurm_jobs(read_settings(scheduler), logs, say))
             client, replenish = slurm.client, slurm.replenish
         else:
             client, replenish = stack.enter_context(_connect(_address(scheduler))), None
-        yield from _dispatch(client, Queue(jobs), device, say, replenish)
+        yield from dispatch(Queue(jobs), _Cluster(client, device, say, replenish))
 
 
 def _is_slurm(scheduler: str) -> bool:
@@ -102,69 +99,64 @@ def _connect(address: str) -> Client:
         ) from None
 
 
-def _dispatch(
-    client: Client,
-    queue: Queue,
-    device: str,
-    say: Callable[[str], None],
-    replenish: Callable[[bool], None] | None,
-) -> Generator[Outcome]:
-    """Pin one task at a time to each worker.
+@dataclass
+class _Cluster:
+    """A `Pool` that pins one task at a time to each of Dask's workers.
 
     Left to itself, Dask would fill a worker's threads, and move a task that kills its worker
     together with the innocent ones queued behind it.
     """
-    import cloudpickle
 
-    running: dict[str, tuple[Future, Job]] = {}
-    deaths: Counter[str] = Counter()
-    turns: dict[str, int] = {}
-    news = threading.Event()
+    client: Client
+    device: str
+    say: Callable[[str], None]
+    replenish: Callable[[bool], None] | None
     had_workers = True
-    while queue:
-        workers = _workers(client)
-        if replenish:
-            replenish(bool(workers))
-        if had_workers and not workers:
-            say("Waiting for a worker to join the cluster.")
-        had_workers = bool(workers)
 
-        ended = []
-        for worker, (future, job) in list(running.items()):
-            if worker in workers and future.status == "pending":
-                continue
-            outcome = _outcome(future, job)
-            del running[worker]
-            future.cancel()
-            if outcome is None:
-                deaths[job.key] += 1
-                if deaths[job.key] < MAX_DEATHS:
-                    say(f"Worker {worker} is gone. Its fit goes to another.")
-                    queue.put_back(job)
-                    continue
-                line = f"{MAX_DEATHS} workers died on this fit. Give them more memory or time."
-                outcome = Outcome(job.key, 0.0, line, f"The last was {worker}.\n")
-            ended.append(queue.ended(outcome))
+    def __post_init__(self) -> None:
+        self.futures: dict[str, Future] = {}
+        self.deaths: Counter[str] = Counter()  # by job
+        self.turns: dict[str, int] = {}
+        self.news = threading.Event()
 
-        # Read again, so that a worker which has just died is not charged to a second task.
-        workers = _workers(client)
-        turns = _turns(workers, turns)
-        for worker in workers - running.keys():
-            if (taken := queue.take()) is None:
-                break
-            job = taken
-            # As bytes, or the scheduler would unpickle the task and import PyTorch for it.
-            pickled = cloudpickle.dumps(job.task())
-            future = client.submit(
-                _work, job.key, pickled, device, turns[worker], workers=[worker], pure=False
-            )
-            future.add_done_callback(lambda _: news.set())
-            running[worker] = future, job
-        yield from ended
+    def devices(self) -> dict[str, str]:
+        # Read afresh, so that a worker which has just died is not charged to a second task.
+        workers = _workers(self.client)
+        if self.replenish:
+            self.replenish(bool(workers))
+        if self.had_workers and not workers:
+            self.say("Waiting for a worker to join the cluster.")
+        self.had_workers, self.turns = bool(workers), _turns(workers, self.turns)
+        return dict.fromkeys(workers, self.device)
 
-        if queue:
-            news.wait(POLL_SECONDS)
-            news.clear()
+    def submit(self, worker: str, job: Job, device: str) -> None:
+        import cloudpickle
+
+        # As bytes, or the scheduler would unpickle the task and import PyTorch for it.
+        pickled = cloudpickle.dumps(job.task())
+        self.futures[worker] = self.client.submit(
+            _work, job.key, pickled, device, self.turns[worker], workers=[worker], pure=False
+        )
+        self.futures[worker].add_done_callback(lambda _: self.news.set())
+
+    def wait(self, running: Mapping[str, Job]) -> dict[str, Outcome | None]:
+        self.news.wait(POLL_SECONDS)
+        self.news.clear()
+        workers, outcomes = _workers(self.client), {}
+        for worker, job in running.items():
+            future = self.futures[worker]
+            if worker not in workers or future.status != "pending":
+                outcomes[worker] = _outcome(future, job) or self._lost(worker, job)
+                future.cancel()
+        return outcomes
+
+    def _lost(self, worker: str, job: Job) -> Outcome | None:
+        self.deaths[job.key] += 1
+        if self.deaths[job.key] < MAX_DEATHS:
+            self.say(f"Worker {worker} is gone. Its fit goes to another.")
+            return None
+        line = f"{MAX_DEATHS} workers died on this fit. Give them more memory or time."
+        return Outcome(job.key, 0.0, line, f"The last was {worker}.\n")
 
 
 def _turns(workers: set[str], earlier: dict[str, int]) -> dict[str, int]:

@@ -3,9 +3,9 @@
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from mieeg_bench.core.resources import keeping_memory
 from mieeg_bench.errors import InputError
@@ -43,6 +43,7 @@ class Outcome:
 
 
 def attempt(key: str, task: Task, device: str) -> Outcome:
+    """Run a task, and return its value or its error."""
     start = time.perf_counter()
     try:
         with keeping_memory():
@@ -68,7 +69,8 @@ class Queue:
         return bool(self._open)
 
     def take(self, has_gpu: bool = True) -> Job | None:
-        for jobs in (self._for_gpu, self._for_any)[not has_gpu :]:
+        """Remove and return the first job that such a worker can start now."""
+        for jobs in (self._for_gpu, self._for_any) if has_gpu else (self._for_any,):
             for position, job in enumerate(jobs):
                 if self._open.isdisjoint(job.needs):
                     del jobs[position]
@@ -76,8 +78,43 @@ class Queue:
         return None
 
     def put_back(self, job: Job) -> None:
+        """Let a job that was lost start again, before all others."""
         self._for_any.appendleft(job)
 
     def ended(self, outcome: Outcome) -> Outcome:
+        """Free the jobs that wait for this one."""
         self._open.remove(outcome.key)
         return outcome
+
+
+class Pool(Protocol):
+    """Workers that each run one job at a time: this machine's, or a cluster's."""
+
+    def devices(self) -> Mapping[Any, str]:
+        """Return the workers that are there now, each with its device."""
+
+    def submit(self, worker: Any, job: Job, device: str) -> None:
+        """Start the job on that worker."""
+
+    def wait(self, running: Mapping[Any, Job]) -> Mapping[Any, Outcome | None]:
+        """Wait, and return how some workers' jobs ended. None asks for another attempt."""
+
+
+def dispatch(queue: Queue, pool: Pool) -> Generator[Outcome]:
+    """Keep every worker busy until all jobs have ended, and yield them as they do."""
+    running: dict[Any, Job] = {}
+    ended: list[Outcome] = []
+    while queue:
+        for worker, device in pool.devices().items():
+            if worker not in running and (job := queue.take(device != "cpu")):
+                pool.submit(worker, job, device)
+                running[worker] = job
+        yield from ended  # only now, so that no worker waits for the caller
+        ended = []
+        for worker, outcome in pool.wait(running).items():
+            job = running.pop(worker)
+            if outcome is None:
+                queue.put_back(job)
+            else:
+                ended.append(queue.ended(outcome))
+    yield from ended

@@ -1,13 +1,13 @@
 """Running jobs on this machine."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from functools import partial
 from importlib import import_module
 from multiprocessing.connection import wait
 
 import cloudpickle
 
-from mieeg_bench.execution.job import Job, Outcome, Queue, attempt
+from mieeg_bench.execution.job import Job, Outcome, Queue, attempt, dispatch
 from mieeg_bench.execution.processes import Worker
 
 _DIED = "The worker died, most often for lack of memory. Try fewer --jobs."
@@ -20,16 +20,17 @@ def run_here(jobs: Iterable[Job], device: str = "cpu") -> Generator[Outcome]:
 
 
 class Workers(dict[int, Worker]):
-    """One process for each slot, started when it is first asked for."""
+    """A `Pool` with one process for each slot, started when it is first asked for."""
 
     def __missing__(self, slot: int) -> Worker:
         return self.setdefault(slot, Worker())
 
     def start(self, count: int, *modules: str) -> None:
         """Have this many workers. New ones import the `modules` at once."""
-        for slot in [s for s, own in self.items() if s >= count or not own.process.is_alive()]:
-            self.pop(slot).close()
-        for slot in [slot for slot in range(count) if slot not in self]:
+        for slot, worker in list(self.items()):
+            if slot >= count or not worker.process.is_alive():
+                self.pop(slot).close()
+        for slot in set(range(count)) - self.keys():
             self[slot].submit(lambda: list(map(import_module, modules)), reply=False)
 
     def run(
@@ -37,32 +38,30 @@ class Workers(dict[int, Worker]):
     ) -> Generator[Outcome]:
         """Run the jobs on a worker for each of `devices`, and yield them as they end."""
         self.start(len(devices))  # now, since the thread of a progress bar rules out a fork
-        return self._outcomes(Queue(jobs, gpus_apart), devices)
+        self._devices = dict(enumerate(devices))
+        return dispatch(Queue(jobs, gpus_apart), self)
 
-    def _outcomes(self, queue: Queue, devices: list[str]) -> Generator[Outcome]:
-        running: dict[int, Job] = {}
-        ended: list[Outcome] = []
-        while queue:
-            for slot, device in enumerate(devices):
-                if slot not in running and (job := queue.take(device != "cpu")):
-                    if not self[slot].process.is_alive():  # it died while it waited
-                        self.pop(slot).close()
-                    self[slot].submit(
-                        partial(attempt_pickled, job.key, cloudpickle.dumps(job.task()), device)
-                    )
-                    running[slot] = job
-            yield from ended
-            ready, ended = wait([self[slot].connection for slot in running]), []
-            for slot in [slot for slot in running if self[slot].connection in ready]:
-                key = running.pop(slot).key
-                try:
-                    ended.append(queue.ended(self[slot].result()))
-                except EOFError:
-                    self.pop(slot).close()
-                    ended.append(queue.ended(Outcome(key, 0.0, _DIED)))
-        yield from ended
+    def devices(self) -> Mapping[int, str]:
+        return self._devices
+
+    def submit(self, slot: int, job: Job, device: str) -> None:
+        if not self[slot].process.is_alive():  # it died while it waited
+            self.pop(slot).close()
+        self[slot].submit(partial(attempt_pickled, job.key, cloudpickle.dumps(job.task()), device))
+
+    def wait(self, running: Mapping[int, Job]) -> dict[int, Outcome]:
+        slots, outcomes = {self[slot].connection: slot for slot in running}, {}
+        for connection in wait(slots):
+            slot = slots[connection]
+            try:
+                outcomes[slot] = self[slot].result()
+            except EOFError:
+                self.pop(slot).close()
+                outcomes[slot] = Outcome(running[slot].key, 0.0, _DIED)
+        return outcomes
 
     def close(self) -> None:
+        """End all processes."""
         self.start(0)
 
 

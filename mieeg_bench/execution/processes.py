@@ -32,6 +32,7 @@ def own_this_process() -> None:
 
 
 def is_command() -> bool:
+    """Tell whether this process is the command's, and not a script's or a notebook's."""
     return _is_command
 
 
@@ -59,6 +60,7 @@ class Worker:
         theirs.close()
 
     def submit(self, call: Callable[[], Any], reply: bool = True) -> None:
+        """Start a call. With `reply`, its `result` must be fetched."""
         with suppress(BrokenPipeError, ConnectionResetError):  # `result` tells of a death
             self.connection.send_bytes(cloudpickle.dumps((call, reply)))
 
@@ -70,10 +72,12 @@ class Worker:
             raise EOFError from None
 
     def close(self) -> None:
-        with suppress(psutil.NoSuchProcess):
-            own = psutil.Process(self.process.pid) if self.process.is_alive() else None
-            for process in [own, *own.children(recursive=True)] if own else ():
-                process.kill()
+        """End the process, and all that it has started."""
+        if self.process.is_alive():
+            with suppress(psutil.NoSuchProcess):
+                parent = psutil.Process(self.process.pid)
+                for process in [parent, *parent.children(recursive=True)]:
+                    process.kill()
         self.process.join()
         self.connection.close()
 

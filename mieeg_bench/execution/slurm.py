@@ -80,8 +80,9 @@ class SlurmSettings(Section):
         return options
 
 
-def read_settings(path: Path) -> SlurmSettings:
-    settings = read_yaml(path, SlurmSettings)
+def read_settings(path: str) -> SlurmSettings:
+    """Read the file of `--scheduler`, and refuse a machine that cannot submit jobs."""
+    settings = read_yaml(Path(path).expanduser(), SlurmSettings)
     if shutil.which("sbatch") is None:
         raise InputError(f"{path} asks for SLURM, but there is no sbatch here. Use a login node.")
     return settings
@@ -92,17 +93,15 @@ def job_options(settings: SlurmSettings, logs: Path, key_file: str) -> dict[str,
     # A daemon may not start processes, as a user's step with `n_jobs` does.
     environment = ONE_THREAD | {"DASK_DISTRIBUTED__WORKER__DAEMON": "False"}
     exports = [f"export {name}={shlex.quote(value)}" for name, value in environment.items()]
-    directives = [f'--output="{logs}/%j.log"'] + ["--gres=gpu:1"] * settings.gpus
+    directives = [f'--output="{logs}/%j.log"']
+    if settings.gpus:
+        directives.append("--gres=gpu:1")
     return {
         "job_name": "mieeg-bench",
-        "cores": settings.cores,
+        **settings.model_dump(include={"cores", "walltime", "queue", "account", "interface"}),
         "processes": settings.cores,
         "memory": f"{settings.memory}iB",
         "job_mem": settings.memory,
-        "walltime": settings.walltime,
-        "queue": settings.queue,
-        "account": settings.account,
-        "interface": settings.interface,
         "protocol": "tls://",
         # dask-jobqueue pastes these two into the script as they are.
         "security": _secured_by(shlex.quote(key_file)),
@@ -149,6 +148,7 @@ class SlurmJobs:
             self._submit()
 
     def cancel(self) -> None:
+        """Take all jobs out of the queue."""
         for job in self._jobs:
             self.client.sync(job.close)
 

@@ -16,7 +16,7 @@ from mieeg_bench.training.devices import list_devices, why_no_gpu
 def worker_devices(
     jobs: int | None, device: str, benchmark: Benchmark, specs: Sequence[PipelineSpec] | None = None
 ) -> list[str]:
-    """Return each worker's device, for the benchmark's pipelines or only these `recipes`.
+    """Return each worker's device, for the benchmark's pipelines or only these `specs`.
 
     By default networks share the GPUs, and what needs none fills the cores that are left.
     """
@@ -39,35 +39,33 @@ def worker_devices(
     return slots if all(on_gpu) else slots + ["cpu"] * (room - len(slots))
 
 
-def device_for(spec: PipelineSpec, device: str) -> str:
-    return spec.network.device(device) if spec.network else "cpu"
-
-
 def takes_gpu(spec: PipelineSpec, device: str) -> bool:
     """A step of the user's own may have a device in its pipeline file."""
     others = spec.steps if spec.network is None else spec.steps[:-1]
-    own = [step["parameters"].get("device") or "cpu" for step in others]
-    return any(name != "cpu" for name in [device_for(spec, device), *own])
+    stated = [step["parameters"].get("device") or "cpu" for step in others]
+    return any(name != "cpu" for name in [spec.device(device), *stated])
 
 
 def announce_devices(specs: Sequence[PipelineSpec], device: str, n_workers: int) -> str:
+    """Return the line that says where each pipeline trains, and why not on a GPU."""
     devices = list_devices(device)
     places: dict[str, list[str]] = {}
     for spec in specs:
-        used = dict.fromkeys(device_for(spec, name) for name in devices[: max(n_workers, 1)])
+        used = dict.fromkeys(map(spec.device, devices[:n_workers]))
         place = " and ".join(map(_in_words, used))
         if place == "the CPU" and takes_gpu(spec, "cpu"):
             place = "the device in its pipeline file"
         places.setdefault(place, []).append(spec.name)
     parts = [f"{', '.join(names)} on {place}" for place, names in places.items()]
     where = "; ".join(parts) if len(places) > 1 else f"on {next(iter(places))}"
-    line = f"Training {where}, {max(n_workers, 1)} at a time."
+    line = f"Training {where}, {n_workers} at a time."
     if device == "auto" and devices == ["cpu"] and any(spec.network for spec in specs):
         return f"{line} {why_no_gpu()}"
     return line
 
 
 def announce_cluster(device: str) -> str:
+    """Return that line for a cluster."""
     if device == "auto":
         return "Training on the cluster. Networks use a node's GPUs, or its CPU if it has none."
     return f"Training on the cluster. Networks use {device} on each node."

@@ -1,7 +1,7 @@
 """Estimates of the memory, the disk and the time that a benchmark needs."""
 
 import warnings
-from collections import Counter
+from collections import defaultdict
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
@@ -27,6 +27,7 @@ _TIMED_TRIALS = 16
 
 
 def trial_bytes(dataset: SplitDataset, features: Features | None) -> int:
+    """Return the size of one trial in this form."""
     info = dataset.trials.info
     trial = np.zeros((1, len(info.ch_names), info.n_times))
     if features is None:
@@ -64,6 +65,7 @@ def folds_per_gpu(benchmark: Benchmark, memory: int) -> int:
 
 
 def cache_bytes(benchmark: Benchmark) -> int:
+    """Return the size of the trials and of all their features in the cache."""
     total = 0
     for code, dataset in benchmark.datasets.items():
         used = (None, *(benchmark.features(code, name) for name in benchmark.pipelines))
@@ -73,44 +75,54 @@ def cache_bytes(benchmark: Benchmark) -> int:
 
 
 def store_bytes(benchmark: Benchmark, entries: list[Entry]) -> int:
-    sizes = {}
-    for code, name in {(entry.dataset, entry.pipeline) for entry in entries}:
-        dataset, sizes[code, name] = benchmark.datasets[code], _SMALL_FOLD
-        if (spec := benchmark.pipelines[name]).network and len(spec.steps) == 1:
-            sizes[code, name] += spec.network.needs(
-                dataset.trials.info, len(dataset.source.classes)
-            ).n_bytes
-    return sum(sizes[entry.dataset, entry.pipeline] for entry in entries)
+    """Return the size of these fits in the run folder."""
+    total = _SMALL_FOLD * len(entries)
+    for (code, name), fits in _of_networks(benchmark, entries).items():
+        dataset, network = benchmark.datasets[code], benchmark.pipelines[name].network
+        assert network is not None
+        total += len(fits) * network.needs(dataset.trials.info, len(dataset.source.classes)).n_bytes
+    return total
 
 
 def estimate_duration(benchmark: Benchmark, to_do: list[Entry]) -> list[str]:
-    trials: Counter[tuple[str, str]] = Counter()
-    for entry in to_do:
-        dataset, spec = benchmark.datasets[entry.dataset], benchmark.pipelines[entry.pipeline]
-        if spec.network is not None and len(spec.steps) == 1:
-            training, n = spec.training, len(dataset.folds[entry.fold][0])
-            if dataset.trials.are_windows:
-                n = len(for_training(dataset.trials.take(dataset.folds[entry.fold][0])))
-            passed = _trials_passed(training, n) * (
-                1 + dataset.trials.are_windows
-            )  # and for its rule
-            if spec.param_grid:  # three inner fits on two thirds of the trials
-                passed *= 1 + 2 * len(ParameterGrid(spec.param_grid))
-            if spec.search:
-                k = dataset.inner_folds[entry.fold][1]
-                passed += count_candidates(spec) * k * _trials_passed(training, n - n // k)
-            trials[entry.dataset, entry.pipeline] += passed
-    seconds: dict[str, float] = {}
-    for (code, name), count in trials.items():
-        pace = _seconds_a_trial(benchmark.datasets[code], benchmark.pipelines[name])
-        seconds[name] = seconds.get(name, 0) + count * pace
+    """Return a line on the networks' training time, from three timed steps of each."""
+    seconds: dict[str, float] = defaultdict(float)
+    for (code, name), folds in _of_networks(benchmark, to_do).items():
+        dataset, spec = benchmark.datasets[code], benchmark.pipelines[name]
+        passed = sum(_trials_in_fold(dataset, spec, fold) for fold in folds)
+        seconds[name] += passed * _seconds_a_trial(dataset, spec)
     if not seconds:
         return []
-    each = ", ".join(f"{name} {_time(own)}" for name, own in seconds.items())
+    each = ", ".join(f"{name} {_time(taken)}" for name, taken in seconds.items())
     return [
         f"Estimated training time on one core of this machine: {_time(sum(seconds.values()))} "
         f"({each}). Jobs share it, and a GPU or early stopping shortens it."
     ]
+
+
+def _of_networks(benchmark: Benchmark, entries: list[Entry]) -> dict[tuple[str, str], list[int]]:
+    """Return the entries' folds by dataset and pipeline, for networks behind no other step."""
+    folds = defaultdict(list)
+    for entry in entries:
+        spec = benchmark.pipelines[entry.pipeline]
+        if spec.network and len(spec.steps) == 1:
+            folds[entry.dataset, entry.pipeline].append(entry.fold)
+    return folds
+
+
+def _trials_in_fold(dataset: SplitDataset, spec: PipelineSpec, fold: int) -> int:
+    """Count the trials that pass through all of a fold's trainings."""
+    rows, _ = dataset.folds[fold]
+    n, n_fits = len(rows), 1
+    if dataset.trials.are_windows:  # the second is for its rule
+        n, n_fits = len(for_training(dataset.trials.take(rows))), 2
+    if spec.param_grid:  # three inner fits on two thirds of the trials
+        n_fits *= 1 + 2 * len(ParameterGrid(spec.param_grid))
+    passed = n_fits * _trials_passed(spec.training, n)
+    if spec.search:
+        _, k = dataset.inner_folds[fold]
+        passed += count_candidates(spec) * k * _trials_passed(spec.training, n - n // k)
+    return passed
 
 
 def _trials_passed(training: Training, n_trials: int) -> int:
@@ -118,7 +130,7 @@ def _trials_passed(training: Training, n_trials: int) -> int:
     n_trials = round((1 - training.validation) * n_trials)
     batches = n_batches(n_trials, training.batch_size)
     steps = n_epochs(training, n_trials) * batches
-    probes = len(RATES) * probe_steps(steps) * (training.lr == AUTO)
+    probes = len(RATES) * probe_steps(steps) if training.lr == AUTO else 0
     return (steps + probes) * n_trials // batches
 
 

@@ -1,5 +1,6 @@
 """Doing the controls, and the features and fits that a run folder lacks."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
@@ -19,7 +20,8 @@ from mieeg_bench.jobs.benchmark import Benchmark, Point
 from mieeg_bench.jobs.devices import announce_cluster, announce_devices, takes_gpu, worker_devices
 from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.loading.features import compute_features, missing_features
-from mieeg_bench.store import Entry, RunFolder, SweepPoint
+from mieeg_bench.store import RunFolder, SweepPoint
+from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training.devices import list_devices
 
 
@@ -34,8 +36,7 @@ def run_benchmark(
 ) -> list[str]:
     """Store the study and all its results, and return a line for each fit that failed."""
     folder.failure_log.unlink(missing_ok=True)
-    to_do = {e.key: (own, e) for own in reversed(benchmark.with_points) for e in own.to_do(folder)}
-    work = [to_do[key] for key in benchmark.keys if key in to_do]
+    fits, features, specs = _missing_jobs(benchmark, folder, None if scheduler else device)
     # Another band or other channels can let the eyes in, so those points have controls too.
     controlled = {"": benchmark} | {
         _label(point): point.benchmark
@@ -45,35 +46,21 @@ def run_benchmark(
     controls = {
         where: [
             Job.calling(
-                f"the control {name} on {code}{where}", run_control, name, dataset, own.data_dir
+                f"the control {name} on {code}{where}", run_control, name, dataset, part.data_dir
             )
-            for code, dataset in own.datasets.items()
+            for code, dataset in part.datasets.items()
             for name in CONTROLS
         ]
-        for where, own in controlled.items()
+        for where, part in controlled.items()
     }
-    features, needs = _feature_jobs(work)
-    specs = list({entry.pipeline: own.pipelines[entry.pipeline] for own, entry in work}.values())
-    devices = worker_devices(n_jobs, device, benchmark, specs)[: len(work)] if not scheduler else []
-    on_gpu = {spec.name for spec in specs if devices and takes_gpu(spec, devices[0])}
-    of_point = {id(own.benchmark): _label(own) for own in benchmark.points}
-    fits = [
-        Job(
-            entry.key,
-            f"{entry.pipeline} on {entry.dataset}, fold {entry.fold}, seed {entry.seed}"
-            + of_point.get(id(own), ""),
-            partial(own.task, entry, folder),
-            needs[id(own), entry.dataset, entry.pipeline],
-            entry.pipeline in on_gpu,
-            f"{entry.dataset}/{entry.pipeline}",
-        )
-        for own, entry in work
-    ]
+    devices = [] if scheduler else worker_devices(n_jobs, device, benchmark, specs)[: len(fits)]
     before_fits = [*chain(*controls.values()), *features]
     jobs = [*before_fits, *fits]
     if fits:
         reporter.say(
-            announce_cluster(device) if scheduler else announce_devices(specs, device, len(devices))
+            announce_cluster(device)
+            if scheduler
+            else announce_devices(specs, device, len(devices) or 1)
         )
     # A notebook may hold an older form of the user's modules than their keys cover.
     needs_worker = bool(devices) and not is_command() and any(map(may_be_outdated, specs))
@@ -101,15 +88,16 @@ def run_benchmark(
 
     with closing(outcomes), closing(shown := with_progress(chain(here, outcomes), fits, reporter)):
         found = {
-            where: [outcome.value for outcome in wait_for(own)] for where, own in controls.items()
+            where: [outcome.value for outcome in wait_for(some)] for where, some in controls.items()
         }
         manifest, records = manifest_of(benchmark), found[""]
         for point in manifest.points:
             point.controls = found.get(_label(point), [])
         folder.save_manifest(manifest)  # only now, so that it never lacks its cautions
         folder.save_controls(records)
-        for control in (control for control in records if control.beats_chance):
-            reporter.say(f"On {control.dataset}, {control.sees} beats chance. See the report.")
+        for control in records:
+            if control.beats_chance:
+                reporter.say(f"On {control.dataset}, {control.sees} beats chance. See the report.")
         failed = [outcome for outcome in wait_for(fits) if outcome.error]
     if failed:
         write_text(folder.failure_log, "\n".join(f"{names[f.key]}\n{f.details}" for f in failed))
@@ -121,16 +109,35 @@ def _label(point: Point | SweepPoint) -> str:
     return f", {point.setting} {point.value}"
 
 
-def _feature_jobs(
-    work: list[tuple[Benchmark, Entry]],
-) -> tuple[list[Job], dict[tuple[int, str, str], list[str]]]:
-    """Return the jobs, and the keys that each benchmark, dataset and pipeline waits for."""
-    jobs, needs = dict[str, Job](), {}
-    for (number, code, name), own in {(id(b), e.dataset, e.pipeline): b for b, e in work}.items():
-        missing = missing_features(own.datasets[code].trials, own.features(code, name))
-        keys = needs[number, code, name] = [f"the features {path.name}" for _, path, _ in missing]
-        jobs |= {
-            key: Job.calling(key, compute_features, *arguments)
-            for key, arguments in zip(keys, missing, strict=True)
-        }
-    return list(jobs.values()), needs
+def _missing_jobs(
+    benchmark: Benchmark, folder: RunFolder, device: str | None
+) -> tuple[list[Job], list[Job], list[PipelineSpec]]:
+    """Return the fits that the folder lacks, the features that they wait for, and their pipelines.
+
+    `device` is None on a cluster, whose devices are not known here.
+    """
+    fits, features, specs = dict[str, Job](), dict[str, Job](), {}
+    parts = [("", benchmark), *((_label(point), point.benchmark) for point in benchmark.points)]
+    for label, part in parts:
+        entries = [entry for entry in part.to_do(folder) if entry.key not in fits]
+        needs, on_gpu = defaultdict(list), {}
+        for code, name in dict.fromkeys((entry.dataset, entry.pipeline) for entry in entries):
+            specs[name] = part.pipelines[name]
+            on_gpu[name] = device is not None and takes_gpu(specs[name], list_devices(device)[0])
+            for arguments in missing_features(
+                part.datasets[code].trials, part.features(code, name)
+            ):
+                key = f"the features {arguments[1].name}"
+                features[key] = Job.calling(key, compute_features, *arguments)
+                needs[code, name].append(key)
+        for entry in entries:
+            code, name = entry.dataset, entry.pipeline
+            fits[entry.key] = Job(
+                entry.key,
+                f"{name} on {code}, fold {entry.fold}, seed {entry.seed}{label}",
+                partial(part.task, entry, folder),
+                needs[code, name],
+                on_gpu[name],
+                f"{code}/{name}",
+            )
+    return list(fits.values()), list(features.values()), list(specs.values())

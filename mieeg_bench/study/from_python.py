@@ -23,17 +23,20 @@ from mieeg_bench.training import NetworkClassifier
 
 
 def study_from(given: Mapping[str, Any]) -> Study:
+    """Return the checked study. Objects are registered, and stand in it by their names."""
     content = {"name": "study"} | dict(given)
-    datasets = [_entry(own, "name") for own in _listed(content.get("datasets", []))]
-    held = [own["name"] if isinstance(own.get("name"), BaseDataset) else None for own in datasets]
+    datasets = [_entry(item, "name") for item in _listed(content.get("datasets", []))]
+    held = [
+        item["name"] if isinstance(item.get("name"), BaseDataset) else None for item in datasets
+    ]
     for entry, dataset in zip(datasets, held, strict=True):
         if dataset is not None:
             entry |= {"name": type(dataset).__name__, "parameters": {"object": dataset.code}}
     pipelines = content.get("pipelines", [])
     if isinstance(pipelines, Mapping) and "base" not in pipelines:  # by name, as MOABB takes them
-        pipelines = [_entry(own, "base") | {"name": name} for name, own in pipelines.items()]
+        pipelines = [_entry(item, "base") | {"name": name} for name, item in pipelines.items()]
     with blaming("pipelines"):
-        pipelines = [_pipeline(_entry(own, "base")) for own in _listed(pipelines)]
+        pipelines = [_pipeline(_entry(item, "base")) for item in _listed(pipelines)]
     study = validate(_plain(content | {"datasets": datasets, "pipelines": pipelines}), Study)
     for choice, dataset in zip(study.datasets, held, strict=True):
         choice._object = dataset

@@ -89,6 +89,10 @@ class PipelineSpec:
         is_alone = len(self.steps) == 1 and self._last_step() is NetworkClassifier
         return is_alone and not self.param_grid
 
+    def device(self, wanted: str) -> str:
+        """Return the device of a fit on a worker that has `wanted`."""
+        return self.network.device(wanted) if self.network else "cpu"
+
     def _last_step(self) -> Any:
         return import_object(self.steps[-1]["from"], self.steps[-1]["name"])
 

@@ -51,8 +51,8 @@ def resolve_space(spec: PipelineSpec, choice: PipelineChoice) -> Space:
             f"{spec.name} has a `param_grid`, which would add to the budget of `search`. "
             "Move the grid from its file to this entry's `space`, or remove `search`."
         )
-    own = own_settings(spec)
-    wanted = choice.space or _default_space(spec, choice, own)
+    current = own_settings(spec)
+    wanted = choice.space or _default_space(spec, choice, current)
     if not wanted:
         raise InputError(
             f"{spec.name} has no setting to search, so it would not get the budget of `search`. "
@@ -60,13 +60,17 @@ def resolve_space(spec: PipelineSpec, choice: PipelineChoice) -> Space:
         )
     space = {}
     for key in sorted(wanted):
-        if key not in own:
-            meant = next((name for name in own if name.endswith((f".{key}", f"__{key}"))), key)
-            raise InputError(f'space: there is no setting "{key}". {did_you_mean(meant, own)}')
+        if key not in current:
+            full_key = next(
+                (name for name in current if name.endswith((f".{key}", f"__{key}"))), key
+            )
+            raise InputError(
+                f'space: there is no setting "{key}". {did_you_mean(full_key, current)}'
+            )
         with blaming(f"space: {key}"):
-            if reason := _why_idle(key, own):
+            if reason := _why_idle(key, current):
                 raise InputError(f"it has no effect, as {reason}. Leave it out.")
-            space[key] = _checked(wanted[key], own[key])
+            space[key] = _checked(wanted[key], current[key])
             for value in extremes(space[key]):
                 _check_value(spec, key, value)
     return space
@@ -117,11 +121,11 @@ def extremes(values: Values) -> list[Any]:
 def count_candidates(spec: PipelineSpec) -> int:
     """Return the budget, or the number of different candidates if there are fewer."""
     assert spec.search is not None
-    own = own_settings(spec)
+    current = own_settings(spec)
     listed = {key: _listed(values) for key, values in spec.space.items()}
     size = prod(inf if values is None else len(values) for values in listed.values())
-    own_is_extra = any(own[key] not in (values or ()) for key, values in listed.items())
-    return int(min(spec.search.candidates, size + own_is_extra))
+    current_is_extra = any(current[key] not in (values or ()) for key, values in listed.items())
+    return int(min(spec.search.candidates, size + current_is_extra))
 
 
 def _listed(values: Values) -> list[Any] | None:
@@ -132,16 +136,18 @@ def _listed(values: Values) -> list[Any] | None:
     return list(range(low, high + 1)) if isinstance(low, int) and high - low < 10_000 else None
 
 
-def _default_space(spec: PipelineSpec, choice: PipelineChoice, own: dict[str, Any]) -> Space:
+def _default_space(spec: PipelineSpec, choice: PipelineChoice, current: dict[str, Any]) -> Space:
     network = spec.network.kind.__name__ if spec.network else ""
     fixed = {f"model.{name}" for name in choice.model}
     fixed |= {f"training.{name}" for name in choice.training}
     return {
         key: values
         for owner, pattern, values in DEFAULTS
-        for key in own
+        for key in current
         if fnmatchcase(network, owner) and fnmatchcase(key, pattern)
-        if key not in fixed and not _why_idle(key, own) and _is_of_a_kind(key, own[key], values)
+        if key not in fixed
+        and not _why_idle(key, current)
+        and _is_of_a_kind(key, current[key], values)
     }
 
 
@@ -152,22 +158,22 @@ def _is_of_a_kind(key: str, value: Any, values: Values) -> bool:
     return _is_number(value) or key.startswith("training.")
 
 
-def _why_idle(key: str, own: dict[str, Any]) -> str | None:
-    if key in ("model.n_modes", "model.alpha") and own.get("model.mvmd") is False:
+def _why_idle(key: str, current: dict[str, Any]) -> str | None:
+    if key in ("model.n_modes", "model.alpha") and current.get("model.mvmd") is False:
         return "`mvmd` is off"
-    if key in ("training.patience", "training.min_epochs") and not own["training.validation"]:
+    if key in ("training.patience", "training.min_epochs") and not current["training.validation"]:
         return "`validation` is 0"
     if key == "training.recipe":
         return "the recipe has given every other setting already"
-    parts = own.get("model.drop_prob_eeg"), own.get("model.drop_prob_tcn")
+    parts = current.get("model.drop_prob_eeg"), current.get("model.drop_prob_tcn")
     if key == "model.drop_prob" and None not in parts:
         return "`drop_prob_eeg` and `drop_prob_tcn` take its place"
     return None
 
 
-def _checked(values: Any, own: Any) -> Values:
+def _checked(values: Any, current: Any) -> Values:
     if isinstance(values, dict):
-        return _checked_range(values, own)
+        return _checked_range(values, current)
     if not isinstance(values, list) or not values:
         raise InputError(f"{values!r:.60} is nothing to choose from. {_FORMS}")
     try:
@@ -180,7 +186,7 @@ def _checked(values: Any, own: Any) -> Values:
     return choices
 
 
-def _checked_range(values: dict[str, Any], own: Any) -> dict[str, Any]:
+def _checked_range(values: dict[str, Any], current: Any) -> dict[str, Any]:
     known: dict[str, Any] = {"low": None, "high": None, "log": False}
     for name in values:
         if name not in known:
@@ -192,7 +198,7 @@ def _checked_range(values: dict[str, Any], own: Any) -> dict[str, Any]:
         raise InputError(f"`log` must be true or false, not {log!r}.")
     if log and low <= 0:
         raise InputError(f"`log` needs a `low` above 0, not {low}. Raise it, or remove `log`.")
-    if any(isinstance(number, float) for number in (low, high, own)):
+    if any(isinstance(number, float) for number in (low, high, current)):
         low, high = float(low), float(high)
     return {"low": low, "high": high, "log": log}
 

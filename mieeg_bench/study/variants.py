@@ -8,10 +8,12 @@ from mieeg_bench.study.schema import PipelineChoice
 def with_inherited(choice: PipelineChoice, entries: list[PipelineChoice]) -> PipelineChoice:
     """Return the entry with all that its bases state. A shipped name always means that pipeline."""
     seen = [choice]
-    while base := next((own for own in entries if own.name == choice.base != own.base), None):
+    while base := next(
+        (entry for entry in entries if entry.name == choice.base != entry.base), None
+    ):
         if choice.base in shipped("pipelines"):
             break
-        if any(base is own for own in seen) or choice.name is None:
+        if any(base is entry for entry in seen) or choice.name is None:
             raise InputError(
                 f'"{choice.base}" needs a variant with a `name`, that is not its own base.'
             )

@@ -1,0 +1,52 @@
+"""All that is learned from training trials, for a study's fold and for a saved decoder alike."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sklearn.pipeline import Pipeline
+
+from mieeg_bench.core.clock import working_seconds
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.evaluation.command_rule import choose_rule
+from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.evaluation.search import choose_settings
+from mieeg_bench.preprocessing.settings import Online
+from mieeg_bench.signal.commands import Rule
+from mieeg_bench.store.records import CandidateRecord
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+from mieeg_bench.training.checkpoint import Checkpoint
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted pipeline. `spec` has the settings that a search chose among its `candidates`."""
+
+    spec: PipelineSpec
+    pipeline: Pipeline
+    candidates: list[CandidateRecord]
+    seconds: float  # of the search and of the last fit, in all attempts
+    rule: Rule | None  # by which an online model gives its commands
+
+
+def fit_model(
+    spec: PipelineSpec,
+    train: TrialSet,
+    seed: int,
+    device: str,
+    online: Online | None,
+    command_seconds: float,
+    state: Path | None = None,
+    journal: Path | None = None,
+) -> Fit:
+    """Search the settings, fit with the best, and choose the command rule.
+
+    The files `state` and `journal` let a training and a search go on where they were stopped.
+    """
+    spec, candidates = choose_settings(spec, train, seed, device, journal)
+    checkpoint, start = Checkpoint(state) if state else None, working_seconds()
+    pipeline = fit_pipeline(spec, train, seed, device, checkpoint)
+    seconds = working_seconds() - start + sum(candidate.seconds for candidate in candidates)
+    if checkpoint:
+        seconds += checkpoint.earlier_seconds
+    rule = choose_rule(spec, train, online, command_seconds, seed, device) if online else None
+    return Fit(spec, pipeline, candidates, seconds, rule)
