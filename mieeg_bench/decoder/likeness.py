@@ -16,6 +16,7 @@ _FAR = 1.5  # times as far from the mean as the furthest training session
 
 
 def signal_of(trials: TrialSet) -> Signal:
+    """Return the range of the sessions' amplitudes and of their channels' correlations."""
     amplitudes, correlations = [], []
     for session in trials.each("subject", "session"):
         amplitudes.append(session.table["amplitude"].median())
@@ -24,7 +25,7 @@ def signal_of(trials: TrialSet) -> Signal:
     return Signal(
         amplitude=(min(amplitudes), max(amplitudes)),
         correlations=" ".join(f"{value:.2f}" for value in mean),
-        spread=max(_distance(own, mean) for own in correlations),
+        spread=max(_distance(session, mean) for session in correlations),
     )
 
 

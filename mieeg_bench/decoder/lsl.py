@@ -69,11 +69,11 @@ def open_outlet(lsl: Any, info: Any, network: bool) -> Any:
     for number in _sockets() - before if sys.platform == "linux" and not network else ():
         with (
             suppress(FileNotFoundError),
-            socket.fromfd(number, socket.AF_INET, socket.SOCK_STREAM) as own,
+            socket.fromfd(number, socket.AF_INET, socket.SOCK_STREAM) as opened,
         ):
-            own.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+            opened.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
     return outlet
 
 
 def _sockets() -> set[int]:
-    return {own.fd for own in psutil.Process().net_connections() if not own.raddr}
+    return {opened.fd for opened in psutil.Process().net_connections() if not opened.raddr}

@@ -24,15 +24,14 @@ from mieeg_bench.decoder.folder import check_recording, read_card
 from mieeg_bench.decoder.likeness import check_likeness
 from mieeg_bench.decoder.recordings import (
     CutRecording,
+    Events,
     Given,
-    Groups,
     cut_recording,
     given_options,
     open_for_model,
     preprocessor_of,
 )
-from mieeg_bench.decoder.replaying import replay
-from mieeg_bench.decoder.streaming import Stream, unrecorded
+from mieeg_bench.decoder.streaming import Stream, replay, unrecorded
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.preprocessing.cleaning import in_one_line
 from mieeg_bench.signal.filter_bank import FilterBank
@@ -113,7 +112,8 @@ class Decoder:
                 tell(f"As in training, a cue is taken {offset:g} s after its marker. See --offset.")
         if not math.isfinite(offset):
             raise InputError(f"--offset is {offset}. Give the seconds from a marker to its cue.")
-        groups = [[key] for key in keys] or list(card.reading.markers.values())
+        groups = [[key] for key in keys] or card.reading.markers.values()
+        markers = {key: "/".join(group) for group in groups for key in group}
         volts = None if unit is None else parse_unit(unit)
         options, bads = self._options(about_files), _listed(bad_channels)
         named = _named(recordings)
@@ -121,14 +121,16 @@ class Decoder:
             raise InputError("Each recording needs its own --events-file. Write {stem} in it.")
         with one_quiet_thread():
             runs = [
-                cut_recording(run, name, card, groups, offset, bads, volts, _for_file(options, run))
+                cut_recording(
+                    run, name, card, markers, offset, bads, volts, _for_file(options, run)
+                )
                 for name, run in named
             ]
         present = {marker for run in runs for marker in run.markers}
         for key in keys:
             if not any(matches(key, marker) for marker in present):
                 raise InputError(f'--events: there is no marker "{key}". {list_markers(present)}')
-        notes = *_faults(runs), *_check_count(runs, card), *_absent_classes(present, groups, card)
+        notes = *_faults(runs), *_check_count(runs, card), *_absent_classes(present, markers, card)
         unlike = [text for run in runs for text in check_likeness(run, card)]
         for text in (*notes, *unlike):
             tell(text)
@@ -171,7 +173,7 @@ class Decoder:
         options, reading = self._options(about_file), self.card.reading
         volts = parse_unit(unit) if unit else reading.unit if isinstance(given, Path) else None
         with one_quiet_thread():
-            source = open_for_model(given, self.card, None, options)
+            source = open_for_model(given, self.card, {}, options)
             with blaming(name):
                 return replay(self.card, self.pipeline, source, _listed(bad_channels), volts)
 
@@ -240,13 +242,13 @@ def _faults(runs: list[CutRecording]) -> Iterator[str]:
             yield f"{run.name}: {len(dropped)} of {total} trials were dropped: {listed}."
 
 
-def _absent_classes(present: set[str], groups: Groups, card: Card) -> Iterator[str]:
+def _absent_classes(present: set[str], events: Events, card: Card) -> Iterator[str]:
     """Tell if the markers suggest that an alignment lacks a class. One marker may serve for all."""
 
-    def among(markers: set[str], keys: Sequence[str]) -> set[str]:
+    def among(markers: set[str], keys: Collection[str]) -> set[str]:
         return {marker for marker in markers if any(matches(key, marker) for key in keys)}
 
-    used = among(present, [key for keys in groups for key in keys])
+    used = among(present, events)
     by_class = {name: among(used, keys) for name, keys in card.reading.markers.items()}
     absent = [name for name, markers in by_class.items() if not markers]
     if card.preprocessing.align and absent and used == set().union(*by_class.values()):

@@ -1,5 +1,6 @@
 """From a new recording to plain trials, through the steps that made the training trials."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,29 +15,44 @@ from mieeg_bench.core.schema import validate
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.datasets.notes import Notes, notes
 from mieeg_bench.datasets.recordings.assembling import assemble
-from mieeg_bench.datasets.recordings.channels import names_electrodes, with_names
+from mieeg_bench.datasets.recordings.channels import (
+    clean_label,
+    is_like_a_trigger,
+    name_channels,
+    names_electrodes,
+    with_names,
+)
 from mieeg_bench.datasets.recordings.epochs import UNLABELLED, from_epochs
 from mieeg_bench.datasets.recordings.finding import bids_root_of
 from mieeg_bench.datasets.recordings.formats import open_recording
-from mieeg_bench.datasets.recordings.markers import describe_source, list_markers, note_near_misses
+from mieeg_bench.datasets.recordings.markers import (
+    Markers,
+    choose_source,
+    describe_source,
+    find_cues,
+    find_markers,
+    list_markers,
+    note_near_misses,
+)
 from mieeg_bench.datasets.recordings.readers import Reader, reader_name
 from mieeg_bench.datasets.recordings.reading import BREAK, Recording
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.earlier_formats import (
     LAST_TO_GUESS,
+    annotations_first,
     open_unless_in_doubt,
     unit_of_format_1,
 )
-from mieeg_bench.decoder.matching import CUE, match_channels, match_cues, read_markers
-from mieeg_bench.errors import InputError, blaming
+from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
 
-Groups = Sequence[Sequence[str]]
+Events = dict[str, str]  # the markers of trials. Those with one value are looked up as one class
 Given: TypeAlias = Path | mne.io.BaseRaw | mne.BaseEpochs
 
 _RESAMPLED = " If the trigger has a rate of its own, pass the file's path: a Raw has resampled it."
 UNIT_ADVICE = "State the unit of its numbers with --unit, such as `--unit uV`."
+CUE = "cue"  # every trial gets this one label, so that no class can reach a prediction
 
 
 @dataclass(frozen=True)
@@ -60,28 +76,29 @@ def cut_recording(
     recording: Given,
     name: str,
     card: Card,
-    groups: Groups,
+    events: Events,
     offset: float,
     bad_channels: Sequence[str],
     unit: float | None,
     options: ReadOptions,
 ) -> CutRecording:
-    source = open_for_model(recording, card, groups, options)
+    """Cut a trial at each marker of `events`, `offset` s before its cue. `unit` is in volts."""
+    source = open_for_model(recording, card, events, options)
     markers = read_markers(source, card)
     present = {marker for found in markers.values() for marker in found}
     if source.epoch and UNLABELLED in present:
-        groups = [[UNLABELLED]]
+        events = {UNLABELLED: UNLABELLED}
     with blaming(name):
         labels, bads = match_channels(source, card, bad_channels)
-        cues, markers = match_cues(markers, groups, card, options)
+        cues, markers = match_cues(markers, events, card, options)
         cue_source = describe_source(markers)
         if not cues and card.reading.file_is_trial and not source.epoch:
             cues, cue_source = [(0.0, CUE)], "the start of each file"
         if not cues:
             raise InputError(
-                f"it has none of the markers {', '.join(key for keys in groups for key in keys)}. "
+                f"it has none of the markers {', '.join(events)}. "
                 f"{list_markers(present)} Name those of the trials with --events, or a table of "
-                "them with --events-file." + _RESAMPLED * (source.path is None)
+                "them with --events-file." + ("" if source.path else _RESAMPLED)
             )
         as_trained = ""
         if unit is None and isinstance(recording, Path) and card.reading.unit:
@@ -93,7 +110,7 @@ def cut_recording(
             _check_size(raw, card.format == 1 and bool(unit or card.preprocessing.align))
         except UnitError as error:
             raise InputError(f"{error} {as_trained}{UNIT_ADVICE}") from None
-    note_near_misses(raw, markers, {key: CUE for keys in groups for key in keys}, offset)
+    note_near_misses(raw, markers, dict.fromkeys(events, CUE), offset)
     preprocessor = preprocessor_of(card, offset, bads)
     if not len(raw.annotations) or (epochs := preprocessor.epochs(raw)) is None:
         return CutRecording(name, None, notes(raw), present)
@@ -131,9 +148,7 @@ def reader_in(given: ReadOptions) -> Reader | None:
     return Reader.of(given.reader) if given.reader else None
 
 
-def open_for_model(
-    recording: Given, card: Card, groups: Groups | None, options: ReadOptions
-) -> Recording:
+def open_for_model(recording: Given, card: Card, events: Events, options: ReadOptions) -> Recording:
     """Read as `options` say, and otherwise as in training.
 
     BIDS sidecars count if they did then, or if the file itself has none of the markers.
@@ -145,7 +160,7 @@ def open_for_model(
     elif isinstance(recording, mne.io.BaseRaw):
         source = with_names(Recording.of(recording), merged.channel_names)
     else:
-        keys = [key for group in groups or () for key in group]
+        keys = list(events)
         root, reader = bids_root_of(recording.absolute()), reader_in(options)
         uses_sidecars = root is not None and reading.bids
         if not uses_sidecars:
@@ -154,19 +169,86 @@ def open_for_model(
                 source = open_unless_in_doubt(open_with, merged, keys)
             else:
                 source = open_with(merged)
-            if root and groups:
-                uses_sidecars = not match_cues(read_markers(source, card), groups, card, options)[0]
+            if root and events:
+                uses_sidecars = not match_cues(read_markers(source, card), events, card, options)[0]
         if uses_sidecars:
             source = open_recording(recording.absolute(), merged, keys, root, reader)
-    for name, own in source.in_file.items():
+    for name, now in source.in_file.items():
         then = getattr(reading.options, name)
-        if getattr(options, name) is None and not (
-            own is None or then is None or np.isclose(own, then, 0.02, 0.01)
-        ):
+        is_open = getattr(options, name) is None
+        if is_open and None not in (now, then) and not np.isclose(now, then, 0.02, 0.01):
             raise InputError(
-                f"{source.path or 'It'} gives `{name}` as {own:g}, and the training files were "
+                f"{source.path or 'It'} gives `{name}` as {now:g}, and the training files were "
                 f"read with {then:g}. State the right one with --{name}."
             )
     if reading.options.channel_names and not names_electrodes(source):
         source = with_names(source, options.channel_names or reading.options.channel_names)
     return source
+
+
+def match_channels(
+    source: Recording, card: Card, bad_channels: Sequence[str]
+) -> tuple[dict[str, str], list[str]]:
+    """Return the label of each channel to read by its name, and the names to interpolate."""
+    settings, reading = card.preprocessing, card.reading
+    channels, sites = settings.channels or [], settings.reference_sites
+    names = {_key(name): name for name in (*(settings.montage or channels), *sites)}
+    present = defaultdict(list)
+    for label, name, kind in name_channels(source, reading.rename, reading.exclude):
+        present[_key(name)].append(label)
+        if kind == "eeg" and bad_channels and settings.montage is None:
+            names.setdefault(_key(name), name)  # an interpolation draws on the whole cap
+
+    if missing := [name for key, name in names.items() if key not in present]:
+        behind = set(missing) - set(channels)
+        why = " The model's reference or interpolation needs some of them." if behind else ""
+        raise InputError(
+            f"it lacks {len(missing)} of the model's {len(names)} channels: {', '.join(missing)}."
+            f"{why} Rename them, give --channel-names, or train on channels that it has: "
+            f"{', '.join(source.raw.ch_names)}."
+        )
+    for key, name in names.items():
+        if len(present[key]) > 1:
+            raise InputError(f"{' and '.join(present[key])} both stand for {name}. Remove one.")
+    for name in bad_channels:
+        if _key(name) not in names:
+            raise InputError(
+                f'--bad-channels: the model reads no channel "{name}" from it. '
+                f"{did_you_mean(name, names.values())}"
+            )
+    labels = {name: present[key][0] for key, name in names.items()}
+    bads = sorted({*settings.bad_for_all, *(names[_key(name)] for name in bad_channels)})
+    marked = [name for name in (*channels, *sites) if labels[name] in source.raw.info["bads"]]
+    if marked and not bads:
+        raise InputError(
+            f"it marks {', '.join(marked)} as bad. "
+            f"Interpolate with --bad-channels {','.join(marked)}."
+        )
+    return labels, bads
+
+
+def _key(name: str) -> str:
+    return clean_label(name).lower()
+
+
+def read_markers(source: Recording, card: Card) -> Markers:
+    """Return the markers of every source. Earlier releases knew a trigger by a part of its name."""
+    channels = name_channels(source, card.reading.rename, card.reading.exclude)
+    by_part = card.format <= LAST_TO_GUESS and not source.epoch
+    triggers = [
+        label
+        for label, name, kind in channels
+        if kind == "trigger" or (by_part and kind == "other" and is_like_a_trigger(name))
+    ]
+    return find_markers(source, triggers)
+
+
+def match_cues(
+    markers: Markers, events: Events, card: Card, options: ReadOptions
+) -> tuple[list[tuple[float, str]], Markers]:
+    """Return the cues and their one source."""
+    options = card.reading.options_with(options)
+    if card.format <= LAST_TO_GUESS and options.marker_column is None:
+        markers = annotations_first(markers, events)
+    chosen = choose_source(markers, events, options)
+    return [(time, CUE) for time, _ in find_cues(chosen, events)], chosen

@@ -1,4 +1,4 @@
-"""Decisions from a signal as it arrives."""
+"""Decisions from a signal as it arrives, or from a recording as if it did."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -12,16 +12,17 @@ from sklearn.pipeline import Pipeline
 from mieeg_bench.core.resources import thread_pools
 from mieeg_bench.core.schema import checked, whole
 from mieeg_bench.core.trials import Trials, with_features
+from mieeg_bench.datasets.recordings.assembling import marked_spans
 from mieeg_bench.datasets.recordings.channels import eeg_info
 from mieeg_bench.datasets.recordings.reading import Recording, distinct
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible, to_volts
 from mieeg_bench.decoder.card import Card
-from mieeg_bench.decoder.likeness import scale_of
-from mieeg_bench.decoder.matching import match_channels
-from mieeg_bench.decoder.recordings import UNIT_ADVICE
+from mieeg_bench.decoder.likeness import check_scale, scale_of
+from mieeg_bench.decoder.recordings import UNIT_ADVICE, match_channels
 from mieeg_bench.errors import InputError
+from mieeg_bench.preprocessing.breaks import bad_spans
 from mieeg_bench.preprocessing.settings import REST, Online
-from mieeg_bench.preprocessing.windows import Window, Windower
+from mieeg_bench.preprocessing.windows import Window, Windower, pieces
 from mieeg_bench.signal.commands import Commander, Rule
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.training.devices import torch_threads
@@ -29,6 +30,8 @@ from mieeg_bench.training.prediction import decide, decode, network_of
 
 _KEPT_AMPLITUDES = 100_000
 _SECONDS_AT_ONCE = 10  # of a long chunk, so that its windows need little memory
+_SECONDS_READ = 30  # at once, of a recording that is replayed
+_GLIMPSES = 10  # spread over the recording, which show its unit
 
 
 class Stream:
@@ -167,3 +170,45 @@ def unrecorded(ch_names: Sequence[str], sfreq: float) -> Recording:
         raise InputError(f"The rate is {sfreq}. A stream of EEG needs a regular one.")
     info = mne.create_info(distinct(map(str, ch_names)), sfreq, "eeg")
     return Recording.of(mne.io.RawArray(np.zeros((len(ch_names), 1)), info, verbose="error"))
+
+
+def replay(
+    card: Card,
+    pipeline: Pipeline,
+    source: Recording,
+    bad_channels: Sequence[str],
+    unit: float | None,
+) -> pd.DataFrame:
+    """Return a stream's rows for the whole recording. `unit` overrules the file's, in volts."""
+    if source.epoch:
+        raise InputError("it holds cut trials. Replay a whole recording.")
+    stream = Stream(card, pipeline, source, bad_channels)
+    raw, picks, rate = stream.raw, stream.rows, stream.raw.info["sfreq"]
+    marked = list(bad_spans(marked_spans(source.annotations, rate, raw.n_times), 0, rate))
+    parts = list(pieces(raw.n_times, marked, round(_SECONDS_READ * rate)))
+
+    # An amplifier that is still off or settling at the start shows no unit.
+    spread = [part for part in parts if not part[2]] or [(0, raw.n_times, None)]
+    spread = spread[:: 1 + len(spread) // _GLIMPSES]
+    glimpse = round(_SECONDS_READ * rate / len(spread))
+    sample = np.hstack(
+        [raw.get_data(picks, start, min(stop, start + glimpse)) for start, stop, _ in spread]
+    )
+    volts = volts_of(sample, rate, list(map(source.scales, stream.labels.values())), unit)
+
+    rows = []
+    for start, stop, cause in parts:
+        if cause:
+            rows += stream.after_gap(stop - start)
+        else:
+            rows += stream.decisions(volts * raw.get_data(picks, start, stop))
+    if not rows:
+        raise InputError("it is shorter than one window. Replay a longer recording.")
+    if stream.amplitudes:
+        check_scale(stream.amplitudes, card)
+    table = stream.table(rows)
+    if source.clock:
+        gaps = source.clock.gaps
+        n_earlier = np.searchsorted(list(gaps), (table["time"] * rate).round(), "right")
+        table["time"] += np.cumsum([0, *gaps.values()])[n_earlier]
+    return table

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.trial_set import TrialSet
@@ -61,8 +61,7 @@ def fit_pipeline(
             if cause := re.search(f".*({_NO_MEMORY}).*", str(warning)):
                 raise MemoryError(f"A candidate of `param_grid` gave {cause[0]}") from warning
             raise
-    fitted = getattr(estimator, "best_estimator_", estimator)
-    fitted = fitted.pipeline if isinstance(fitted, WithCopies) else fitted
+    fitted = Pipeline(getattr(estimator, "best_estimator_", estimator).steps)
     if network := network_of(fitted):  # so that its weights can be refused for these people
         earlier = spec.weights.seen if spec.weights else ()
         network.seen_ = sorted({*traces(train, _REMEMBERED), *earlier})
@@ -96,15 +95,9 @@ def _augmenting(
     estimator: Pipeline | GridSearchCV, names: tuple[str, ...], classes: list[str], seed: int
 ) -> BaseEstimator:
     """A network that gets the trials directly augments each batch. All others get copies."""
-    pipeline = estimator.estimator if isinstance(estimator, GridSearchCV) else estimator
+    pipeline = getattr(estimator, "estimator", estimator)
     if isinstance(pipeline[0], NetworkClassifier):
         pipeline[0].set_params(augment=names, class_names=classes)
         return estimator
-    copying = WithCopies(pipeline, names, classes, seed)
-    if not isinstance(estimator, GridSearchCV):
-        return copying
-    grids = [
-        {f"pipeline__{key}": values for key, values in grid.items()}
-        for grid in ParameterGrid(estimator.param_grid).param_grid
-    ]
-    return estimator.set_params(estimator=copying, param_grid=grids)
+    copying = WithCopies(pipeline.steps, names, classes, seed)
+    return copying if pipeline is estimator else estimator.set_params(estimator=copying)

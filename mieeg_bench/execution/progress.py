@@ -16,8 +16,9 @@ def with_progress(
     outcomes: Iterable[Outcome], fits: list[Job], reporter: Reporter
 ) -> Generator[Outcome]:
     """Pass all outcomes on. Time left is estimated by each job's `kind`, as costs differ widely."""
-    by_key, left = {job.key: job for job in fits}, Counter(job.kind for job in fits)
-    seconds, start, spent, console = defaultdict(list), monotonic(), 0.0, reporter.console
+    by_key, counts = {job.key: job for job in fits}, Counter(job.kind for job in fits)
+    seconds: dict[str, float] = defaultdict(float)
+    done, start, console = Counter[str](), monotonic(), reporter.console
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
@@ -25,17 +26,19 @@ def with_progress(
         task = bar.add_task("fits", total=len(fits))
         for outcome in outcomes:
             if job := by_key.get(outcome.key):
-                left[job.kind] -= 1
-                seconds[job.kind].append(outcome.seconds)
-                means = {kind: fmean(times) for kind, times in seconds.items()}
+                done[job.kind] += 1
+                seconds[job.kind] += outcome.seconds
+                means = {kind: seconds[kind] / count for kind, count in done.items()}
                 typical = fmean(means.values())
-                work = sum(count * means.get(kind, typical) for kind, count in left.items())
-                spent, done = spent + outcome.seconds, len(fits) - left.total()
-                workers = max(1.0, spent / (monotonic() - start))  # on a cluster they come and go
+                work = sum(
+                    count * means.get(kind, typical) for kind, count in (counts - done).items()
+                )
+                # On a cluster, workers come and go.
+                workers = max(1.0, sum(seconds.values()) / (monotonic() - start))
                 estimate = f"about {timedelta(seconds=round(work / workers))} left"
-                bar.update(task, completed=done, description=f"fits, {estimate}")
+                bar.update(task, advance=1, description=f"fits, {estimate}")
                 if outcome.error or not console.is_terminal:
                     result = f"failed: {outcome.error}" if outcome.error else "done"
                     times = f"{outcome.seconds:.0f} s, {estimate}"
-                    reporter.say(f"[{done}/{len(fits)}] {job.name} {result} ({times})")
+                    reporter.say(f"[{done.total()}/{len(fits)}] {job.name} {result} ({times})")
             yield outcome

@@ -10,11 +10,8 @@ import torch
 from mieeg_bench.errors import InputError
 
 
-def choose_device(device: str, needs_float64: bool = False) -> str:
-    """Resolve "auto" to a CUDA GPU if there is one, and refuse a device that is not there.
-
-    Apple's GPU has no float64, so a network that needs it gets the CPU in its place.
-    """
+def choose_device(device: str) -> str:
+    """Resolve "auto" to a CUDA GPU if there is one, and refuse a device that is not there."""
     if device == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
@@ -27,8 +24,6 @@ def choose_device(device: str, needs_float64: bool = False) -> str:
         raise InputError(
             f'There is no device "{device}". Choose from: auto, {", ".join(present)}.{reason}'
         )
-    if device == "mps" and needs_float64:
-        return "cpu"
     return device
 
 

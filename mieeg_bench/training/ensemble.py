@@ -1,14 +1,12 @@
 """A network and the linear decoder of `Best`, deciding together."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
 
 from mieeg_bench.core.inputs import Input
-from mieeg_bench.training.batches import Split, in_memory
-from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.batches import in_memory
 from mieeg_bench.training.classifier import NetworkClassifier
 
 
@@ -18,18 +16,12 @@ class TangentAndNetwork(NetworkClassifier):
     Both train on the same trials. The arguments are the network's.
     """
 
-    def fit(
-        self,
-        X: Input,
-        y: Sequence[Any] | np.ndarray,
-        checkpoint: Checkpoint | None = None,
-        split: Split | None = None,
-    ) -> Self:
+    def fit(self, X: Input, y: Any, *args: Any, **kwargs: Any) -> Self:
         """Train both."""
         from mieeg_bench.models.symmetric import SymmetricTangentClassifier
 
         self.tangent_ = SymmetricTangentClassifier().fit(in_memory(X), y)
-        return super().fit(X, y, checkpoint, split)
+        return super().fit(X, y, *args, **kwargs)
 
     def decode(self, X: Input) -> np.ndarray:
         """Return the normalised geometric mean of both probabilities."""

@@ -19,6 +19,7 @@ class NativeInput:
     patch: int = 1  # samples. What is left over at a trial's end is cut off
 
     def info(self, given: TrialInfo) -> TrialInfo:
+        """Return what the given trials become at this rate, in whole patches."""
         n_times = round(given.n_times * self.sfreq / given.sfreq)
         return replace(
             given, sfreq=self.sfreq, n_times=n_times // self.patch * self.patch or n_times

@@ -102,7 +102,10 @@ class NetworkSpec:
 
     def device(self, wanted: str) -> str:
         """Return the device on which this network runs, if the user asks for `wanted`."""
-        return choose_device(wanted, wanted == "mps" and getattr(self.kind, "needs_float64", False))
+        device = choose_device(wanted)
+        if device == "mps" and getattr(self.kind, "needs_float64", False):  # which that GPU lacks
+            return "cpu"
+        return device
 
     def check(self) -> None:
         """Refuse unknown arguments, which a network with `**kwargs` might drop in silence."""

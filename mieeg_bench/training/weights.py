@@ -33,6 +33,7 @@ class Weights:
 
     @classmethod
     def find(cls, name: str, folder: Path = Path()) -> "Weights":
+        """Read what is known of the weights at a path from `folder`, or on the hub."""
         if name.startswith(HUB):
             origin, path = name, _download(name.removeprefix(HUB))
         else:
@@ -41,7 +42,7 @@ class Weights:
         try:
             with safe_open(file, "pt") as opened:
                 ours = json.loads((opened.metadata() or {}).get("classifier", "{}"))
-            config, card = (_json(file.with_name(own)) for own in ("config.json", "decoder.json"))
+            config, card = (_json(file.with_name(n)) for n in ("config.json", "decoder.json"))
         except (OSError, SafetensorError, ValueError):
             fault = "holds no network's weights" if path.exists() else "does not exist"
             raise InputError(
@@ -55,6 +56,7 @@ class Weights:
         return cls(origin, file, settings["model"] or {}, settings["network"], trials, card, seen)
 
     def in_words(self) -> str:
+        """Describe them for the report."""
         name = self.origin if self.origin.startswith(HUB) else Path(self.origin).name
         learned = "whose training data are unknown"
         if self.card:
@@ -64,6 +66,7 @@ class Weights:
         return f"the weights {name} (SHA-256 {checksum(self.file)!s:.12}), {learned}"
 
     def check_trials(self, info: TrialInfo) -> None:
+        """Refuse other channels or another rate than those of their training."""
         if self.trials and info.sfreq and self.trials != (info.ch_names, info.sfreq):
             names, sfreq = self.trials
             raise InputError(
