@@ -49,9 +49,7 @@ def run_control(name: str, dataset: SplitDataset, data_dir: str | Path | None) -
 def _against_permutations(dataset: SplitDataset, values: np.ndarray) -> tuple[np.ndarray, float]:
     """Test by permutation, since cross-validated hits vary more than a binomial count does."""
     labels = permuted(dataset, _PERMUTATIONS)
-    # Half of all windows are rest, and always answering that would hide what the eyes tell.
-    counts = np.bincount(labels[:, 0])
-    weights = counts.mean() / counts if dataset.trials.are_windows else np.ones(len(counts))
+    weights = dataset.trials.kind.class_weights(np.bincount(labels[:, 0]))
     hits = hits_under(values, dataset.folds, labels, labels, weights)
     totals = np.nansum(hits, axis=0)
     return hits[:, 0], np.mean(totals >= totals[0])

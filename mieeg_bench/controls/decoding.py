@@ -18,8 +18,8 @@ def permuted(dataset: SplitDataset, n: int) -> np.ndarray:
         table.loc[test, "fold"] = number
     whole_blocks = keeps_blocks(table, dataset.split, dataset.source.facts.order)
     labels = np.empty((len(table), 1 + n), int)
-    for rows, own in permuted_labels(table, n, whole_blocks, SPLIT_SEED):
-        labels[rows] = own
+    for rows, permutations in permuted_labels(table, n, whole_blocks, SPLIT_SEED):
+        labels[rows] = permutations
     return labels
 
 

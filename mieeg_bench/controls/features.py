@@ -77,7 +77,9 @@ def posterior_channels(names: Sequence[str]) -> list[str]:
     sites = {name: site for name in names if (site := parse_electrode(name))}
     parietal = {name: site for name, site in sites.items() if site.place >= _PARIETAL_ROW}
     visual = {n: s for n, s in parietal.items() if s.place >= _VISUAL_ROW or s.offset >= _FAR_OUT}
-    pairs = (own for own in (visual, parietal) if {-1, 1} <= {site.side for site in own.values()})
+    pairs = (
+        area for area in (visual, parietal) if {-1, 1} <= {site.side for site in area.values()}
+    )
     return list(next(pairs, ()))
 
 
@@ -96,8 +98,8 @@ def cue_response(dataset: SplitDataset) -> Evidence:
     covariances = _of_all(dataset, lambda x: Covariances("oas").transform(x[:, rows, first:last]))
     covariances += _TINY * np.eye(len(rows))
     values = np.empty((len(covariances), len(rows) * (len(rows) + 1) // 2))
-    for own in dataset.table.groupby(["subject", "session"]).indices.values():
-        values[own] = tangent_space(covariances[own], covariances[own].mean(0))
+    for session in dataset.table.groupby(["subject", "session"]).indices.values():
+        values[session] = tangent_space(covariances[session], covariances[session].mean(0))
     return Evidence(
         values, f"the covariance of {', '.join(names)} in the half second after the cue"
     )
@@ -109,7 +111,7 @@ def power(dataset: SplitDataset) -> Evidence:
 
 
 def _of_all(dataset: SplitDataset, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    return np.vstack([measure(np.asarray(own.load())) for own in dataset.trials.each("subject")])
+    return np.vstack([measure(np.asarray(one.load())) for one in dataset.trials.each("subject")])
 
 
 def before_cue(dataset: SplitDataset) -> Evidence:
@@ -118,7 +120,7 @@ def before_cue(dataset: SplitDataset) -> Evidence:
         return _NOT_CUED
     table, found = dataset.table, []
     subjects = [(source, subject) for source in dataset.sources for subject in source.subjects]
-    for (source, subject), (_, own) in zip(
+    for (source, subject), (_, cued) in zip(
         subjects, table.groupby("subject", sort=False), strict=True
     ):
         try:
@@ -127,14 +129,14 @@ def before_cue(dataset: SplitDataset) -> Evidence:
             continue
         values = _band_power(trials, *source.settings.edges)
         values = values.drop(_too_close(trials, source, around.settings.tmin), errors="ignore")
-        values = values.reindex(_identities(own)).set_axis(own.index).dropna()
+        values = values.reindex(_identities(cued)).set_axis(cued.index).dropna()
         # Of joined epochs, only each run's first may be left.
-        if 2 * len(values) > len(own):
+        if 2 * len(values) > len(cued):
             found.append(values)
     values = pd.concat(found or [pd.DataFrame()])
     if not any(all(np.isin(rows, values.index).any() for rows in fold) for fold in dataset.folds):
         return Evidence(None, _NO_REST)
-    some = f" ({len(values)} of {len(table)} trials)" * (len(values) < len(table))
+    some = f" ({len(values)} of {len(table)} trials)" if len(values) < len(table) else ""
     words = f"each channel's power in the second before the cue{some}"
     return Evidence(values.reindex(table.index).to_numpy(), words)
 

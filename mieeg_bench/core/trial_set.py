@@ -8,20 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.core.trial_kinds import WINDOWS, CuedTrials, kind_of
 from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.errors import InputError
-
-TRIAL_COLUMNS = ["subject", "session", "run", "trial", "onset", "label"]
-WINDOW_COLUMNS = ["time", "cue", "cued"]  # that sliding windows have too
-
-
-def are_windows(table: pd.DataFrame) -> bool:
-    return "time" in table
 
 
 @dataclass(frozen=True, eq=False)
 class TrialSet:
-    """`table` has each trial's `dataset`, `person` and `TRIAL_COLUMNS`, and may have more.
+    """`table` has each trial's `dataset`, `person` and its kind's `columns`, and may have more.
 
     A subject is named within a dataset, and a person across datasets. `trial` counts a subject's
     trials in the order of recording. `notes` has rows on what was "dropped", found "flat" or worth
@@ -77,13 +71,18 @@ class TrialSet:
         return self.info.n_times / self.info.sfreq
 
     @property
+    def kind(self) -> CuedTrials:
+        """Cued trials or sliding windows, and what follows from that."""
+        return kind_of(self.table)
+
+    @property
     def are_windows(self) -> bool:
-        return are_windows(self.table)
+        return self.kind is WINDOWS
 
     @property
     def columns(self) -> list[str]:
         """Those of the table that are stored."""
-        return TRIAL_COLUMNS + WINDOW_COLUMNS * self.are_windows
+        return list(self.kind.columns)
 
     @property
     def y(self) -> np.ndarray:

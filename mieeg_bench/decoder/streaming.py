@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.resources import thread_pools
 from mieeg_bench.core.schema import checked, whole
+from mieeg_bench.core.trial_kinds import REST
 from mieeg_bench.core.trials import Trials, with_features
 from mieeg_bench.datasets.recordings.assembling import marked_spans
 from mieeg_bench.datasets.recordings.channels import eeg_info
@@ -21,7 +22,7 @@ from mieeg_bench.decoder.likeness import check_scale, scale_of
 from mieeg_bench.decoder.recordings import UNIT_ADVICE, match_channels
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import bad_spans
-from mieeg_bench.preprocessing.settings import REST, Online
+from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.preprocessing.windows import Window, Windower, pieces
 from mieeg_bench.signal.commands import Commander, Rule
 from mieeg_bench.signal.filter_bank import FilterBank

@@ -5,9 +5,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.core.trial_kinds import REST
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.evaluation.estimator import fit_pipeline
-from mieeg_bench.preprocessing.settings import REST, Online
+from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.signal.commands import Rule, commands_for, rest_seconds, score_commands, votes
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.windows import check_rest
@@ -36,7 +37,7 @@ def choose_rule(
     check_rest(train.table, online, seconds)
     held_out: list[pd.DataFrame] = []
     for fitted, held in inner_folds(train.table, _INNER_FOLDS)[1]:
-        if sum(rest_seconds(own, seconds, online.step) for own in held_out) < _ENOUGH_REST:
+        if sum(rest_seconds(part, seconds, online.step) for part in held_out) < _ENOUGH_REST:
             model = fit_pipeline(spec, train.take(fitted), seed, device)
             held_out.append(predict(model, train.take(held)).set_axis(held))
     windows = pd.concat(held_out).sort_index()
@@ -54,5 +55,6 @@ def choose_rule(
 
 
 def with_commands(table: pd.DataFrame, classes: list[str], rule: Rule, step: float) -> pd.DataFrame:
+    """Add to the windows' predictions each one's `command`: a class, or ""."""
     commands = commands_for(table, votes(table, classes), rule, step, classes.index(REST))
     return table.assign(command=np.array([*classes, ""])[commands[:, 0]])

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.core.trial_set import are_windows
+from mieeg_bench.core.trial_kinds import RUN, kind_of
 
 _LEAST_BLOCK = 3  # trials
 
@@ -13,10 +13,8 @@ def classes_in_blocks(table: pd.DataFrame) -> bool:
     if "order" in table:
         table = table[table["order"] != "by_class"]
     if "whole_trial" in table:
-        table = table.drop_duplicates(["subject", "session", "run", "label", "whole_trial"])
-    if are_windows(table):
-        cues = table.dropna(subset="cue").drop_duplicates(["subject", "session", "run", "cue"])
-        table = cues.assign(label=cues["cued"])
+        table = table.drop_duplicates([*RUN, "label", "whole_trial"])
+    table = kind_of(table).cues(table)
     return len(table) > 0 and (in_blocks(table) or _has_a_run_for_each_class(table))
 
 
@@ -26,17 +24,15 @@ def in_blocks(table: pd.DataFrame) -> bool:
     The sign is far fewer changes of class than a random order gives (Wald and Wolfowitz's runs
     test), over the whole dataset or in any one session.
     """
-    sessions = np.array(
-        [
-            _changes(labels.to_numpy())
-            for _, labels in table.groupby(["subject", "session"])["label"]
-        ]
-    )
+    sessions = table.groupby(["subject", "session"])["label"]
+    moments = np.array([_changes(labels.to_numpy()) for _, labels in sessions])
+    return _too_few(moments.sum(0), 3) or _too_few(moments.T, 4)
 
-    def too_few(seen: float, expected: float, variance: float, deviations: float) -> bool:
-        return seen < 0.75 * expected and expected - seen > deviations * np.sqrt(variance)
 
-    return too_few(*sessions.sum(0), 3) or any(too_few(*row, 4) for row in sessions)  # type: ignore[call-arg]
+def _too_few(moments: np.ndarray, deviations: float) -> bool:
+    seen, expected, variance = moments
+    is_significant = expected - seen > deviations * np.sqrt(variance)
+    return bool(np.any(is_significant & (seen < 0.75 * expected)))
 
 
 def _changes(labels: np.ndarray) -> tuple[float, float, float]:
@@ -49,19 +45,11 @@ def _changes(labels: np.ndarray) -> tuple[float, float, float]:
 
 def _has_a_run_for_each_class(table: pd.DataFrame) -> bool:
     """Such runs are blocks by design, even if they are too short for a statistical test."""
-    session = ["subject", "session"]
-    runs = table.groupby([*session, "run"])["label"].agg(["nunique", "size", "first"])
-    found = runs.groupby(session).agg({"nunique": "max", "size": "mean", "first": "nunique"})
+    runs = table.groupby(RUN)["label"].agg(["nunique", "size", "first"])
+    sessions = runs.groupby(["subject", "session"])
+    found = sessions.agg({"nunique": "max", "size": "mean", "first": "nunique"})
     is_blocked = (found["nunique"] == 1) & (found["size"] >= _LEAST_BLOCK) & (found["first"] > 1)
     return bool(is_blocked.any())
-
-
-def tasks_of(session: pd.DataFrame) -> pd.Series:
-    """Return each trial's class. A window has its latest cue's, or else its run's first one's."""
-    if not are_windows(session):
-        return session["label"]
-    cued = session["cued"].where(session["cue"].notna())
-    return cued.groupby(session["run"]).bfill().ffill().bfill()
 
 
 def whole_trials(session: pd.DataFrame) -> np.ndarray:

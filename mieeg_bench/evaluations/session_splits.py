@@ -7,7 +7,7 @@ import pandas as pd
 from moabb.evaluations.splitters import WithinSessionSplitter
 from sklearn.model_selection import KFold, LeaveOneGroupOut, StratifiedKFold, TimeSeriesSplit
 
-from mieeg_bench.core.trial_set import are_windows
+from mieeg_bench.core.trial_kinds import WINDOWS, kind_of
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluations.base import (
     BLOCKS,
@@ -19,14 +19,14 @@ from mieeg_bench.evaluations.base import (
     FoldRows,
     Split,
 )
-from mieeg_bench.evaluations.order import classes_in_blocks, tasks_of, whole_trials
+from mieeg_bench.evaluations.order import classes_in_blocks, whole_trials
 
 
 def default_split(table: pd.DataFrame) -> Split:
     """Where the classes come in blocks, shuffled folds would score the drift."""
     if classes_in_blocks(table):
         return BLOCKS
-    return STRETCHES if are_windows(table) else SHUFFLED
+    return STRETCHES if kind_of(table) is WINDOWS else SHUFFLED
 
 
 def split_session(trials: pd.DataFrame, split: Split, folds: int) -> Iterator[FoldRows]:
@@ -60,7 +60,7 @@ def _shuffled(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
 
 def _stretches(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
     """Windows are cut by time alone, and cued trials by time within each class."""
-    if are_windows(trials):
+    if kind_of(trials) is WINDOWS:
         return KFold(folds).split(trials)
     counts = trials["label"].value_counts()
     if counts.min() < 2:
@@ -82,7 +82,7 @@ def _chronological(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
 
 def _blocks(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
     """Share each class's blocks out among the folds, in time order."""
-    labels = tasks_of(trials)
+    labels = kind_of(trials).tasks(trials)
     block = (labels != labels.shift()).cumsum().groupby(labels).rank(method="dense") - 1
     n_blocks = block.groupby(labels).transform("max") + 1
     if n_blocks.min() < 2:

@@ -226,7 +226,7 @@ def _session_masks(table: "DataFrame", evaluation: Evaluation) -> tuple["ndarray
 
 def _in_sessions(table: "DataFrame", names: list[str] | None, key: str) -> "ndarray":
     """Accept a session without the number that MOABB puts in front, or with leading zeros lost."""
-    present, sessions = list(table["session"].unique()), []
+    present, sessions = list(table["session"].unique()), list[str]()
     for name in names or ():
         alike = [
             session

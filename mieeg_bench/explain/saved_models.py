@@ -20,7 +20,8 @@ from mieeg_bench.loading.subjects import load_subject
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.store import DatasetRecord, Entry, PipelineRecord, Run
 from mieeg_bench.store.models import load_model
-from mieeg_bench.study.datasets import resolve_datasets, tested_with_others
+from mieeg_bench.study.datasets import resolve_datasets
+from mieeg_bench.study.groups import tested_with_others
 
 _SAME = 0.95  # the share of its stored predictions that a model must repeat on changed trials
 

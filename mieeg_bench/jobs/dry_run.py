@@ -13,20 +13,21 @@ from mieeg_bench.jobs.estimates import cache_bytes, estimate_duration, store_byt
 from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.preprocessing.settings import count_samples
 from mieeg_bench.splits.dataset import SplitDataset
-from mieeg_bench.store import RunFolder
+from mieeg_bench.store import Entry, RunFolder
 from mieeg_bench.study.datasets import Source
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.spaces import Values, count_candidates
 
 
 def dry_run_text(benchmark: Benchmark, folder: RunFolder) -> str:
+    """Describe the trials, the folds, any search, and what is left to do in `folder`."""
     study, to_do = benchmark.study, benchmark.to_do(folder)
     parts = [f"{study.name}: {study.evaluation.name}, {', '.join(benchmark.pipelines)}"]
     for dataset in benchmark.datasets.values():
         parts.append("\n".join([_trials(dataset), *dataset.cautions()]))
         parts.append(_folds(benchmark, dataset, folder))
-    if benchmark.study.search is not None:
-        parts.append(_search(benchmark, folder))
+    if study.search:
+        parts.append(_search(benchmark, to_do))
     if benchmark.datasets:
         needs = (
             f"Estimated needs: {format_bytes(worker_bytes(benchmark))} of memory for each job, "
@@ -34,9 +35,8 @@ def dry_run_text(benchmark: Benchmark, folder: RunFolder) -> str:
             f"{format_bytes(store_bytes(benchmark, to_do))} more in the run folder."
         )
         duration = estimate_duration(benchmark, to_do)
-        duration += [f"The sweep's {len(benchmark.points)} points come on top."] * bool(
-            benchmark.points
-        )
+        if benchmark.points:
+            duration.append(f"The sweep's {len(benchmark.points)} points come on top.")
         parts.append("\n".join([*account(folder, manifest_of(benchmark)), needs, *duration]))
     return "\n\n".join([*parts, *benchmark.absent])
 
@@ -55,11 +55,11 @@ def _folds(benchmark: Benchmark, dataset: SplitDataset, folder: RunFolder) -> st
         for number, (train, test) in enumerate(dataset.folds)
     ]
     table = pd.DataFrame(rows).to_string(index=False, max_rows=120, max_colwidth=40)
-    others = f", trained on {', '.join(dataset.trained_on)}" * bool(dataset.trained_on)
+    others = f", trained on {', '.join(dataset.trained_on)}" if dataset.trained_on else ""
     return f"{len(rows)} folds, split: {dataset.split}{others}\n{table}"
 
 
-def _search(benchmark: Benchmark, folder: RunFolder) -> str:
+def _search(benchmark: Benchmark, to_do: list[Entry]) -> str:
     counts = {name: count_candidates(spec) for name, spec in benchmark.pipelines.items()}
     lines = [
         f"{name} searches {counts[name]} candidates: "
@@ -71,7 +71,6 @@ def _search(benchmark: Benchmark, folder: RunFolder) -> str:
         kinds = dict.fromkeys(f"{count} by {unit}" for unit, count in dataset.inner_folds)
         lines.append(f"Inner folds on {code}: {', or '.join(kinds)}.")
     if benchmark.datasets:
-        to_do = benchmark.to_do(folder)
         inner = sum(
             counts[e.pipeline] * benchmark.datasets[e.dataset].inner_folds[e.fold][1] for e in to_do
         )
@@ -89,11 +88,9 @@ def _trials(dataset: SplitDataset) -> str:
     info, table = dataset.trials.info, dataset.own_table
     counts = pd.crosstab([table["subject"], table["session"]], table["label"])
     counts = counts.reindex(columns=dataset.source.classes, fill_value=0).rename_axis(columns=None)
-    if dataset.trials.notes["dropped"]:
-        dropped = (
-            pd.DataFrame(dataset.trials.notes["dropped"]).groupby(["subject", "session"]).size()
-        )
-        counts["(dropped)"] = dropped.reindex(counts.index, fill_value=0)
+    if dropped := dataset.trials.notes["dropped"]:
+        n_dropped = pd.DataFrame(dropped).value_counts(["subject", "session"])
+        counts["(dropped)"] = n_dropped.reindex(counts.index, fill_value=0)
     return (
         f"{dataset.source.code}: {len(table):,} trials of {len(info.ch_names)} channels × "
         f"{info.n_times} samples at {info.sfreq:g} Hz\nChannels: {' '.join(info.ch_names)}\n"
@@ -104,11 +101,8 @@ def _trials(dataset: SplitDataset) -> str:
 def check_absent(source: Source, specs: list[PipelineSpec], reason: str) -> str:
     """Check what can be checked of a dataset whose files are absent."""
     settings, unchecked = source.settings, "Its trials and folds"
-    if settings.channels and settings.sfreq and settings.tmax is not None:
-        online = source.preprocessor.online
-        n_times = count_samples(
-            online.window if online else settings.tmax - settings.tmin, settings.sfreq
-        )
+    if settings.channels and settings.sfreq:
+        n_times = count_samples(source.preprocessor.seconds, settings.sfreq)
         info = TrialInfo(tuple(settings.channels), settings.sfreq, n_times)
         for spec in specs:
             check_pipeline(spec, info, source.classes, source.code)

@@ -28,11 +28,10 @@ from mieeg_bench.study import Study, load_study
 from mieeg_bench.study.datasets import (
     Source,
     check_bad_channels,
-    check_people,
     resolve_datasets,
-    tested_with_others,
 )
 from mieeg_bench.study.files import GivenStudy
+from mieeg_bench.study.groups import check_people, tested_with_others
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.pipelines import resolve_pipelines
 from mieeg_bench.study.sweep import sweep_changes
@@ -59,7 +58,8 @@ def prepare_benchmark(
         return load_trials(source, reporter, download, prepared)
 
     def split(study: Study) -> dict[str, SplitDataset]:
-        check_bad_channels(study, sources := resolve_datasets(study, path.parent))
+        sources = resolve_datasets(study, path.parent)
+        check_bad_channels(study, sources)
         groups, datasets = tested_with_others(study, sources), {}
         sizes = [(len(tested.subjects), tested.dataset.n_sessions) for tested, *_ in groups]
         _check_size(study, sum(study.evaluation.expected_folds(*size) for size in sizes))

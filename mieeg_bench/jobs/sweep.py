@@ -18,22 +18,22 @@ from mieeg_bench.study.schema import PipelineChoice
 from mieeg_bench.study.spaces import own_settings
 from mieeg_bench.study.sweep import AMOUNTS, OWN, Change, name_of, sweep_changes
 
-Split = Callable[[Study], dict[str, SplitDataset]]
+Splitter = Callable[[Study], dict[str, SplitDataset]]
 
 
-def sweep_points(own: Benchmark, split: Split) -> Iterator[Point]:
+def sweep_points(base: Benchmark, split: Splitter) -> Iterator[Point]:
     """Each setting also gets the study's own value, unless that is among those listed."""
-    changes = sweep_changes(own.study)
-    own = replace(own, study=own.study.model_copy(update={"sweep": {}}))
+    changes = sweep_changes(base.study)
+    base = replace(base, study=base.study.model_copy(update={"sweep": {}}))
     for setting in dict.fromkeys(change.setting for change in changes):
         points = []
         for change in (change for change in changes if change.setting == setting):
             with blaming(f"sweep: {setting} {change.name}"):
-                changed = _changed(own, change, split)
+                changed = _changed(base, change, split)
             unchanged = replace(
-                own, pipelines={name: own.pipelines[name] for name in changed.pipelines}
+                base, pipelines={name: base.pipelines[name] for name in changed.pipelines}
             )
-            is_own = changed.entries == unchanged.entries and _has_own_value(own, changed, change)
+            is_own = changed.entries == unchanged.entries and _has_own_value(base, changed, change)
             if not is_own:  # calibration would only cost time
                 study = changed.study.model_copy(update={"calibration": None})
                 changed = replace(changed, study=study)
@@ -43,27 +43,24 @@ def sweep_points(own: Benchmark, split: Split) -> Iterator[Point]:
             yield Point(setting, _own_name(unchanged, change, points), 0, True, unchanged)
 
 
-def _changed(own: Benchmark, change: Change, split: Split) -> Benchmark:
+def _changed(base: Benchmark, change: Change, split: Splitter) -> Benchmark:
     if change.setting in AMOUNTS:
         amount = change.setting, change.value, change.draw
         return replace(
-            own, datasets={c: with_less_training(d, *amount) for c, d in own.datasets.items()}
+            base, datasets={c: with_less_training(d, *amount) for c, d in base.datasets.items()}
         )
     if change.section == "trials":
-        found = split(study := change.of_trials(own.study))
-        return replace(
-            own,
-            study=study,
-            datasets={
-                c: with_folds_of(own.datasets[c], d, study.evaluation.splits_sessions)
-                for c, d in found.items()
-            },
-        )
-    specs = _changed_pipelines(own, change)
+        study = change.of_trials(base.study)
+        datasets = {
+            code: with_folds_of(base.datasets[code], dataset, study.evaluation.splits_sessions)
+            for code, dataset in split(study).items()
+        }
+        return replace(base, study=study, datasets=datasets)
+    specs = _changed_pipelines(base, change)
     for spec in specs.values():
-        for code, dataset in own.datasets.items():
+        for code, dataset in base.datasets.items():
             check_pipeline(spec, dataset.trials.info, dataset.source.classes, code)
-    return replace(own, pipelines=specs)
+    return replace(base, pipelines=specs)
 
 
 def _takes(spec: PipelineSpec, change: Change) -> bool:
@@ -75,45 +72,48 @@ def _takes(spec: PipelineSpec, change: Change) -> bool:
     )
 
 
-def _changed_pipelines(own: Benchmark, change: Change) -> dict[str, PipelineSpec]:
+def _changed_pipelines(base: Benchmark, change: Change) -> dict[str, PipelineSpec]:
     """Resolve them as a study that states the value would, since other defaults can follow it."""
-    if not (taking := [spec for spec in own.pipelines.values() if _takes(spec, change)]):
+    if not (taking := [spec for spec in base.pipelines.values() if _takes(spec, change)]):
         raise InputError("no network of this study has that setting. Correct its name.")
     if change.setting == "training.recipe":
         raise InputError("a recipe is many settings. Compare recipes as variants.")
-    for spec in (spec for spec in taking if change.setting in spec.space):
-        raise InputError(f"the search of {spec.name} chooses it. Leave it out of one of them.")
+    for spec in taking:
+        if change.setting in spec.space:
+            raise InputError(f"the search of {spec.name} chooses it. Leave it out of one of them.")
 
     def stating(choice: PipelineChoice) -> PipelineChoice:
         section = getattr(choice, change.section) | {change.key: change.value}
         return choice.model_copy(update={change.section: section})
 
-    pairs = zip(own.study.pipelines, own.pipelines.values(), strict=True)
+    pairs = zip(base.study.pipelines, base.pipelines.values(), strict=True)
     choices = [stating(choice) if _takes(spec, change) else choice for choice, spec in pairs]
-    study = own.study.model_copy(update={"pipelines": choices})
+    study = base.study.model_copy(update={"pipelines": choices})
     changed = {spec.name: spec for spec in resolve_pipelines(study, taking[0].folder or Path())}
     # One that has this value already keeps its fits.
     kept = [s.name for s in taking if own_settings(s).get(change.setting, ...) == change.value]
     return {spec.name: spec if spec.name in kept else changed[spec.name] for spec in taking}
 
 
-def _has_own_value(own: Benchmark, changed: Benchmark, change: Change) -> bool:
+def _has_own_value(base: Benchmark, changed: Benchmark, change: Change) -> bool:
     """Equal fits do not show it: an amplitude limit may drop nothing."""
     if change.section != "trials" or change.key == "channels":  # whose order is of no account
         return change.setting not in AMOUNTS
-    return _values(own, change) == _values(changed, change)
+    return _values(base, change) == _values(changed, change)
 
 
 def _values(benchmark: Benchmark, change: Change) -> list[Any]:
     """Return the setting's value for each dataset or pipeline."""
     if change.section == "trials":
-        return [getattr(own.source.settings, change.key) for own in benchmark.datasets.values()]
+        return [
+            getattr(dataset.source.settings, change.key) for dataset in benchmark.datasets.values()
+        ]
     if change.setting in AMOUNTS:
         return [None]
     return [own_settings(spec).get(change.setting, OWN) for spec in benchmark.pipelines.values()]
 
 
-def _own_name(own: Benchmark, change: Change, points: list[Point]) -> str:
-    name, *others = {name_of(change.setting, value) for value in _values(own, change)}
+def _own_name(base: Benchmark, change: Change, points: list[Point]) -> str:
+    name, *others = {name_of(change.setting, value) for value in _values(base, change)}
     is_taken = name in (point.value for point in points)
     return OWN if others or is_taken or len(name) > len(OWN) else name

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import asdict, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.core.trial_kinds import RUN
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.datasets import Recordings
 from mieeg_bench.datasets.recordings.units import unit_advice
@@ -17,16 +19,16 @@ from mieeg_bench.signal.amplitude import POSSIBLE_EEG, UNLIKE
 from mieeg_bench.signal.quality import unlike_the_rest
 from mieeg_bench.study.datasets import Source
 
-_RUN = ["subject", "session", "run"]
 _MOST_NAMED = 3
+_run_of = itemgetter(*RUN)  # of a row of the notes
 
 
 def data_warnings(source: Source, trials: TrialSet) -> list[str]:
     """Return what was guessed, left out or found odd. A file in a wrong unit is refused."""
-    runs = trials.table.groupby([*_RUN, "file"], sort=False)["amplitude"]
+    runs = trials.table.groupby([*RUN, "file"], sort=False)["amplitude"]
     noted = defaultdict(list)
     for row in trials.notes["warnings"]:
-        run = row["subject"], row["session"], row["run"]
+        run: tuple[Any, str, str] = _run_of(row)
         noted[row["text"]].append(_name(*run, source.file_of(*run)))
     every = {_name(*run) for run in runs.groups}
     lines = [
@@ -39,29 +41,29 @@ def data_warnings(source: Source, trials: TrialSet) -> list[str]:
 
 def describe_reading(source: Source, trials: TrialSet) -> str:
     """Return one line on how a source's files were read."""
-    n_runs = len(trials.table.groupby(_RUN))
+    n_runs = len(trials.table.groupby(RUN))
     runs = "1 run" if n_runs == 1 else f"{n_runs} runs"
     return f"Read {runs} of {source.code}: {in_one_line(trials.notes, trials.info.ch_names)}"
 
 
 def _signal_problems(source: Source, trials: TrialSet) -> list[str]:
     """Sum up in one line what `inspect` lists in full."""
-    spectra = {tuple(row[key] for key in _RUN): row["decibels"] for row in trials.notes["spectra"]}
+    spectra = {_run_of(row): row["decibels"] for row in trials.notes["spectra"]}
     odd = [
-        dict(zip(_RUN, at, strict=True)) | asdict(found) for at, found in unlike_the_rest(spectra)
+        dict(zip(RUN, at, strict=True)) | asdict(found) for at, found in unlike_the_rest(spectra)
     ]
     found: dict[str, dict[Any, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for row in [*trials.notes["problems"], *odd]:
         where = row["channel"]
         if row["problem"] in ("test signal", "unlike the other runs"):
-            where = Path(source.file_of(*(row[key] for key in _RUN))).name
+            where = Path(source.file_of(*_run_of(row))).name
             where = where or "session {session}, run {run}".format(**row)
         found[row["problem"]][row["subject"]][where] = None
     text = "The signal checks excluded nothing, and `mieeg-bench inspect` shows what they found."
     for problem, subjects in found.items():
         named = [
-            f"subject {subject}" + f" ({', '.join(filter(None, own))})" * any(own)
-            for subject, own in subjects.items()
+            f"subject {subject} ({', '.join(filter(None, places))})".removesuffix(" ()")
+            for subject, places in subjects.items()
         ]
         text += f" {problem.capitalize()}: {_some(named)}."
     return [text] if found else []
@@ -70,37 +72,37 @@ def _signal_problems(source: Source, trials: TrialSet) -> list[str]:
 def without_dead_runs(trials: TrialSet) -> TrialSet:
     """Drop a subject's runs in which most channels are flat that have a signal in its others."""
     table, names = trials.table, set(trials.info.ch_names)
-    flat: dict[Any, set[str]] = {run: set() for run in table.groupby(_RUN).groups}
+    flat: dict[Any, set[str]] = {run: set() for run in table.groupby(RUN).groups}
     for row in trials.notes["flat"]:
         if row["throughout"] and row["channel"] in names:
-            flat.get(tuple(row[key] for key in _RUN), set()).add(row["channel"])
+            flat.get(_run_of(row), set()).add(row["channel"])
     unused = set.intersection(*flat.values())
     dead = [run for run in flat if are_most(len(flat[run] - unused), len(names - unused))]
-    is_dead = pd.MultiIndex.from_frame(table[_RUN]).isin(dead)
+    is_dead = pd.MultiIndex.from_frame(table[RUN]).isin(dead)
     if is_dead.all() or not is_dead.any():
         return trials
-    lost = table.loc[is_dead, [*_RUN, "onset", "label"]].assign(reason="no signal")
+    lost = table.loc[is_dead, [*RUN, "onset", "label"]].assign(reason="no signal")
     notes = {
         "dropped": trials.notes["dropped"] + lost.to_dict("records"),
-        "flat": [row for row in trials.notes["flat"] if tuple(map(row.get, _RUN)) not in dead],
+        "flat": [row for row in trials.notes["flat"] if _run_of(row) not in dead],
     }
     kept = trials.take(np.flatnonzero(~is_dead))
     return replace(kept, table=kept.table.assign(trial=range(len(kept))), notes=kept.notes | notes)
 
 
 def losses(trials: TrialSet) -> list[str]:
+    """Return a line for each flat channel, and one on the trials that were dropped."""
     flat: dict[tuple[str, str], str] = {}
     for row in trials.notes["flat"]:
         since = " from {onset:.1f} s of session {session}, run {run}".format(**row)
-        flat.setdefault((row["subject"], row["channel"]), since * bool(row["onset"]))
+        flat.setdefault((row["subject"], row["channel"]), since if row["onset"] else "")
     lines = [
         f"Subject {subject}: channel {channel} is flat{since}. "
         "`trials.bad_channels` interpolates it."
         for (subject, channel), since in flat.items()
     ]
     if dropped := len(trials.notes["dropped"]):
-        kind = "windows" if trials.are_windows else "trials"
-        lines.append(f"{dropped} {kind} were dropped. A run lists them in dropped.csv.")
+        lines.append(f"{dropped} {trials.kind.noun} were dropped. A run lists them in dropped.csv.")
     return lines
 
 
@@ -128,5 +130,5 @@ def _name(subject: int | str, session: str, run: str, file: str) -> str:
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return "; ".join(names[:_MOST_NAMED]) + more
+    named, n_more = "; ".join(names[:_MOST_NAMED]), len(names) - _MOST_NAMED
+    return f"{named} and {n_more} more" if n_more > 0 else named

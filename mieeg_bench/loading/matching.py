@@ -1,5 +1,6 @@
 """Making other datasets' trials like those of the one that is tested or decoded."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,7 @@ from mieeg_bench.study.datasets import Source
 
 _OWN_SIGNAL = 0.25  # the least weight that an interpolated channel draws from unused ones
 _FEWEST_SHARED = 3
+_TO_MATCH = "To match the other datasets, these"
 _MOTOR_ROWS = range(Electrode("FFC", 0).place, Electrode("CPP", 0).place + 1)
 
 
@@ -35,64 +37,84 @@ def match_sources(
         return [_in_pairs(study, sources[0], download)]
     _check_lettering(sources, download, cap)
     classes = _classes(study, sources, study.evaluation.across_datasets or cap is not None)
-    tmax = min(source.settings.tmax or 0 for source in sources)
-    interpolates, channels = study.match_channels == "interpolate", study.trials.channels
-    caps: dict[str, list[str]] = {}
-    to_smallest = False
-    left_out = {"classes": [name for name in sources[0].classes if name not in classes]}
-    if channels is None or interpolates or cap is not None:
-        caps = {source.code: _cap_of(source, download) for source in sources}
-        leading = list(cap or caps[sources[0].code])
-        few = [] if channels else _too_little(leading, list(caps.values()))
-        if few and not interpolates:
-            raise InputError(
-                f"the datasets share only {', '.join(few):.200}, too little of the two motor "
-                "cortices to decode. Write `match_channels: interpolate`, or list them in "
-                "`trials.channels` if they are what you want."
-            )
-        # The shared ones are too few to make others from, and any cap can make the smallest.
-        to_smallest = bool(few) and cap is None
-        if to_smallest:
-            leading = min(caps.values(), key=len)
-        wanted = leading if channels is None else _among(channels, cap or channels)
-        found = _channels(wanted, caps, interpolates)
-        channels = found if wanted == channels or not study.mirrors else _paired(found)
-        left_out["channels"] = [name for name in wanted if name not in channels]
-    warnings = [
-        f"To match the other datasets, these {what} are left out: {', '.join(names):.300}."
-        + " If one should stay, give it a standard name with `rename`." * (what == "channels")
-        for what, names in left_out.items()
-        if names
-    ]
-    shared = [name for name in channels if all(_among([name], own) for own in caps.values())]
-    in_all = interpolates and not to_smallest
-    in_all = in_all and not all(_has_spare_signal(own, channels) for own in caps.values())
-    if in_all and len(shared) < 2:
-        raise InputError("the caps share too few channels to interpolate from. Add a denser one.")
-    if in_all:
-        made = ", ".join(name for name in channels if name not in shared)
-        warnings.append(
-            f"Interpolated in the tested recordings too: {made}. "
-            "Otherwise they would hold signal that no training trial has."
-        )
-    if to_smallest:
-        warnings.append("The caps share little, so all are interpolated to the smallest one.")
+    warnings = []
+    if lost := [name for name in sources[0].classes if name not in classes]:
+        warnings.append(f"{_TO_MATCH} classes are left out: {', '.join(lost):.300}.")
+
+    channels = study.trials.channels
+    if channels is None or study.match_channels == "interpolate" or cap is not None:
+        sources, channels, on_channels = _match_channels(study, sources, download, cap)
+        warnings += on_channels
     # An average over unequal caps would be another reference in each.
     reference = channels if study.trials.reference == ["average"] else study.trials.reference
-    matched: list[Source] = []
+    tmax = min(source.settings.tmax or 0 for source in sources)
+    matched = []
     for source in sources:
-        own = [c for c in source.preprocessor.used_events if source.class_name(c) in classes]
-        source = source.changed(classes=own, tmax=tmax, channels=channels, reference=reference)
-        if in_all:
-            names = _with(channels, caps[source.code])
-            bads = [*source.settings.bad_for_all, *(name for name in names if name not in shared)]
-            source = source.changed(
-                bad_channels=(source.settings.bad_channels or {}) | {"all": bads}
+        kept = [c for c in source.preprocessor.used_events if source.class_name(c) in classes]
+        matched.append(
+            source.changed(classes=kept, tmax=tmax, channels=channels, reference=reference)
+        )
+    return [matched[0].warned(*warnings), *matched[1:]]
+
+
+def _match_channels(
+    study: Study, sources: list[Source], download: bool, cap: Sequence[str] | None
+) -> tuple[list[Source], list[str], list[str]]:
+    """Return the sources, set to interpolate where they must, their channels and any warnings."""
+    interpolates, listed = study.match_channels == "interpolate", study.trials.channels
+    caps = {source.code: _cap_of(source, download) for source in sources}
+    wanted = _among(listed, cap or listed) if listed else list(cap or caps[sources[0].code])
+    few = [] if listed else _too_little(wanted, list(caps.values()))
+    if few and not interpolates:
+        raise InputError(
+            f"the datasets share only {', '.join(few):.200}, too little of the two motor "
+            "cortices to decode. Write `match_channels: interpolate`, or list them in "
+            "`trials.channels` if they are what you want."
+        )
+    # The shared ones are too few to make others from, and any cap can make the smallest.
+    to_smallest = few and cap is None
+    if to_smallest:
+        wanted = min(caps.values(), key=len)
+    channels = _channels(wanted, caps, interpolates)
+    if study.mirrors and wanted != listed:
+        channels = _paired(channels)
+    warnings = []
+    if lost := [name for name in wanted if name not in channels]:
+        warnings.append(
+            f"{_TO_MATCH} channels are left out: {', '.join(lost):.300}. If one should stay, give "
+            "it a standard name with `rename`."
+        )
+    if not interpolates:
+        return sources, channels, warnings
+
+    if to_smallest:
+        warnings.append("The caps share little, so all are interpolated to the smallest one.")
+    elif not all(_has_spare_signal(names, channels) for names in caps.values()):
+        shared = reduce(_among, caps.values(), channels)
+        if len(shared) < 2:
+            raise InputError(
+                "the caps share too few channels to interpolate from. Add a denser one."
             )
-        if interpolates and (matched or cap is not None or to_smallest):
-            source = replace(source, preprocessor=replace(source.preprocessor, interpolates=True))
-        matched.append(source if matched else _warning(source, warnings))
-    return matched
+        warnings.append(
+            f"Interpolated in the tested recordings too: {', '.join(_beyond(channels, shared))}. "
+            "Otherwise they would hold signal that no training trial has."
+        )
+        sources = [
+            _with_bads(source, _beyond(channels, shared) + _beyond(caps[source.code], channels))
+            for source in sources
+        ]
+    interpolating = [
+        replace(source, preprocessor=replace(source.preprocessor, interpolates=True))
+        for source in sources
+    ]
+    if cap is None and not to_smallest:  # the first has all channels itself
+        interpolating[0] = sources[0]
+    return interpolating, channels, warnings
+
+
+def _with_bads(source: Source, names: list[str]) -> Source:
+    bads = {"all": source.settings.bad_for_all + names}
+    return source.changed(bad_channels=(source.settings.bad_channels or {}) | bads)
 
 
 def join_datasets(parts: Sequence[TrialSet]) -> TrialSet:
@@ -100,22 +122,22 @@ def join_datasets(parts: Sequence[TrialSet]) -> TrialSet:
     first, *others = parts
     for number, part in enumerate(others):
         names = part.table["dataset"] + "/" + part.table["subject"].astype(str)
-        empty = {kind: list[dict]() for kind in first.notes}
-        others[number] = replace(part, table=part.table.assign(subject=names), notes=empty)
+        table = part.table.assign(subject=names)
+        others[number] = replace(part, table=table, notes=defaultdict(list))
     return TrialSet.concat([first, *others]) if others else first
 
 
 def _classes(study: Study, sources: list[Source], only_others_train: bool) -> list[str]:
-    classes, fewest = sources[0].classes, 2 + bool(study.online)
+    classes, fewest = sources[0].classes, 2 + len(sources[0].preprocessor.kind.added_classes)
     for source in sources[1:]:
         if len(shared := [name for name in classes if name in source.classes]) < fewest:
-            own, other = (
+            theirs, other = (
                 min({*names} - {*shared}, default="…") for names in (source.classes, classes)
             )
             raise InputError(
                 f"{source.code} has the classes {', '.join(source.classes)}, and needs two of "
                 f"{', '.join(classes)}. If only their names differ, map them in its entry, as in "
-                f"`classes: {{{own}: {other}}}`."
+                f"`classes: {{{theirs}: {other}}}`."
             )
         classes = shared if only_others_train and not study.trials.classes else classes
     untrained = set(classes).difference(*(source.classes for source in sources[1:]))
@@ -128,33 +150,35 @@ def _classes(study: Study, sources: list[Source], only_others_train: bool) -> li
 
 def _cap_of(source: Source, download: bool) -> list[str]:
     whole = source.changed(channels=None, align=None)
-    whole = replace(whole, preprocessor=replace(whole.preprocessor, online=None))
+    whole = replace(whole, preprocessor=whole.preprocessor.sliding(None))
     return list(load_subject(whole, source.subjects[0], download).info.ch_names)
 
 
 def _among(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    """Return those of `names` that `others` has too, in any spelling."""
     return [name for name in names if electrode_key(name) in map(electrode_key, others)]
 
 
-def _with(channels: list[str], cap: list[str]) -> list[str]:
-    return channels + [name for name in cap if not _among([name], channels)]
+def _beyond(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    """Return those of `names` that `others` lacks."""
+    return [name for name in names if not _among([name], others)]
 
 
 def _channels(wanted: list[str], caps: dict[str, list[str]], interpolates: bool) -> list[str]:
     names = [name for name in wanted if parse_electrode(name) or not interpolates]
-    for code, own in caps.items():
-        if not (shared := _among(names, own)) and not (interpolates and names):
+    for code, cap in caps.items():
+        if not interpolates:
+            names = _among(names, cap)
+        if not names:
             raise InputError(
                 f"{code} has none of the channels {', '.join(wanted):.200}. Give electrodes their "
                 "standard names with `rename`, or write `match_channels: interpolate`."
             )
-        if interpolates and len(names) - len(shared) > len(own):
+        if (n_lacking := len(_beyond(names, cap))) > len(cap):
             raise InputError(
-                f"{code} has {len(own)} channels, too few to interpolate "
-                f"{len(names) - len(shared)} others. Use `match_channels: shared`, or test on "
-                "the smaller cap."
+                f"{code} has {len(cap)} channels, too few to interpolate {n_lacking} others. Use "
+                "`match_channels: shared`, or test on the smaller cap."
             )
-        names = names if interpolates else shared
     return names
 
 
@@ -194,7 +218,7 @@ def _in_pairs(study: Study, source: Source, download: bool) -> Source:
         return source
     alone = ", ".join(name for name in cap if name not in paired)
     text = f"`mirror` finds no opposite for these channels, so they are left out: {alone}."
-    return _warning(source.changed(channels=paired), [text])
+    return source.changed(channels=paired).warned(text)
 
 
 def _paired(channels: list[str]) -> list[str]:
@@ -204,13 +228,9 @@ def _paired(channels: list[str]) -> list[str]:
     return paired if any(sites[name].side for name in paired) else channels
 
 
-def _warning(source: Source, warnings: list[str]) -> Source:
-    return replace(source, warnings=(*source.warnings, *warnings))
-
-
 def _has_spare_signal(cap: list[str], channels: list[str]) -> bool:
     """Made from the used channels alone, an interpolated one would add an empty direction."""
-    lacking, names = [name for name in channels if not _among([name], cap)], _with(channels, cap)
+    lacking, names = _beyond(channels, cap), channels + _beyond(cap, channels)
     if not lacking or len(names) - len(channels) < len(lacking):
         return not lacking
     weights = mixing_matrix(standard_info(names), TrialSettings(bad_channels={"all": lacking}))

@@ -13,16 +13,15 @@ from moabb.datasets.preprocessing import FixedPipeline, FixedTransformer
 from moabb.paradigms.motor_imagery import BaseMotorImagery
 
 from mieeg_bench.core.schema import validate
+from mieeg_bench.core.trial_kinds import RUN
 from mieeg_bench.core.trials import Features, Trials, join_runs, with_features
 from mieeg_bench.datasets import DATASETS, Recordings
 from mieeg_bench.datasets.catalogue import corrected
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.preprocessor import Preprocessor, name_run
-from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.preprocessing.settings import TrialSettings, is_causal
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.signal.region_modes import RegionModes
-
-_PLACE = ["subject", "session", "run"]
 
 
 class ImageryTrials(BaseMotorImagery):
@@ -111,10 +110,10 @@ class ImageryTrials(BaseMotorImagery):
         if self.align and (return_epochs or return_raws):
             raise InputError("Aligned trials come as arrays only. Ask for those, or drop `align`.")
         preprocessor = Preprocessor.for_dataset(dataset, self._settings())
-        if return_raws or return_epochs:
-            return [
-                FixedPipeline(preprocessor.steps("cut_unless_empty")[: -1 if return_raws else None])
-            ]
+        if return_raws:
+            return [FixedPipeline(preprocessor.steps()[:-1])]
+        if return_epochs:
+            return [FixedPipeline(preprocessor.steps("cut_unless_empty"))]
         to_arrays = _ToArrays(preprocessor, self.features, postprocess_pipeline)
         return [FixedPipeline([*preprocessor.steps(), (StepType.ARRAY, to_arrays)])]
 
@@ -144,13 +143,13 @@ class ImageryTrials(BaseMotorImagery):
         *steps, (_, to_arrays) = pipeline.steps
         preprocessor, runs, tables, labels = to_arrays.preprocessor, [], [], []
         subjects = dataset.subject_list if subjects is None else subjects
-        if isinstance(dataset, Recordings) and (self.align or "").startswith("causal"):
+        if isinstance(dataset, Recordings) and is_causal(self.align):
             dataset.order_in_time(subjects, ["run"])
         for subject in subjects:
             trials = preprocessor.align(preprocessor.load(dataset, subject, steps, cache_config))
             for run in trials.each("session", "run"):
-                table = run.table[[*_PLACE, "onset"]]
-                place = table[_PLACE].to_dict("records")[0]
+                table = run.table[[*RUN, "onset"]]
+                place = table[RUN].to_dict("records")[0]
                 if additional_metadata:
                     extra = dataset.get_additional_metadata(**place)
                     columns = extra.columns if additional_metadata == "all" else additional_metadata
@@ -161,7 +160,8 @@ class ImageryTrials(BaseMotorImagery):
         table = pd.concat(tables, ignore_index=True)
         if getattr(runs[0][1], "info", None) is None:  # `postprocess_pipeline` made something else
             return np.concatenate([values for _, values in runs]), np.array(labels), table
-        (joined := join_runs(runs)).subjects = table["subject"].to_numpy()
+        joined = join_runs(runs)
+        joined.subjects = table["subject"].to_numpy()
         return joined, np.array(labels), table
 
 

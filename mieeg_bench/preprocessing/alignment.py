@@ -7,7 +7,7 @@ from pyriemann.geometry.base import invsqrtm
 from pyriemann.geometry.geodesic import geodesic
 from pyriemann.geometry.mean import gmean
 
-from mieeg_bench.preprocessing.settings import check_alignment
+from mieeg_bench.preprocessing.settings import check_alignment, is_causal
 
 # The average reference, an interpolated channel and a flat one each leave a direction empty.
 _RIDGE = 1e-8
@@ -19,7 +19,8 @@ def align(x: np.ndarray, method: str | None) -> np.ndarray:
 
     A causal method whitens each trial with the mean of itself and those before it.
     """
-    if (method := check_alignment(method)) is None:
+    method = check_alignment(method)
+    if method is None:
         return x
     metric = "riemann" if method.endswith("riemannian") else "euclid"
     x = np.asarray(x, dtype=np.float64)
@@ -31,14 +32,14 @@ def align(x: np.ndarray, method: str | None) -> np.ndarray:
     covariances = (centred @ centred.mT)[live] / x.shape[-1]
     variances = np.trace(covariances, axis1=1, axis2=2) / x.shape[1]
     covariances += _RIDGE * variances[:, None, None] * np.eye(x.shape[1])
-    if method.startswith("causal"):
+    if is_causal(method):
         mean = covariances[0]
         for count, (row, covariance) in enumerate(zip(live, covariances, strict=True), start=1):
             mean = geodesic(mean, covariance, 1 / count, metric=metric)
             aligned[row] = invsqrtm(mean) @ centred[row]
     else:
         aligned[live] = invsqrtm(gmean(covariances, metric=metric)) @ centred[live]
-    if method.startswith("causal") or len(live) == 1:
+    if is_causal(method) or len(live) == 1:
         aligned[live[0]] *= _tilt(covariances[0])
     return aligned
 
@@ -64,7 +65,7 @@ class RunningAlignment:
         self._count += 1
         new = _of_eigenvalues(np.log, covariance) if self._in_logarithms else covariance
         self._mean = mean = self._mean + (new - self._mean) / min(self._count, self._memory)
-        root = (lambda own: np.exp(-own / 2)) if self._in_logarithms else lambda own: own**-0.5
+        root = (lambda x: np.exp(-x / 2)) if self._in_logarithms else lambda x: x**-0.5
         aligned = _of_eigenvalues(root, mean) @ centred
         return aligned * _tilt(covariance) if self._count == 1 else aligned
 

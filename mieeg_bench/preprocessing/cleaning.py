@@ -50,14 +50,13 @@ def clean(raw: mne.io.BaseRaw, settings: TrialSettings, unit_factor: float = 1e6
         raise InputError("Bad channels by subject need the paradigm's arrays, not `Epochs`.")
     where, channels = name_recording(raw), settings.channels
     bads, sites = settings.bad_for_all, settings.reference_sites
-    named = {"channels": channels, "bad_channels": bads, "reference": sites}
-    for key, names in named.items():
-        if left_out := set(names or ()) & set(notes(raw)["left_out"]):
+    for key, names in settings.named_channels.items():
+        if left_out := set(names) & set(notes(raw)["left_out"]):
             raise InputError(
                 f"trials.{key}: {min(left_out)} of {where} was left out, as it is not an "
                 "electrode. List it under the dataset's `include`."
             )
-        channel_indices(names or (), raw.ch_names, f"trials.{key}: {where}")
+        channel_indices(names, raw.ch_names, f"trials.{key}: {where}")
     raw.load_data(verbose="error")
     # With `bad_channels`, those that the file itself marks are interpolated too.
     raw.info["bads"] = sorted({*raw.info["bads"], *bads})
@@ -118,12 +117,11 @@ def _check_samples(raw: mne.io.BaseRaw, names: list[str]) -> None:
         dropout[start : stop - 1] = True
     for start, stop in np.array(silent) / sfreq:
         raw.annotations.append(raw.first_time + start, stop - start, NO_SIGNAL)
-    for name, own in still.items():
-        if len(flat := spans(own & ~dropout, min(_FLAT * sfreq, raw.n_times))):
-            onset = 0.0 if own.all() else float(flat[0, 0] / sfreq)
-            notes(raw)["flat"].append(
-                {"channel": name, "onset": onset, "throughout": bool(own.all())}
-            )
+    for name, is_still in still.items():
+        if len(flat := spans(is_still & ~dropout, min(_FLAT * sfreq, raw.n_times))):
+            throughout = bool(is_still.all())
+            onset = 0.0 if throughout else float(flat[0, 0] / sfreq)
+            notes(raw)["flat"].append({"channel": name, "onset": onset, "throughout": throughout})
 
 
 def are_most(n_flat: Any, n_chans: int) -> Any:

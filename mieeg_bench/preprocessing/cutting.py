@@ -12,7 +12,7 @@ from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import overlaps
 from mieeg_bench.preprocessing.cleaning import name_recording
-from mieeg_bench.preprocessing.filtering import causal_filter, resample
+from mieeg_bench.preprocessing.filtering import resample, undo_delay
 from mieeg_bench.preprocessing.settings import TrialSettings, count_samples, samples_to_cut
 from mieeg_bench.signal.amplitude import trial_amplitude
 
@@ -78,18 +78,15 @@ def _cut(
         epochs.drop(causes[epochs.selection] == cause, cause, verbose="error")
     if len(epochs) == 0:
         return epochs
-    if causal := causal_filter(settings):
-        values = epochs.get_data(copy=False)
-        values[:] = causal.backwards(values, rate)
+    undo_delay(epochs.get_data(copy=False), settings, rate)
     is_dead = are_dead(trial_amplitude(epochs.get_data(copy=False)))
     epochs.drop(is_dead, "no signal", verbose="error")
     if settings.max_amplitude:
         epochs.drop_bad({"eeg": settings.max_amplitude}, verbose="error")
-    if len(epochs):
-        notes(raw)["warnings"] += odd_sizes(epochs.get_data(copy=False), epochs.ch_names)
-    if len(epochs) and sfreq != rate:
-        return _resample(epochs, sfreq, n_times)
-    return epochs
+    if len(epochs) == 0:
+        return epochs
+    notes(raw)["warnings"] += odd_sizes(epochs.get_data(copy=False), epochs.ch_names)
+    return epochs if sfreq == rate else _resample(epochs, sfreq, n_times)
 
 
 def _dropped(

@@ -4,9 +4,8 @@ The forward pass runs over the recording, and the backward pass over each trial 
 trial's end would do instead, but would turn strong line noise into a spike there.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 
 import mne
@@ -22,34 +21,27 @@ _ORDER = 4  # that of MOABB's filter, so that the two pass the same frequencies
 _NOTCH_WIDTH = 2.0  # Hz
 
 
-@dataclass(frozen=True)
-class CausalFilter:
-    """A Butterworth band-pass and notches, in Hz. None leaves a side of the band open."""
+def filter_sections(settings: TrialSettings, sfreq: float) -> np.ndarray:
+    """Return the notches and the Butterworth band-pass as second-order sections (n, 6)."""
+    sections = [np.hstack(iirnotch(hz, hz / _NOTCH_WIDTH, sfreq)) for hz in settings.notch or ()]
+    if edges := [edge for edge in settings.edges if edge]:
+        kind = "bandpass" if len(edges) == 2 else "highpass" if settings.edges[0] else "lowpass"
+        sections += list(butter(_ORDER, np.squeeze(edges), kind, fs=sfreq, output="sos"))
+    return np.array(sections)
 
-    fmin: float | None
-    fmax: float | None
-    notch: Sequence[float] = ()
 
-    def forwards(self, signals: np.ndarray, sfreq: float, breaks: Sequence[int]) -> np.ndarray:
-        """Filter (channels, times) in place, and start afresh at each of the samples `breaks`."""
-        if len(sections := self.sections(sfreq)):
-            for start, stop in pairwise(sorted({0, *breaks, signals.shape[-1]})):
-                signals[:, start:stop] = _from_rest(sections, signals[:, start:stop])
-        return signals
+def _forwards(signals: np.ndarray, sections: np.ndarray, restarts: list[int]) -> np.ndarray:
+    """Filter (channels, times) in place, and start afresh at each of the samples `restarts`."""
+    for start, stop in pairwise(sorted({0, *restarts, signals.shape[-1]})):
+        signals[:, start:stop] = _from_rest(sections, signals[:, start:stop])
+    return signals
 
-    def backwards(self, trials: np.ndarray, sfreq: float) -> np.ndarray:
-        """Undo the delay of the forward pass in (trials, channels, times) cut from it."""
-        if not len(sections := self.sections(sfreq)):
-            return trials
-        one_way = sosfilt if self.fmin else _from_rest  # a high-pass has left no offset
-        return one_way(sections, trials[..., ::-1])[..., ::-1]
 
-    def sections(self, sfreq: float) -> np.ndarray:
-        sections = [np.hstack(iirnotch(hz, hz / _NOTCH_WIDTH, sfreq)) for hz in self.notch]
-        if edges := [edge for edge in (self.fmin, self.fmax) if edge]:
-            kind = "bandpass" if len(edges) == 2 else "highpass" if self.fmin else "lowpass"
-            sections += list(butter(_ORDER, np.squeeze(edges), kind, fs=sfreq, output="sos"))
-        return np.array(sections)
+def undo_delay(trials: np.ndarray, settings: TrialSettings, sfreq: float) -> None:
+    """Run the causal filter backwards, in place, over (trials, channels, times) cut from it."""
+    if settings.filter == "causal" and len(sections := filter_sections(settings, sfreq)):
+        one_way = sosfilt if settings.edges[0] else _from_rest  # a high-pass has left no offset
+        trials[..., ::-1] = one_way(sections, trials[..., ::-1])
 
 
 def _from_rest(sections: np.ndarray, signals: np.ndarray) -> np.ndarray:
@@ -85,12 +77,6 @@ def check_rate(settings: TrialSettings, sfreq: float, where: str) -> None:
         )
 
 
-def causal_filter(settings: TrialSettings) -> CausalFilter | None:
-    return (
-        CausalFilter(*settings.edges, settings.notch or ()) if settings.filter == "causal" else None
-    )
-
-
 def band_pass(raw: mne.io.BaseRaw, settings: TrialSettings) -> mne.io.BaseRaw:
     """Remove line noise and band-pass a recording.
 
@@ -98,16 +84,15 @@ def band_pass(raw: mne.io.BaseRaw, settings: TrialSettings) -> mne.io.BaseRaw:
     MOABB's filter and "fir" MNE's Hamming design, which both draw on later samples.
     """
     (fmin, fmax), notch = settings.edges, settings.notch
-    check_rate(settings, sfreq := raw.info["sfreq"], name_recording(raw))
+    sfreq = raw.info["sfreq"]
+    check_rate(settings, sfreq, name_recording(raw))
     raw.load_data(verbose="error")
-    if causal := causal_filter(settings):
-        signals = [index for index, kind in enumerate(raw.get_channel_types()) if kind != "stim"]
-        return raw.apply_function(
-            lambda values: causal.forwards(values, sfreq, breaks(raw)),
-            signals,
-            channel_wise=False,
-            verbose="error",
-        )
+    if settings.filter == "causal":
+        picks = [index for index, kind in enumerate(raw.get_channel_types()) if kind != "stim"]
+        if len(sections := filter_sections(settings, sfreq)):
+            forwards = partial(_forwards, sections=sections, restarts=breaks(raw))
+            raw.apply_function(forwards, picks, channel_wise=False, verbose="error")
+        return raw
     if notch:
         raw.notch_filter(list(notch), picks="eeg", verbose="error")
     if fmin or fmax:

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from moabb.datasets.preprocessing import RawToEvents
 
+from mieeg_bench.core.trial_kinds import REST
 from mieeg_bench.core.trials import Trials
 from mieeg_bench.datasets.notes import Notes, notes
 from mieeg_bench.preprocessing.breaks import bad_spans
 from mieeg_bench.preprocessing.cleaning import clean
 from mieeg_bench.preprocessing.cutting import Interval, are_dead
-from mieeg_bench.preprocessing.settings import REST, Online, TrialSettings
+from mieeg_bench.preprocessing.settings import Online, TrialSettings
 from mieeg_bench.preprocessing.windows import Window, Windower, pieces
 
 
@@ -62,22 +63,24 @@ def label_windows(
     cues = np.append(-np.inf, (events[:, 0] - raw.first_samp) / rate + interval[0])
     classes = np.array([REST, *(names[code] for code in events[:, 2])], object)
     middle = table["onset"].to_numpy() + online.window / 2
-    own = np.searchsorted(cues, middle, "right") - 1
-    table["label"] = np.where(middle - cues[own] < interval[1] - interval[0], classes[own], REST)
+    current = np.searchsorted(cues, middle, "right") - 1
+    table["label"] = np.where(
+        middle - cues[current] < interval[1] - interval[0], classes[current], REST
+    )
     is_used = table["label"].isin([REST, *(settings.classes or ())]).to_numpy()
     commands = np.isin(classes, settings.classes or ()) & (classes != REST)
     latest = np.searchsorted(cues[commands], table["time"], "right")
     table["cue"] = np.append(np.nan, cues[commands])[latest]
     table["cued"] = np.append(REST, classes[commands])[latest]
     is_good = np.array([window.values is not None for window in windows], bool)
-    lost: Any = table[["onset", "label", "cue"]].assign(reason=[own.fault for own in windows])
-    set_of_cues = set(cues[own[table["label"] != REST]])
+    lost: Any = table[["onset", "label", "cue"]].assign(reason=[window.fault for window in windows])
+    seen_cues = set(cues[current[table["label"] != REST]])
     unseen = [  # cues that lie outside the signal, or too near its end for any window
         *(row | {"cue": row["onset"]} for row in notes(raw)["dropped"]),
         *(
             {"onset": cue, "label": name, "cue": cue, "reason": "cut off"}
             for cue, name in zip(cues[commands], classes[commands], strict=True)
-            if cue not in set_of_cues
+            if cue not in seen_cues
         ),
     ]
     notes(raw)["dropped"] = [

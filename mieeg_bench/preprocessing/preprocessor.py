@@ -15,6 +15,7 @@ from moabb.datasets.preprocessing import (
     FixedTransformer,
 )
 
+from mieeg_bench.core.trial_kinds import CUED, WINDOWS, CuedTrials
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, join_runs
 from mieeg_bench.datasets import Epoched
@@ -31,6 +32,7 @@ from mieeg_bench.preprocessing.labelled_windows import CutRun, label_windows
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
 Place = dict[str, Any]  # a run's subject, session and run
+_GRACE = 1.0  # seconds after a trial in which its command still counts, at least
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,34 @@ class Preprocessor:
     @property
     def used_events(self) -> dict[str, int]:
         return {name: self.event_id[name] for name in self.settings.classes or self.event_id}
+
+    @property
+    def kind(self) -> CuedTrials:
+        """What it cuts."""
+        return WINDOWS if self.online else CUED
+
+    @property
+    def seconds(self) -> float:
+        """How long each trial or window lasts."""
+        if self.online:
+            return self.online.window
+        return cast(float, self.settings.tmax) - self.settings.tmin
+
+    @property
+    def command_seconds(self) -> float:
+        """How long after its cue a trial's command counts: until no window has its label."""
+        start, end = self.interval
+        return end - start + max(_GRACE, self.online.window / 2) if self.online else 0
+
+    @property
+    def session_alignment(self) -> str:
+        """The method by which `align` aligns, if any. Windows were aligned as they came."""
+        return "" if self.online else self.settings.align or ""
+
+    def sliding(self, online: Online | None) -> "Preprocessor":
+        """Return one that cuts these windows, or cued trials for None. The rule cuts nothing."""
+        windows = online and Online(window=online.window, step=online.step)
+        return replace(self, online=windows)
 
     def for_subject(self, subject: Any) -> "Preprocessor":
         return replace(self, settings=self.settings.for_subject(subject))
@@ -117,9 +147,9 @@ class Preprocessor:
         self, dataset: BaseDataset, subject: Any, steps: Any = None, cache_config: Any = None
     ) -> TrialSet:
         """Return a subject's trials, not yet aligned. `steps` may add others to our own."""
-        own, dataset = self.for_subject(subject), corrected(dataset)
+        personal, dataset = self.for_subject(subject), corrected(dataset)
         steps = [
-            (kind, Step(own, step.method) if isinstance(step, Step) else step)
+            (kind, Step(personal, step.method) if isinstance(step, Step) else step)
             for kind, step in steps or self.steps()
         ]
         with blaming(f"{dataset.code}, subject {subject}"):
@@ -133,8 +163,8 @@ class Preprocessor:
             for run, cut in runs.items()
             if cut is not None
         ]
-        if not any(len(own.table) for _, own in runs):
-            reasons = [trial["reason"] for _, own in runs for trial in own.notes["dropped"]]
+        if not any(len(run.table) for _, run in runs):
+            reasons = [trial["reason"] for _, run in runs for trial in run.notes["dropped"]]
             cause = f"all {len(reasons)} were dropped ({reasons[0]:.60})" if reasons else ""
             raise InputError(
                 f"{dataset.code}, subject {subject} has no trials: "
@@ -169,11 +199,11 @@ class Preprocessor:
 
     def align(self, trials: TrialSet) -> TrialSet:
         """Align each session of each subject by itself, in memory."""
-        if self.settings.align is None:
+        if not self.session_alignment:
             return trials
         values = np.asarray(trials.load())
         for rows in trials.table.groupby(["dataset", "subject", "session"]).indices.values():
-            values[rows] = align(values[rows], self.settings.align)
+            values[rows] = align(values[rows], self.session_alignment)
         return TrialSet.of(values, trials.table, trials.info, trials.notes)
 
 

@@ -29,6 +29,11 @@ def check_alignment(method: Any) -> str | None:
     return method
 
 
+def is_causal(alignment: str | None) -> bool:
+    """Tell whether an alignment uses only the trials so far."""
+    return (alignment or "").startswith("causal")
+
+
 def count_samples(seconds: float, sfreq: float) -> int:
     """Return the samples of a window, wherever it starts. Its end is exclusive."""
     return round(seconds * sfreq)
@@ -75,6 +80,16 @@ class TrialSettings(Section):
     def bad_for_all(self) -> list[str]:
         return (self.bad_channels or {}).get("all", [])
 
+    @property
+    def named_channels(self) -> dict[str, list[str]]:
+        """The channels that each setting names."""
+        bads = [name for names in (self.bad_channels or {}).values() for name in names]
+        return {
+            "channels": self.channels or [],
+            "bad_channels": bads,
+            "reference": self.reference_sites,
+        }
+
     def changed(self, **values: Any) -> Self:
         return self.model_copy(update=values)
 
@@ -97,9 +112,6 @@ class TrialSettings(Section):
                 f"`band` reaches {edge:g} Hz, but the Nyquist frequency at `sfreq` "
                 f"{self.sfreq:g} is {self.sfreq / 2:g} Hz. Lower the band or raise the rate."
             )
-
-
-REST = "rest"
 
 
 class Online(Section):

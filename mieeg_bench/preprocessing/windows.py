@@ -13,7 +13,7 @@ from scipy.signal import sosfilt
 from mieeg_bench.core.trials import TrialInfo, channel_indices
 from mieeg_bench.preprocessing.alignment import RunningAlignment
 from mieeg_bench.preprocessing.cleaning import mixing_matrix
-from mieeg_bench.preprocessing.filtering import CausalFilter, check_rate, resample, state_at_rest
+from mieeg_bench.preprocessing.filtering import check_rate, filter_sections, resample, state_at_rest
 from mieeg_bench.preprocessing.settings import Online, TrialSettings, count_samples, samples_to_cut
 from mieeg_bench.signal.amplitude import spans, trial_amplitude
 
@@ -57,7 +57,7 @@ class Windower:
         self._is_decoded = np.isin(self._names, names) & ~np.isin(
             self._names, settings.reference_sites
         )
-        self._sections = CausalFilter(*settings.edges, settings.notch or ()).sections(self.rate)
+        self._sections = filter_sections(settings, self.rate)
         self._step, self._limit = online.step * self.rate, settings.max_amplitude or _NO_EEG
         memory = round(_MEMORY / online.step)
         self._align = RunningAlignment(settings.align, memory) if settings.align else None

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.preprocessing.settings import REST, Online
+from mieeg_bench.core.trial_kinds import REST
+from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.report.formats import Grid, Table
 from mieeg_bench.report.numbers import bounds, count, number
 from mieeg_bench.report.scores import Scores

@@ -21,6 +21,8 @@ class Rule:
 
 
 class Commander:
+    """Applies a rule to one run's windows, which come every `step` seconds. `rest` is a class."""
+
     def __init__(self, rule: Rule, step: float, rest: int) -> None:
         parts = np.broadcast_arrays(*map(np.atleast_1d, vars(rule).values()))
         smoothing, self._threshold, self._dwell, self._refractory = parts
@@ -47,6 +49,7 @@ class Commander:
 
 
 def runs_of(windows: pd.DataFrame, *more: str) -> list[np.ndarray]:
+    """Return the positions of each run's windows, or of its parts by `more` columns."""
     return list(windows.groupby(["subject", "session", "run", *more], sort=False).indices.values())
 
 

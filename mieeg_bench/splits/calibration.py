@@ -22,7 +22,8 @@ def first_and_later(table: pd.DataFrame, most: int) -> Iterator[FoldRows]:
 def check_calibration(settings: Calibration, shared: SharedSignal, folds: list[FoldRows]) -> None:
     """Refuse before any training."""
     table = shared.trials
-    if (most := max(settings.trials)) == 0:
+    most = max(settings.trials)
+    if most == 0:
         raise InputError("`trials` needs a number above 0, such as [5, 10, 20].")
     splits = [
         (test[first], test[later])
@@ -62,10 +63,9 @@ def check_outputs(settings: Calibration, table: pd.DataFrame, folds: list[FoldRo
     most = max(settings.trials)
     for train, test in folds:
         for first, _ in first_and_later(table.iloc[test], most):
-            own = table.iloc[test[first]]
-            new = own[~own["label"].isin(table["label"].iloc[train])]
-            if len(new):
-                subject, label = new[["subject", "label"]].iloc[0]
+            calibrating = table.iloc[test[first]]
+            new = calibrating[~calibrating["label"].isin(table["label"].iloc[train])]
+            for subject, label in zip(new["subject"], new["label"], strict=True):
                 raise InputError(
                     f'subject {subject} has "{label}" among its first {most} trials, but its fold '
                     "trains on no such trial, so a network has no output for it. Leave the class "

@@ -1,23 +1,24 @@
 """One dataset's trials and folds."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mieeg_bench.core.digests import digest
+from mieeg_bench.core.trial_kinds import REST
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.evaluations import Evaluation, FoldRows, split_named
 from mieeg_bench.evaluations.order import classes_in_blocks
 from mieeg_bench.loading.checks import data_warnings, describe_reading, losses
 from mieeg_bench.loading.matching import join_datasets
-from mieeg_bench.preprocessing.settings import REST, Online
+from mieeg_bench.preprocessing.settings import is_causal
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import SharedSignal
-from mieeg_bench.splits.windows import apart, check_rest
+from mieeg_bench.splits.windows import check_rest
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
 
@@ -46,9 +47,11 @@ class SplitDataset:
     @property
     def trained_on(self) -> list[str]:
         """The datasets on the training side, if there is another than the tested one."""
-        codes = self.table["dataset"].to_numpy()
-        found = {code for train, _ in self.folds for code in set(codes[train])}
-        return [own.code for own in self.sources if own.code in found] * (len(self.sources) > 1)
+        if len(self.sources) == 1:
+            return []
+        rows = np.concatenate([train for train, _ in self.folds])
+        found = set(self.table["dataset"].iloc[rows].unique())
+        return [source.code for source in self.sources if source.code in found]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -84,44 +87,51 @@ class SplitDataset:
 
 
 def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) -> SplitDataset:
-    source, own, trials = sources[0], parts[0].table, join_datasets(parts)
-    table, evaluation, inner = trials.table, study.evaluation, []
+    """Cut the first source into folds, which the others join in training, and check for leaks."""
+    source, tested, trials = sources[0], parts[0].table, join_datasets(parts)
+    table, evaluation = trials.table, study.evaluation
     warnings = data_warnings(source, parts[0])
     dropped = list(parts[0].notes["dropped"])
     for other, part in zip(sources[1:], parts[1:], strict=True):
         lost = part.notes["dropped"]
         dropped += [row | {"subject": f"{other.code}/{row['subject']}"} for row in lost]
         warnings += [f"{other.code}: {text}" for text in data_warnings(other, part) + losses(part)]
+
     with blaming(f"evaluation of {source.code}"):
         across_subjects = evaluation.trains_on_other_subjects or len(parts) > 1
         shared = SharedSignal(table, trials.seconds, across_subjects)
         shared.check_datasets()
-        folds = outer_folds(own, evaluation, table.iloc[len(own) :])
-        shared.check(folds := [apart(table, *fold) for fold in folds])
-        if study.online and REST not in set(own["label"]):
-            raise InputError(
-                "`online` needs time between the trials, and finds none. Check `interval`."
-            )
-        for train, _ in folds if study.online else ():
-            check_rest(table.iloc[train], cast(Online, study.online), source.command_seconds)
-    if not study.online and (not evaluation.splits_sessions or len(parts) > 1):
-        _check_alignment(source, own)
-    if study.calibration is not None:
+        folds = outer_folds(tested, evaluation, table.iloc[len(tested) :])
+        folds = [(trials.kind.apart(table, train, test), test) for train, test in folds]
+        shared.check(folds)
+        if study.online:
+            if REST not in set(tested["label"]):
+                raise InputError(
+                    "`online` needs time between the trials, and finds none. Check `interval`."
+                )
+            for train, _ in folds:
+                check_rest(table.iloc[train], study.online, source.command_seconds)
+    if not evaluation.splits_sessions or len(parts) > 1:
+        _check_alignment(source, tested)
+    if study.calibration:
         with blaming(f"calibration on {source.code}"):
             check_calibration(study.calibration, shared, folds)
-    if study.search is not None:
+    searches = []
+    if study.search:
         for number, (train, _) in enumerate(folds):
             with blaming(f"search on {source.code}: fold {number}"):
-                unit, its = inner_folds(table.iloc[train], study.search.folds)
-            inner.append((unit, len(its)))
-    split, readings = evaluation.choose_split(own).name, list(map(describe_reading, sources, parts))
-    return SplitDataset(sources, trials, folds, split, inner, warnings, dropped, readings)
+                unit, inner = inner_folds(table.iloc[train], study.search.folds)
+            searches.append((unit, len(inner)))
+
+    split = evaluation.choose_split(tested).name
+    readings = list(map(describe_reading, sources, parts))
+    return SplitDataset(sources, trials, folds, split, searches, warnings, dropped, readings)
 
 
 def _check_alignment(source: Source, table: pd.DataFrame) -> None:
     """A causal alignment whitens a session's first trials more fully than its later ones."""
-    method = source.settings.align or ""
-    if method.startswith("causal") and classes_in_blocks(table):
+    method = source.preprocessor.session_alignment
+    if is_causal(method) and classes_in_blocks(table):
         raise InputError(
             f"trials.align: the classes of {source.code} come in blocks. A causal alignment marks "
             "how early in its session a trial is, which then gives its class away. Write "
@@ -138,19 +148,19 @@ def outer_folds(
     """
     labels = table["label"].to_numpy()
     if others is None or others.empty:
-        splits = list(evaluation.make_folds(table))
+        folds = list(evaluation.make_folds(table))
     else:
-        people, labels = table["person"], np.concatenate([labels, others["label"]])
-        own = evaluation.make_folds(table.assign(is_elsewhere=people.isin(others["person"])))
-        splits = [
+        people, labels = table["person"], np.append(labels, others["label"])
+        marked = table.assign(is_elsewhere=people.isin(others["person"]))
+        folds = [
             (np.append(train, others.index[~others["person"].isin(people[test])]), test)
-            for train, test in own
+            for train, test in evaluation.make_folds(marked)
         ]
-    for train, test in splits:
+    for train, test in folds:
         if len(set(labels[train])) < 2:
             cure = "Check the classes and the sessions, or use fewer `folds`."
             raise InputError(
                 f"the fold that tests subject {table['subject'][test[0]]} would train on fewer "
                 f"than two classes. {cure if len(train) else 'Add other people to train on.'}"
             )
-    return splits
+    return folds

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold
 
+from mieeg_bench.core.trial_kinds import kind_of
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluations import FoldRows
 from mieeg_bench.evaluations.base import BLOCKS, STRETCHES
 from mieeg_bench.evaluations.session_splits import default_split, split_session
-from mieeg_bench.splits.windows import apart
 
 _CURE = "Train on more trials, or remove `search`."
 
@@ -19,8 +19,9 @@ def inner_folds(train: pd.DataFrame, most: int) -> tuple[str, list[FoldRows]]:
     The unit is the largest of which there are two. Trials are never shuffled, since neighbours in
     time are alike and would favour the settings that overfit.
     """
-    unit, folds = _by_largest_unit(train := train.reset_index(drop=True), most)
-    return unit, [apart(train, *fold) for fold in folds]
+    train = train.reset_index(drop=True)
+    unit, folds = _by_largest_unit(train, most)
+    return unit, [(kind_of(train).apart(train, fitted, held), held) for fitted, held in folds]
 
 
 def _by_largest_unit(train: pd.DataFrame, most: int) -> tuple[str, list[FoldRows]]:

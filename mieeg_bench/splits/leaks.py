@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from mieeg_bench.core.trial_kinds import RUN
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluations import FoldRows
 from mieeg_bench.signal.fingerprints import alike
 
-_RUN = ["subject", "session", "run"]
 _SHARED = 0.05  # the part of a window that two trials may have in common
 _CHANCE = 4  # the z-score that a pair of unrelated trials in two short runs can reach
 _EVIDENCE = 6  # the sum of z-scores beyond that, which shows one run to be a copy of another
@@ -31,7 +31,7 @@ class SharedSignal:
     def __init__(self, trials: pd.DataFrame, seconds: float, across_subjects: bool) -> None:
         self.trials, self.seconds = trials, seconds
         rows = np.arange(len(trials))
-        gaps = trials.groupby(_RUN, sort=False)["onset"].diff().abs()
+        gaps = trials.groupby(RUN, sort=False)["onset"].diff().abs()
         later = rows[gaps < seconds * (1 - _SHARED)]
         groups = [rows] if across_subjects else trials.groupby("subject").indices.values()
         copies = [group[find_copies(trials.iloc[group], seconds)] for group in groups]
@@ -43,10 +43,10 @@ class SharedSignal:
 
     def check_datasets(self) -> None:
         """Refuse one recording in two datasets, which would be two people."""
-        codes = self.trials["dataset"].to_numpy()
+        codes, rows = self.trials["dataset"].to_numpy(), np.arange(len(self.trials))
         for code in pd.unique(codes)[:-1]:
             for keys in (self.equal, self.copies, self.crops):
-                for one, other in _parted(keys, codes == code, codes != code):
+                for one, other in _parted(keys, rows[codes == code], rows[codes != code]):
                     raise InputError(
                         f"{codes[one]} and {codes[other]} hold the same signal: {self._name(one)} "
                         f"and {self._name(other)}. Keep each recording in one dataset."
@@ -74,9 +74,7 @@ class SharedSignal:
         )
         for keys, cause in causes:
             for train, test in folds if len(keys) else ():
-                is_trained, is_tested = np.zeros((2, len(self.trials)), bool)
-                is_trained[train], is_tested[test] = True, True
-                for pair in _parted(keys, is_trained, is_tested):
+                for pair in _parted(keys, train, test):
                     first, second = map(self._name, sorted(pair))
                     raise InputError(
                         f"a fold would train on one and test the other of two trials, {first} and "
@@ -93,7 +91,7 @@ def find_copies(trials: pd.DataFrame, seconds: float) -> np.ndarray:
     """Return the positions (pairs, 2) of trials that are processed copies of each other."""
     found, scores = alike(trials["fingerprint"].tolist())
     (one, other), onsets = found.T, trials["onset"].to_numpy()
-    runs = trials.groupby(_RUN, sort=False).ngroup().to_numpy()
+    runs = trials.groupby(RUN, sort=False).ngroup().to_numpy()
     pairs = pd.DataFrame({"one": one, "other": other, "z": scores})
     pairs = pairs.assign(one_run=runs[one], other_run=runs[other])
     pairs = pairs[(runs[one] != runs[other]) | (abs(onsets[one] - onsets[other]) >= seconds)]
@@ -124,11 +122,10 @@ def traces(trials: TrialSet, most: int | None = None) -> set[str]:
     table = trials.table
     found = set(table.filter(["person", "signature"]).to_numpy().flat)
     if "fingerprint" in table:
-        stretch = table["onset"] // trials.seconds if trials.are_windows else table["trial"]
-        table = table[~table.assign(stretch=stretch).duplicated([*_RUN, "stretch"])]
+        table = trials.kind.spaced(table, trials.seconds)
         table = table.iloc[:: 1 + len(table) // most] if most else table
         found.update(_FINGERPRINT + table["fingerprint"])
-        found.update(code for codes in table["landmarks"] for code in _smallest(codes))
+        found.update(*(sorted(codes.split())[:_KEPT_LANDMARKS] for codes in table["landmarks"]))
     return found - {""}
 
 
@@ -139,14 +136,10 @@ def find_seen(trials: TrialSet, seen: Collection[str]) -> pd.DataFrame:
     prints = [text.removeprefix(_FINGERPRINT) for text in seen if text.startswith(_FINGERPRINT)]
     as_one_run = pd.DataFrame(
         {"fingerprint": sorted(prints), "onset": trials.seconds * np.arange(len(prints))}
-    ).assign(**dict.fromkeys(_RUN, ""))
+    ).assign(**dict.fromkeys(RUN, ""))
     one, other = find_copies(pd.concat([table, as_one_run]), trials.seconds).T
     rows.update(one[(one < len(table)) & (other >= len(table))])
     return table.iloc[sorted(rows)]
-
-
-def _smallest(landmarks: str) -> list[str]:
-    return sorted(landmarks.split())[:_KEPT_LANDMARKS]
 
 
 def _landmarks_of(trials: pd.DataFrame) -> pd.Series:
@@ -163,9 +156,9 @@ def _as_keys(pairs: np.ndarray) -> pd.Series:
 
 
 def _parted(
-    keys: pd.Series, is_here: np.ndarray, is_there: np.ndarray
+    keys: pd.Series, one_side: np.ndarray, other_side: np.ndarray
 ) -> Iterator[tuple[int, int]]:
     """Yield pairs of rows that have the same key, one on each side."""
-    here, there = keys[is_here[keys.index]], keys[is_there[keys.index]]
+    here, there = keys[np.isin(keys.index, one_side)], keys[np.isin(keys.index, other_side)]
     for row, key in here[here.isin(there)].items():
         yield row, there.index[there == key][0]

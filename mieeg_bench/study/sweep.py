@@ -12,11 +12,13 @@ from mieeg_bench.study.schema import Study
 AMOUNTS = ("training_subjects", "training_trials")
 ALL, OWN = "all", "as in the study"
 _DRAWS, _MOST_DRAWS, _MOST_VALUES = 3, 1000, 100
-_TRIAL_KEYS = [key for key in TrialSettings.model_fields if key != "classes"]
+_SETTINGS = [*AMOUNTS, *(f"trials.{key}" for key in TrialSettings.model_fields if key != "classes")]
 
 
 @dataclass(frozen=True)
 class Change:
+    """One point of a sweep: a `setting` such as "trials.band", and the value that it gets."""
+
     setting: str
     name: str  # of the value, in tables
     value: Any
@@ -32,51 +34,57 @@ class Change:
 
     def of_trials(self, study: Study) -> Study:
         trials = validate(study.trials.model_dump() | {self.key: self.value}, TrialSettings)
-        (changed := study.model_copy(update={"trials": trials})).check()
+        changed = study.model_copy(update={"trials": trials})
+        changed.check()
         return changed
 
 
 def sweep_changes(study: Study) -> list[Change]:
+    """Return each value of each swept setting. An amount of training comes once for each draw."""
     sweep, changes = {str(key): values for key, values in study.sweep.items()}, []
     n_draws = checked("sweep: draws", sweep.pop("draws", _DRAWS), *whole(1, _MOST_DRAWS))
-    for setting, values in sweep.items():
-        with blaming(f"sweep: {setting}"):
-            setting = spelled_as(
-                setting, known := [*AMOUNTS, *(f"trials.{k}" for k in _TRIAL_KEYS)]
-            )
-            if setting not in known and not setting.startswith(("model.", "training.")):
-                if setting.startswith("online."):
-                    raise InputError(
-                        "it changes the windows that are tested. Run a study for each."
-                    )
-                options = [*known, "model.<argument>", "training.<setting>"]
-                raise InputError(f"it cannot be swept. {did_you_mean(setting, options)}")
-            if not isinstance(values, list | tuple | dict) or not 0 < len(values) <= _MOST_VALUES:
-                raise InputError(
-                    f"give 1 to {_MOST_VALUES} values, as [1, 2] or as {{short: 1, long: 2}}."
-                )
-            if isinstance(values, dict):
-                named = list(values.items())
-            else:
-                named = [(name_of(setting, value), value) for value in values]
-            check_distinct(str(name) for name, _ in named)
-            for name, value in named:
-                if setting in AMOUNTS and value not in (None, ALL):
+    for key, values in sweep.items():
+        with blaming(f"sweep: {key}"):
+            setting = _setting(key)
+            for name, value in _named_values(setting, values):
+                if setting not in AMOUNTS:
+                    changes.append(Change(setting, name, value))
+                elif value not in (None, ALL):
                     checked("each value", value, *whole(1))
-                    changes += [Change(setting, str(name), value, draw) for draw in range(n_draws)]
-                elif setting not in AMOUNTS:
-                    changes.append(Change(setting, str(name), value))
+                    changes += [Change(setting, name, value, draw) for draw in range(n_draws)]
     return changes
 
 
+def _setting(key: str) -> str:
+    setting = spelled_as(key, _SETTINGS)
+    if setting in _SETTINGS or setting.startswith(("model.", "training.")):
+        return setting
+    if setting.startswith("online."):
+        raise InputError("it changes the windows that are tested. Run a study for each.")
+    options = [*_SETTINGS, "model.<argument>", "training.<setting>"]
+    raise InputError(f"it cannot be swept. {did_you_mean(setting, options)}")
+
+
+def _named_values(setting: str, values: Any) -> list[tuple[str, Any]]:
+    if not isinstance(values, list | tuple | dict) or not 0 < len(values) <= _MOST_VALUES:
+        raise InputError(f"give 1 to {_MOST_VALUES} values, as [1, 2] or as {{short: 1, long: 2}}.")
+    if isinstance(values, dict):
+        named = [(str(name), value) for name, value in values.items()]
+    else:
+        named = [(name_of(setting, value), value) for value in values]
+    check_distinct(name for name, _ in named)
+    return named
+
+
 def name_of(setting: str, value: Any) -> str:
+    """Return what tables call a setting's value."""
     if value is None:
         return ALL if setting in ("trials.channels", *AMOUNTS) else "none"
     if isinstance(value, list | tuple):
         if setting == "trials.band" and len(value) == 2:
             low, high = name_of("", value[0] or 0), name_of("", value[1])
             return f"over {low}" if value[1] is None else f"{low}–{high}"
-        return " ".join(name_of("", own) for own in value)
+        return " ".join(name_of("", item) for item in value)
     if isinstance(value, float):
         return f"{value:g}"
     return value if isinstance(value, str) else json.dumps(value)
