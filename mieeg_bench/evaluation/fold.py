@@ -84,7 +84,6 @@ def run_fold(task: FoldTask, device: str) -> None:
             fit_seconds=fit_seconds + sum(candidate.seconds for candidate in candidates),
             predict_seconds=predict_seconds,
             candidates=candidates,
-            files_read=files_read(task.spec),
             own_weights=own_weights,
         )
         if network := network_of(pipeline):
@@ -102,6 +101,7 @@ def run_fold(task: FoldTask, device: str) -> None:
                 record.model_not_saved = f"{type(error).__name__}: {error}"
             measure_cost(record, pipeline, task.train, task.plain_test)
             record.test_access = probe.find(task.train, task.test, predictions)  # last: it reseeds
+            record.files_read = files_read(task.spec)
             task.folder.write_outcome(fold, record, predictions, calibrated)
     checkpoint.path.unlink(missing_ok=True)
     journal.unlink(missing_ok=True)
