@@ -95,7 +95,6 @@ def run_fold(task: FoldTask, device: str) -> None:
             fit_seconds=fit.seconds,
             predict_seconds=predict_seconds,
             candidates=fit.candidates,
-            files_read=files_read(task.spec),
             source=source_digest(),
             own_weights=own_weights,
         )
@@ -114,6 +113,7 @@ def run_fold(task: FoldTask, device: str) -> None:
                 record.model_not_saved = f"{type(error).__name__}: {error}"
             measure_cost(record, pipeline, task.train, task.plain_test)
             record.test_access = probe.find(task.train, task.test, predictions)  # last: it reseeds
+            record.files_read = files_read(task.spec)
             task.folder.write_outcome(fold, record, predictions, calibrated)
     state.unlink(missing_ok=True)
     journal.unlink(missing_ok=True)
