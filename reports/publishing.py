@@ -21,8 +21,8 @@ _PICTURES = {
 _OPENING = """# The reference report
 
 Every score here is measured on real recordings, with [these libraries](versions.yml).
-[Results](../docs/results.md) explains them and credits the data. `make reference` writes each study's
-whole report to `runs/reference/`, with every table and figure.
+[Results](../docs/results.md) explains them and credits the data. `make reference` writes each
+study's whole report to `runs/reference/`, with every table and figure.
 """
 
 
