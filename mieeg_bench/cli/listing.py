@@ -7,8 +7,6 @@ from rich.table import Table
 
 from mieeg_bench.cli.options import app, console
 
-_USES = ("WithinSession", "CrossSession", "CrossSubject", "CrossDataset", "online", "calibration")
-
 
 @app.command("list")
 def list_names() -> None:
@@ -33,15 +31,17 @@ def _datasets() -> Iterator[str]:
 
     from mieeg_bench.datasets.catalogue import DATASETS, catalogue, corrected, facts_of
     from mieeg_bench.datasets.obstacles import obstacles
+    from mieeg_bench.evaluations import EVALUATIONS
 
+    uses = (*EVALUATIONS, "online", "calibration")
     kinds = DATASETS | {name: dataset_dict[name] for name in catalogue() if name in dataset_dict}
     for name, kind in kinds.items():
         dataset = corrected(kind())
         found = obstacles(dataset, facts_of(dataset))
         refused = defaultdict(list)
-        for use in ("any study", *_USES, "mirror"):
+        for use in ("any study", *uses, "mirror"):
             if use in found:
                 refused[found[use].cause].append(use)
-        supported = [use for use in _USES if use not in found and "any study" not in found]
-        causes = [f" Not {', '.join(uses)}: it {cause}." for cause, uses in refused.items()]
+        supported = [use for use in uses if use not in found and "any study" not in found]
+        causes = [f" Not {', '.join(names)}: it {cause}." for cause, names in refused.items()]
         yield f" {name:22} {', '.join(supported) or 'Nothing'}.{''.join(causes)}"
