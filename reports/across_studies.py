@@ -6,6 +6,7 @@ from mieeg_bench.report.formats import Bold, Grid, Table
 from mieeg_bench.report.numbers import with_interval
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.chance import ALPHA
+from mieeg_bench.stats.metrics import ACCURACY
 from mieeg_bench.stats.subjects import holm, interval, permutation_p
 
 PHYSIONET = {
@@ -38,7 +39,7 @@ def accuracies(scores: dict[str, Scores], columns: dict[str, str]) -> Table:
 def gains(scores: dict[str, Scores]) -> Table:
     plain, aligned = (scores[name].by_subject("accuracy") for name in ("rhythms", "aligned"))
     differences = aligned[plain.columns] - plain
-    p = permutation_p(differences.set_axis(range(differences.shape[1]), axis=1))
+    p = permutation_p(differences)
     data = _means(differences).assign(
         study="aligned", p=p, p_holm=holm(p), **scores["aligned"].marks
     )
@@ -63,7 +64,7 @@ def _grid(
 ) -> Grid:
     cells: dict[str, dict[str, str]] = {}
     for row, is_marked in zip(data.itertuples(), marked, strict=True):
-        text = with_interval(row.mean, row.low, row.high, "accuracy", sign)
+        text = with_interval(row.mean, row.low, row.high, ACCURACY, sign)
         cells.setdefault(row.pipeline, {})[row.study] = Bold(text) if is_marked else text
     rows = [[name, *(own.get(study, "–") for study in columns)] for name, own in cells.items()]
     return Grid(caption, ["Pipeline", *columns.values()], rows)

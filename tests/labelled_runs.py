@@ -1,12 +1,11 @@
 """Run folders with chosen labels, folds and decoders, for the tests of chance."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
+from mieeg_bench.evaluations import split_named
 
+from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store import ControlRecord, Entry, FoldRecord, RunFolder, SessionRecord
-from mieeg_bench.store.verdicts import Predictions
 from tests.fake_runs import _key, fake_run
 
 
@@ -82,8 +81,9 @@ def scores_of(trials, predicted, metric):
 
 def predictions_of(trials, predicted, split="shuffled"):
     rows = [trials.assign(pipeline=name, predicted=own) for name, own in predicted.items()]
-    run = SimpleNamespace(predictions=pd.concat(rows).assign(dataset="Toy", seed=1))
-    return Predictions([run], SimpleNamespace(code="Toy", split=split))
+    kind = split_named(split)
+    table = pd.concat(rows).assign(seed=1)
+    return Predictions([table], kind, "unknown")
 
 
 def judge(trials, predicted, split="shuffled", metric="balanced_accuracy", score=1.0):

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 from mieeg_bench import run
 from mieeg_bench.cli import app
-from mieeg_bench.report import page
+from tests.reports import draw_only
 from tests.studies import write_study
 
 DATA = {"n_subjects": 2, "n_sessions": 1, "n_runs": 1, "n_trials": 6, "sfreq": 100}
@@ -26,7 +26,7 @@ def contents(folder):
 
 def quick_runner(tmp_path, monkeypatch):
     """Return a function that runs the study with changes into ./run, and gives what it said."""
-    monkeypatch.setattr(page, "dataset_figures", lambda *_: iter(()))
+    draw_only(monkeypatch)
     monkeypatch.setattr(run, "log_run", lambda _: None)
     monkeypatch.setattr("mieeg_bench.jobs.running.CONTROLS", ())
     monkeypatch.chdir(tmp_path)

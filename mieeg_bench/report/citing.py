@@ -3,7 +3,7 @@
 import re
 from importlib.resources import files
 
-from mieeg_bench.report.scores import Comparison
+from mieeg_bench.report.scores import Comparison, arguments_of
 
 
 def entries() -> list[tuple[set[str], str]]:
@@ -14,6 +14,7 @@ def entries() -> list[tuple[set[str], str]]:
 
 
 def citations(comparison: Comparison) -> str:
+    """Return the BibTeX entries of the datasets, pipelines and methods that were used."""
     used = {"always", *comparison.pipelines, *(scores.code for scores in comparison.datasets)}
     for record in comparison.records:
         used |= {
@@ -22,14 +23,16 @@ def citations(comparison: Comparison) -> str:
             *record.augment,
             *(step["name"] for step in record.steps),
         }
-        used.add(str(record.steps[-1].get("parameters", {}).get("network")))
+        used.add(str(arguments_of(record).get("network")))
     known, further = entries(), {}
-    for study, datasets in ((run.manifest.study, run.manifest.datasets) for run in comparison.runs):
+    for run in comparison.runs:
+        study = run.manifest.study
         used |= {choice.name for choice in study.datasets}
-        used |= {
-            name for name, own in (("search", study.search), ("align", study.trials.align)) if own
-        }
-        for dataset in datasets:  # MOABB's others, which are known by their DOI alone
+        if study.search:
+            used.add("search")
+        if study.trials.align:
+            used.add("align")
+        for dataset in run.manifest.datasets:  # MOABB's others, which are known by their DOI alone
             is_plain = re.fullmatch(r"\w+ 10\.[\w./()-]+", f"{dataset.name} {dataset.doi}")
             if is_plain and not any(dataset.name in names for names, _ in known):
                 further[dataset.name] = f"@misc{{{dataset.name},\n  doi = {{{dataset.doi}}},\n}}"

@@ -3,17 +3,20 @@
 from collections import defaultdict
 from statistics import fmean
 
-from mieeg_bench.report.formats import Bold, Grid
+import pandas as pd
+
+from mieeg_bench.report.formats import Bold, Grid, Table
 from mieeg_bench.report.numbers import listed, p_value, score
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.chance import pooled_chance
+from mieeg_bench.stats.metrics import ACCURACY
 from mieeg_bench.store import ControlRecord
 
 
 def _advice(control: str, scores: Scores) -> str:
     if control == "eyes":
-        band = scores.runs[0][0].manifest.study.trials.band
-        cure = "a band such as `band: [8, 32]`, and " * (((band or [0])[0] or 0) < 8)
+        low = scores.study.trials.edges[0] or 0
+        cure = "a band such as `band: [8, 32]`, and " if low < 8 else ""
         return (
             "The scores may be eye movement and not motor imagery. "
             f"Try {cure}channels over the motor cortex alone."
@@ -25,7 +28,7 @@ def _advice(control: str, scores: Scores) -> str:
         )
     if control == "before_cue":
         cure = "Check the order of the cues, and that the markers are not late."
-        if scores.split == "shuffled" and scores.runs[0][1].order != "by_class":
+        if scores.split == "shuffled" and scores.dataset.order != "by_class":
             cure = "Try `split: blocks` or `split: runs`, or evaluate across sessions."
         return (
             "Something other than the imagery gives the classes away, such as slow drift or a "
@@ -37,13 +40,11 @@ def _advice(control: str, scores: Scores) -> str:
 def _records(scores: Scores) -> list[ControlRecord]:
     """Return each control's worst result in any of the pooled runs, whatever their order."""
     found = defaultdict(list)
-    for run, _ in scores.runs:
-        for record in run.controls:
-            if record.dataset == scores.code:
-                found[record.control].append(record)
+    for _, record in scores.controls:
+        found[record.control].append(record)
     return [
-        min(own, key=lambda r: (r.p is None, r.p, -len(r.subjects), r.model_dump_json()))
-        for own in found.values()
+        min(records, key=lambda r: (r.p is None, r.p, -len(r.subjects), r.model_dump_json()))
+        for records in found.values()
     ]
 
 
@@ -51,19 +52,19 @@ def _failed_in(control: str, scores: Scores) -> str:
     """Name the runs in which it failed, if there are several."""
     folders = {
         run.folder.path.name
-        for run, _ in scores.runs
-        for record in run.controls
-        if (record.dataset, record.control) == (scores.code, control) and record.beats_chance
+        for run, record in scores.controls
+        if record.control == control and record.beats_chance
     }
     runs = "run" if len(folders) == 1 else "runs"
     return f" in the {runs} {listed(sorted(folders))}" if len(scores.runs) > 1 else ""
 
 
 def _accuracy(record: ControlRecord) -> str:
-    return score(fmean(subject["accuracy"] for subject in record.subjects), "accuracy")
+    return score(fmean(subject["accuracy"] for subject in record.subjects), ACCURACY)
 
 
 def alarms(scores: Scores) -> list[str]:
+    """Warn of each control that beats chance, with advice."""
     return [
         f"On {scores.name} the control `{record.control}` beats chance"
         f"{_failed_in(record.control, scores)}. It sees only {record.sees}, and scores "
@@ -94,7 +95,8 @@ def control_method(scores: Scores) -> list[str]:
     return sentences
 
 
-def control_grids(scores: Scores) -> list[Grid]:
+def control_table(scores: Scores) -> Table:
+    """Return a row for each control, for the page alone."""
     rows = []
     for record in _records(scores):
         if record.p_corrected is None:
@@ -108,12 +110,13 @@ def control_grids(scores: Scores) -> list[Grid]:
         "one-sided and corrected over the controls (Bonferroni). Bold beats chance."
     )
     if scores.unequal and scores.predictions:
-        chance = score(pooled_chance(scores.predictions.trials).mean(), "accuracy")
+        chance = score(pooled_chance(scores.predictions.trials).mean(), ACCURACY)
         caption += f" Chance for their accuracy is {chance} %."
-        if (part := scores.runs[0])[0].manifest.study.online:
-            equal = score(1 / len(part[1].classes), "accuracy")
+        if scores.study.online:
+            equal = score(1 / len(scores.dataset.classes), ACCURACY)
             caption += f" The eye control weighs the classes equally, so its chance is {equal} %."
     if len(scores.runs) > 1:
         caption += " Each row is from the run with the lowest p."
     header = ["Control", "Accuracy (%)", "p", "What it sees"]
-    return [Grid(caption, header, rows, prose=True)] if rows else []
+    grids = [Grid(caption, header, rows, prose=True)] if rows else []
+    return Table(pd.DataFrame(rows, columns=header), grids, has_files=False)

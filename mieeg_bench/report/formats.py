@@ -4,12 +4,15 @@ import html
 import re
 import textwrap
 import unicodedata
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from mieeg_bench.core.files import for_spreadsheets, write_csv, write_text
+from mieeg_bench.report.numbers import p_value
+from mieeg_bench.stats.verdicts import concat_filled
 
 _ROWS_A_PAGE = 40
 _NAME = 80  # points that the numbers must leave for the names
@@ -38,13 +41,23 @@ class Bold(str):
 
 @dataclass
 class Grid:
-    """A table for reading. Its first `n_labels` columns are names, and the rest numbers."""
+    """A table for reading. Its first `n_labels` columns are names, and the rest numbers.
+
+    Without rows it is only its caption.
+    """
 
     caption: str
-    header: list[str]
-    rows: list[list[str]]
+    header: Sequence[str] = ()
+    rows: Sequence[list[str]] = ()
     n_labels: int = 1
     prose: bool = False  # the last column holds sentences
+    fold: str = ""  # the line behind which the page folds it away
+    starts_open: bool = False  # whether that fold is open at first
+    label: str = ""  # in LaTeX, which the report sets
+
+    def is_text(self, column: int) -> bool:
+        """Tell whether a column holds words, which stand on the left."""
+        return column < self.n_labels or (self.prose and column == len(self.header) - 1)
 
 
 @dataclass
@@ -52,12 +65,18 @@ class Table:
     """The fractions for the CSV file, and one or more grids for the other formats."""
 
     data: pd.DataFrame
-    grids: list[Grid] = field(default_factory=list)
+    grids: list[Grid]
+    has_files: bool = True  # or else it is on the page alone
+
+
+def p_cell(p: float, is_significant: bool) -> str:
+    """Return a p-value for a grid, in bold if it is significant."""
+    return Bold(p_value(p)) if is_significant else p_value(p)
 
 
 def joined(tables: list[Table]) -> pd.DataFrame:
-    filled = [table.data for table in tables if len(table.data)] or [tables[0].data]
-    return pd.concat(filled, ignore_index=True)
+    """Return the data of the datasets' tables of one kind."""
+    return concat_filled([table.data for table in tables])
 
 
 def write_table(stem: Path, tables: list[Table]) -> None:
@@ -65,40 +84,37 @@ def write_table(stem: Path, tables: list[Table]) -> None:
     write_csv(stem.with_suffix(".csv"), joined(tables))
     grids = [grid for table in tables for grid in table.grids]
     write_text(stem.with_suffix(".md"), "\n".join(map(as_markdown, grids)))
-    write_text(
-        stem.with_suffix(".tex"),
-        "\n".join(as_latex(grid, f"{stem.name}-{n}") for n, grid in enumerate(grids, 1)),
-    )
+    write_text(stem.with_suffix(".tex"), "\n".join(as_latex(grid, grid.label) for grid in grids))
     head = f'<!doctype html>\n<meta charset="utf-8">\n<title>{stem.name}</title>\n'
     write_text(stem.with_suffix(".html"), head + "\n".join(map(as_html, grids)))
 
 
-def as_csv(grid: Grid, data: pd.DataFrame | None = None) -> str:
-    table = pd.DataFrame(grid.rows, columns=grid.header) if data is None else data
-    return for_spreadsheets(table).to_csv(index=False, lineterminator="\n")
-
-
-def _is_text(grid: Grid, column: int) -> bool:
-    return column < grid.n_labels or (grid.prose and column == len(grid.header) - 1)
+def as_csv(table: Table) -> str:
+    """Return a table's data as the text of a CSV file."""
+    return for_spreadsheets(table.data).to_csv(index=False, lineterminator="\n")
 
 
 def as_markdown(grid: Grid) -> str:
+    """Return the caption, and the grid as a pipe table."""
+
     def text(cell: str) -> str:
         plain = re.sub(r"[\\`*_\[\]|$~#]", r"\\\g<0>", html.escape(" ".join(cell.split()), False))
         return f"**{plain}**" if isinstance(cell, Bold) else plain
 
-    rule = "|".join(":--" if _is_text(grid, i) else "--:" for i in range(len(grid.header)))
+    rule = "|".join(":--" if grid.is_text(i) else "--:" for i in range(len(grid.header)))
     header, *rows = (f"| {' | '.join(map(text, row))} |" for row in (grid.header, *grid.rows))
     return "\n".join([text(grid.caption), "", *([header, f"|{rule}|", *rows] if rows else []), ""])
 
 
 def as_html(grid: Grid) -> str:
-    def line(row: list[str], tag: str) -> str:
+    """Return the grid as a table that can scroll sideways, and its caption."""
+
+    def line(row: Sequence[str], tag: str) -> str:
         cells = []
         for column, cell in enumerate(row):
             text = f"<b>{html.escape(cell)}</b>" if isinstance(cell, Bold) else html.escape(cell)
-            side = "left" if _is_text(grid, column) else "right"
-            prose = ' class="prose"' * (grid.prose and column == len(row) - 1)
+            side = "left" if grid.is_text(column) else "right"
+            prose = ' class="prose"' if grid.prose and column == len(row) - 1 else ""
             cells.append(f'<{tag} style="text-align:{side}"{prose}>{text}</{tag}>')
         return f"<tr>{''.join(cells)}</tr>\n"
 
@@ -116,7 +132,7 @@ def as_latex(grid: Grid, label: str = "table") -> str:
         return f"% {' '.join(grid.caption.split())}\n"
     widths = [_width(grid, column) for column in range(len(grid.header))]
     labels = list(range(grid.n_labels))
-    numbers = sum(width for column, width in enumerate(widths) if not _is_text(grid, column))
+    numbers = sum(width for column, width in enumerate(widths) if not grid.is_text(column))
     parts, many = [labels.copy()], numbers > _LINE - _NAME
     for column in range(grid.n_labels, len(widths)):
         if many and parts[-1] != labels and sum(widths[c] for c in (*parts[-1], column)) > _LINE:
@@ -124,19 +140,19 @@ def as_latex(grid: Grid, label: str = "table") -> str:
         parts[-1].append(column)
     floats: list[str] = []
     for columns in parts:
-        own = {column: widths[column] for column in columns}
-        is_tight = sum(own.values()) > _LINE and not grid.prose  # rather than break a name
-        own = _narrowed(grid, own, _TIGHT_LINE if is_tight else _LINE)
+        shown = {column: widths[column] for column in columns}
+        is_tight = sum(shown.values()) > _LINE and not grid.prose  # rather than break a name
+        shown = _narrowed(grid, shown, _TIGHT_LINE if is_tight else _LINE)
         pages: list[list[list[str]]] = [[]]
         height = 0
         for row in grid.rows:
-            lines = max(1 + int(_points(row[c]) // own[c]) for c in columns)
+            lines = max(1 + int(_points(row[c]) // shown[c]) for c in columns)
             if pages[-1] and height + lines > _ROWS_A_PAGE:
                 pages, height = [*pages, []], 0
             pages[-1].append(row)
             height += lines
         for rows in pages:
-            floats.append(_latex_float(grid, rows, own, None if floats else label, is_tight))
+            floats.append(_latex_float(grid, rows, shown, None if floats else label, is_tight))
     return "\n".join(floats)
 
 
@@ -153,7 +169,7 @@ def _points(text: str) -> float:
 
 def _narrowed(grid: Grid, widths: dict[int, float], line: int) -> dict[int, float]:
     """Narrow the columns of text until the line holds all, or they are too narrow to read."""
-    text = [column for column in widths if _is_text(grid, column)]
+    text = [column for column in widths if grid.is_text(column)]
     for most in range(line, 45, -5):
         narrowed = widths | {column: min(widths[column], most) for column in text}
         if sum(narrowed.values()) <= line:
@@ -186,7 +202,7 @@ def _latex_float(
         )
         if len(words) < 2:
             return _latex_text(grid.header[column])
-        side = "l" if _is_text(grid, column) else "r"
+        side = "l" if grid.is_text(column) else "r"
         return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}%s\end{{tabular}}" % r"\\".join(
             map(_latex_text, words)
         )
@@ -207,7 +223,7 @@ def _latex_float(
 
     header = " & ".join(map(heading, widths)) + r" \\"
     lines = [" & ".join(cell(row[column], column) for column in widths) + r" \\" for row in rows]
-    layout = "".join("l" if _is_text(grid, column) else "r" for column in widths)
+    layout = "".join("l" if grid.is_text(column) else "r" for column in widths)
     size = r"\scriptsize" if is_tight else r"\footnotesize"
     return "\n".join(
         [

@@ -1,66 +1,66 @@
-"""The methods paragraph and its citations."""
+"""The methods paragraph."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
 import yaml
 
-from mieeg_bench.report.access import access_findings, fairness_method
-from mieeg_bench.report.calibration import calibration_method
-from mieeg_bench.report.chance import TEST_METHOD, chance_sentences
-from mieeg_bench.report.chosen_on import chosen_on_tested
+from mieeg_bench.report.cautions import (
+    access_findings,
+    chance_sentences,
+    chosen_on_tested,
+    fairness_method,
+    start_sentences,
+    undertraining_caution,
+)
 from mieeg_bench.report.controls import control_method
 from mieeg_bench.report.numbers import listed
-from mieeg_bench.report.online import online_method
-from mieeg_bench.report.scores import Comparison, label
-from mieeg_bench.report.statistics import Ranking
-from mieeg_bench.report.training import start_sentences, training_method
-from mieeg_bench.report.undertraining import undertraining_findings
+from mieeg_bench.report.protocol import filter_method
+from mieeg_bench.report.scores import Comparison, arguments_of
+from mieeg_bench.report.training import training_method
+from mieeg_bench.stats.ranks import Ranking
 from mieeg_bench.stats.subjects import MAX_EXACT, RESAMPLES
+from mieeg_bench.stats.verdicts import PERMUTATIONS
 from mieeg_bench.store import PipelineRecord
 from mieeg_bench.study.files import shipped
 
-_FILTERS = {
-    "causal": "Each trial was filtered with a zero-phase Butterworth filter that saw no sample "
-    "after the trial's end and none across a break in the recording.",
-    "iir": "Recordings were filtered with a zero-phase Butterworth filter.",
-    "fir": "Recordings were filtered with a zero-phase Hamming-window FIR filter.",
-}
-_TOLD_ELSEWHERE = ("model", "weights", "freeze", "trunk_lr")
+_DESCRIBED_ELSEWHERE = ("model", "weights", "freeze", "trunk_lr")
+_CHANCE_TEST = (
+    f"Each pipeline was tested against chance with {PERMUTATIONS:,} permutations of the tested "
+    "labels within sessions and folds (one-sided, at a level of 0.05, with Westfall and Young's "
+    "correction over the pipelines, and twice the variance where folds trained on each other)."
+)
 
 
-def methods(comparison: Comparison, ranking: Ranking | None, on_sweeps: Sequence[str] = ()) -> str:
+def methods(
+    comparison: Comparison, ranking: Ranking | None, of_sections: Iterable[str] = ()
+) -> str:
+    """Draft a paper's methods. The sections' sentences stand before those on the statistics."""
     parts = []
     for scores in comparison.datasets:
         parts.append(f"{scores.name}: {scores.protocol.rstrip('.')}.")
         parts += chance_sentences(scores) + control_method(scores) + access_findings(scores)
-        parts += undertraining_findings(scores.undertrained)[:1]
+        parts += undertraining_caution(scores)
     parts.append(f"The pipelines were {listed(comparison.pipelines)}.")
     parts += _variants(comparison)
     if comparison.runs:
-        trials = comparison.runs[0].manifest.study.trials  # pooled runs share their filter
-        if online := comparison.runs[0].manifest.study.online:
-            parts.append(online_method(online))
-        elif any(trials.band or ()):
-            parts.append(_FILTERS[trials.filter])
+        parts += filter_method(comparison.datasets[0].study)
         chosen_on = [text for scores in comparison.datasets for text in chosen_on_tested(scores)]
         parts += fairness_method(comparison, bool(chosen_on)) + list(dict.fromkeys(chosen_on))
         parts += start_sentences(comparison.datasets[0])
         parts += training_method(comparison) + _augmentation_and_search(comparison)
-        parts += on_sweeps
-        if comparison.runs[0].manifest.study.calibration:
-            parts.append(f"Calibration curves: {calibration_method(comparison.datasets[0])}")
+    parts += of_sections
     chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
     parts.append(
         "The subject was the unit of analysis: folds, sessions and seeds were averaged first, and "
         "intervals are 95 % t intervals over subjects, given for three or more whose values differ."
     )
     if comparison.runs:
-        parts.append(TEST_METHOD)
+        parts.append(_CHANCE_TEST)
     tests = (
         "Pipelines were compared in "
-        f"{label(comparison.metric)} with {comparison.reference}, the reference {chosen}, by "
+        f"{comparison.metric.label} with {comparison.reference}, the reference {chosen}, by "
         f"two-sided paired permutation tests (exact up to {MAX_EXACT} subjects, otherwise "
         f"{RESAMPLES:,} random sign changes) on the subjects that both had finished, with Holm's "
         "correction within each dataset at a level of 0.05."
@@ -82,7 +82,7 @@ def methods(comparison: Comparison, ranking: Ranking | None, on_sweeps: Sequence
             parts.append("Datasets that share people counted as one, by their mean ranks.")
     used = [f"{name} {v}" for run in comparison.runs for name, v in run.manifest.versions.items()]
     if used:
-        parts.append(f"The fits used {listed(list(dict.fromkeys(used)))}.")
+        parts.append(f"The fits used {listed(dict.fromkeys(used))}.")
     tools = ("mieeg-bench", "scipy", "scikit-posthocs")
     parts.append(f"The analysis used {listed([f'{name} {version(name)}' for name in tools])}.")
     return " ".join(parts)
@@ -92,22 +92,21 @@ def _variants(comparison: Comparison) -> list[str]:
     """Say what each variant changes in its base, or in the network as it ships."""
 
     def settings(record: PipelineRecord) -> dict[str, Any]:
-        given = record.steps[-1].get("parameters", {})
-        own = {key: value for key, value in given.items() if key not in _TOLD_ELSEWHERE}
-        return own | _model(record.steps) | {"augmentation": listed(record.augment) or "none"}
+        given = {k: v for k, v in arguments_of(record).items() if k not in _DESCRIBED_ELSEWHERE}
+        return given | _model(record.steps) | {"augmentation": listed(record.augment) or "none"}
 
     choices = (choice for run in comparison.runs for choice in run.manifest.study.pipelines)
     origins = {choice.name: choice.base for choice in choices}
     records, sentences = {record.name: record for record in comparison.records}, []
     for name, record in records.items():
         if base := records.get(comparison.bases.get(name, "")):
-            own, usual = settings(record), settings(base)
+            stated, usual = settings(record), settings(base)
         else:  # the sentences on training and augmentation tell the rest
-            own, usual = _model(record.steps), _shipped_model(origins.get(name, ""))
+            stated, usual = _model(record.steps), _shipped_model(origins.get(name, ""))
         changes = [
-            f"{key} {own.get(key, 'as by default')}"
-            for key in own | usual
-            if own.get(key, ...) != usual.get(key, ...)
+            f"{key} {stated.get(key, 'as by default')}"
+            for key in stated | usual
+            if stated.get(key, ...) != usual.get(key, ...)
         ]
         if changes:
             origin = f"was {record.base} with" if record.base else "had"

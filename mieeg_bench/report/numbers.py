@@ -1,40 +1,52 @@
 """Numbers as they are printed."""
 
 import math
+from collections.abc import Iterable
 
-from mieeg_bench.report.scores import in_percent
+import pandas as pd
+
+from mieeg_bench.stats.metrics import Measure
 
 
 def number(value: float, decimals: int, sign: str = "") -> str:
+    """Return a number with a proper minus, or a dash for NaN. `sign` may be "+"."""
     if math.isnan(value):
         return "–"
     return f"{value:{sign}z.{decimals}f}".replace("-", "−").replace("inf", "∞")
 
 
-def score(value: float, metric: str, sign: str = "") -> str:
-    return number(100 * value, 1, sign) if in_percent(metric) else number(value, 3, sign)
+def score(value: float, measure: Measure, sign: str = "") -> str:
+    """Return a stored number as its measure is printed, without the unit."""
+    return number(measure.factor * value, measure.decimals, sign)
 
 
-def with_unit(value: float, metric: str) -> str:
-    return score(value, metric) + " %" * in_percent(metric)
+def with_unit(value: float, measure: Measure) -> str:
+    """Return a score for a sentence."""
+    return score(value, measure) + (" %" if measure.percent else "")
 
 
-def with_interval(value: float, low: float, high: float, metric: str, sign: str = "") -> str:
-    return score(value, metric, sign) + bounds(score(low, metric), score(high, metric))
+def with_interval(value: float, low: float, high: float, measure: Measure, sign: str = "") -> str:
+    """Return a score and its interval's ends, unless they are unknown or round to the same."""
+    text, start, end = score(value, measure, sign), score(low, measure), score(high, measure)
+    return text if start == end else f"{text} [{start}, {end}]"
 
 
-def bounds(low: str, high: str) -> str:
-    """Return an interval's printed ends, unless they are unknown or round to the same."""
-    return "" if low == high else f" [{low}, {high}]"
+def mean_cell(row: pd.Series, name: str, measure: Measure, sign: str = "") -> str:
+    """Return `with_interval` for the columns that `mean_over_subjects` gave this `name`."""
+    return with_interval(row[name], row[f"{name}_low"], row[f"{name}_high"], measure, sign)
 
 
 def p_value(p: float) -> str:
+    """Return a p-value, with a further digit where rounding would hide its side of 0.05."""
     return "<0.001" if p < 0.001 else number(p, 4 if 0.0495 <= p < 0.0505 else 3)
 
 
 def count(n: int, noun: str) -> str:
+    """Return a number with its noun, in the singular or the plural."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def listed(names: list[str]) -> str:
+def listed(names: Iterable[str]) -> str:
+    """Return "a, b and c"."""
+    names = list(names)
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -12,10 +12,17 @@ _EVALUATIONS = {
     "CrossSubject": "Cross-subject",
     "CrossDataset": "Cross-dataset",
 }
+_FILTERS = {
+    "causal": "Each trial was filtered with a zero-phase Butterworth filter that saw no sample "
+    "after the trial's end and none across a break in the recording.",
+    "iir": "Recordings were filtered with a zero-phase Butterworth filter.",
+    "fir": "Recordings were filtered with a zero-phase Hamming-window FIR filter.",
+}
 _ORDERS = {"by_class": " The trials are stored sorted by class, and not as they were recorded."}
 
 
 def protocol_text(study: Study, dataset: DatasetRecord) -> str:
+    """Describe the evaluation, the trials and their cleaning."""
     evaluation, trials, seeds = study.evaluation, study.trials, study.seeds
     stated = dict(evaluation) | {"split": dataset.split}
     if dataset.split == "blocks":  # a class with fewer blocks gives fewer folds
@@ -87,8 +94,8 @@ def _cleaning(trials: TrialSettings, dataset: DatasetRecord, kind: str) -> str:
 
 
 def admits_eye_movement(study: Study, dataset: DatasetRecord) -> bool:
-    band = study.trials.band
-    return not dataset.simulated and (not band or (band[0] or 0) < _EYE_MOVEMENT_BELOW)
+    """Tell whether real recordings keep the slow frequencies of eye movement."""
+    return not dataset.simulated and ((study.trials.edges[0] or 0) < _EYE_MOVEMENT_BELOW)
 
 
 def _band(low: float | None, high: float | None) -> str:
@@ -99,3 +106,17 @@ def _band(low: float | None, high: float | None) -> str:
 
 def _listed(value: object) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def filter_method(study: Study) -> list[str]:
+    """Say how the trials were filtered, or how an online study's windows were decoded."""
+    if online := study.online:
+        return [
+            f"Windows of {online.window:g} s were decoded every {online.step:g} s, after a causal "
+            "Butterworth filter, and labelled by their middle, with the time between trials as rest. "
+            "Training used thinned windows with balanced classes, none of which overlapped a tested "
+            "one. A command needed smoothed probabilities above a threshold for a dwell time, and was "
+            "followed by a silence. Unless stated, these were chosen on held-out training windows for "
+            f"the most hits at up to {online.false_per_minute:g} false commands a minute."
+        ]
+    return [_FILTERS[study.trials.filter]] if any(study.trials.edges) else []

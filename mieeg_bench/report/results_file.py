@@ -1,7 +1,6 @@
 """The scores in MOABB's results frame, or in its CSV file as a spreadsheet may have saved it."""
 
 import io
-import re
 from pathlib import Path
 from unicodedata import normalize
 
@@ -10,9 +9,18 @@ import pandas as pd
 
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
-from mieeg_bench.report.results_chance import known_chance, shows_unequal_classes, table_verdicts
-from mieeg_bench.report.scores import Comparison, Scores, choose_metric, in_percent
-from mieeg_bench.stats.metrics import METRICS
+from mieeg_bench.report.scores import Comparison, Scores
+from mieeg_bench.stats.chance import default_metric, too_unequal
+from mieeg_bench.stats.metrics import (
+    BALANCED_ACCURACY,
+    EVEN_SHARE,
+    LARGEST_CLASS,
+    METRICS,
+    Metric,
+    metric_named,
+    metric_of_score,
+)
+from mieeg_bench.stats.verdicts import verdicts_of_scores
 from mieeg_bench.store.access import beyond_alignment
 
 MAX_BYTES = 50_000_000
@@ -28,6 +36,7 @@ _SAME_TRIALS = {"ImageryTrials", "RegionMVMD", "PhaseLocking"}
 
 
 def from_file(path: Path, metric: str | None, reference: str | None) -> Comparison:
+    """Read a CSV file for `from_frame`."""
     try:
         comparison = from_frame(_read(path), metric, reference)
     except UnicodeDecodeError:
@@ -56,30 +65,31 @@ def _read(path: Path) -> pd.DataFrame:
 
 
 def from_frame(frame: pd.DataFrame, metric: str | None, reference: str | None) -> Comparison:
+    """Compare the pipelines of MOABB's results, whose `score` is the `metric`, or of our own."""
     table = _tidy(frame)
-    metrics = list(METRICS)  # as in our own results.csv
-    if not set(METRICS) <= set(table):
+    if "accuracy" in table and "balanced_accuracy" in table:  # as in our own results.csv
+        metrics = {name: METRICS[name] for name in METRICS if name in table}
+        values = pd.DataFrame({name: _scores(table[name], metrics[name]) for name in metrics})
+        unequal = _with_unequal_classes(table, values)
+        chosen = metric_named(metric or default_metric([bool(unequal)]), metrics)
+    else:
         _check_one_metric(table, metric)
-        metric = (metric or "score").strip() or "score"
-        metrics, table = [metric], table.assign(**{f"_{metric}": table["score"]})
-    columns = {name: f"_{name}" if f"_{name}" in table else name for name in metrics}
-    values = pd.DataFrame({name: _scores(table[column], name) for name, column in columns.items()})
-    unequal = shows_unequal_classes(table, values)
-    metric = choose_metric(metric, metrics, [bool(unequal)])
-    if values[metric].isna().all():
-        raise InputError(f"it holds no {metric}.")
+        chosen, unequal = metric_of_score((metric or "").strip() or "score"), set()
+        values = _scores(table["score"], chosen).to_frame(chosen.name)
+    if values[chosen.name].isna().all():
+        raise InputError(f"it holds no {chosen.name}.")
     _check_one_protocol(table)
-    table = _without_repeats(table, values[metric])
+    table = _without_repeats(table, values[chosen.name])
     if (n := table["pipeline"].nunique()) > MAX_PIPELINES:
         raise InputError(f"it holds {n} pipelines, and the limit is {MAX_PIPELINES}.")
     datasets = [
-        _dataset(str(code), rows, values.loc[rows.index], metric, code in unequal)
+        _dataset(code, rows, values.loc[rows.index], chosen, code in unequal)
         for code, rows in table.groupby("dataset", sort=False)
     ]
     # Not the first row's: a sheet that is sorted by score would make its winner the reference.
     first = min(sorted(table["pipeline"].unique()), key=str.casefold)
     return Comparison(
-        "results", datasets, metric, reference or first, False, alphabetical_reference=not reference
+        "results", datasets, chosen, reference or first, False, alphabetical_reference=not reference
     )
 
 
@@ -121,17 +131,25 @@ def _counts(cells: pd.Series) -> pd.Series:
     return _numbers(plain).where(lambda counts: counts > 0)
 
 
-def _scores(cells: pd.Series, metric: str) -> pd.Series:
+def _scores(cells: pd.Series, metric: Metric) -> pd.Series:
     """Return fractions. An empty cell is a gap."""
     values, empty = _numbers(cells), cells.str.lower().isin(["", "nan", "na", "n/a", "#n/a"])
-    all_percent = in_percent(metric) and (values.dropna() > 1).all()
+    all_percent = metric.percent and (values.dropna() > 1).all()
     values = values.mask(cells.str.endswith("%") | all_percent, values / 100)
-    if (wrong := ~empty & ~values.between(0 if in_percent(metric) else -1, 1)).any():
+    if (wrong := ~empty & ~values.between(*metric.bounds)).any():
         raise InputError(
-            f'row {wrong.idxmax()} has the {metric} "{cells[wrong.idxmax()]}". Give fractions up '
-            "to 1, or percentages throughout."
+            f'row {wrong.idxmax()} has the {metric.name} "{cells[wrong.idxmax()]}". '
+            "Give fractions up to 1, or percentages throughout."
         )
     return values
+
+
+def _with_unequal_classes(table: pd.DataFrame, values: pd.DataFrame) -> set[str]:
+    """Return the datasets whose accuracy lies too far from balanced accuracy for equal classes."""
+    gaps = (values["accuracy"] - values["balanced_accuracy"]).abs()
+    sessions = gaps.groupby([table[name] for name in ("dataset", "subject", "session")]).max()
+    subjects = sessions.groupby(["dataset", "subject"]).mean()
+    return {code for code, of_subjects in subjects.groupby("dataset") if too_unequal(of_subjects)}
 
 
 def _check_one_metric(table: pd.DataFrame, metric: str | None) -> None:
@@ -173,31 +191,36 @@ def _without_repeats(table: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
 
 
 def _dataset(
-    code: str, table: pd.DataFrame, values: pd.DataFrame, metric: str, unequal: bool
+    code: str, table: pd.DataFrame, values: pd.DataFrame, metric: Metric, unequal: bool
 ) -> Scores:
     """A subject counts for a pipeline that has all its sessions, with each of its own seeds."""
-    scored = table[values[metric].notna()]
+    scored = table[values[metric.name].notna()]
     n_sessions = scored["subject"].map(table.groupby("subject")["session"].nunique())
     n_seeds = scored["pipeline"].map(table.groupby("pipeline")["seed"].nunique())
     found = scored.groupby(["pipeline", "subject"])["seed"].transform("size")
     whole = scored[found == n_sessions * n_seeds]
     keys = [whole[name] for name in ("pipeline", "subject", "seed")]
-    evaluation, split = (next(iter(table.get(name, ())), "") for name in ("evaluation", "split"))
+    evaluation, split, align = (
+        table.iloc[0].get(name, "") for name in ("evaluation", "split", "align")
+    )
     facts = [f"{evaluation} evaluation" if evaluation else "", f"split: {split}" if split else ""]
-    subjects = _subjects(table, evaluation)
-    subjects = subjects.loc[sorted(subjects.index, key=natural_key)]
+    subjects = _subjects(table, evaluation, split)
+    metrics = [*map(metric_of_score, values)]
+    # A table does not count each class, so it cannot tell the largest one's share.
+    by_classes = {EVEN_SHARE: subjects["even_share"], LARGEST_CLASS: np.nan}
+    chance = {m.name: by_classes.get(m.chance, m.chance) for m in metrics}  # type: ignore[arg-type]
     scores = Scores(
         code=code,
         rows=values.loc[whole.index].groupby(keys).mean().reset_index(),
-        metrics=list(values),
+        metrics=metrics,
         pipelines=list(table["pipeline"].unique()),
         subjects=subjects,
         metric=metric,
-        chance=known_chance(subjects, list(values)),
+        chance=pd.DataFrame(chance, subjects.index, dtype=float),
         unequal=unequal,
         evaluation=evaluation,
         split=split,
-        align=next(iter(table.get("align", ())), "").replace("none", ""),
+        align=align.replace("none", ""),
         protocol=f"Scores as given in a results table. {', '.join(filter(None, facts))}".strip(),
         simulated=code.startswith(("Simulated", "FakeDataset")),
     )
@@ -207,15 +230,21 @@ def _dataset(
                 scores.probed[name] = "unlabelled"
             elif all(stated):
                 scores.probed[name] = "none"
-    scores.verdicts = table_verdicts(scores)
+    judged = BALANCED_ACCURACY if BALANCED_ACCURACY in metrics else metric
+    lowest = (
+        subjects["even_share"] if judged.chance == LARGEST_CLASS else scores.chance[judged.name]
+    )
+    scores.verdicts = verdicts_of_scores(
+        scores.by_subject(judged.name), lowest, subjects["n_trials"]
+    )
     return scores
 
 
-def _subjects(table: pd.DataFrame, evaluation: str) -> pd.DataFrame:
+def _subjects(table: pd.DataFrame, evaluation: str, split: str) -> pd.DataFrame:
     """Within sessions MOABB counts the tested trials in `samples`, and else in `samples_test`."""
     sessions = table.drop_duplicates(["subject", "session"]).set_index("subject")
     column = _TESTED_TRIALS.get(evaluation, "")
-    known = column and column in table and "chronological" not in set(table.get("split", ()))
+    known = column and column in table and split != "chronological"
     unknown = pd.Series(np.nan, sessions.index)
     trials = _counts(sessions[column]) if known else unknown
     classes = _counts(sessions["n_classes"]) if "n_classes" in table else unknown
@@ -225,4 +254,4 @@ def _subjects(table: pd.DataFrame, evaluation: str) -> pd.DataFrame:
             "even_share": (1 / classes).groupby(level=0).mean(),
         }
     )
-    return found.loc[sorted(found.index, key=lambda s: re.sub(r"\d+", lambda m: m[0].zfill(20), s))]
+    return found.loc[sorted(found.index, key=natural_key)]

@@ -9,14 +9,14 @@ import pandas as pd
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.protocol import admits_eye_movement, protocol_text
-from mieeg_bench.report.scores import Comparison, Scores, choose_metric
-from mieeg_bench.stats.metrics import METRICS
+from mieeg_bench.report.scores import Comparison, Part, Scores, of_dataset
+from mieeg_bench.stats.chance import default_metric
+from mieeg_bench.stats.metrics import METRICS, Metric, metric_named
+from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store import DatasetRecord, PipelineRecord, Run
 from mieeg_bench.store.access import over_fits
 from mieeg_bench.store.records import UNSTATED_TRAINING
-from mieeg_bench.store.verdicts import Predictions
 
-Part = tuple[Run, DatasetRecord]
 _SETTINGS = {"steps", "param_grid", "augment", "space", "filter_bank"}
 _BY_DATASET = ("classes", "channels", "tmax", "bad_channels")
 
@@ -24,26 +24,28 @@ _BY_DATASET = ("classes", "channels", "tmax", "bad_channels")
 def from_runs(
     runs: list[Run], metric: str | None = None, reference: str | None = None
 ) -> Comparison:
-    parts = defaultdict(list)
+    """Pool runs, or refuse those of different protocols.
+
+    `metric` and `reference` are those of `mieeg-bench report`.
+    """
+    by_dataset = defaultdict(list)
     for run in runs:
         _require_same(runs[0], run, _study_protocol(runs[0]), _study_protocol(run))
         for dataset in run.manifest.datasets:
-            parts[dataset.code].append((run, dataset))
-    planned = str(runs[0].manifest.study.reference)
-    for own in parts.values():
-        _require_same_trials(own)
-    predicted = [
-        Predictions([run for run, _ in own], own[0][1], own[0][1].order) for own in parts.values()
-    ]
-    metric = choose_metric(metric, list(METRICS), [own.chance.unequal for own in predicted])
-    datasets = [_scores(*own, metric) for own in zip(parts.values(), predicted, strict=True)]
-    values = pd.concat([scores.rows[metric] for scores in datasets])
+            by_dataset[dataset.code].append((run, dataset))
+    for parts in by_dataset.values():
+        _require_same_trials(parts)
+    predicted = [(parts, _predictions(parts)) for parts in by_dataset.values()]
+    chosen = metric_named(metric or default_metric(p.chance.unequal for _, p in predicted))
+    datasets = [_scores(parts, predictions, chosen) for parts, predictions in predicted]
+    values = pd.concat([scores.rows[chosen.name] for scores in datasets])
     if len(values) and values.isna().all():
-        raise InputError(f"--metric: no finished fold has a {metric}. Choose another.")
+        raise InputError(f"--metric: no finished fold has a {chosen.name}. Choose another.")
+    planned = str(runs[0].manifest.study.reference)
     return Comparison(
         name=", ".join(dict.fromkeys(str(run.manifest.study.name) for run in runs)),
         datasets=datasets,
-        metric=metric,
+        metric=chosen,
         reference=reference or planned,
         planned_reference=reference in (None, planned),
         bases=_bases(runs),
@@ -140,14 +142,28 @@ def _require_same_trials(parts: list[Part]) -> None:
             _require_same(owner, other[0], {fact: first}, {fact: key})
 
 
-def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
+def _predictions(parts: list[Part]) -> Predictions:
+    dataset = parts[0][1]
+    tables = [of_dataset(run.predictions, dataset.code) for run, _ in parts]
+    one_way = dataset.split in (
+        "chronological",
+        "named sessions",
+        "named sessions, pooled",
+        "named subjects",
+        "other datasets",
+    )
+    mutual = not one_way and dataset.split not in ("leave one subject out", "groups of subjects")
+    return Predictions(tables, dataset.split, dataset.order, mutual, not one_way)
+
+
+def _scores(parts: list[Part], predictions: Predictions, metric: Metric) -> Scores:
     run, dataset = parts[0]
     entries = [(r, e) for r, _ in parts for e in r.manifest.entries if e.dataset == dataset.code]
     planned = {(entry.pipeline, entry.key) for _, entry in entries}
     finished = {(e.pipeline, e.key) for r, _ in parts for e in r.finished}
     rows = pd.concat([_whole_subjects(*part) for part in parts])
     subjects = sorted(
-        sorted({str(t.subject) for _, own in parts for t in own.tested}), key=natural_key
+        sorted({str(t.subject) for _, record in parts for t in record.tested}), key=natural_key
     )
     n_trials = predictions.trials.groupby("subject").size()
     seeds = sorted({entry.seed for _, entry in entries})
@@ -155,7 +171,7 @@ def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
     scores = Scores(
         code=dataset.code,
         rows=_with_every_seed(rows, parts),
-        metrics=list(METRICS),
+        metrics=list(METRICS.values()),
         pipelines=list(dict.fromkeys(p.name for r, _ in parts for p in r.manifest.pipelines)),
         subjects=pd.DataFrame({"n_trials": n_trials}, subjects),
         metric=metric,
@@ -166,7 +182,7 @@ def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
         align=study.trials.align or "",
         trained_on=" + ".join(dataset.trained_on),
         protocol=" ".join(dict.fromkeys(protocol_text(study, record) for _, record in parts)),
-        warnings=list(dict.fromkeys(text for _, own in parts for text in own.warnings)),
+        warnings=list(dict.fromkeys(text for _, record in parts for text in record.warnings)),
         simulated=dataset.simulated,
         eye_movement=admits_eye_movement(study, dataset),
         n_folds=Counter(name for name, _ in planned),
@@ -182,7 +198,7 @@ def _scores(parts: list[Part], predictions: Predictions, metric: str) -> Scores:
     if len(parts) == 1 and planned == finished and n_tested < dataset.n_trials:
         kind = "windows" if study.online else "trials"
         scores.protocol += f" The scores are of {n_tested:,} {kind}."
-    scores.verdicts = predictions.verdicts(scores.by_subject(metric), metric)
+    scores.verdicts = predictions.verdicts(scores.values, metric.name)
     return scores
 
 
@@ -202,8 +218,7 @@ def _with_every_seed(rows: pd.DataFrame, parts: list[Part]) -> pd.DataFrame:
 def _whole_subjects(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
     """Average sessions, where a pipeline and seed have all of a subject's."""
     sessions = Counter(str(tested.subject) for tested in dataset.tested)
-    results = run.results[run.results["dataset"] == dataset.code]
-    results = results.astype({"subject": str} | dict.fromkeys(METRICS, float))
+    results = of_dataset(run.results, dataset.code).astype(dict.fromkeys(METRICS, float))
     found = results.groupby(["pipeline", "subject", "seed"])["seed"].transform("size")
     whole = results[found == results["subject"].map(sessions)]
     return whole.groupby(["pipeline", "subject", "seed"], as_index=False)[list(METRICS)].mean()

@@ -2,30 +2,31 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.report.undertraining import signs_of
 from mieeg_bench.stats.chance import default_metric
-from mieeg_bench.store import DatasetRecord, FoldRecord, PipelineRecord, Run
+from mieeg_bench.stats.metrics import METRICS, Metric
+from mieeg_bench.stats.verdicts import Predictions, verdict_table
+from mieeg_bench.store import ControlRecord, DatasetRecord, FoldRecord, PipelineRecord, Run
 from mieeg_bench.store.access import ADAPTED, Access, with_alignment
-from mieeg_bench.store.undertraining import signs_of
-from mieeg_bench.store.verdicts import Predictions, verdict_table
+from mieeg_bench.study import Study
 from mieeg_bench.study.schema import RANDOM_START
 
-_LABELS = {"kappa": "kappa", "f1": "macro F1", "roc_auc": "ROC AUC"}
+Part = tuple[Run, DatasetRecord]
 
 
-def label(metric: str) -> str:
-    return _LABELS.get(metric, metric.replace("_", " "))
+def of_dataset(table: pd.DataFrame, code: str) -> pd.DataFrame:
+    """Return one dataset's rows of a run's table, with the subjects as text."""
+    return table[table["dataset"] == code].astype({"subject": str})
 
 
-def heading(metric: str) -> str:
-    return label(metric)[0].upper() + label(metric)[1:]
-
-
-def in_percent(metric: str) -> bool:
-    return "kappa" not in metric.lower()
+def arguments_of(pipeline: PipelineRecord) -> dict[str, Any]:
+    """Return those of a pipeline's last step, which for a network are its model and training."""
+    return pipeline.steps[-1].get("parameters", {})
 
 
 @dataclass
@@ -34,19 +35,21 @@ class Scores:
 
     `rows` has `pipeline`, `subject`, `seed` and the metrics, with sessions already averaged, for
     the subjects that a pipeline finished. `subjects` has each one's `n_trials`, and `chance` its
-    chance in each metric, or NaN. `metric` is the one by which pipelines are compared.
+    chance in each metric, or NaN. `metric` is the one by which pipelines are compared. `runs` is
+    empty for a table of results, which has no predictions, fits or controls either.
     """
 
     code: str
     rows: pd.DataFrame
-    metrics: list[str]
+    metrics: list[Metric]
     pipelines: list[str]
     subjects: pd.DataFrame
-    metric: str
+    metric: Metric
     chance: pd.DataFrame
     unequal: bool = False  # whether the classes are known to be too unequal for accuracy
     evaluation: str = ""
     split: str = ""
+    shares_training: bool = False  # whether different subjects' folds train on the same trials
     align: str = ""
     trained_on: str = ""  # the datasets, unless it is this one alone
     protocol: str = ""
@@ -55,17 +58,30 @@ class Scores:
     eye_movement: bool = False
     n_folds: dict[str, int] = field(default_factory=dict)
     missing_folds: dict[str, int] = field(default_factory=dict)
-    runs: list[tuple[Run, DatasetRecord]] = field(default_factory=list)
+    runs: list[Part] = field(default_factory=list)
     predictions: Predictions | None = None  # a table of results has none
     verdicts: pd.DataFrame = field(default_factory=lambda: verdict_table([]))
     probed: dict[str, Access | None] = field(default_factory=dict)  # test access, alignment aside
 
     @property
+    def study(self) -> Study:
+        """That of the first run. Pooled runs share their protocol."""
+        return self.runs[0][0].manifest.study
+
+    @property
+    def dataset(self) -> DatasetRecord:
+        """The first run's record of the dataset."""
+        return self.runs[0][1]
+
+    @property
     def name(self) -> str:
         """Sentences name the dataset by this."""
-        marks = ["simulated"] * self.simulated + [f"{self.align} alignment"] * bool(self.align)
-        marks += [f"trained on {self.trained_on}"] * bool(self.trained_on)
-        return f"{self.code} ({', '.join(marks)})" if marks else self.code
+        marks = {
+            "simulated": self.simulated,
+            f"{self.align} alignment": self.align,
+            f"trained on {self.trained_on}": self.trained_on,
+        }
+        return _with_marks(self.code, marks)
 
     @property
     def title(self) -> str:
@@ -91,10 +107,14 @@ class Scores:
         return {name: with_alignment(self.probed.get(name), self.align) for name in self.pipelines}
 
     @property
+    def controls(self) -> list[tuple[Run, ControlRecord]]:
+        """How each control did in each of the runs."""
+        return [(run, c) for run, _ in self.runs for c in run.controls if c.dataset == self.code]
+
+    @property
     def failed_controls(self) -> list[str]:
         """The controls that beat chance in any of the runs."""
-        records = (record for run, _ in self.runs for record in run.controls)
-        return sorted({r.control for r in records if r.dataset == self.code and r.beats_chance})
+        return sorted({record.control for _, record in self.controls if record.beats_chance})
 
     @property
     def flawed(self) -> list[str]:
@@ -109,21 +129,22 @@ class Scores:
             for entry in run.finished:
                 if entry.dataset == self.code and run.records[entry.key].curves:
                     found[entry.pipeline][entry.key] = run.records[entry.key]
-        return {name: list(own.values()) for name, own in found.items() if own}
+        return {name: list(fits.values()) for name, fits in found.items() if fits}
 
     @cached_property
     def undertrained(self) -> dict[str, list[str]]:
         """The networks that were not trained enough, with the signs of that."""
-        found = {n: signs_of(own, len(self.runs[0][1].classes)) for n, own in self.fits.items()}
+        found = {n: signs_of(fits, len(self.dataset.classes)) for n, fits in self.fits.items()}
         return {name: signs for name, signs in found.items() if signs}
 
     def qualified(self, pipeline: str) -> str:
         """A verdict names a pipeline by this."""
-        marks = ["undertrained"] * (pipeline in self.undertrained)
-        marks += [RANDOM_START] * (self.starts.get(pipeline) == RANDOM_START)
-        if pipeline in self.adapted:
-            marks.append(ADAPTED)
-        return f"{pipeline} ({', '.join(marks)})" if marks else pipeline
+        marks = {
+            "undertrained": pipeline in self.undertrained,
+            RANDOM_START: self.starts.get(pipeline) == RANDOM_START,
+            ADAPTED: pipeline in self.adapted,
+        }
+        return _with_marks(pipeline, marks)
 
     @property
     def starts(self) -> dict[str, str]:
@@ -141,15 +162,39 @@ class Scores:
             "trained_on": self.trained_on or self.code,
         }
 
+    @property
+    def hit_metric(self) -> Metric:
+        """The compared metric if it counts hits, as single trials need, or else the default."""
+        return self.metric if self.metric.counts_hits else METRICS[default_metric([self.unequal])]
+
     @cached_property
-    def _means(self) -> pd.DataFrame:
+    def subject_means(self) -> pd.DataFrame:
+        """The metrics for each subject and pipeline, averaged over the seeds."""
         # Rounded, so that the order of the rows cannot decide a tie.
-        return self.rows.groupby(["subject", "pipeline"])[self.metrics].mean().round(12)
+        return self.rows.drop(columns="seed").groupby(["subject", "pipeline"]).mean().round(12)
+
+    @cached_property
+    def online_means(self) -> pd.DataFrame:
+        """The same for the scores of an online study's windows and commands."""
+        rows = pd.concat([of_dataset(run.online, self.code) for run, _ in self.runs])
+        rows = rows.drop_duplicates(["pipeline", "seed", "subject"])
+        return rows.drop(columns=["dataset", "seed"]).groupby(["subject", "pipeline"]).mean()
 
     def by_subject(self, metric: str) -> pd.DataFrame:
         """Return subjects × pipelines, averaged over seeds, and NaN where unfinished."""
-        table = self._means[metric].unstack() if len(self.rows) else pd.DataFrame()
+        table = self.subject_means[metric].unstack() if len(self.rows) else pd.DataFrame()
         return table.reindex(index=self.subjects.index, columns=self.pipelines).astype(float)
+
+    @cached_property
+    def values(self) -> pd.DataFrame:
+        """`by_subject` in the compared metric."""
+        return self.by_subject(self.metric.name)
+
+
+def _with_marks(name: str, marks: dict[str, object]) -> str:
+    """Follow a name with those marks in brackets whose condition holds."""
+    found = ", ".join(mark for mark, holds in marks.items() if holds)
+    return f"{name} ({found})" if found else name
 
 
 @dataclass
@@ -158,7 +203,7 @@ class Comparison:
 
     name: str
     datasets: list[Scores]
-    metric: str
+    metric: Metric
     reference: str
     planned_reference: bool  # whether the study named it before any result was known
     bases: dict[str, str] = field(default_factory=dict)
@@ -174,14 +219,10 @@ class Comparison:
 
     @property
     def pipelines(self) -> list[str]:
+        """Those of all datasets."""
         return list(dict.fromkeys(name for scores in self.datasets for name in scores.pipelines))
 
     @property
     def records(self) -> list[PipelineRecord]:
+        """What the runs stored of each pipeline."""
         return list({p.name: p for run in self.runs for p in run.manifest.pipelines}.values())
-
-
-def choose_metric(wanted: str | None, present: list[str], unequal: list[bool]) -> str:
-    if wanted is not None and wanted not in present:
-        raise InputError(f'--metric: there is no "{wanted}". {did_you_mean(wanted, present)}')
-    return wanted or default_metric(unequal)

@@ -1,42 +1,38 @@
 """Each pipeline's scores, with the subject as the unit."""
 
-import numpy as np
 import pandas as pd
 
-from mieeg_bench.report.scores import Scores, in_percent
-from mieeg_bench.stats.subjects import interval
+from mieeg_bench.report.scores import Scores
+from mieeg_bench.stats.subjects import mean_over_subjects
 
 
 def summary(scores: Scores) -> pd.DataFrame:
-    """Return a row for each pipeline. Its scores are NaN while any of its folds is missing."""
-    table = pd.DataFrame({"dataset": scores.code, "pipeline": scores.pipelines}, scores.pipelines)
-    missing = pd.Series(scores.missing_folds, dtype=int).reindex(table.index, fill_value=0)
-    by_seed = scores.rows.groupby(["pipeline", "seed"])[scores.metrics].mean().groupby("pipeline")
-    counts = []
+    """Return a row for each pipeline, under its name. A missing fold makes its scores NaN."""
+    names = scores.pipelines
+    table = pd.DataFrame({"dataset": scores.code, "pipeline": names}, names)
+    missing = pd.Series(scores.missing_folds, dtype=int).reindex(names, fill_value=0)
+    by_seed = scores.rows.drop(columns="subject").groupby(["pipeline", "seed"]).mean()
+    seeds = by_seed.groupby("pipeline")
     for metric in scores.metrics:
-        values = scores.by_subject(metric)
-        low, high = interval(values)
-        found = {
-            metric: values.mean(),
-            f"{metric}_low": low.clip(lower=0 if in_percent(metric) else -1),
-            f"{metric}_high": high.clip(upper=1),
-            f"{metric}_sd": values.std(),
-            f"{metric}_sd_seeds": by_seed[metric].std(),
-        }
-        table = table.join(pd.DataFrame(found).reindex(table.index).mask(missing > 0))
-        counts.append(values.count())
+        values = scores.by_subject(metric.name)
+        means = mean_over_subjects(values, metric.name, metric.bounds)
+        means[f"{metric.name}_sd"] = values.std()
+        means[f"{metric.name}_sd_seeds"] = seeds[metric.name].std()
+        table = table.join(means.mask(missing > 0))
     chance = scores.chance.mean()
     return table.assign(
-        chance=chance.get("accuracy", np.nan),
-        metric=scores.metric,
-        metric_chance=chance[scores.metric],
+        chance=chance.get("accuracy", float("nan")),
+        metric=scores.metric.name,
+        metric_chance=chance[scores.metric.name],
         **scores.verdicts,
-        n_subjects=np.max(counts, axis=0),
-        n_seeds=by_seed.size(),
+        n_subjects=scores.rows.groupby("pipeline")["subject"]
+        .nunique()
+        .reindex(names, fill_value=0),
+        n_seeds=seeds.size(),
         n_folds=pd.Series(scores.n_folds, dtype=float),
         missing_folds=missing,
         evaluation=scores.evaluation,
         **scores.marks,
-        start=[scores.starts.get(name, "") for name in table.index],
-        undertrained=[", ".join(scores.undertrained.get(name, ())) for name in table.index],
-    ).reset_index(drop=True)
+        start=[scores.starts.get(name, "") for name in names],
+        undertrained=[", ".join(scores.undertrained.get(name, ())) for name in names],
+    )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from mieeg_bench.report.numbers import listed
-from mieeg_bench.report.scores import Comparison, Scores
+from mieeg_bench.report.scores import Comparison, arguments_of
 from mieeg_bench.store import FoldRecord
 from mieeg_bench.store.records import UNSTATED_TRAINING
 
@@ -18,7 +18,7 @@ def training_method(comparison: Comparison) -> list[str]:
     rates = []
     for record in comparison.records:
         name = record.name
-        settings = UNSTATED_TRAINING | record.steps[-1].get("parameters", {})
+        settings = UNSTATED_TRAINING | arguments_of(record)
         if "max_epochs" in settings and "validation" in settings:
             fits = [fit for scores in comparison.datasets for fit in scores.fits.get(name, ())]
             groups.setdefault(_in_words(settings, fits), []).append(name)
@@ -28,10 +28,6 @@ def training_method(comparison: Comparison) -> list[str]:
     if rates:
         parts.append(f"The peak learning rates were set without test trials ({'; '.join(rates)}).")
     return parts
-
-
-def start_sentences(scores: Scores) -> list[str]:
-    return [f"{name} started from {start}." for name, start in scores.starts.items()]
 
 
 def _in_words(settings: dict[str, Any], fits: list[FoldRecord]) -> str:
@@ -53,7 +49,7 @@ def _in_words(settings: dict[str, Any], fits: list[FoldRecord]) -> str:
     if settings["max_epochs"] == "auto":
         length = f"{_range(fit.steps or 0 for fit in fits)} optimiser steps"
     if share := settings["validation"]:
-        most = "at most " * (settings["max_epochs"] != "auto")
+        most = "" if settings["max_epochs"] == "auto" else "at most "
         return (
             f"{text} for {most}{length}, keeping the epoch with the lowest loss on "
             f"{100 * share:g} % of the training data, held out"

@@ -1,11 +1,13 @@
-"""What the findings say of networks that were not trained enough."""
+"""The signs that a network was not trained enough, from the records of its fits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
-from mieeg_bench.report.numbers import listed
+from mieeg_bench.store import FoldRecord
 
 _LONGER = "Leave `max_epochs` and `patience` to the common recipe, or raise them."
-_WORDINGS = {
+# Each sign, with what it means and its cure.
+SIGNS = {
     "cut short": ("trained for a small part of the common recipe's length", _LONGER),
     "did not fit": (
         "did not fit the training trials",
@@ -17,17 +19,40 @@ _WORDINGS = {
         "Lower `lr`, or use the common recipe with `validation: 0`.",
     ),
 }
+_FEW_STEPS, _FEW_EPOCHS = 0.25, 2
+_FITTED, _MASTERED = 0.2, 0.95  # of the way from chance to a perfect score
+_VALIDATION_GAIN, _TRAINING_GAIN = 0.01, 0.03  # in loss
 
 
-def undertraining_findings(signs: Mapping[str, list[str]]) -> list[str]:
-    """Name each network under its first sign, whose cure comes before the others'."""
-    if not signs:
-        return []
-    sentences = [
-        f"Undertrained, so that the score may show the training and not the network: "
-        f"{listed(list(signs))}."
-    ]
-    for sign, (what, cure) in _WORDINGS.items():
-        if names := [name for name, own in signs.items() if own[0] == sign]:
-            sentences.append(f"{listed(names)} {what}. {cure}")
-    return sentences
+def signs_of(fits: Sequence[FoldRecord], n_classes: int) -> list[str]:
+    """Return the signs that at least half of a network's fits show."""
+    shown = [sign for fit in fits if fit.curves for sign in _signs(fit, n_classes)]
+    return [sign for sign in SIGNS if 2 * shown.count(sign) >= len(fits) > 0]
+
+
+def _signs(fit: FoldRecord, n_classes: int) -> Iterator[str]:
+    training, validation = (
+        [loss for loss in fit.curves.get(name, ()) if loss is not None]
+        for name in ("train_loss", "valid_loss")
+    )
+    way = None if fit.train_score is None else (n_classes * fit.train_score - 1) / (n_classes - 1)
+    is_mastered = (way or 0) >= _MASTERED
+    stopped_itself = is_mastered and len(training) < fit.settled.get("max_epochs", 0)
+    has_few_steps = (fit.steps or 0) < _FEW_STEPS * (fit.usual_steps or 0)
+    if (has_few_steps or len(training) <= _FEW_EPOCHS) and not stopped_itself:
+        yield "cut short"
+    if way is not None and way < _FITTED:
+        yield "did not fit"
+    if len(validation) > 1:
+        if fit.best_epoch == 1:
+            yield "kept first epoch"
+        elif (fit.best_epoch or 0) > 0.9 * len(validation) and _gain(validation) > _VALIDATION_GAIN:
+            yield "still improving"
+    elif len(training) > 1 and _gain(training) > _TRAINING_GAIN and not is_mastered:
+        yield "still improving"
+
+
+def _gain(losses: list[float]) -> float:
+    """Return by how much the loss fell from the last tenth but one of the epochs to the last."""
+    tenth = max(1, len(losses) // 10)
+    return fmean(losses[-2 * tenth : -tenth]) - fmean(losses[-tenth:])

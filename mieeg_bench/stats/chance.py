@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from mieeg_bench.stats.metrics import ACCURACY, LARGEST_CLASS, Metric, metric_named
 from mieeg_bench.stats.permutations import stretches
 
 ALPHA = 0.05
-FIXED_CHANCE = {"kappa": 0.0, "roc_auc": 0.5}
 # Where two folds train on each other, a lucky likeness between their trials pays off in both. That
 # makes a score vary up to twice as much as that of independent guesses.
 MUTUAL_VARIANCE = 2
@@ -42,8 +42,9 @@ class Chance:
         self._subjects: dict[str, list[np.ndarray]] = {}
         self._blocks: dict[str, list[Blocks]] = {}
         for (subject, _), rows in trials.groupby(cells[:2]).indices.items():
-            fold, label = (pd.factorize(own.iloc[rows])[0] for own in cells[2:])
-            np.add.at(session := np.zeros((fold.max() + 1, label.max() + 1), int), (fold, label), 1)
+            fold, label = (pd.factorize(column.iloc[rows])[0] for column in cells[2:])
+            session = np.zeros((fold.max() + 1, label.max() + 1), int)
+            np.add.at(session, (fold, label), 1)
             kinds = Counter(zip(fold, label, sizes.to_numpy()[rows], strict=True))
             self._subjects.setdefault(subject, []).append(session)
             self._blocks.setdefault(subject, []).append({k: n // k[2] for k, n in kinds.items()})
@@ -51,30 +52,32 @@ class Chance:
     @property
     def unequal(self) -> bool:
         """Whether the classes are too unequal for accuracy. Each session counts by itself."""
-        gaps = [np.mean([_imbalance(s) for s in own]) for own in self._subjects.values()]
+        gaps = [np.mean([*map(_imbalance, sessions)]) for sessions in self._subjects.values()]
         return too_unequal(pd.Series(gaps, dtype=float))
 
-    def levels(self, metric: str) -> pd.Series:
-        """Return each subject's best expected score without the EEG."""
-        if metric in FIXED_CHANCE:
-            return pd.Series(FIXED_CHANCE[metric], list(self._subjects), dtype=float)
-        # Macro F1 shares balanced accuracy's level: one over the number of classes.
+    def levels(self, name: str) -> pd.Series:
+        """Return each subject's best expected score without the EEG, in the metric so named."""
+        metric = metric_named(name)
+        if not isinstance(metric.chance, str):
+            return pd.Series(metric.chance, list(self._subjects), dtype=float)
         means = {
-            subject: np.mean([_shares(session, metric).sum(0).max() for session in sessions])
+            subject: np.mean([_level(session, metric) for session in sessions])
             for subject, sessions in self._subjects.items()
         }
         return pd.Series(means, dtype=float).round(12)
 
-    def thresholds(self, metric: str, mutual: bool) -> pd.Series:
+    def thresholds(self, name: str, mutual: bool) -> pd.Series:
         """Return the score that noise exceeds with a probability of 5 % at most, by subject.
 
-        `mutual` says that a subject's folds train on each other.
+        `mutual` says that a subject's folds train on each other. Only a metric that counts hits
+        has thresholds.
         """
+        metric = metric_named(name)
         tail = stats.norm.sf(stats.norm.isf(ALPHA) * np.sqrt(MUTUAL_VARIANCE)) if mutual else ALPHA
-        known = self._subjects if metric in ("accuracy", "balanced_accuracy") else {}
         found = {
             subject: _threshold(sessions, self._blocks[subject], metric, tail)
-            for subject, sessions in known.items()
+            for subject, sessions in self._subjects.items()
+            if metric.counts_hits
         }
         return pd.Series(found, dtype=float).round(12)
 
@@ -97,36 +100,43 @@ def pooled_chance(trials: pd.DataFrame) -> pd.Series:
     return largest.groupby("subject").sum() / counts.groupby("subject").sum()
 
 
-def _weights(session: np.ndarray, metric: str) -> np.ndarray:
+def _weights(session: np.ndarray, metric: Metric) -> np.ndarray:
     """Return what one right trial of each fold and class adds to the session's score."""
-    totals = session.sum(1 if metric == "accuracy" else 0, keepdims=True)
+    totals = session.sum(1 if metric.chance == LARGEST_CLASS else 0, keepdims=True)
     return np.broadcast_to(1 / (totals.size * totals), session.shape)
 
 
-def _shares(session: np.ndarray, metric: str) -> np.ndarray:
+def _shares(session: np.ndarray, metric: Metric) -> np.ndarray:
     return session * _weights(session, metric)
+
+
+def _level(session: np.ndarray, metric: Metric) -> float:
+    """Return the score of always giving the best class."""
+    return _shares(session, metric).sum(0).max()
 
 
 def _imbalance(session: np.ndarray) -> float:
     """Return the share of trials that would have to change their class to make all equal."""
-    shares = _shares(session, "accuracy").sum(0)
+    shares = _shares(session, ACCURACY).sum(0)
     return np.abs(shares - shares.mean()).sum() / 2
 
 
-def _threshold(sessions: list[np.ndarray], blocks: list[Blocks], metric: str, tail: float) -> float:
+def _threshold(
+    sessions: list[np.ndarray], blocks: list[Blocks], metric: Metric, tail: float
+) -> float:
     """Take the luckiest of several ways to guess: one by one, or one class for each fold."""
-    if metric == "accuracy":  # no guess is right more often than the largest class occurs
-        rates = [[_shares(session, metric).sum(0).max() for session in sessions]]
+    if metric.chance == LARGEST_CLASS:  # no guess is right more often than the largest class occurs
+        rates = [[_level(session, metric) for session in sessions]]
     else:  # which way spreads the score most depends on how rare the classes are
         odds = [[s.sum(0) ** float(power) for s in sessions] for power in _GUESSING_POWERS]
-        rates = [[own / own.sum() for own in guesser] for guesser in odds]
+        rates = [[odd / odd.sum() for odd in guesser] for guesser in odds]
     guessers = [
         [
             part
-            for session, guessed, rate in zip(sessions, blocks, own, strict=True)
+            for session, guessed, rate in zip(sessions, blocks, guesser, strict=True)
             for part in _one_by_one(session, guessed, metric, rate)
         ]
-        for own in rates
+        for guesser in rates
     ]
     folds = [fold for session in sessions for fold in _shares(session, metric)]
     guessers.append([(fold, np.full(len(fold), 1 / len(fold))) for fold in folds])
@@ -134,7 +144,7 @@ def _threshold(sessions: list[np.ndarray], blocks: list[Blocks], metric: str, ta
 
 
 def _one_by_one(
-    session: np.ndarray, blocks: Blocks, metric: str, rate: float | np.ndarray
+    session: np.ndarray, blocks: Blocks, metric: Metric, rate: float | np.ndarray
 ) -> list[Outcomes]:
     """Return a binomial part for each kind of guess. `rate` is how often a class is hit."""
     weights, rates = np.broadcast_arrays(_weights(session, metric), rate)
@@ -155,6 +165,7 @@ def _quantile(parts: list[Outcomes], n_sessions: int, tail: float) -> float:
         sums = np.add.outer(scores, values[likely] / n_sessions).ravel()
         bins = (sums * _BINS).astype(int)
         joint = np.bincount(bins, np.outer(mass, probabilities[likely]).ravel()).astype(float)
-        np.maximum.at(highest := np.zeros(len(joint)), bins, sums)
+        highest = np.zeros(len(joint))
+        np.maximum.at(highest, bins, sums)
         scores, mass = highest[joint > _NEGLIGIBLE], joint[joint > _NEGLIGIBLE]
     return scores[np.searchsorted(mass.cumsum(), 1 - tail)]

@@ -31,15 +31,35 @@ def interval(values: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 
 
 def mean_over_subjects(
-    values: pd.DataFrame, name: str, lowest: float = -np.inf, highest: float = np.inf
+    values: pd.DataFrame, name: str, bounds: tuple[float, ...] = ()
 ) -> pd.DataFrame:
     """Return a row for each column: its mean as `name`, and `name_low` and `name_high`.
 
-    These are the ends of the mean's `interval`, cut to the values that a score can have.
+    These are the ends of the mean's `interval`, cut to the `bounds` that a score can have.
     """
-    low, high = interval(values)
-    ends = {f"{name}_low": low.clip(lowest), f"{name}_high": high.clip(upper=highest)}
-    return pd.DataFrame({name: values.mean()} | ends)
+    low, high = (end.clip(*bounds) for end in interval(values))
+    return pd.DataFrame({name: values.mean(), f"{name}_low": low, f"{name}_high": high})
+
+
+def paired_tests(differences: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each column: its mean with the interval, Cohen's d, and two p-values.
+
+    `p` is that of `permutation_p`, and `p_t` that of the paired t-test.
+    """
+    n, mean = differences.count(), differences.mean()
+    low, high = interval(differences)
+    t = (mean / standard_error(differences)).mask((mean == 0) & (n > 1), 0)
+    return pd.DataFrame(
+        {
+            "n_subjects": n,
+            "difference": mean,
+            "low": low,
+            "high": high,
+            "effect_size": t / np.sqrt(n),
+            "p": permutation_p(differences),
+            "p_t": 2 * stats.t.sf(t.abs(), n - 1),
+        }
+    )
 
 
 def holm(p: pd.Series) -> np.ndarray:

@@ -278,7 +278,7 @@ class Run:
     @cached_property
     def online(self) -> pd.DataFrame:
         """In a study with `online`, one row per pipeline, seed and subject."""
-        from mieeg_bench.store.online import online_scores  # and with it scikit-learn
+        from mieeg_bench.stats.online import online_scores  # and with it scikit-learn
 
         assert self.manifest.study.online is not None
         return online_scores(

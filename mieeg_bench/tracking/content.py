@@ -11,14 +11,13 @@ from typing import Any
 
 import pandas as pd
 
-from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.stats.chance import default_metric
-from mieeg_bench.stats.metrics import METRICS
-from mieeg_bench.store import ControlRecord, DatasetRecord, Entry, PipelineRecord, Run
-from mieeg_bench.store.access import ADAPTED, with_alignment
+from mieeg_bench.errors import InputError
+from mieeg_bench.report.runs import from_runs
+from mieeg_bench.report.scores import Scores
+from mieeg_bench.stats.metrics import metric_of_score
+from mieeg_bench.store import DatasetRecord, Entry, PipelineRecord, Run
+from mieeg_bench.store.access import ADAPTED
 from mieeg_bench.store.records import CandidateRecord
-from mieeg_bench.store.undertraining import signs_of
-from mieeg_bench.store.verdicts import Predictions
 from mieeg_bench.tracking.artifacts import report_files
 
 _MAX_KEY, _MAX_VALUE = 250, 6000  # MLflow's limits
@@ -45,43 +44,27 @@ class TrackedRun:
 
 
 def digest(*content: object) -> str:
+    """Return a run's identity. It must not change, or logged runs would be logged again."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def tracked_runs(run: Run) -> tuple[list[TrackedRun], str]:
     """Return one run per dataset and pipeline, and the metric that the report compares."""
-    predicted = [Predictions([run], dataset, dataset.order) for dataset in run.manifest.datasets]
-    metric, runs = default_metric(own.chance.unequal for own in predicted), []
+    comparison, runs = from_runs([run]), []
     report = report_files(run.folder.path)
     page = {name: path for name, path in report.items() if name == "report/index.html"}
-    entries = defaultdict(list)
-    for entry in run.manifest.entries:
-        entries[entry.dataset, entry.pipeline].append(entry)
-    for dataset, predictions in zip(run.manifest.datasets, predicted, strict=True):
-        flaws, chance = _flaws(run, dataset, predictions, metric), predictions.chance.levels(metric)
+    for scores in comparison.datasets:
         for pipeline in run.manifest.pipelines:
-            if planned := entries[dataset.code, pipeline.name]:
-                tracked = _pipeline_run(run, dataset, pipeline, planned, flaws.get(pipeline.name))
-                tracked.tags |= {"metric": metric, "chance": f"{chance.mean():.4g}"}
-                is_reference = pipeline.name == run.manifest.study.reference
-                tracked.files = report if is_reference else page
+            if pipeline.name in scores.n_folds:
+                tracked = _pipeline_run(run, scores, pipeline)
+                tracked.files = report if pipeline.name == comparison.reference else page
                 runs.append(tracked)
-    return runs, metric
-
-
-def _flaws(run: Run, dataset: DatasetRecord, predictions: Predictions, metric: str) -> pd.Series:
-    results = run.results[run.results["dataset"] == dataset.code].astype({"subject": str})
-    scores = results.groupby(["subject", "pipeline"])[metric].mean().unstack()
-    return predictions.verdicts(scores, metric)["flaw"]
+    return runs, comparison.metric.name
 
 
 def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
     """Yield one run per dataset and pipeline of a results frame from MOABB."""
-    if metric not in (known := ["score", *METRICS]):
-        raise InputError(
-            f'There is no metric "{metric}". {did_you_mean(metric, known).strip()} '
-            f"Choose from {', '.join(known)}."
-        )
+    metric_of_score(metric)  # which refuses an unknown one
     needed = ["dataset", "pipeline", "subject", "score"]
     if absent := [name for name in needed if name not in results]:
         raise InputError(f"The results lack {', '.join(absent)}. Pass a frame that MOABB returned.")
@@ -93,8 +76,8 @@ def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
         )
     table = results[needed].astype(str).assign(score=scores.astype(float))
     several = table["dataset"].nunique() > 1
-    for (dataset, pipeline), own in table.groupby(["dataset", "pipeline"]):
-        subjects = own.groupby("subject")["score"].mean().to_frame(metric)
+    for (dataset, pipeline), rows in table.groupby(["dataset", "pipeline"]):
+        subjects = rows.groupby("subject")["score"].mean().to_frame(metric)
         params = _texts({"dataset": dataset, "pipeline": pipeline})
         yield TrackedRun(
             identity=digest(params, subjects.round(12).to_dict()),
@@ -106,43 +89,45 @@ def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
         )
 
 
-def _pipeline_run(
-    run: Run,
-    dataset: DatasetRecord,
-    pipeline: PipelineRecord,
-    planned: list[Entry],
-    flaw: str | None,
-) -> TrackedRun:
+def _pipeline_run(run: Run, scores: Scores, pipeline: PipelineRecord) -> TrackedRun:
+    dataset, name, metric = scores.dataset, pipeline.name, scores.metric.name
+    planned = [e for e in run.manifest.entries if (e.dataset, e.pipeline) == (dataset.code, name)]
     finished = [entry for entry in planned if entry.key in run.records]
     missing = len(planned) - len(finished)
     marks = [dataset.code] if len(run.manifest.datasets) > 1 else []
     if dataset.simulated:
         marks.append("simulated")
-    failed = _failed_controls(run, dataset)
+    failed = [record for _, record in scores.controls if record.beats_chance]
     cautions = [f"failed control: {control.control}" for control in failed]
-    probed = run.probed.get((dataset.code, pipeline.name))
-    if probed == "unlabelled":
+    if name in scores.adapted:
         cautions.append(ADAPTED)
     if missing:
         marks.append(f"incomplete: {len(finished)} of {len(planned)} folds")
-    elif flaw:
-        cautions.insert(0, flaw)
-    state = {"missing_folds": str(missing), "caution": ", ".join(cautions)}
-    if probed and (access := with_alignment(probed, run.manifest.study.trials.align)):
-        state["test_access"] = access
-    signs = signs_of([run.records[entry.key] for entry in finished], len(dataset.classes))
-    state["undertrained"] = ", ".join(signs)
+    elif name in scores.flawed:
+        cautions.insert(0, scores.verdicts["flaw"][name])
+    shared = {
+        "simulated": str(dataset.simulated).lower(),
+        "failed_controls": " ".join(scores.failed_controls),
+    }
+    state = {
+        "level": "pipeline",
+        "missing_folds": str(missing),
+        "caution": ", ".join(cautions),
+        "undertrained": ", ".join(scores.undertrained.get(name, ())),
+        "metric": metric,
+        "chance": f"{scores.chance[metric].mean():.4g}",
+    }
+    if scores.probed.get(name):
+        state["test_access"] = str(scores.test_access[name])
     # MLflow's comparison lists the parameters above the scores, and the tags below them.
-    evaluation = run.manifest.study.evaluation.name
-    params = _texts({"dataset": dataset.code, "evaluation": evaluation, "pipeline": pipeline.name})
+    params = _texts({"dataset": dataset.code, "evaluation": scores.evaluation, "pipeline": name})
     settings = _settings(run, dataset, pipeline)
-    versions = {_key(f"version.{name}"): value for name, value in run.manifest.versions.items()}
     return TrackedRun(
         identity=digest(params, settings, sorted(entry.key for entry in planned)),
-        name=_name(pipeline.name, marks + cautions),
+        name=_name(name, marks + cautions),
         params=params,
-        tags=settings | _tags("pipeline", run, dataset) | versions | state,
-        metrics={} if missing else _scores(run, dataset, pipeline),
+        tags=settings | shared | _texts({"version": run.manifest.versions}) | state,
+        metrics={} if missing else _scores(scores, name),
         status="FAILED" if missing else "FINISHED",
         description=" ".join(
             f"The control {control.control} failed: a linear classifier beats chance with "
@@ -150,7 +135,7 @@ def _pipeline_run(
             for control in failed
         ),
         children=[
-            _fold_run(run, dataset, entry)
+            _fold_run(run, dataset, entry, shared)
             for entry in finished
             if run.records[entry.key].curves or run.records[entry.key].candidates
         ],
@@ -158,7 +143,7 @@ def _pipeline_run(
     )
 
 
-def _fold_run(run: Run, dataset: DatasetRecord, entry: Entry) -> TrackedRun:
+def _fold_run(run: Run, dataset: DatasetRecord, entry: Entry, tags: dict[str, str]) -> TrackedRun:
     record = run.records[entry.key]
     facts = record.model_dump(include={"n_train", "fit_seconds", "n_parameters", "best_epoch"})
     if record.settled:
@@ -171,9 +156,7 @@ def _fold_run(run: Run, dataset: DatasetRecord, entry: Entry) -> TrackedRun:
             ["simulated"] if dataset.simulated else [],
         ),
         params=_texts(entry.model_dump(exclude={"key"}) | {"chosen": chosen}),
-        tags=_tags("fold", run, dataset)
-        | {"device": record.device}
-        | _candidates(record.candidates),
+        tags=tags | {"level": "fold", "device": record.device} | _candidates(record.candidates),
         metrics={_key(name): curve for name, curve in record.curves.items()}
         | {name: [value] for name, value in facts.items()}
         | _search_curves(record.candidates),
@@ -200,17 +183,11 @@ def _search_curves(candidates: list[CandidateRecord]) -> dict[str, list[float | 
     return dict(curves)
 
 
-def _scores(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dict[str, list[float]]:
-    """Average over subjects, after averaging each subject's seeds and sessions."""
-    results = run.results
-    own = results[(results["dataset"] == dataset.code) & (results["pipeline"] == pipeline.name)]
-    subjects = own.groupby("subject")[list(METRICS)].mean()
-    if run.manifest.study.online:
-        own = run.online[
-            (run.online["dataset"] == dataset.code) & (run.online["pipeline"] == pipeline.name)
-        ]
-        subjects = subjects.join(own.groupby("subject")[_OF_COMMANDS].mean())
-    return _over_subjects(subjects)
+def _scores(scores: Scores, pipeline: str) -> dict[str, list[float]]:
+    subjects = scores.subject_means
+    if scores.study.online:
+        subjects = subjects.join(scores.online_means[_OF_COMMANDS])
+    return _over_subjects(subjects.xs(pipeline, level="pipeline"))
 
 
 def _over_subjects(subjects: pd.DataFrame) -> dict[str, list[float]]:
@@ -272,16 +249,8 @@ def _name(name: str, marks: list[str]) -> str:
     return name[: _MAX_KEY - len(suffix)] + suffix
 
 
-def _failed_controls(run: Run, dataset: DatasetRecord) -> list[ControlRecord]:
-    return [own for own in run.controls if own.dataset == dataset.code and own.beats_chance]
-
-
-def _tags(level: str, run: Run, dataset: DatasetRecord) -> dict[str, str]:
-    failed = " ".join(sorted(control.control for control in _failed_controls(run, dataset)))
-    return {"level": level, "simulated": str(dataset.simulated).lower(), "failed_controls": failed}
-
-
 def view(metric: str) -> str:
+    """Return the state of MLflow's table that shows the pipelines, best first."""
     metrics = dict.fromkeys((metric, f"{metric}_sd", "kappa", "n_subjects"))
     return json.dumps(
         {

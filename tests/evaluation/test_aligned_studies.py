@@ -10,7 +10,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms import ImageryTrials, PhaseLocking
 from mieeg_bench.preprocessing.alignment import align
 from mieeg_bench.report import write_report
-from mieeg_bench.report.tables import NAMES
+from tests.reports import NAMES
 from tests.studies import (
     NETWORKS,
     SMALL,

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from mieeg_bench.report import figures, write_report
-from mieeg_bench.report import page as page_module
-from mieeg_bench.report.calibration import calibration_table
 from mieeg_bench.report.runs import from_runs
+from mieeg_bench.report.sections.calibration import calibration_section
 from mieeg_bench.study.schema import Calibration
 from tests.fake_runs import fake_run
+from tests.reports import analysis_of, draw_only
 
 COUNTS = [0, 2, 5]
 T_2 = 4.3026527  # Student's 97.5 % quantile with two degrees of freedom
@@ -41,14 +41,13 @@ def calibrated_run(path, align=None, counts=COUNTS, hits=n_right, **study):
     return run.folder.read()
 
 
-def table_of(*runs):
-    return calibration_table(from_runs(list(runs)).datasets[0])
+def table_of(*runs, metric=None):
+    return calibration_section(analysis_of(from_runs(list(runs), metric))).tables["calibration"]
 
 
 @pytest.fixture(autouse=True)
 def no_other_figures(monkeypatch):
-    monkeypatch.setattr(page_module, "dataset_figures", lambda *_: iter(()))
-    monkeypatch.setattr(page_module, "overall_figures", lambda *_: iter(()))
+    draw_only(monkeypatch, "calibration")
 
 
 def test_means_and_paired_gains_have_t_intervals_over_subjects(tmp_path):
@@ -74,7 +73,7 @@ def test_learning_each_sessions_largest_class_is_no_gain(tmp_path):
     voted = np.where(later["session"] == "0", "left_hand", "right_hand")
     later["predicted"] = np.where(later["n"] > 0, voted, "left_hand")
     for metric, chance, gain in (("accuracy", 0.8, 12 / 35), ("balanced_accuracy", 0.5, 0)):
-        table = calibration_table(from_runs([run], metric).datasets[0])
+        table = table_of(run, metric=metric)
         row = table.data.iloc[-1]
         assert [row[metric], row["chance"], row["gain"]] == pytest.approx([chance, chance, gain])
     assert table.grids[0].header[2] == "Balanced accuracy (%)"

@@ -11,17 +11,17 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
-from mieeg_bench.report import page, write_report
+from mieeg_bench.report import write_report
 from mieeg_bench.report.formats import Grid, as_latex
 from mieeg_bench.report.page import Report
+from mieeg_bench.report.ranking import rank_over_datasets
 from mieeg_bench.report.results_file import from_frame
 from mieeg_bench.report.runs import from_runs
-from mieeg_bench.report.statistics import rank_over_datasets
 from mieeg_bench.report.terminal import score_table
-from mieeg_bench.store.verdicts import Predictions
 from mieeg_bench.tracking.content import tracked_runs
 from tests.evaluation.test_access import BatchStatistics, Counting, pipeline_file
 from tests.fake_runs import fake_run, results_frame
+from tests.reports import draw_only
 from tests.studies import SMALL, fit_only
 
 CAUTION = "adapted to the test trials"
@@ -36,8 +36,7 @@ def adapted(tmp_path_factory):
 
 
 def test_every_table_names_a_pipeline_that_adapts(adapted, tmp_path, monkeypatch):
-    for name in ("dataset_figures", "calibration_figures", "sweep_figures"):
-        monkeypatch.setattr(page, name, lambda *_: iter(()))
+    draw_only(monkeypatch)
     tables = write_report(adapted, tmp_path).parent / "tables"
     for name in ("summary", "subjects", "pairwise", "people", "cost", "calibration", "sweeps"):
         for kind, mark in {"html": "‡", "md": "‡", "tex": r"$\ddagger$"}.items():
@@ -121,8 +120,7 @@ def test_a_run_folder_tells_who_is_who(tmp_path, monkeypatch, source):
         choice["people"] = "ours" if source == "study" else None
         record["cohorts"] = ["ours"] if source == "record" else []
     run.study.manifest_path.write_text(json.dumps(manifest))
-    for name in ("dataset_figures", "overall_figures"):
-        monkeypatch.setattr(page, name, lambda *_: iter(()))
+    draw_only(monkeypatch)
     text = write_report(run.folder.read()).read_text("utf-8")
     assert ("Friedman" in text) == (source == "nothing")
     assert ("The datasets share their people" in text) == (source != "nothing")
@@ -135,7 +133,7 @@ def test_two_people_or_equal_gains_give_no_interval(gains):
     (pair,) = report.tables["pairwise"].itertuples()
     assert pair.difference == pytest.approx(np.mean(gains))
     assert np.isnan([pair.low, pair.high, pair.effect_size, pair.p_t]).all()
-    assert "[" not in report._sections[0].by_name["pairwise"].grids[0].rows[0][3]
+    assert "[" not in report._tables["pairwise"][0].grids[0].rows[0][3]
 
 
 def test_trials_sorted_by_class_are_tested_against_chance_one_by_one(tmp_path):
@@ -143,7 +141,7 @@ def test_trials_sorted_by_class_are_tested_against_chance_one_by_one(tmp_path):
     by_class = run.predictions["trial"] // 2 + 10 * (run.predictions["trial"] % 2)
     run.predictions = run.predictions.assign(trial=by_class)
     (dataset,) = run.manifest.datasets
-    assert Predictions([run], dataset).whole_blocks
+    assert from_runs([run]).datasets[0].predictions.whole_blocks
     dataset.order = "by_class"
     (scores,) = from_runs([run]).datasets
     assert scores.verdicts["beats_chance"].all()

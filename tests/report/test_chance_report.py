@@ -6,16 +6,13 @@ import pytest
 from rich.console import Console
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.report import page as page_module
 from mieeg_bench.report import summarize, write_report
-from mieeg_bench.report.captions import dataset_figures
-from mieeg_bench.report.findings import findings, ranking_findings
 from mieeg_bench.report.formats import Bold
 from mieeg_bench.report.methods import methods
+from mieeg_bench.report.ranking import rank_over_datasets, ranking_findings
 from mieeg_bench.report.results_file import from_file, from_frame
 from mieeg_bench.report.runs import from_runs
-from mieeg_bench.report.statistics import rank_over_datasets
-from mieeg_bench.report.tables import NAMES, Tables
+from mieeg_bench.report.sections.subjects import subjects_section
 from mieeg_bench.report.terminal import score_table
 from tests.fake_runs import fake_run, results_frame
 from tests.labelled_runs import (
@@ -27,11 +24,12 @@ from tests.labelled_runs import (
     majority,
     session,
 )
+from tests.reports import NAMES, analysis_of, draw_only, findings_of, table_of
 
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(page_module, "dataset_figures", lambda *_: iter(()))
+    draw_only(monkeypatch)
 
 
 @pytest.fixture(scope="module")
@@ -41,24 +39,16 @@ def unequal(tmp_path_factory):
     return labelled_run(tmp_path_factory.mktemp("unequal"), [session(40, 10)], decoders)
 
 
-def tables_of(comparison):
-    return Tables(comparison.datasets[0], comparison)
-
-
-def text_of(comparison):
-    return " ".join(findings(tables_of(comparison)))
-
-
 def assert_nothing_is_crowned(comparison):
-    tables = tables_of(comparison)
-    cells = [cell for grid in tables.summary.grids for row in grid.rows for cell in row]
+    grids = table_of(comparison, "summary").grids
+    cells = [cell for grid in grids for row in grid.rows for cell in row]
     assert not [cell for cell in cells if isinstance(cell, Bold) or re.search("[↑↓]", cell)]
-    assert not re.search("highest|Significantly", text_of(comparison))
-    assert not tables.pairs["significant"].any()
+    assert not re.search("highest|Significantly", findings_of(comparison))
+    assert not analysis_of(comparison).pairs["significant"].any()
 
 
 def test_unequal_classes_are_compared_by_balanced_accuracy_and_one_class_is_named(unequal):
-    text = text_of(comparison := from_runs([unequal]))
+    text = findings_of(comparison := from_runs([unequal]))
     assert "Chance is 50.0 %" in text
     assert "largest class has an accuracy of 80.0 %" in text
     assert "compared by balanced accuracy" in text
@@ -66,31 +56,31 @@ def test_unequal_classes_are_compared_by_balanced_accuracy_and_one_class_is_name
     assert "CSP does not beat chance" in text
     columns = ["metric", "metric_chance", "chance", "beats_chance", "one_class"]
     assert list(summarize(unequal)[columns].iloc[1]) == ["balanced_accuracy", 0.5, 0.8, False, True]
-    *_, figure = next(dataset_figures(tables_of(comparison), {"CSP": "r", "Vote": "b"}))
+    figure = subjects_section(analysis_of(comparison)).figures["subjects"].draw()
     assert figure.axes[0].lines[-1].get_xdata()[0] == 50
 
 
 @pytest.mark.parametrize("reference", ["CSP", "Vote"])
 def test_a_chosen_accuracy_has_its_own_chance_and_crowns_no_majority_vote(unequal, reference):
     comparison = from_runs([unequal], "accuracy", reference)
-    assert tables_of(comparison).pairs["p_holm"][0] < 0.01
-    assert "Chance is 80.0 %" in text_of(comparison)
-    assert "not settle" not in text_of(comparison)
+    assert analysis_of(comparison).pairs["p_holm"][0] < 0.01
+    assert "Chance is 80.0 %" in findings_of(comparison)
+    assert "not settle" not in findings_of(comparison)
     assert_nothing_is_crowned(comparison)
 
 
 def test_a_decoder_is_crowned_over_a_majority_vote_that_scores_higher(tmp_path):
     run = labelled_run(tmp_path, [session(40, 10)], {"Vote": majority, "Net": knowing(0.5)})
-    assert "Net has the highest mean balanced accuracy:" in text_of(from_runs([run]))
-    assert "Significantly better than Vote: Net" in text_of(from_runs([run]))
-    (_, vote, *_), (_, net, *_) = tables_of(from_runs([run], "f1")).summary.grids[0].rows
+    assert "Net has the highest mean balanced accuracy:" in findings_of(from_runs([run]))
+    assert "Significantly better than Vote: Net" in findings_of(from_runs([run]))
+    (_, vote, *_), (_, net, *_) = table_of(from_runs([run], "f1"), "summary").grids[0].rows
     assert (isinstance(vote, Bold), isinstance(net, Bold)) == (False, True)
 
 
 def test_sessions_with_opposite_majorities_have_a_chance_of_80_percent(tmp_path):
     run = labelled_run(tmp_path, [session(32, 8), session(8, 32)], {"Vote": majority}, [1, 2])
-    assert from_runs([run]).metric == "balanced_accuracy"
-    table = tables_of(from_runs([run], "accuracy")).subjects.data
+    assert from_runs([run]).metric.name == "balanced_accuracy"
+    table = table_of(from_runs([run], "accuracy"), "subjects").data
     assert table[["accuracy", "chance"]].values.tolist() == [[0.8, 0.8]] * 2
     assert table["chance_threshold"].between(0.875, 0.9).all()
 
@@ -99,9 +89,11 @@ def test_a_runs_results_file_gives_no_other_threshold_and_crowns_nothing(unequal
     unequal.export()
     for metric in (None, "accuracy"):
         comparison = from_file(unequal.folder.path / "results.csv", metric, None)
-        assert comparison.metric == (metric or "balanced_accuracy")
-        assert tables_of(comparison).subjects.data["chance_threshold"].isna().all()
-        assert ("Chance cannot be known" if metric else "Chance is 50.0 %") in text_of(comparison)
+        assert comparison.metric.name == (metric or "balanced_accuracy")
+        assert table_of(comparison, "subjects").data["chance_threshold"].isna().all()
+        assert ("Chance cannot be known" if metric else "Chance is 50.0 %") in findings_of(
+            comparison
+        )
         assert_nothing_is_crowned(comparison)
 
 
@@ -112,11 +104,11 @@ def test_a_runs_results_file_gives_no_other_threshold_and_crowns_nothing(unequal
 def test_moabbs_table_gets_only_the_chance_that_it_can_tell(metric, words):
     facts = {"n_classes": 2, "samples": 50, "evaluation": "WithinSession"}
     frame = results_frame({"A": [0.8, 0.9], "B": [0.5, 0.56]}, **facts)
-    tables = tables_of(comparison := from_frame(frame, metric, None))
-    assert words in text_of(comparison)
-    assert "B does not beat chance" in text_of(comparison)
-    assert [row[-1] for row in tables.summary.grids[0].rows] == ["–", "no"]
-    assert tables.subjects.data["chance_threshold"].isna().all()
+    comparison = from_frame(frame, metric, None)
+    assert words in findings_of(comparison)
+    assert "B does not beat chance" in findings_of(comparison)
+    assert [row[-1] for row in table_of(comparison, "summary").grids[0].rows] == ["–", "no"]
+    assert table_of(comparison, "subjects").data["chance_threshold"].isna().all()
 
 
 def test_a_table_of_five_guessers_rarely_crowns_the_luckiest():
@@ -126,7 +118,7 @@ def test_a_table_of_five_guessers_rarely_crowns_the_luckiest():
     frame = results_frame(dict(zip("ABCDE", luckiest, strict=True)), **facts)
     assert_nothing_is_crowned(from_frame(frame, None, None))
     frame.loc[frame["pipeline"] == "E", "score"] = 0.62
-    assert "E has the highest" in text_of(from_frame(frame, None, None))
+    assert "E has the highest" in findings_of(from_frame(frame, None, None))
 
 
 def test_no_pipeline_at_chance_has_the_best_rank_over_datasets(tmp_path):
@@ -145,7 +137,7 @@ def test_a_control_that_fails_in_any_pooled_run_reaches_the_page_and_every_table
     clean = labelled_run(tmp_path / "a", [session(10, 10)], decoders, [1, 2, 3], failed=[])
     faulty = labelled_run(tmp_path / "b", [session(10, 10)], decoders, [4, 5], failed=["eyes"])
     assert "eyes, before_cue and shuffled stayed at chance" in methods(from_runs([clean]), False)
-    assert set(tables_of(from_runs([clean])).summary.data["failed_controls"]) == {""}
+    assert set(table_of(from_runs([clean]), "summary").data["failed_controls"]) == {""}
     for number, runs in enumerate(([clean, faulty], [faulty, clean])):
         page = write_report(runs, out := tmp_path / str(number)).read_text("utf-8")
         assert "beats chance in the run b" in page.partition('id="findings"')[0]

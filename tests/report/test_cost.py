@@ -17,7 +17,7 @@ from mieeg_bench.evaluation.flops import count_flops
 from mieeg_bench.loading import features as cache
 from mieeg_bench.models import MBFT, RMFNet
 from mieeg_bench.models.baselines.mscformer import TemporalSpatial
-from mieeg_bench.report.cost import COST_COLUMNS, cost_table
+from mieeg_bench.report.sections.cost import COST_COLUMNS, cost_table
 from mieeg_bench.store.models import load_model
 from tests.fake_runs import fake_run
 from tests.reference.mbft import ReferenceMBFT

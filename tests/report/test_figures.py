@@ -11,6 +11,7 @@ from matplotlib.text import Text
 from sklearn.metrics import confusion_matrix
 
 from mieeg_bench.report import figures
+from mieeg_bench.stats.metrics import ACCURACY, KAPPA
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +37,7 @@ def simulated(kind, names, subjects=9, fits=5):
     mean, half = gaps.mean(), 2 * gaps.sem()
     pairs = pd.DataFrame({"difference": mean, "low": mean - half, "high": mean + half})
     pairs["significant"] = mean.abs() > half
-    shared = colours, title, "Accuracy", True
+    shared = colours, title, ACCURACY
     if kind == "subjects":
         return figures.subjects_figure(scores, *shared, 0.25)
     if kind == "differences":
@@ -65,7 +66,7 @@ def simulated(kind, names, subjects=9, fits=5):
         p_values = pd.DataFrame(np.where(close, 0.5, 0.01), names, names)
         return figures.critical_difference_figure(ranks, p_values, colours, title)
     rows = [pairs.assign(dataset=name, pipeline=names) for name in ["BNCI2014_001", "PhysionetMI"]]
-    return figures.forest_figure(pd.concat(rows), colours, "Accuracy", True, "CSP")
+    return figures.forest_figure(pd.concat(rows), colours, ACCURACY, "CSP")
 
 
 def words(figure):
@@ -108,10 +109,10 @@ def test_saved_files_are_repeatable_undated_and_truetype(tmp_path):
     assert b"Date" not in first["set.v1.pdf"]
 
 
-@pytest.mark.parametrize(("percent", "scale"), [(True, 100), (False, 1)])
-def test_scores_follow_the_study_and_an_unfinished_pipeline_has_no_mean(percent, scale):
+@pytest.mark.parametrize(("metric", "scale"), [(ACCURACY, 100), (KAPPA, 1)])
+def test_scores_follow_the_study_and_an_unfinished_pipeline_has_no_mean(metric, scale):
     scores = pd.DataFrame({B: [0.6, 0.9], A: [-0.2, np.nan]})
-    (axes,) = figures.subjects_figure(scores, COLOURS, "", "Kappa", percent, 0.5).axes
+    (axes,) = figures.subjects_figure(scores, COLOURS, "", metric, 0.5).axes
     assert [t.get_text() for t in axes.get_yticklabels()] == [f"{A}\n(1 of 2 subjects)", B]
     _, dots, chance = axes.lines
     assert dots.get_xdata() == pytest.approx([0.6 * scale, 0.9 * scale])
@@ -120,7 +121,7 @@ def test_scores_follow_the_study_and_an_unfinished_pipeline_has_no_mean(percent,
     assert mean.mean(axis=0) == pytest.approx([0.75 * scale, 1])
     assert chance.get_xdata()[0] == 0.5 * scale
     assert axes.get_xlim()[0] < -0.2 * scale
-    assert ("%" in axes.get_xlabel()) == percent
+    assert ("%" in axes.get_xlabel()) == (scale == 100)
 
 
 @pytest.mark.parametrize("forest", [False, True])
@@ -130,9 +131,9 @@ def test_only_a_significant_difference_is_filled_and_zero_is_in_view(forest):
     ).assign(significant=[False, True], dataset="Set", pipeline=[C, B])
     gaps = pd.DataFrame({C: [0.3, np.nan], B: [0.19, 0.21]})
     (axes,) = (
-        figures.forest_figure(pairs, COLOURS, "Accuracy", True, A)
+        figures.forest_figure(pairs, COLOURS, ACCURACY, A)
         if forest
-        else figures.differences_figure(gaps, pairs, COLOURS, "", "Accuracy", True, A)
+        else figures.differences_figure(gaps, pairs, COLOURS, "", ACCURACY, A)
     ).axes
     interval, filled, missing, hollow, _ = axes.lines[-5:]
     assert interval.get_xdata() == pytest.approx([15, 25])
@@ -171,12 +172,12 @@ def test_curves_count_only_running_fits_and_show_how_many_stopped():
 def test_a_cost_that_was_not_measured_has_no_panel_and_a_zero_stays_in_view():
     cost = pd.DataFrame({"score": 0.7, "train_seconds": [0, 500, np.nan]}, index=[A, B, C])
     cost["latency_ms"] = np.nan
-    figure = figures.cost_figure(cost, COLOURS, "", "Accuracy", True)
+    figure = figures.cost_figure(cost, COLOURS, "", ACCURACY)
     (axes,) = figure.axes
     assert [line.get_xydata().tolist() for line in axes.lines] == [[[0, 70]], [[500, 70]]]
     assert axes.get_xscale() == "linear"
     assert f"{C} (not measured)" in words(figure)
-    empty = figures.cost_figure(cost.assign(train_seconds=np.nan), COLOURS, "", "Accuracy", True)
+    empty = figures.cost_figure(cost.assign(train_seconds=np.nan), COLOURS, "", ACCURACY)
     assert "No times were measured" in words(empty)
 
 
@@ -185,7 +186,7 @@ def test_twenty_pipelines_have_their_own_colours_and_numbers_that_do_not_overlap
     cost = pd.DataFrame({"score": np.linspace(0.5, 0.9, 20), "latency_ms": np.nan}, index=names)
     cost["train_seconds"] = np.arange(20.0)
     cost.iloc[:3] = cost.iloc[0]
-    figure = figures.cost_figure(cost, figures.pipeline_colours(names), "", "Accuracy", True)
+    figure = figures.cost_figure(cost, figures.pipeline_colours(names), "", ACCURACY)
     figure.draw_without_rendering()
     (axes,) = figure.axes
     assert len({line.get_color() for line in axes.lines}) == 20

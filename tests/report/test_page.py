@@ -12,13 +12,12 @@ from markdown_it import MarkdownIt
 
 from mieeg_bench.datasets import DATASETS
 from mieeg_bench.report import figures, write_report
-from mieeg_bench.report import page as page_module
 from mieeg_bench.report.citing import entries
 from mieeg_bench.report.formats import Grid, as_latex
-from mieeg_bench.report.tables import NAMES
 from mieeg_bench.study.files import shipped
 from tests import browser
 from tests.fake_runs import fake_run, results_frame
+from tests.reports import NAMES, draw_only
 from tests.studies import fit_only
 
 pytestmark = pytest.mark.slow
@@ -28,8 +27,8 @@ ODD = ("a_b & <c> 100%", "=1+1", "[x]", "a|b", "*", r"\relax", "Übung", r"$\no^
 
 @pytest.fixture
 def page_of(tmp_path, monkeypatch):
-    """Give a run's page without figures, which take most of the time."""
-    monkeypatch.setattr(page_module, "dataset_figures", lambda *_: iter(()))
+    """Give a run's page without the datasets' figures."""
+    draw_only(monkeypatch, "critical-difference", "forest")
     return lambda **study: write_report(fake_run(tmp_path, **study)).read_text("utf-8")
 
 

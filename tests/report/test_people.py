@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 from statsmodels.stats.contingency_tables import mcnemar
 
-from mieeg_bench.report.people import mcnemar_p, people_table
 from mieeg_bench.report.runs import from_runs
-from mieeg_bench.report.tables import Tables
+from mieeg_bench.stats.people import mcnemar_p
+from tests.reports import table_of
 from tests.studies import SMALL, fit_only
 
 
@@ -14,8 +14,7 @@ def test_each_person_gets_wilsons_interval_and_mcnemars_exact_test(tmp_path):
     parameters = SMALL | {"n_sessions": 1, "n_trials": 20, "sfreq": 100}
     datasets = [{"name": "Simulated", "parameters": parameters}]
     run = fit_only(tmp_path, datasets=datasets, pipelines=["TangentSpace", "CSP"])
-    comparison = from_runs([run])
-    table = people_table(Tables(comparison.datasets[0], comparison)).data
+    table = table_of(from_runs([run]), "people").data
     for row in table.query("pipeline == 'CSP'").itertuples():
         own = run.predictions.query(f"subject == {row.subject}")
         hits = own.assign(hit=own["label"] == own["predicted"]).pivot(

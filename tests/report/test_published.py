@@ -9,7 +9,7 @@ import pytest
 
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.jobs.manifest import _filled_pipeline
-from mieeg_bench.report.published import COLUMNS, published_entries, published_table
+from mieeg_bench.report.sections.published import COLUMNS, published_entries, published_table
 from mieeg_bench.store import DatasetRecord, SessionRecord
 from mieeg_bench.study import Study
 from mieeg_bench.study.files import shipped

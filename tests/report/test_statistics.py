@@ -5,12 +5,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from mieeg_bench.report.captions import _against_reference
-from mieeg_bench.report.findings import findings
+from mieeg_bench.report.analysis import pairwise
+from mieeg_bench.report.ranking import rank_over_datasets
 from mieeg_bench.report.results_file import from_file, from_frame
-from mieeg_bench.report.statistics import pairwise, rank_over_datasets
-from mieeg_bench.report.tables import Tables
 from tests.fake_runs import results_frame
+from tests.reports import analysis_of, findings_of, table_of
 
 # Published: the RMF-Net paper's Table 2 (PhysioNet), in percent. Each row ends with mean and SD.
 PUBLISHED = {
@@ -22,9 +21,9 @@ PUBLISHED = {
 }
 
 
-def tables_of(frame, reference=None, **changes):
+def analysed(frame, reference=None, **changes):
     comparison = replace(from_frame(frame, "accuracy", reference), **changes)
-    return Tables(comparison.datasets[0], comparison)
+    return analysis_of(comparison)
 
 
 def noise(n_subjects, names="ABC", seed=0, **shifts):
@@ -50,25 +49,25 @@ def test_a_published_table_gives_its_means_and_directly_computed_tests(tmp_path)
     rows = {name: np.array(text.split(), float) for name, text in PUBLISHED.items()}
     results_frame({name: row[:10] for name, row in rows.items()}).to_csv(tmp_path / "paper.csv")
     comparison = from_file(tmp_path / "paper.csv", "accuracy", "RMF-Net")
-    tables = Tables(comparison.datasets[0], comparison)
+    analysis = analysis_of(comparison)
     for name, row in rows.items():
-        found = tables.means.loc[name, ["accuracy", "accuracy_sd"]]
+        found = analysis.means.loc[name, ["accuracy", "accuracy_sd"]]
         assert list(100 * found) == pytest.approx(row[10:], abs=0.0051)
-    for pair in tables.pairs.itertuples():
+    for pair in analysis.pairs.itertuples():
         a, b = (rows[name][:10] / 100 for name in (pair.pipeline_a, pair.pipeline_b))
         test = stats.ttest_rel(a, b)
         assert (pair.p, pair.p_t) == pytest.approx((permutation_p(a, b), test.pvalue))
         assert (pair.low, pair.high) == pytest.approx(tuple(test.confidence_interval()))
         assert pair.effect_size == pytest.approx((a - b).mean() / (a - b).std(ddof=1))
-    assert tables.pairs["family"].value_counts().to_dict() == {"reference": 4, "exploratory": 6}
-    for _, family in tables.pairs.groupby("family"):
+    assert analysis.pairs["family"].value_counts().to_dict() == {"reference": 4, "exploratory": 6}
+    for _, family in analysis.pairs.groupby("family"):
         assert list(family["p_holm"]) == pytest.approx(holm(list(family["p"])))
 
 
 def test_a_sampled_p_agrees_with_scipys():
     scores = noise(30, "AB", B=0.01)
     expected = permutation_p(scores["A"], scores["B"])
-    assert tables_of(results_frame(scores)).pairs["p"][0] == pytest.approx(expected, abs=0.02)
+    assert analysed(results_frame(scores)).pairs["p"][0] == pytest.approx(expected, abs=0.02)
 
 
 def test_few_of_1000_null_tables_show_a_difference():
@@ -85,9 +84,9 @@ def test_few_of_1000_null_tables_show_a_difference():
 @pytest.mark.parametrize("n_subjects", [9, 20])
 def test_sorting_rows_or_repeating_seeds_changes_no_test(n_subjects):
     def tests(frame):
-        tables = tables_of(frame)
-        assert "it is A, the first by name" in " ".join(findings(tables))
-        return np.sort(tables.pairs[["p", "p_holm", "p_t"]], axis=0)
+        analysis = analysed(frame)
+        assert "it is A, the first by name" in findings_of(analysis.comparison)
+        return np.sort(analysis.pairs[["p", "p_holm", "p_t"]], axis=0)
 
     frame = results_frame(noise(n_subjects, C=0.02))
     seeds = pd.concat([frame.assign(seed=seed) for seed in range(5)])
@@ -98,22 +97,22 @@ def test_sorting_rows_or_repeating_seeds_changes_no_test(n_subjects):
 def test_a_comparison_uses_the_common_subjects_and_says_so():
     scores = noise(9)
     scores["A"][0] = scores["B"][1] = np.nan
-    tables = tables_of(results_frame(scores))
-    assert list(tables.pairs["n_subjects"]) == [7, 8, 8]
-    assert tables.pairs["p"][0] == pytest.approx(permutation_p(scores["B"][2:], scores["A"][2:]))
-    assert "Subjects are missing for A and B" in " ".join(findings(tables))
+    analysis = analysed(results_frame(scores))
+    assert list(analysis.pairs["n_subjects"]) == [7, 8, 8]
+    assert analysis.pairs["p"][0] == pytest.approx(permutation_p(scores["B"][2:], scores["A"][2:]))
+    assert "Subjects are missing for A and B" in findings_of(analysis.comparison)
 
 
 @pytest.mark.parametrize(("n", "words"), [(6, "takes at least 7"), (7, "better than A: B and C")])
 def test_too_few_subjects_are_not_called_no_difference(n, words):
-    text = " ".join(findings(tables_of(results_frame(noise(n, B=0.2, C=0.3)))))
+    text = findings_of(analysed(results_frame(noise(n, B=0.2, C=0.3))).comparison)
     assert words in text
     assert ("too few" in text) == (n == 6)
 
 
 def test_variants_are_a_family_of_their_own():
     frame = results_frame(noise(9, "ABCD"))
-    pairs = tables_of(frame, "A", bases={"C": "A", "D": "B"}).pairs
+    pairs = analysed(frame, "A", bases={"C": "A", "D": "B"}).pairs
     planned = pairs[pairs["family"] != "exploratory"]
     assert list(planned["pipeline_a"] + planned["pipeline_b"]) == ["BA", "CA", "DB"]
     assert list(planned["p_holm"]) == pytest.approx([pairs["p"][0], *holm(list(pairs["p"][1:3]))])
@@ -121,9 +120,13 @@ def test_variants_are_a_family_of_their_own():
 
 def test_the_base_of_a_reference_is_marked_and_drawn_against_it():
     scores = noise(9, C=0.2)
-    tables = tables_of(results_frame(scores), "C", bases={"C": "A"})
-    assert list(tables.summary.data["against_reference"]) == ["lower", "lower", "reference"]
-    drawn = _against_reference(tables).set_index("pipeline").loc["A"]
+    analysis = analysed(results_frame(scores), "C", bases={"C": "A"})
+    assert list(table_of(analysis.comparison, "summary").data["against_reference"]) == [
+        "lower",
+        "lower",
+        "reference",
+    ]
+    drawn = analysis.against_reference.loc["A"]
     expected = stats.ttest_rel(scores["A"], scores["C"]).confidence_interval()
     assert (drawn["low"], drawn["high"]) == pytest.approx(tuple(expected))
 

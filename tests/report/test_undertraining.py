@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 
 from mieeg_bench.jobs.dry_run import dry_run_text
-from mieeg_bench.report.findings import findings
 from mieeg_bench.report.methods import methods
 from mieeg_bench.report.runs import from_runs
-from mieeg_bench.report.tables import Tables
+from mieeg_bench.report.undertraining import signs_of
 from mieeg_bench.store import FoldRecord, RunFolder
-from mieeg_bench.store.undertraining import signs_of
 from tests.fake_runs import fake_run
 from tests.quick_runs import TINY
+from tests.reports import findings_of, table_of
 from tests.studies import benchmark_of, fit_only
 
 SETTLING, FALLING = list(0.4 + 0.3 * 0.7 ** np.arange(20)), list(np.linspace(0.9, 0.4, 20))
@@ -48,8 +47,7 @@ def test_each_sign_counts_if_half_of_the_fits_show_it(facts, signs):
 
 def told(run, reference=None):
     comparison = from_runs([run], reference=reference)
-    tables = Tables(comparison.datasets[0], comparison)
-    return " ".join(findings(tables)), methods(comparison, False), tables
+    return findings_of(comparison), methods(comparison, None), comparison
 
 
 def test_two_epochs_are_undertrained_and_the_recipes_own_length_is_not(tmp_path):
@@ -57,13 +55,20 @@ def test_two_epochs_are_undertrained_and_the_recipes_own_length_is_not(tmp_path)
     keys = TINY | {"pipelines": ["MFMSRNet", short, "CSP"]}
     shown = dry_run_text(benchmark_of(tmp_path, **keys), RunFolder(tmp_path / "run"))
     assert re.search(r"training time .*: \d+ s \(MFMSRNet \d+ s, Short 0 s\)", shown)
-    text, method, tables = told(fit_only(tmp_path, **keys))
+    text, method, comparison = told(fit_only(tmp_path, **keys))
     assert (
         "not the network: Short. Short trained for a small part" in text and "`max_epochs`" in text
     )
-    assert list(tables.summary.data["undertrained"].str[:9]) == ["", "cut short", ""]
+    assert list(table_of(comparison, "summary").data["undertrained"].str[:9]) == [
+        "",
+        "cut short",
+        "",
+    ]
     assert re.search("MFMSRNet trained with AdamW .* for 300 optimiser steps", method)
-    assert "Undertrained" in method and "Undertrained" in tables.pairwise.grids[0].caption
+    assert (
+        "Undertrained" in method
+        and "Undertrained" in table_of(comparison, "pairwise").grids[0].caption
+    )
 
 
 def test_no_verdict_goes_against_an_undertrained_network_without_saying_so(tmp_path):

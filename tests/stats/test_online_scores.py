@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mieeg_bench.store.online import online_scores
+from mieeg_bench.stats.online import online_scores
 
 
 @pytest.mark.parametrize(("split", "expected"), [("runs", 2 / 4), ("chronological", 2 / 3)])

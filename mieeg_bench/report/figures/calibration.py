@@ -3,20 +3,19 @@
 import math
 
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from mieeg_bench.report.figures import layout
-from mieeg_bench.report.figures.style import GREY, INK, Colour
-from mieeg_bench.report.scores import heading
+from mieeg_bench.report.figures.style import GREY, INK, Colours
+from mieeg_bench.stats.metrics import metric_named
 
 _OTHERS = "#c3cad4"
 
 
-def calibration_figure(table: pd.DataFrame, colours: dict[str, Colour], title: str) -> Figure:
+def calibration_figure(table: pd.DataFrame, colours: Colours, title: str) -> Figure:
     """Draw the calibration table. A pipeline has its own panel, or the intervals would merge."""
     names = layout.in_study_order(table["pipeline"], colours)
     metric = table["metric"].iloc[0]
@@ -43,9 +42,9 @@ def calibration_figure(table: pd.DataFrame, colours: dict[str, Colour], title: s
         unused.remove()
     panels[0].xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     for axes in panels[::n_columns]:
-        axes.set_ylabel(f"{heading(metric)} (%)")
+        axes.set_ylabel(metric_named(metric).heading)
     sample = colours[names[0]] if len(names) == 1 else GREY
-    legend: list[tuple[str, Artist]] = [("Mean", Line2D([], [], c=sample, marker="o", ms=4))]
+    legend: layout.Legend = [("Mean", Line2D([], [], c=sample, marker="o", ms=4))]
     if table[f"{metric}_low"].notna().any():
         legend.append(("95 % interval", Patch(color=sample, alpha=0.25, lw=0)))
     if len(names) > 1:

@@ -11,7 +11,8 @@ from matplotlib.ticker import LogLocator, NullLocator
 from scipy.spatial.distance import cdist
 
 from mieeg_bench.report.figures import layout
-from mieeg_bench.report.figures.style import GREY, INK, Colour, pipeline_marker
+from mieeg_bench.report.figures.style import GREY, INK, Colours, pipeline_marker
+from mieeg_bench.stats.metrics import Measure
 
 _COSTS = {"train_seconds": "Training time (s)", "latency_ms": "Latency per trial (ms)"}
 _NUMBER: dict[str, Any] = {"fontsize": 7, "ha": "center", "va": "center", "in_layout": False}
@@ -19,9 +20,7 @@ _NUMBER: dict[str, Any] = {"fontsize": 7, "ha": "center", "va": "center", "in_la
 _PLACES = np.array([(8, 0), (-8, 0), (0, 9), (0, -9), (8, 8), (-8, 8), (8, -8), (-8, -8)])
 
 
-def cost_figure(
-    cost: pd.DataFrame, colours: dict[str, Colour], title: str, metric: str, percent: bool
-) -> Figure:
+def cost_figure(cost: pd.DataFrame, colours: Colours, title: str, metric: Measure) -> Figure:
     """Draw the score against each cost that was measured. Numbers tie points to their names."""
     names = layout.in_study_order(cost.index, colours)
     cost = cost.loc[names, ["score", *_COSTS]].astype(float)
@@ -34,14 +33,14 @@ def cost_figure(
         return figure
     for axes, column in zip(panels, measured, strict=False):
         for number, name in enumerate(names, 1):
-            point = cost.at[name, column], (100 if percent else 1) * cost.at[name, "score"]
+            point = cost.at[name, column], metric.factor * cost.at[name, "score"]
             if np.isfinite(point).all():
                 marker = pipeline_marker(name, colours)
                 axes.plot(*point, marker=marker, color=colours[name], mec=INK, mew=0.4, ms=6)
                 axes.annotate(str(number), point, (0, 0), textcoords="offset points", **_NUMBER)
         _scale_time(axes, cost.dropna(subset="score")[column], _COSTS[column])
         axes.margins(0.1)
-    panels[0].set_ylabel(layout.score_label(metric, percent))
+    panels[0].set_ylabel(metric.heading)
     drawn = cost[measured].notna().any(axis=1) & cost["score"].notna()
     legend = [
         (

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -12,14 +11,15 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from mieeg_bench.report.figures import layout
-from mieeg_bench.report.figures.style import GREY, INK, Colour
+from mieeg_bench.report.figures.style import GREY, INK, Colour, Colours
+from mieeg_bench.report.numbers import count
 
 Fit = dict[str, list[float | None]]
 
 _STOPPED = "#e9edf2"
 
 
-def curves_figure(curves: dict[str, list[Fit]], colours: dict[str, Colour], title: str) -> Figure:
+def curves_figure(curves: dict[str, list[Fit]], colours: Colours, title: str) -> Figure:
     """Draw each pipeline's median loss and validation accuracy, with the quartiles of its fits.
 
     An epoch counts only the fits that reached it. Those are no random sample once some have
@@ -35,8 +35,7 @@ def curves_figure(curves: dict[str, list[Fit]], colours: dict[str, Colour], titl
     rows = math.ceil(len(names) / (5 if len(names) > 16 else 4))
     columns = math.ceil(len(names) / rows)
     headings = [
-        f"{layout.wrap(name, min(60, 85 // columns))}\n"
-        f"{len(curves[name])} fit{'s' * (len(curves[name]) != 1)}"
+        f"{layout.wrap(name, min(60, 85 // columns))}\n{count(len(curves[name]), 'fit')}"
         for name in names
     ]
     panel = 1.3 if rows == 1 else 0.75
@@ -59,7 +58,7 @@ def curves_figure(curves: dict[str, list[Fit]], colours: dict[str, Colour], titl
             axes.set_ylabel(label if column == 0 else "")
         bottom.set_xlabel("Epoch" if n + columns >= len(names) else "")
     figure.align_ylabels()
-    legend: list[tuple[str, Artist]] = [("Training, median", Line2D([], [], c=INK, ls="--", lw=1))]
+    legend: layout.Legend = [("Training, median", Line2D([], [], c=INK, ls="--", lw=1))]
     if present - {"train_loss"}:
         sample = colours[names[0]] if len(names) == 1 else GREY
         legend.append(("Validation, median", Line2D([], [], color=sample)))

@@ -1,26 +1,25 @@
 """Paired differences from the reference pipeline, within a dataset and across datasets."""
 
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mieeg_bench.report.figures import layout
-from mieeg_bench.report.figures.style import GREY, INK, Colour, pipeline_marker
+from mieeg_bench.report.figures.style import GREY, INK, Colour, Colours, pipeline_marker
+from mieeg_bench.stats.metrics import Measure
 
 
 def differences_figure(
     differences: pd.DataFrame,
     pairs: pd.DataFrame,
-    colours: dict[str, Colour],
+    colours: Colours,
     title: str,
-    metric: str,
-    percent: bool,
+    metric: Measure,
     reference: str,
 ) -> Figure:
     """Draw each subject's difference (subjects × pipelines) under the mean and its interval."""
-    scale = 100 if percent else 1
+    scale = metric.factor
     names = layout.in_study_order(differences.columns.drop(reference, errors="ignore"), colours)
     figure, axes = layout.subject_rows(title, scale * differences[names].astype(float), colours)
     for dots in axes.lines:
@@ -28,15 +27,13 @@ def differences_figure(
     for row, name in enumerate(names):
         if name in pairs.index:
             _draw_estimate(axes, row, pairs.loc[name], scale, "D", INK)
-    _mark_reference(figure, axes, metric, percent, reference)
+    _mark_reference(figure, axes, metric, reference)
     subject = ("One subject", layout.symbol("o", "0.75", 4))
     layout.add_legend(figure, [subject, *_legend(pairs, "D", INK)], columns=4)
     return figure
 
 
-def forest_figure(
-    pairs: pd.DataFrame, colours: dict[str, Colour], metric: str, percent: bool, reference: str
-) -> Figure:
+def forest_figure(pairs: pd.DataFrame, colours: Colours, metric: Measure, reference: str) -> Figure:
     """Draw a block per pipeline, with its difference from the reference on each dataset."""
     datasets = list(dict.fromkeys(pairs["dataset"]))
     labels: list[str] = []
@@ -56,12 +53,12 @@ def forest_figure(
     for row, pair in estimates.items():
         name = pair["pipeline"]
         marker = pipeline_marker(name, colours)
-        _draw_estimate(axes, row, pair, 100 if percent else 1, marker, colours[name])
+        _draw_estimate(axes, row, pair, metric.factor, marker, colours[name])
     layout.label_rows(axes, labels)
     for row, line in headings.items():
         axes.axhspan(row - 0.5, row + 0.5, color="#e9edf2", linewidth=0, zorder=2.5)
         axes.text(0.01, row, line, transform=axes.get_yaxis_transform(), va="center", weight="bold")
-    _mark_reference(figure, axes, metric, percent, reference)
+    _mark_reference(figure, axes, metric, reference)
     layout.add_legend(figure, _legend(pairs, "o", GREY))
     return figure
 
@@ -77,18 +74,18 @@ def _draw_estimate(
     axes.plot(mean, row, marker=marker, markersize=5.5, mfc=face, mec=INK, mew=0.7, zorder=5)
 
 
-def _mark_reference(figure: Figure, axes: Axes, metric: str, percent: bool, reference: str) -> None:
+def _mark_reference(figure: Figure, axes: Axes, metric: Measure, reference: str) -> None:
     axes.axvline(0, color=GREY, linewidth=1)
     axes.update_datalim([(0, 0)], updatey=False)
     axes.autoscale(axis="x")
-    unit = " (percentage points)" if percent else ""
-    label = layout.wrap(f"{metric}: difference from {reference}{unit}", 72)
+    unit = " (percentage points)" if metric.percent else ""
+    label = layout.wrap(f"{metric.title}: difference from {reference}{unit}", 72)
     axes.set_xlabel(label)
     figure.set_figheight(figure.get_figheight() + layout.LINE * label.count("\n"))
 
 
-def _legend(pairs: pd.DataFrame, marker: str, colour: str) -> list[tuple[str, Artist]]:
-    entries: list[tuple[str, Artist]] = [
+def _legend(pairs: pd.DataFrame, marker: str, colour: str) -> layout.Legend:
+    entries: layout.Legend = [
         ("Mean, significant", layout.symbol(marker, colour)),
         ("Mean, not significant", layout.symbol(marker, "white")),
     ]

@@ -11,10 +11,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mieeg_bench.report.figures.style import INK, STRIPE, Colour, house_style, pipeline_marker
+from mieeg_bench.report.figures.style import (
+    INK,
+    STRIPE,
+    Colour,
+    Colours,
+    house_style,
+    pipeline_marker,
+)
 
 WIDTH = 7.2  # two columns of a journal
 LINE = 0.135  # a line of text
+
+Legend = list[tuple[str, Artist]]
 
 
 def wrap(text: object, width: int = 28) -> str:
@@ -23,15 +32,13 @@ def wrap(text: object, width: int = 28) -> str:
 
 
 def most_lines(labels: Iterable[str]) -> int:
+    """Return the lines of the tallest label."""
     return max((label.count("\n") + 1 for label in labels), default=1)
 
 
-def in_study_order(names: Iterable[str], colours: dict[str, Colour]) -> list[str]:
+def in_study_order(names: Iterable[str], colours: Colours) -> list[str]:
+    """Return each of the pipelines once, in the order of the study."""
     return sorted(set(names), key=list(colours).index)
-
-
-def score_label(metric: str, percent: bool) -> str:
-    return f"{metric} (%)" if percent else metric
 
 
 class _ShownInNotebooks(Figure):
@@ -78,14 +85,7 @@ def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.spines["left"].set_visible(False)
 
 
-def shade_rows(axes: Axes, rows: Iterable[int]) -> None:
-    for row in rows:
-        axes.axhspan(row - 0.5, row + 0.5, color=STRIPE, linewidth=0, zorder=0)
-
-
-def subject_rows(
-    title: str, values: pd.DataFrame, colours: dict[str, Colour]
-) -> tuple[Figure, Axes]:
+def subject_rows(title: str, values: pd.DataFrame, colours: Colours) -> tuple[Figure, Axes]:
     """Draw a row per column of `values` and a dot per subject, and say where some are missing."""
     total = len(values)
     labels = [
@@ -110,5 +110,6 @@ def subject_rows(
             zorder=3,
         )
     label_rows(axes, labels)
-    shade_rows(axes, range(0, len(labels), 2))
+    for row in range(0, len(labels), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color=STRIPE, linewidth=0, zorder=0)
     return figure, axes

@@ -1,5 +1,6 @@
 """Figures with a line for each pipeline: a sweep, and an online study."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,22 +8,28 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mieeg_bench.report.figures import layout
-from mieeg_bench.report.figures.style import GREY, INK, STRIPE, Colour, pipeline_marker
-from mieeg_bench.report.scores import heading, in_percent
-from mieeg_bench.report.sweeps import place_of
+from mieeg_bench.report.figures.style import GREY, INK, STRIPE, Colours, pipeline_marker
+from mieeg_bench.stats.metrics import metric_named
 from mieeg_bench.study.sweep import ALL, OWN
 
 
-def _style(name: str, colours: dict[str, Colour]) -> dict[str, Any]:
+def _style(name: str, colours: Colours) -> dict[str, Any]:
     marker = pipeline_marker(name, colours)
     return {"color": colours[name], "marker": marker, "ms": 4.5, "mec": INK, "mew": 0.4, "lw": 1.3}
 
 
-def _legend(figure: Figure, names: list[str], colours: dict[str, Colour], more: list[Any]) -> None:
+def _legend(figure: Figure, names: list[str], colours: Colours, more: list[Any]) -> None:
     samples = [
         (layout.wrap(n), layout.symbol(pipeline_marker(n, colours), colours[n])) for n in names
     ]
     layout.add_legend(figure, [*samples, *more], columns=4)
+
+
+def place_of(name: str) -> float | None:
+    """Return the number that a value's name stands for, if there is one."""
+    with suppress(ValueError):
+        return np.inf if name == ALL else float(name)
+    return None
 
 
 def _joined_parts(values: list[str], own: int) -> list[slice]:
@@ -34,11 +41,11 @@ def _joined_parts(values: list[str], own: int) -> list[slice]:
     return [slice(None)]
 
 
-def sweep_figure(
-    table: pd.DataFrame, colours: dict[str, Colour], title: str, chance: float
-) -> Figure:
-    names, metric = layout.in_study_order(table["pipeline"], colours), table["metric"].iloc[0]
-    settings, scale = list(table.groupby("setting", sort=False)), 100 if in_percent(metric) else 1
+def sweep_figure(table: pd.DataFrame, colours: Colours, title: str, chance: float) -> Figure:
+    """Draw the `sweeps` table, with a panel for each setting."""
+    names = layout.in_study_order(table["pipeline"], colours)
+    metric = metric_named(table["metric"].iloc[0])
+    settings, scale = list(table.groupby("setting", sort=False)), metric.factor
     n_rows = -(-len(settings) // 3)
     figure = layout.new_figure(title, 2.5 * n_rows)
     panels = figure.subplots(n_rows, min(3, len(settings)), sharey=True, squeeze=False)
@@ -55,16 +62,16 @@ def sweep_figure(
                     axes.plot(x[part], curve["mean"].iloc[part], **_style(name, colours))
         failed = set(rows["value"][rows["failed_controls"] != ""])
         room = max(4, 84 // panels.shape[1] // len(values))  # letters
-        labels = [value + "*" * (value in failed) for value in values]
+        labels = [f"{value}*" if value in failed else value for value in values]
         is_tight = max(len(word) for label in labels for word in label.split() or [""]) > room
         labels = [layout.wrap(label, 16 if is_tight else room) for label in labels]
-        axes.set_xticks(range(len(values)), labels, rotation=90 * is_tight)
+        axes.set_xticks(range(len(values)), labels, rotation=90 if is_tight else 0)
         axes.set(xlabel=setting, xlim=(-0.5, len(values) - 0.5))
         axes.grid(visible=False, axis="x")
     for unused in panels.flat[len(settings) :]:
         unused.remove()
     for axes in panels[:, 0]:
-        axes.set_ylabel(layout.score_label(heading(metric), in_percent(metric)))
+        axes.set_ylabel(metric.heading)
     _legend(figure, names, colours, [("The study's own value", own), ("Chance", line)])
     return figure
 
@@ -73,9 +80,10 @@ def online_figure(
     table: pd.DataFrame,
     by_lag: pd.DataFrame,
     by_threshold: pd.DataFrame,
-    colours: dict[str, Colour],
+    colours: Colours,
     title: str,
 ) -> Figure:
+    """Draw accuracy by the time since the cue, and hits against false commands."""
     names, figure = layout.in_study_order(table["pipeline"], colours), layout.new_figure(title, 2.8)
     left, right = figure.subplots(1, 2)
     for name in names:

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mieeg_bench.report.figures import layout
-from mieeg_bench.report.figures.style import INK, Colour
+from mieeg_bench.report.figures.style import INK, Colours
 
 
 def critical_difference_figure(
-    ranks: pd.Series, p_values: pd.DataFrame, colours: dict[str, Colour], title: str
+    ranks: pd.Series, p_values: pd.DataFrame, colours: Colours, title: str
 ) -> Figure:
     """Draw mean ranks, 1 being best, and join those that Nemenyi's test does not tell apart."""
     # Imported late: it is slow to import, and a study of one dataset has no use for it.

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from mieeg_bench.core.files import atomic
 
 Colour = tuple[float, float, float]
+Colours = dict[str, Colour]  # by pipeline, in the order of the study
 
 INK = "#1c2430"
 GREY = "#6b7685"
@@ -59,7 +60,7 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def pipeline_colours(names: Iterable[str]) -> dict[str, Colour]:
+def pipeline_colours(names: Iterable[str]) -> Colours:
     """Give the ten colours, and darker shades of them from then on."""
     return {
         name: tuple(part * 0.7 ** (n // len(_PALETTE)) for part in _PALETTE[n % len(_PALETTE)])
@@ -67,7 +68,7 @@ def pipeline_colours(names: Iterable[str]) -> dict[str, Colour]:
     }
 
 
-def pipeline_marker(name: str, colours: dict[str, Colour]) -> str:
+def pipeline_marker(name: str, colours: Colours) -> str:
     """A shape tells pipelines apart in grey print too. No two have the same shape and colour."""
     return _MARKERS[list(colours).index(name) % len(_MARKERS)]
 

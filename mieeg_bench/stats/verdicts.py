@@ -1,54 +1,47 @@
 """Whether each pipeline beats chance, and whether it gives more than one class."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from mieeg_bench.stats.chance import ALPHA, MUTUAL_VARIANCE, Chance
+from mieeg_bench.stats.metrics import metric_named
 from mieeg_bench.stats.permutations import keeps_blocks, mixed_groups, permuted_labels
-from mieeg_bench.store.folder import Run
-from mieeg_bench.store.records import DatasetRecord
+from mieeg_bench.stats.subjects import holm
 
 PERMUTATIONS = 1999
 ONE_CLASS, AT_CHANCE = "gives one class", "not above chance"
 
 _TRIAL = ["subject", "session", "trial"]
-_ONE_WAY_SPLITS = (
-    *("chronological", "named sessions", "named sessions, pooled"),
-    *("named subjects", "other datasets"),
-)
-_SUBJECT_SPLITS = ("leave one subject out", "groups of subjects")
 _FEW_OTHERS = 0.1  # of a fold's trials outside its largest class
 _NEARLY_EVERY_FOLD = 0.8
 
 
 class Predictions:
-    """What one or more runs of one protocol predicted for a dataset. Each seed counts once."""
+    """What one or more runs of one protocol predicted for a dataset. Each seed counts once.
 
-    def __init__(self, runs: Sequence[Run], dataset: DatasetRecord, order: str = "unknown") -> None:
-        """`order` is that in which the dataset stores a session's trials, as in `Facts`."""
-        found = [_of_dataset(run, dataset.code) for run in runs]
-        rows = pd.concat([part for part in found if len(part)] or found)
+    `tables` has each run's predictions. `split` and `order` are those of `keeps_blocks`. `mutual`
+    says that a subject's folds train on each other, and `dependent` that any two folds do.
+
+    `rows` has a row for each pipeline, seed and trial, and `trials` one for each trial.
+    """
+
+    def __init__(
+        self, tables: Sequence[pd.DataFrame], split: str, order: str, mutual: bool, dependent: bool
+    ) -> None:
+        rows = concat_filled([*map(_with_comparable_folds, tables)])
         self.rows = rows.drop_duplicates(["pipeline", "seed", *_TRIAL], ignore_index=True)
         self.trials = self.rows.drop_duplicates(_TRIAL).sort_values(_TRIAL, ignore_index=True)
-        self._split = dataset.split
-        self.whole_blocks = keeps_blocks(self.trials, dataset.split, order)
+        self._places = self.rows.groupby(_TRIAL).ngroup().to_numpy()  # of each row in `trials`
+        self.is_mutual, self._is_dependent = mutual, dependent
+        self.whole_blocks = keeps_blocks(self.trials, split, order)
         self.chance = Chance(self.trials, self.whole_blocks)
 
-    @cached_property
-    def _places(self) -> np.ndarray:
-        """Each row's position in `trials`."""
-        return self.rows.groupby(_TRIAL).ngroup().to_numpy()
-
     def thresholds(self, metric: str) -> pd.Series:
+        """Return the score that noise exceeds with a probability of 5 % at most, by subject."""
         return self.chance.thresholds(metric, self.is_mutual)
-
-    @property
-    def is_mutual(self) -> bool:
-        """Whether a subject's folds train on each other."""
-        return self._split not in _ONE_WAY_SPLITS + _SUBJECT_SPLITS
 
     def verdicts(self, scores: pd.DataFrame, metric: str) -> pd.DataFrame:
         """Judge the pipelines of `scores` (subjects × pipelines). See `verdict_table`."""
@@ -87,15 +80,14 @@ class Predictions:
             totals += sum(credit[:, rows, k] @ (labels == k) for k in range(len(classes)))
         spread = totals.std(1, keepdims=True)
         z = (totals - totals.mean(1, keepdims=True)) / np.where(spread > 1e-9, spread, np.inf)
-        if len(folds) > 1 and self._split not in _ONE_WAY_SPLITS:
+        if len(folds) > 1 and self._is_dependent:
             z[:, 1:] *= np.sqrt(MUTUAL_VARIANCE)  # which permuting only tested labels misses
         return pd.Series(_step_down(z), names)
 
     def _votes(self, classes: list[str], metric: str) -> np.ndarray:
         """Return how much each row speaks for each class: by its choice, or by rank for ROC AUC."""
-        choices = self.rows["predicted"].to_numpy()[:, None] == np.array(classes, object)
-        if metric != "roc_auc":
-            return choices.astype(float)
+        if not metric_named(metric).ranks:
+            return self.rows["predicted"].to_numpy()[:, None] == np.array(classes, object)
         folds = self.rows.groupby(["pipeline", "seed", "subject", "session", "fold"])
         return folds[[f"p_{name}" for name in classes]].rank(pct=True).fillna(0).to_numpy()
 
@@ -121,9 +113,32 @@ def verdict_table(
     return table.assign(flaw=np.select(np.array(flaws, bool), [ONE_CLASS, AT_CHANCE], ""))
 
 
-def _of_dataset(run: Run, code: str) -> pd.DataFrame:
+def verdicts_of_scores(
+    scores: pd.DataFrame, chance: pd.Series, n_trials: pd.Series
+) -> pd.DataFrame:
+    """Judge `scores` (subjects × pipelines) without their trials. See `verdict_table`.
+
+    `chance` is the lowest that each subject's can be. So this finds who fails against it, and
+    whether the others beat chance stays unknown.
+    """
+    leads = scores.sub(chance, axis=0).dropna(axis=1, how="all")
+    lead, n = leads.mean(), leads.count()
+    variances = MUTUAL_VARIANCE * chance * (1 - chance) / n_trials
+    if (variances > 0).all():
+        z = lead * n / np.sqrt(variances @ leads.notna().astype(float))
+        fails = holm(stats.norm.sf(z)) >= ALPHA
+    else:  # few subjects make this test weak enough without a correction
+        fails = lead <= (stats.t.isf(ALPHA, n - 1) * leads.sem()).fillna(0) + 1e-9
+    return verdict_table(scores.columns, beats_chance=pd.Series(False, lead.index[fails]))
+
+
+def concat_filled(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Join tables. Empty ones are left out if any is filled, since they would change its types."""
+    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+
+
+def _with_comparable_folds(rows: pd.DataFrame) -> pd.DataFrame:
     """Name each fold by its first trial, since runs of other subjects number them otherwise."""
-    rows = run.predictions[run.predictions["dataset"] == code].astype({"subject": str})
     return rows.assign(fold=rows.groupby(["subject", "session", "fold"])["trial"].transform("min"))
 
 

@@ -1,14 +1,13 @@
 """The scores of an online study's windows and commands, for each pipeline, seed and subject."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import matthews_corrcoef, recall_score
 
 from mieeg_bench.signal.commands import NONE, runs_of, score_commands
-from mieeg_bench.store.records import DatasetRecord
 
 COLUMNS = [
     "dataset", "pipeline", "seed", "subject", "balanced_accuracy", "mcc", "hit_rate", "wrong_rate",
@@ -18,22 +17,34 @@ COLUMNS = [
 _SHIFTS = 50
 
 
+class Dataset(Protocol):
+    """The part of a run's record of a dataset that scoring needs."""
+
+    code: str
+    classes: list[str]
+    split: str
+    command_seconds: float
+    tested: list[Any]
+    dropped: list[Any]
+
+
 def each_subject(
-    predictions: pd.DataFrame, dataset: DatasetRecord
+    predictions: pd.DataFrame, dataset: Dataset
 ) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """Yield the windows, in time order, of those whose folds are all finished."""
     planned: dict[str, set[int]] = {}
     for tested in dataset.tested:
         planned.setdefault(str(tested.subject), set()).update(tested.folds)
-    own = predictions[predictions["dataset"] == dataset.code]
-    for key, windows in own.groupby(COLUMNS[:4], sort=False):
+    rows = predictions[predictions["dataset"] == dataset.code]
+    for key, windows in rows.groupby(COLUMNS[:4], sort=False):
         if set(windows["fold"]) == planned[str(key[-1])]:
             yield dict(zip(COLUMNS, key, strict=False)), windows.sort_values("trial")
 
 
 def online_scores(
-    predictions: pd.DataFrame, datasets: list[DatasetRecord], step: float
+    predictions: pd.DataFrame, datasets: Sequence[Dataset], step: float
 ) -> pd.DataFrame:
+    """Return the `COLUMNS` for each pipeline, seed and subject. Windows are `step` s apart."""
     rows = [
         names | _scores(windows, dataset, step)
         for dataset in datasets
@@ -42,7 +53,7 @@ def online_scores(
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _scores(windows: pd.DataFrame, dataset: DatasetRecord, step: float) -> dict[str, float]:
+def _scores(windows: pd.DataFrame, dataset: Dataset, step: float) -> dict[str, float]:
     """Chance is measured twice: by moving the commands in time, and by a timer that sees no EEG."""
     classes, rng = pd.Index(dataset.classes), np.random.default_rng(0)
     given = classes.get_indexer(windows["command"])
@@ -64,7 +75,7 @@ def _scores(windows: pd.DataFrame, dataset: DatasetRecord, step: float) -> dict[
     }
 
 
-def _share_seen(windows: pd.DataFrame, dataset: DatasetRecord) -> float:
+def _share_seen(windows: pd.DataFrame, dataset: Dataset) -> float:
     """A trial that lies wholly in bad signal is a miss."""
     in_trial = windows[windows["time"] - windows["cue"] <= dataset.command_seconds]
     seen = set(in_trial[["session", "run", "cue"]].itertuples(index=False, name=None))

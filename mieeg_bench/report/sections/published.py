@@ -9,6 +9,10 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from mieeg_bench.report.analysis import Analysis, Section
+from mieeg_bench.report.formats import Grid, Table
+from mieeg_bench.report.numbers import score
+from mieeg_bench.stats.metrics import ACCURACY, KAPPA
 from mieeg_bench.store import DatasetRecord, Run
 from mieeg_bench.study import Study
 from mieeg_bench.study.files import shipped
@@ -28,6 +32,32 @@ _LABELS = {
 }
 _COMPARED_OR_OPEN = {"classes", "tmin", "tmax", "band", "filter", "sfreq", "channels"}
 _LONGEST_LIST = 10
+
+
+def published_section(analysis: Analysis) -> Section:
+    """Give the `published` table, which is on the page only if it has a row."""
+    scores = analysis.scores
+    found = [published_table(*part, analysis.means) for part in scores.runs]
+    data = pd.concat(found or [pd.DataFrame(columns=COLUMNS)]).drop_duplicates(COLUMNS[:2])
+    rows = [
+        [
+            row.pipeline,
+            *(score(value, ACCURACY) for value in (row.published_accuracy, row.measured_accuracy)),
+            *(score(value, KAPPA) for value in (row.published_kappa, row.measured_kappa)),
+            f"{row.source}. {row.differences}",
+        ]
+        for row in data.itertuples()
+    ]
+    caption = (
+        "published figures beside those measured here. The published ones enter no test."
+        if rows
+        else "no published figure matches this dataset, protocol and these pipelines."
+    )
+    header = ["Pipeline", "Published (%)", "Measured (%)", "Published κ", "Measured κ"]
+    header.append("Source, and what differs")
+    grid = Grid(f"{analysis.where}: {caption}", header, rows, prose=True)
+    table = Table(data.assign(dataset=scores.code, **scores.marks), [grid])
+    return Section("Published figures" if rows else "", {"published": table})
 
 
 def published_table(run: Run, dataset: DatasetRecord, measured: pd.DataFrame) -> pd.DataFrame:
@@ -70,6 +100,7 @@ def published_table(run: Run, dataset: DatasetRecord, measured: pd.DataFrame) ->
 
 @cache
 def published_entries() -> list[dict[str, Any]]:
+    """Return the papers' figures, each with its protocol."""
     return yaml.safe_load(Path(__file__).with_suffix(".yml").read_bytes())
 
 

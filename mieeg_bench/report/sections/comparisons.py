@@ -1,0 +1,116 @@
+"""The paired tests between pipelines, and what they settle."""
+
+import pandas as pd
+
+from mieeg_bench.report import cautions, figures
+from mieeg_bench.report.analysis import Analysis, Picture, Section
+from mieeg_bench.report.formats import Grid, Table, p_cell
+from mieeg_bench.report.numbers import count, listed, number, p_value, with_interval
+from mieeg_bench.report.scores import Scores
+from mieeg_bench.stats.chance import ALPHA
+from mieeg_bench.stats.subjects import subjects_needed
+
+
+def comparisons_section(analysis: Analysis) -> Section:
+    """Give the `pairwise` table, with a grid for each family of tests, and the `differences`."""
+    scores, pairs, reference = analysis.scores, analysis.pairs, analysis.comparison.reference
+    grids = [_grid(analysis, family) for family in pairs["family"].unique()]
+    table = Table(pairs, grids or [Grid(f"{analysis.where}: there is one pipeline.")])
+    section = Section("Comparisons" if grids else "", {"pairwise": table}, {}, _findings(analysis))
+    if len(drawn := analysis.against_reference):
+        differences = scores.values[drawn.index].sub(scores.values[reference], axis=0)
+        section.figures["differences"] = Picture(
+            f"Each subject's difference from {reference}, with the mean and its 95 % interval.",
+            lambda: figures.differences_figure(
+                differences, drawn, analysis.colours, scores.title, scores.metric, reference
+            ),
+        )
+    return section
+
+
+def ablations_section(analysis: Analysis) -> Section:
+    """Give the variants' tests again as files of their own, `ablations`."""
+    pairs = _family(analysis, "ablation")
+    absent = Grid(f"{analysis.where}: no variant stands beside its base.")
+    grid = absent if pairs.empty else _grid(analysis, "ablation")
+    return Section(tables={"ablations": Table(pairs, [grid])})
+
+
+def _family(analysis: Analysis, family: str) -> pd.DataFrame:
+    return analysis.pairs[analysis.pairs["family"] == family]
+
+
+def _grid(analysis: Analysis, family: str) -> Grid:
+    scores, metric, pairs = analysis.scores, analysis.scores.metric, _family(analysis, family)
+    rows = [
+        [
+            pair.pipeline_a,
+            pair.pipeline_b,
+            str(pair.n_subjects),
+            with_interval(pair.difference, pair.low, pair.high, metric, "+"),
+            number(pair.effect_size, 2),
+            p_value(pair.p),
+            p_cell(pair.p_holm, pair.significant),
+            p_value(pair.p_t),
+        ]
+        for pair in pairs.itertuples()
+    ]
+    title = {
+        "reference": f"each pipeline against {analysis.comparison.reference}",
+        "ablation": "each variant against its base",
+        "exploratory": "exploratory pairs, which support no claim",
+    }[family]
+    unit = " in percentage points" if metric.percent else ""
+    caption = (
+        f"{analysis.where}: {title}. A − B is the mean difference in {metric.label}{unit} "
+        "with its 95 % interval, over the n subjects that both finished; d is that mean over "
+        "its standard deviation. p is from a two-sided paired permutation test, and Holm's "
+        f"correction is over {count(len(pairs), 'pair')}. The t-test is uncorrected."
+    )
+    if flawed := [n for n in scores.flawed if n in {*pairs.pipeline_a, *pairs.pipeline_b}]:
+        caption += f" At chance or giving one class, so never marked as ahead: {listed(flawed)}."
+    if not pairs["enough_subjects"].any():
+        caption += " There are too few subjects for any of them to be significant."
+    caption = " ".join([caption, *cautions.undertraining_caution(scores)])
+    header = ["A", "B", "n", "A − B", "d", "p", "p (Holm)", "p (t)"]
+    fold = "Exploratory pairs" if family == "exploratory" else ""
+    return Grid(caption, header, rows, n_labels=2, fold=fold)
+
+
+def _findings(analysis: Analysis) -> list[str]:
+    scores, reference, sentences = analysis.scores, analysis.comparison.reference, []
+    if reference not in scores.pipelines:
+        sentences.append(f"The reference, {reference}, was not run on it.")
+    elif analysis.comparison.alphabetical_reference and len(scores.pipelines) > 1:
+        sentences.append(
+            f"No reference was named (--reference), so it is {reference}, the first by name."
+        )
+    sentences += _verdicts(_family(analysis, "reference"), scores.qualified(reference), scores)
+    sentences += _verdicts(_family(analysis, "ablation"), "the base pipeline", scores)
+    if gaps := [name for name in scores.pipelines if name not in analysis.complete.index]:
+        sentences.append(
+            f"Subjects are missing for {listed(gaps)}. Each comparison uses only the subjects "
+            "that both pipelines finished."
+        )
+    return sentences + cautions.chosen_on_tested(scores)
+
+
+def _verdicts(pairs: pd.DataFrame, rival: str, scores: Scores) -> list[str]:
+    names, testable = pairs["pipeline_a"], pairs["enough_subjects"]
+    sentences = []
+    for word, side in ("better", pairs["difference"] > 0), ("worse", pairs["difference"] < 0):
+        if found := listed(map(scores.qualified, names[pairs["significant"] & side])):
+            sentences.append(f"Significantly {word} than {rival}: {found}.")
+    if len(unsettled := names[testable & (pairs["p_holm"] >= ALPHA)]):
+        verb = "compares" if len(unsettled) == 1 else "compare"
+        sentences.append(
+            f"The data do not settle how {listed(unsettled)} {verb} with {rival}, which is no "
+            "evidence that they are equal."
+        )
+    if not testable.all():
+        which = listed(names[~testable]) if testable.any() else "any pipeline"
+        sentences.append(
+            f"There are too few subjects for {which} to differ significantly from {rival}: with "
+            f"{count(len(pairs), 'comparison')} that takes at least {subjects_needed(len(pairs))}."
+        )
+    return sentences

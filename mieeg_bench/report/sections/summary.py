@@ -1,0 +1,144 @@
+"""Each pipeline's mean, the controls, and the sentences with which the page opens."""
+
+import pandas as pd
+
+from mieeg_bench.report import cautions
+from mieeg_bench.report.analysis import Analysis, Section
+from mieeg_bench.report.controls import alarms, control_table
+from mieeg_bench.report.formats import Bold, Grid, Table
+from mieeg_bench.report.numbers import count, listed, mean_cell, score, with_unit
+from mieeg_bench.report.scores import Scores
+from mieeg_bench.stats.metrics import ACCURACY, Metric
+from mieeg_bench.stats.verdicts import AT_CHANCE, ONE_CLASS
+from mieeg_bench.study.schema import RANDOM_START
+
+_MARKS = {"reference": "†", "higher": "↑", "lower": "↓", "": ""}
+
+
+def summary_section(analysis: Analysis) -> Section:
+    """Give the `summary` table, the controls, and who has the highest mean."""
+    scores = analysis.scores
+    tables = {"summary": _table(analysis), "controls": control_table(scores)}
+    return Section("Summary", tables, findings=_findings(analysis), cautions=alarms(scores))
+
+
+def _table(analysis: Analysis) -> Table:
+    scores, reference = analysis.scores, analysis.comparison.reference
+    metric, pairs = scores.metric, analysis.against_reference
+    gains = pairs["difference"][pairs["significant"]]
+    sides = {name: "higher" if gain > 0 else "lower" for name, gain in gains.items()}
+    sides[reference] = "reference"
+    means = analysis.means.assign(against_reference=[sides.get(n, "") for n in scores.pipelines])
+    header = ["Pipeline", metric.heading, "SD subjects", "SD seeds", "Subjects", "Above chance"]
+    rows = [
+        [
+            name,
+            _cell(analysis, name, metric, _MARKS[row["against_reference"]]),
+            *(score(row[f"{metric.name}_{part}"], metric) for part in ("sd", "sd_seeds")),
+            f"{row['n_subjects']} of {len(scores.subjects)}",
+            _above_chance(row),
+        ]
+        for name, row in means.iterrows()
+    ]
+    sentences = [
+        f"{analysis.where}: mean {metric.label} over subjects, with its 95 % interval.",
+        *cautions.chance_sentences(scores),
+        "SD is the standard deviation over subjects, and over the seeds' means. Bold is the "
+        "highest among the pipelines that have every subject, unless they are not above chance or "
+        f"give one class. ↑ and ↓: above or below {reference} (†), at Holm-corrected p < 0.05.",
+    ]
+    if analysis.comparison.bases:
+        sentences.append("A variant is tested against its base only.")
+    sentences += cautions.start_sentences(scores) + cautions.undertraining_caution(scores)
+    grids = [Grid(" ".join(sentences), header, rows)]
+    if others := [other for other in scores.metrics if other != metric]:
+        rows = [[name, *(_cell(analysis, name, m) for m in others)] for name in scores.pipelines]
+        caption = f"{analysis.where}: further scores, as means with their 95 % intervals."
+        chance = means["chance"].iloc[0]
+        if ACCURACY in others and pd.notna(chance):
+            caption += f" Chance for accuracy is {with_unit(chance, ACCURACY)}."
+        header = ["Pipeline", *(other.heading for other in others)]
+        grids.append(Grid(caption, header, rows, fold="Further scores"))
+    return Table(means, grids)
+
+
+def _cell(analysis: Analysis, name: str, metric: Metric, mark: str = "") -> str:
+    scores, row = analysis.scores, analysis.means.loc[name]
+    if row["missing_folds"]:
+        return f"{row['missing_folds']} of {row['n_folds']:.0f} folds missing"
+    text = mean_cell(row, metric.name, metric)
+    scored = scores.by_subject(metric.name).count()
+    if 0 < scored[name] < row["n_subjects"]:  # as ROC AUC, where a subject lacks a class
+        text += f" (n = {scored[name]})"
+    text = f"{text} {mark}".strip()
+    finished = analysis.means[metric.name][scored == len(scores.subjects)]
+    return Bold(text) if name in _best(finished, scores) else text
+
+
+def _best(means: pd.Series, scores: Scores) -> pd.Series:
+    """Return the highest of the means, with any ties, among the pipelines that have no flaw."""
+    means = means.drop(scores.flawed, errors="ignore")
+    return means[means >= means.max() - 1e-12]
+
+
+def _above_chance(row: pd.Series) -> str:
+    if row["flaw"]:
+        return "one class" if row["flaw"] == ONE_CLASS else "no"
+    return "–" if pd.isna(row["beats_chance"]) else "yes"
+
+
+def _findings(analysis: Analysis) -> list[str]:
+    scores = analysis.scores
+    sentences = [
+        _highest(analysis),
+        *cautions.access_findings(scores),
+        *cautions.chance_sentences(scores),
+        *_flaws(scores),
+        *cautions.undertraining_caution(scores),
+        *cautions.undertraining_cures(scores),
+    ]
+    if untrained := [name for name, start in scores.starts.items() if start == RANDOM_START]:
+        sentences.append(
+            f"{listed(untrained)} started from random weights, which says nothing of a "
+            "pretrained foundation model."
+        )
+    if not scores.runs:
+        sentences.append(
+            "A table holds no trials and no controls, so it cannot show that a pipeline beats "
+            "chance or gives more than one class."
+        )
+    if scores.failed_controls:
+        sentences.append("A control failed, so these scores need not come from motor imagery.")
+    return sentences
+
+
+def _highest(analysis: Analysis) -> str:
+    scores, metric = analysis.scores, analysis.scores.metric
+    finished = analysis.complete[metric.name].dropna()
+    if finished.empty:
+        return f"On {scores.name}, no pipeline has finished every subject."
+    where = f"On {scores.name}, with {count(len(scores.subjects), 'tested subject')},"
+    if len(finished) == 1:
+        mean = with_unit(finished.iloc[0], metric)
+        return f"{where} {finished.index[0]} has a mean {metric.label} of {mean}."
+    best = _best(finished, scores)
+    if best.empty:
+        which = "finished pipeline" if len(finished) < len(scores.pipelines) else "pipeline"
+        return f"{where} no {which} is shown to tell the classes apart."
+    among = " among those that tell the classes apart" if finished.max() > best.max() else ""
+    return (
+        f"{where} {listed(best.index)} {'has' if len(best) == 1 else 'have'} the highest mean "
+        f"{metric.label}{among}: {with_unit(best.max(), metric)}."
+    )
+
+
+def _flaws(scores: Scores) -> list[str]:
+    wordings = {
+        ONE_CLASS: ("gives", "give", "one class to nearly all trials, in nearly every fold"),
+        AT_CHANCE: ("does", "do", "not beat chance significantly"),
+    }
+    return [
+        f"{listed(names)} {one if len(names) == 1 else many} {rest}."
+        for flaw, (one, many, rest) in wordings.items()
+        if (names := list(scores.verdicts.index[scores.verdicts["flaw"] == flaw]))
+    ]

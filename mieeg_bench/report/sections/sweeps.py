@@ -1,0 +1,164 @@
+"""A score against a setting: each point's mean, and its difference from the study's own value."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from mieeg_bench.report import figures
+from mieeg_bench.report.analysis import Analysis, Picture, Section
+from mieeg_bench.report.figures.lines import place_of
+from mieeg_bench.report.formats import Grid, Table, p_cell
+from mieeg_bench.report.numbers import count, listed, mean_cell, with_interval
+from mieeg_bench.report.scores import Scores, of_dataset
+from mieeg_bench.stats.chance import ALPHA
+from mieeg_bench.stats.subjects import holm, mean_over_subjects, permutation_p
+from mieeg_bench.store import Run, SweepPoint
+from mieeg_bench.store.access import ADAPTED, beyond_alignment
+
+
+def sweep_section(analysis: Analysis) -> Section:
+    """Give the `sweeps` table, with a grid for each setting, and the `sweep` figure."""
+    scores, frames = analysis.scores, {}
+    for position, (run, _) in enumerate(scores.runs, start=1):
+        for setting in dict.fromkeys(point.setting for point in run.manifest.points):
+            name = f"{setting} (run {position})" if setting in frames else setting
+            frames[name] = _of_setting(run, scores, setting).assign(setting=name)
+    if not frames:
+        return Section()
+    data = pd.concat(frames.values(), ignore_index=True)
+    table = Table(data, [_grid(frame, scores) for frame in frames.values()])
+    section = Section("Sweep", {"sweeps": table})
+    section.cautions = _failing_controls(data, scores) + _adapting(data, scores)
+    section.methods = [
+        f"On {scores.code}, {listed(frames)} varied one at a time on the same folds.",
+        *filter(None, map(_unshared, frames.values())),
+        *section.cautions,
+    ]
+    if data["mean"].notna().any():
+        caption = "The mean over subjects against each swept setting, with its 95 % interval."
+        title, chance = scores.title, scores.chance[scores.metric.name].mean()
+        if failed := sorted(set(" ".join(data["failed_controls"]).split())):
+            caption += " At a value with *, a control beats chance."
+            title = scores.cautioned({"failed control at *": failed})
+        draw = partial(figures.sweep_figure, data, analysis.colours, title, chance)
+        section.figures["sweep"] = Picture(caption, draw)
+    return section
+
+
+def _failing_controls(data: pd.DataFrame, scores: Scores) -> list[str]:
+    """Name the points at which a control fails, unless it fails in the study itself."""
+    return [
+        f"At {setting} {listed(points['value'].unique())} in the sweep on {scores.name}, "
+        f"a control beats chance ({', '.join(failed.split())}), so the scores there need not "
+        "come from motor imagery."
+        for (setting, failed), points in data.groupby(["setting", "failed_controls"], sort=False)
+        if set(failed.split()) - set(scores.failed_controls)
+    ]
+
+
+def _adapting(data: pd.DataFrame, scores: Scores) -> list[str]:
+    """Name the points at which a pipeline uses the test trials, unless it does in the study."""
+    return [
+        f"At {row['setting']} {row['value']} on {scores.name}, {row['pipeline']} {ADAPTED}."
+        for row in data.to_dict("records")
+        if beyond_alignment(row.get("test_access", ""), row["align"])
+        and row["pipeline"] not in scores.adapted
+    ]
+
+
+def _unshared(data: pd.DataFrame) -> str:
+    if not (most := data["n_unshared"].max()):
+        return ""
+    return (
+        f"All values of {data['setting'].iloc[0]} are scored on the test trials that each of them "
+        f"keeps, which leaves out up to {most:,}."
+    )
+
+
+def _of_setting(run: Run, scores: Scores, setting: str) -> pd.DataFrame:
+    """Return a row for each pipeline and value. It has a mean once all its fits are finished."""
+    points = [point for point in run.manifest.points if point.setting == setting]
+    by_value = {point.value: point for point in points}
+    base, metric = next(point for point in points if point.is_own), scores.metric
+    rows = of_dataset(run.sweeps[run.sweeps["setting"] == setting], scores.code)
+    index = pd.MultiIndex.from_product(
+        [base.pipelines, _in_order(list(by_value))], names=["pipeline", "value"]
+    )
+    values = (
+        rows.astype({metric.name: float})
+        .pivot_table(metric.name, "subject", index.names)
+        .reindex(columns=index)
+    )
+    for point in points:
+        for entry in point.manifest.entries:
+            if entry.dataset == scores.code and not run.folder.has_fold(entry.key):
+                values[entry.pipeline, point.value] = np.nan
+    differences = values - values[[(name, base.value) for name, _ in index]].to_numpy()
+    means = mean_over_subjects(values, "mean", metric.bounds).set_axis(
+        ["mean", "low", "high"], axis=1
+    )
+    data = pd.DataFrame({"dataset": scores.code, "setting": setting}, index)
+    data = data.join([means, mean_over_subjects(differences, "difference")])
+    is_own = data["is_own"] = index.get_level_values("value") == base.value
+    data["p"] = np.where(is_own, np.nan, permutation_p(differences.round(12)))
+    data.loc[~is_own, "p_holm"] = holm(data["p"][~is_own])
+    if "test_access" in rows:  # which a swept setting can change
+        known = rows.dropna(subset="test_access")
+        data["test_access"] = known.groupby(index.names)["test_access"].max()
+    data = data.assign(
+        n_subjects=values.count(),
+        n_draws=1 + max(point.draw for point in points),
+        n_unshared=max(rows["n_unshared"], default=0),
+        metric=metric.name,
+        **scores.marks,
+    )
+    data["failed_controls"] = [_failed(by_value[value], scores) for _, value in index]
+    data["align"] = [by_value[value].manifest.study.trials.align or "none" for _, value in index]
+    return data.reset_index()
+
+
+def _failed(point: SweepPoint, scores: Scores) -> str:
+    if not point.controls:
+        return " ".join(scores.failed_controls)
+    return " ".join(
+        c.control for c in point.controls if c.dataset == scores.code and c.beats_chance
+    )
+
+
+def _in_order(names: list[str]) -> list[str]:
+    """The last may be the study's own value, which need be no number where the others are."""
+    *given, last = names
+    if None in map(place_of, given):
+        return names
+    if place_of(last) is None:
+        return [*_in_order(given), last] if given else names
+    return sorted(names, key=lambda name: place_of(name) or 0)
+
+
+def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
+    metric, setting = scores.metric, data["setting"].iloc[0]
+    rows = [
+        [
+            row.pipeline,
+            f"{row.value} †" if row.is_own else row.value,
+            with_interval(row["mean"], row.low, row.high, metric),
+            "–" if row.is_own else mean_cell(row, "difference", metric, "+"),
+            p_cell(row.p_holm, row.p_holm < ALPHA),
+        ]
+        for _, row in data.iterrows()
+    ]
+    caption = (
+        f"{scores.title}: mean {metric.label} against {setting}, with its 95 % interval over "
+        "subjects. The difference is from the study's own value (†), on the same folds and test "
+        "trials. p is from a paired permutation test, with Holm's correction over "
+        f"{count((~data['is_own']).sum(), 'point')}."
+    )
+    if (n_draws := data["n_draws"].iloc[0]) > 1:
+        caption += f" A subject's score is its mean over {n_draws} random draws."
+    caption = " ".join(filter(None, [caption, _unshared(data), *_adapting(data, scores)]))
+    failed = data[data["failed_controls"] != ""].drop_duplicates("value")
+    if at := [f"{row.value} ({row.failed_controls})" for row in failed.itertuples()]:
+        caption += f" Caution: a control beats chance at {listed(at)}."
+    header = ["Pipeline", setting, metric.heading, "Difference", "p (Holm)"]
+    return Grid(caption, header, rows, n_labels=2, fold="Each point's score and difference")
