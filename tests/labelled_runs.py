@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from mieeg_bench.evaluations import split_named
 
 from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store import ControlRecord, Entry, FoldRecord, RunFolder, SessionRecord
@@ -81,9 +80,7 @@ def scores_of(trials, predicted, metric):
 
 def predictions_of(trials, predicted, split="shuffled"):
     rows = [trials.assign(pipeline=name, predicted=own) for name, own in predicted.items()]
-    kind = split_named(split)
-    table = pd.concat(rows).assign(seed=1)
-    return Predictions([table], kind, "unknown")
+    return Predictions([pd.concat(rows).assign(seed=1)], split)
 
 
 def judge(trials, predicted, split="shuffled", metric="balanced_accuracy", score=1.0):

@@ -5,6 +5,7 @@ from statistics import fmean
 
 import pandas as pd
 
+from mieeg_bench.evaluations import split_named
 from mieeg_bench.report.formats import Bold, Grid, Table
 from mieeg_bench.report.numbers import listed, p_value, score
 from mieeg_bench.report.scores import Scores
@@ -28,7 +29,7 @@ def _advice(control: str, scores: Scores) -> str:
         )
     if control == "before_cue":
         cure = "Check the order of the cues, and that the markers are not late."
-        if scores.split == "shuffled" and scores.dataset.order != "by_class":
+        if split_named(scores.split).shuffles and scores.dataset.order != "by_class":
             cure = "Try `split: blocks` or `split: runs`, or evaluate across sessions."
         return (
             "Something other than the imagery gives the classes away, such as slow drift or a "

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from mieeg_bench.evaluations import evaluation_named
 from mieeg_bench.report.cautions import (
     access_findings,
     chance_sentences,
@@ -71,11 +72,8 @@ def methods(
         parts.append("Variants were compared with their base pipelines as a separate family.")
     if len(comparison.pipelines) > 2:
         parts.append("All other pairs were exploratory.")
-    if any(scores.evaluation in ("CrossSubject", "CrossDataset") for scores in comparison.datasets):
-        parts.append(
-            "Cross-subject folds share training data, so subjects' scores are not fully "
-            "independent, and the tests can be optimistic."
-        )
+    caveats = (evaluation_named(scores.evaluation).caveat for scores in comparison.datasets)
+    parts += dict.fromkeys(filter(None, caveats))
     if ranking:
         parts.append("Datasets' means were ranked, with Friedman's and Nemenyi's tests.")
         if ranking.n_groups < ranking.n_datasets:

@@ -6,12 +6,6 @@ from mieeg_bench.store import DatasetRecord
 from mieeg_bench.study import Study
 
 _EYE_MOVEMENT_BELOW = 4  # Hz
-_EVALUATIONS = {
-    "WithinSession": "Within-session",
-    "CrossSession": "Cross-session",
-    "CrossSubject": "Cross-subject",
-    "CrossDataset": "Cross-dataset",
-}
 _FILTERS = {
     "causal": "Each trial was filtered with a zero-phase Butterworth filter that saw no sample "
     "after the trial's end and none across a break in the recording.",
@@ -23,15 +17,7 @@ _ORDERS = {"by_class": " The trials are stored sorted by class, and not as they 
 
 def protocol_text(study: Study, dataset: DatasetRecord) -> str:
     """Describe the evaluation, the trials and their cleaning."""
-    evaluation, trials, seeds = study.evaluation, study.trials, study.seeds
-    stated = dict(evaluation) | {"split": dataset.split}
-    if dataset.split == "blocks":  # a class with fewer blocks gives fewer folds
-        stated["folds"] = f"up to {evaluation.folds}"
-    options = "; ".join(
-        f"{name.replace('_', ' ')}: {_listed(value)}"
-        for name, value in stated.items()
-        if name not in ("name", "pooled") and value is not None
-    )
+    trials, seeds = study.trials, study.seeds
     band = _band(*trials.edges)
     start = trials.tmin
     end = trials.tmax or round(start + dataset.n_times / dataset.sfreq, 3)
@@ -42,7 +28,7 @@ def protocol_text(study: Study, dataset: DatasetRecord) -> str:
     if online := study.online:
         kind, timing = "windows", f"windows of {online.window:g} s every {online.step:g} s"
     return (
-        f"{_EVALUATIONS[evaluation.name]} evaluation ({options}) on "
+        f"{study.evaluation.describe(dataset.split)} on "
         f"{count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} {kind} of "
         f"{_listed(dataset.classes)}. {band}, {timing}, {channels} at "
         f"{dataset.sfreq:g} Hz. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
@@ -113,10 +99,11 @@ def filter_method(study: Study) -> list[str]:
     if online := study.online:
         return [
             f"Windows of {online.window:g} s were decoded every {online.step:g} s, after a causal "
-            "Butterworth filter, and labelled by their middle, with the time between trials as rest. "
-            "Training used thinned windows with balanced classes, none of which overlapped a tested "
-            "one. A command needed smoothed probabilities above a threshold for a dwell time, and was "
-            "followed by a silence. Unless stated, these were chosen on held-out training windows for "
-            f"the most hits at up to {online.false_per_minute:g} false commands a minute."
+            "Butterworth filter, and labelled by their middle, with the time between trials as "
+            "rest. Training used thinned windows with balanced classes, none of which overlapped a "
+            "tested one. A command needed smoothed probabilities above a threshold for a dwell "
+            "time, and was followed by a silence. Unless stated, these were chosen on held-out "
+            f"training windows for the most hits at up to {online.false_per_minute:g} false "
+            "commands a minute."
         ]
     return [_FILTERS[study.trials.filter]] if any(study.trials.edges) else []

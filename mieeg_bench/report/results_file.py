@@ -9,6 +9,7 @@ import pandas as pd
 
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
+from mieeg_bench.evaluations import evaluation_named, split_named
 from mieeg_bench.report.scores import Comparison, Scores
 from mieeg_bench.stats.chance import default_metric, too_unequal
 from mieeg_bench.stats.metrics import (
@@ -27,11 +28,6 @@ MAX_BYTES = 50_000_000
 MAX_PIPELINES = 60
 _NEEDED = ("score", "subject", "dataset", "pipeline")
 _IDENTITY = ["dataset", "pipeline", "subject", "session", "seed"]
-_TESTED_TRIALS = {
-    "WithinSession": "samples",
-    "CrossSession": "samples_test",
-    "CrossSubject": "samples_test",
-}
 _SAME_TRIALS = {"ImageryTrials", "RegionMVMD", "PhaseLocking"}
 
 
@@ -243,8 +239,8 @@ def _dataset(
 def _subjects(table: pd.DataFrame, evaluation: str, split: str) -> pd.DataFrame:
     """Within sessions MOABB counts the tested trials in `samples`, and else in `samples_test`."""
     sessions = table.drop_duplicates(["subject", "session"]).set_index("subject")
-    column = _TESTED_TRIALS.get(evaluation, "")
-    known = column and column in table and split != "chronological"
+    column = evaluation_named(evaluation).tested_trials_column
+    known = column and column in table and not split_named(split).is_chronological
     unknown = pd.Series(np.nan, sessions.index)
     trials = _counts(sessions[column]) if known else unknown
     classes = _counts(sessions["n_classes"]) if "n_classes" in table else unknown

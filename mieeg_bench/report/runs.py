@@ -66,8 +66,7 @@ def _study_protocol(run: Run) -> dict[str, Any]:
 def _dataset_protocol(run: Run, dataset: DatasetRecord) -> dict[str, Any]:
     evaluation = run.manifest.study.evaluation
     facts = dataset.model_dump(include={"classes", "channels", "n_times", "split", "others"})
-    # There, the others are what a subject is trained on.
-    if evaluation.name == "CrossSubject" or evaluation.pooled:
+    if evaluation.trains_on_other_subjects:
         facts["subjects"] = dataset.subjects
     return dict(evaluation) | facts
 
@@ -145,15 +144,7 @@ def _require_same_trials(parts: list[Part]) -> None:
 def _predictions(parts: list[Part]) -> Predictions:
     dataset = parts[0][1]
     tables = [of_dataset(run.predictions, dataset.code) for run, _ in parts]
-    one_way = dataset.split in (
-        "chronological",
-        "named sessions",
-        "named sessions, pooled",
-        "named subjects",
-        "other datasets",
-    )
-    mutual = not one_way and dataset.split not in ("leave one subject out", "groups of subjects")
-    return Predictions(tables, dataset.split, dataset.order, mutual, not one_way)
+    return Predictions(tables, dataset.split, dataset.order)
 
 
 def _scores(parts: list[Part], predictions: Predictions, metric: Metric) -> Scores:

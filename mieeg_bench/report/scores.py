@@ -49,7 +49,6 @@ class Scores:
     unequal: bool = False  # whether the classes are known to be too unequal for accuracy
     evaluation: str = ""
     split: str = ""
-    shares_training: bool = False  # whether different subjects' folds train on the same trials
     align: str = ""
     trained_on: str = ""  # the datasets, unless it is this one alone
     protocol: str = ""
@@ -191,7 +190,7 @@ class Scores:
         return self.by_subject(self.metric.name)
 
 
-def _with_marks(name: str, marks: dict[str, object]) -> str:
+def _with_marks(name: str, marks: dict[str, Any]) -> str:
     """Follow a name with those marks in brackets whose condition holds."""
     found = ", ".join(mark for mark, holds in marks.items() if holds)
     return f"{name} ({found})" if found else name

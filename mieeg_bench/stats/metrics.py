@@ -110,7 +110,7 @@ def _macro_f1(session: Session) -> float:
 def _roc_auc(session: Session) -> float:
     """A mean over the folds in which it is defined, as in MOABB."""
     areas = [_fold_auc(session.truth[fold], session.probabilities[fold]) for fold in session.folds]
-    return np.nan if np.isnan(areas).all() else np.nanmean(areas)
+    return np.nan if np.isnan(areas).all() else float(np.nanmean(areas))
 
 
 def _fold_auc(truth: np.ndarray, probabilities: np.ndarray) -> float:
@@ -150,10 +150,7 @@ UNNAMED = Metric("score", "score", score=_accuracy, chance=LARGEST_CLASS)
 def metric_named(name: str, known: dict[str, Metric] = METRICS) -> Metric:
     """Return one of the `known` metrics, and refuse any other name."""
     if name not in known:
-        raise InputError(
-            f'There is no metric "{name}". {did_you_mean(name, list(known)).strip()} '
-            f"Choose from {', '.join(known)}."
-        )
+        raise InputError(f'There is no metric "{name}". {did_you_mean(name, known)}')
     return known[name]
 
 

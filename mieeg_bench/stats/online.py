@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import matthews_corrcoef, recall_score
 
+from mieeg_bench.evaluations import split_named
 from mieeg_bench.signal.commands import NONE, runs_of, score_commands
 
 COLUMNS = [
@@ -85,7 +86,7 @@ def _share_seen(windows: pd.DataFrame, dataset: Dataset) -> float:
         for row in dataset.dropped
         if str(row["subject"]) == subject and row["session"] in sessions and row["cue"] >= 0
     }
-    if dataset.split == "chronological":  # whose first stretch is never tested
+    if split_named(dataset.split).is_chronological:  # whose first stretch is never tested
         starts = windows.groupby(["session", "run"])["onset"].min()
         lost = {trial for trial in lost if trial[2] >= starts.get(trial[:2], np.inf)}
     return len(seen) / max(len(seen | lost), 1)

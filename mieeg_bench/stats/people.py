@@ -29,7 +29,7 @@ def person_scores(
     weights = 1 / trials.groupby(["session", part])["label"].transform("size")
     weights /= weights.groupby(trials["session"]).transform("sum") * trials["session"].nunique()
     units = stretches(trials) if predictions.whole_blocks else trials.index
-    spread = MUTUAL_VARIANCE if predictions.is_mutual else 1
+    spread = MUTUAL_VARIANCE if predictions.split.is_mutual else 1
     n = 1 / (weights.groupby(units).sum() ** 2).sum() / spread
     for name in names:
         mean = min(hits[name] @ weights, 1.0)

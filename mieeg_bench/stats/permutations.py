@@ -5,6 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.evaluations import split_named
+from mieeg_bench.evaluations.order import in_blocks
+
 
 def mixed_groups(trials: pd.DataFrame) -> np.ndarray:
     """Number the trials by session and fold, or by something wider if none holds two classes."""
@@ -14,41 +17,15 @@ def mixed_groups(trials: pd.DataFrame) -> np.ndarray:
     return trials.groupby(names).ngroup().to_numpy() if names else np.zeros(len(trials), int)
 
 
-def in_blocks(table: pd.DataFrame) -> bool:
-    """Tell whether the classes come in blocks.
-
-    The sign is far fewer changes of class than a random order gives (Wald and Wolfowitz's runs
-    test), over the whole dataset or in any one session.
-    """
-    sessions = np.array(
-        [
-            _changes(labels.to_numpy())
-            for _, labels in table.groupby(["subject", "session"])["label"]
-        ]
-    )
-
-    def too_few(seen: float, expected: float, variance: float, deviations: float) -> bool:
-        return seen < 0.75 * expected and expected - seen > deviations * np.sqrt(variance)
-
-    return too_few(*sessions.sum(0), 3) or any(too_few(*row, 4) for row in sessions)  # type: ignore[call-arg]
-
-
-def _changes(labels: np.ndarray) -> tuple[float, float, float]:
-    """Return how often the class changes, and that count's mean and variance in a random order."""
-    n, counts = len(labels), np.unique(labels, return_counts=True)[1].astype(float)
-    squares, cubes = (counts**2).sum(), (counts**3).sum()
-    variance = (squares * (squares + n * (n + 1)) - 2 * n * cubes - n**3) / (n**2 * max(n - 1, 1))
-    return (labels[1:] != labels[:-1]).sum(), n - squares / n, max(variance, 0)
-
-
 def keeps_blocks(trials: pd.DataFrame, split: str, order: str = "unknown") -> bool:
     """Tell whether drift can make a block's trials right or wrong together, and no more.
 
     Trials whose `order` is "by_class" were recorded mixed, so their stretches are no blocks.
     """
-    if order == "by_class" or split == "shuffled":
+    kind = split_named(split)
+    if order == "by_class" or kind.shuffles:
         return False
-    return split == "blocks" or (len(trials) > 0 and in_blocks(trials))
+    return kind.keeps_blocks or (len(trials) > 0 and in_blocks(trials))
 
 
 def stretches(trials: pd.DataFrame) -> np.ndarray:

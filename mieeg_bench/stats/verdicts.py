@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from mieeg_bench.evaluations import split_named
 from mieeg_bench.stats.chance import ALPHA, MUTUAL_VARIANCE, Chance
 from mieeg_bench.stats.metrics import metric_named
 from mieeg_bench.stats.permutations import keeps_blocks, mixed_groups, permuted_labels
@@ -22,26 +23,23 @@ _NEARLY_EVERY_FOLD = 0.8
 class Predictions:
     """What one or more runs of one protocol predicted for a dataset. Each seed counts once.
 
-    `tables` has each run's predictions. `split` and `order` are those of `keeps_blocks`. `mutual`
-    says that a subject's folds train on each other, and `dependent` that any two folds do.
+    `tables` has each run's predictions. `split` and `order` are those of the dataset's record.
 
     `rows` has a row for each pipeline, seed and trial, and `trials` one for each trial.
     """
 
-    def __init__(
-        self, tables: Sequence[pd.DataFrame], split: str, order: str, mutual: bool, dependent: bool
-    ) -> None:
+    def __init__(self, tables: Sequence[pd.DataFrame], split: str, order: str = "unknown") -> None:
         rows = concat_filled([*map(_with_comparable_folds, tables)])
         self.rows = rows.drop_duplicates(["pipeline", "seed", *_TRIAL], ignore_index=True)
         self.trials = self.rows.drop_duplicates(_TRIAL).sort_values(_TRIAL, ignore_index=True)
         self._places = self.rows.groupby(_TRIAL).ngroup().to_numpy()  # of each row in `trials`
-        self.is_mutual, self._is_dependent = mutual, dependent
+        self.split = split_named(split)
         self.whole_blocks = keeps_blocks(self.trials, split, order)
         self.chance = Chance(self.trials, self.whole_blocks)
 
     def thresholds(self, metric: str) -> pd.Series:
         """Return the score that noise exceeds with a probability of 5 % at most, by subject."""
-        return self.chance.thresholds(metric, self.is_mutual)
+        return self.chance.thresholds(metric, self.split.is_mutual)
 
     def verdicts(self, scores: pd.DataFrame, metric: str) -> pd.DataFrame:
         """Judge the pipelines of `scores` (subjects × pipelines). See `verdict_table`."""
@@ -80,7 +78,7 @@ class Predictions:
             totals += sum(credit[:, rows, k] @ (labels == k) for k in range(len(classes)))
         spread = totals.std(1, keepdims=True)
         z = (totals - totals.mean(1, keepdims=True)) / np.where(spread > 1e-9, spread, np.inf)
-        if len(folds) > 1 and self._is_dependent:
+        if len(folds) > 1 and not self.split.is_one_way:
             z[:, 1:] *= np.sqrt(MUTUAL_VARIANCE)  # which permuting only tested labels misses
         return pd.Series(_step_down(z), names)
 

@@ -46,7 +46,7 @@ _CONTROL_COLUMNS = ["control", "dataset", "subject", "accuracy", "n_trials"]
 _TRIAL_COLUMNS = ["dataset", "subject", "session", "run", "trial", "pipeline", "seed", "fold"]
 _RESULT_COLUMNS = [
     *("score", "time", "samples", "samples_test", "n_classes", "subject", "session", "channels"),
-    *("n_sessions", "dataset", "pipeline", "evaluation", "split", "align", "seed", *METRICS),
+    *("n_sessions", "dataset", "pipeline", "evaluation", "split", "align", "seed"),
 ]
 
 
@@ -368,7 +368,7 @@ class Run:
                     "trained_on": " + ".join(dataset.trained_on),
                 }
             )
-        columns = list(_RESULT_COLUMNS)
+        columns = [*_RESULT_COLUMNS, *METRICS]
         if any(self.probed.values()):  # earlier releases did not probe, and their files stay alike
             columns.append("test_access")
         if any(dataset.trained_on for dataset in datasets.values()):

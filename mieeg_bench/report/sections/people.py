@@ -32,7 +32,7 @@ def people_section(analysis: Analysis) -> Section:
         f"test, with Holm's correction over {count(len(tested), 'test')}). The group is too small "
         "for a test over subjects, so these results hold for these people alone."
     )
-    if predictions.is_mutual:
+    if predictions.split.is_mutual:
         caption += " Folds train on each other, so two trials count as one."
     if predictions.whole_blocks:
         caption += " A block of one class counts as one trial."
