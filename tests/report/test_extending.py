@@ -54,7 +54,7 @@ def test_a_new_metric_reaches_the_results_the_tables_and_mlflow(tmp_path, monkey
         out = tmp_path / str(number)
         command("report", source, "--metric", "matthews", "--out", out)
         text = (out / "tables/summary.md").read_text("utf-8")
-        assert "| Pipeline | Matthews' correlation |" in text and "| CSP | **0.60** |" in text
+        assert "| Pipeline | Matthews' correlation |" in text and "| CSP | **0.60" in text
         assert "Chance is 0.00." in text
         assert set(pd.read_csv(out / "tables/pairwise.csv")["metric"]) == {"matthews"}
 

@@ -49,7 +49,9 @@ def test_rows_that_do_not_belong_together_are_refused(other, cause):
 
 def test_a_runs_results_file_gives_the_runs_means(tmp_path):
     (run := fake_run(tmp_path, sessions=(1, 2, 3), seeds=(1, 2))).export()
-    found = summary(from_file(tmp_path / "results.csv", None, None).datasets[0])
+    found = summary(from_file(tmp_path / "results.csv", None, None).datasets[0]).reset_index(
+        drop=True
+    )
     columns = ["accuracy", "kappa_sd", "roc_auc_sd_seeds"]
     pd.testing.assert_frame_equal(found[columns], summarize(run)[columns])
 
