@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -13,6 +14,9 @@ from mieeg_bench.report import figures, write_report
 from mieeg_bench.report.explanations import Explanations
 from mieeg_bench.store import Run
 
+__all__ = ["explain_run"]
+
+# The module of each network's own analyses. Every pipeline also gets those of `removal`.
 _BY_NETWORK = {"RMFNet": "rmfnet", "MFMSRNet": "mfmsrnet", "MBFT": "mbft"}
 
 
@@ -32,14 +36,14 @@ def explain_run(
             say(f"Left out, with no saved model of the first seed: {explained.title}")
     if not pipelines:
         raise InputError(f"{run.folder.path} has no saved model. Run the study first.")
-    makers = [_makers(explained) for explained in pipelines]  # a missing extra is told at once
+    pending = [(explained, _analyses(explained)) for explained in pipelines]
     run.export(say)  # so that the tables are those of the study that is explained
     with Explanations.rewriting(run.folder.path / "report", say) as saved, figures.house_style():
-        for number, (explained, own) in enumerate(zip(pipelines, makers, strict=True), start=1):
+        for number, (explained, analyses) in enumerate(pending, start=1):
             say(f"Explaining {explained.title}")
             with threadpool_limits(1), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "MVMD stopped")  # the run has said so
-                for analysis in (analysis for make in own for analysis in make(explained)):
+                for analysis in analyses:
                     table = analysis.table.assign(
                         pipeline=explained.pipeline.name,
                         dataset=explained.dataset.code,
@@ -51,10 +55,13 @@ def explain_run(
     return write_report(run, say=say)
 
 
-def _makers(explained: Explained) -> list[Callable[[Explained], Iterator[Analysis]]]:
-    names = ["removal", *filter(None, [_BY_NETWORK.get(explained.network or "")])]
+def _analyses(explained: Explained) -> Iterator[Analysis]:
+    """Refuse at once if an extra is missing. The analyses are made only as they are asked for."""
+    names = ["removal"]
+    if explained.network in _BY_NETWORK:
+        names.append(_BY_NETWORK[explained.network])
     try:
-        return [import_module(f"{__name__}.{name}").analyses for name in names]
+        return chain(*(import_module(f"{__name__}.{name}").analyses(explained) for name in names))
     except ModuleNotFoundError as error:
         raise InputError(
             f"Explaining {explained.pipeline.name} needs {error.name}. "

@@ -15,12 +15,11 @@ from matplotlib.figure import Figure
 from scipy.fft import dct, idct
 
 from mieeg_bench.core.electrodes import parse_electrode
-from mieeg_bench.core.trials import TrialInfo, Trials, with_features
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.explain.saved_models import Analysis, Explained, SavedFold
-from mieeg_bench.explain.subject_means import draw_means, means_legend, subject_means
+from mieeg_bench.explain.tables import draw_means, means_legend, subject_means
 from mieeg_bench.report.figures.layout import new_figure
 from mieeg_bench.report.figures.style import GREY
-from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.signal.regions import assign_regions
 
 # Maps trials, and the index of each one's donor, to the trials without a part.
@@ -34,17 +33,15 @@ _MOST_TRIALS = 150  # of one subject's session in one fold
 
 
 def analyses(explained: Explained) -> Iterator[Analysis]:
+    """Yield the table of losses, unless no session has two test trials to exchange."""
     settings = explained.run.manifest.study.trials
     info = next(iter(explained.subjects.values())).info
     removals = parts(info, settings.tmin, settings.band)
     rng = np.random.default_rng(0)
     with mne.use_log_level("error"):
-        losses = [
-            trial_losses(fit, removals, rng, explained.pipeline.filter_bank)
-            for fit in explained.fits()
-        ]
-    if any(len(own) for own in losses):
-        table = subject_means(pd.concat(losses), ["kind", "part"], "lost")
+        losses = pd.concat(trial_losses(fit, removals, rng) for fit in explained.fits())
+    if len(losses):
+        table = subject_means(losses, ["kind", "part"], "lost")
         caption = (
             "Accuracy lost when one part of each test trial is replaced by that of a random test "
             f"trial of the same subject and session (at most {_MOST_TRIALS} trials of each in a "
@@ -104,30 +101,25 @@ def without_window(
     return np.where((donors == np.arange(len(x)))[:, None, None], x, faded)
 
 
-def trial_losses(
-    fit: SavedFold, removals: Parts, rng: np.random.Generator, filter_bank: bool = False
-) -> pd.DataFrame:
+def trial_losses(fit: SavedFold, removals: Parts, rng: np.random.Generator) -> pd.DataFrame:
     """Return whether each trial is decoded rightly when `intact` and with each part `removed`."""
-    info, rows = fit.trials.info, []
-    assert info is not None
 
     def is_right(x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        trials = Trials(x, info, fit.table["subject"].to_numpy()[chosen])
-        given = with_features(trials, FilterBank() if filter_bank else None)
-        return (fit.model.predict(given.astype(float)) == fit.y[chosen]).astype(float)
+        trials = Trials(x, fit.trials.info, fit.table["subject"].to_numpy()[chosen])
+        return (fit.predict(trials) == fit.y[chosen]).astype(float)
 
-    for _, own in fit.table.reset_index(drop=True).groupby(["subject", "session"], observed=True):
-        if len(own) < 2:
+    rows = []
+    for (subject, _), session in fit.table.groupby(["subject", "session"], observed=True):
+        if len(session) < 2:
             continue
-        chosen = np.sort(rng.permutation(own.index)[:_MOST_TRIALS])
+        chosen = np.sort(rng.permutation(session.index)[:_MOST_TRIALS])
         # A trial may draw itself. Otherwise its donor would tend to be of another class.
         x, donors = np.asarray(fit.trials)[chosen], rng.permutation(len(chosen))
-        intact = is_right(x.copy(), chosen)
+        intact = is_right(x.copy(), chosen)  # a step might write into its input
         for (kind, part), remove in removals.items():
             removed = is_right(remove(x, donors), chosen)
             scores = {"intact": intact, "removed": removed, "lost": intact - removed}
-            names = {"kind": kind, "part": part, "subject": own["subject"].iloc[0]}
-            rows.append(pd.DataFrame(names | scores))
+            rows.append(pd.DataFrame({"kind": kind, "part": part, "subject": subject, **scores}))
     return pd.concat(rows) if rows else pd.DataFrame()
 
 

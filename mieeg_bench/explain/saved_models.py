@@ -1,18 +1,20 @@
 """A run's saved models, each with the trials that it was tested on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mode
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from matplotlib.figure import Figure
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import Trials, with_features
+from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.errors import InputError
 from mieeg_bench.loading.matching import match_sources
@@ -44,6 +46,31 @@ class SavedFold:
     trials: Trials
     table: pd.DataFrame
     y: np.ndarray
+    filter_bank: bool = False
+
+    @property
+    def network(self) -> Any:
+        """The model's network, in evaluation mode on the CPU."""
+        return self.model[-1].module_.cpu().eval()
+
+    @property
+    def info(self) -> TrialInfo:
+        """What the network was built for."""
+        return self.model[-1].info_
+
+    def predict(self, trials: Trials) -> np.ndarray:
+        """Return the class index that the model gives to each of some plain trials."""
+        features = FilterBank() if self.filter_bank else None
+        return self.model.predict(with_features(trials, features).astype(float))
+
+    @torch.no_grad()
+    def collect(
+        self, read: Callable[[torch.Tensor], dict], rows: np.ndarray, batch_size: int = 16
+    ) -> dict[Any, np.ndarray]:
+        """Call `read` on batches of these trials as the network gets them, and join its tensors."""
+        batches = self.model[-1].batches(self.trials[rows]).epoch(batch_size)
+        results = [read(x) for x, _ in batches]
+        return {key: np.concatenate([result[key] for result in results]) for key in results[0]}
 
 
 @dataclass(frozen=True)
@@ -75,26 +102,31 @@ class Explained:
 
     @property
     def align(self) -> str | None:
+        """How the run aligned its trials."""
         return self.run.manifest.study.trials.align
 
     @property
     def title(self) -> str:
-        title = (
-            f"{self.pipeline.name}, {self.dataset.code}{' (simulated)' * self.dataset.simulated}"
-        )
+        """The pipeline and the dataset, with all that qualifies their figures."""
+        title = f"{self.pipeline.name}, {self.dataset.code}"
+        if self.dataset.simulated:
+            title += " (simulated)"
         if self.align:
             title += f", {self.align} alignment"
-        found, planned = len(self.saved_folds()), len(self._own(self.run.manifest.entries))
-        return title + f" ({found} of {planned} folds)" * (found < planned)
+        found, planned = len(self.saved_folds()), len(self._keys(self.run.manifest.entries))
+        return title if found == planned else f"{title} ({found} of {planned} folds)"
 
-    def _own(self, entries: list[Entry]) -> list[str]:
+    def _keys(self, entries: list[Entry]) -> list[str]:
         wanted = self.dataset.code, self.pipeline.name, self.run.manifest.study.seeds[0]
         return [e.key for e in entries if (e.dataset, e.pipeline, e.seed) == wanted]
 
     def saved_folds(self) -> list[str]:
         """Return the first seed's finished folds whose model was saved."""
-        finished = [key for key in self._own(self.run.finished) if key not in self.left_out]
-        return [key for key in finished if not self.run.records[key].model_not_saved]
+        return [
+            key
+            for key in self._keys(self.run.finished)
+            if key not in self.left_out and not self.run.records[key].model_not_saved
+        ]
 
     @property
     def network(self) -> str | None:
@@ -110,27 +142,31 @@ class Explained:
     def _fit(self, folder: Path) -> SavedFold:
         table = self.run.folder.read_predictions(folder)
         names = table["subject"].astype(str).to_numpy()
-        own = [self.subjects[name] for name in dict.fromkeys(names)]
-        known = pd.MultiIndex.from_frame(
-            (everyone := TrialSet.concat(own)).table[["subject", "trial"]].astype({"subject": str})
+        everyone = TrialSet.concat([self.subjects[name] for name in dict.fromkeys(names)])
+        known = pd.MultiIndex.from_arrays(
+            [everyone.table["subject"].astype(str), everyone.table["trial"]]
         )
         rows = known.get_indexer(list(zip(names, table["trial"], strict=True)))
-        now = (tested := everyone.take(rows)).table
-        if (differs := (rows < 0) | (now["label"] != table["label"]).to_numpy()).any():
+        tested = everyone.take(rows)
+        differs = (rows < 0) | (tested.table["label"] != table["label"])
+        if differs.any():
             raise _other_data(names[differs][0])
-        changed = [
-            n
-            for n, key in zip(names, now["content"], strict=True)
-            if key != self.dataset.trial_keys.get(n)
-        ]
-        trials = Trials(tested.load(), tested.info, names)
-        model, classes = load_model(folder, self.trusted), np.array(self.dataset.classes)
+        classes = np.array(self.dataset.classes)
+        fit = SavedFold(
+            load_model(folder, self.trusted),
+            Trials(tested.load(), tested.info, names),
+            table,
+            np.searchsorted(classes, table["label"]),
+            self.pipeline.filter_bank,
+        )
+        changed = tested.table["content"] != [self.dataset.trial_keys.get(name) for name in names]
         # A library's upgrade can change the trials' last digits, which does no harm.
-        if changed:
-            given = with_features(trials, FilterBank() if self.pipeline.filter_bank else None)
-            if np.mean(classes[model.predict(given)] == table["predicted"]) < _SAME:
-                raise _other_data(changed[0])
-        return SavedFold(model, trials, table, np.searchsorted(classes, table["label"]))
+        if (
+            changed.any()
+            and np.mean(classes[fit.predict(fit.trials)] == table["predicted"]) < _SAME
+        ):
+            raise _other_data(names[changed][0])
+        return fit
 
 
 def _other_data(subject: str) -> InputError:

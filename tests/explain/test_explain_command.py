@@ -12,8 +12,8 @@ from mieeg_bench.cli import app
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.explain import explain_run
-from mieeg_bench.explain.class_tests import between_classes
 from mieeg_bench.explain.saved_models import explained_pipelines
+from mieeg_bench.explain.tables import between_classes
 from mieeg_bench.store import RunFolder
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.training import NetworkClassifier
@@ -78,7 +78,7 @@ def test_a_pipeline_without_its_folds_says_so(tmp_path):
 
 def test_folds_whose_search_chose_another_structure_are_left_out():
     explained = next(explained_pipelines(RunFolder(STORED).read()))
-    run, (first,) = explained.run, explained._own(explained.run.finished)
+    run, (first,) = explained.run, explained._keys(explained.run.finished)
     entry = next(entry for entry in run.finished if entry.key == first)
     for key, n_modes, alpha in (("a", 3, 10.0), ("b", 5, 10.0), ("c", 3, 99.0)):
         candidates = [

@@ -3,9 +3,7 @@ import pytest
 import torch
 
 from mieeg_bench.explain import mbft
-from mieeg_bench.explain.mbft.branches import branch_values
-from mieeg_bench.explain.mbft.filters import filter_analyses
-from mieeg_bench.explain.mbft.stages import stage_features
+from mieeg_bench.explain.mbft import branch_values, filter_analyses, stage_features
 from mieeg_bench.explain.saved_models import explained_pipelines
 from tests.studies import fit_only
 

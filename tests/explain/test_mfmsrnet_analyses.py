@@ -10,15 +10,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mieeg_bench.explain import mfmsrnet
-from mieeg_bench.explain.mfmsrnet.by_class import small_world
-from mieeg_bench.explain.mfmsrnet.graphs import (
+from mieeg_bench.explain.graphs import (
     connected_graph,
     degree_matched,
     small_world_measures,
 )
-from mieeg_bench.explain.mfmsrnet.links import strongest_links
-from mieeg_bench.explain.mfmsrnet.matrices import region_connectivity
-from mieeg_bench.explain.mfmsrnet.sample import Sample, fusion, sample_of
+from mieeg_bench.explain.mfmsrnet import (
+    Sample,
+    fusion,
+    region_connectivity,
+    sample_of,
+    small_world,
+    strongest_links,
+)
 from mieeg_bench.explain.saved_models import explained_pipelines
 from mieeg_bench.signal.kplv import kplv
 from tests.studies import fit_only

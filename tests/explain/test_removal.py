@@ -52,9 +52,11 @@ def test_removal_finds_the_planted_region_band_and_time_and_nothing_else(name):
     (train, labels), (test, y), banded = planted(0), planted(1), name == "filter bank"
     model = make_pipeline(*MODELS[name]())
     model.fit(with_features(train, FilterBank() if banded else None), labels)
-    fit = SavedFold(model, test, pd.DataFrame({"subject": 1, "session": "0", "label": y}), y)
+    fit = SavedFold(
+        model, test, pd.DataFrame({"subject": 1, "session": "0", "label": y}), y, banded
+    )
     parts = removal.parts(INFO, 0, None)
-    losses = removal.trial_losses(fit, parts, np.random.default_rng(0), banded)
+    losses = removal.trial_losses(fit, parts, np.random.default_rng(0))
     lost = losses.groupby(["kind", "part"])["lost"].mean()
     assert lost[list(PLANTED)].min() > 0.3
     others = lost.drop(list(PLANTED)).abs()

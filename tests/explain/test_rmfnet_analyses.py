@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,19 +9,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mieeg_bench.core.trials import TrialInfo, Trials
-from mieeg_bench.explain.rmfnet import analyses
-from mieeg_bench.explain.rmfnet.attention import region_attention
-from mieeg_bench.explain.rmfnet.decompositions import components
-from mieeg_bench.explain.rmfnet.fractals import fractals_by_class
-from mieeg_bench.explain.rmfnet.measures import fractal_measures
-from mieeg_bench.explain.rmfnet.modes import mode_spectra
-from mieeg_bench.explain.rmfnet.sample import draw_sample
+from mieeg_bench.explain.fractals import components, fractal_measures
+from mieeg_bench.explain.rmfnet import (
+    analyses,
+    draw_sample,
+    fractals_by_class,
+    mode_spectra,
+    region_attention,
+)
 from mieeg_bench.explain.saved_models import SavedFold, explained_pipelines
-from mieeg_bench.models.rmfnet.network import RMFNet
 from mieeg_bench.report.figures import house_style
 from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.store import RunFolder
-from mieeg_bench.training.batches import Scaling
+from mieeg_bench.training import NetworkClassifier
 
 CHANNELS = ("Fz", "C3", "Cz", "C4", "Pz")
 
@@ -43,18 +42,12 @@ def tones(*hertz):
 def untrained(x, names=CHANNELS, **switches):
     """One fold of an untrained network, with four trials of alternating classes to a subject."""
     torch.manual_seed(0)
-    chs_info = [{"ch_name": name} for name in names]
-    module = RMFNet(n_outputs=2, n_times=x.shape[-1], sfreq=250, chs_info=chs_info, **switches)
     info = TrialInfo(names, 250, x.shape[-1])
-    network = SimpleNamespace(
-        module_=module,
-        info_=replace(info, features=module.features),
-        scaling_=Scaling.identity(len(names)),
-    )
+    network = NetworkClassifier("RMFNet", switches, device="cpu").assemble(info, np.arange(2))
     rows = np.arange(len(x))
     table = pd.DataFrame({"subject": rows // 4, "label": np.array(["a", "b"])[rows % 2]})
     fit = SavedFold([network], Trials(x, info), table, rows % 2)
-    return SimpleNamespace(title="Test", fits=lambda: iter([fit]), module=module)
+    return SimpleNamespace(title="Test", fits=lambda: iter([fit]), module=network.module_)
 
 
 def noise(n_trials=4, n_chans=5, n_times=125):

@@ -1,8 +1,13 @@
-"""Fractal measures of one signal."""
+"""Fractal measures of a signal, and four ways to split it into components."""
 
 import numpy as np
+import pywt
 from antropy import higuchi_fd
 from MFDFA import MFDFA
+from PyEMD import EMD
+
+from mieeg_bench.signal.mvmd import MVMDResult, mvmd
+from mieeg_bench.signal.region_modes import RegionModes
 
 # Column name -> axis label. None of them has a unit.
 MEASURES = {
@@ -15,6 +20,7 @@ _HIGUCHI_LAGS = 10
 _ORDERS = np.array([-5.0, -4, -3, -2, -1, 1, 2, 3, 4, 5])
 _SHORTEST_WINDOW = 10  # shorter ones bias the slope upwards
 _N_WINDOWS = 10
+_WAVELET = "db4"
 
 
 def fractal_measures(x: np.ndarray) -> dict[str, float]:
@@ -37,3 +43,37 @@ def fractal_measures(x: np.ndarray) -> dict[str, float]:
         name: float(value) if np.isfinite(value) else np.nan
         for name, value in zip(MEASURES, values, strict=True)
     }
+
+
+def decompose(x: np.ndarray, settings: RegionModes) -> MVMDResult:
+    """Run MVMD as the network does."""
+    return mvmd(x, settings.n_modes, settings.alpha, settings.tol, settings.max_iter)
+
+
+def components(region: np.ndarray, channel: int, settings: RegionModes) -> dict[str, np.ndarray]:
+    """Split one of a region's signals (channels, times) by each method, slowest component first.
+
+    Only MVMD sees the other channels.
+    """
+    x = region[channel]
+    return {
+        "DWT": _dwt(x, settings.n_modes),
+        "EMD": _emd(x, settings.n_modes),
+        "VMD": decompose(x[None], settings).modes[:, 0],
+        "MVMD": decompose(region, settings).modes[:, channel],
+    }
+
+
+def _dwt(x: np.ndarray, count: int) -> np.ndarray:
+    level = min(count - 1, pywt.dwt_max_level(len(x), _WAVELET))
+    if level == 0:
+        return x[None]
+    return np.array(pywt.mra(x, _WAVELET, level, transform="dwt", mode="symmetric"))
+
+
+def _emd(x: np.ndarray, count: int) -> np.ndarray:
+    """Return up to `count` - 1 intrinsic mode functions, after what they leave over."""
+    if count == 1 or np.ptp(x) == 0:
+        return x[None]
+    # Scaled, since EMD's thresholds are absolute.
+    return EMD().emd(x / x.std(), max_imf=count - 1)[::-1] * x.std()
