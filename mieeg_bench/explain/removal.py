@@ -103,9 +103,11 @@ def without_window(
 
 def trial_losses(fit: SavedFold, removals: Parts, rng: np.random.Generator) -> pd.DataFrame:
     """Return whether each trial is decoded rightly when `intact` and with each part `removed`."""
+    info = fit.trials.info
+    assert info is not None
 
     def is_right(x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        trials = Trials(x, fit.trials.info, fit.table["subject"].to_numpy()[chosen])
+        trials = Trials(x, info, fit.table["subject"].to_numpy()[chosen])
         return (fit.predict(trials) == fit.y[chosen]).astype(float)
 
     rows = []

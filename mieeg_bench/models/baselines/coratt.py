@@ -20,7 +20,12 @@ class CorAtt(EEGModuleMixin, nn.Module):
     """Correlation attention network, with the log-scaled and the off-log geometry (MIX).
 
     From "A Correlation Manifold Self-Attention Network for EEG Decoding". It needs `sfreq`: the
-    temporal kernel lasts about 0.1 s at every rate.
+    temporal kernel lasts about 0.1 s at every rate. For T samples::
+
+        convolutions   22 spatial filters, then 20 temporal ones       (batch, 20, about T)
+                       the correlations of three segments              (batch, 3, 20, 20)
+                       attention among their logarithms                (batch, 3, 20, 20)
+        final_layer    linear, on the lower triangles of the off-log   (batch, classes)
 
     Parameters
     ----------

@@ -19,7 +19,11 @@ class MSCFormer(EEGModuleMixin, nn.Module):
     """Multi-scale convolutional transformer.
 
     From "Multi-scale convolutional transformer network for motor imagery brain-computer interface".
-    It needs `sfreq`: kernels and pool keep their durations at every rate.
+    It needs `sfreq`: kernels and pool keep their durations at every rate. For T samples::
+
+        branches      three of temporal and spatial filters, then a pool   (batch, 48, T // pool)
+        encoder       a class token and positions, five blocks             (batch, tokens, 48)
+        final_layer   linear, on the class token                           (batch, classes)
 
     Parameters
     ----------

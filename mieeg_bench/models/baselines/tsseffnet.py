@@ -21,7 +21,12 @@ class TSSEFFNet(EEGModuleMixin, nn.Module):
     """Temporal-spectral squeeze-and-excitation feature fusion network.
 
     From "A Temporal-Spectral-Based Squeeze-and-Excitation Feature Fusion Network for Motor Imagery
-    EEG Decoding". Its kernels are counted in samples, and were designed for 250 Hz.
+    EEG Decoding". Its kernels are counted in samples, and were designed for 250 Hz::
+
+        stem          temporal and spatial filters                   (batch, 25, times - 10)
+        temporal      three convolutions with pools, and a gate      (batch, 100, steps)
+        spectral      five wavelet bands, a gate and a convolution   (batch, 100, 1)
+        final_layer   a convolution across both                      (batch, classes)
 
     Parameters
     ----------
@@ -121,6 +126,8 @@ class _WaveletBands(nn.Module):
 
 
 class _Gate(nn.Module):
+    """Squeeze-and-excitation: scale each map of (batch, maps, times) by all maps' means."""
+
     def __init__(self, n_maps: int, activation: type[nn.Module]) -> None:
         super().__init__()
         self.excitation = nn.Sequential(

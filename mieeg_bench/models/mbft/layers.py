@@ -63,7 +63,8 @@ class SelfAttention(nn.Module):
         self.output = nn.Linear(width, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        mixed = F.scaled_dot_product_attention(*self._heads(tokens))
+        queries, keys, values = self._heads(tokens)
+        mixed = F.scaled_dot_product_attention(queries, keys, values)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
     def weights(self, tokens: Tensor) -> Tensor:

@@ -120,8 +120,7 @@ class RMFNet(EEGModuleMixin, nn.Module):
                 "as [{'ch_name': 'C3'}, {'ch_name': 'C4'}]."
             )
         check_length("RMFNet", self.n_times, POOL)
-        if not isinstance(ratio, Real) or not 0 < ratio <= N_MAPS:
-            raise InputError(f"ratio must be a number above 0 and at most {N_MAPS}, got {ratio!r}.")
+        _check_ratio(ratio)
         self.ch_names = [channel["ch_name"] for channel in chs_info]
         self.region_channels = assign_regions(self.ch_names, regions)
         self.features = RegionModes(n_modes, alpha, tol, max_iter, regions) if mvmd else None
@@ -195,18 +194,18 @@ class RMFNet(EEGModuleMixin, nn.Module):
         """
         if self.training:
             raise InputError("Attention weights are read in evaluation mode. Call eval() first.")
-        modules: dict[str, Any] = dict(self.named_modules())
+        layers: dict[str, Any] = dict(self.named_modules())
+        # Each ends in a softmax or a sigmoid, whose output is the weights.
         gates = {
-            kind: [modules[path][-1] for path in modules if path.endswith(name)]
+            kind: [layer[-1] for path, layer in layers.items() if path.endswith(name)]
             for kind, name in _ATTENTIONS.items()
         }
         _, outputs = record(self, x, chain(*gates.values()))
+        by_region = len(self.branches), -1
         return {
-            kind: torch.cat([outputs[gate] for gate in layers], dim=1).unflatten(
-                1, (len(self.branches), -1)
-            )
-            for kind, layers in gates.items()
-            if layers
+            kind: torch.cat([outputs[gate] for gate in found], dim=1).unflatten(1, by_region)
+            for kind, found in gates.items()
+            if found
         }
 
     def _check_input(self, x: Tensor) -> None:
@@ -220,3 +219,8 @@ class RMFNet(EEGModuleMixin, nn.Module):
                 f"Expected {self.n_planes} planes of precomputed modes, got {x.shape[2]}. "
                 f"Compute them with the network's own settings: {self.features}."
             )
+
+
+def _check_ratio(ratio: object) -> None:
+    if not isinstance(ratio, Real) or not 0 < float(ratio) <= N_MAPS:
+        raise InputError(f"ratio must be a number above 0 and at most {N_MAPS}, got {ratio!r}.")

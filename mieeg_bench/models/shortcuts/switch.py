@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +51,7 @@ class _Shortcut:
 
     def __init__(self, part: nn.Module, route: Callable[..., Tensor]) -> None:
         self.part, self.route = part, route
-        self.children = list(part._modules.values())
+        self.children: list[Any] = list(part._modules.values())
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         forward = self.route if self._applies(inputs[0]) else type(self.part).forward
