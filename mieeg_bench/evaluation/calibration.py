@@ -47,17 +47,17 @@ class Calibrator:
                 frames.append(frame)
         return pd.concat(frames, ignore_index=True)
 
-    def _adapted(self, own: TrialSet, tested: TrialSet, before: pd.DataFrame) -> pd.DataFrame:
+    def _adapted(self, labelled: TrialSet, tested: TrialSet, before: pd.DataFrame) -> pd.DataFrame:
         if network := network_of(self.pipeline):
-            values = transformed(self.pipeline, as_input(self.pipeline, own), own.table)
+            values = transformed(self.pipeline, as_input(self.pipeline, labelled), labelled.table)
             *earlier, (name, _) = self.pipeline.steps
-            tuned = network.fine_tuned(values, own.y, self.settings.epochs)
+            tuned = network.fine_tuned(values, labelled.y, self.settings.epochs)
             return predict(Pipeline([*earlier, (name, tuned)]), tested)
         if not self.own_weights:  # a transfer method weighs the trials itself
-            return predict(self._fit(TrialSet.concat([self.train, own])), tested)
-        if (personal := self._personal(own, tested)) is None:
+            return predict(self._fit(TrialSet.concat([self.train, labelled])), tested)
+        if (personal := self._personal(labelled, tested)) is None:
             return before.copy()
-        weight, columns = self.own_weights[len(own)], [f"p_{name}" for name in tested.classes]
+        weight, columns = self.own_weights[len(labelled)], [f"p_{name}" for name in tested.classes]
         mixed = (1 - weight) * votes(before, tested.classes) + weight * personal
         frame = before.assign(predicted=np.array(tested.classes)[mixed.argmax(1)])
         frame[columns] = frame[columns].where(frame[columns].isna(), mixed)
@@ -66,12 +66,12 @@ class Calibrator:
     def _fit(self, trials: TrialSet) -> Pipeline:
         return fit_pipeline(self.spec, trials, self.seed, self.device)
 
-    def _personal(self, own: TrialSet, tested: TrialSet) -> np.ndarray | None:
+    def _personal(self, labelled: TrialSet, tested: TrialSet) -> np.ndarray | None:
         """Return the probabilities of a model of these trials alone, unless they are too few."""
-        if np.bincount(own.y, minlength=len(own.classes)).min() < _FEWEST_OF_A_CLASS:
+        if np.bincount(labelled.y, minlength=len(labelled.classes)).min() < _FEWEST_OF_A_CLASS:
             return None
         try:
-            return votes(predict(self._fit(own), tested), tested.classes)
+            return votes(predict(self._fit(labelled), tested), tested.classes)
         except (ValueError, ArithmeticError) as error:
             if is_machine_fault(error):
                 raise
@@ -81,13 +81,13 @@ class Calibrator:
         """Find the mixture with the least squared error on training people who act as new ones."""
         counts = self.settings.trials[1:]
         sums = {n: np.zeros(2) for n in counts}
-        for own, shared in self._rehearsals():
+        for labelled, shared in self._rehearsals():
             for n in counts:
-                first = np.arange(min(n, len(own) // 2))
-                later = own.take(np.arange(len(first), len(own)))
-                if (personal := self._personal(own.take(first), later)) is not None:
+                first = np.arange(min(n, len(labelled) // 2))
+                later = labelled.take(np.arange(len(first), len(labelled)))
+                if (personal := self._personal(labelled.take(first), later)) is not None:
                     change = personal - shared[len(first) :]
-                    error = np.eye(len(own.classes))[later.y] - shared[len(first) :]
+                    error = np.eye(len(labelled.classes))[later.y] - shared[len(first) :]
                     balance = 1 / np.bincount(later.y)[later.y]
                     sums[n] += balance @ (change * error).sum(1), balance @ (change**2).sum(1)
         # With nobody to rehearse on, the trials weigh as they would among the training trials.
@@ -104,5 +104,5 @@ class Calibrator:
             return
         for fitted, held in folds if unit == "subjects" else ():
             model = self._fit(self.train.take(fitted))
-            for own in list(self.train.take(held).each("subject"))[:_MOST_REHEARSED]:
-                yield own, votes(predict(model, own), own.classes)
+            for labelled in list(self.train.take(held).each("subject"))[:_MOST_REHEARSED]:
+                yield labelled, votes(predict(model, labelled), labelled.classes)
