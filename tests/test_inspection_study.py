@@ -223,6 +223,16 @@ def test_classes_in_the_names_of_single_trials_are_guessed(data, tmp_path):
     assert found.trials()["label"].tolist() == labels
 
 
+def test_trials_numbered_within_each_class_are_guessed_to_have_been_mixed(data, tmp_path):
+    for number in range(20):
+        table = signal_table(eeg(number)[:, : 2 * SFREQ], NAMES, SFREQ, []).drop(columns="Marker")
+        table.to_csv(data / f"{('left', 'right')[number % 2]}_{number // 2 + 1}.csv", index=False)
+    found = Inspected(data, tmp_path / "seen")
+    assert found.study["datasets"][0]["facts"] == {"order": "by_class"}
+    assert found.comment_on("facts").startswith("Guessed")
+    assert found.trials()["label"].value_counts().to_dict() == {"left": 10, "right": 10}
+
+
 def test_a_file_of_epochs_for_each_class_is_guessed(data, tmp_path):
     for seed, name in enumerate(["S1_left", "S1_right", "S2_left", "S2_right"]):
         trials = eeg(seed).reshape(8, 25, -1).swapaxes(0, 1)
@@ -291,7 +301,7 @@ def test_only_names_that_say_who_is_who_make_people(data, names, subjects):
     source = Draft.for_folder().source(folder.datasets[0].buildable)
     if subjects:
         assert list(map(str, source.subjects)) == subjects.split()
-    n_files = sum(len(source.dataset._files(subject)) for subject in source.subjects)
+    n_files = sum(len(source.dataset.runs_of(subject)) for subject in source.subjects)
     is_told = "leaves out test.edf" in folder.datasets[0].reasons["files"]
     assert n_files + is_told == len(names.split())
 

@@ -12,18 +12,26 @@ _SOURCE_RADIUS = 0.55  # deep enough to stand in for the blur of the skull
 
 
 @cache
+def standard_montage() -> mne.channels.DigMontage:
+    """Return the 10-05 positions, which MNE would read from disk at each use."""
+    return mne.channels.make_standard_montage(MONTAGE)
+
+
+@cache
 def electrode_directions() -> dict[str, NDArray[np.float64]]:
     """Return the unit vector from the head's centre to each standard electrode."""
-    positions = mne.channels.make_standard_montage(MONTAGE).get_positions()["ch_pos"]
+    positions = standard_montage().get_positions()["ch_pos"]
     centre = (positions["T7"] + positions["T8"]) / 2
     return {name: unit(position - centre) for name, position in positions.items()}
 
 
 def unit(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Scale each vector (..., 3) to length 1."""
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 def directions_of(names: Sequence[str]) -> NDArray[np.float64]:
+    """Return the unit vectors (electrodes, 3) of these standard electrodes."""
     return np.array([electrode_directions()[name] for name in names])
 
 

@@ -11,6 +11,8 @@ class DataWarning(UserWarning):
 
 
 class Notes(TypedDict):
+    """Lists of plain values, so that they can be stored with the trials."""
+
     warnings: list[str]
     left_out: list[str]  # channels
     flat: list[dict[str, Any]]  # channel, onset
@@ -22,11 +24,13 @@ class Notes(TypedDict):
 
 
 def notes(recording: mne.io.BaseRaw | mne.BaseEpochs) -> Notes:
+    """Return a recording's notes, to read or to add to."""
     if not recording.info.get("temp"):
         recording.info["temp"] = {kind: [] for kind in Notes.__annotations__}
     return recording.info["temp"]
 
 
 def note_lost(raw: mne.io.BaseRaw, onset: float, label: str, reason: str) -> None:
+    """Note a trial that is dropped. Its onset may be NaN."""
     known = None if math.isnan(onset) else onset
     notes(raw)["dropped"].append({"onset": known, "label": label, "reason": reason})

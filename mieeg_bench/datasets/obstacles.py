@@ -7,6 +7,7 @@ from moabb.datasets.base import BaseDataset
 from mieeg_bench.core.facts import Facts
 from mieeg_bench.datasets.catalogue import entry_of
 from mieeg_bench.datasets.recordings import Epoched
+from mieeg_bench.evaluations import EVALUATIONS
 
 _TIMED = ("calibration", "chronological", "causal alignment")
 
@@ -20,9 +21,6 @@ class Obstacle:
 
 
 _ONE_CLASS = Obstacle("has one class", "A decoder needs two, so choose another dataset.")
-_ONE_SESSION = Obstacle(
-    "has one session", "CrossSession needs two sessions. Use WithinSession or CrossSubject."
-)
 _ONE_SUBJECT = Obstacle("has one subject", "Use WithinSession or CrossSession.")
 _CUT = Obstacle("holds cut trials", "It needs whole recordings.")
 _DISORDER = {
@@ -45,10 +43,13 @@ def obstacles(dataset: BaseDataset, facts: Facts) -> dict[str, Obstacle]:
     if len(dataset.event_id) < 2:
         return {"any study": _ONE_CLASS}
     found = {}
-    if facts.sessions == 1:
-        found["CrossSession"] = _ONE_SESSION
-    if len(dataset.subject_list) == 1:
-        found["CrossSubject"] = _ONE_SUBJECT
+    for name, evaluation in EVALUATIONS.items():
+        if evaluation.needs_sessions and facts.sessions == 1:
+            found[name] = Obstacle(
+                "has one session", f"{name} needs two sessions. Use WithinSession or CrossSubject."
+            )
+        if evaluation.needs_subjects and len(dataset.subject_list) == 1:
+            found[name] = _ONE_SUBJECT
     if isinstance(dataset, Epoched):
         found["online"] = _CUT
     elif not facts.continuous:

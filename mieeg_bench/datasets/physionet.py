@@ -16,12 +16,12 @@ from mieeg_bench.datasets.missing import fetching
 from mieeg_bench.errors import InputError
 
 PHYSIONET_CHANNELS = [
-    *(f"{row}{site}" for row in ("F", "FC", "C", "CP", "P") for site in "531z246"),
-    *(f"{row}{site}" for row in ("AF", "PO") for site in "73z48"),
-    *(f"{row}{site}" for row in ("Fp", "O") for site in "1z2"),
-    *(f"{row}{site}" for row in ("F", "FT", "T", "TP", "P") for site in "78"),
-    *("T9", "T10", "Iz"),
-]
+    "F5", "F3", "F1", "Fz", "F2", "F4", "F6", "FC5", "FC3", "FC1", "FCz", "FC2", "FC4", "FC6", "C5",
+    "C3", "C1", "Cz", "C2", "C4", "C6", "CP5", "CP3", "CP1", "CPz", "CP2", "CP4", "CP6", "P5", "P3",
+    "P1", "Pz", "P2", "P4", "P6", "AF7", "AF3", "AFz", "AF4", "AF8", "PO7", "PO3", "POz", "PO4",
+    "PO8", "Fp1", "Fpz", "Fp2", "O1", "Oz", "O2", "F7", "F8", "FT7", "FT8", "T7", "T8", "TP7",
+    "TP8", "P7", "P8", "T9", "T10", "Iz",
+]  # fmt: skip
 _SUBJECTS = range(1, 110)
 _SFREQ = 160.0
 _VERSION = "files/eegmmidb/1.0.0"
@@ -39,7 +39,8 @@ class _PhysionetTask(BaseDataset):
         """With `executed`, take the runs in which the same people really moved."""
         if not isinstance(executed, bool):
             raise InputError(f"executed must be true or false, not {executed!r}.")
-        self.runs = tuple(run - executed for run in self.runs)
+        if executed:  # each run of movement precedes its run of imagery
+            self.runs = tuple(run - 1 for run in self.runs)
         for subject in subjects or ():
             if subject not in _SUBJECTS:
                 raise InputError(f"PhysioNet has no subject {subject!r}. Choose from 1 to 109.")
@@ -53,7 +54,8 @@ class _PhysionetTask(BaseDataset):
             doi="10.1109/TBME.2004.827072",
             selected_subjects=subjects,
         )
-        self.code += "-executed" * executed
+        if executed:
+            self.code += "-executed"
 
     def data_path(
         self, subject: int, path: str | None = None, force_update: bool = False, *_: Any, **__: Any

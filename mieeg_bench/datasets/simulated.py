@@ -57,6 +57,7 @@ class _Brain:
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "_Brain":
+        """Return a subject's brain."""
         return cls(
             rhythm_sites=unit(rng.normal(directions_of(list(_RHYTHMS)), 0.05)),
             background_sites=_spread_over_head(rng),
@@ -67,6 +68,7 @@ class _Brain:
         )
 
     def drifted(self, rng: np.random.Generator) -> "_Brain":
+        """Return it on another day, with the cap placed anew."""
         cap_shift = rng.normal(0, 0.025, 3)
         return replace(
             self,

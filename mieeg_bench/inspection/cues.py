@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from mieeg_bench.datasets.recordings.markers import meaning
-from mieeg_bench.datasets.recordings.reading import is_bad, is_break
+from mieeg_bench.datasets.recordings.reading import is_fault
 
 Onsets = Mapping[str, np.ndarray]  # the seconds at which each marker occurs in one file
 
@@ -39,15 +39,16 @@ def guess_classes(files: Sequence[Onsets]) -> list[str]:
     markers = [
         marker
         for marker, _ in counts.most_common()
-        if marker in frequent and not (is_break(marker) or is_bad(marker) or is_no_cue(marker))
+        if marker in frequent and not (is_fault(marker) or is_no_cue(marker))
     ]
-    scores = {}
-    for size in range(2, _MOST_CLASSES + 1):
-        for classes in combinations(markers[:_MOST_MARKERS], size):
-            if counts[classes[0]] <= _UNEQUAL * counts[classes[-1]]:
-                scores[classes] = _score(files, classes)
-    possible = {classes: score for classes, score in scores.items() if score}
-    return sorted(max(possible, key=possible.__getitem__, default=()))
+    sets = [
+        classes
+        for size in range(2, _MOST_CLASSES + 1)
+        for classes in combinations(markers[:_MOST_MARKERS], size)
+        if counts[classes[0]] <= _UNEQUAL * counts[classes[-1]]
+    ]
+    # No classes at all win a tie with those that cannot be cues.
+    return sorted(max([(), *sets], key=lambda classes: classes and _score(files, classes)))
 
 
 def guess_seconds(files: Sequence[Onsets], classes: Sequence[str]) -> float:

@@ -2,7 +2,7 @@
 
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,6 +37,7 @@ class Draft:
 
     @classmethod
     def for_folder(cls) -> Self:
+        """Return the start of a study for files that have none."""
         content = {
             "datasets": [{}],
             "evaluation": "WithinSession",
@@ -48,6 +49,7 @@ class Draft:
 
     @classmethod
     def of_study(cls, study: Study, path: Path) -> Self:
+        """Return a user's study, with paths that work from any folder."""
         content, folder = study.model_dump(exclude_unset=True), Path(study.root or path.parent)
         look_beside(folder.resolve())  # for a dataset's `reader`
         if path not in shipped("studies").values():
@@ -61,29 +63,35 @@ class Draft:
         ]
         for dataset in content["datasets"]:
             if dataset["name"].lower() in ("recordings", "epoched"):
-                stated = dataset.get("parameters", {})
                 dataset["name"] = dataset["name"].capitalize()
-                dataset["parameters"] = {key.lower(): value for key, value in stated.items()}
-                for key in {
-                    "rename",
-                    "exclude",
-                    "include",
-                } & dataset.keys():  # either place will do
-                    dataset["parameters"].setdefault(key, dataset.pop(key))
-                root = folder / Path(str(dataset["parameters"].get("root", "."))).expanduser()
-                dataset["parameters"]["root"] = str(root.resolve())
+                stated = {
+                    key.lower(): value for key, value in dataset.get("parameters", {}).items()
+                }
+                for key in {"rename", "exclude", "include"} & dataset.keys():
+                    stated.setdefault(key, dataset.pop(key))  # either place will do
+                root = folder / Path(str(stated.get("root", "."))).expanduser()
+                dataset["parameters"] = stated | {"root": str(root.resolve())}
         comment = f"{path.name}, as `mieeg-bench inspect` mended it."
         return cls(content, {(): [comment]})
 
     def state(self, keys: Keys, value: Any, *comments: str) -> None:
         """Set a line, and add the comments above it."""
+        self._section(keys)[keys[-1]] = value
+        self.comment(keys, *comments)
+
+    def add(self, keys: Keys, values: Iterable[Any], *comments: str) -> None:
+        """Add to a line that is a list."""
+        stated = self._section(keys).get(keys[-1]) or ()
+        self.state(keys, list(dict.fromkeys([*stated, *values])), *comments)
+
+    def _section(self, keys: Keys) -> Any:
+        """Return the mapping that holds a line, made if need be."""
         section: Any = self.content
         for key in keys[:-1]:
             if isinstance(key, str) and section.get(key) is None:
                 section[key] = {}
             section = section[key]
-        section[keys[-1]] = value
-        self.comment(keys, *comments)
+        return section
 
     def ask(self, keys: Keys, value: Any, comment: str) -> None:
         """Write a line that only the user can fill in."""
@@ -91,6 +99,7 @@ class Draft:
         self.hindrances.append(f"Fill in `{keys[-1]}`.")
 
     def comment(self, keys: Keys, *comments: str) -> None:
+        """Add comments above a line, or with no keys above all."""
         self.comments[keys] = list(dict.fromkeys([*self.comments.get(keys, ()), *comments]))
 
     def source(self, dataset: dict[str, Any]) -> Source:
@@ -120,6 +129,7 @@ class Draft:
         return ""
 
     def text(self) -> str:
+        """Return the study as YAML, with its comments."""
         text = "\n".join([*self._comments((), ""), *self._lines(self.content, (), "")]) + "\n"
         for old, new in self.new_codes.items():
             text = text.replace(old, new)

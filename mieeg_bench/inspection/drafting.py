@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mode
-from typing import Any
 
 from mieeg_bench.core.ledger import LEDGER
 from mieeg_bench.core.schema import natural_key
@@ -20,6 +19,7 @@ from mieeg_bench.datasets.recordings.formats import (
     is_whole_recording,
     recordings_among,
 )
+from mieeg_bench.datasets.recordings.reading import shortlist
 from mieeg_bench.errors import InputError
 from mieeg_bench.inspection.cues import class_names, is_class
 from mieeg_bench.inspection.guessing import Guess
@@ -147,14 +147,10 @@ def _pattern(
 
 def _on_files(root: Path, found: list[Path], files: list[Found]) -> str:
     people = list(dict.fromkeys(file.subject for file in files))
-    text = f"It makes the subjects {_some(people)}. Is each of them another person?"
+    text = f"It makes the subjects {shortlist(people, 20)}. Is each of them another person?"
     if len(people) == 1:
         text = "It takes all files as one person's. For several people, mark them with {subject}."
     if missed := sorted(set(found) - {file.path for file in files}):
         names = [file.relative_to(root).as_posix() for file in missed]
-        text += f" It leaves out {_some(names)}, named unlike the others."
+        text += f" It leaves out {shortlist(names, 20)}, named unlike the others."
     return text
-
-
-def _some(names: list[Any]) -> str:
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if names[20:] else "")

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Collection, Mapping
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,11 @@ _MOST_CLASSES, _MOST_NAMED, _FEWEST_MAPPED, _PERCENT = 4, 70, 5, 80
 def save_subject_figure(
     path: Path, title: str, runs: Mapping[str, Quality], marked: Collection[str], rhythms: Rhythms
 ) -> None:
+    """Draw a subject's runs, by their names, with the `marked` channels in orange."""
     n_classes = min(len(set(rhythms.labels)), _MOST_CLASSES)
-    heights = [1.7, 1.4] + [1.25 * -(-n_classes // 2) + 0.4, 1.8] * bool(n_classes)
+    heights = [1.7, 1.4]
+    if n_classes:
+        heights += [1.25 * ceil(n_classes / 2) + 0.4, 1.8]
     with house_style():
         figure = Figure(figsize=(WIDTH, sum(heights) + 0.3), layout="constrained")
         figure.suptitle(wrap(title, 70), x=0.01, ha="left", fontweight="bold")
@@ -44,25 +48,27 @@ def save_subject_figure(
 
 def _spectra(row: Any, runs: Mapping[str, Quality], marked: Collection[str]) -> None:
     by_channel, by_run = row.subplots(1, 2, sharex=True, sharey=True)
-    hertz = np.arange(1, min(70, *(own.sfreq / 2 for own in runs.values())), 0.5)
+    hertz = np.arange(1, min(70, *(run.sfreq / 2 for run in runs.values())), 0.5)
     decibels = pd.DataFrame(
         {
-            (run, name): 10 * np.log10(np.interp(hertz, own.hertz, spectrum) + 1e-4)
-            for run, own in runs.items()
-            for name, spectrum in zip(own.names, own.spectra, strict=True)
+            (run, name): 10 * np.log10(np.interp(hertz, quality.hertz, spectrum) + 1e-4)
+            for run, quality in runs.items()
+            for name, spectrum in zip(quality.names, quality.spectra, strict=True)
         },
         hertz,
     ).T
     channels = decibels.groupby(level=1).mean()
-    for is_marked, own in channels.groupby(channels.index.isin(list(marked))):
-        by_channel.plot(own.T, color=_MARKED if is_marked else _SOUND, lw=0.5, alpha=0.6)
+    for is_marked, group in channels.groupby(channels.index.isin(list(marked))):
+        by_channel.plot(group.T, color=_MARKED if is_marked else _SOUND, lw=0.5, alpha=0.6)
     by_run.plot(decibels.groupby(level=0).median().T, color=INK, lw=0.6)
     by_channel.set(title="Spectrum of each channel", xlabel="Hz", ylabel="dB of 1 µV²/Hz")
     by_run.set(title="Spectrum of each run", xlabel="Hz")
 
 
 def _amplitudes(axes: Any, runs: Mapping[str, Quality], marked: Collection[str]) -> None:
-    table = pd.DataFrame({run: pd.Series(own.amplitudes, own.names) for run, own in runs.items()})
+    table = pd.DataFrame(
+        {run: pd.Series(quality.amplitudes, quality.names) for run, quality in runs.items()}
+    )
     table = table.iloc[canonical_order(list(table.index))].clip(lower=0.01)
     colours = np.where(table.index.isin(list(marked)), _MARKED, _SOUND)
     places = np.arange(len(table))
@@ -79,11 +85,11 @@ def _amplitudes(axes: Any, runs: Mapping[str, Quality], marked: Collection[str])
 
 def _changes(row: Any, rhythms: Rhythms, n_classes: int) -> None:
     maps = [
-        (f"{wrap(name, 16)}, {site}", own)
+        (f"{wrap(name, 16)}, {site}", values)
         for name, change in list(rhythms.changes())[:n_classes]
-        for site, own in zip(rhythms.sites, change, strict=True)
+        for site, values in zip(rhythms.sites, change, strict=True)
     ]
-    panels = row.subplots(-(-len(maps) // 4), min(4, len(maps)), squeeze=False, sharey=True)
+    panels = row.subplots(ceil(len(maps) / 4), min(4, len(maps)), squeeze=False, sharey=True)
     for axes, (title, values) in zip(panels.flat, maps, strict=False):
         image = axes.pcolormesh(
             rhythms.times, HERTZ, gaussian_filter(values, (0.7, 1.5)), cmap=_COLOURS,
@@ -101,25 +107,25 @@ def _changes(row: Any, rhythms: Rhythms, n_classes: int) -> None:
 
 
 def _scalp(row: Any, rhythms: Rhythms) -> None:
-    differences = list(rhythms.differences())[:_MOST_CLASSES]
+    differences = list(rhythms.differences().items())[:_MOST_CLASSES]
     rest, *panels = row.subplots(1, 1 + len(differences), squeeze=False)[0]
     for site, spectrum in zip(rhythms.sites, rhythms.resting_spectra(), strict=True):
         rest.plot(HERTZ, spectrum, lw=1, label=site)
     rest.legend()
     title = "Rhythm before the cue" if rhythms.has_rest else "Rhythm in the trials"
     rest.set(title=title, xlabel="Hz", ylabel="dB of 1 µV²/Hz")
-    limit = max([1, *(abs(value) for _, own in differences for value in own.values())])
+    limit = max([1, *(values.abs().max() for _, values in differences)])
     for axes, (title, values) in zip(panels, differences, strict=True):
-        info = standard_info(list(values))
-        placed = [row for row, own in enumerate(info["chs"]) if np.isfinite(own["loc"][:3]).all()]
+        info = standard_info(values.index)
+        placed = np.flatnonzero([np.isfinite(channel["loc"][:3]).all() for channel in info["chs"]])
         if len(placed) >= _FEWEST_MAPPED and "A3" not in values:
             image, _ = mne.viz.plot_topomap(
-                np.array(list(values.values()))[placed], mne.pick_info(info, placed), axes=axes,
+                values.to_numpy()[placed], mne.pick_info(info, placed), axes=axes,
                 cmap=_COLOURS, vlim=(-limit, limit), contours=0, show=False,
             )  # fmt: skip
             row.colorbar(image, ax=axes, label="dB", shrink=0.8)
         else:
-            axes.bar(list(values), list(values.values()), color=GREY)
+            axes.bar(values.index, values, color=GREY)
             axes.tick_params("x", rotation=90, labelsize=6)
             axes.set(ylabel="dB", ylim=(-limit, limit))
         axes.set_title("\n".join(wrap(line, 30) for line in title.splitlines()))

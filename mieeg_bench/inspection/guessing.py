@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -15,16 +16,16 @@ import mne
 from mieeg_bench.datasets import Recordings
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.datasets.recordings.channels import sort_channels
-from mieeg_bench.datasets.recordings.dataset import Contents
+from mieeg_bench.datasets.recordings.contents import Contents
 from mieeg_bench.datasets.recordings.formats import TABLES
 from mieeg_bench.datasets.recordings.markers import choose_source, find_markers
-from mieeg_bench.datasets.recordings.reading import is_bad, is_break
+from mieeg_bench.datasets.recordings.reading import is_fault
 from mieeg_bench.datasets.recordings.signal_tables import marker_candidates
 from mieeg_bench.datasets.recordings.units import VOLTS
 from mieeg_bench.errors import InputError, UnsettledError
 from mieeg_bench.inspection.cues import Onsets, class_names, guess_classes, guess_seconds, is_no_cue
 from mieeg_bench.inspection.draft import Draft
-from mieeg_bench.inspection.survey import name_in_study, unsettled_by
+from mieeg_bench.inspection.survey import name_in_study
 from mieeg_bench.signal.amplitude import typical_amplitude
 
 _NO_EVENTS = {"none": "first", "neither": "second"}  # lets a dataset be built to see its markers
@@ -44,22 +45,29 @@ class Guess:
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """The dataset's `parameters`."""
         return self.dataset["parameters"]
 
     @property
     def buildable(self) -> dict[str, Any]:
+        """The dataset with placeholder events if it has none, so that its markers can be seen."""
         events = self.parameters.get("events") or _NO_EVENTS
         return self.dataset | {"parameters": self.parameters | {"events": events}}
 
     @property
+    def refusals(self) -> list[UnsettledError]:
+        """The errors that one more line would settle."""
+        return [error for error in self.errors if isinstance(error, UnsettledError)]
+
+    @property
     def merit(self) -> tuple[int, int, bool]:
         """Of guesses that read nothing, the best has come furthest, and only lacks a line."""
-        lacking = {refusal.key for refusal in filter(None, map(unsettled_by, self.errors))}
-        is_curable = bool(lacking - self.reasons.keys())
+        is_curable = any(refusal.key not in self.reasons for refusal in self.refusals)
         progress = len(self.reasons) if is_curable and not self.n_read else 0
         return self.n_read, progress, bool(self.parameters.get("events"))
 
     def with_line(self, key: str, value: Any, reason: str) -> Self:
+        """Return a copy with one more guessed parameter."""
         dataset = self.dataset | {"parameters": self.parameters | {key: value}}
         return replace(self, dataset=dataset, reasons=self.reasons | {key: reason})
 
@@ -81,8 +89,9 @@ def best_guess(draft: Draft, starts: list[Guess], also: Collection[Path] = ()) -
 
 def _guesses(draft: Draft, start: Guess, also: Collection[Path]) -> Iterator[Guess]:
     """Yield the outcome as it is, and then with each value that a reader's refusal offers."""
-    yield (guess := _tried(draft, start, also))
-    for refusal in filter(None, map(unsettled_by, guess.errors)):
+    guess = _tried(draft, start, also)
+    yield guess
+    for refusal in guess.refusals:
         values: list[Any] = sorted(refusal.candidates, key=lambda value: is_no_cue(str(value)))
         stated = start.parameters.get(refusal.key)
         if isinstance(stated, dict):  # the onsets' column may be settled, and the labels' not
@@ -104,12 +113,7 @@ def _tried(draft: Draft, guess: Guess, also: Collection[Path]) -> Guess:
     try:
         source = draft.source(guess.buildable)
         dataset = cast(Recordings, source.dataset)
-        paths = [
-            path
-            for subject in source.subjects
-            for runs in dataset.files_of(subject).values()
-            for path in runs.values()
-        ]
+        paths = [path for subject in source.subjects for path in dataset.runs_of(subject)]
         paths = sorted({*paths[:: math.ceil(len(paths) / _SAMPLED)], *set(also) & set(paths)})
         if not guess.parameters.get("events"):
             guess = _with_classes(guess, dataset, paths)
@@ -118,8 +122,9 @@ def _tried(draft: Draft, guess: Guess, also: Collection[Path]) -> Guess:
         return replace(guess, errors=(error,))
     errors, sizes, by_size, faulty = [], {}, set[str | None](), []
     for path in paths:
+        contents = Contents()
         try:
-            raw = dataset.load_run(path, contents := Contents(), any_size=True)
+            raw = dataset.load_run(path, contents, any_size=True)
         except InputError as error:
             errors.append(error)
             continue
@@ -143,19 +148,17 @@ def _tried(draft: Draft, guess: Guess, also: Collection[Path]) -> Guess:
 def _with_classes(guess: Guess, dataset: Recordings, paths: list[Path]) -> Guess:
     sources: dict[str, list[Onsets]] = {}
     for path in paths:
-        try:
+        with suppress(InputError):  # reading it as a run will say why
             recording = dataset.open(path)
             markers = find_markers(recording, sort_channels(recording, {}, (), ()).triggers)
-        except InputError:  # reading it as a run will say why
-            continue
-        for source, onsets in choose_source(markers, {}, dataset.options).items():
-            sources.setdefault(source, []).append(onsets)
+            for source, onsets in choose_source(markers, {}, dataset.options).items():
+                sources.setdefault(source, []).append(onsets)
     for source in sorted(sources, key=is_no_cue):
         files = sources[source]
         classes = guess_classes(files)
         if guess.dataset["name"] == "Epoched":
             labels = {label for onsets in files for label in onsets}
-            classes = sorted(label for label in labels if not (is_break(label) or is_bad(label)))
+            classes = sorted(label for label in labels if not is_fault(label))
         elif classes and "interval" not in guess.parameters:
             reason = "Seconds from the cue. They end before the next cue; imagery may end sooner."
             guess = guess.with_line("interval", [0, guess_seconds(files, classes)], reason)

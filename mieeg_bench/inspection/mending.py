@@ -65,14 +65,14 @@ class _Mender:
         self._leave_out([*self._of_whole_runs(), *self._of_broken_runs()])
         self._exclude()
         self._interpolate()
-        self._leave_out(p for p in self._open() if p.problem == "missing samples")
+        self._leave_out(self._open("missing samples"))
         self._notch()
         if self.has_files and not self.draft.hindrances and not self.draft.is_new:
             mended = self.draft.source(self.draft.content["datasets"][self.index])
             self.draft.new_codes[self.source.code] = mended.code
 
-    def _open(self) -> list[Problem]:
-        return [problem for problem in self.survey.problems if problem.status == OPEN]
+    def _open(self, kind: str | None = None) -> list[Problem]:
+        return [p for p in self.survey.problems if p.status == OPEN and kind in (None, p.problem)]
 
     def _bad_channels(self) -> dict[Any, list[Problem]]:
         """Return each person's open problems of single channels, other than hum."""
@@ -90,20 +90,13 @@ class _Mender:
         is_few = len(channels) <= self.few
         return channels <= placed and is_few and len(placed - channels) >= _FEWEST_CHANNELS
 
-    def _add(self, keys: Keys, values: Iterable[Any], *comments: str) -> None:
-        """Add to a list in the study."""
-        stated: Any = self.draft.content
-        for key in keys:
-            stated = stated[int(key)] if isinstance(stated, list) else (stated or {}).get(key)
-        self.draft.state(keys, list(dict.fromkeys([*(stated or ()), *values])), *comments)
-
     def _find_mended(self) -> None:
         settings = self.source.settings
         for problem in self._open():
             if problem.channel in self._interpolated(problem.subject):
-                _mark(problem, {"bad_channels": [problem.channel]}, ALREADY_MENDED)
+                _mark(problem, "bad_channels", [problem.channel], ALREADY_MENDED)
             elif any(abs(hertz - _hum(problem)) <= 0.5 for hertz in settings.notch or ()):
-                _mark(problem, {"notch": settings.notch}, ALREADY_MENDED)
+                _mark(problem, "notch", settings.notch, ALREADY_MENDED)
         if not settings.channels or settings.reference == ["average"]:
             return
         used = {"", *settings.channels, *settings.reference_sites}
@@ -112,11 +105,10 @@ class _Mender:
         for problem in self._open():
             is_mixed = problem.subject in mixed or self._interpolated(problem.subject)
             if problem.channel not in used and not is_mixed:
-                _mark(problem, {"channels": settings.channels}, ALREADY_MENDED)
+                _mark(problem, "channels", settings.channels, ALREADY_MENDED)
 
     def _of_whole_runs(self) -> Iterable[Problem]:
-        odd = [p for p in self._open() if p.problem == "unlike the other subjects"]
-        are_many = 3 * len(odd) > len(self.survey.subjects)
+        are_many = 3 * len(self._open("unlike the other subjects")) > len(self.survey.subjects)
         for problem in self._open():
             if not problem.channel and problem.problem == "bridged":
                 problem.advice = _BRIDGED_CAP
@@ -127,7 +119,7 @@ class _Mender:
 
     def _of_broken_runs(self) -> Iterable[Problem]:
         """Yield the problems of runs in which many channels fail, if the person has better runs."""
-        n_runs = Counter(run["subject"] for run in self.survey.runs)
+        n_runs = Counter(run.subject for run in self.survey.runs)
         for subject, problems in self._bad_channels().items():
             counts = Counter(problem.place for problem in problems)
             broken = {place for place, n in counts.items() if n > self.few}
@@ -145,33 +137,33 @@ class _Mender:
             else:
                 causes.setdefault(problem.place, problem)
         gone = self.gone | causes.keys()
-        runs = [(run["subject"], run["session"], run["run"]) for run in self.survey.runs]
+        runs = [run[:3] for run in self.survey.runs]
         kept = {run[0] for run in runs if run not in gone and (run[0], "", "") not in gone}
         if not kept:
             for problem in causes.values():
                 problem.advice = "Without these, no recording would be left."
             return
         self.gone = gone
-        dataset, lines = ("datasets", self.index), dict[tuple, dict[str, Any]]()
+        dataset, lines = ("datasets", self.index), dict[tuple, tuple[str, Any]]()
         subjects = [subject for subject in self.source.subjects if subject in kept]
         for number, (place, cause) in enumerate(causes.items()):
             keys: Keys = (*dataset, "parameters", "skip") if cause.run else (*dataset, "subjects")
             if cause.run:
                 path = Path(self.source.file_of(*place))
                 name = name_in_study(path, self.source.choice.parameters)
-                self._add(keys, [name])
-                lines[place] = {"skip": [name]}
+                self.draft.add(keys, [name])
+                lines[place] = "skip", [name]
             else:
                 name = f"subject {cause.subject}"
                 self.draft.state(keys, subjects)
-                lines[place] = {"subjects": subjects}
+                lines[place] = "subjects", subjects
             if number < _MOST_COMMENTS:
                 self.draft.comment(keys, f"Mend: without {name} ({cause.problem}).")
         if causes and self.draft.content["datasets"][self.index].get("subjects"):
             self.draft.state((*dataset, "subjects"), subjects)  # skipping may have removed one
         for problem in self._open():
             if line := lines.get(problem.place) or lines.get((problem.subject, "", "")):
-                _mark(problem, line)
+                _mark(problem, *line)
 
     def _exclude(self) -> None:
         """Leave out an input that most people did not use, where it cannot be interpolated."""
@@ -193,10 +185,10 @@ class _Mender:
         labels = {new: old for old, new in (parameters.get("rename") or {}).items()}
         keys = ("datasets", self.index, "parameters", "exclude")
         comment = f"Mend: in most people, no good EEG comes from {', '.join(common)}."
-        self._add(keys, (labels.get(name, name) for name in common), comment)
+        self.draft.add(keys, (labels.get(name, name) for name in common), comment)
         for problem in self._open():
             if problem.channel in common:
-                _mark(problem, {"exclude": [labels.get(problem.channel, problem.channel)]})
+                _mark(problem, "exclude", [labels.get(problem.channel, problem.channel)])
 
     def _interpolate(self) -> None:
         for subject, problems in self._bad_channels().items():
@@ -204,14 +196,14 @@ class _Mender:
             is_possible = self._can_interpolate(channels | set(self._interpolated(subject)))
             key = self._key_of(subject)
             for problem in problems:
-                if problem.channel not in channels:
-                    problem.advice = _TOO_MANY if len(_channels(problems)) > self.few else _NO_PLACE
-                elif not is_possible:
+                if problem.channel in channels and is_possible:
+                    _mark(problem, "bad_channels", {key: [problem.channel]})
+                elif problem.channel in channels or len(_channels(problems)) > self.few:
                     problem.advice = _TOO_MANY
                 else:
-                    _mark(problem, {"bad_channels": {key: [problem.channel]}})
+                    problem.advice = _NO_PLACE
             if channels and is_possible:
-                self._add(("trials", "bad_channels", key), sorted(channels))
+                self.draft.add(("trials", "bad_channels", key), sorted(channels))
                 comment = "Mend: each person's bad channels are interpolated from their others."
                 self.draft.comment(("trials", "bad_channels"), comment)
 
@@ -224,18 +216,18 @@ class _Mender:
         return f"{min(names, key=len)}/{subject}"
 
     def _notch(self) -> None:
-        rates = [run["sfreq"] for survey in self.surveys for run in survey.runs]
-        for problem in self._open():
+        rates = [run.sfreq for survey in self.surveys for run in survey.runs]
+        for problem in self._open("line noise"):
             hertz = _hum(problem)
-            if hertz and hertz + 1 >= min(rates) / 2:
+            if hertz + 1 >= min(rates) / 2:
                 problem.advice = f"Other runs are sampled too slowly for a notch at {hertz} Hz."
-            elif hertz:
-                self._add(("trials", "notch"), [hertz], f"Mend: the mains hum at {hertz} Hz.")
-                _mark(problem, {"notch": [hertz]})
+            else:
+                self.draft.add(("trials", "notch"), [hertz], f"Mend: the mains hum at {hertz} Hz.")
+                _mark(problem, "notch", [hertz])
 
 
-def _mark(problem: Problem, line: dict[str, Any], status: str = MENDED) -> None:
-    problem.status, problem.mend, problem.advice = status, study_line(*line.copy().popitem()), ""
+def _mark(problem: Problem, key: str, value: Any, status: str = MENDED) -> None:
+    problem.status, problem.mend, problem.advice = status, study_line(key, value), ""
 
 
 def _channels(problems: Iterable[Problem]) -> set[str]:

@@ -51,13 +51,15 @@ def _problems(survey: Survey, status: str) -> Grid:
 
 
 def _trials(survey: Survey) -> Grid:
-    classes = sorted({name for run in survey.runs for name in run["trials"]})
+    classes = sorted({name for run in survey.runs for name in run.trials})
     rows = [
         [
-            *(str(run["subject"]), run["session"], run["run"], Path(run["file"]).name or "–"),
-            *(f"{run['sfreq']:g}", f"{run['seconds']:,.0f}"),
-            *(str(run["trials"][name]) for name in classes),
-            str(run["dropped"]),
+            *map(str, run[:3]),
+            Path(run.file).name or "–",
+            f"{run.sfreq:g}",
+            f"{run.seconds:,.0f}",
+            *(str(run.trials[name]) for name in classes),
+            str(run.n_dropped),
         ]
         for run in survey.runs
     ]

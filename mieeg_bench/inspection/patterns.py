@@ -25,6 +25,8 @@ Column = tuple[str, ...]
 
 
 class Pattern(NamedTuple):
+    """A value for a dataset's `files`."""
+
     text: str
     names_people: bool  # whether the names say who is who, as `sub-01` does and `take1` does not
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import mne
 import numpy as np
+import pandas as pd
 from scipy.signal import spectrogram, welch
 
-from mieeg_bench.core.electrodes import parse_electrode
+from mieeg_bench.core.electrodes import Electrode, parse_electrode
 from mieeg_bench.datasets import Epoched
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.preprocessing.cutting import cut_trials
@@ -19,11 +20,11 @@ from mieeg_bench.study.datasets import Source
 HERTZ = np.arange(5, 35.1, 1)
 BANDS = {"8–13 Hz": (8, 13), "13–30 Hz": (13, 30)}
 _LEAD, _WINDOW, _STEP, _ONSET = 1.5, 0.5, 0.1, 0.5  # seconds. Imagery sets in after the cue
-_RINGS = (  # around C3 and C4, from the nearest
-    ("FC3 CP3 C1 C5", "FC4 CP4 C2 C6"),
-    ("FC5 FC1 CP5 CP1", "FC6 FC2 CP6 CP2"),
-    ("F3 P3 T7 Cz", "F4 P4 T8 Cz"),
-)
+_RINGS = {  # from the nearest
+    "C3": ("FC3 CP3 C1 C5", "FC5 FC1 CP5 CP1", "F3 P3 T7 Cz"),
+    "C4": ("FC4 CP4 C2 C6", "FC6 FC2 CP6 CP2", "F4 P4 T8 Cz"),
+}
+_FEWEST_AVERAGED = 8  # channels, for an average reference
 _TINY = 1e-12
 
 
@@ -35,13 +36,14 @@ class Rhythms:
         self.labels: list[str] = []
         self._maps: list[np.ndarray] = []  # (sites, hertz, times)
         self._rest: list[np.ndarray] = []  # (sites, hertz)
-        self._powers: list[dict[str, np.ndarray]] = []  # each channel's in each band
+        self._powers: list[pd.DataFrame] = []  # each run's: trials by (band, channel)
         self.start = source.dataset.tmin if isinstance(source.dataset, Epoched) else -_LEAD
         self.start, self.end = max(self.start, -_LEAD), float(source.settings.tmax or 0)
         self.times = np.empty(0)
 
     @property
     def has_rest(self) -> bool:
+        """Whether the trials start early enough to show the rest before the cue."""
         return self.start <= -_WINDOW
 
     def add(self, raw: mne.io.BaseRaw, findings: Sequence[Finding]) -> tuple[Counter[str], int]:
@@ -52,16 +54,18 @@ class Rhythms:
         if labels and not self.labels and len(self._cut(raw, self.start)[1]) < len(labels) / 2:
             self.start = self.source.settings.tmin  # the trials were joined end to end
         epochs, labels = self._cut(raw, self.start)
-        broken = {own.channel for own in findings if own.problem not in ("bridged", "line noise")}
+        broken = {
+            found.channel for found in findings if found.problem not in ("bridged", "line noise")
+        }
         if epochs and "" not in broken and self.end - self.start >= 2 * _WINDOW:
             self._add_trials(epochs, labels, broken)
         return counts
 
     def _cut(self, raw: mne.io.BaseRaw, tmin: float) -> tuple[mne.BaseEpochs | None, list[str]]:
-        own = self.source.preprocessor
+        steps = self.source.preprocessor
         settings = TrialSettings(band=None, sfreq=None, tmin=tmin, tmax=self.end)
-        epochs = cut_trials(raw, settings, own.used_events, own.interval)
-        names = {int(c): name for name, codes in own.used_events.items() for c in np.ravel(codes)}
+        epochs = cut_trials(raw, settings, steps.used_events, steps.interval)
+        names = {int(c): name for name, codes in steps.used_events.items() for c in np.ravel(codes)}
         return epochs, [names[code] for code in epochs.events[:, 2]] if epochs else []
 
     def _add_trials(self, epochs: mne.BaseEpochs, labels: list[str], broken: set[str]) -> None:
@@ -83,10 +87,12 @@ class Rhythms:
         power = welch(rest, sfreq, nperseg=min(n_fft, rest.shape[-1]), nfft=n_fft)[1]
         self._rest += list(_decibels(power[..., rows]))
         during = x[..., max(0, min(round((_ONSET - self.start) * sfreq), x.shape[-1] - length)) :]
-        during = during - during.mean(1, keepdims=True) * (len(names) >= 8)
+        if len(names) >= _FEWEST_AVERAGED:
+            during = during - during.mean(1, keepdims=True)
         hertz, power = welch(during, sfreq, nperseg=length)
         bands = [power[..., (hertz >= low) & (hertz <= top)].sum(-1) for low, top in BANDS.values()]
-        self._powers += [dict(zip(names, own, strict=True)) for own in _decibels(np.dstack(bands))]
+        by_band = pd.MultiIndex.from_product([BANDS, names])
+        self._powers.append(pd.DataFrame(_decibels(np.hstack(bands)), columns=by_band))
         self.labels += labels
 
     def changes(self) -> Iterator[tuple[str, np.ndarray]]:
@@ -97,19 +103,22 @@ class Rhythms:
             baseline = maps[..., at_rest].mean((0, 3))[..., None]
             yield name, 100 * (10 ** ((maps[labels == name].mean(0) - baseline) / 10) - 1)
 
-    def differences(self) -> Iterator[tuple[str, dict[str, float]]]:
-        """Yield each channel's decibels: of two classes in each band, or of each class of more."""
+    def differences(self) -> dict[str, pd.Series]:
+        """Return each channel's decibels: of two classes in each band, or of each class of more."""
         classes, labels = sorted(set(self.labels)), np.array(self.labels)
-        names = [name for name in self._powers[0] if all(name in own for own in self._powers)]
-        powers = np.array([[own[name] for name in names] for own in self._powers])
-        for name in classes if len(classes) > 2 else classes[: len(classes) - 1]:
-            gap = powers[labels == name].mean(0) - powers[labels != name].mean(0)
-            if len(classes) > 2:
-                yield f"{name} − others\n8–30 Hz", dict(zip(names, gap.mean(1), strict=True))
-            for band, own in zip(BANDS, gap.T, strict=True) if len(classes) == 2 else ():
-                yield f"{name} − {classes[1]}\n{band}", dict(zip(names, own, strict=True))
+        powers = pd.concat(self._powers, join="inner")
+        gaps = {c: powers[labels == c].mean() - powers[labels != c].mean() for c in classes}
+        if len(classes) == 1:
+            return {}
+        if len(classes) == 2:
+            return {f"{' − '.join(classes)}\n{band}": gaps[classes[0]][band] for band in BANDS}
+        return {
+            f"{name} − others\n8–30 Hz": gap.groupby(level=1, sort=False).mean()
+            for name, gap in gaps.items()
+        }
 
     def resting_spectra(self) -> np.ndarray:
+        """Return the mean decibels (sites, hertz) before the cue, or else in the trials."""
         return np.mean(self._rest, axis=0)
 
     def measures(self) -> dict[str, Any]:
@@ -122,32 +131,32 @@ class Rhythms:
         excess = spectrum[low:high] - np.linspace(spectrum[low], spectrum[high], high - low, False)
         band, during = (HERTZ >= 8) & (HERTZ <= 30), self.times >= min(_ONSET, self.times[-1])
         return {"rhythm_db": excess.max(), "rhythm_hz": HERTZ[low + excess.argmax()]} | {
-            f"{name} at {site}": own[band][:, during].mean()
+            f"{name} at {site}": at_site[band][:, during].mean()
             for name, change in self.changes()
-            for site, own in zip(self.sites, change, strict=True)
+            for site, at_site in zip(self.sites, change, strict=True)
         }
 
 
 def _motor_sites(names: list[str]) -> list[str]:
     """Return the channels nearest to C3 and C4, or the first two if they have no known places."""
     sites = {name: site for name in names if "A3" not in names and (site := parse_electrode(name))}
-    central = parse_electrode("C3")
-    assert central is not None
+    central = Electrode("C", 3)
     distances = {
         name: abs(site.place - central.place) / 2 + abs(site.offset - central.offset)
         for name, site in sites.items()
     }
     sides = ([name for name, site in sites.items() if site.side == side] for side in (-1, 1))
-    return [min(own, key=distances.__getitem__) for own in sides if own] or names[:2]
+    return [min(side, key=distances.__getitem__) for side in sides if side] or names[:2]
 
 
 def _laplacian(x: np.ndarray, names: list[str], site: str) -> np.ndarray:
     """Subtract the nearest ring of neighbours, if the cap has one."""
-    own = x[:, names.index(site)]
-    for rings in _RINGS if site in ("C3", "C4") else ():
-        if len(rows := [names.index(n) for n in rings[site == "C4"].split() if n in names]) >= 3:
-            return own - x[:, rows].mean(1)
-    return own
+    signal = x[:, names.index(site)]
+    for ring in _RINGS.get(site, ()):
+        rows = [names.index(name) for name in ring.split() if name in names]
+        if len(rows) >= 3:
+            return signal - x[:, rows].mean(1)
+    return signal
 
 
 def _nearest(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -32,6 +32,8 @@ _STEADY = 0.25  # the spread of a peak's power over its mean. It is near 1 in EE
 
 @dataclass(frozen=True)
 class Finding:
+    """A problem, as `noisy`, and in a sentence how it shows."""
+
     channel: str  # empty for the whole run
     problem: str
     detail: str
@@ -74,10 +76,7 @@ class Quality:
         if self._is_generated():
             return [Finding("", "test signal", "It repeats too exactly to be EEG")]
         found: dict[str, Finding] = {}
-        for finding in (
-            *self._dead(),
-            *self._loud(),
-        ):  # a channel's first problem explains the rest
+        for finding in (*self._dead(), *self._loud()):  # its first problem explains the rest
             found.setdefault(finding.channel, finding)
         sound = np.flatnonzero(~np.isin(self.names, list(found)))
         for finding in (*self._between_channels(sound), *self._line_noise(sound, notch)):
@@ -108,24 +107,22 @@ class Quality:
         x, still = self.windows, np.mean(np.ptp(self.windows, axis=-1) == 0, axis=0)
         at_limit = (x == x.max((0, 2), keepdims=True)) | (x == x.min((0, 2), keepdims=True))
         clipped = (at_limit[..., 1:] & (np.diff(x) == 0)).sum((0, 2)) / x[:, 0].size
+        is_faint = self.amplitudes < _FAINT * np.median(self._usual())
         text = "{:.0%} of its samples lie at its limits"
         yield from self._each(
-            (clipped > _CLIPPED + 2 / x[:, 0].size) & (still < 0.5) & ~self._is_faint(),
+            (clipped > _CLIPPED + 2 / x[:, 0].size) & (still < 0.5) & ~is_faint,
             "saturated",
             text,
             clipped,
         )
         yield from self._each(still > 0.1, "flat", "It stands still in {:.0%} of the run", still)
-        yield from self._each(self._is_faint(), "flat", "It has only {:.2g} µV", self.amplitudes)
+        yield from self._each(is_faint, "flat", "It has only {:.2g} µV", self.amplitudes)
 
     def _usual(self) -> np.ndarray:
         """Return each window's typical amplitude, among the channels that could be EEG."""
         possible = (self.amplitudes > POSSIBLE_EEG[0]) & (self.amplitudes < POSSIBLE_EEG[1])
         sizes = self._sizes[:, possible] if possible.any() else self._sizes
         return np.quantile(sizes, 0.5, axis=1, method="lower") + 1e-12
-
-    def _is_faint(self) -> np.ndarray:
-        return self.amplitudes < _FAINT * np.median(self._usual())
 
     def _loud(self) -> Iterator[Finding]:
         sizes = np.quantile(self._sizes, 0.8, axis=0)
@@ -148,24 +145,26 @@ class Quality:
         correlations = np.abs(covariances) / np.sqrt(variances[..., None] * variances[:, None])
         best = np.median(np.nanmax(correlations * others, axis=2), axis=0)
         if len(sound) >= _DENSE_CAP and np.median(best) > 2 * _UNRELATED:
-            for own in np.flatnonzero(best < _UNRELATED):
-                detail = f"Its correlation with any other is {best[own]:.2f} at most"
-                yield Finding(str(self.names[sound[own]]), "noisy", detail)
+            for row in np.flatnonzero(best < _UNRELATED):
+                detail = f"Its correlation with any other is {best[row]:.2f} at most"
+                yield Finding(str(self.names[sound[row]]), "noisy", detail)
 
     @staticmethod
     def _bridges(names: np.ndarray, distances: np.ndarray, variance: float) -> Iterator[Finding]:
         nearest, partners = np.nanmin(distances, 1), np.nanargmin(distances, 1)
         # With few channels or many bridges, the usual distance is itself a bridge's.
         limit = min(_BRIDGE, _NEAR * max(np.quantile(nearest, 0.75), 0.1 * variance))
-        if is_many := (count := np.sum(nearest < limit)) > _FEW_BRIDGED:
+        count = np.sum(nearest < limit)
+        if count > _FEW_BRIDGED:
             groups = connected_components(distances < limit)[1]
             joined = (
                 "=".join(names[groups == group]) for group in np.unique(groups[nearest < limit])
             )
             yield Finding("", "bridged", f"{count} channels are joined: {', '.join(joined)}")
-        for own in np.flatnonzero(nearest < (min(limit, _SAME_WIRE) if is_many else limit)):
-            detail = f"It differs from {names[partners[own]]} by {abs(nearest[own]) ** 0.5:.1f} µV"
-            yield Finding(str(names[own]), "bridged", detail)
+            limit = min(limit, _SAME_WIRE)
+        for row in np.flatnonzero(nearest < limit):
+            detail = f"It differs from {names[partners[row]]} by {abs(nearest[row]) ** 0.5:.1f} µV"
+            yield Finding(str(names[row]), "bridged", detail)
 
     def _line_noise(self, sound: np.ndarray, notch: Sequence[float]) -> Iterator[Finding]:
         for mains in _MAINS:
@@ -182,8 +181,8 @@ class Quality:
             text = f"It has {{:,.0f}} µV at {mains} Hz"
             if stands_out[sound].mean() > 0.5 and is_large[sound].mean() >= 0.5:
                 yield Finding("", "line noise", text.format(np.median(hum[sound])))
-            is_own = stands_out & (hum > self.amplitudes) & (hum > _LOUD * np.median(hum[sound]))
-            yield from self._each(is_own, "line noise", text, hum)
+            is_alone = stands_out & (hum > self.amplitudes) & (hum > _LOUD * np.median(hum[sound]))
+            yield from self._each(is_alone, "line noise", text, hum)
 
 
 def unlike_the_rest(spectra: dict[tuple, list[float]]) -> Iterator[tuple[tuple, Finding]]:
@@ -196,7 +195,7 @@ def unlike_the_rest(spectra: dict[tuple, list[float]]) -> Iterator[tuple[tuple, 
         by_subject.setdefault(place[0], {})[place] = np.array(spectrum)
     for runs in by_subject.values():
         yield from _far_from_median(runs, _OTHER_RUN, "unlike the other runs", "the subject's")
-    usual = {(s, "", ""): np.median(list(own.values()), axis=0) for s, own in by_subject.items()}
+    usual = {(s, "", ""): np.median(list(runs.values()), axis=0) for s, runs in by_subject.items()}
     yield from _far_from_median(usual, _OTHER_SUBJECT, "unlike the other subjects", "the dataset's")
 
 

@@ -89,7 +89,7 @@ def test_samples_and_elapsed_times_convert_both_ways_across_gaps(seed):
     clock = read_clock(START + times, 128, None)
 
     samples = rng.integers(0, len(times), 200)
-    np.testing.assert_allclose(clock.elapsed(samples), times[samples], atol=1e-4)
+    np.testing.assert_allclose(clock.stamps[samples] - clock.stamps[0], times[samples], atol=1e-4)
     np.testing.assert_allclose(list(clock.gaps.values()), lengths, atol=1.1 / rate)
     onsets = clock.onsets(START + times[samples])
     np.testing.assert_allclose(onsets * 128, samples)
@@ -105,7 +105,7 @@ def test_stamps_that_jump_back_for_good_place_no_cue(stamping, second, jump):
     times, stamps = record(250, stamping)
     clock = read_clock(stamps - jump * (times >= second), 250, None)
     assert clock.breaks == [250 * second]
-    np.testing.assert_allclose(clock.elapsed(np.arange(len(times))), times, atol=0.05)
+    np.testing.assert_allclose(clock.stamps - clock.stamps[0], times, atol=0.05)
     with pytest.raises(InputError, match=rf"time stamps jump back by .* s, {second}\.0 s into"):
         clock.onsets(np.array([START + 1]))
 

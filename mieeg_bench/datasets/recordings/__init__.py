@@ -2,3 +2,5 @@
 
 from mieeg_bench.datasets.recordings.dataset import Recordings
 from mieeg_bench.datasets.recordings.epoched import Epoched
+
+__all__ = ["Epoched", "Recordings"]

@@ -1,18 +1,22 @@
-"""The arguments of `Recordings` that can be checked before any file is found."""
+"""The arguments of `Recordings`, as users may mistype them."""
 
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from numbers import Real
+from pathlib import Path
 
 from moabb.datasets.base import is_camel_kebab_case
 
+from mieeg_bench.datasets.recordings.finding import Found, files_called
+from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.errors import InputError
 
 _LONGEST_INTERVAL = 600  # seconds from the marker. More are milliseconds, or a slip
 
 
 def checked_mapping(mapping: object, setting: str, example: str) -> dict[str, str]:
+    """Return a mapping of names as texts. `example` shows one in the refusal."""
     if not isinstance(mapping, Mapping):
         raise InputError(f"{setting} must be a mapping such as {example}, not {mapping!r}.")
     for item in (*mapping, *mapping.values()):
@@ -25,18 +29,21 @@ def checked_mapping(mapping: object, setting: str, example: str) -> dict[str, st
 
 
 def checked_name(name: object) -> str:
+    """Return a name that MOABB accepts in a dataset's code."""
     if not isinstance(name, str) or not is_camel_kebab_case(name):
         raise InputError(f"name may hold only letters, digits and dashes, unlike {name!r}.")
     return name
 
 
 def checked_list(items: object, setting: str, what: str) -> list[str]:
+    """Return a list of names as texts. `what` says of what, in the refusal."""
     if not isinstance(items, list | tuple):
         raise InputError(f"{setting} must be a list of {what}, not {items!r}.")
     return list(map(str, items))
 
 
 def checked_events(events: object) -> dict[str, str]:
+    """Return the class of each marker."""
     classes = checked_mapping(events, "events", "{T1: left_hand, T2: right_hand}")
     if len(set(classes.values())) < 2:
         raise InputError("events must name at least two classes, as {T1: left, T2: right} does.")
@@ -47,6 +54,7 @@ def checked_events(events: object) -> dict[str, str]:
 
 
 def checked_interval(interval: Iterable[float]) -> list[float]:
+    """Return a trial's start and end in seconds."""
     with suppress(TypeError, ValueError):
         start, end = map(float, interval)
         if -_LONGEST_INTERVAL < start < end < _LONGEST_INTERVAL and not isinstance(interval, str):
@@ -55,3 +63,29 @@ def checked_interval(interval: Iterable[float]) -> list[float]:
         f"interval must be a start and a later end in seconds, each under {_LONGEST_INTERVAL}, as "
         f"[0, 4], not {interval!r}."
     )
+
+
+def without_skipped(found: list[Found], skip: object) -> list[Found]:
+    """Return the files that `skip` does not name."""
+    skipped: set[Path] = set()
+    for key in checked_list(skip, "skip", "files"):
+        paths = files_called(key, found)
+        if not paths:
+            raise InputError(f'skip: no file is called "{key}". Correct it.')
+        skipped.update(paths)
+    return [file for file in found if file.path not in skipped]
+
+
+def units_by_file(unit: object, found: list[Found]) -> dict[Path, float]:
+    """Return the volts that a dataset's `unit` gives each file."""
+    if unit is None:
+        return {}
+    units: dict[Path, float] = {}
+    for key, value in unit.items() if isinstance(unit, Mapping) else [("*", unit)]:
+        paths = files_called(key, found)
+        if not paths:
+            raise InputError(
+                f'unit: "{key}" is neither a subject nor the name of a file. Correct it.'
+            )
+        units |= dict.fromkeys(paths, parse_unit(value))
+    return units

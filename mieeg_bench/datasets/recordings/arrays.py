@@ -13,7 +13,7 @@ import numpy as np
 from pymatreader import read_mat
 
 from mieeg_bench.core.read_options import ReadOptions, unsettled
-from mieeg_bench.datasets.recordings.reading import distinct, marker_text
+from mieeg_bench.datasets.recordings.reading import Cues, distinct, marker_text
 from mieeg_bench.errors import InputError, UnsettledError, did_you_mean
 
 NO_LABEL = "unlabelled"  # the marker of a cue whose label is withheld, as in a competition's test
@@ -50,7 +50,7 @@ def struct_of(name: str) -> str:
     return name.rpartition(".")[0]
 
 
-def at_cues(onsets: np.ndarray, markers: Sequence[Sequence[str]]) -> list[tuple[float, str]]:
+def at_cues(onsets: np.ndarray, markers: Sequence[Sequence[str]]) -> Cues:
     """Return the onset and text of each marker, of which a cue may have several."""
     return [(at, text) for at, texts in zip(onsets, markers, strict=True) for text in texts]
 

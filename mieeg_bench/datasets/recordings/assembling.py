@@ -9,7 +9,7 @@ import pandas as pd
 
 from mieeg_bench.datasets.notes import note_lost, notes
 from mieeg_bench.datasets.recordings.channels import eeg_info
-from mieeg_bench.datasets.recordings.reading import Recording, is_bad, is_break
+from mieeg_bench.datasets.recordings.reading import Cues, Recording, is_bad, is_break
 from mieeg_bench.datasets.recordings.timing import Clock
 from mieeg_bench.datasets.recordings.units import UnitError, to_volts, unit_name
 from mieeg_bench.errors import InputError
@@ -18,7 +18,7 @@ from mieeg_bench.errors import InputError
 def assemble(
     recording: Recording,
     labels: Mapping[str, str],
-    cues: Sequence[tuple[float, str]],
+    cues: Cues,
     offset: float,
     unit: float | None,
     cue_source: str = "the file's markers",
@@ -62,9 +62,7 @@ def _unit_in_words(
     return f"{' and '.join(names)}, as the file states" if names else "unknown, as it is flat"
 
 
-def _trials(
-    raw: mne.io.BaseRaw, cues: Sequence[tuple[float, str]], offset: float, clock: Clock | None
-) -> mne.Annotations:
+def _trials(raw: mne.io.BaseRaw, cues: Cues, offset: float, clock: Clock | None) -> mne.Annotations:
     """Annotate the cues. MOABB would move or lose those near or past an end, so they are noted."""
     sfreq, classes = raw.info["sfreq"], dict[int, str]()
     if clock:

@@ -11,12 +11,12 @@ import mne
 import numpy as np
 
 from mieeg_bench.core.electrodes import parse_electrode
+from mieeg_bench.datasets.head import electrode_directions, standard_montage
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.errors import InputError
 
-_MONTAGE = "colin27_1005"
 _OLD_NAMES = {"t3": "T7", "t4": "T8", "t5": "P7", "t6": "P8"}
 _AFFIXES = re.compile(r"^EEG[\s:_-]+(?=\S)|[\s_-]+(REF|LE|AR|AVG|CAR)$", re.IGNORECASE)
 # A trigger's name has only such words, as `STI 014`, `Event marker` and `StimulusCode` have.
@@ -42,9 +42,10 @@ _OTHER_SIGNAL = re.compile(
 _NUMBERED = re.compile(r"([A-H]|EEG|Ch|Chan|Channel|El|Electrode)?[ _-]?\d+", re.IGNORECASE)
 # BCI Competition IV 2a names five electrodes in its GDF files, and MNE numbers the others.
 _LABELS_2A = [
-    f"EEG-{label}"
-    for label in ("Fz", *range(6), "C3", 6, "Cz", 7, "C4", *range(8, 15), "Pz", 15, 16)
-]
+    "EEG-Fz", "EEG-0", "EEG-1", "EEG-2", "EEG-3", "EEG-4", "EEG-5", "EEG-C3", "EEG-6", "EEG-Cz",
+    "EEG-7", "EEG-C4", "EEG-8", "EEG-9", "EEG-10", "EEG-11", "EEG-12", "EEG-13", "EEG-14", "EEG-Pz",
+    "EEG-15", "EEG-16",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,8 @@ class Channels:
 
 
 @cache
-def _montage() -> mne.channels.DigMontage:
-    return mne.channels.make_standard_montage(_MONTAGE)
-
-
-@cache
 def _standard_names() -> dict[str, str]:
-    return {name.lower(): name for name in _montage().ch_names} | _OLD_NAMES
+    return {name.lower(): name for name in electrode_directions()} | _OLD_NAMES
 
 
 def clean_label(label: str) -> str:
@@ -98,7 +94,13 @@ def name_channels(
             yield label, name, "eeg" if is_eeg else "other"
 
 
+def possible_eeg(recording: Recording) -> dict[str, str]:
+    """Return the name of each channel that could be EEG, by its label."""
+    return {label: name for label, name, kind in name_channels(recording, {}, ()) if kind == "eeg"}
+
+
 def is_like_a_trigger(name: str) -> bool:
+    """Tell whether a name has a word that a trigger's could have."""
     return _LIKE_A_TRIGGER.search(name) is not None
 
 
@@ -111,23 +113,24 @@ def with_names(recording: Recording, names: Sequence[str] | None) -> Recording:
             recording, names=dict(zip(_LABELS_2A, CHANNELS_2A, strict=True)) if is_2a else {}
         )
     if len(names) != len(labels):
-        labels = [label for label, _, kind in name_channels(recording, {}, ()) if kind == "eeg"]
+        labels = list(possible_eeg(recording))
     if len(names) > len(labels):
         raise InputError(
             f"channel_names has {len(names)} names, and only these channels could be EEG: "
             f"{', '.join(labels) or 'none'}. List them in the file's order."
         )
-    own = [clean_label(label) for label in labels[: len(names)]]
-    if names_electrodes(recording) and own != list(map(clean_label, names)):
+    in_file = [clean_label(label) for label in labels[: len(names)]]
+    if names_electrodes(recording) and in_file != list(map(clean_label, names)):
         raise InputError(
-            f"it calls its channels {', '.join(own)}, unlike `channel_names`. Remove that, and "
+            f"it calls its channels {', '.join(in_file)}, unlike `channel_names`. Remove that, and "
             "correct any wrong label with `rename`."
         )
     return replace(recording, names=dict(zip_longest(labels, names, fillvalue="")))
 
 
 def names_electrodes(recording: Recording) -> bool:
-    names = [name for _, name, kind in name_channels(recording, {}, ()) if kind == "eeg"]
+    """Tell whether most of the channels that could be EEG are named as places on the head."""
+    names = possible_eeg(recording).values()
     return "A3" not in names and 2 * sum(map(_is_placed, names)) > len(names)
 
 
@@ -137,6 +140,7 @@ def sort_channels(
     exclude: Collection[str],
     include: Collection[str],
 ) -> Channels:
+    """Decide which channels are EEG, which are triggers, and which are left out."""
     named = list(name_channels(recording, rename, exclude))
     electrodes = _electrodes([name for _, name, kind in named if kind == "eeg"])
     channels = Channels({}, [], [], [])
@@ -223,13 +227,11 @@ def eeg_info(raw: mne.io.BaseRaw, labels: Mapping[str, str], sfreq: float) -> mn
     info["bads"] = [name for name, label in labels.items() if label in raw.info["bads"]]
     info["line_freq"] = raw.info["line_freq"]
     info.set_meas_date(raw.info["meas_date"])
-    own = {
-        name: raw.info["chs"][raw.ch_names.index(label)]["loc"][:3]
-        for name, label in labels.items()
-    }
-    placed = all(np.isfinite(place).all() and place.any() for place in own.values())
-    if placed and not set(labels) <= set(_montage().ch_names):
-        info.set_montage(mne.channels.make_dig_montage(own, coord_frame="head"))
+    channels = dict(zip(raw.ch_names, raw.info["chs"], strict=True))
+    places = {name: channels[label]["loc"][:3] for name, label in labels.items()}
+    are_placed = all(np.isfinite(place).all() and place.any() for place in places.values())
+    if are_placed and not set(labels) <= set(electrode_directions()):
+        info.set_montage(mne.channels.make_dig_montage(places, coord_frame="head"))
     elif "A3" not in labels:  # on a cap numbered A1, A2, A3, …, C3 is not over the motor cortex
-        info.set_montage(_montage(), on_missing="ignore")
+        info.set_montage(standard_montage(), on_missing="ignore")
     return info

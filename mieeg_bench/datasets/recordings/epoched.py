@@ -92,15 +92,16 @@ class Epoched(Recordings):
         self.facts = Facts(order="unknown")
 
     def _measure(self) -> None:
-        self.tmin, end = self.open(self._files(self.subject_list[0])[0]).epoch or (0, 0)
+        self.tmin, end = self.open(self.runs_of(self.subject_list[0])[0]).epoch or (0, 0)
         if end <= 0:
             raise InputError(f"The trials end {-end:g} s before the cue. Correct `tmin`.")
         # MNE's epochs include their end, and one sample more than 4 s would be no round window.
         self.interval = [0, round_down(end)]
 
     def order_in_time(self, subjects: Collection[Label], fields: Collection[str]) -> None:
+        """Also measure trials in memory again, which may have been cropped in place."""
         super().order_in_time(subjects, fields)
-        if self._in_memory:  # a study starts, and the trials may have been cropped in place
+        if self._in_memory:
             self._measure()
 
     def _find(self, files: Any) -> tuple[Path, str, list[Found]]:
@@ -125,18 +126,20 @@ class Epoched(Recordings):
         return digest(recording.raw.get_data(), facts)
 
     def data_path(self, subject: Label, *_: object, **__: object) -> list[Path]:
+        """Return every file whose content decides the subject's data."""
         return [] if self._in_memory else super().data_path(subject)
 
     def cache_key(self, subject: Label) -> str:
         """No file vouches for trials in memory, so their content counts, as it is now."""
         parts = [super().cache_key(subject)]
-        for place in self._files(subject) if self._in_memory else ():
+        for place in self.runs_of(subject) if self._in_memory else ():
             raw = (recording := self.open(place)).raw
             described = [raw.info["sfreq"], raw.info["bads"], raw.get_channel_types()]
             parts += [self._content(place, recording), digest(described)]
         return digest(parts)
 
     def open(self, path: Path) -> Recording:
+        """Open a run, as `files_of` names it."""
         if self._in_memory:
             with blaming(path):
                 recording = self._from_memory(self._in_memory[path])

@@ -78,9 +78,16 @@ def from_epochs(
     markers = markers or [[label] for label in _labels_of(epochs, options.label_column)]
     tmin = epochs.tmin if options.tmin is None else options.tmin
     return joined(
-        trials, markers, epochs.ch_names, epochs.info["sfreq"], tmin, units=unit,
-        kinds=epochs.get_channel_types(), bads=epochs.info["bads"], in_file={"tmin": epochs.tmin},
-    )  # fmt: skip
+        trials,
+        markers,
+        epochs.ch_names,
+        epochs.info["sfreq"],
+        tmin,
+        units=unit,
+        kinds=epochs.get_channel_types(),
+        bads=epochs.info["bads"],
+        in_file={"tmin": epochs.tmin},
+    )
 
 
 def _labels_of(epochs: mne.BaseEpochs, column: str | None) -> list[str]:
@@ -126,10 +133,10 @@ def from_arrays(arrays: Arrays, signal: str, options: ReadOptions) -> Recording:
     """Read the array `signal`, which has three axes. Labels are only needed for a study."""
     trials, names = arrays[signal], arrays.channel_names(signal)
     counts = _label_counts(arrays, signal)
-    known = [] if options.labels else arrays.known("labels", signal)
+    known = counts if options.labels else arrays.known("labels", signal)
     labels = None
     if options.labels or known:
-        fitting = [name for name in counts if options.labels or name in known]
+        fitting = [name for name in counts if name in known]
         labels = arrays.choose("labels", options.labels, fitting, "one label for each trial")
     n_trials = counts.get(labels or "")
     if labels is None and options.axes is None:  # whatever they mean, they count the trials
@@ -143,10 +150,15 @@ def from_arrays(arrays: Arrays, signal: str, options: ReadOptions) -> Recording:
     stored_tmin = _stored_tmin(arrays, signal, trials.shape[2], sfreq)
     tmin = float((stored_tmin if options.tmin is None else options.tmin) or 0)
     return joined(
-        trials, markers, names or distinct([""] * trials.shape[1]), sfreq, tmin,
-        units=str(arrays.stated("unit", signal) or ""), warnings=warnings,
+        trials,
+        markers,
+        names or distinct([""] * trials.shape[1]),
+        sfreq,
+        tmin,
+        units=str(arrays.stated("unit", signal) or ""),
+        warnings=warnings,
         in_file={"sfreq": arrays.stated("sfreq", signal), "tmin": stored_tmin},
-    )  # fmt: skip
+    )
 
 
 def which_labels(arrays: Arrays, options: ReadOptions) -> UnsettledError:

@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from mne_bids import get_entities_from_fname
@@ -16,6 +17,7 @@ from mieeg_bench.datasets.recordings.formats import (
     is_whole_recording,
     recordings_among,
 )
+from mieeg_bench.datasets.recordings.reading import shortlist
 from mieeg_bench.errors import InputError, did_you_mean
 
 _FIELDS = ("subject", "session", "run", "label")
@@ -48,12 +50,8 @@ def split_pattern(files: str, root: Path) -> tuple[Path, str]:
 
 def match_pattern(folder: Path, pattern: str, formats: Sequence[Format]) -> list[Found]:
     """Return the files that match, in those of these `formats` that rank first."""
-    pieces = _WILDCARD.split(pattern)  # text and wildcards take turns
-    expression = _expression(pieces)
-    wildcards = "".join(
-        glob.escape(piece) if index % 2 == 0 else "*" if piece.startswith("{") else piece
-        for index, piece in enumerate(pieces)
-    )
+    expression = _expression(_WILDCARD.split(pattern))
+    wildcards = re.sub(r"\{[^{}/]*\}", "*", glob.escape(pattern).replace("[*]", "*"))
     # glob only probes for a fixed name. Listing its folder lets a finished run notice new files.
     fixed, star, rest = wildcards.partition("*")
     wildcards = fixed + star + re.sub(r"(/[^/*]*\w)(?=/|$)", r"\1*", rest)
@@ -77,41 +75,38 @@ def match_pattern(folder: Path, pattern: str, formats: Sequence[Format]) -> list
     return [file for file in found if file.path in readable]
 
 
-def _touching(pieces: list[str], index: int, side: int) -> str:
-    is_inside = 0 <= index + 2 * side < len(pieces)
-    return pieces[index + 2 * side] if is_inside and not pieces[index + side] else ""
-
-
 def _expression(pieces: list[str]) -> re.Pattern[str]:
-    expression = ""
-    for index, piece in enumerate(pieces):
-        if index % 2 == 0:
-            expression += re.escape(piece)
-        elif not piece.startswith("{"):
+    """Return what a path must match. In `pieces`, text and wildcards take turns."""
+    texts, wildcards = pieces[::2], ["", *pieces[1::2], ""]
+    expression = re.escape(texts[0])
+    for index, piece in enumerate(wildcards[1:-1], start=1):
+        # The wildcards that touch this one.
+        before = "" if texts[index - 1] else wildcards[index - 1]
+        after = "" if texts[index] else wildcards[index + 1]
+        field, follows_field = piece[1:-1], before.startswith("{")
+        if not piece.startswith("{"):
             expression += "[^/]*" if piece == "*" else "(?:.*/)?"
-        elif (field := piece[1:-1]) not in _FIELDS:
+        elif field not in _FIELDS:
             raise InputError(f"files: {piece} is no placeholder. {did_you_mean(field, _FIELDS)}")
-        elif "*" in (
-            before := _touching(pieces, index, -1),
-            after := _touching(pieces, index, 1),
-        ) or (after == "**/" or (before.startswith("{") and after)):
+        elif before == "*" or "*" in after or (follows_field and after):
             raise InputError(
                 f"files: {piece} touches another wildcard, so it is unclear where it ends. "
                 'Write the text between them, as in "{subject}_*".'
             )
+        elif piece in wildcards[:index]:
+            expression += f"(?P={field})"
+        elif after:  # of two that touch, as in A01T, the first ends where digits and letters meet
+            expression += rf"(?P<{field}>\d++|[^\W\d_]++)"
         else:
-            # Of two that touch, as in A01T, the first ends where digits and letters meet.
-            if after:
-                label = r"\d++|[^\W\d_]++"
-            else:
-                label = r"[^\W_][^/]*" if before.startswith("{") else "[^/]+"
-                if field != "label":  # which is all of `left_foot` in `left_foot_07`
-                    label += "?"
-            expression += f"(?P={field})" if piece in pieces[:index] else f"(?P<{field}>{label})"
+            label = r"[^\W_][^/]*" if follows_field else "[^/]+"
+            lazy = "" if field == "label" else "?"  # which is all of `left_foot` in `left_foot_07`
+            expression += f"(?P<{field}>{label}{lazy})"
+        expression += re.escape(texts[index])
     return re.compile(expression, re.IGNORECASE)  # glob has applied the system's rule on case
 
 
 def search_bids(folder: Path, task: str | None) -> list[Found]:
+    """Return the EEG recordings of a BIDS folder's task, which may be its only one."""
     by_task: dict[str, list[Found]] = {}
     # MNE-BIDS's own search would pass in silence over a file whose name it does not know.
     formats = [kind for kind in formats_of("Recordings") if kind.rank <= 2]
@@ -140,8 +135,27 @@ def bids_root_of(path: Path) -> Path | None:
     return None
 
 
+def files_called(key: object, found: Sequence[Found]) -> list[Path]:
+    """Return the files of a subject, or with a name or the end of a path."""
+    name = str(key).replace("\\", "/")
+    return [
+        file.path
+        for file in found
+        if name.lstrip("0") == file.subject.lstrip("0")
+        or f"/{file.path.as_posix()}".endswith(f"/{name}")
+        or fnmatch(f"/{file.path.as_posix()}", f"*/{name}")
+    ]
+
+
+def events_file_of(file: Found, pattern: str, root: Path) -> Path:
+    """Return a recording's `events_file`: beside it, or else in `root`."""
+    labels = vars(file) | {"stem": file.path.stem}
+    name = re.sub(r"\{(subject|session|run|stem)\}", lambda field: labels[field[1]], pattern)
+    places = [folder / name.replace("\\", "/") for folder in (file.path.parent, root)]
+    return next(filter(Path.exists, places), places[0])
+
+
 def _contents(folder: Path) -> str:
     if not folder.is_dir():
         return "That folder does not exist."
-    names = sorted(path.name for path in folder.iterdir())
-    return f"It holds {', '.join(names[:5]) or 'nothing'}{', …' if names[5:] else '.'}"
+    return f"It holds {shortlist(sorted(path.name for path in folder.iterdir()), 5) or 'nothing'}."

@@ -32,12 +32,12 @@ def arrange(
     found = _select(_select(found, "session", sessions), "run", runs)
     numeric = all(file.subject.isdecimal() for file in found)
     layout: Layout = {}
-    for subject, own in _group(found, "subject").items():
-        groups, fields = _group(own, "session"), timed if own[0].path in among else ()
+    for subject, files in _group(found, "subject").items():
+        groups, fields = _group(files, "session"), timed if files[0].path in among else ()
         order = sessions or (time_order(groups, "session") if "session" in fields else None)
         layout[int(subject) if numeric else subject] = {
-            session: _runs(files, runs, "run" in fields)
-            for session, files in _named(groups, order).items()
+            session: _runs(group, runs, "run" in fields)
+            for session, group in _named(groups, order).items()
         }
     return layout
 
@@ -75,7 +75,7 @@ def _runs(files: list[Found], order: Sequence[Label] | None, timed: bool) -> dic
         stems = sorted({_stem(file.path) for file in files}, key=natural_key)
         if timed:
             by_stem = {stem: [file for file in files if _stem(file.path) == stem] for stem in stems}
-            stems = time_order(by_stem, "run") or stems
+            stems = time_order(by_stem, "run")
         files = [replace(file, run=str(stems.index(_stem(file.path)))) for file in files]
     elif timed and not order:
         order = time_order(_group(files, "run"), "run")

@@ -15,7 +15,7 @@ import yaml
 
 from mieeg_bench.core.read_options import ReadOptions, study_line
 from mieeg_bench.datasets.notes import note_lost, notes
-from mieeg_bench.datasets.recordings.reading import EVENTS_TABLE, Recording
+from mieeg_bench.datasets.recordings.reading import EVENTS_TABLE, Cues, Recording, shortlist
 from mieeg_bench.datasets.recordings.triggers import code_onsets
 from mieeg_bench.errors import InputError, UnsettledError
 
@@ -58,7 +58,7 @@ def choose_source(
     return {fullest: markers[fullest]}
 
 
-def find_cues(markers: Markers, events: Mapping[str, str]) -> list[tuple[float, str]]:
+def find_cues(markers: Markers, events: Mapping[str, str]) -> Cues:
     """Return the time and the class of each cue. `events` has the class of each key."""
     return next(iter(_cues_by_source(choose_source(markers, events), events).values()), [])
 
@@ -79,17 +79,17 @@ def _named_sources(markers: Markers, options: ReadOptions) -> Markers:
     return markers
 
 
-def _cues_by_source(
-    markers: Markers, events: Mapping[str, str]
-) -> dict[str, list[tuple[float, str]]]:
-    wanted = ((name, *found) for key, name in events.items() for found in meant_by(key, markers))
-    cues: dict[str, list[tuple[float, str]]] = {source: [] for source in markers}
+def _cues_by_source(markers: Markers, events: Mapping[str, str]) -> dict[str, Cues]:
+    wanted = (
+        (name, *found) for key, name in events.items() for found in markers_of_key(key, markers)
+    )
+    cues: dict[str, Cues] = {source: [] for source in markers}
     for name, source, marker in dict.fromkeys(wanted):
         cues[source] += [(time, name) for time in markers[source][marker].tolist()]
     return {source: found for source, found in cues.items() if found}
 
 
-def _are_same(first: list[tuple[float, str]], second: list[tuple[float, str]]) -> bool:
+def _are_same(first: Cues, second: Cues) -> bool:
     """Cues before the first sample, or at no known time, give no trial and are not compared."""
     ones, others = (
         sorted({(name, time) for time, name in cues if time >= 0}) for cues in (first, second)
@@ -100,25 +100,24 @@ def _are_same(first: list[tuple[float, str]], second: list[tuple[float, str]]) -
     )
 
 
-def _several_sources(cues: Mapping[str, list[tuple[float, str]]]) -> UnsettledError:
+def _several_sources(cues: Mapping[str, Cues]) -> UnsettledError:
     choices, settings = [], []
     is_one_stream = len({source.partition("\n")[0] for source in cues}) == 1
     for source, found in cues.items():
         counts = ", ".join(f"{n} {name}" for name, n in Counter(c for _, c in found).items())
-        first = min((time for time, _ in found if 0 <= time < np.inf), default=np.nan)
-        start = "" if np.isnan(first) else f", from {first:.2f} s"
+        times = [time for time, _ in found if 0 <= time < np.inf]
+        start = f", from {min(times):.2f} s" if times else ""
         lines = source if _is_line(source) else study_line("marker_column", source or _ANNOTATIONS)
-        needed = lines.splitlines()[-1:] if is_one_stream else lines.splitlines()
-        quoted = " with ".join(f"`{line}`" for line in needed)
-        choices.append(f"{quoted} for {_in_words(source)} ({counts}{start})")
+        quoted = lines.rpartition("\n")[2] if is_one_stream else lines.replace("\n", "` with `")
+        choices.append(f"`{quoted}` for {_in_words(source)} ({counts}{start})")
         settings.append(yaml.safe_load(lines))
-    streams = list(dict.fromkeys(setting.get("marker_stream") for setting in settings))
-    key = "marker_stream" if streams[1:] else "marker_column"
+    streams = {setting.get("marker_stream") for setting in settings}
+    key = "marker_stream" if len(streams) > 1 else "marker_column"
     return UnsettledError(
         "several sources hold the markers of the events, and give different cues. "
         f"Name the one that has the cues: {', or '.join(choices)}.",
         key,
-        list(dict.fromkeys(setting[key] for setting in settings if key in setting)),
+        dict.fromkeys(setting[key] for setting in settings if key in setting),
     )
 
 
@@ -153,6 +152,7 @@ def meaning(marker: str) -> str:
 
 
 def ambiguous(key: str, markers: Collection[str]) -> InputError:
+    """Return the refusal of a key that stands for all these markers."""
     return InputError(
         f'"{key}" can stand for several markers. {list_markers(markers)} Name in full each one '
         "that starts a trial, or leave out a file that has none of those."
@@ -160,8 +160,9 @@ def ambiguous(key: str, markers: Collection[str]) -> InputError:
 
 
 def list_markers(markers: Iterable[str]) -> str:
+    """Return a sentence that lists them, the shortest first."""
     names = [f'"{marker}"' for marker in sorted(markers, key=lambda m: (len(m), m))]
-    return f"Markers found: {', '.join(names[:40]) or 'none'}{', …' if names[40:] else '.'}"
+    return f"Markers found: {shortlist(names, 40) or 'none'}."
 
 
 def _plain(text: str) -> str:
@@ -170,11 +171,13 @@ def _plain(text: str) -> str:
     return str(int(number[1])) if number else text
 
 
-def meant_by(key: str, markers: Markers) -> Iterator[tuple[str, str]]:
+def markers_of_key(key: str, markers: Markers) -> Iterator[tuple[str, str]]:
     """Yield the source and text of the markers that a key stands for. An exact match wins."""
-    whole = any(meaning(key) == meaning(marker) for own in markers.values() for marker in own)
-    for source, own in markers.items():
-        found = [m for m in own if matches(key, m) and (not whole or meaning(m) == meaning(key))]
+    is_whole = any(meaning(key) in map(meaning, texts) for texts in markers.values())
+    for source, texts in markers.items():
+        found = [
+            m for m in texts if matches(key, m) and (not is_whole or meaning(m) == meaning(key))
+        ]
         found = [marker for marker in found if _plain(marker) == _plain(key)] or found
         if len(set(map(_plain, found))) > 1:
             raise ambiguous(key, found)
@@ -192,7 +195,7 @@ def note_near_misses(
     words = {}
     for key, name in events.items():
         in_latin_1 = key.encode("latin1", "replace").decode("utf-8", "backslashreplace")
-        for text in (in_latin_1, key, *(marker for _, marker in meant_by(key, markers))):
+        for text in (in_latin_1, key, *(marker for _, marker in markers_of_key(key, markers))):
             if re.search(r"[^\W\d_]", key) and letters(text):
                 words[letters(text)] = name
     for marker, times in (item for found in markers.values() for item in found.items()):

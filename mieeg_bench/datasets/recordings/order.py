@@ -20,13 +20,13 @@ _NO_DATES = ("1900-01-01", "1970-01-01", "1985-01-01", "2000-01-01")  # as anony
 _YEAR_FIRST = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-2]\d|3[01])\d*)?")
 
 
-def time_order(groups: Mapping[str, list[Found]], field: str) -> list[str] | None:
-    """Return the labels in the order of their recording dates, or None if they sort in time."""
+def time_order(groups: Mapping[str, list[Found]], field: str) -> list[str]:
+    """Return the labels as they are if they sort in time, or else by their recording dates."""
     if sort_in_time(list(groups)):
-        return None
+        return list(groups)
     order = by_date({label: files[0].path for label, files in groups.items()})
     if order is None:
-        files = [own[0] for own in groups.values()]
+        files = [group[0] for group in groups.values()]
         cure = f"List them in time order under the dataset's `{field}s`"
         if not getattr(files[0], field):
             cure += f", with {{{field}}} in `files`"
@@ -71,13 +71,13 @@ def sort_in_time(labels: Sequence[str]) -> bool:
         return False
     if any(_MONTH.search(text) for index in varying for text in columns[index]):
         return False
-    if len({tuple(int(own[index]) for index in numbers) for own in pieces}) < len(labels):
+    if len({tuple(int(parts[index]) for index in numbers) for parts in pieces}) < len(labels):
         return False
     years = [i for i in range(1, len(columns), 2) if all(map(_YEAR_FIRST.fullmatch, columns[i]))]
     is_dated = bool(years) and years[0] <= numbers[0]
     if varying != numbers:  # the words may be units, unless the numbers before them settle it
         if is_dated:
-            days = {"".join(own[years[0] :: 2])[:8] for own in pieces}
+            days = {"".join(parts[years[0] :: 2])[:8] for parts in pieces}
             return len(days) == len(labels)
         counts = sorted(map(int, columns[numbers[0]]))
         return len(numbers) == 1 and counts in (list(range(n, n + len(labels))) for n in (0, 1))

@@ -19,6 +19,8 @@ from mieeg_bench.errors import InputError
 BREAK = "BAD_ACQ_SKIP"
 EVENTS_TABLE = "table of events"  # the source of markers that an events file or BIDS gives
 
+Cues = list[tuple[float, str]]  # each one's seconds from the first sample, and its text or class
+
 
 @dataclass
 class Recording:
@@ -52,7 +54,7 @@ class Recording:
         values: np.ndarray,
         sfreq: float,
         labels: Sequence[str],
-        markers: Mapping[str, Iterable[tuple[float, str]]],
+        markers: Mapping[str, Cues],
         units: str | Sequence[str] = "",
         kinds: str | Sequence[str] = "eeg",
         breaks: Iterable[int] = (),
@@ -143,6 +145,11 @@ def is_bad(text: str) -> bool:
 def is_fault(text: str) -> bool:
     """Tell whether this annotation is a break or a bad span, and so no marker."""
     return is_break(text) or is_bad(text)
+
+
+def shortlist(names: Sequence[str], most: int) -> str:
+    """Return the first names for a message, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def distinct(labels: Iterable[str]) -> list[str]:

@@ -79,7 +79,7 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
     runs = {column: find_runs(table.texts(column), starts) for column in columns.marking + offered}
     if options.events_file is None:
         check_cues(table, runs, columns.marking, keys)
-    markers, triggers = {}, {}
+    markers, kinds = {}, dict.fromkeys(columns.others + columns.like_markers, "misc")
     for column in columns.marking:
         # As in any other format, a line of codes is a trigger channel, with its rules for glitches.
         if (
@@ -87,17 +87,16 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
             and not runs[column]["by_trial"].any()
             and _is_line(table, samples, column)
         ):
-            triggers[column] = _other_values(samples, column)
+            kinds[column] = "stim"
         else:
             source = study_line("marker_column", table.selector(column))
             markers[source] = timed_markers(table, runs[column], lines, sfreq, clock)
 
-    others |= {column: _other_values(samples, column) for column in columns.like_markers}
-    # Empty cells beside the EEG must not count as lost signal.
-    values |= {column: np.nan_to_num(cells) for column, cells in (others | triggers).items()}
+    for column in kinds:  # empty cells beside the EEG must not count as lost signal
+        cells = others[column] if column in others else _other_values(samples, column)
+        values[column] = np.nan_to_num(cells)
     values = dict(sorted(values.items()))
     labels, units = _labels(table, list(values), columns.eeg)
-    kinds = dict.fromkeys(others, "misc") | dict.fromkeys(triggers, "stim")
     return Recording.of_array(
         np.array(list(values.values())),
         sfreq,

@@ -174,7 +174,8 @@ def _stamps(
         times = times + table.numbers(fraction) / 1000
     stamps = times.interpolate(limit_direction="both").to_numpy()
     steps = np.diff(stamps)
-    if len(restarts := stamps[1:][steps < 0]) > 1 and (restarts < 0).all():
+    restarts = stamps[1:][steps < 0]
+    if len(restarts) > 1 and (restarts < 0).all():
         raise InputError("it holds trials that start before their cue. Save them for `Epoched`.")
     if not len(steps) or not np.isfinite(steps).all():
         return None

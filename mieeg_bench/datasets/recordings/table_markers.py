@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.datasets.recordings.markers import matches
+from mieeg_bench.datasets.recordings.reading import Cues
 from mieeg_bench.datasets.recordings.signatures import SignalTable
 from mieeg_bench.datasets.recordings.timing import Clock
 from mieeg_bench.datasets.recordings.triggers import check_trials_apart, runs_of
@@ -81,7 +82,7 @@ def timed_markers(
     lines: pd.Index,
     sfreq: float,
     clock: Clock | None,
-) -> list[tuple[float, str]]:
+) -> Cues:
     """Return each marker's onset and text. One in a row of its own goes to the next sample."""
     texts = runs["text"][runs["text"] != ""]
     dates = table.matching(table.signature.marker_times)

@@ -141,7 +141,8 @@ class TextTable:
     def check_no_cell_beyond_header(self, but: int | None = None) -> None:
         """A stray separator moves the rest of its line into the wrong columns."""
         beyond = self.cells.iloc[:, self.n_headed :].drop(columns=[but], errors="ignore")
-        if len(lines := beyond.dropna(how="all").index):
+        lines = beyond.dropna(how="all").index
+        if len(lines):
             raise InputError(
                 f"line {lines[0]} has more cells than the header's {self.n_headed}. Give every "
                 "column a heading, or correct that line."
@@ -232,7 +233,7 @@ def _fit(rows: list[list[str]]) -> float:
     """Return how much of the lower half is numbers in several columns."""
     rows = [row for row in rows if any(row)]
     shares = [
-        fmean(bool(_VALUE.fullmatch(cell)) for cell in row if cell) * (len(row) > 1)
+        fmean(bool(_VALUE.fullmatch(cell)) for cell in row if cell) if len(row) > 1 else 0
         for row in rows[len(rows) // 2 :]
     ]
     return round(fmean(shares), 1) if shares else 0
@@ -258,7 +259,7 @@ def _layout(rows: list[list[str]], is_known: Callable[[str], bool]) -> tuple[lis
     if not candidates:
         first_row = [cell for cell in rows[values[0]] if cell]
         is_numbering = len(first_row) > 3 and first_row == list(map(str, range(len(first_row))))
-        return [], values[0] + is_numbering  # as pandas heads columns that have no names
+        return [], values[0] + 1 if is_numbering else values[0]  # as pandas heads unnamed columns
 
     def rank(row: tuple[str, ...]) -> tuple[int, bool, int]:
         return sum(map(is_known, row)), not _is_units(row), candidates[row]
@@ -273,7 +274,8 @@ def _layout(rows: list[list[str]], is_known: Callable[[str], bool]) -> tuple[lis
                 f"line {first} looks like the header, but line {line + 1} above it holds values. "
                 "Give the table one header, above all of its values."
             )
-    if not _is_units(units := rows[first]):
+    units = rows[first]
+    if not _is_units(units):
         return list(names), first
     pairs = zip(names, [*units, *[""] * len(names)], strict=False)
     return [

@@ -78,10 +78,6 @@ class Clock:
                 "`events_file`, in seconds from the first sample, or `skip` the file."
             )
 
-    def elapsed(self, samples: np.ndarray) -> np.ndarray:
-        """Return the seconds from the first sample to each of these, gaps included."""
-        return self.stamps[samples] - self.stamps[0]
-
     @property
     def gaps(self) -> dict[int, float]:
         """The seconds that are missing before each of the `breaks`."""

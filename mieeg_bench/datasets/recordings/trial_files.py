@@ -12,7 +12,7 @@ import pandas as pd
 
 from mieeg_bench.core.read_options import unsettled
 from mieeg_bench.core.schema import natural_key, spelled_as
-from mieeg_bench.datasets.recordings.channels import name_channels
+from mieeg_bench.datasets.recordings.channels import possible_eeg
 from mieeg_bench.datasets.recordings.epochs import joined, round_down
 from mieeg_bench.datasets.recordings.finding import Found
 from mieeg_bench.datasets.recordings.markers import matches
@@ -93,13 +93,18 @@ def join_trials(
     }
     noted = dict.fromkeys(text for recording in recordings for text in recording.warnings)
     whole = joined(
-        trials, markers, labels, sfreq, 0, "the files' names",
+        trials,
+        markers,
+        labels,
+        sfreq,
+        0,
+        "the files' names",
         units=[_unit(first, label) for label in labels],
         kinds=first.raw.get_channel_types(list(map(first.raw.ch_names.index, labels))),
         bads=sorted({name for one in recordings for name in one.raw.info["bads"]} & shared),
         warnings=[*noted, *_warnings(run, seconds, end, 1 / sfreq)],
         path=Path(os.path.commonpath([file.path for file in run.files])),
-    )  # fmt: skip
+    )
     tables = [whole.annotations]
     for recording, start in zip(recordings, whole.annotations["onset"], strict=False):  # the cues
         faults = recording.faults()
@@ -110,7 +115,7 @@ def join_trials(
 
 def _form(recording: Recording) -> set[str]:
     """Return in words what must be the same in all files."""
-    eeg = [label for label, _, kind in name_channels(recording, {}, ()) if kind == "eeg"]
+    eeg = possible_eeg(recording)
     channels = (f"the channel {label} in {_unit(recording, label) or 'no unit'}" for label in eeg)
     return {f"a rate of {recording.raw.info['sfreq']:g} Hz", *channels}
 

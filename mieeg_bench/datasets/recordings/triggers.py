@@ -93,10 +93,10 @@ def _is_analog(values: np.ndarray, codes: np.ndarray) -> bool:
 def _is_passing(codes: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Find codes that show for one sample on the way to another, as when bits switch apart."""
     padded = np.pad(codes, 1)
-    before, own, after = padded[starts], padded[starts + 1], padded[starts + 2]
-    is_mixture = (own ^ before) & (own ^ after) == 0
-    is_cut_short = (after != 0) & np.isin(own, own[own == after])
-    return (own != after) & (own != 0) & (is_mixture | is_cut_short)
+    before, code, after = padded[starts], padded[starts + 1], padded[starts + 2]
+    is_mixture = (code ^ before) & (code ^ after) == 0
+    is_cut_short = (after != 0) & np.isin(code, code[code == after])
+    return (code != after) & (code != 0) & (is_mixture | is_cut_short)
 
 
 def _is_uncovered(changes: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyxdf
 
 from mieeg_bench.core.read_options import ReadOptions, study_line, unsettled
-from mieeg_bench.datasets.recordings.reading import Recording, distinct, marker_texts
+from mieeg_bench.datasets.recordings.reading import Cues, Recording, distinct, marker_texts
 from mieeg_bench.datasets.recordings.timing import Clock, read_clock
 from mieeg_bench.errors import InputError
 
@@ -56,6 +56,7 @@ class _Stream:
         return len(steps) > 0 and steps.mean() * slowest <= 1
 
     def has_markers(self) -> bool:
+        """Tell whether its type or its sparse samples make it a source of markers."""
         is_trigger = self.type.startswith(("marker", "trig", "stim"))
         return is_trigger or self.is_text or not self.rate or not self.is_sampled()
 
@@ -90,7 +91,7 @@ def read_xdf(path: Path, options: ReadOptions, *_: object) -> Recording:
 
 def _marker_sources(
     marking: dict[str | int, list[_Stream]], clock: Clock, named: str | None
-) -> Iterator[tuple[str, list[tuple[float, str]]]]:
+) -> Iterator[tuple[str, Cues]]:
     """Yield the lines that select each source, and its markers. `named` is the one column."""
     for name, parts in marking.items():
         stream, stamps = parts[0], np.concatenate([part.stamps for part in parts])
