@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
-import yaml
-
 from mieeg_bench.evaluations import evaluation_named
 from mieeg_bench.report.cautions import (
     access_findings,
@@ -19,12 +17,11 @@ from mieeg_bench.report.controls import control_method
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.protocol import filter_method
 from mieeg_bench.report.scores import Comparison, arguments_of
-from mieeg_bench.report.training import training_method
+from mieeg_bench.report.training import model_of, shipped_model, training_method
 from mieeg_bench.stats.ranks import Ranking
 from mieeg_bench.stats.subjects import MAX_EXACT, RESAMPLES
 from mieeg_bench.stats.verdicts import PERMUTATIONS
 from mieeg_bench.store import PipelineRecord
-from mieeg_bench.study.files import shipped
 
 _DESCRIBED_ELSEWHERE = ("model", "weights", "freeze", "trunk_lr")
 _CHANCE_TEST = (
@@ -91,7 +88,11 @@ def _variants(comparison: Comparison) -> list[str]:
 
     def settings(record: PipelineRecord) -> dict[str, Any]:
         given = {k: v for k, v in arguments_of(record).items() if k not in _DESCRIBED_ELSEWHERE}
-        return given | _model(record.steps) | {"augmentation": listed(record.augment) or "none"}
+        return (
+            given
+            | model_of(arguments_of(record))
+            | {"augmentation": listed(record.augment) or "none"}
+        )
 
     choices = (choice for run in comparison.runs for choice in run.manifest.study.pipelines)
     origins = {choice.name: choice.base for choice in choices}
@@ -100,7 +101,7 @@ def _variants(comparison: Comparison) -> list[str]:
         if base := records.get(comparison.bases.get(name, "")):
             stated, usual = settings(record), settings(base)
         else:  # the sentences on training and augmentation tell the rest
-            stated, usual = _model(record.steps), _shipped_model(origins.get(name, ""))
+            stated, usual = model_of(arguments_of(record)), shipped_model(origins.get(name, ""))
         changes = [
             f"{key} {stated.get(key, 'as by default')}"
             for key in stated | usual
@@ -110,15 +111,6 @@ def _variants(comparison: Comparison) -> list[str]:
             origin = f"was {record.base} with" if record.base else "had"
             sentences.append(f"{name} {origin} {listed(changes)}.")
     return sentences
-
-
-def _model(steps: list[dict[str, Any]]) -> dict[str, Any]:
-    return steps[-1].get("parameters", {}).get("model") or {}
-
-
-def _shipped_model(name: str) -> dict[str, Any]:
-    path = shipped("pipelines").get(name)
-    return _model(yaml.safe_load(path.read_bytes())["pipeline"]) if path else {}
 
 
 def _augmentation_and_search(comparison: Comparison) -> list[str]:

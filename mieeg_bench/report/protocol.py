@@ -1,5 +1,6 @@
 """A study's protocol in words."""
 
+from mieeg_bench.core.trial_kinds import CUED, WINDOWS
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.report.numbers import count, listed
 from mieeg_bench.store import DatasetRecord
@@ -24,9 +25,9 @@ def protocol_text(study: Study, dataset: DatasetRecord) -> str:
     channels = count(len(dataset.channels), "channel")
     if len(dataset.channels) <= 8:
         channels += f" ({_listed(dataset.channels)})"
-    kind, timing = "trials", f"{start:g} to {end:g} s from the cue"
+    kind, timing = trials_noun(study), f"{start:g} to {end:g} s from the cue"
     if online := study.online:
-        kind, timing = "windows", f"windows of {online.window:g} s every {online.step:g} s"
+        timing = f"windows of {online.window:g} s every {online.step:g} s"
     return (
         f"{study.evaluation.describe(dataset.split)} on "
         f"{count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} {kind} of "
@@ -35,6 +36,11 @@ def protocol_text(study: Study, dataset: DatasetRecord) -> str:
         f"{_cleaning(trials, dataset, kind)}{_alignment(trials.align, bool(online))}"
         f"{_others(study, dataset)}{_ORDERS.get(dataset.order, '')}"
     )
+
+
+def trials_noun(study: Study) -> str:
+    """Return what the study scores: trials or windows."""
+    return (WINDOWS if study.online else CUED).noun
 
 
 def _others(study: Study, dataset: DatasetRecord) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluations import evaluation_named, split_named
-from mieeg_bench.report.scores import Comparison, Scores
+from mieeg_bench.report.scores import Comparison, Scores, whole_subjects
 from mieeg_bench.stats.chance import default_metric, too_unequal
 from mieeg_bench.stats.metrics import (
     BALANCED_ACCURACY,
@@ -79,7 +79,7 @@ def from_frame(frame: pd.DataFrame, metric: str | None, reference: str | None) -
     if (n := table["pipeline"].nunique()) > MAX_PIPELINES:
         raise InputError(f"it holds {n} pipelines, and the limit is {MAX_PIPELINES}.")
     datasets = [
-        _dataset(code, rows, values.loc[rows.index], chosen, code in unequal)
+        _dataset(code, rows, values, chosen, code in unequal)
         for code, rows in table.groupby("dataset", sort=False)
     ]
     # Not the first row's: a sheet that is sorted by score would make its winner the reference.
@@ -190,12 +190,10 @@ def _dataset(
     code: str, table: pd.DataFrame, values: pd.DataFrame, metric: Metric, unequal: bool
 ) -> Scores:
     """A subject counts for a pipeline that has all its sessions, with each of its own seeds."""
-    scored = table[values[metric.name].notna()]
-    n_sessions = scored["subject"].map(table.groupby("subject")["session"].nunique())
-    n_seeds = scored["pipeline"].map(table.groupby("pipeline")["seed"].nunique())
-    found = scored.groupby(["pipeline", "subject"])["seed"].transform("size")
-    whole = scored[found == n_sessions * n_seeds]
-    keys = [whole[name] for name in ("pipeline", "subject", "seed")]
+    n_sessions = table.groupby("subject")["session"].nunique()
+    n_seeds = table.groupby("pipeline")["seed"].nunique()
+    n_planned = {(p, s): a * b for p, a in n_seeds.items() for s, b in n_sessions.items()}
+    sessions = table[["pipeline", "subject", "seed"]].join(values).dropna(subset=metric.name)
     evaluation, split, align = (
         table.iloc[0].get(name, "") for name in ("evaluation", "split", "align")
     )
@@ -207,7 +205,7 @@ def _dataset(
     chance = {m.name: by_classes.get(m.chance, m.chance) for m in metrics}  # type: ignore[arg-type]
     scores = Scores(
         code=code,
-        rows=values.loc[whole.index].groupby(keys).mean().reset_index(),
+        rows=whole_subjects(sessions, n_planned),
         metrics=metrics,
         pipelines=list(table["pipeline"].unique()),
         subjects=subjects,

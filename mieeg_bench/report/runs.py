@@ -8,8 +8,8 @@ import pandas as pd
 
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
-from mieeg_bench.report.protocol import admits_eye_movement, protocol_text
-from mieeg_bench.report.scores import Comparison, Part, Scores, of_dataset
+from mieeg_bench.report.protocol import admits_eye_movement, protocol_text, trials_noun
+from mieeg_bench.report.scores import Comparison, Part, Scores, of_dataset, whole_subjects
 from mieeg_bench.stats.chance import default_metric
 from mieeg_bench.stats.metrics import METRICS, Metric, metric_named
 from mieeg_bench.stats.verdicts import Predictions
@@ -18,6 +18,7 @@ from mieeg_bench.store.access import over_fits
 from mieeg_bench.store.records import UNSTATED_TRAINING
 
 _SETTINGS = {"steps", "param_grid", "augment", "space", "filter_bank"}
+_SHARED = ("search", "calibration", "match_channels", "online")
 _BY_DATASET = ("classes", "channels", "tmax", "bad_channels")
 
 
@@ -56,11 +57,7 @@ def from_runs(
 def _study_protocol(run: Run) -> dict[str, Any]:
     study = run.manifest.study
     trials = {key: value for key, value in study.trials if key not in _BY_DATASET}
-    budgets = {
-        section: getattr(study, section)
-        for section in ("search", "calibration", "match_channels", "online")
-    }
-    return {"evaluation": study.evaluation.name} | trials | budgets
+    return {"evaluation": study.evaluation.name} | trials | {k: getattr(study, k) for k in _SHARED}
 
 
 def _dataset_protocol(run: Run, dataset: DatasetRecord) -> dict[str, Any]:
@@ -149,19 +146,18 @@ def _predictions(parts: list[Part]) -> Predictions:
 
 def _scores(parts: list[Part], predictions: Predictions, metric: Metric) -> Scores:
     run, dataset = parts[0]
-    entries = [(r, e) for r, _ in parts for e in r.manifest.entries if e.dataset == dataset.code]
-    planned = {(entry.pipeline, entry.key) for _, entry in entries}
+    entries = [e for r, _ in parts for e in r.manifest.entries if e.dataset == dataset.code]
+    planned = {(entry.pipeline, entry.key) for entry in entries}
     finished = {(e.pipeline, e.key) for r, _ in parts for e in r.finished}
-    rows = pd.concat([_whole_subjects(*part) for part in parts])
     subjects = sorted(
         sorted({str(t.subject) for _, record in parts for t in record.tested}), key=natural_key
     )
     n_trials = predictions.trials.groupby("subject").size()
-    seeds = sorted({entry.seed for _, entry in entries})
+    seeds = sorted({entry.seed for entry in entries})
     study = run.manifest.study.model_copy(update={"seeds": seeds})
     scores = Scores(
         code=dataset.code,
-        rows=_with_every_seed(rows, parts),
+        rows=_subject_rows(parts),
         metrics=list(METRICS.values()),
         pipelines=list(dict.fromkeys(p.name for r, _ in parts for p in r.manifest.pipelines)),
         subjects=pd.DataFrame({"n_trials": n_trials}, subjects),
@@ -187,29 +183,21 @@ def _scores(parts: list[Part], predictions: Predictions, metric: Metric) -> Scor
             scores.probed[name] = over_fits(found)
     n_tested = n_trials.sum()
     if len(parts) == 1 and planned == finished and n_tested < dataset.n_trials:
-        kind = "windows" if study.online else "trials"
-        scores.protocol += f" The scores are of {n_tested:,} {kind}."
+        scores.protocol += f" The scores are of {n_tested:,} {trials_noun(study)}."
     scores.verdicts = predictions.verdicts(scores.values, metric.name)
     return scores
 
 
-def _with_every_seed(rows: pd.DataFrame, parts: list[Part]) -> pd.DataFrame:
+def _subject_rows(parts: list[Part]) -> pd.DataFrame:
     """Count each seed once, and keep a subject only with the seeds that any of the runs planned."""
-    seeds: dict[tuple[str, str], set[int]] = defaultdict(set)
-    for run, dataset in parts:
-        for pipeline, seed in {(entry.pipeline, entry.seed) for entry in run.manifest.entries}:
-            for tested in dataset.tested:
-                seeds[pipeline, str(tested.subject)].add(seed)
-    rows = rows.drop_duplicates(["pipeline", "subject", "seed"], ignore_index=True)
-    keys = list(zip(rows["pipeline"], rows["subject"], strict=True))
-    found = Counter(keys)
-    return rows.loc[[found[key] == len(seeds[key]) for key in keys]]
-
-
-def _whole_subjects(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
-    """Average sessions, where a pipeline and seed have all of a subject's."""
-    sessions = Counter(str(tested.subject) for tested in dataset.tested)
-    results = of_dataset(run.results, dataset.code).astype(dict.fromkeys(METRICS, float))
-    found = results.groupby(["pipeline", "subject", "seed"])["seed"].transform("size")
-    whole = results[found == results["subject"].map(sessions)]
-    return whole.groupby(["pipeline", "subject", "seed"], as_index=False)[list(METRICS)].mean()
+    planned = {
+        (pipeline, str(tested.subject), seed, tested.session)
+        for run, dataset in parts
+        for pipeline, seed in {(entry.pipeline, entry.seed) for entry in run.manifest.entries}
+        for tested in dataset.tested
+    }
+    names = ["pipeline", "subject", "seed"]
+    results = pd.concat([of_dataset(run.results, dataset.code) for run, dataset in parts])
+    sessions = results.drop_duplicates([*names, "session"])[[*names, *METRICS]]
+    n_planned = Counter(key[:2] for key in planned)
+    return whole_subjects(sessions.astype(dict.fromkeys(METRICS, float)), n_planned)

@@ -1,5 +1,7 @@
 """What a report is made from, wherever it came from."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -22,6 +24,18 @@ Part = tuple[Run, DatasetRecord]
 def of_dataset(table: pd.DataFrame, code: str) -> pd.DataFrame:
     """Return one dataset's rows of a run's table, with the subjects as text."""
     return table[table["dataset"] == code].astype({"subject": str})
+
+
+def whole_subjects(sessions: pd.DataFrame, n_planned: Mapping[Any, int]) -> pd.DataFrame:
+    """Average the sessions' scores into a row for each pipeline, subject and seed.
+
+    A subject counts for a pipeline only with all its sessions and seeds, whose rows `n_planned`
+    counts by (pipeline, subject).
+    """
+    keys = list(zip(sessions["pipeline"], sessions["subject"], strict=True))
+    found = Counter(keys)
+    whole = sessions.loc[[found[key] == n_planned[key] for key in keys]]
+    return whole.groupby(["pipeline", "subject", "seed"], as_index=False).mean()
 
 
 def arguments_of(pipeline: PipelineRecord) -> dict[str, Any]:

@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+import yaml
+
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.scores import Comparison, arguments_of
 from mieeg_bench.store import FoldRecord
 from mieeg_bench.store.records import UNSTATED_TRAINING
+from mieeg_bench.study.files import shipped
 
 _NAMES = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 _SCHEDULES = {"one_cycle": "one cycle of warm-up and cosine decay", "cosine": "cosine decay"}
@@ -28,6 +31,18 @@ def training_method(comparison: Comparison) -> list[str]:
     if rates:
         parts.append(f"The peak learning rates were set without test trials ({'; '.join(rates)}).")
     return parts
+
+
+def model_of(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Return the network's settings among the arguments of a pipeline's last step."""
+    return arguments.get("model") or {}
+
+
+def shipped_model(name: str) -> dict[str, Any]:
+    """Return the network's settings in the shipped pipeline of this name, if there is one."""
+    path = shipped("pipelines").get(name)
+    steps = yaml.safe_load(path.read_bytes())["pipeline"] if path else [{}]
+    return model_of(steps[-1].get("parameters", {}))
 
 
 def _in_words(settings: dict[str, Any], fits: list[FoldRecord]) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from mieeg_bench.preprocessing.settings import is_causal
+
 # From least to most: no other test trial, the earlier ones, all of them, or labels as well.
 Access = Literal["none", "causal", "unlabelled", "labelled"]
 ADAPTED = "adapted to the test trials"
@@ -20,7 +22,7 @@ def with_alignment(access: Access | None, align: str | None) -> Access | None:
     """Return the access of a pipeline whose trials were aligned beforehand."""
     if not align or align == "none":
         return access
-    if not align.startswith("causal"):
+    if not is_causal(align):
         return "unlabelled"
     return "causal" if access == "none" else access
 

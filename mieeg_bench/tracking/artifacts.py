@@ -1,10 +1,10 @@
 """Attaching files to an MLflow run. A tag, written last, vouches for them."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from mieeg_bench.core.digests import digest
 from mieeg_bench.core.files import PARTIAL, remove
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def attach(
     run_id, attached = run.info.run_id, run.data.tags.get(_ATTACHED, "")
     # Without a server, the client cannot resolve the address that survives a move of the folder.
     place = local and local / run_id / "artifacts"
-    wanted = _digest(files)
+    wanted = digest(*files, *(path.read_bytes() for path in files.values())) if files else ""
     if attached == wanted and (place is None or all((place / name).exists() for name in files)):
         return
     uri = place.as_uri() if place else run.info.artifact_uri
@@ -45,8 +45,3 @@ def attach(
     for name, path in files.items():
         repository.log_artifact(str(path), str(PurePosixPath(name).parent))
     client.set_tag(run_id, _ATTACHED, wanted, synchronous=True)
-
-
-def _digest(files: Mapping[str, Path]) -> str:
-    parts = [(name, hashlib.sha256(path.read_bytes()).hexdigest()) for name, path in files.items()]
-    return hashlib.sha256(repr(parts).encode()).hexdigest() if parts else ""

@@ -191,10 +191,9 @@ def _scores(scores: Scores, pipeline: str) -> dict[str, list[float]]:
 
 
 def _over_subjects(subjects: pd.DataFrame) -> dict[str, list[float]]:
-    scores = subjects.mean().dropna().to_dict() | (
-        subjects.std().dropna().add_suffix("_sd").to_dict()
-    )
-    return {name: [value] for name, value in (scores | {"n_subjects": len(subjects)}).items()}
+    """Return each column's mean and standard deviation, where it has one, as MLflow's metrics."""
+    scores = pd.concat([subjects.mean(), subjects.std().add_suffix("_sd")]).dropna()
+    return {name: [value] for name, value in scores.items()} | {"n_subjects": [len(subjects)]}
 
 
 def _settings(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dict[str, str]:

@@ -55,8 +55,8 @@ def log_run(run: Run) -> None:
 
 
 def log_locally(run: Run) -> None:
-    folder = run.folder.path
-    name = str(run.manifest.study.name)
+    """Copy a run to the `mlflow.db` in its folder."""
+    folder, name = run.folder.path, str(run.manifest.study.name)
     _sync(connect_local(folder), name, *tracked_runs(run), "local", folder / ARTIFACTS)
 
 

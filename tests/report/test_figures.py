@@ -170,15 +170,12 @@ def test_curves_count_only_running_fits_and_show_how_many_stopped():
 
 
 def test_a_cost_that_was_not_measured_has_no_panel_and_a_zero_stays_in_view():
-    cost = pd.DataFrame({"score": 0.7, "train_seconds": [0, 500, np.nan]}, index=[A, B, C])
+    cost = pd.DataFrame({"score": 0.7, "train_seconds": [0, 500]}, index=[A, B])
     cost["latency_ms"] = np.nan
     figure = figures.cost_figure(cost, COLOURS, "", ACCURACY)
     (axes,) = figure.axes
     assert [line.get_xydata().tolist() for line in axes.lines] == [[[0, 70]], [[500, 70]]]
     assert axes.get_xscale() == "linear"
-    assert f"{C} (not measured)" in words(figure)
-    empty = figures.cost_figure(cost.assign(train_seconds=np.nan), COLOURS, "", ACCURACY)
-    assert "No times were measured" in words(empty)
 
 
 def test_twenty_pipelines_have_their_own_colours_and_numbers_that_do_not_overlap():

@@ -7,5 +7,21 @@ from mieeg_bench.report.figures.curves import curves_figure
 from mieeg_bench.report.figures.differences import differences_figure, forest_figure
 from mieeg_bench.report.figures.lines import online_figure, sweep_figure
 from mieeg_bench.report.figures.ranks import critical_difference_figure
-from mieeg_bench.report.figures.style import Colour, house_style, pipeline_colours, save
+from mieeg_bench.report.figures.style import house_style, pipeline_colours, save
 from mieeg_bench.report.figures.subjects import subjects_figure
+
+__all__ = [
+    "calibration_figure",
+    "confusion_figure",
+    "cost_figure",
+    "critical_difference_figure",
+    "curves_figure",
+    "differences_figure",
+    "forest_figure",
+    "house_style",
+    "online_figure",
+    "pipeline_colours",
+    "save",
+    "subjects_figure",
+    "sweep_figure",
+]

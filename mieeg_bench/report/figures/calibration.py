@@ -1,7 +1,5 @@
 """Accuracy against the number of calibration trials."""
 
-import math
-
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -23,8 +21,7 @@ def calibration_figure(table: pd.DataFrame, colours: Colours, title: str) -> Fig
         name: 100 * rows.set_index("n")[[metric, f"{metric}_low", f"{metric}_high"]]
         for name, rows in table.groupby("pipeline")
     }
-    n_rows = math.ceil(len(names) / 5)
-    n_columns = math.ceil(len(names) / n_rows)
+    n_rows, n_columns = layout.grid_shape(len(names), 5)
     headings = [layout.wrap(name, min(60, 85 // n_columns)) for name in names]
     block = (2.1 if n_rows == 1 else 1.4) + layout.LINE * layout.most_lines(headings)
     figure = layout.new_figure(title, n_rows * block + 0.4)

@@ -1,7 +1,5 @@
 """Which classes each pipeline mistakes for which."""
 
-import math
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -16,13 +14,15 @@ _SMALLEST_CELL = 0.2  # inches that "100" needs
 
 
 def confusion_figure(counts: dict[str, pd.DataFrame], title: str) -> Figure:
-    """Draw each matrix of counts (true × predicted) as percentages of its rows."""
-    classes = list(dict.fromkeys(c for t in counts.values() for c in [*t.index, *t.columns]))
+    """Draw each matrix of counts (true × predicted) as percentages of its rows.
+
+    All matrices have the same classes, in their rows and in their columns.
+    """
+    classes = next(iter(counts.values())).index
     ticks = [layout.wrap(name, 16) for name in classes]
     cell = max(_SMALLEST_CELL, layout.LINE * layout.most_lines(ticks))
     fitting = int(np.clip(5.2 // (cell * len(classes)), 1, 5 if len(counts) > 16 else 4))
-    rows = math.ceil(len(counts) / fitting)
-    columns = math.ceil(len(counts) / rows)
+    rows, columns = layout.grid_shape(len(counts), fitting)
     side = min(5.2 / columns, max(1.9, cell * len(classes)))
     names = [layout.wrap(name, int(13.5 * side)) for name in counts]
     tick_room = 0.065 * max(len(line) for tick in ticks for line in tick.split("\n"))
@@ -32,8 +32,7 @@ def confusion_figure(counts: dict[str, pd.DataFrame], title: str) -> Figure:
     shades = ScalarMappable(Normalize(0, 100), "Blues")
     for n, (name, table) in enumerate(zip(names, counts.values(), strict=True)):
         axes = figure.add_subplot(rows, columns, n + 1)
-        table = table.reindex(index=classes, columns=classes, fill_value=0).astype(float)
-        _draw_matrix(axes, 100 * table.div(table.sum(axis=1), axis=0).to_numpy(), shades)
+        _draw_matrix(axes, 100 * table[classes].div(table.sum(axis=1), axis=0).to_numpy(), shades)
         axes.set_title(name, y=1, pad=4)
         axes.set(xticks=[], yticks=[])
         if n % columns == 0:

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from scipy.spatial.distance import cdist
 
 from mieeg_bench.report.figures import layout
-from mieeg_bench.report.figures.style import GREY, INK, Colours, pipeline_marker
+from mieeg_bench.report.figures.style import INK, Colours, pipeline_marker
 from mieeg_bench.stats.metrics import Measure
 
 _COSTS = {"train_seconds": "Training time (s)", "latency_ms": "Latency per trial (ms)"}
@@ -21,34 +21,26 @@ _PLACES = np.array([(8, 0), (-8, 0), (0, 9), (0, -9), (8, 8), (-8, 8), (8, -8), 
 
 
 def cost_figure(cost: pd.DataFrame, colours: Colours, title: str, metric: Measure) -> Figure:
-    """Draw the score against each cost that was measured. Numbers tie points to their names."""
+    """Draw the score against each cost that was measured. Numbers tie points to their names.
+
+    Every pipeline has a score and a training time, but its latency may be NaN.
+    """
     names = layout.in_study_order(cost.index, colours)
-    cost = cost.loc[names, ["score", *_COSTS]].astype(float)
-    measured = [column for column in _COSTS if cost[column].notna().any()]
-    figure = layout.new_figure(title, 3)
-    panels = figure.subplots(1, max(len(measured), 1), sharey=True, squeeze=False)[0]
-    if not measured:
-        panels[0].set_axis_off()
-        panels[0].text(0.5, 0.5, "No times were measured.", ha="center", color=GREY)
-        return figure
-    for axes, column in zip(panels, measured, strict=False):
-        for number, name in enumerate(names, 1):
-            point = cost.at[name, column], metric.factor * cost.at[name, "score"]
-            if np.isfinite(point).all():
-                marker = pipeline_marker(name, colours)
-                axes.plot(*point, marker=marker, color=colours[name], mec=INK, mew=0.4, ms=6)
+    times = cost.loc[names, list(_COSTS)].dropna(axis=1, how="all")
+    figure, legend = layout.new_figure(title, 3), []
+    panels = figure.subplots(1, times.shape[1], sharey=True, squeeze=False)[0]
+    for number, name in enumerate(names, 1):
+        marker, colour = pipeline_marker(name, colours), colours[name]
+        legend.append((layout.wrap(f"{number}  {name}"), layout.symbol(marker, colour, 6)))
+        for axes, time in zip(panels, times.loc[name], strict=True):
+            if np.isfinite(time):
+                point = time, metric.factor * cost.at[name, "score"]
+                axes.plot(*point, marker=marker, color=colour, mec=INK, mew=0.4, ms=6)
                 axes.annotate(str(number), point, (0, 0), textcoords="offset points", **_NUMBER)
-        _scale_time(axes, cost.dropna(subset="score")[column], _COSTS[column])
+    for axes, column in zip(panels, times, strict=True):
+        _scale_time(axes, times[column], _COSTS[column])
         axes.margins(0.1)
     panels[0].set_ylabel(metric.heading)
-    drawn = cost[measured].notna().any(axis=1) & cost["score"].notna()
-    legend = [
-        (
-            layout.wrap(f"{number}  {name}{'' if drawn[name] else ' (not measured)'}", 28),
-            layout.symbol(pipeline_marker(name, colours), colours[name], 6),
-        )
-        for number, name in enumerate(names, 1)
-    ]
     layout.add_legend(figure, legend)
     figure.draw_without_rendering()
     for axes in panels:

@@ -1,6 +1,6 @@
 """How training went, epoch by epoch."""
 
-import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from mieeg_bench.report.numbers import count
 
 Fit = dict[str, list[float | None]]
 
-_STOPPED = "#e9edf2"
+_STOPPED: dict[str, Any] = {"facecolor": "#e9edf2", "edgecolor": GREY, "linewidth": 0.4}
 
 
 def curves_figure(curves: dict[str, list[Fit]], colours: Colours, title: str) -> Figure:
@@ -32,8 +32,7 @@ def curves_figure(curves: dict[str, list[Fit]], colours: Colours, title: str) ->
     }
     present = {key for key in tables if any(t.count().any() for t in tables[key].values())}
     panels = 2 if "valid_accuracy" in present else 1
-    rows = math.ceil(len(names) / (5 if len(names) > 16 else 4))
-    columns = math.ceil(len(names) / rows)
+    rows, columns = layout.grid_shape(len(names), 5 if len(names) > 16 else 4)
     headings = [
         f"{layout.wrap(name, min(60, 85 // columns))}\n{count(len(curves[name]), 'fit')}"
         for name in names
@@ -64,22 +63,15 @@ def curves_figure(curves: dict[str, list[Fit]], colours: Colours, title: str) ->
         legend.append(("Validation, median", Line2D([], [], color=sample)))
     legend.append(("Middle half of the fits still running", Patch(color=GREY, alpha=0.4, lw=0)))
     if any(len({len(fit["train_loss"]) for fit in fits}) > 1 for fits in curves.values()):
-        legend.append(("Share of fits that had stopped (full height: all)", _stopped_sample()))
+        legend.append(("Share of fits that had stopped (full height: all)", Patch(**_STOPPED)))
     layout.add_legend(figure, legend, columns=2)
     return figure
 
 
-def _stopped_sample() -> Patch:
-    return Patch(facecolor=_STOPPED, edgecolor=GREY, linewidth=0.4)
-
-
 def _by_epoch(fits: list[Fit], key: str) -> pd.DataFrame:
     """Give epochs × fits, with NaN where a fit had stopped or has no finite value."""
-    values = np.full((max((len(fit.get(key, [])) for fit in fits), default=0), len(fits)), np.nan)
-    for column, fit in zip(values.T, fits, strict=True):
-        curve = np.array(fit.get(key, []), dtype=float)
-        column[: len(curve)] = np.where(np.isfinite(curve), curve, np.nan)
-    return pd.DataFrame(values, index=range(1, len(values) + 1))
+    values = pd.DataFrame([np.array(fit.get(key, []), float) for fit in fits], dtype=float).T
+    return values.where(np.isfinite(values)).set_axis(values.index + 1)
 
 
 def _draw_spread(axes: Axes, table: pd.DataFrame, colour: Colour | str, dashes: str) -> None:
@@ -103,7 +95,7 @@ def _draw_accuracy(axes: Axes, table: pd.DataFrame, colour: Colour) -> None:
 
 def _draw_epochs(axes: Axes, lengths: list[int]) -> None:
     """Set the axis of epochs, and shade the share of fits that ended before each."""
-    last = max(lengths, default=1)
+    last = max(lengths)
     if len(set(lengths)) > 1:
         epochs = np.arange(min(lengths), last + 1)
         axes.fill_between(
@@ -111,10 +103,8 @@ def _draw_epochs(axes: Axes, lengths: list[int]) -> None:
             np.searchsorted(np.sort(lengths), epochs) / len(lengths),
             step="mid",
             transform=axes.get_xaxis_transform(),
-            facecolor=_STOPPED,
-            edgecolor=GREY,
-            linewidth=0.4,
             zorder=0,
+            **_STOPPED,
         )
     axes.set_xlim(0.5, last + 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))

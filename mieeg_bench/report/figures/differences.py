@@ -19,14 +19,12 @@ def differences_figure(
     reference: str,
 ) -> Figure:
     """Draw each subject's difference (subjects × pipelines) under the mean and its interval."""
-    scale = metric.factor
-    names = layout.in_study_order(differences.columns.drop(reference, errors="ignore"), colours)
-    figure, axes = layout.subject_rows(title, scale * differences[names].astype(float), colours)
+    names = layout.in_study_order(differences, colours)
+    figure, axes = layout.subject_rows(title, metric.factor * differences[names], colours)
     for dots in axes.lines:
         dots.set_alpha(0.65)
     for row, name in enumerate(names):
-        if name in pairs.index:
-            _draw_estimate(axes, row, pairs.loc[name], scale, "D", INK)
+        _draw_estimate(axes, row, pairs.loc[name], metric.factor, "D", INK)
     _mark_reference(figure, axes, metric, reference)
     subject = ("One subject", layout.symbol("o", "0.75", 4))
     layout.add_legend(figure, [subject, *_legend(pairs, "D", INK)], columns=4)
@@ -35,7 +33,6 @@ def differences_figure(
 
 def forest_figure(pairs: pd.DataFrame, colours: Colours, metric: Measure, reference: str) -> Figure:
     """Draw a block per pipeline, with its difference from the reference on each dataset."""
-    datasets = list(dict.fromkeys(pairs["dataset"]))
     labels: list[str] = []
     headings: dict[int, str] = {}
     estimates: dict[int, pd.Series] = {}
@@ -43,12 +40,11 @@ def forest_figure(pairs: pd.DataFrame, colours: Colours, metric: Measure, refere
         for line in layout.wrap(name, 60).split("\n"):
             headings[len(labels)] = line
             labels.append("")
-        block = pairs[pairs["pipeline"] == name]
-        for _, pair in block.sort_values("dataset", key=lambda d: d.map(datasets.index)).iterrows():
+        for _, pair in pairs[pairs["pipeline"] == name].iterrows():
             estimates[len(labels)] = pair
             labels.append(layout.wrap(pair["dataset"], 40))
     row_height = layout.LINE * layout.most_lines(labels) + 0.025
-    figure = layout.new_figure("Differences by dataset", 0.7 + row_height * max(len(labels), 1))
+    figure = layout.new_figure("Differences by dataset", 0.7 + row_height * len(labels))
     axes = figure.subplots()
     for row, pair in estimates.items():
         name = pair["pipeline"]
@@ -68,8 +64,7 @@ def _draw_estimate(
 ) -> None:
     """Draw a mean, filled if significant, and its interval if it has one."""
     mean, low, high = scale * pair[["difference", "low", "high"]].astype(float)
-    significant = pd.notna(pair["significant"]) and pair["significant"]
-    face = colour if significant else "white"
+    face = colour if pair["significant"] else "white"
     axes.plot([low, high], [row, row], color=INK, linewidth=1.2, solid_capstyle="butt", zorder=4)
     axes.plot(mean, row, marker=marker, markersize=5.5, mfc=face, mec=INK, mew=0.7, zorder=5)
 

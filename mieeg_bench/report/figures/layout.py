@@ -1,5 +1,6 @@
 """Pages, rows, legends and labels that make room for any names. Sizes are in inches."""
 
+import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from io import BytesIO
@@ -60,6 +61,12 @@ def new_figure(title: str, height: float, width: float = WIDTH) -> Figure:
     return figure
 
 
+def grid_shape(n_panels: int, most_columns: int) -> tuple[int, int]:
+    """Return the fewest rows that hold the panels, and the columns that fill them most evenly."""
+    rows = math.ceil(n_panels / most_columns)
+    return rows, math.ceil(n_panels / rows)
+
+
 def add_legend(figure: Figure, entries: Sequence[tuple[str, Artist]], columns: int = 3) -> None:
     """Put a legend below the figure, which grows to hold it."""
     if not entries:
@@ -93,7 +100,7 @@ def subject_rows(title: str, values: pd.DataFrame, colours: Colours) -> tuple[Fi
         for name, count in values.count().items()
     ]
     row_height = max(np.interp(len(labels), [4, 20], [0.5, 0.34]), LINE * most_lines(labels) + 0.05)
-    figure = new_figure(title, 0.6 + row_height * max(len(labels), 1))
+    figure = new_figure(title, 0.6 + row_height * len(labels))
     axes = figure.subplots()
     # A subject has the same height in every row, so equal scores stay apart.
     offsets = np.linspace(-0.38, 0.38, total + 2)[1:-1]

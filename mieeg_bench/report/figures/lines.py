@@ -1,5 +1,6 @@
 """Figures with a line for each pipeline: a sweep, and an online study."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
@@ -32,12 +33,12 @@ def place_of(name: str) -> float | None:
     return None
 
 
-def _joined_parts(values: list[str], own: int) -> list[slice]:
+def _joined_parts(values: list[str], at: int) -> list[slice]:
     """No line leads to the study's own value where that has no place among the others."""
     kinds = {place_of(value) is None for value in values[:-1] if value != ALL}
-    is_apart = values[own] == OWN or (place_of(values[own]) is None) not in kinds
-    if own == len(values) - 1 and values[own] != ALL and is_apart:
-        return [slice(own), slice(own, None)]
+    is_apart = values[at] == OWN or (place_of(values[at]) is None) not in kinds
+    if at == len(values) - 1 and values[at] != ALL and is_apart:
+        return [slice(at), slice(at, None)]
     return [slice(None)]
 
 
@@ -46,13 +47,13 @@ def sweep_figure(table: pd.DataFrame, colours: Colours, title: str, chance: floa
     names = layout.in_study_order(table["pipeline"], colours)
     metric = metric_named(table["metric"].iloc[0])
     settings, scale = list(table.groupby("setting", sort=False)), metric.factor
-    n_rows = -(-len(settings) // 3)
+    n_rows = math.ceil(len(settings) / 3)
     figure = layout.new_figure(title, 2.5 * n_rows)
     panels = figure.subplots(n_rows, min(3, len(settings)), sharey=True, squeeze=False)
     for axes, (setting, rows) in zip(panels.flat, settings, strict=False):
         values = list(dict.fromkeys(rows["value"]))
         at = values.index(rows["value"][rows["is_own"]].iloc[0])
-        own = axes.axvspan(at - 0.3, at + 0.3, color=STRIPE, ec="#c3cad4", lw=0.5, zorder=0)
+        band = axes.axvspan(at - 0.3, at + 0.3, color=STRIPE, ec="#c3cad4", lw=0.5, zorder=0)
         line = axes.axhline(scale * chance, color=GREY, ls="--", lw=1)
         for shift, name in zip(np.linspace(-0.2, 0.2, len(names) + 2)[1:], names, strict=False):
             if len(curve := scale * rows[rows["pipeline"] == name][["mean", "low", "high"]]):
@@ -72,7 +73,7 @@ def sweep_figure(table: pd.DataFrame, colours: Colours, title: str, chance: floa
         unused.remove()
     for axes in panels[:, 0]:
         axes.set_ylabel(metric.heading)
-    _legend(figure, names, colours, [("The study's own value", own), ("Chance", line)])
+    _legend(figure, names, colours, [("The study's own value", band), ("Chance", line)])
     return figure
 
 
@@ -87,10 +88,10 @@ def online_figure(
     names, figure = layout.in_study_order(table["pipeline"], colours), layout.new_figure(title, 2.8)
     left, right = figure.subplots(1, 2)
     for name in names:
-        style, own = _style(name, colours), by_lag[by_lag["pipeline"] == name]
-        left.plot(own["lag"], 100 * own["right"], **style, markevery=4)
-        own = by_threshold[by_threshold["pipeline"] == name]
-        right.plot(own["false_per_minute"], 100 * own["hit_rate"], color=colours[name], lw=1.1)
+        style, curve = _style(name, colours), by_lag[by_lag["pipeline"] == name]
+        left.plot(curve["lag"], 100 * curve["right"], **style, markevery=4)
+        curve = by_threshold[by_threshold["pipeline"] == name]
+        right.plot(curve["false_per_minute"], 100 * curve["hit_rate"], color=colours[name], lw=1.1)
         chosen = table.loc[name]
         right.plot(
             chosen["false_per_minute"], 100 * chosen["hit_rate"], **style | {"ms": 6}, zorder=3

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.preprocessing.settings import is_causal
 from mieeg_bench.report import figures
 from mieeg_bench.report.analysis import Analysis, Picture, Section
 from mieeg_bench.report.formats import Grid, Table
@@ -84,7 +85,7 @@ def _method(scores: Scores, settings: Calibration) -> str:
         )
     else:
         text += "fitted again, with the n trials among their training trials."
-    if scores.align.startswith("causal"):
+    if is_causal(scores.align):
         return f"{text} Alignment has seen all earlier trials without their labels, at every n."
     if scores.align:
         return f"{text} Alignment has seen the tested trials too, without their labels, at every n."

@@ -59,11 +59,10 @@ def cost_section(analysis: Analysis) -> Section:
 
 def cost_table(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
     """Return a row per pipeline, over its finished fits. What no fit recorded is NaN."""
-    records: dict[str, list[FoldRecord]] = defaultdict(list)
+    fits = defaultdict(list)
     for entry in run.finished:
-        if entry.dataset == dataset.code:
-            records[entry.pipeline].append(run.records[entry.key])
-    rows = [[p.name, *_figures(records[p.name])] for p in run.manifest.pipelines]
+        fits[entry.dataset, entry.pipeline].append(run.records[entry.key])
+    rows = [[p.name, *_figures(fits[dataset.code, p.name])] for p in run.manifest.pipelines]
     return pd.DataFrame(rows, columns=COST_COLUMNS)
 
 

@@ -12,10 +12,10 @@ import yaml
 from mieeg_bench.report.analysis import Analysis, Section
 from mieeg_bench.report.formats import Grid, Table
 from mieeg_bench.report.numbers import score
+from mieeg_bench.report.training import shipped_model
 from mieeg_bench.stats.metrics import ACCURACY, KAPPA
 from mieeg_bench.store import DatasetRecord, Run
 from mieeg_bench.study import Study
-from mieeg_bench.study.files import shipped
 from mieeg_bench.study.schema import PipelineChoice
 
 COLUMNS = [
@@ -71,9 +71,11 @@ def published_table(run: Run, dataset: DatasetRecord, measured: pd.DataFrame) ->
         for entry in published_entries()
         if (entry["dataset"], entry["evaluation"]) == (dataset.name, study.evaluation.name)
     ]
-    entries = [] if study.online or dataset.others or study.evaluation.pooled else entries
     # A dataset's parameters, such as another condition, can change its code and its trials.
-    if not entries or dataset.simulated or dataset.code != dataset.name.replace("_", "-"):
+    is_changed = (
+        dataset.simulated or dataset.others or dataset.code != dataset.name.replace("_", "-")
+    )
+    if is_changed or study.online or study.evaluation.pooled:
         return pd.DataFrame(columns=COLUMNS)
     entries.sort(key=lambda entry: entry["protocol"].get("classes") != sorted(dataset.classes))
     rows = []
@@ -91,10 +93,8 @@ def published_table(run: Run, dataset: DatasetRecord, measured: pd.DataFrame) ->
             *_additions(pipeline),
             *(part["caveat"] for part in (entry, figure) if "caveat" in part),
         ]
-        published = figure["accuracy"] / 100, figure.get("kappa", nan)
-        rows.append(
-            [name, entry["source"], published[0], accuracy, published[1], kappa, "; ".join(notes)]
-        )
+        figures = figure["accuracy"] / 100, accuracy, figure.get("kappa", nan), kappa
+        rows.append([name, entry["source"], *figures, "; ".join(notes)])
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -142,8 +142,7 @@ def _additions(pipeline: PipelineChoice) -> Iterator[str]:
 
 
 def _model_differences(name: str, changed: dict[str, Any], here: dict[str, Any]) -> Iterator[str]:
-    file = yaml.safe_load(shipped("pipelines")[name].read_bytes())
-    paper = (file["pipeline"][-1]["parameters"].get("model") or {}) | changed
+    paper = shipped_model(name) | changed
     defaults = dict.fromkeys(paper | here, "the default")
     return (f"model setting {note}" for note in _differences(defaults | paper, defaults | here))
 
@@ -159,11 +158,8 @@ def _text(value: Any, name: str = "") -> str:
     if name == "band" and value:
         return "–".join("open" if edge is None else _text(edge) for edge in value)
     if isinstance(value, list):
-        return f"{len(value)} in all" if len(value) > _LONGEST_LIST else _bracketed(value)
+        is_long = len(value) > _LONGEST_LIST
+        return f"{len(value)} in all" if is_long else f"[{', '.join(map(_text, value))}]"
     if isinstance(value, float):
         return f"{value:g}"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
-def _bracketed(values: list[Any]) -> str:
-    return f"[{', '.join(map(_text, values))}]"
