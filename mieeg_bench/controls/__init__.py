@@ -24,26 +24,30 @@ _SHUFFLES = 50
 
 @one_quiet_thread()
 def run_control(name: str, dataset: SplitDataset, data_dir: str | Path | None) -> ControlRecord:
-    """The tests are kept in the cache, under a key that covers what the control sees."""
-    record = ControlRecord(
-        control=name, dataset=dataset.source.code, sees="", n_controls=len(CONTROLS)
-    )
+    """Run one of `CONTROLS`. Its test is cached, under a key that covers what it sees."""
     try:
-        with data_folder(data_dir):
-            evidence = getattr(features, "power" if name == "shuffled" else name)(dataset)
-        if evidence.values is None:
-            return record.model_copy(update={"sees": evidence.words})
-        code = revision_digest(["controls"])
-        design = dataset.fold_keys(), dataset.split, dataset.source.facts.order
-        key = digest(name, evidence.values, *design, code)
-        if (found := load_json(path := cache_folder() / f"{key}.control")) is None:
-            test = _shuffled if name == "shuffled" else _against_permutations
-            save(path, found := _by_subject(dataset, *test(dataset, evidence.values)))
+        found = _findings(name, dataset, data_dir)
     except (ValueError, MemoryError) as error:  # the report says so, and the pipelines still run
-        return record.model_copy(
-            update={"sees": f"it failed ({type(error).__name__}: {error!s:.200})"}
-        )
-    return record.model_copy(update=found | {"sees": evidence.words})
+        found = {"sees": f"it failed ({type(error).__name__}: {error!s:.200})"}
+    code = dataset.source.code
+    record = ControlRecord(control=name, dataset=code, sees="", n_controls=len(CONTROLS))
+    return record.model_copy(update=found)
+
+
+def _findings(name: str, dataset: SplitDataset, data_dir: str | Path | None) -> dict[str, Any]:
+    with data_folder(data_dir):
+        evidence = getattr(features, "power" if name == "shuffled" else name)(dataset)
+    if evidence.values is None:
+        return {"sees": evidence.words}
+    design = dataset.fold_keys(), dataset.split, dataset.source.facts.order
+    key = digest(name, evidence.values, *design, revision_digest(["controls"]))
+    path = cache_folder() / f"{key}.control"
+    found = load_json(path)
+    if found is None:
+        test = _shuffled if name == "shuffled" else _against_permutations
+        found = _by_subject(dataset, *test(dataset, evidence.values))
+        save(path, found)
+    return found | {"sees": evidence.words}
 
 
 def _against_permutations(dataset: SplitDataset, values: np.ndarray) -> tuple[np.ndarray, float]:

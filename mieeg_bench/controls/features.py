@@ -56,6 +56,7 @@ def frontal_channels(names: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def eyes(dataset: SplitDataset) -> Evidence:
+    """Eye movements leave slow waves at the front, and between its left and right."""
     names = dataset.trials.info.ch_names
     pair, front = frontal_channels(names)
     if not front:
@@ -106,6 +107,7 @@ def cue_response(dataset: SplitDataset) -> Evidence:
 
 
 def power(dataset: SplitDataset) -> Evidence:
+    """Return each channel's log variance."""
     values = _of_all(dataset, lambda trials: np.log(trials.var(-1) + _TINY))
     return Evidence(values, "each channel's power, with permuted training labels")
 

@@ -33,11 +33,13 @@ class TrialSet:
     def of(
         cls, array: Path | np.ndarray, table: pd.DataFrame, info: TrialInfo, notes: Any = None
     ) -> "TrialSet":
+        """Return the trials of one array, whose rows are the table's."""
         places = np.column_stack([np.zeros(len(table), int), np.arange(len(table))])
         return cls(table, info, (array,), places, notes or {})
 
     @classmethod
     def concat(cls, parts: Sequence["TrialSet"]) -> "TrialSet":
+        """Join sets of the same channels, rate and length. No array is copied."""
         first, offsets = parts[0], np.cumsum([0, *(len(part.arrays) for part in parts)])
         for other in (part for part in parts if part.info != first.info):
             one, two = (part.table["person"].iloc[0] for part in (first, other))
@@ -86,14 +88,17 @@ class TrialSet:
 
     @property
     def y(self) -> np.ndarray:
+        """Each label's position in `classes`."""
         return np.searchsorted(self.classes, self.table["label"])
 
     @property
     def files(self) -> list[Path]:
+        """Those that hold these trials."""
         used = (self.arrays[number] for number in np.unique(self.places[:, 0]))
         return [array for array in used if isinstance(array, Path)]
 
     def take(self, rows: np.ndarray) -> "TrialSet":
+        """Return the trials at these positions. No array is copied."""
         table = self.table.iloc[rows].reset_index(drop=True)
         return replace(self, table=table, places=self.places[rows])
 
@@ -117,4 +122,5 @@ class TrialSet:
         return values
 
     def load(self, dtype: type = np.float64) -> Trials:
+        """Return all trials in memory."""
         return Trials(self.gather(np.arange(len(self)), dtype), self.info, self.subjects)

@@ -18,6 +18,7 @@ _FEW, _MANY = 6, 150
 
 
 def check_pipeline(spec: PipelineSpec, info: TrialInfo, classes: list[str], dataset: str) -> None:
+    """Refuse a pipeline that cannot be fitted to trials of this form and these classes."""
     with blaming(f"augment on {dataset}"):
         Augmentation(spec.augment, classes, info.ch_names)
     spec.features(info, len(classes))

@@ -45,6 +45,7 @@ class FoldTask:
 
     @property
     def paths(self) -> list[Path]:
+        """Those that a worker must be able to reach."""
         return [self.folder.path, *self.train.files, *self.test.files]
 
     def __call__(self, device: str) -> None:
@@ -52,6 +53,7 @@ class FoldTask:
 
 
 def run_fold(task: FoldTask, device: str) -> None:
+    """Fit, predict and calibrate one fold, and store it with its model and its costs."""
     if task.folder.has_fold(task.key):  # a worker that was given up on has finished it
         return
     if (source_digest(), pipeline_code(task.spec)) != task.code:

@@ -144,7 +144,8 @@ def _peak_bytes() -> int:
 
 def _check_size(study: Study, n_folds: int) -> None:
     n_points = 1 + len(sweep_changes(study))
-    if (n_fits := n_folds * len(study.pipelines) * len(study.seeds) * n_points) > MAX_FITS:
+    n_fits = n_folds * len(study.pipelines) * len(study.seeds) * n_points
+    if n_fits > MAX_FITS:
         raise InputError(
             f"{n_folds:,} folds for each pipeline and seed make {n_fits:,} fits, and the limit is "
             f"{MAX_FITS:,}. Use fewer `folds` or `seeds`, or split the study."

@@ -31,6 +31,7 @@ def overlaps(raw: mne.io.BaseRaw, markers: np.ndarray, first: int, length: int) 
 def bad_spans(
     annotations: mne.Annotations, first_time: float, sfreq: float
 ) -> Iterator[tuple[int, int, str]]:
+    """Yield each bad annotation's first sample, its stop, and its cause in words."""
     for span in annotations:
         start, text = span["onset"] - first_time, str(span["description"])
         if is_bad(text):

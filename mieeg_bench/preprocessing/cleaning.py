@@ -24,6 +24,7 @@ _MOST_NAMED = 8
 
 
 def name_recording(raw: mne.io.BaseRaw) -> str:
+    """Return what messages call a recording."""
     return str(raw.filenames[0] or "a recording")
 
 

@@ -12,6 +12,7 @@ from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import overlaps
 from mieeg_bench.preprocessing.cleaning import name_recording
+from mieeg_bench.preprocessing.cues import class_names
 from mieeg_bench.preprocessing.filtering import resample, undo_delay
 from mieeg_bench.preprocessing.settings import TrialSettings, count_samples, samples_to_cut
 from mieeg_bench.signal.amplitude import trial_amplitude
@@ -92,7 +93,7 @@ def _cut(
 def _dropped(
     raw: mne.io.BaseRaw, log: Any, events: np.ndarray, event_id: dict[str, int], cue: float
 ) -> list[dict[str, Any]]:
-    classes = {code: name for name, code in event_id.items()}
+    classes = class_names(event_id)
     return [
         {
             "onset": float(sample / raw.info["sfreq"] + cue),

@@ -50,6 +50,7 @@ def _from_rest(sections: np.ndarray, signals: np.ndarray) -> np.ndarray:
 
 
 def state_at_rest(sections: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """Return `sosfilt`'s state after signals (..., times) have long had their first value."""
     return np.moveaxis(signals[..., :1, None] * sosfilt_zi(sections), -2, 0)
 
 
@@ -64,6 +65,7 @@ def resample(values: np.ndarray, rate: float, sfreq: float, n_times: int) -> np.
 
 
 def check_rate(settings: TrialSettings, sfreq: float, where: str) -> None:
+    """Refuse a band or a notch that a signal at `sfreq` cannot hold."""
     (fmin, fmax), notch = settings.edges, settings.notch
     if notch and max(notch) + 1 >= sfreq / 2:
         raise InputError(

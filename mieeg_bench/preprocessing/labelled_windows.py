@@ -1,7 +1,6 @@
 """A recording's sliding windows, each labelled by what its person did in the middle of it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import mne
 import numpy as np
@@ -13,6 +12,7 @@ from mieeg_bench.core.trials import Trials
 from mieeg_bench.datasets.notes import Notes, notes
 from mieeg_bench.preprocessing.breaks import bad_spans
 from mieeg_bench.preprocessing.cleaning import clean
+from mieeg_bench.preprocessing.cues import class_names
 from mieeg_bench.preprocessing.cutting import Interval, are_dead
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 from mieeg_bench.preprocessing.windows import Window, Windower, pieces
@@ -35,58 +35,62 @@ def label_windows(
     interval: Interval,
     unit_factor: float,
 ) -> CutRun | None:
-    """`time` is that of a window's last sample. `cue` and `cued` are those of the latest trial."""
+    """Return the good windows of the chosen classes and of rest, and note those that are lost."""
     events, rate = RawToEvents(event_id, interval).transform(raw), raw.info["sfreq"]
     if not len(events):  # nothing says that it is rest
         return None
-    marked = list(bad_spans(raw.annotations, raw.first_time, rate))
-    signals, info = raw.get_data() * unit_factor, raw.info.copy()
-    clean(raw, settings, unit_factor)  # for its checks and notes
-    channels = settings.channels or [
-        raw.ch_names[row] for row in mne.pick_types(raw.info, eeg=True)
-    ]
-    windower, windows = Windower(info, settings.changed(channels=channels), online), []
-    for start, stop, cause in pieces(raw.n_times, marked, raw.n_times):
-        windows += (
-            windower.interrupt(stop - start, cause)
-            if cause
-            else windower.push(signals[:, start:stop])
-        )
-
-    amplitudes = np.nan_to_num([window.amplitude / 1e6 for window in windows])
-    for position in np.flatnonzero(are_dead(amplitudes) & (amplitudes > 0)) if windows else ():
-        windows[position] = Window(windows[position].end, None, "no signal")
-
+    windower, windows = _slide(raw, settings, online, unit_factor)
     ends = np.array([window.end for window in windows])
     table = pd.DataFrame({"onset": (ends - windower.length) / rate, "time": (ends - 1) / rate})
-    names = {int(code): name for name, codes in event_id.items() for code in np.ravel(codes)}
+
+    # A cue of rest, long before the recording, gives every window a cue to look back on.
     cues = np.append(-np.inf, (events[:, 0] - raw.first_samp) / rate + interval[0])
-    classes = np.array([REST, *(names[code] for code in events[:, 2])], object)
-    middle = table["onset"].to_numpy() + online.window / 2
+    classes = np.array([REST, *map(class_names(event_id).get, events[:, 2])], object)
+    middle = table["onset"] + online.window / 2
     current = np.searchsorted(cues, middle, "right") - 1
-    table["label"] = np.where(
-        middle - cues[current] < interval[1] - interval[0], classes[current], REST
-    )
-    is_used = table["label"].isin([REST, *(settings.classes or ())]).to_numpy()
-    commands = np.isin(classes, settings.classes or ()) & (classes != REST)
-    latest = np.searchsorted(cues[commands], table["time"], "right")
-    table["cue"] = np.append(np.nan, cues[commands])[latest]
-    table["cued"] = np.append(REST, classes[commands])[latest]
+    is_in_trial = middle - cues[current] < interval[1] - interval[0]
+    table["label"] = np.where(is_in_trial, classes[current], REST)
+    chosen = settings.classes or []
+    is_command = np.isin(classes, chosen) & (classes != REST)
+    latest = np.searchsorted(cues[is_command], table["time"], "right")
+    table["cue"] = np.append(np.nan, cues[is_command])[latest]
+    table["cued"] = np.append(REST, classes[is_command])[latest]
+
+    is_used = table["label"].isin([REST, *chosen])
     is_good = np.array([window.values is not None for window in windows], bool)
-    lost: Any = table[["onset", "label", "cue"]].assign(reason=[window.fault for window in windows])
-    seen_cues = set(cues[current[table["label"] != REST]])
-    unseen = [  # cues that lie outside the signal, or too near its end for any window
-        *(row | {"cue": row["onset"]} for row in notes(raw)["dropped"]),
+    bad = table[["onset", "label", "cue"]].assign(reason=[window.fault for window in windows])
+    # Cues may lie outside the signal, or too near its end for any window.
+    is_unseen = is_command & ~np.isin(cues, cues[current[table["label"] != REST]])
+    notes(raw)["dropped"] = [
+        *bad[is_used & ~is_good].fillna(-1).to_dict("records"),
+        *(row | {"cue": row["onset"]} for row in notes(raw)["dropped"] if row["label"] in chosen),
         *(
             {"onset": cue, "label": name, "cue": cue, "reason": "cut off"}
-            for cue, name in zip(cues[commands], classes[commands], strict=True)
-            if cue not in seen_cues
+            for cue, name in zip(cues[is_unseen], classes[is_unseen], strict=True)
         ),
     ]
-    notes(raw)["dropped"] = [
-        *lost[is_used & ~is_good].fillna(-1).to_dict("records"),
-        *(row for row in unseen if row["label"] in (settings.classes or ())),
-    ]
-    kept = [window.values for window, use in zip(windows, is_used & is_good, strict=True) if use]
-    trials = Trials(np.array(kept), windower.info) if kept else None
-    return CutRun(table[is_used & is_good], trials, notes(raw))
+    kept = table[is_used & is_good]
+    values = np.array([windows[row].values for row in kept.index])
+    return CutRun(kept, Trials(values, windower.info) if len(kept) else None, notes(raw))
+
+
+def _slide(
+    raw: mne.io.BaseRaw, settings: TrialSettings, online: Online, unit_factor: float
+) -> tuple[Windower, list[Window]]:
+    """Pass a recording through the steps that a live signal takes."""
+    marked = list(bad_spans(raw.annotations, raw.first_time, raw.info["sfreq"]))
+    signals, info = raw.get_data() * unit_factor, raw.info.copy()
+    clean(raw, settings, unit_factor)  # for its checks and notes
+    good = [raw.ch_names[row] for row in mne.pick_types(raw.info, eeg=True)]
+    windower = Windower(info, settings.changed(channels=settings.channels or good), online)
+    windows = []
+    for start, stop, cause in pieces(raw.n_times, marked, raw.n_times):
+        if cause:
+            windows += windower.interrupt(stop - start, cause)
+        else:
+            windows += windower.push(signals[:, start:stop])
+    if windows:
+        amplitudes = np.nan_to_num([window.amplitude / 1e6 for window in windows])
+        for position in np.flatnonzero(are_dead(amplitudes) & (amplitudes > 0)):
+            windows[position] = Window(windows[position].end, None, "no signal")
+    return windower, windows

@@ -49,6 +49,7 @@ class Preprocessor:
 
     @classmethod
     def for_dataset(cls, dataset: BaseDataset, settings: TrialSettings) -> "Preprocessor":
+        """Check the settings against a dataset, and fill in its classes and its `tmax`."""
         dataset = corrected(dataset)
         (start, end), known = dataset.interval, dataset.event_id
         for name in settings.classes or ():
@@ -67,6 +68,7 @@ class Preprocessor:
 
     @property
     def used_events(self) -> dict[str, int]:
+        """The markers of the chosen classes."""
         return {name: self.event_id[name] for name in self.settings.classes or self.event_id}
 
     @property
@@ -98,6 +100,7 @@ class Preprocessor:
         return replace(self, online=windows)
 
     def for_subject(self, subject: Any) -> "Preprocessor":
+        """Return one for which a subject's own bad channels are bad for all."""
         return replace(self, settings=self.settings.for_subject(subject))
 
     def steps(self, cut: str = "cut") -> list[tuple[StepType, Any]]:
@@ -108,10 +111,12 @@ class Preprocessor:
         return [annotate, (StepType.RAW, Step(self, "filter")), (StepType.EPOCHS, Step(self, cut))]
 
     def filter(self, raw: mne.io.BaseRaw) -> mne.io.BaseRaw:
+        """Clean and filter a recording in place, for `cut`."""
         settings = self._with_channels(raw)
         return band_pass(clean(raw, settings, self.unit_factor), settings)
 
     def windows(self, raw: mne.io.BaseRaw) -> CutRun | None:
+        """Cut an unfiltered recording into labelled windows."""
         assert self.online is not None
         settings = self._with_channels(raw)
         return label_windows(
@@ -134,12 +139,15 @@ class Preprocessor:
         return cut_trials(raw, settings, self.used_events, self.interval)
 
     def cut_unless_empty(self, raw: mne.io.BaseRaw) -> mne.BaseEpochs | None:
+        """Return None for no epochs, as MOABB expects."""
         return self.cut(raw) or None
 
     def epochs(self, raw: mne.io.BaseRaw) -> mne.BaseEpochs | None:
+        """Take one recording through all `steps`."""
         return FixedPipeline(self.steps()).transform(raw)
 
     def trials(self, epochs: mne.BaseEpochs) -> Trials:
+        """Return the epochs in microvolts."""
         info = TrialInfo(tuple(epochs.ch_names), float(epochs.info["sfreq"]), len(epochs.times))
         return Trials(epochs.get_data(copy=False) * self.unit_factor, info)
 
@@ -173,6 +181,7 @@ class Preprocessor:
         return self.join(runs, dataset.code)
 
     def as_run(self, epochs: mne.BaseEpochs) -> CutRun:
+        """Return the epochs with their onsets, labels and notes."""
         if not len(epochs):
             return CutRun(pd.DataFrame(), None, notes(epochs))
         onsets = epochs.events[:, 0] / epochs._raw_sfreq + self.interval[0]
@@ -222,4 +231,5 @@ class Step(FixedTransformer):
 
 
 def name_run(place: Any) -> str:
+    """Return what messages call a run."""
     return "Subject {subject}, session {session}, run {run}".format(**place)

@@ -22,6 +22,7 @@ ALIGNMENTS = ("euclidean", "riemannian", "causal-euclidean", "causal-riemannian"
 
 
 def check_alignment(method: Any) -> str | None:
+    """Return one of `ALIGNMENTS` in its usual spelling, or None for no alignment."""
     if method in (None, False, "none"):
         return None
     if (method := spelled_as(method, ALIGNMENTS)) not in ALIGNMENTS:
@@ -69,15 +70,18 @@ class TrialSettings(Section):
 
     @property
     def edges(self) -> tuple[float | None, float | None]:
+        """The band's ends in Hz. None is an open end."""
         low, high = self.band or (None, None)
         return low, high
 
     @property
     def reference_sites(self) -> list[str]:
+        """The electrodes of the reference, unless it is the average."""
         return [] if self.reference == ["average"] else self.reference or []
 
     @property
     def bad_for_all(self) -> list[str]:
+        """The channels that are interpolated in every subject."""
         return (self.bad_channels or {}).get("all", [])
 
     @property
@@ -91,9 +95,11 @@ class TrialSettings(Section):
         }
 
     def changed(self, **values: Any) -> Self:
+        """Return a copy with other values, unchecked."""
         return self.model_copy(update=values)
 
     def for_subject(self, subject: Any) -> Self:
+        """Return the settings in which a subject's own bad channels are bad for all."""
         own = (self.bad_channels or {}).get(as_listed(subject), [])
         return self.changed(bad_channels={"all": sorted({*self.bad_for_all, *own})})
 

@@ -27,6 +27,8 @@ _NO_EEG = 2000  # µV from peak to peak, after the filter
 
 @dataclass(frozen=True)
 class Window:
+    """One sliding window, or why it is bad."""
+
     end: int  # the samples so far
     values: np.ndarray | None  # (channels, times), or None for a bad window
     fault: str = ""
@@ -86,6 +88,7 @@ class Windower:
         return windows
 
     def amplitude(self) -> float:
+        """Return the median channel's deviation over the latest window, in µV."""
         latest = self._filtered[:, -self.length :]
         return float(np.median(latest.std(1))) if latest.size else np.nan
 

@@ -38,10 +38,12 @@ class SplitDataset:
 
     @property
     def source(self) -> Source:
+        """The tested one."""
         return self.sources[0]
 
     @property
     def own_table(self) -> pd.DataFrame:
+        """The rows of the tested dataset."""
         return self.table[self.table["dataset"] == self.source.code]
 
     @property

@@ -74,6 +74,7 @@ class Source:
         return self.choice.classes.get(name, name)
 
     def person(self, subject: Any) -> str:
+        """Return the name by which all datasets of the study know a subject."""
         return f"{self.cohorts[0]}/{as_listed(subject)}"
 
     def aliases(self, subject: Any) -> list[str]:

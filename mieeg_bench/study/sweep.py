@@ -26,13 +26,16 @@ class Change:
 
     @property
     def section(self) -> str:
+        """The setting's first part, such as "trials"."""
         return self.setting.partition(".")[0]
 
     @property
     def key(self) -> str:
+        """The setting's second part, such as "band"."""
         return self.setting.partition(".")[2]
 
     def of_trials(self, study: Study) -> Study:
+        """Return the study with this change to its `trials`, checked."""
         trials = validate(study.trials.model_dump() | {self.key: self.value}, TrialSettings)
         changed = study.model_copy(update={"trials": trials})
         changed.check()
