@@ -56,10 +56,9 @@ def fit_decoder(
         for arguments in reporter.each(missing, "Computing features", len(missing)):
             compute_features(*arguments)
     trials = as_features(plain, features)
-    kind = "windows" if trials.are_windows else "trials"
     codes, n_people = " + ".join(other.code for other in group), trials.table["person"].nunique()
     reporter.say(
-        f"Training {spec.name} on {len(trials)} {kind} of {codes} "
+        f"Training {spec.name} on {len(trials)} {trials.kind.noun} of {codes} "
         f"(subjects: {n_people}, seed {seed}, {device})."
     )
     if target is not None:

@@ -34,6 +34,7 @@ from mieeg_bench.decoder.recordings import (
 from mieeg_bench.decoder.streaming import Stream, replay, unrecorded
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.preprocessing.cleaning import in_one_line
+from mieeg_bench.preprocessing.settings import is_causal
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training.prediction import predict
@@ -265,7 +266,7 @@ def _check_count(runs: list[CutRecording], card: Card) -> list[str]:
         raise InputError("\n".join([*_faults(runs), "No trial is left. Check these causes."]))
     if (method := card.preprocessing.align) is None:
         return []
-    if method.startswith("causal"):
+    if is_causal(method):
         return [
             "Each trial is aligned on itself and those before it, so the first prediction means "
             "little, and the next few are less reliable than later ones."

@@ -103,7 +103,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
 
         A `split` takes the place of the validation cut.
         """
-        check_together(self.settings)
+        settings = self.settings
+        check_together(settings)
         check_augment(self.augment)
         trials, info = as_trials(X)
         classes, indices = np.unique(np.asarray(y), return_inverse=True)
@@ -125,11 +126,9 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
                 self.start_from_weights()
             plain, trials = self._plain_to_join(trials, info), self._conform(trials, self.info_)
             split = split or Split(
-                *split_validation(
-                    indices, trials.subjects, self.settings.validation, self.random_state
-                )
+                *split_validation(indices, trials.subjects, settings.validation, self.random_state)
             )
-            if self.settings.standardize and not self.spec.native:
+            if settings.standardize and not self.spec.native:
                 self.scaling_ = Scaling.fit(trials, split.train)
             originals = Batches(trials, indices, split.train, self.scaling_)
             is_frozen = self.weights is not None and self.freeze == "all_but_head"

@@ -60,12 +60,13 @@ def fit_with_domains(pipeline: Pipeline, values: Any, y: np.ndarray, table: pd.D
             labels = _encoded(domains, y)
             if hasattr(step, "target_domain"):
                 step.target_domain = _TARGET
+        columns = _asked_for(step.fit, table)
         if step is steps[-1]:
-            call_with_domains(step.fit, table, values, labels)
+            step.fit(values, labels, **columns)
         elif hasattr(step, "fit_transform") and not _asked_for(step.transform, table):
-            values = step.fit_transform(values, labels, **_asked_for(step.fit, table))
+            values = step.fit_transform(values, labels, **columns)
         else:
-            call_with_domains(step.fit, table, values, labels)
+            step.fit(values, labels, **columns)
             values = transform_step(step, values, table)
 
 
