@@ -175,8 +175,9 @@ def open_for_model(recording: Given, card: Card, events: Events, options: ReadOp
             source = open_recording(recording.absolute(), merged, keys, root, reader)
     for name, now in source.in_file.items():
         then = getattr(reading.options, name)
-        is_open = getattr(options, name) is None
-        if is_open and None not in (now, then) and not np.isclose(now, then, 0.02, 0.01):
+        if now is None or then is None or getattr(options, name) is not None:
+            continue
+        if not np.isclose(now, then, 0.02, 0.01):
             raise InputError(
                 f"{source.path or 'It'} gives `{name}` as {now:g}, and the training files were "
                 f"read with {then:g}. State the right one with --{name}."
