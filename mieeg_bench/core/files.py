@@ -1,11 +1,14 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Writing files so that a crash never leaves half of one, and telling later that they are whole.
+
+Every checksum is the SHA-256 that `checksum` gives. A folder lists those of its files, and a file
+that stands alone is sealed: it ends in its own.
+"""
 
 import hashlib
 import os
 import re
 import shutil
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PARTIAL = ".partial-"
-_SEAL, _CHUNK = 4, 2**22  # bytes
+_SEAL, _CHUNK = 32, 2**20  # bytes
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)[=+\-@\t\r]")  # a negative number is none
 
 
@@ -42,41 +45,43 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def checksum(path: Path) -> str | None:
-    """Return the SHA-256 of a file, or None if there is none to read."""
+def checksum(content: Path | bytes) -> str | None:
+    """Return the SHA-256 of bytes or of a file, or None if there is no file to read."""
+    if isinstance(content, bytes):
+        return hashlib.sha256(content).hexdigest()
     try:
-        if path.exists() and not path.is_file():  # reading a pipe would never end
+        if content.exists() and not content.is_file():  # reading a pipe would never end
             return None
-        with path.open("rb") as file:
+        with content.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None
 
 
+def checksums(folder: Path, names: Iterable[str]) -> dict[str, str | None]:
+    """Return the checksum of each of these files that the folder has."""
+    return {name: checksum(folder / name) for name in names if (folder / name).is_file()}
+
+
 def seal(path: Path) -> None:
     """Append the checksum of a file's content. NumPy's reader never reaches it."""
-    crc = _crc(path, path.stat().st_size)
-    with path.open("ab") as file:
-        file.write(crc)
+    with path.open("rb+") as file:
+        file.write(hashlib.file_digest(file, "sha256").digest())
 
 
 def is_sealed(path: Path) -> bool:
-    if not path.exists() or (size := path.stat().st_size - _SEAL) <= 0:
+    """Tell whether a file is as `seal` left it."""
+    if not path.exists():
         return False
-    with path.open("rb") as file:
-        file.seek(size)
-        return file.read() == _crc(path, size)
-
-
-def _crc(path: Path, size: int) -> bytes:
-    total = 0
+    total, size = hashlib.sha256(), path.stat().st_size - _SEAL
     with path.open("rb") as file:
         for start in range(0, size, _CHUNK):
-            total = zlib.crc32(file.read(min(_CHUNK, size - start)), total)
-    return total.to_bytes(_SEAL)
+            total.update(file.read(min(_CHUNK, size - start)))
+        return file.read() == total.digest()
 
 
 def write_sealed(path: Path, content: bytes) -> None:
+    """Write bytes with their checksum."""
     with atomic(path) as partial:
         partial.write_bytes(content)
         seal(partial)
@@ -88,11 +93,13 @@ def read_sealed(path: Path) -> bytes | None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8, whole or not at all."""
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8")
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    """Write a table that a spreadsheet can open safely, whole or not at all."""
     with atomic(path) as partial:
         for_spreadsheets(table).to_csv(partial, index=False)
 

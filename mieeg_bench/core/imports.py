@@ -1,10 +1,13 @@
 """Importing what a study names."""
 
 import sys
+from contextlib import nullcontext
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import Any
 
+from mieeg_bench.core.digests import LIBRARIES
+from mieeg_bench.core.own_reads import noting_reads
 from mieeg_bench.core.watching import unwatched
 from mieeg_bench.errors import InputError, did_you_mean
 
@@ -12,8 +15,11 @@ study_folders: list[Path] = []
 
 
 def import_object(module_name: str, name: str) -> Any:
+    """Return `name` from a module, or say why it cannot be had."""
+    is_library = module_name.partition(".")[0] in LIBRARIES
     try:
-        module = import_module(module_name)
+        with nullcontext() if is_library else noting_reads():
+            module = import_module(module_name)
     except ImportError as error:
         raise InputError(
             f'Cannot import "{module_name}": {error}. Put it beside the study, or on PYTHONPATH.'
@@ -31,8 +37,8 @@ def import_object(module_name: str, name: str) -> Any:
 def look_beside(folder: Path) -> None:
     """Let a study name the modules in its folder. An installed one of the same name wins."""
     with unwatched():  # or any new file there would make a finished run look changed
-        names = {own.stem for own in folder.glob("*.py")}
-        names |= {own.parent.name for own in folder.glob("*/__init__.py")}
+        names = {file.stem for file in folder.glob("*.py")}
+        names |= {file.parent.name for file in folder.glob("*/__init__.py")}
     if not names:
         return
     for earlier in set(study_folders) - {folder}:  # whose modules may have the same names
@@ -42,7 +48,7 @@ def look_beside(folder: Path) -> None:
             ).is_relative_to(earlier)
             if name.partition(".")[0] in names and is_from_there:
                 del sys.modules[name]
-        sys.path[:] = [own for own in sys.path if own != str(earlier)]
+        sys.path[:] = [entry for entry in sys.path if entry != str(earlier)]
         study_folders.remove(earlier)
     if str(folder) not in sys.path:
         sys.path.append(str(folder))

@@ -1,6 +1,7 @@
 """Noting which files and folders some work reads, to tell later whether it would read the same.
 
-Loaders of third parties do not say which files they use, so Python's audit events do.
+Loaders of third parties do not say which files they use, so Python's audit events do. The
+package's one audit hook is installed on first use, and does nothing unless someone is `listening`.
 """
 
 import os
@@ -10,6 +11,7 @@ import sysconfig
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -58,6 +60,7 @@ class Inputs(BaseModel):
 
 
 def file_state(path: str | Path) -> list[int] | None:
+    """Return numbers that change when the file does, or None if it is absent."""
     try:
         status = Path(path).stat()
     except OSError:
@@ -92,9 +95,11 @@ _active: list[Inputs] = []
 
 @contextmanager
 def watching() -> Iterator[Inputs]:
+    """Yield the files and folders that the block reads, as they were when it did."""
     _active.append(Inputs())
     try:
-        yield _active[-1]
+        with listening(_watch):
+            yield _active[-1]
     finally:
         _active.pop()
 
@@ -121,29 +126,44 @@ def is_unwatched(path: str) -> bool:
     return f"{path}{os.sep}".startswith((*_UNWATCHED, f"{cache_folder()}{os.sep}"))
 
 
-# Each is told the event, the absolute path, the flags of an `open`, and the caller's frame.
-listeners: list[Callable[[str, Path, int, FrameType], None]] = []
+# It is told the event, the absolute path, the flags of an `open`, and the caller's frame.
+Listener = Callable[[str, Path, int, FrameType], None]
+_listeners: list[Listener] = []
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Tell the listener of each "open", "list", "mkdir" and "network" event inside the block."""
+    _install_hook()
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+@cache
+def _install_hook() -> None:
+    """Python cannot remove an audit hook, so it is added once."""
+    sys.addaudithook(_on_audit)
 
 
 def _watch(event: str, path: Path, flags: int, frame: FrameType) -> None:
-    for watch in _active if "importlib" not in frame.f_code.co_filename else ():
+    if "importlib" in frame.f_code.co_filename:
+        return
+    is_read = event == "open" and not flags & (os.O_WRONLY | os.O_RDWR)
+    for watch in _active:
         if event == "list":
             watch.add_folder(path)
-        elif (
-            event == "open" and not flags & (os.O_WRONLY | os.O_RDWR) and not path.is_char_device()
-        ):
+        elif is_read and not path.is_char_device():
             watch.add_file(path)
 
 
 def _on_audit(name: str, arguments: tuple[Any, ...]) -> None:
-    if _EVENTS is None:  # as all of a module's names are while Python shuts down
+    if not _listeners or name not in _EVENTS or isinstance(arguments[0], int):
         return
-    if (event := _EVENTS.get(name)) is None or isinstance(arguments[0], int):
-        return
+    event = _EVENTS[name]
     path = Path() if event == "network" else Path(os.fsdecode(arguments[0] or ".")).absolute()
     if event == "network" or not is_unwatched(str(path)):
-        for listener in (_watch, *listeners):
+        for listener in dict.fromkeys(_listeners):  # once each, though blocks are nested
             listener(event, path, arguments[2] if event == "open" else 0, sys._getframe(1))
-
-
-sys.addaudithook(_on_audit)

@@ -1,17 +1,16 @@
 """Turn a download that fails, or must not happen, into a message that says what to fetch.
 
-MOABB's loaders have no offline mode. Audit events show what the loading thread opens, and stop it
-at the network. Only where a download is allowed are pooch and requests wrapped, for that thread.
+MOABB's loaders have no offline mode and do not verify TLS. So for the loading thread, one function
+of pooch and one of requests are wrapped. Audit events show the files that it opens and leaves.
 """
 
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from traceback import walk_stack
 from types import FrameType
 from typing import Any
 from unittest.mock import patch
@@ -27,7 +26,7 @@ from moabb.datasets.download import DatasetDownloadError, NemarDownloadError
 from moabb.utils import get_download_provider
 
 import mieeg_bench.datasets.causes as causes
-from mieeg_bench.core.watching import listeners
+from mieeg_bench.core.watching import listening
 from mieeg_bench.datasets.causes import DRY_RUN, WEB_PAGE, Cause, cause_of, holds_web_page
 from mieeg_bench.errors import InputError
 
@@ -109,6 +108,8 @@ def _cause(error: BaseException, watch: "_Downloads") -> Cause | None:
         return error.cause
     if isinstance(error, requests.RequestException | NemarDownloadError):
         return watch.refused or (cause_of(error) if watch.allowed else DRY_RUN)
+    if isinstance(error, OSError) and error.filename in map(str, watch.folders):
+        return cause_of(error) if watch.allowed else DRY_RUN  # no folder for the download
     # A loader that hid the refusal fails later, on the absent file.
     return None if isinstance(error, InputError) else watch.refused
 
@@ -162,20 +163,21 @@ class _Downloads:
         self.refused: Cause | None = None  # if the last answer was an error
         self.read: dict[Path, None] = {}
         self._thread = threading.get_ident()
-        self._folders: list[Path] = []
+        self.folders: list[Path] = []
         self._written: set[Path] = set()
         self._partial: set[Path] = set()
 
     @contextmanager
     def installed(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            listeners.append(self._listen)
-            stack.callback(listeners.remove, self._listen)
-            if self.allowed:
-                stack.enter_context(_wrapped(pooch.core, "stream_download", self._stream_download))
-                stack.enter_context(_wrapped(requests.Session, "send", self._send))
-            elif get_download_provider() != "upstream":  # which asks even for files that are there
-                stack.enter_context(_wrapped(moabb_download.nemar, "download", _no_mirror))
+        mirror: AbstractContextManager[None] = nullcontext()
+        if not self.allowed and get_download_provider() != "upstream":
+            mirror = _wrapped(moabb_download.nemar, "download", _no_mirror)
+        with (
+            listening(self._listen),
+            _wrapped(pooch.core, "stream_download", self._stream_download),
+            _wrapped(requests.Session, "send", self._send),
+            mirror,  # which MOABB asks even for files that are there
+        ):
             yield
 
     def clean_up(self) -> None:
@@ -184,7 +186,7 @@ class _Downloads:
             self.refused = WEB_PAGE  # its loader read the answer's raw stream
         for file in [*self._partial, *pages]:
             file.unlink(missing_ok=True)
-        for folder in self._folders[::-1]:
+        for folder in self.folders[::-1]:
             with suppress(OSError):  # it holds finished downloads
                 folder.rmdir()
 
@@ -193,16 +195,17 @@ class _Downloads:
         self._partial = {file for file in self._written if file.resolve() in still_open}
         return _Stop(cause, self)
 
+    def _check_allowed(self) -> None:
+        if not self.allowed:
+            raise self._stop(DRY_RUN)
+
     def _listen(self, event: str, path: Path, flags: int, frame: FrameType) -> None:
         if threading.get_ident() != self._thread:
             return
-        is_new_folder = event == "mkdir" and not path.exists()
-        if not self.allowed and (event == "network" or is_new_folder):
-            self.url, self.files = _wanted(frame)
-            if event == "network" or self.files:
-                raise self._stop(DRY_RUN)
-        if is_new_folder:
-            self._folders.append(path)
+        if event == "network":  # of a loader that uses neither pooch nor requests
+            self._check_allowed()
+        elif event == "mkdir" and not path.exists():
+            self.folders.append(path)
         elif event == "open" and flags & os.O_TRUNC:
             self._written.add(path)
         elif event == "open" and "importlib" not in frame.f_code.co_filename:
@@ -210,6 +213,7 @@ class _Downloads:
 
     def _stream_download(self, call: Any, url: str, file: Path, *args: Any, **kwargs: Any) -> None:
         self.files = {url: Path(file)}
+        self._check_allowed()
         try:
             self._saving = Path(file).suffix
             call(url, file, *args, **kwargs)
@@ -222,6 +226,7 @@ class _Downloads:
 
     def _send(self, call: Any, session: Any, request: Any, **kwargs: Any) -> Any:
         self.url = request.url
+        self._check_allowed()
         request.register_hook("response", self._inspect)
         if request.headers.get("User-Agent", "python-requests").startswith("python-requests"):
             request.headers["User-Agent"] = moabb_download.get_user_agent()  # Zenodo blocks it
@@ -261,20 +266,6 @@ class _Downloads:
         first = start.lstrip()[:1]
         unasked_json = "json" in kind and first == b"{" and self._saving not in ("", ".json")
         return causes.is_web_page(start) or ("html" in kind and first == b"<") or unasked_json
-
-
-def _wanted(frame: FrameType) -> tuple[str, dict[str, Path]]:
-    """Return what a stopped loader asked for, and where pooch or MOABB would save it."""
-    address = ""
-    for caller, _ in walk_stack(frame):
-        if caller.f_globals.get("__name__", "").startswith(("requests.", "pooch.", "moabb.")):
-            names = caller.f_locals
-            address = names["url"] if isinstance(names.get("url"), str) else address
-            if "downloader" in names and (
-                file := names.get("full_path") or names.get("destination")
-            ):
-                return address, {address: Path(file)}
-    return address, {}
 
 
 def _no_mirror(*_: Any, **__: Any) -> None:

@@ -15,7 +15,7 @@ from mieeg_bench.evaluation.code import pipeline_code
 from mieeg_bench.evaluation.command_rule import with_commands
 from mieeg_bench.evaluation.cost import measure_cost
 from mieeg_bench.evaluation.fitting import fit_model
-from mieeg_bench.evaluation.own_files import files_read
+from mieeg_bench.evaluation.own_files import files_read, watching_own_code
 from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store import FoldRecord, RunFolder
@@ -63,7 +63,7 @@ def run_fold(task: FoldTask, device: str) -> None:
         )
     if task.spec.network is not None:
         import_module("torch._dynamo")  # or the first optimizer would, in the time of its fit
-    with one_quiet_thread():
+    with one_quiet_thread(), watching_own_code(task.spec):
         journal = task.folder.checkpoint_path(task.key, ".search")
         state = task.folder.checkpoint_path(task.key)
         fit = fit_model(

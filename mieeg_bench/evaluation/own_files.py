@@ -1,39 +1,23 @@
-"""The files that a pipeline's settings name, and those that the user's own code reads.
-
-Python's audit events tell each file that is opened, and the stack tells whose code opened it. What
-a module has read is remembered, since it may keep the content for all later fits of its process.
-Code from a Python session, such as a notebook's, is in no module, and counts by its functions.
-"""
+"""The files that a pipeline's settings name, and those that its user's code has read."""
 
 import inspect
 import os
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache, lru_cache
-from hashlib import sha256
-from importlib.util import source_from_cache
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any
 
 from mieeg_bench.core import objects
-from mieeg_bench.core.files import checksum
 from mieeg_bench.core.own_code import late_imports, own_modules
-from mieeg_bench.core.watching import file_state, is_unwatched, listeners
+from mieeg_bench.core.own_reads import Reader, content_checksum, noting_reads, read_by, written
 from mieeg_bench.store.records import FilesRead
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 
-_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 # Their readers are compiled, and raise no audit event.
 _READ_UNSEEN = (".safetensors", ".h5", ".hdf5", ".onnx")
-_LISTERS = ("glob", "os", "pathlib")
-_SETTINGS_OF_LIBRARIES = ("mne-python.json",)
-
-Reader = str | CodeType  # a module's file, or a function of the session
-_read_by: dict[Reader, dict[str, str | None]] = defaultdict(dict)  # each file's checksum
-_written: set[str] = set()
 
 
 def own_sources(spec: PipelineSpec) -> list[Path]:
@@ -43,6 +27,16 @@ def own_sources(spec: PipelineSpec) -> list[Path]:
     if not own_modules([*names, *filter(lambda text: "." in text, _settings(spec))]):
         return []  # so that a library's `metric: riemann` is not taken for a riemann.py
     return own_modules([*names, *_settings(spec)])
+
+
+def has_own_code(spec: PipelineSpec) -> bool:
+    """Tell whether fitting the pipeline runs code of the user's, from a module or a session."""
+    return bool(own_sources(spec) or _session_code(spec))
+
+
+def watching_own_code(spec: PipelineSpec) -> AbstractContextManager[None]:
+    """Note what the user's code reads inside the block. Other pipelines are not watched."""
+    return noting_reads() if has_own_code(spec) else nullcontext()
 
 
 def may_be_outdated(spec: PipelineSpec) -> bool:
@@ -68,13 +62,13 @@ def named_files(spec: PipelineSpec) -> list[Path]:
                     found.append(path)
                 elif path.is_dir():
                     found += sorted(p for p in path.iterdir() if p.suffix in _READ_UNSEEN)
-    return [path for path in dict.fromkeys(found) if str(path) not in _written]
+    return [path for path in dict.fromkeys(found) if str(path) not in written]
 
 
 def forget_named_files(spec: PipelineSpec) -> None:
     """They are in this pipeline's key, and no concern of others that share its modules."""
     for path in named_files(spec):
-        for read in _read_by.values():
+        for read in read_by.values():
             read.pop(str(path), None)
 
 
@@ -85,12 +79,12 @@ def files_read(spec: PipelineSpec) -> FilesRead | None:
     pending: list[Reader] = [*map(str, sources), *_session_code(spec)]
     while pending:
         new = {
-            path: content for path, content in _read_by[pending.pop()].items() if path not in read
+            path: content for path, content in read_by[pending.pop()].items() if path not in read
         }
         read |= new
         pending += new  # a helper that was loaded by its path reads files too
     forget_named_files(spec)
-    known = {*map(str, sources), *_written, *(str(Path(path).parent) for path in _written)}
+    known = {*map(str, sources), *written, *(str(Path(path).parent) for path in written)}
     if not (read := {path: content for path, content in read.items() if path not in known}):
         return None
     return FilesRead(checksums=read, folders=list(map(str, _folders(sources))))
@@ -100,9 +94,8 @@ class FileChanges:
     """Compares what the fits of one pipeline read with the files as they are now."""
 
     def __init__(self, spec: PipelineSpec) -> None:
-        sources = own_sources(spec)
-        self.are_possible = bool(sources or _session_code(spec))
-        self._folders, self._checksum = _folders(sources), cache(_content)
+        self.are_possible = has_own_code(spec)
+        self._folders, self._checksum = _folders(own_sources(spec)), cache(content_checksum)
 
     def since(self, read: FilesRead | None) -> list[list[str]]:
         """Return the name and the present checksums of each file that has changed."""
@@ -142,67 +135,3 @@ def _settings(spec: PipelineSpec) -> Iterator[str]:
     parameters = [step.get("parameters") for step in spec.steps]
     parameters += [part.get_params(deep=False) for part in held if not inspect.isfunction(part)]
     return texts([parameters, spec.param_grid, spec.space])
-
-
-def _readers(frame: FrameType | None) -> set[Reader]:
-    """Return the user's code that lies on the stack between this package and the frame."""
-    found: set[Reader] = set()
-    while frame is not None:
-        file = frame.f_code.co_filename
-        if file.startswith(_PACKAGE):
-            return found
-        if frame.f_globals.get("__name__") == "linecache":  # source for a warning's text
-            break
-        found |= _as_readers(frame.f_code)
-        frame = frame.f_back
-    return set()
-
-
-def _as_readers(code: CodeType) -> set[Reader]:
-    found: set[Reader] = {code} if code in objects.session_code else set()
-    if not code.co_filename.startswith("<") and not is_unwatched(code.co_filename):
-        found.add(str(Path(code.co_filename).absolute()))
-    return found
-
-
-def _content(path: Path) -> str | None:
-    """Return a file's checksum, or one of the names in a folder."""
-    if not path.is_dir():
-        return checksum(path)
-    names = sorted(own.name for own in path.iterdir() if not own.name.startswith((".", "__")))
-    return sha256(os.fsencode("/".join(names))).hexdigest()
-
-
-def _note_listing(folder: Path, frame: FrameType | None) -> None:
-    """Code that picks its file from a folder depends on the names there, unlike a library."""
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LISTERS:
-        frame = frame.f_back
-    if frame:
-        for reader in _as_readers(frame.f_code) & _readers(frame):
-            _read_by[reader][str(folder)] = _content(folder)
-
-
-@lru_cache(256)
-def _checksum_in_state(path: str, state: str) -> str | None:
-    return checksum(Path(path))
-
-
-def _listen(event: str, path: Path, flags: int, frame: FrameType) -> None:
-    if event != "open":
-        return _note_listing(path, frame) if event == "list" else None
-    writes = flags & (os.O_WRONLY | os.O_CREAT)
-    if path.suffix == ".pyc" and not writes:
-        with suppress(ValueError):
-            path = Path(source_from_cache(str(path)))
-            _read_by.pop(str(path), None)  # it is loaded anew
-    is_ours = str(path).startswith(_PACKAGE) or "__pycache__" in path.parts
-    if is_ours or path.name in _SETTINGS_OF_LIBRARIES:
-        return
-    for reader in _readers(frame):
-        if writes:
-            _written.add(str(path))
-        else:
-            _read_by[reader][str(path)] = _checksum_in_state(str(path), str(file_state(path)))
-
-
-listeners.append(_listen)

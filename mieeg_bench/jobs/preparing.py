@@ -7,6 +7,7 @@ from typing import Any
 
 import psutil
 
+from mieeg_bench.core.own_reads import noting_reads
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
@@ -77,7 +78,7 @@ def prepare_benchmark(
         _check_size(study, sum(len(dataset.folds) for dataset in datasets.values()))
         return datasets
 
-    with data_folder(data_dir), blaming(path), one_quiet_thread():
+    with data_folder(data_dir), blaming(path), one_quiet_thread(), noting_reads():
         specs = resolve_pipelines(study, path.parent)
         for spec in specs:  # before a worker is forked
             forget_named_files(spec)

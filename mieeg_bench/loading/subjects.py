@@ -14,6 +14,7 @@ import pandas as pd
 from mieeg_bench.core.cache import cache_folder, is_whole, load_json, save
 from mieeg_bench.core.digests import digest, source_digest
 from mieeg_bench.core.electrodes import canonical_order
+from mieeg_bench.core.files import is_sealed
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.revisions import revision_digest
 from mieeg_bench.core.trial_set import TrialSet
@@ -57,7 +58,7 @@ def load_subject(source: Source, subject: Any, download: bool) -> TrialSet:
     if (cached := cached_subject(source, subject)) is not None:
         return cached
     try:
-        return _prepare(source, subject, download=False)  # which wraps no downloader
+        return _prepare(source, subject, download=False)  # so that files on disk need no mirror
     except MissingData:
         if not download:
             raise
@@ -108,7 +109,7 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         stored["aligned"] = digest(values)
     stored |= {"key": digest(stored), "measures": measures, "notes": trials.notes}
     trials = _from_json(source, stored)
-    if not is_whole(trials.files[0]):
+    if not is_sealed(trials.files[0]):
         save(trials.files[0], values)
     # No file vouches for simulated signals, or for the state of any object but our own.
     if not source.simulated and (

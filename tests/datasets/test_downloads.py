@@ -273,18 +273,12 @@ def test_an_empty_recording_is_named(server, folder):
 
 
 def test_a_forbidden_download_is_stopped_before_its_socket_and_for_its_thread_alone(server, folder):
-    originals = open, io.open, os.mkdir, requests.Session.send, requests.Response.iter_content
+    originals = open, io.open, os.mkdir, requests.Response.iter_content
     with (
         pytest.raises(MissingData, match="asks for http://127.0.0.1/b"),
         fetching(Simulated(), 1, False),
     ):
-        assert originals == (
-            open,
-            io.open,
-            os.mkdir,
-            requests.Session.send,
-            requests.Response.iter_content,
-        )
+        assert originals == (open, io.open, os.mkdir, requests.Response.iter_content)
         with ThreadPoolExecutor() as other:
             other.submit((folder / "theirs").mkdir).result()
             assert other.submit(requests.get, "http://127.0.0.1/a").result().content == server.body

@@ -1,6 +1,8 @@
 """The transport is a mock throughout, and conftest.py fails any test that opens a socket."""
 
+import errno
 import io
+import os
 import sys
 from pathlib import Path
 from unittest.mock import Mock
@@ -86,10 +88,23 @@ def test_missing_files_are_named_with_their_place(folder, transport, name, downl
 
 
 @pytest.mark.parametrize("name", [name for name in WANTED if name != "Zhou2016"])
-def test_a_dry_run_does_not_even_make_a_folder(folder, transport, name):
-    dataset, before = find_dataset(name)(), folder.stat().st_mtime_ns
-    assert "etch" in message_of(dataset, download=False)
-    assert folder.stat().st_mtime_ns == before
+def test_a_dry_run_says_what_to_fetch_and_leaves_no_folder(folder, transport, name):
+    assert "etch" in message_of(find_dataset(name)(), download=False)
+    assert list(folder.iterdir()) == []
+
+
+@pytest.mark.parametrize(("download", "words"), [(True, "cannot be written"), (False, "dry run")])
+def test_a_read_only_data_folder_still_gives_the_files(folder, monkeypatch, download, words):
+    def refuse(path, *_):
+        if not Path(path).is_relative_to(folder) or Path(path).exists():
+            return mkdir(path)
+        sys.audit("os.mkdir", path, 0, -1)  # as the real one does first
+        raise PermissionError(errno.EACCES, "Permission denied", str(path))
+
+    mkdir = os.mkdir
+    monkeypatch.setattr(os, "mkdir", refuse)
+    message = message_of(BNCI2014_001(), download)
+    assert words in message and "A01T.mat" in message
 
 
 @pytest.mark.filterwarnings("ignore:Could not fetch")

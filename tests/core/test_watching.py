@@ -1,0 +1,33 @@
+"""The audit hook works only while a loader or the user's own code runs."""
+
+import subprocess
+import sys
+
+from mieeg_bench.core import watching
+from mieeg_bench.evaluation import fold
+from tests.quick_runs import TINY
+from tests.studies import fit_only
+
+
+def test_importing_installs_no_hook_and_watching_installs_one():
+    script = """
+import sys
+hooks = []
+sys.addaudithook = hooks.append
+import mieeg_bench.run, mieeg_bench.core.imports, mieeg_bench.core.own_reads as reads
+from mieeg_bench.core.watching import watching
+before = len(hooks)
+with watching(), reads.noting_reads(), watching():
+    print(before, len(hooks))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["0", "1"]
+
+
+def test_nothing_listens_to_a_fit_without_code_of_the_users(tmp_path, monkeypatch):
+    seen, fit = [], fold.fit_pipeline
+    monkeypatch.setattr(
+        fold, "fit_pipeline", lambda *given: seen.append(len(watching._listeners)) or fit(*given)
+    )
+    fit_only(tmp_path, **TINY)
+    assert seen == [0, 0]
+    assert not watching._listeners
