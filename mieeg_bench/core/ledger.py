@@ -32,14 +32,14 @@ class Ledger:
     def __init__(self, folder: Path, kind: str, say: Say = to_stderr) -> None:
         self.folder, self.kind, self.say = folder, kind, say
         self.written: dict[str, set[str]] = defaultdict(set)
-        self._meant: dict[str, str] = {}  # differs from the name for a file beside the user's
+        self._original: dict[str, str] = {}  # another name, for a file beside the user's
         path = folder / LEDGER
         for line in path.read_bytes().splitlines() if path.is_file() else ():
             with suppress(ValueError, TypeError):  # a line that a crash cut short
-                of_kind, name, content, meant = json.loads(line)
+                of_kind, name, content, original = json.loads(line)
                 if of_kind == kind and _stays_inside(name):
                     self.written[name].add(content)
-                    self._meant[name] = meant
+                    self._original[name] = original
 
     def owns(self, name: str) -> bool:
         """Tell whether the file is there as it was written."""
@@ -54,25 +54,25 @@ class Ledger:
 
     def latest(self, name: str) -> Path:
         """Return the file that holds what was last written as `name`."""
-        beside = (own for own, meant in self._meant.items() if own != name == meant)
+        beside = (place for place, original in self._original.items() if place != name == original)
         return self.folder / next(filter(self.owns, beside), name)
 
     def is_behind(self) -> bool:
         """Tell whether a file of ours still has its newer content beside it."""
         return any(
-            meant != name and self.owns(name) and self.owns(meant)
-            for name, meant in self._meant.items()
+            original != name and self.owns(name) and self.owns(original)
+            for name, original in self._original.items()
         )
 
     def record(self, files: Mapping[str, Path], in_place_of: str | None = None) -> None:
         """Count each name as ours whenever it has the content of the file given for it."""
         lines = ""
         for name, file in files.items():
-            content, meant = checksum(file), in_place_of or name
-            if content and (content not in self.written[name] or self._meant[name] != meant):
+            content, original = checksum(file), in_place_of or name
+            if content and (content not in self.written[name] or self._original[name] != original):
                 self.written[name].add(content)
-                self._meant[name] = meant
-                lines += f"\n{json.dumps([self.kind, name, content, meant])}"
+                self._original[name] = original
+                lines += f"\n{json.dumps([self.kind, name, content, original])}"
         if lines:
             self.folder.mkdir(parents=True, exist_ok=True)
             with (self.folder / LEDGER).open("ab", buffering=0) as ledger:
@@ -91,7 +91,7 @@ class Ledger:
             self.record({name: file for name, file in files.items() if self.may_write(name)})
             placed = {self._place(name, file) for name, file in files.items()}
         for name in self.written.keys() - placed - files.keys():
-            if (replace_all or self._meant.get(name) in files) and self.owns(name):
+            if (replace_all or self._original.get(name) in files) and self.owns(name):
                 with suppress(PermissionError):
                     (self.folder / name).unlink()
 
@@ -108,7 +108,7 @@ class Ledger:
             path = self.folder / place
             if checksum(path) == checksum(file):
                 break
-            is_free = place == name or not path.exists() or self._meant.get(place) == name
+            is_free = place == name or not path.exists() or self._original.get(place) == name
             if is_free and self.may_write(place):
                 self.record({place: file}, name)
                 try:

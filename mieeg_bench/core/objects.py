@@ -101,7 +101,7 @@ def _content(value: Any, seen: Seen) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(repr, value))
     if type(value) in (dict, MappingProxyType):
-        return [(of(key), of(own)) for key, own in value.items()]
+        return [(of(key), of(item)) for key, item in value.items()]
     if inspect.iscode(value):
         return value.co_code, value.co_names, of(value.co_consts)
     if id(value) in seen:
@@ -135,18 +135,18 @@ def _code(value: Any, seen: Seen) -> Any:
     if inspect.ismethoddescriptor(value):  # a decorated method
         value = inspect.unwrap(getattr(value, "__func__", None) or getattr(value, "func", value))
     name = getattr(value, "__qualname__", getattr(value, "__name__", ""))
-    is_own = inspect.isclass(value) or inspect.isfunction(value) or inspect.ismodule(value)
-    if not is_own or is_installed(value) or id(value) in seen:
-        return getattr(value, "__module__", "") if is_own and is_installed(value) else "", name
+    has_code = inspect.isclass(value) or inspect.isfunction(value) or inspect.ismodule(value)
+    if not has_code or is_installed(value) or id(value) in seen:
+        return getattr(value, "__module__", "") if has_code and is_installed(value) else "", name
     seen[id(value)] = len(seen), value
     if inspect.ismodule(value):
-        members = {key: own for key, own in vars(value).items() if key[:2] != "__"}
+        members = {key: item for key, item in vars(value).items() if key[:2] != "__"}
         return name, _content(members, seen)
     if inspect.isclass(value):
         members = {k: v for k, v in vars(value).items() if k not in _UNSTABLE and k[:4] != "_abc"}
         return name, _content([value.__bases__, dict(sorted(members.items()))], seen)
     used = {
-        own: value.__globals__[own] for own in _names(value.__code__) if own in value.__globals__
+        key: value.__globals__[key] for key in _names(value.__code__) if key in value.__globals__
     }
     cells = [cell.cell_contents for cell in value.__closure__ or ()]
     return _content([value.__code__, value.__defaults__, value.__kwdefaults__, used, cells], seen)
@@ -155,5 +155,5 @@ def _code(value: Any, seen: Seen) -> Any:
 def _names(code: Any) -> list[str]:
     return [
         *code.co_names,
-        *(n for own in code.co_consts if inspect.iscode(own) for n in _names(own)),
+        *(n for item in code.co_consts if inspect.iscode(item) for n in _names(item)),
     ]

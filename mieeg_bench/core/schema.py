@@ -157,11 +157,13 @@ def checked(name: str, value: Any, kind: Any, wanted: str) -> Any:
 
 
 def whole(least: int, most: int | None = None) -> tuple[Any, str]:
+    """Return the `kind` and the words with which `checked` asks for a whole number."""
     words = f"a whole number from {least}{f' to {most}' if most else ''}"
     return Annotated[int, Interval(ge=least, le=most)], words
 
 
 def number(least: float, most: float | None = None) -> tuple[Any, str]:
+    """Return the `kind` and the words with which `checked` asks for a number."""
     words = f"a number from {least}{f' to {most}' if most else ''}"
     return Annotated[float, Interval(ge=least, le=most)], words
 

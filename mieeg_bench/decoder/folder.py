@@ -3,22 +3,22 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
 import yaml
 
-from mieeg_bench.core.files import atomic, remove
+from mieeg_bench.core.files import atomic, checksum, checksums, remove
 from mieeg_bench.core.ledger import LEDGER, Ledger, files_below
 from mieeg_bench.core.schema import STORED
 from mieeg_bench.decoder.card import FORMAT, Card
 from mieeg_bench.decoder.pyfunc import MLMODEL, write_mlmodel
 from mieeg_bench.errors import InputError
+from mieeg_bench.store.damage import MODELS
+from mieeg_bench.store.migrations import is_unedited_mlmodel
 
 CARD = "decoder.json"
-_WEIGHTS = ("network.safetensors", "steps.skops")
 
 
 def check_replaceable(folder: Path) -> None:
@@ -50,11 +50,8 @@ def _unedited(folder: Path) -> list[str]:
         names += [
             name for name, found in _checksums(folder, content).items() if found == stored[name]
         ]
-        text = (folder / MLMODEL).read_text("utf-8")
-        flavor = yaml.safe_load(text)["flavors"]["python_function"]
-        plain = {key: flavor[key] for key in ("loader_module", "python_version", "config")}
-        is_plain = text == yaml.safe_dump({"flavors": {"python_function": plain}})
-        names += [MLMODEL] * (is_plain and not any(plain["config"].values()))
+        if is_unedited_mlmodel(folder / MLMODEL):
+            names.append(MLMODEL)
     return names
 
 
@@ -110,18 +107,16 @@ def read_card(folder: str | Path) -> Card:
             "Upgrade mieeg-bench."
         )
     found = _checksums(folder, content)
-    for name in (CARD, *_WEIGHTS):
+    for name in (CARD, *MODELS):
         if found.get(name) != stored.get(name):
             fault = "is damaged or was changed" if name in found else "is missing"
             raise InputError(f"{folder / name} {fault}. Copy or train the model again.")
     return card
 
 
-def _checksums(folder: Path, card: dict[str, Any]) -> dict[str, str]:
+def _checksums(folder: Path, card: dict[str, Any]) -> dict[str, str | None]:
     """The card counts by its content, so that other line endings do no harm."""
-    parts = {CARD: json.dumps(card, sort_keys=True).encode()}
-    parts |= {name: (folder / name).read_bytes() for name in _WEIGHTS if (folder / name).is_file()}
-    return {name: sha256(part).hexdigest() for name, part in parts.items()}
+    return {CARD: checksum(json.dumps(card, sort_keys=True).encode())} | checksums(folder, MODELS)
 
 
 def check_can_create(path: Path) -> None:

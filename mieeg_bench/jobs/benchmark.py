@@ -44,7 +44,8 @@ class Benchmark:
         for spec in self.pipelines.values():  # the checks have built them
             forget_named_files(spec)
         points = (
-            replace(own, benchmark=own.benchmark.in_folder(folder, refit)) for own in self.points
+            replace(point, benchmark=point.benchmark.in_folder(folder, refit))
+            for point in self.points
         )
         refits = folder.studies.refits() + refit
         return replace(self, folder=folder, refits=refits, points=tuple(points))
@@ -55,7 +56,7 @@ class Benchmark:
 
     @property
     def keys(self) -> list[str]:
-        return list(dict.fromkeys(entry.key for own in self.with_points for entry in own.entries))
+        return list(dict.fromkeys(entry.key for part in self.with_points for entry in part.entries))
 
     @cached_property
     def own_code(self) -> dict[str, str]:

@@ -7,6 +7,8 @@ from mieeg_bench.core import objects
 from mieeg_bench.core.digests import feature_versions
 from mieeg_bench.store import Entry, Manifest, RunFolder
 
+_SECTIONS = {"search": "search", "calibration": "calibration", "online": "online setting"}
+
 
 def account(folder: RunFolder, new: Manifest) -> list[str]:
     """Return a line on what is done, and one for each reason why something is not."""
@@ -62,9 +64,9 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
         found.append("the subjects changed")
     if changed := _differences(dict(old.study.evaluation), dict(new.study.evaluation)):
         found.append(f"the evaluation changed ({changed})")
-    for section in ("search", "calibration", "online"):
+    for section, words in _SECTIONS.items():
         if getattr(old.study, section) != getattr(new.study, section):
-            found.append(f"the {section}{' setting' * (section == 'online')} changed")
+            found.append(f"the {words} changed")
     is_users = pipelines[1][name].own_code or objects.__name__ in str(pipelines[1][name].steps)
     if not found and is_users and datasets[0][code] == datasets[1][code]:
         found.append(f"a file that {name} reads changed")

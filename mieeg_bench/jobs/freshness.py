@@ -12,6 +12,7 @@ from pathlib import Path
 
 from mieeg_bench import kernels
 from mieeg_bench.core.digests import PACKAGE
+from mieeg_bench.core.files import write_text
 from mieeg_bench.core.imports import study_folders
 from mieeg_bench.core.watching import LIBRARY_FOLDERS, Inputs
 from mieeg_bench.store import Run, RunFolder
@@ -23,8 +24,10 @@ def circumstances(study: Path, out: Path, data_dir: str | Path | None) -> list[s
     """Return what, besides files, decides how a study is prepared."""
     settings = [f"{key}={value}" for key, value in os.environ.items() if key.startswith(_SETTINGS)]
     folder = data_dir and Path(data_dir).expanduser().resolve()
-    added = {str(own) for own in (study.resolve().parent, *study_folders)}  # by this or other runs
-    modules = (own for own in sys.path if own not in added)
+    added = {
+        str(folder) for folder in (study.resolve().parent, *study_folders)
+    }  # by this or other runs
+    modules = (entry for entry in sys.path if entry not in added)
     places = study.resolve(), out, folder, Path.home(), Path.cwd(), *modules
     return [*map(str, places), *sorted(settings)]
 
@@ -32,8 +35,8 @@ def circumstances(study: Path, out: Path, data_dir: str | Path | None) -> list[s
 def add_code(inputs: Inputs) -> None:
     """Add this package, the user's imported modules, and the folders that an upgrade changes."""
     modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
-    own = [file for file in modules if file and not file.startswith(tuple(LIBRARY_FOLDERS))]
-    for path in (*LIBRARY_FOLDERS, *PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.yml"), *own):
+    users = [file for file in modules if file and not file.startswith(tuple(LIBRARY_FOLDERS))]
+    for path in (*LIBRARY_FOLDERS, *PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.yml"), *users):
         inputs.add_file(str(path))
 
 
@@ -45,13 +48,14 @@ def stamp(folder: RunFolder, circumstances: list[str], inputs: Inputs) -> None:
         if output.name != "study.yml":  # which the user may have edited since it was read
             inputs.files.pop(str(output), None)
         inputs.add_file(output)
-    folder.write_stamp(json.dumps({"circumstances": circumstances, "inputs": inputs.model_dump()}))
+    content = {"circumstances": circumstances, "inputs": inputs.model_dump()}
+    write_text(folder.stamp_path, json.dumps(content))
 
 
 def fresh_run(folder: RunFolder, circumstances: list[str]) -> Run | None:
     """Return the folder's run if it is complete and nothing has changed."""
-    with suppress(ValueError, KeyError, TypeError):  # no stamp, or damage that a run mends
-        stored = json.loads(folder.read_stamp())
+    with suppress(OSError, ValueError, KeyError, TypeError):  # no stamp, or damage that a run mends
+        stored = json.loads(folder.stamp_path.read_bytes())
         same = stored["circumstances"] == circumstances
         if same and Inputs(**stored["inputs"]).unchanged(ignored=folder.path):
             return folder.read()

@@ -96,15 +96,15 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
 def _filled_study(benchmark: Benchmark) -> Study:
     study = benchmark.study.model_dump()
     datasets = list(benchmark.datasets.values())
-    sources = {id(own.choice): own for dataset in datasets for own in dataset.sources}
+    sources = {id(source.choice): source for dataset in datasets for source in dataset.sources}
     choices = map(id, benchmark.study.datasets)
-    study["datasets"] = [_filled_dataset(sources[own]) for own in choices if own in sources]
+    study["datasets"] = [_filled_dataset(sources[key]) for key in choices if key in sources]
     study["pipelines"] = [_filled_pipeline(spec) for spec in benchmark.pipelines.values()]
     study["reference"] = benchmark.study.reference or next(iter(benchmark.pipelines))
     found: dict[str, list[Any]] = {
         "classes": [
-            sorted(set(map(own.class_name, own.preprocessor.used_events)))
-            for own in (d.source for d in datasets)
+            sorted(set(map(source.class_name, source.preprocessor.used_events)))
+            for source in (d.source for d in datasets)
         ],
         "channels": [list(dataset.trials.info.ch_names) for dataset in datasets],
         "tmax": [dataset.source.settings.tmax for dataset in datasets],

@@ -88,7 +88,7 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are stored
             trials = without_dead_runs(source.preprocessor.load(source.dataset, subject))
     names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]
-    loaded = trials.load(np.float32 if trials.are_windows else np.float64)
+    loaded = trials.load(trials.kind.dtype)
     values, info = np.asarray(pick_channels(loaded, names)), trials.info
     stored: dict[str, Any] = {
         "checksums": [digest(trial) for trial in values],
@@ -99,10 +99,10 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
     measures = {  # before alignment, which would make two copies of one trial differ
         "checksum": stored["checksums"],
         "fingerprint": prints if trials.are_windows else lengthened(prints),
-        "landmarks": _take_landmarks(trials, 0 if trials.are_windows else source.settings.tmin),
+        "landmarks": _take_landmarks(trials, source.settings.tmin),
         "amplitude": trial_amplitude(values).tolist(),
     }
-    if source.settings.align and not trials.are_windows:  # which were aligned as they came
+    if source.preprocessor.session_alignment:  # windows were aligned as they came
         values = np.asarray(
             source.preprocessor.align(TrialSet.of(values, trials.table, info)).load()
         )

@@ -26,7 +26,7 @@ from mieeg_bench.report.ranking import (
 from mieeg_bench.report.rendering import render
 from mieeg_bench.report.scores import Comparison
 from mieeg_bench.report.sections import SECTIONS
-from mieeg_bench.store.adoption import adopt_report
+from mieeg_bench.store.migrations import adopt_report
 
 
 class Chapter:

@@ -15,7 +15,7 @@ from mieeg_bench.stats.metrics import METRICS, Metric, metric_named
 from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store import DatasetRecord, PipelineRecord, Run
 from mieeg_bench.store.access import over_fits
-from mieeg_bench.store.records import UNSTATED_TRAINING
+from mieeg_bench.store.migrations import UNSTATED_TRAINING
 
 _SETTINGS = {"steps", "param_grid", "augment", "space", "filter_bank"}
 _SHARED = ("search", "calibration", "match_channels", "online")

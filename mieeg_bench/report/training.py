@@ -8,7 +8,7 @@ import yaml
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.scores import Comparison, arguments_of
 from mieeg_bench.store import FoldRecord
-from mieeg_bench.store.records import UNSTATED_TRAINING
+from mieeg_bench.store.migrations import UNSTATED_TRAINING
 from mieeg_bench.study.files import shipped
 
 _NAMES = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}

@@ -1,6 +1,6 @@
 """The run folder. No other part knows its format."""
 
-from mieeg_bench.store.folder import Run, RunFolder
+from mieeg_bench.store.folder import RunFolder
 from mieeg_bench.store.records import (
     ControlRecord,
     DatasetRecord,
@@ -11,3 +11,17 @@ from mieeg_bench.store.records import (
     SessionRecord,
     SweepPoint,
 )
+from mieeg_bench.store.run import Run
+
+__all__ = [
+    "ControlRecord",
+    "DatasetRecord",
+    "Entry",
+    "FoldRecord",
+    "Manifest",
+    "PipelineRecord",
+    "Run",
+    "RunFolder",
+    "SessionRecord",
+    "SweepPoint",
+]

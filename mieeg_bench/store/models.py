@@ -21,14 +21,13 @@ from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.store.damage import MODELS, DamagedFile, damaged_file
-from mieeg_bench.store.records import UNSTATED_TRAINING
+from mieeg_bench.store.migrations import network_settings
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Scaling
 from mieeg_bench.training.ensemble import TangentAndNetwork
 from mieeg_bench.training.networks import NetworkSpec, registry
 
 _NETWORK, _STEPS = MODELS
-_UNSTATED_MAX_ITER = 500  # the default of the releases that did not store it
 _LIBRARIES = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.", "mieeg_bench.models.")
 # Their packages do not import these, so a fresh process would not know their estimators.
 _ON_DEMAND = {
@@ -119,9 +118,8 @@ def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     network = stored["settings"]["network"]
     _require_trust(path, [] if network in registry() else [network], trusted)
-    settings = UNSTATED_TRAINING | {"native_input": False} | stored["settings"]
-    if getattr(NetworkSpec(network).kind, "features_type", None) is RegionModes:
-        settings["model"] = {"max_iter": _UNSTATED_MAX_ITER} | (settings["model"] or {})
+    reads_modes = getattr(NetworkSpec(network).kind, "features_type", None) is RegionModes
+    settings = network_settings(stored["settings"], reads_modes)
     info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])
     classifier = (TangentAndNetwork if "tangent" in tensors else NetworkClassifier)(**settings)
     if isinstance(classifier, TangentAndNetwork):

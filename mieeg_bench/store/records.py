@@ -49,14 +49,6 @@ class DatasetRecord(BaseModel):
     order: str = "unknown"  # in which a session's trials are stored, as in `Facts`
 
 
-# The classifier's settings that older records lack, with the values that they trained with.
-UNSTATED_TRAINING = {
-    "recipe": "paper", "solver": "adam", "schedule": "constant", "loss": "CrossEntropyLoss",
-    "label_smoothing": 0, "class_weights": None, "weight_averaging": 0, "time_shift": 0,
-    "sign_flip": False,
-}  # fmt: skip
-
-
 class PipelineRecord(BaseModel):
     """A pipeline's steps in MOABB's format, with the study's changes applied."""
 

@@ -1,0 +1,255 @@
+"""The tables of one study, made from its finished folds, and their export as files."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow
+import yaml
+from pyarrow import parquet
+
+from mieeg_bench.core.files import write_csv, write_text
+from mieeg_bench.core.ledger import Ledger, Say, to_stderr
+from mieeg_bench.stats.metrics import METRICS, score_session
+from mieeg_bench.store.access import Access, over_fits, with_alignment
+from mieeg_bench.store.damage import TABLES, DamagedFile, damaged_file
+from mieeg_bench.store.folds import FoldStore
+from mieeg_bench.store.migrations import adopt_files, adopt_report
+from mieeg_bench.store.records import (
+    TRIAL_IDENTITY,
+    Entry,
+    FoldRecord,
+    SweepPoint,
+)
+from mieeg_bench.store.studies import StoredStudy
+
+DATA_FILES = (
+    *("results.csv", "predictions.parquet", "calibration.parquet", "controls.csv", "dropped.csv"),
+    "versions.yml",
+    "online.csv",
+    "sweeps.csv",
+)
+EXPORTS = (*DATA_FILES, "study.yml")
+_DROPPED_COLUMNS = ["dataset", "subject", "session", "run", "onset", "label", "reason"]
+_CONTROL_COLUMNS = ["control", "dataset", "subject", "accuracy", "n_trials"]
+_TRIAL_COLUMNS = ["dataset", "subject", "session", "run", "trial", "pipeline", "seed", "fold"]
+_RESULT_COLUMNS = [
+    *("score", "time", "samples", "samples_test", "n_classes", "subject", "session", "channels"),
+    *("n_sessions", "dataset", "pipeline", "evaluation", "split", "align", "seed"),
+]
+
+
+class Run:
+    """A snapshot of the folds that belong to one of the folder's studies."""
+
+    def __init__(
+        self, folder: FoldStore, study: StoredStudy, point: SweepPoint | None = None
+    ) -> None:
+        self.folder, self.study = folder, study
+        self.manifest = point.manifest if point else study.manifest()
+        self.controls = point.controls if point else study.controls()
+        self.finished: list[Entry] = []
+        self.missing: list[Entry] = []
+        for entry in self.manifest.entries:
+            (self.finished if folder.has_fold(entry.key) else self.missing).append(entry)
+        for fold in (folder.fold_path(entry.key) for entry in self.finished):
+            if damaged := damaged_file(fold, TABLES):
+                raise DamagedFile(damaged, " Or delete its folder, to see the other fits.")
+
+    @property
+    def is_current(self) -> bool:
+        return self.study == self.folder.studies.current
+
+    @cached_property
+    def records(self) -> dict[str, FoldRecord]:
+        """The record of each finished fold, by its key."""
+        return {entry.key: self.folder.read_record(entry.key) for entry in self.finished}
+
+    @cached_property
+    def probed(self) -> dict[tuple[str, str], Access | None]:
+        """By dataset and pipeline, what its finished fits were found to use of the test trials."""
+        found = defaultdict(list)
+        for entry in self.finished:
+            found[entry.dataset, entry.pipeline].append(self.records[entry.key].test_access)
+        return {pair: over_fits(kinds) for pair, kinds in found.items()}
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """One row per test trial, pipeline and seed."""
+        return self._trials("predictions.parquet", _TRIAL_COLUMNS)
+
+    @cached_property
+    def calibrated(self) -> pd.DataFrame:
+        """In a study with `calibration`, one row per later trial, pipeline, seed and `n`."""
+        return self._trials("calibration.parquet", [*_TRIAL_COLUMNS, "n"])
+
+    @cached_property
+    def online(self) -> pd.DataFrame:
+        """In a study with `online`, one row per pipeline, seed and subject."""
+        from mieeg_bench.stats.online import online_scores  # and with it scikit-learn
+
+        assert self.manifest.study.online is not None
+        return online_scores(
+            self.predictions, self.manifest.datasets, self.manifest.study.online.step
+        )
+
+    @cached_property
+    def sweeps(self) -> pd.DataFrame:
+        """The `results` of each point, on the test trials that all points of its setting have."""
+        frames = []
+        for setting in dict.fromkeys(point.setting for point in self.manifest.points):
+            points = [point for point in self.manifest.points if point.setting == setting]
+            runs = [Run(self.folder, self.study, point) for point in points]
+            for point, run, is_shared in zip(points, runs, _shared_trials(runs), strict=True):
+                lost = run.predictions.reindex(columns=TRIAL_IDENTITY)[~is_shared].drop_duplicates()
+                run.predictions = run.predictions[is_shared]
+                results = run.results[run.results["pipeline"].isin(point.pipelines)]
+                n_lost = results["dataset"].map(Counter(lost["dataset"]))
+                named = {"setting": setting, "value": point.value, "draw": point.draw}
+                frames.append(results.assign(**named, n_unshared=n_lost))
+        return pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
+
+    def _trials(self, file: str, first_columns: list[str]) -> pd.DataFrame:
+        frames = [
+            self._join_folds(entries, file)
+            for dataset in self.manifest.datasets
+            if (entries := [entry for entry in self.finished if entry.dataset == dataset.code])
+        ]
+        if not frames:
+            return pd.DataFrame(columns=[*first_columns, "label", "predicted"])
+        table = pd.concat(frames, ignore_index=True)
+        if table["subject"].dtype == object:  # one dataset numbers its subjects, another names them
+            table["subject"] = table["subject"].astype(str)
+        return table[[*first_columns, *table.columns.drop(first_columns)]]
+
+    def _join_folds(self, entries: list[Entry], file: str) -> pd.DataFrame:
+        """Join the folds' files in Arrow, since pandas needs milliseconds for each."""
+        paths = (self.folder.fold_path(entry.key) / file for entry in entries)
+        tables = [parquet.ParquetFile(path).read(use_threads=False) for path in paths]
+        fits = pd.DataFrame([entry.model_dump(exclude={"key"}) for entry in entries])
+        fits = fits.loc[fits.index.repeat([len(table) for table in tables])]
+        joined = pyarrow.concat_tables(tables, promote_options="permissive").to_pandas()
+        return joined.join(fits.reset_index(drop=True))
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """One row per pipeline, seed, tested subject and session whose folds are all finished."""
+        datasets = {dataset.code: dataset for dataset in self.manifest.datasets}
+        records = {(e.dataset, e.pipeline, e.seed, e.fold): e.key for e in self.finished}
+        planned = {
+            (dataset.code, str(tested.subject), tested.session): set(tested.folds)
+            for dataset in self.manifest.datasets
+            for tested in dataset.tested
+        }
+        evaluation, align = self.manifest.study.evaluation, self.manifest.study.trials.align
+        names = ["dataset", "pipeline", "seed", "subject", "session"]
+        rows: list[dict[str, Any]] = []
+        # Only the scored columns are cut into sessions, since pandas charges for each.
+        scored = self.predictions.filter(regex="^(fold|label|predicted|p_.*)$")
+        scored = scored.astype({"label": object, "predicted": object})
+        fold_numbers, labels = scored["fold"].to_numpy(), scored["label"].to_numpy()
+        sessions = self.predictions.groupby(names, sort=False).indices
+        for key, trials in sorted(sessions.items(), key=lambda session: session[1][0]):
+            row = dict(zip(names, key, strict=True))
+            dataset = datasets[row["dataset"]]
+            folds = set(fold_numbers[trials])
+            if folds != planned[dataset.code, str(row["subject"]), row["session"]]:
+                continue
+            fits = [self.records[records[*key[:3], fold]] for fold in sorted(folds)]
+            scores = score_session(scored.take(trials), dataset.classes)
+            samples = fits[-1].n_train
+            if evaluation.splits_sessions:  # MOABB counts the whole session then
+                samples += (fold_numbers[trials] == max(folds)).sum()
+            rows.append(
+                row
+                | scores
+                | {
+                    "score": scores["accuracy"],
+                    "time": sum(fit.fit_seconds for fit in fits) / len(fits),
+                    "samples": samples,
+                    "samples_test": len(trials) // len(fits),
+                    "n_classes": len(set(labels[trials])),
+                    "channels": len(dataset.channels),
+                    "n_sessions": dataset.n_sessions,
+                    "evaluation": evaluation.name,
+                    "split": dataset.split,
+                    "align": align or "none",
+                    "test_access": with_alignment(self.probed[key[:2]], align),
+                    "trained_on": " + ".join(dataset.trained_on),
+                }
+            )
+        columns = [*_RESULT_COLUMNS, *METRICS]
+        if any(self.probed.values()):  # earlier releases did not probe, and their files stay alike
+            columns.append("test_access")
+        if any(dataset.trained_on for dataset in datasets.values()):
+            columns.append("trained_on")
+        return pd.DataFrame(rows, columns=columns)
+
+    def export(self, say: Say = to_stderr) -> None:
+        """Make this study's data files those of the folder."""
+        folder = self.folder
+        adopt_exports(folder)
+        adopt_report(folder.path / "report", say)
+        with Ledger(folder.path, "results", say).writing() as draft:
+            self.write_files(draft)
+            if folder.studies.shows_other_than(self.study):
+                Ledger(folder.path / "report" / "explain", "explain").clear()
+        if self.is_current:
+            folder.studies.forget_exported()
+
+    def write_files(self, folder: Path) -> None:
+        """Write the data files into any folder, with no regard to what it holds."""
+        manifest = self.manifest
+        for name, content in (
+            ("study.yml", self.study.as_written()),
+            ("versions.yml", manifest.versions),
+        ):
+            text = yaml.safe_dump(
+                content, sort_keys=False, allow_unicode=True, default_flow_style=None
+            )
+            write_text(folder / name, text)
+        rows = [dict(control) | row for control in self.controls for row in control.subjects]
+        write_csv(folder / "controls.csv", pd.DataFrame(rows, columns=_CONTROL_COLUMNS))
+        dropped = [row | {"dataset": d.code} for d in manifest.datasets for row in d.dropped]
+        write_csv(folder / "dropped.csv", pd.DataFrame(dropped, columns=_DROPPED_COLUMNS))
+        write_csv(folder / "results.csv", self.results)
+        self.predictions.to_parquet(folder / "predictions.parquet", index=False)
+        if manifest.study.online:
+            write_csv(folder / "online.csv", self.online)
+        if manifest.points:
+            write_csv(folder / "sweeps.csv", self.sweeps)
+        if manifest.study.calibration:
+            self.calibrated.to_parquet(folder / "calibration.parquet", index=False)
+
+
+def adopt_exports(folder: FoldStore) -> None:
+    """Enter into the ledger those data files that it lacks and that say what the store says."""
+
+    def write(scratch: Path) -> None:
+        Run(folder, folder.studies.exported()).write_files(scratch)
+
+    with suppress(DamagedFile):
+        adopt_files(Ledger(folder.path, "results"), EXPORTS, write)
+
+
+def _shared_trials(runs: list[Run]) -> Iterator[np.ndarray]:
+    """Mark each run's predictions of the trials that no other run drops.
+
+    A run that lacks a fold of a dataset cannot tell which trials it drops, and has no say there.
+    """
+    tested = [pd.MultiIndex.from_frame(r.predictions.reindex(columns=TRIAL_IDENTITY)) for r in runs]
+    whole = []
+    for run in runs:
+        lacking = {(e.dataset, e.fold) for e in run.missing}
+        lacking -= {(e.dataset, e.fold) for e in run.finished}
+        whole.append(
+            {dataset.code for dataset in run.manifest.datasets} - {code for code, _ in lacking}
+        )
+    for index in tested:
+        datasets, pairs = index.get_level_values("dataset"), zip(tested, whole, strict=True)
+        yield np.all([index.isin(other) | ~datasets.isin(codes) for other, codes in pairs], axis=0)
