@@ -70,8 +70,8 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
     is_users = pipelines[1][name].own_code or objects.__name__ in str(pipelines[1][name].steps)
     if not found and is_users and datasets[0][code] == datasets[1][code]:
         found.append(f"a file that {name} reads changed")
-    if not found and (new.study.calibration or new.study.online) and old.revisions != new.revisions:
-        found.append("the code of the calibration or of the command rule changed")
+    if not found and old.revisions != new.revisions:
+        found.append("a part of this package was revised")
     return "; ".join(found) or "the folds changed"
 
 

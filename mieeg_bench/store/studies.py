@@ -92,9 +92,10 @@ class Studies:
                 name = self._current_name() if study == self.current else study.manifest_path.name
                 started = f"{name[:10]} {name[11:13]}:{name[13:15]} UTC"
                 pipelines = ", ".join(pipeline.name for pipeline in manifest.pipelines)
+                mark = " (shown)" if study == standing else ""
                 lines.append(
                     f"{number}: {manifest.study.name}, started {started}, {done} of "
-                    f"{len(manifest.entries)} fits of {pipelines}{' (shown)' * (study == standing)}"
+                    f"{len(manifest.entries)} fits of {pipelines}{mark}"
                 )
         return lines
 
@@ -111,7 +112,7 @@ class Studies:
         if not self._exported.exists():
             return self.current
         name, (*earlier, _) = self._exported.read_text("utf-8", "replace"), self.all()
-        named = [own for own in earlier if own.manifest_path.name == name]
+        named = [study for study in earlier if study.manifest_path.name == name]
         return (named or earlier or [self.current])[-1]  # the latest, if the name is damaged
 
     def standing(self, has_fold: HasFold) -> StoredStudy:

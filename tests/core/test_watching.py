@@ -3,10 +3,12 @@
 import subprocess
 import sys
 
+from pyriemann.tangentspace import TangentSpace
+
 from mieeg_bench.core import watching
-from mieeg_bench.evaluation import fold
+from mieeg_bench.store import RunFolder
 from tests.quick_runs import TINY
-from tests.studies import fit_only
+from tests.studies import benchmark_of
 
 
 def test_importing_installs_no_hook_and_watching_installs_one():
@@ -24,10 +26,14 @@ with watching(), reads.noting_reads(), watching():
 
 
 def test_nothing_listens_to_a_fit_without_code_of_the_users(tmp_path, monkeypatch):
-    seen, fit = [], fold.fit_pipeline
-    monkeypatch.setattr(
-        fold, "fit_pipeline", lambda *given: seen.append(len(watching._listeners)) or fit(*given)
-    )
-    fit_only(tmp_path, **TINY)
-    assert seen == [0, 0]
+    seen, fit = [], TangentSpace.fit_transform
+
+    def spy(*given):
+        seen.append(len(watching._listeners))
+        return fit(*given)
+
+    benchmark = benchmark_of(tmp_path, **TINY)
+    monkeypatch.setattr(TangentSpace, "fit_transform", spy)
+    benchmark.task(benchmark.entries[0], RunFolder(tmp_path / "run"))("cpu")
+    assert seen == [0]
     assert not watching._listeners
