@@ -38,8 +38,9 @@ class Format:
     """The files with these `suffixes`, in any letter case.
 
     Of the files that fit a pattern, only those of the lowest `rank` are recordings. The others
-    often lie beside one, as its source, its samples or notes on it. `read` takes the path, the
-    user's options and the markers that will be looked for. `datasets` are those that take it.
+    often lie beside one, as its source, its samples or notes on it. Ranks 1 and 2 are sought in a
+    BIDS folder, and one of rank 2 may be a folder itself. `read` takes the path, the user's options
+    and the markers that will be looked for. `datasets` are those that take it.
     """
 
     suffixes: tuple[str, ...]
