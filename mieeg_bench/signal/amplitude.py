@@ -20,8 +20,8 @@ def typical_amplitude(signals: np.ndarray, sfreq: float) -> float:
     length = min(max(round(sfreq), 8), signals.shape[1])
     seconds = signals[:, : signals.shape[1] // length * length].reshape(len(signals), -1, length)
     amplitudes = []
-    for channel, own in zip(signals, seconds, strict=True):
-        live = own[np.ptp(own, axis=1) > _stillness(channel)]
+    for channel, pieces in zip(signals, seconds, strict=True):
+        live = pieces[np.ptp(pieces, axis=1) > _stillness(channel)]
         if len(live):
             some = live[:: 1 + len(live) // _MOST_SECONDS]
             hertz, density = periodogram(some - some[:, :1], sfreq, "hann")
@@ -43,13 +43,15 @@ def spans(is_still: np.ndarray, shortest: float) -> np.ndarray:
 
 
 def _stillness(channel: np.ndarray) -> float:
+    """Return the largest step that counts as no change, judged from every seventh step."""
     steps = np.abs(channel[1::7] - channel[:-1:7])
     steps = steps[np.isfinite(steps)]
     return _STILL * float(np.quantile(steps, 0.9)) if len(steps) else 0.0
 
 
 def trial_amplitude(trials: np.ndarray) -> np.ndarray:
-    """Return each trial's standard deviation, as the median over its channels that are not flat."""
+    """Map (..., channels, times) to the median standard deviation of channels that are not flat."""
+    # Sorted, the flat channels come first, and the median lies in the middle of the rest.
     deviations = np.sort(trials.std(-1))
     n_chans, n_flat = deviations.shape[-1], (deviations <= _STILL * deviations[..., -1:]).sum(-1)
     middle = np.minimum((n_flat[..., None] + n_chans - np.array([1, 0])) // 2, n_chans - 1)

@@ -39,7 +39,8 @@ class BandCovariances(MatrixFeatures, ABC):
             raise InputError(f"shrinkage is {self.shrinkage!r}. Give a number between 0 and 1.")
 
     @abstractmethod
-    def _cut(self, band: tuple[int, int], n_times: int, sfreq: float) -> list[slice]: ...
+    def _cut(self, band: tuple[int, int], n_times: int, sfreq: float) -> list[slice]:
+        """Return the windows of one band, in samples."""
 
     def windows(self, n_times: int, sfreq: float) -> list[list[slice]]:
         """Return each band's windows, or refuse trials that cannot hold them."""
@@ -71,6 +72,7 @@ class BandCovariances(MatrixFeatures, ABC):
         return features
 
     def _covariance(self, x: np.ndarray) -> np.ndarray:
+        """Map (trials, channels, times) to (1 − s) S + s tr(S) I / channels, for shrinkage s."""
         centred = x - x.mean(-1, keepdims=True)
         sample = centred @ centred.mT / x.shape[-1]
         power = sample.diagonal(axis1=1, axis2=2).mean(1)[:, None, None]

@@ -16,7 +16,9 @@ class FilterBank:
     bands: tuple[tuple[float, float], ...] = tuple((low, low + 4) for low in range(8, 32, 4))
 
     def __call__(self, x: np.ndarray, ch_names: Sequence[str], sfreq: float) -> np.ndarray:
-        if (top := self.bands[-1][1]) >= sfreq / 2:
+        """Filter plain trials (trials, channels, times) with MNE's zero-phase IIR band-passes."""
+        top = self.bands[-1][1]
+        if top >= sfreq / 2:
             raise InputError(
                 f"The filter bank reaches {top} Hz. Raise the rate above {2 * top} Hz."
             )
@@ -28,7 +30,9 @@ class FilterBank:
         return banded
 
     def reorder(self, features: np.ndarray, order: Sequence[int]) -> np.ndarray:
+        """Return the features that the trials `x[:, order]` would have given."""
         return features[:, order]
 
     def signal(self, features: np.ndarray) -> None:
+        """Return None: the plain trials are not among these features."""
         return None

@@ -35,13 +35,15 @@ def fingerprints(trials: np.ndarray, sfreq: float, band: Sequence[float | None])
     n_chans = min(trials.shape[1], 8)
     chosen = trials[:, np.linspace(0, trials.shape[1] - 1, n_chans).round().astype(int)]
     if n_chans > 1:
-        chosen = (chosen - trials.mean(1, keepdims=True))[:, : 1 if n_chans == 2 else None]
+        chosen = chosen - trials.mean(1, keepdims=True)
+    if n_chans == 2:
+        chosen = chosen[:, :1]  # the other is now its negative
     length = min(round(_SEGMENT * sfreq), trials.shape[-1])
     segments = np.lib.stride_tricks.sliding_window_view(chosen, length, -1)[:, :, ::length]
     hertz, power = periodogram(segments, sfreq, ("tukey", 0.25))
-    held = (hertz >= (band[0] or 0)) & (hertz <= (band[1] or np.inf))
-    rhythms = held & (hertz >= _RHYTHMS[0]) & (hertz <= _RHYTHMS[1])
-    rises = np.diff(power[..., rhythms if rhythms.sum() > 8 else held]) > 0
+    passed = (hertz >= (band[0] or 0)) & (hertz <= (band[1] or np.inf))
+    rhythms = passed & (hertz >= _RHYTHMS[0]) & (hertz <= _RHYTHMS[1])
+    rises = np.diff(power[..., rhythms if rhythms.sum() > 8 else passed]) > 0
     bits = np.moveaxis(rises, 1, -1).reshape(len(trials), -1)[:, :_BITS]
     return [row.tobytes().hex() for row in np.packbits(bits[:, : bits.shape[1] // 8 * 8], axis=1)]
 

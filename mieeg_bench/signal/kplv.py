@@ -30,11 +30,34 @@ def kplv(
     ridge: float = RIDGE,
     reference: str | None = None,
 ) -> np.ndarray:
-    """Map trials (..., channels, times) to float64 kernels (..., bands, channels, channels).
+    """Return a positive definite kernel of phase locking for each trial and band.
 
-    With P the phase-locking values in a band (Hz), K = exp(−(1 − P²) / 2σ²) + ridge · I, divided by
-    its trace. A flat channel has no phase and is locked to no other. `reference="average"` first
-    subtracts the mean of the channels that are not flat.
+    With z a band's analytic signals (channels, T), scaled to unit length at each sample,
+
+        P = |z zᴴ| / T
+        K = exp(−(1 − P²) / 2σ²) + ridge · I, divided by its trace
+
+    where squares and exponentials are taken entry by entry. A flat channel has no phase and is
+    locked to no other.
+
+    Parameters
+    ----------
+    x : array (..., channels, times)
+        Trials, in any unit.
+    sfreq : float
+        The sampling rate in Hz.
+    bands : sequence of (low, high)
+        In Hz. Each is a Butterworth band-pass of order 4, run forward and backward.
+    sigma : float
+        The kernel's width σ.
+    ridge : float
+        Added to the diagonal.
+    reference : "average" or None
+        "average" first subtracts the mean of the channels that are not flat.
+
+    Returns
+    -------
+    float64 array (..., bands, channels, channels)
     """
     bands = checked_bands(bands)
     check_kernel(sigma, ridge, reference)

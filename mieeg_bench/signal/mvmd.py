@@ -48,12 +48,41 @@ def mvmd(
     tol: float = TOL,
     max_iter: int = MAX_ITER,
 ) -> MVMDResult:
-    """Split signals (..., channels, times) into modes whose centre frequencies all channels share.
+    """Split signals into modes whose centre frequencies all channels share.
 
-    A larger `alpha` gives narrower modes. A trial stops when a round changes its modes by less than
-    `tol` times its energy, so units do not matter. One that reaches `max_iter` first is marked in
-    `converged` and raises a `ConvergenceWarning`, unless `tol` is 0. Trials are spread over
-    as many threads as BLAS may use, and a trial's result depends on that trial alone.
+    Mode k is `idct(gₖ · dct(x))`. With P the power spectrum, summed over channels, each round
+    updates every mode's gain gₖ and centre ωₖ in turn:
+
+        gₖ(f) = (1 − Σⱼ≠ₖ gⱼ(f)) / (1 + α (f − ωₖ)²)
+        ωₖ = Σ f gₖ(f)² P(f) / Σ gₖ(f)² P(f)
+
+    Trials are spread over as many threads as BLAS may use, and a trial's result depends on that
+    trial alone.
+
+    Parameters
+    ----------
+    x : array (..., channels, times)
+        Real signals, in any unit.
+    n_modes : int
+        The number of modes.
+    alpha : float
+        The bandwidth penalty α. A larger one gives narrower modes.
+    tol : float
+        A trial stops when a round changes its modes by less than `tol` times its energy.
+    max_iter : int
+        The most rounds. A trial that reaches it first is marked in `converged` and raises a
+        `ConvergenceWarning`, unless `tol` is 0.
+
+    Returns
+    -------
+    MVMDResult
+        `modes` (..., n_modes, channels, times), slowest first, with their `gains`, their
+        `frequencies` in cycles per sample, and each trial's `n_iter` and `converged`.
+
+    References
+    ----------
+    Rehman and Aftab (2019). Multivariate variational mode decomposition. IEEE Transactions on
+    Signal Processing 67(23), 6039-6052.
     """
     x = _checked(x, n_modes, alpha, tol, max_iter)
     modes = np.empty((*x.shape[:-2], n_modes, *x.shape[-2:]))
@@ -108,8 +137,13 @@ def _decompose(
             modes[trial] = idct(filtered, overwrite_x=True)
 
     # Python's threads, since numba's pools abort after a fork or when two threads call them.
-    with ThreadPoolExecutor(n_threads := allowed_threads()) as pool:
-        list((pool.map if min(n_threads, n_iter.size) > 1 else map)(solve, np.ndindex(trials)))
+    n_threads = min(allowed_threads(), n_iter.size)
+    if n_threads > 1:
+        with ThreadPoolExecutor(n_threads) as pool:
+            list(pool.map(solve, np.ndindex(trials)))
+    else:
+        for trial in np.ndindex(trials):
+            solve(trial)
     if tol > 0 and not converged.all():
         warnings.warn(
             f"MVMD stopped at max_iter={max_iter} before reaching tol={tol} on some trials, which "
@@ -134,16 +168,26 @@ def _iterate(
 
 
 def _settle(
-    power: np.ndarray, gains: np.ndarray, centres: np.ndarray, alpha: float, tol: float, most: int
+    power: np.ndarray,
+    gains: np.ndarray,
+    centres: np.ndarray,
+    alpha: float,
+    tol: float,
+    max_iter: int,
 ) -> tuple[int, float]:
     """Update `gains` and `centres` in place, and return the rounds and the last one's change."""
     power, frequency = power / power.sum(), np.arange(len(power)) / (2 * len(power))
+    unclaimed = np.ones(len(power))  # 1 - the sum of the gains
     n_iter, change = 0, np.inf
-    while n_iter < most and change >= tol:
+    while n_iter < max_iter and change >= tol:
         n_iter, before = n_iter + 1, gains.copy()
         for k, gain in enumerate(gains):
-            gain[:] = (1 - gains.sum(0) + gain) / (1 + alpha * (frequency - centres[k]) ** 2)
-            if (energy := gain**2 * power).any():
-                centres[k] = energy @ frequency / energy.sum()
+            unclaimed += gain
+            np.divide(unclaimed, 1 + alpha * (frequency - centres[k]) ** 2, out=gain)
+            unclaimed -= gain
+            weighted = gain * power
+            energy = weighted @ gain
+            if energy > 0:
+                centres[k] = weighted @ (gain * frequency) / energy
         change = ((gains - before) ** 2 @ power).sum()
     return n_iter, change

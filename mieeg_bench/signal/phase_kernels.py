@@ -17,7 +17,10 @@ _CHUNK_TRIALS = 64
 
 @dataclass(frozen=True)
 class PhaseKernels(MatrixFeatures):
-    """Matrix logarithms of kernel PLV, as float32 (trials, channels, bands, channels)."""
+    """Matrix logarithms of kernel PLV, as float32 (trials, channels, bands, channels).
+
+    Each kernel K = U diag(e) Uᵀ of `kplv`, whose settings these are, becomes U diag(log e) Uᵀ.
+    """
 
     bands: Bands = BANDS
     sigma: float = SIGMA

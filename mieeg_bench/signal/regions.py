@@ -67,6 +67,7 @@ def assign_regions(ch_names: Sequence[str], regions: Regions = None) -> dict[str
 
 
 def _members(names: list[str], regions: Regions) -> dict[str, set[str]]:
+    """Return the names of each region's channels. A region may be empty."""
     if regions is None:
         return _by_rule(names)
     if isinstance(regions, Mapping):
