@@ -1,7 +1,7 @@
 """What the benchmarks share: a pair of rivals, their timing, and real trials."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -46,10 +46,15 @@ def time_side_by_side(case: Case) -> tuple[np.ndarray, str]:
     return seconds[warm_up:], agreement
 
 
-def real_trials(n: int) -> tuple[np.ndarray, list[str]]:
-    """Return PhysioNet trials (n, 22, 1000) in microvolts, and their channel names."""
-    names = list(CHANNELS_2A)
+def real_trials(
+    n: int, channels: Sequence[str] | None = CHANNELS_2A
+) -> tuple[np.ndarray, list[str]]:
+    """Return PhysioNet trials (n, channels, 1000) in microvolts, and their channel names.
+
+    None gives all 64 channels.
+    """
+    paradigm = ImageryTrials(channels=channels and list(channels), tmax=4)
     subjects = list(range(1, 2 + (n - 1) // 45))
     with data_folder(DATA):
-        x, _, _ = ImageryTrials(channels=names, tmax=4).get_data(PhysionetLeftRight(), subjects)
-    return np.asarray(x[:n]), names
+        x, _, _ = paradigm.get_data(PhysionetLeftRight(), subjects)
+    return np.asarray(x[:n]), list(x.info.ch_names)

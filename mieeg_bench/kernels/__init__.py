@@ -14,6 +14,7 @@ SWITCH = "MIEEG_BENCH_KERNELS"
 
 
 def enabled() -> bool:
+    """Tell whether compiled code may run. `MIEEG_BENCH_KERNELS=off` forbids it."""
     return os.environ.get(SWITCH, "").lower() not in ("off", "0", "false", "no")
 
 

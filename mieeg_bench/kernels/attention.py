@@ -11,13 +11,34 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from mieeg_bench.kernels.activations import LOG2_E, vector_exp2
 from mieeg_bench.kernels.compiler import Array, compiled
 from mieeg_bench.kernels.dropout import dropout
-from mieeg_bench.kernels.vectors import WIDTH, larger, load, registers, spread, store, total
+from mieeg_bench.kernels.vectors import (
+    WIDTH,
+    as_exponent,
+    larger,
+    load,
+    registers,
+    spread,
+    store,
+    total,
+)
+
+_LOG2_E = float(np.log2(np.e))
+# Chebyshev interpolant of 2ˣ on [-1/2, 1/2], from the highest power down.
+_SERIES = (
+    0.000154614447, 0.00134004282, 0.00961805668, 0.0555032723, 0.240226509, 0.693147207, 1.0,
+)  # fmt: skip
+_FLOOR = -64  # weights below 2⁻⁶⁴ vanish in any sum, and subnormals are slow
 
 
 def self_attention(qkv: Tensor, drop_prob: float) -> Tensor:
+    """Map float32 (batch, tokens, 3, heads, width) to (batch, tokens, heads, width)."""
+    if qkv.ndim != 5 or qkv.shape[2] != 3 or qkv.dtype != torch.float32:
+        raise ValueError(
+            "Attention needs float32 (batch, tokens, 3, heads, width), "
+            f"not {qkv.dtype} {tuple(qkv.shape)}."
+        )
     n_trials, n_tokens, _, n_heads, _ = qkv.shape
     mask = None
     if drop_prob:
@@ -61,6 +82,19 @@ def _workspace(qkv: Tensor) -> tuple[Array, tuple[int, ...]]:
 
 
 @compiled
+def _exp2(x: Any) -> Any:
+    """Return 2ˣ for a vector of x ≤ 1, to float32 precision. The C library would not vectorise."""
+    x = larger(spread(np.float32(_FLOOR)), x)
+    # Adding this rounds to a whole number, and leaves it in the lowest bits as a biased exponent.
+    shift = spread(np.float32(1.5 * 2**23 + 127))
+    shifted = x + shift
+    rest, value = x - (shifted - shift), spread(np.float32(_SERIES[0]))
+    for power in range(1, len(_SERIES)):
+        value = value * rest + spread(np.float32(_SERIES[power]))
+    return value * as_exponent(shifted)
+
+
+@compiled
 def _forward(
     qkv: Array,
     output: Array,
@@ -72,7 +106,7 @@ def _forward(
     """Fill in the output, and each softmax's largest score and inverse denominator."""
     n_trials, n_tokens, _, n_heads, _ = qkv.shape
     width, n_padded, zero = len(dims), work.shape[2], spread(np.float32(0))
-    scale = np.float32(LOG2_E / np.sqrt(width))
+    scale = np.float32(_LOG2_E / np.sqrt(width))
     queries, mixed, peaks, sums = work[0], work[1], work[2, 0], work[2, 1]
     query, mix = registers(zero, dims), registers(zero, dims)
     for trial, head in np.ndindex(n_trials, n_heads):
@@ -92,7 +126,7 @@ def _forward(
                 score = zero
                 for d in range(width):
                     score += query[d] * spread(qkv[trial, j, 1, head, d])
-                weight = vector_exp2(score - peak)
+                weight = _exp2(score - peak)
                 weights += weight
                 if mask is not None:
                     weight = weight * load(mask, (trial, head, j, i))
@@ -123,7 +157,7 @@ def _backward(
     """Fill in `d_qkv`. The weights are computed again, one key at a time."""
     n_trials, n_tokens, _, n_heads, _ = qkv.shape
     width, n_padded, zero = len(dims), work.shape[2], spread(np.float32(0))
-    scale = np.float32(LOG2_E / np.sqrt(width))
+    scale = np.float32(_LOG2_E / np.sqrt(width))
     queries, d_mixed, d_queries = work[0], work[1], work[2]
     peaks, expected = work[3, 0], work[3, 1]
     key, value = registers(zero, dims), registers(zero, dims)
@@ -145,7 +179,7 @@ def _backward(
                 for d in range(width):
                     score += load(queries, (d, i)) * key[d]
                     d_weight += load(d_mixed, (d, i)) * value[d]
-                weight = kept = vector_exp2(score - load(peaks, (i,)))
+                weight = kept = _exp2(score - load(peaks, (i,)))
                 if mask is not None:
                     kept = weight * load(mask, (trial, head, j, i))
                 d_score = kept * d_weight - weight * load(expected, (i,))
@@ -154,7 +188,7 @@ def _backward(
                     d_value[d] += kept * load(d_mixed, (d, i))
                     store(d_queries, (d, i), load(d_queries, (d, i)) + d_score * key[d])
             for d in range(width):
-                d_qkv[trial, j, 1, head, d] = total(d_key[d]) * np.float32(1 / LOG2_E)
+                d_qkv[trial, j, 1, head, d] = total(d_key[d]) * np.float32(1 / _LOG2_E)
                 d_qkv[trial, j, 2, head, d] = total(d_value[d])
         for i in range(n_tokens):
             for d in range(width):

@@ -18,7 +18,6 @@ _VERSION = (
 )
 
 Array = np.ndarray
-inlined = njit(forceinline=True)
 
 
 def compiled(function: Any) -> Any:

@@ -14,7 +14,7 @@ _LEVELS = 2**32
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:
-    """One draw from torch's generator decides the whole mask."""
+    """Drop elements of `x`, of any shape. One draw from torch's generator decides the mask."""
     first, second = torch.randint(_LEVELS, (2,)).tolist()
     return _Dropout.apply(x, (first, second, int(rate * _LEVELS)), 1 / (1 - rate))
 

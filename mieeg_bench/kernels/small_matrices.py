@@ -33,6 +33,7 @@ class SmallMatrixFunction(torch.autograd.Function):
     def forward(
         ctx: Any, matrices: Tensor, function: Callable, weight: Tensor | None, equal: float
     ) -> Tensor:
+        _check_shapes(matrices, weight)
         stack, size = _stack(matrices), matrices.shape[-1]
         weights = stack[:0] if weight is None else _stack(weight)
         # torch aligns memory to cache lines, and Numba would not.
@@ -45,6 +46,8 @@ class SmallMatrixFunction(torch.autograd.Function):
         values, slopes = (
             part.mT.contiguous().numpy() for part in function(torch.from_numpy(eigenvalues).mT)
         )
+        if not values.shape == slopes.shape == eigenvalues.shape:
+            raise ValueError("The function must give a value and a slope for each eigenvalue.")
         ctx.arrays = state, eigenvalues, values, slopes, equal
         ctx.weight_shape = None if weight is None else weight.shape
         result = np.zeros_like(stack)
@@ -61,6 +64,14 @@ class SmallMatrixFunction(torch.autograd.Function):
         d_weights = d_stack[:0] if d_weight is None else _stack(d_weight)
         _differentiate(_stack(gradient), *ctx.arrays, scratch, d_stack, d_weights)
         return d_matrices, None, d_weight, None
+
+
+def _check_shapes(matrices: Tensor, weight: Tensor | None) -> None:
+    shape = tuple(matrices.shape)
+    if shape[-1] != shape[-2]:
+        raise ValueError(f"The matrices must be square, not {shape}.")
+    if weight is not None and weight.shape != shape[-max(weight.ndim, 2) :]:
+        raise ValueError(f"Weights {tuple(weight.shape)} do not fit matrices {shape}.")
 
 
 def _stack(matrices: Tensor) -> Array:

@@ -50,33 +50,6 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
-    """`load` for rows without padding: read at most `count` numbers, and fill up with zeros."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        zeros = context.get_value_type(signature.return_type)(None)
-        arguments = [address, cgutils.int32_t(4), _first_lanes(builder, values[2]), zeros]
-        return _call(
-            builder, f"masked.load.v{WIDTH}f{array.dtype.bitwidth}.p0", zeros.type, arguments
-        )
-
-    return _Vector(array.dtype)(array, index, types.int32), build
-
-
-@intrinsic
-def store_first(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
-    """`store` for rows without padding: write at most `count` numbers."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        arguments = [values[2], address, cgutils.int32_t(4), _first_lanes(builder, values[3])]
-        _call(builder, f"masked.store.v{WIDTH}f{array.dtype.bitwidth}.p0", ir.VoidType(), arguments)
-
-    return types.void(array, index, _Vector(array.dtype), types.int32), build
-
-
-@intrinsic
 def larger(_: Any, left: Any, right: Any) -> Any:
     """Return the larger number in each lane, or the right one if either is NaN."""
 
@@ -114,7 +87,9 @@ def spread(_: Any, number: Any) -> Any:
     """Return a vector of copies."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _copies(builder, values[0])
+        empty = context.get_value_type(signature.return_type)(None)
+        first = builder.insert_element(empty, values[0], cgutils.int32_t(0))
+        return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, WIDTH)(None))
 
     return _Vector(number)(number), build
 
@@ -132,24 +107,6 @@ def total(_: Any, vector: Any) -> Any:
         return builder.extract_element(sums, cgutils.int32_t(0))
 
     return vector.dtype(vector), build
-
-
-def _copies(builder: Any, number: Any) -> Any:
-    empty = ir.VectorType(number.type, WIDTH)(None)
-    first = builder.insert_element(empty, number, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, WIDTH)(None))
-
-
-def _first_lanes(builder: Any, count: Any) -> Any:
-    counts = _copies(builder, count)
-    return builder.icmp_signed("<", counts.type(list(range(WIDTH))), counts)
-
-
-def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), arguments
-    )
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 from pydantic import PositiveFloat
-from scipy.signal import butter, hilbert, sosfiltfilt
+from scipy.fft import irfft, rfft
+from scipy.signal import butter, sosfilt, sosfilt_zi
 
-from mieeg_bench import kernels
 from mieeg_bench.core.schema import checked
 from mieeg_bench.errors import InputError, did_you_mean
 
@@ -80,17 +80,32 @@ def squared_locking(trial: np.ndarray, sfreq: float, bands: Bands) -> np.ndarray
 
     z is the band's analytic signal, scaled to unit length. A channel of zeros has z = 0.
     """
-    filters = _band_passes(bands, sfreq)
-    if kernels.enabled():
-        return kernels.locking.squared_locking(trial, filters, PADDING)
-    z = hilbert([sosfiltfilt(sections, trial, padlen=PADDING) for sections in filters])
-    z /= np.maximum(np.abs(z), _TINY)
-    return np.abs(z @ z.conj().mT / trial.shape[1]) ** 2
+    n_chans, n_times = trial.shape
+    odd_ends = np.pad(trial, ((0, 0), (PADDING, PADDING)), "reflect", reflect_type="odd")
+    locking = np.empty((len(bands), n_chans, n_chans))
+    for band, out in zip(bands, locking, strict=True):
+        x = _band_passed(odd_ends, band, sfreq)[:, PADDING:-PADDING]
+        # z = x + iy. The mean and the Nyquist term become imaginary, which `irfft` drops.
+        y = irfft(-1j * rfft(x), n_times, overwrite_x=True)
+        scale = 1 / np.sqrt(np.maximum(x * x + y * y, _TINY))
+        x, y = x * scale, y * scale
+        cross = y @ x.T
+        out[:] = (x @ x.T + y @ y.T) ** 2 + (cross - cross.T) ** 2
+    return locking / n_times**2
 
 
-@lru_cache(maxsize=16)
-def _band_passes(bands: Bands, sfreq: float) -> np.ndarray:
-    return np.array([butter(4, band, "bandpass", fs=sfreq, output="sos") for band in bands])
+def _band_passed(x: np.ndarray, band: Sequence[float], sfreq: float) -> np.ndarray:
+    """Filter forward and backward. `sosfiltfilt` would solve for the initial state at each call."""
+    sections, at_rest = _band_pass(band, sfreq)
+    for _ in range(2):
+        x = sosfilt(sections, x, zi=at_rest * x[:, :1])[0][:, ::-1]
+    return x
+
+
+@lru_cache(maxsize=64)
+def _band_pass(band: Sequence[float], sfreq: float) -> tuple[np.ndarray, np.ndarray]:
+    sections = butter(4, band, "bandpass", fs=sfreq, output="sos")
+    return sections, sosfilt_zi(sections)[:, None]
 
 
 def checked_bands(bands: Bands) -> tuple[tuple[float, float], ...]:

@@ -12,8 +12,8 @@ import torch
 from mieeg_bench import kernels
 from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.datasets.simulated import CHANNELS_2A
-from mieeg_bench.kernels import compiler, fft
-from mieeg_bench.signal import kplv, mvmd
+from mieeg_bench.kernels import compiler
+from mieeg_bench.signal import mvmd
 from mieeg_bench.training.networks import NetworkSpec
 from tests.studies import benchmark_of
 
@@ -59,27 +59,13 @@ def test_no_writable_folder_is_needed(compile_anew, monkeypatch):
     assert [compile_anew(), compile_anew()] == [False, False]
 
 
-@pytest.mark.parametrize("length", [1, 2, 5, 16, 25, 40, 500])
-def test_the_fft_is_numpys(length):
-    x = np.random.default_rng(length).normal(size=(length, 2, 32))
-    angles = 2 * np.pi * np.arange(length) / length
-    z, roots = x.copy(), np.column_stack([np.cos(angles), np.sin(angles)])
-    fft.transform(z, roots)
-    expected = np.fft.fft(x[:, 0] + 1j * x[:, 1], axis=0)
-    np.testing.assert_allclose(np.sort(z[:, 0] + 1j * z[:, 1], 0), np.sort(expected, 0), atol=1e-10)
-    fft.transform_back(z, roots)
-    np.testing.assert_allclose(z / length, x, atol=1e-12)
-    assert fft.suits(length) and not fft.suits(3 * length)
-
-
-def test_plain_numpy_gives_the_compiled_modes_and_kernels(monkeypatch):
+def test_plain_numpy_gives_the_compiled_modes(monkeypatch):
     x = np.random.default_rng(0).normal(size=(3, 5, 250)).cumsum(-1)
     x[0, 1] = 0
-    modes, locking = mvmd(x), kplv(x, 250)
+    modes = mvmd(x)
     monkeypatch.setenv(kernels.SWITCH, "off")
     np.testing.assert_array_equal(mvmd(x).n_iter, modes.n_iter)
     np.testing.assert_allclose(mvmd(x).modes, modes.modes, atol=1e-9)
-    np.testing.assert_allclose(kplv(x, 250), locking, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["RMFNet", "MFMSRNet", "MBFT", "EEGConformer"])

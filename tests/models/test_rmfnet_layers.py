@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from mieeg_bench.models.layers.fast import FastELU, long_conv1d
+from mieeg_bench.models.layers.fast import elu, long_conv1d
 from mieeg_bench.models.rmfnet.layers import Pointwise, SpatialTemporalConv
 from mieeg_bench.models.rmfnet.network import RMFNet
 from mieeg_bench.models.shortcuts.first_layers import merged_with_norm
@@ -31,7 +31,7 @@ def test_the_block_convolution_equals_conv1d(batch, n_inputs, n_times, taps):
 
 def test_the_fast_elu_equals_torchs():
     x = torch.tensor([-200, -3, -1e-6, 0, 1e-6, 2, 200], requires_grad=True)
-    assert_same_values_and_gradients(FastELU()(x), torch.nn.functional.elu(x), x)
+    assert_same_values_and_gradients(elu(x), torch.nn.functional.elu(x), x)
 
 
 def test_the_merged_convolution_stays_accurate_on_nearly_equal_channels_with_an_offset():
@@ -44,7 +44,7 @@ def test_the_merged_convolution_stays_accurate_on_nearly_equal_channels_with_an_
     assert_close(merged_with_norm(x, *layer), expected.float(), rtol=0, atol=1e-4)
 
 
-def test_the_block_convolution_equals_conv1d_with_more_inputs_and_maps_than_a_vector_holds():
+def test_the_block_convolution_equals_conv1d_with_many_inputs_and_maps():
     torch.manual_seed(0)
     x = torch.randn(2, 19, 500, dtype=torch.float64, requires_grad=True)
     weight = torch.randn(35, 19, 63, dtype=torch.float64, requires_grad=True)

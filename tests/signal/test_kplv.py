@@ -102,7 +102,7 @@ def test_every_real_trial_is_positive_definite_by_more_than_the_ridge(real_data,
 
 
 @pytest.mark.parametrize(("n_chans", "n_times"), [(8, 28), (9, 641), (22, 1000), (41, 250)])
-def test_kernels_equal_the_plain_formula_for_whole_and_partial_registers(n_chans, n_times):
+def test_kernels_equal_the_plain_formula_at_other_sizes(n_chans, n_times):
     x = 100 + noise(n_chans, n_times).cumsum(axis=-1)
     bands = [[0.5, 4], [8, 13], [100, 124]]
     assert_allclose(kplv(x, 250, bands), reference_kplv(x, 250, bands), rtol=0, atol=1e-10)

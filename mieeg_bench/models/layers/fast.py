@@ -1,10 +1,5 @@
-"""Stock layers that take a compiled kernel where one suits, and plain PyTorch elsewhere.
+"""Faster forms of stock layers on the CPU. Where one does not suit, torch's own runs."""
 
-The kernels check no bounds, so shapes that do not fit go to torch, which refuses them.
-"""
-
-from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -14,8 +9,8 @@ from torch.nn import functional as F
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from mieeg_bench import kernels
+from mieeg_bench.models.layers.convolution import block_conv1d
 
-_MIN_ROWS = 256  # of a linear layer. Fewer do not repay the call
 _MAX_HEAD = 16  # wider heads suit torch's own attention
 
 
@@ -25,28 +20,11 @@ def is_compiled(x: Tensor, *types: torch.dtype) -> bool:
     return suits and kernels.enabled() and not is_in_torch_dispatch_mode()
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    fits = x.shape[-1] == weight.shape[1] and x.dtype == weight.dtype and bias is not None
-    if fits and x.shape[:-1].numel() >= _MIN_ROWS and is_compiled(x):
-        return kernels.products.Linear.apply(x, weight, bias)
-    return F.linear(x, weight, bias)
-
-
 def long_conv1d(x: Tensor, weight: Tensor) -> Tensor:
-    """Return `conv1d(x, weight, padding="same")`. A kernel stores the result maps last."""
+    """Return `conv1d(x, weight, padding="same")`. On a CPU the result is stored maps last."""
     if x.shape[1] == weight.shape[1] and x.numel() and is_compiled(x, torch.float32, torch.float64):
-        return kernels.convolution.conv1d_same(x, weight)
+        return block_conv1d(x, weight)
     return F.conv1d(F.pad(x, ((weight.shape[-1] - 1) // 2, weight.shape[-1] // 2)), weight)
-
-
-def mixed_maps(regions: Sequence[Tensor], matrices: Sequence[Tensor]) -> Tensor:
-    """Return the sum of maps (batch, times, n) times their matrices (batch, n, n)."""
-    if is_compiled(regions[0]) and regions[0].shape[-1] % 32 == 0:
-        return kernels.products.MixedMaps.apply(*regions, *matrices)
-    mixed = regions[0] @ matrices[0]
-    for maps, matrix in zip(regions[1:], matrices[1:], strict=True):
-        mixed.baddbmm_(maps, matrix)
-    return mixed
 
 
 def self_attention(qkv: Tensor, drop_prob: float = 0.0) -> Tensor:
@@ -62,23 +40,15 @@ def self_attention(qkv: Tensor, drop_prob: float = 0.0) -> Tensor:
 
 
 def bit_dropout(x: Tensor, rate: float) -> Tensor:
+    """`F.dropout` with cheaper masks on the CPU, where drawing numbers is most of its cost."""
     if 0 < rate < 1 and is_compiled(x):
         return kernels.dropout.dropout(x, rate)
     return F.dropout(x, rate)
 
 
-class FastGELU(nn.Module):
-    """Equal to `nn.GELU()`, up to the rounding of numbers near 1."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return kernels.activations.GELU.apply(x.contiguous()) if is_compiled(x) else F.gelu(x)
-
-
-class FastELU(nn.Module):
-    """`nn.ELU()` through `exp`, which on a CPU is several times faster than torch's `expm1`."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return _ExpELU.apply(x) if is_compiled(x, x.dtype) else F.elu(x)
+def elu(x: Tensor) -> Tensor:
+    """`F.elu` through `exp`, which on a CPU is faster than torch's `expm1`."""
+    return _ExpELU.apply(x) if is_compiled(x, x.dtype) else F.elu(x)
 
 
 class _ExpELU(torch.autograd.Function):
@@ -97,14 +67,7 @@ class _ExpELU(torch.autograd.Function):
 def norm_activation(maps: Tensor, norm: nn.BatchNorm1d, activation: nn.Module) -> Tensor:
     """Return `activation(norm(maps))` for maps (batch, maps, times) that are stored maps last."""
     rows = maps.mT.flatten(0, 1).contiguous()
-    if norm.training and type(activation) is nn.ELU and activation.alpha == 1 and is_compiled(rows):
-        arguments = norm.weight, norm.bias, norm.eps, partial(track, norm)
-        return kernels.activations.NormELU.apply(rows, *arguments).view(maps.mT.shape).mT
     return activation(norm(rows).view(maps.mT.shape).mT)
-
-
-def running_statistics(norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:
-    return norm.get_buffer("running_mean"), norm.get_buffer("running_var")
 
 
 @torch.no_grad()
@@ -114,6 +77,5 @@ def track(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> N
         return
     n_batches = norm.get_buffer("num_batches_tracked").add_(1)
     momentum = 1 / int(n_batches) if norm.momentum is None else norm.momentum
-    running_mean, running_variance = running_statistics(norm)
-    running_mean.lerp_(mean, momentum)
-    running_variance.lerp_(variance * count / (count - 1), momentum)
+    norm.get_buffer("running_mean").lerp_(mean, momentum)
+    norm.get_buffer("running_var").lerp_(variance * count / (count - 1), momentum)

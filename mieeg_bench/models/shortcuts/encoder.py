@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from braindecode.modules import FeedForwardBlock, MultiHeadAttention
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
-from mieeg_bench.models.layers.fast import bit_dropout, linear, self_attention
+from mieeg_bench.models.layers.fast import bit_dropout, self_attention
 
 
 def encode(blocks: Any, tokens: Tensor) -> Tensor:
@@ -24,8 +25,6 @@ def _run(layers: Iterable[nn.Module], x: Tensor) -> Tensor:
             x = _attend(layer, x)
         elif type(layer) is FeedForwardBlock:
             x = _run(layer.children(), x)
-        elif type(layer) is nn.Linear:
-            x = linear(x, layer.weight, layer.bias)
         elif type(layer) is nn.Dropout and layer.training:
             x = bit_dropout(x, layer.p)
         else:
@@ -38,4 +37,4 @@ def _attend(layer: MultiHeadAttention, tokens: Tensor) -> Tensor:
     weight, bias = torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts])
     qkv = linear(tokens, weight, bias).unflatten(2, (3, layer.num_heads, -1))
     mixed = self_attention(qkv, layer.att_drop if layer.training else 0.0).flatten(2)
-    return linear(mixed, layer.projection.weight, layer.projection.bias)
+    return layer.projection(mixed)

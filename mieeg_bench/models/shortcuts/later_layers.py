@@ -5,17 +5,15 @@ from collections.abc import Iterable
 
 from torch import Tensor, nn
 
-from mieeg_bench.models.layers.fast import FastELU
+from mieeg_bench.models.layers.fast import elu
 from mieeg_bench.models.shortcuts.depthwise import depthwise_conv1d
-
-_ELU = FastELU()
 
 
 def run_layers(layers: Iterable[nn.Module], x: Tensor) -> Tensor:
     """Apply the layers in turn to (batch, maps, 1, times) or (batch, maps, times, 1)."""
     for layer in layers:
         if type(layer) is nn.ELU and layer.alpha == 1:
-            x = _ELU(x)
+            x = elu(x)
         elif type(layer) is nn.AvgPool2d:
             x = _average(x, layer)
         elif type(layer) is nn.Conv2d and layer.groups > 1:  # EEGNet's separable convolution

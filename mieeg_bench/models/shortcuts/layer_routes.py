@@ -26,15 +26,9 @@ from mieeg_bench.models.rmfnet.network import RMFNet
 from mieeg_bench.models.shortcuts.first_layers import merged, merged_with_norm
 from mieeg_bench.models.spd import BiSRe, ExpEig
 
-_FAST_ELU, _FAST_GELU = fast.FastELU(), fast.FastGELU()
-
 
 def _elu(layer: nn.ELU, x: Tensor) -> Tensor:
-    return _FAST_ELU.forward(x) if layer.alpha == 1 else nn.ELU.forward(layer, x)
-
-
-def _gelu(layer: nn.GELU, x: Tensor) -> Tensor:
-    return _FAST_GELU.forward(x) if layer.approximate == "none" else nn.GELU.forward(layer, x)
+    return fast.elu(x) if layer.alpha == 1 else nn.ELU.forward(layer, x)
 
 
 def _pointwise(layer: Pointwise, x: Tensor) -> Tensor:
@@ -65,7 +59,10 @@ def _cross_region(block: CrossRegionFusion, regions: list[Tensor]) -> Tensor:
         mixing = mixing + reduction @ block.residual.weight[..., 0]
     # Transposed, since the maps of one sample lie side by side in memory.
     parts = mixing.expand(batch, -1, -1).mT.split(n_maps, dim=1)
-    return fast.mixed_maps([maps.mT for maps in regions], parts).mT
+    fused = regions[0].mT @ parts[0]
+    for maps, part in zip(regions[1:], parts[1:], strict=True):
+        fused.baddbmm_(maps.mT, part)
+    return fused.mT
 
 
 def _head(head: Any, maps: Tensor) -> Tensor:
@@ -85,10 +82,6 @@ def _spatial_temporal(block: SpatialTemporalConv, x: Tensor) -> Tensor:
 
 def _temporal_spatial(block: TemporalSpatialConv, x: Tensor) -> Tensor:
     return merged(x, block.temporal, block.spatial, padded=True)
-
-
-def _linear(layer: nn.Linear, x: Tensor) -> Tensor:
-    return fast.linear(x, layer.weight, layer.bias)
 
 
 def _dropout(layer: nn.Dropout, x: Tensor) -> Tensor:
@@ -116,10 +109,8 @@ LAYER_ROUTES: dict[type[nn.Module], dict[type[nn.Module], Callable[..., Tensor]]
     MBFT: {
         TemporalSpatialConv: _temporal_spatial,
         SelfAttention: _self_attention,
-        nn.Linear: _linear,
         nn.Dropout: _dropout,
         nn.ELU: _elu,
-        nn.GELU: _gelu,
     },
     MFMSRNet: {ExpEig: _exp, BiSRe: _bisre},
 }

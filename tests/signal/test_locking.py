@@ -11,7 +11,7 @@ BANDS = ((1.0, 4.0), (8.0, 13.0), (100.0, 124.0))
 @pytest.mark.parametrize("n_chans", [2, 4, 5, 8, 9, 22])
 @pytest.mark.parametrize(
     "n_times",
-    [32, 40, 50, 250, 512, 640, 1000, 28, 33, 125, 750, 1001],  # compiled FFT, then SciPy's
+    [32, 40, 50, 250, 512, 640, 1000, 28, 33, 125, 750, 1001],
 )
 def test_locking_equals_scipys_filter_and_analytic_signal(n_chans, n_times):
     x = np.random.default_rng(0).standard_normal((n_chans, n_times))
