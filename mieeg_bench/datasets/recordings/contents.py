@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from mieeg_bench.datasets.recordings.channels import Channels, clean_label
 from mieeg_bench.datasets.recordings.markers import Markers, list_markers, matches
 from mieeg_bench.datasets.recordings.reading import BREAK, Recording
+from mieeg_bench.datasets.recordings.table_clocks import is_time_heading
 from mieeg_bench.errors import did_you_mean
 
 
@@ -32,9 +33,8 @@ class Contents:
     def listed(self) -> str:
         """Return the markers in words, and where else the cues could be."""
         text = list_markers(set(self.markers) - {BREAK})
-        if self.left_out:
-            labels = " or ".join(sorted(self.left_out))
-            text += f" If {labels} holds them, name it as `marker_column`."
+        if labels := sorted(label for label in self.left_out if not is_time_heading(label)):
+            text += f" If {' or '.join(labels)} holds them, name it as `marker_column`."
         if not self.markers:
             text += " If each file is one trial, put {label} where its class stands in `files`."
         return text
