@@ -64,12 +64,6 @@ class _ExpELU(torch.autograd.Function):
         return grad * ctx.saved_tensors[0]
 
 
-def norm_activation(maps: Tensor, norm: nn.BatchNorm1d, activation: nn.Module) -> Tensor:
-    """Return `activation(norm(maps))` for maps (batch, maps, times) that are stored maps last."""
-    rows = maps.mT.flatten(0, 1).contiguous()
-    return activation(norm(rows).view(maps.mT.shape).mT)
-
-
 @torch.no_grad()
 def track(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> None:
     """Update the running statistics as `norm` itself would."""

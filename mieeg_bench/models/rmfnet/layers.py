@@ -37,12 +37,10 @@ class RegionBranch(nn.Module):
 
     def forward(self, trials: Tensor, modes: Tensor | None = None) -> Tensor:
         """Map whole trials (batch, channels, times) to the region's maps (batch, 64, times)."""
-        return self.activation(self.norm(self.convolution(self.signal(trials, modes))))
-
-    def signal(self, trials: Tensor, modes: Tensor | None = None) -> Tensor:
-        """Return the region's channels, fused with their modes if the network has modes."""
         x = trials.index_select(1, self.channels)
-        return x if self.mode_fusion is None else self.mode_fusion(x, modes)
+        if self.mode_fusion is not None:
+            x = self.mode_fusion(x, modes)
+        return self.activation(self.norm(self.convolution(x)))
 
     def extra_repr(self) -> str:
         return self.name
@@ -116,10 +114,6 @@ class CrossRegionFusion(nn.Module):
 
     def extra_repr(self) -> str:
         return f"shuffle={self.shuffle}"
-
-
-class Head(nn.Sequential):
-    """Pool the fused maps (batch, 64, times) to features (batch, 64 × (times // 125))."""
 
 
 def modes_from_gains(x: Tensor, gains: Tensor) -> Tensor:

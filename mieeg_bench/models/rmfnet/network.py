@@ -16,7 +16,6 @@ from mieeg_bench.models.rmfnet.layers import (
     N_MAPS,
     POOL,
     CrossRegionFusion,
-    Head,
     RegionBranch,
     modes_from_gains,
 )
@@ -143,7 +142,7 @@ class RMFNet(EEGModuleMixin, nn.Module):
             shuffle=cross_region and shuffle,
             residual=cross_region and residual,
         )
-        self.head = Head(
+        self.head = nn.Sequential(
             nn.BatchNorm1d(N_MAPS),
             activation(),
             nn.AvgPool1d(POOL),

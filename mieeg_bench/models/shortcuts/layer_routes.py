@@ -5,7 +5,6 @@ itself between a compiled kernel and PyTorch, so it serves every device and type
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,13 +14,7 @@ from mieeg_bench.models.layers.spd import expm, matrix_function
 from mieeg_bench.models.mbft.layers import SelfAttention, TemporalSpatialConv
 from mieeg_bench.models.mbft.network import MBFT
 from mieeg_bench.models.mfmsrnet import MFMSRNet
-from mieeg_bench.models.rmfnet.layers import (
-    CrossRegionFusion,
-    Head,
-    Pointwise,
-    RegionBranch,
-    SpatialTemporalConv,
-)
+from mieeg_bench.models.rmfnet.layers import CrossRegionFusion, Pointwise, SpatialTemporalConv
 from mieeg_bench.models.rmfnet.network import RMFNet
 from mieeg_bench.models.shortcuts.first_layers import merged, merged_with_norm
 from mieeg_bench.models.spd import BiSRe, ExpEig
@@ -37,9 +30,9 @@ def _pointwise(layer: Pointwise, x: Tensor) -> Tensor:
     return mixed if layer.bias is None else mixed + layer.bias[:, None]
 
 
-def _region_branch(branch: RegionBranch, trials: Tensor, modes: Tensor | None = None) -> Tensor:
-    maps = branch.convolution(branch.signal(trials, modes))
-    return fast.norm_activation(maps, branch.norm, branch.activation)
+def _norm_of_rows(layer: nn.BatchNorm1d, maps: Tensor) -> Tensor:
+    """The merged convolution stores the maps of one sample side by side, and so does this."""
+    return nn.BatchNorm1d.forward(layer, maps.mT.flatten(0, 1).contiguous()).view(maps.mT.shape).mT
 
 
 def _cross_region(block: CrossRegionFusion, regions: list[Tensor]) -> Tensor:
@@ -65,10 +58,9 @@ def _cross_region(block: CrossRegionFusion, regions: list[Tensor]) -> Tensor:
     return fused.mT
 
 
-def _head(head: Any, maps: Tensor) -> Tensor:
-    norm, activation, pool, dropout, flatten = head
-    # Contiguous, since dropout draws its mask in the order of memory.
-    return flatten(dropout(pool(fast.norm_activation(maps, norm, activation)).contiguous()))
+def _contiguous_dropout(layer: nn.Dropout, maps: Tensor) -> Tensor:
+    """A mask is drawn in the order of memory, and must be the plain network's."""
+    return nn.Dropout.forward(layer, maps.contiguous())
 
 
 def _self_attention(layer: SelfAttention, tokens: Tensor) -> Tensor:
@@ -84,7 +76,7 @@ def _temporal_spatial(block: TemporalSpatialConv, x: Tensor) -> Tensor:
     return merged(x, block.temporal, block.spatial, padded=True)
 
 
-def _dropout(layer: nn.Dropout, x: Tensor) -> Tensor:
+def _bit_dropout(layer: nn.Dropout, x: Tensor) -> Tensor:
     return fast.bit_dropout(x, layer.p) if layer.training else x
 
 
@@ -99,17 +91,17 @@ def _bisre(layer: BiSRe, matrices: Tensor) -> Tensor:
 # For each network, the route of each kind of layer in it. A route is pickled by its name.
 LAYER_ROUTES: dict[type[nn.Module], dict[type[nn.Module], Callable[..., Tensor]]] = {
     RMFNet: {
-        RegionBranch: _region_branch,
         Pointwise: _pointwise,
         SpatialTemporalConv: _spatial_temporal,
         CrossRegionFusion: _cross_region,
-        Head: _head,
+        nn.BatchNorm1d: _norm_of_rows,
+        nn.Dropout: _contiguous_dropout,
         nn.ELU: _elu,
     },
     MBFT: {
         TemporalSpatialConv: _temporal_spatial,
         SelfAttention: _self_attention,
-        nn.Dropout: _dropout,
+        nn.Dropout: _bit_dropout,
         nn.ELU: _elu,
     },
     MFMSRNet: {ExpEig: _exp, BiSRe: _bisre},

@@ -6,7 +6,13 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
-from mieeg_bench.models.layers.fast import norm_activation
+from mieeg_bench.models import RMFNet
+from mieeg_bench.models.shortcuts.layer_routes import LAYER_ROUTES
+
+
+def norm_activation(x, norm, activation):
+    routes = LAYER_ROUTES[RMFNet]
+    return routes[nn.ELU](activation, routes[nn.BatchNorm1d](norm, x))
 
 
 @given(st.integers(1, 70), st.integers(20, 200), st.sampled_from([0.1, None]), st.booleans())
