@@ -70,8 +70,11 @@ def curves_figure(curves: dict[str, list[Fit]], colours: Colours, title: str) ->
 
 def _by_epoch(fits: list[Fit], key: str) -> pd.DataFrame:
     """Give epochs × fits, with NaN where a fit had stopped or has no finite value."""
-    values = pd.DataFrame([np.array(fit.get(key, []), float) for fit in fits], dtype=float).T
-    return values.where(np.isfinite(values)).set_axis(values.index + 1)
+    curves = [fit.get(key, []) for fit in fits]
+    values = np.full((max(map(len, curves)), len(fits)), np.nan)
+    for column, curve in zip(values.T, curves, strict=True):
+        column[: len(curve)] = curve
+    return pd.DataFrame(values, range(1, len(values) + 1)).where(np.isfinite(values))
 
 
 def _draw_spread(axes: Axes, table: pd.DataFrame, colour: Colour | str, dashes: str) -> None:
