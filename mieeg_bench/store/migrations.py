@@ -53,7 +53,7 @@ _READERS: dict[str, Callable[[Path], object]] = {
 
 def network_settings(stored: dict[str, Any], reads_modes: bool) -> dict[str, Any]:
     """Complete a saved classifier's settings with what its release did without saying so."""
-    settings = UNSTATED_TRAINING | {"native_input": False} | stored
+    settings: dict[str, Any] = UNSTATED_TRAINING | {"native_input": False} | stored
     if reads_modes:
         settings["model"] = {"max_iter": _UNSTATED_MAX_ITER} | (settings["model"] or {})
     return settings
