@@ -25,6 +25,7 @@ def cache_folder() -> Path:
 
 
 def cached_files() -> list[Path]:
+    """Return the files that this package has put into the cache."""
     return sorted(p for p in cache_folder().glob("*") if _CACHED.match(p.name) and p.is_file())
 
 
@@ -52,4 +53,5 @@ def is_whole(path: Path) -> bool:
 
 
 def format_bytes(size: float) -> str:
+    """Return a size in MB, or in GB from 1 GB."""
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"

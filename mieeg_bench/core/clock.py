@@ -11,12 +11,14 @@ _pauses: list[float] = []
 
 
 def working_seconds() -> float:
+    """Return the clock's reading. Only differences mean anything."""
     listener = _compiling() if "numba" in sys.modules else None
     return perf_counter() - sum(_pauses) - (listener.duration if listener and listener.done else 0)
 
 
 @contextmanager
 def paused() -> Iterator[None]:
+    """Stop the clock inside the block."""
     start = working_seconds()
     yield
     _pauses.append(working_seconds() - start)

@@ -18,6 +18,7 @@ Say = Callable[[str], None]
 
 
 def to_stderr(text: str) -> None:
+    """Print a remark where it does not mix with a command's output."""
     print(text, file=sys.stderr)
 
 
@@ -47,6 +48,7 @@ class Ledger:
         return not path.is_symlink() and checksum(path) in self.written.get(name, ())
 
     def may_write(self, name: str) -> bool:
+        """Tell whether the name is free, or its file is empty or ours."""
         path = self.folder / name
         if path.is_symlink():
             return False
@@ -96,6 +98,7 @@ class Ledger:
                     (self.folder / name).unlink()
 
     def clear(self) -> None:
+        """Delete our unedited files, and the folder if nothing else is in it."""
         with self.writing():
             pass
         if [path.name for path in self.folder.glob("*")] == [LEDGER]:
@@ -125,6 +128,7 @@ class Ledger:
 
 
 def files_below(folder: Path) -> dict[str, Path]:
+    """Return all files below a folder by their relative names."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path for path in paths}
 

@@ -23,6 +23,7 @@ def thread_pools() -> ThreadpoolController:
 
 
 def allowed_threads() -> int:
+    """Return how many threads BLAS may use now."""
     return min(
         (pool["num_threads"] for pool in thread_pools().select(user_api="blas").info()), default=1
     )
@@ -30,6 +31,7 @@ def allowed_threads() -> int:
 
 @contextmanager
 def one_quiet_thread() -> Iterator[None]:
+    """Compute on one thread, without MNE's log and libraries' notices of future changes."""
     with threadpool_limits(1), mne.use_log_level("error"), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         yield

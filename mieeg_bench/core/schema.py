@@ -19,6 +19,7 @@ _MOST_ITEMS = 100_000
 
 
 def check_distinct(values: Iterable[Any]) -> Any:
+    """Return the values, or refuse one that is listed twice."""
     for value, count in Counter(values).items():
         if count > 1:
             raise InputError(f'"{value}" is listed twice. List it once.')
@@ -122,6 +123,7 @@ class Section(BaseModel):
 
 
 def validate(content: Any, model: type[Model]) -> Model:
+    """Return the content as `model`, or raise an InputError that names the keys at fault."""
     try:
         return model.model_validate(content)
     except pydantic.ValidationError as error:

@@ -37,11 +37,13 @@ class Inputs(BaseModel):
     folders: dict[str, list[str] | None] = {}
 
     def add_file(self, path: str | Path) -> None:
+        """Note the file's state, unless an earlier one is noted."""
         if str(path) not in self.files:
             self.files[str(path)] = None  # reading it raises another audit event
             self.files[str(path)] = file_state(path)
 
     def add_folder(self, path: str | Path) -> None:
+        """Note the names in the folder, unless earlier ones are noted."""
         if str(path) not in self.folders:
             self.folders[str(path)] = None  # listing it raises another audit event
             self.folders[str(path)] = _names(path)

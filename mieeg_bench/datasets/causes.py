@@ -20,6 +20,8 @@ _PAGE = re.compile(
 
 
 class Cause(NamedTuple):
+    """The two halves of a message."""
+
     reason: str
     cure: str
 
@@ -33,6 +35,7 @@ EMPTY = Cause("the server sent an empty file", "Try again later")
 
 
 def is_web_page(start: bytes) -> bool:
+    """Tell whether these first bytes are HTML."""
     return _PAGE.match(start) is not None
 
 
@@ -45,6 +48,7 @@ def holds_web_page(file: Path) -> bool:
 
 
 def refusal(status: int) -> Cause:
+    """Return the cause that an HTTP status stands for."""
     reason = f"the server answered with status {status}"
     if status in (404, 410):
         return Cause(f"{reason}: it has no such file", "See whether the dataset has moved")

@@ -120,6 +120,7 @@ def _checksums(folder: Path, card: dict[str, Any]) -> dict[str, str | None]:
 
 
 def check_can_create(path: Path) -> None:
+    """Refuse a path whose nearest existing folder cannot be written."""
     nearest = next(folder for folder in path.parents if folder.exists())
     try:
         TemporaryFile(dir=nearest).close()
@@ -130,6 +131,7 @@ def check_can_create(path: Path) -> None:
 
 
 def check_recording(recording: str | Path) -> Path:
+    """Return the path, or refuse one that is no recording's."""
     path = Path(recording).expanduser()
     if not path.is_file() and not (path.is_dir() and path.suffix.lower() in (".mff", ".mefd")):
         fault = "is a folder" if path.is_dir() else "does not exist"

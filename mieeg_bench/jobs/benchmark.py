@@ -30,6 +30,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Benchmark:
+    """A checked study, with its datasets by code and its pipelines by name."""
+
     study: Study
     pipelines: dict[str, PipelineSpec]
     datasets: dict[str, SplitDataset]
@@ -52,18 +54,22 @@ class Benchmark:
 
     @property
     def with_points(self) -> list["Benchmark"]:
+        """This benchmark, and that of each point of its sweep."""
         return [self, *(point.benchmark for point in self.points)]
 
     @property
     def keys(self) -> list[str]:
+        """The key of each fit, those of the sweep included."""
         return list(dict.fromkeys(entry.key for part in self.with_points for entry in part.entries))
 
     @cached_property
     def own_code(self) -> dict[str, str]:
+        """By pipeline, a digest of the user's modules and of the files that it names."""
         return {name: own_digest(spec) for name, spec in self.pipelines.items()}
 
     @cached_property
     def code(self) -> dict[str, str]:
+        """By pipeline, a digest of the revisions, versions and classes that fit it."""
         return {name: pipeline_code(spec) for name, spec in self.pipelines.items()}
 
     @cached_property
@@ -121,6 +127,7 @@ class Benchmark:
         return self.pipelines[name].features(dataset.trials.info, len(dataset.source.classes))
 
     def task(self, entry: Entry, folder: RunFolder) -> FoldTask:
+        """Return what a worker needs for this fit."""
         dataset, name = self.datasets[entry.dataset], entry.pipeline
         trials = as_features(dataset.trials, self.features(entry.dataset, name))
         train, test = dataset.folds[entry.fold]

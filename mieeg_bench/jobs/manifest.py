@@ -20,6 +20,7 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 
 
 def manifest_of(benchmark: Benchmark) -> Manifest:
+    """Return what a run folder stores about a benchmark."""
     points = [
         SweepPoint(
             setting=point.setting, value=point.value, draw=point.draw, is_own=point.is_own,

@@ -39,6 +39,7 @@ def missing_features(trials: TrialSet, features: Any) -> list[tuple[Any, Any, Tr
 
 @one_quiet_thread()
 def compute_features(plain: Path, path: Path, info: TrialInfo) -> None:
+    """Save the features of the trials in the file `plain` at `path`, and the time they took."""
     trials = Trials(np.load(plain), replace(info, features=None))
     with_features(trials[:1], info.features)  # compiles any kernel, which is not to be timed
     start = perf_counter()

@@ -55,6 +55,7 @@ def load_trials(
 
 
 def load_subject(source: Source, subject: Any, download: bool) -> TrialSet:
+    """Return a subject's trials, from the cache if it has them."""
     if (cached := cached_subject(source, subject)) is not None:
         return cached
     try:

@@ -14,6 +14,8 @@ MODELS = ("network.safetensors", "steps.skops")
 
 
 class DamagedFile(InputError):
+    """A stored file is not as it was written."""
+
     def __init__(self, path: Path, cure: str = "") -> None:
         super().__init__(f"{path} is damaged. Run the study again, which makes it anew.{cure}")
 

@@ -50,6 +50,7 @@ class RunFolder(FoldStore):
             yield
 
     def holds_run(self) -> bool:
+        """Tell whether a study was ever started here."""
         return self.studies.current.manifest_path.exists()
 
     def check_writable(self) -> None:
@@ -73,6 +74,7 @@ class RunFolder(FoldStore):
         return self.studies.current.manifest()
 
     def last_manifest(self) -> Manifest | None:
+        """Return `manifest`, or None if it is absent or damaged."""
         with suppress(DamagedFile):
             return self.manifest() if self.holds_run() else None
         return None
@@ -89,6 +91,7 @@ class RunFolder(FoldStore):
         write_text(self.studies.current.manifest_path, manifest.model_dump_json())
 
     def save_controls(self, controls: list[ControlRecord]) -> None:
+        """Store the controls of the current study."""
         self.studies.current.save_controls(controls)
 
     def outputs(self) -> list[Path]:
@@ -124,6 +127,7 @@ class RunFolder(FoldStore):
         remove(damaged)
 
     def checkpoint_path(self, key: str, suffix: str = ".pt") -> Path:
+        """Return where an unfinished fit keeps its state."""
         return self._store / "checkpoints" / f"{key}{suffix}"
 
     def read(self, study: int | None = None) -> Run:
@@ -133,6 +137,7 @@ class RunFolder(FoldStore):
         return Run(self, studies.standing(self.has_fold) if study is None else studies.get(study))
 
     def unfinished_note(self) -> str:
+        """Say why the folder still shows an earlier study."""
         command = command_line("mieeg-bench", "report", self.path, "--study")
         return (
             f"The last study in {self.path} is unfinished, so the earlier results stand. "

@@ -23,9 +23,11 @@ class FoldStore:
         self.studies = Studies(self._store)
 
     def fold_path(self, key: str) -> Path:
+        """Return the folder of the fit with this key."""
         return self._store / "folds" / key
 
     def has_fold(self, key: str) -> bool:
+        """Tell whether the fit with this key is finished."""
         return self.fold_path(key).is_dir()
 
     @contextmanager
@@ -51,7 +53,9 @@ class FoldStore:
 
     @staticmethod
     def read_predictions(fold: Path) -> pd.DataFrame:
+        """Return a fold's table of test trials."""
         return pd.read_parquet(fold / "predictions.parquet")
 
     def read_record(self, key: str) -> FoldRecord:
+        """Return how the fit with this key went."""
         return FoldRecord.model_validate_json((self.fold_path(key) / "record.json").read_bytes())

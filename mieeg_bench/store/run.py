@@ -63,6 +63,7 @@ class Run:
 
     @property
     def is_current(self) -> bool:
+        """Whether this is the study that was last started in the folder."""
         return self.study == self.folder.studies.current
 
     @cached_property

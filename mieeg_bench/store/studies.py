@@ -24,6 +24,8 @@ HasFold = Callable[[str], bool]
 
 @dataclass(frozen=True)
 class StoredStudy:
+    """The two files that describe a study in a run folder."""
+
     manifest_path: Path
     controls_path: Path
 
@@ -55,6 +57,7 @@ class StoredStudy:
         write_text(self.controls_path, _CONTROLS.dump_json(controls).decode())
 
     def damaged(self) -> list[Path]:
+        """Return those of the two files that exist and cannot be read."""
         found = []
         for path, read in (self.manifest_path, self.manifest), (self.controls_path, self.controls):
             try:
@@ -75,15 +78,18 @@ class Studies:
         self._exported = store / "exported"  # names an earlier study whose results still stand
 
     def all(self) -> list[StoredStudy]:
+        """Return the studies from the first to the current one."""
         names = sorted(path.name for path in self._earlier.glob("*.json"))
         return [*(self._named(n) for n in names if not n.startswith(PARTIAL)), self.current]
 
     def get(self, number: int) -> StoredStudy:
+        """Return a study by its number in `listing`."""
         if not 1 <= number <= len(studies := self.all()):
             raise InputError(f"--study: choose from 1 to {len(studies)}. `--study 0` lists them.")
         return studies[number - 1]
 
     def listing(self, has_fold: HasFold) -> list[str]:
+        """Return a line on each study."""
         lines, standing = [], self.standing(has_fold)
         for number, study in enumerate(self.all(), start=1):
             with suppress(DamagedFile):
@@ -100,6 +106,7 @@ class Studies:
         return lines
 
     def refits(self) -> int:
+        """Return how often all fits were forced."""
         return sum(path.name.isdigit() for path in self._refits.glob("*"))
 
     def note_refits(self, number: int) -> None:
@@ -124,6 +131,7 @@ class Studies:
         return exported if loses and min(new.values(), default=1) < 1 else self.current
 
     def shows_other_than(self, study: StoredStudy) -> bool:
+        """Tell whether the folder's tables were written for other fits than this study's."""
         with suppress(DamagedFile):
             return self.exported().manifest().entries != study.manifest().entries
         return True
@@ -140,6 +148,7 @@ class Studies:
         remove(self.current.controls_path)
 
     def forget_exported(self) -> None:
+        """Note that the folder's tables are now the current study's."""
         remove(self._exported)
 
     def _current_name(self) -> str:
