@@ -11,6 +11,7 @@ from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.errors import InputError, UnsettledError, blaming
+from mieeg_bench.evaluations import evaluation_named
 from mieeg_bench.inspection.draft import Draft
 from mieeg_bench.inspection.drafting import read_folder
 from mieeg_bench.inspection.guessing import Guess, best_guess
@@ -163,7 +164,8 @@ def _finished(
     def mended(keep_readable: bool, evaluation: Any) -> Draft:
         mend(result := deepcopy(draft), surveys, keep_readable)
         result.content["evaluation"] = evaluation
-        if (evaluation["name"] if isinstance(evaluation, dict) else evaluation) == "WithinSession":
+        name = evaluation["name"] if isinstance(evaluation, dict) else evaluation
+        if evaluation_named(name).splits_sessions:
             _guess_order(result, surveys)
         return result
 
