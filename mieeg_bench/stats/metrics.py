@@ -27,10 +27,12 @@ class Session:
     """
 
     def __init__(self, trials: pd.DataFrame, classes: Sequence[str]) -> None:
+        places = {name: place for place, name in enumerate(classes)}
         self.truth, self.predicted = (
-            pd.Index(classes).get_indexer(trials[column]) for column in ("label", "predicted")
+            np.array([places.get(name, -1) for name in trials[column].tolist()])
+            for column in ("label", "predicted")
         )
-        self.probabilities = trials[[f"p_{name}" for name in classes]].to_numpy()
+        self.probabilities = np.column_stack([trials[f"p_{name}"] for name in classes])
         numbers = trials["fold"].to_numpy()
         self.folds = numbers == np.unique(numbers)[:, None]
         confusion = np.zeros((len(classes), len(classes)))

@@ -12,7 +12,7 @@ from mieeg_bench.stats.metrics import ACCURACY, Metric
 from mieeg_bench.stats.verdicts import AT_CHANCE, ONE_CLASS
 from mieeg_bench.study.schema import RANDOM_START
 
-_MARKS = {"reference": "†", "higher": "↑", "lower": "↓", "": ""}
+_MARKS = {"reference": "†", "higher": "↑", "lower": "↓"}
 
 
 def summary_section(analysis: Analysis) -> Section:
@@ -30,10 +30,11 @@ def _table(analysis: Analysis) -> Table:
     sides[reference] = "reference"
     means = analysis.means.assign(against_reference=[sides.get(n, "") for n in scores.pipelines])
     header = ["Pipeline", metric.heading, "SD subjects", "SD seeds", "Subjects", "Above chance"]
+    cells = _cells(analysis, metric, {name: _MARKS[side] for name, side in sides.items()})
     rows = [
         [
             name,
-            _cell(analysis, name, metric, _MARKS[row["against_reference"]]),
+            cells[name],
             *(score(row[f"{metric.name}_{part}"], metric) for part in ("sd", "sd_seeds")),
             f"{row['n_subjects']} of {len(scores.subjects)}",
             _above_chance(row),
@@ -52,7 +53,8 @@ def _table(analysis: Analysis) -> Table:
     sentences += cautions.start_sentences(scores) + cautions.undertraining_caution(scores)
     grids = [Grid(" ".join(sentences), header, rows)]
     if others := [other for other in scores.metrics if other != metric]:
-        rows = [[name, *(_cell(analysis, name, m) for m in others)] for name in scores.pipelines]
+        columns = [_cells(analysis, other, {}) for other in others]
+        rows = [[name, *(column[name] for column in columns)] for name in scores.pipelines]
         caption = f"{analysis.where}: further scores, as means with their 95 % intervals."
         chance = means["chance"].iloc[0]
         if ACCURACY in others and pd.notna(chance):
@@ -62,17 +64,21 @@ def _table(analysis: Analysis) -> Table:
     return Table(means, grids)
 
 
-def _cell(analysis: Analysis, name: str, metric: Metric, mark: str = "") -> str:
-    scores, row = analysis.scores, analysis.means.loc[name]
-    if row["missing_folds"]:
-        return f"{row['missing_folds']} of {row['n_folds']:.0f} folds missing"
-    text = mean_cell(row, metric.name, metric)
+def _cells(analysis: Analysis, metric: Metric, marks: dict[str, str]) -> dict[str, str]:
+    """Return each pipeline's mean with its interval and its mark, in bold if it is the best."""
+    scores, cells = analysis.scores, {}
     scored = scores.by_subject(metric.name).count()
-    if 0 < scored[name] < row["n_subjects"]:  # as ROC AUC, where a subject lacks a class
-        text += f" (n = {scored[name]})"
-    text = f"{text} {mark}".strip()
-    finished = analysis.means[metric.name][scored == len(scores.subjects)]
-    return Bold(text) if name in _best(finished, scores) else text
+    best = _best(analysis.means[metric.name][scored == len(scores.subjects)], scores)
+    for name, row in analysis.means.iterrows():
+        text = mean_cell(row, metric.name, metric)
+        if 0 < scored[name] < row["n_subjects"]:  # as ROC AUC, where a subject lacks a class
+            text += f" (n = {scored[name]})"
+        if name in marks:
+            text += f" {marks[name]}"
+        if row["missing_folds"]:
+            text = f"{row['missing_folds']} of {row['n_folds']:.0f} folds missing"
+        cells[name] = Bold(text) if name in best else text
+    return cells
 
 
 def _best(means: pd.Series, scores: Scores) -> pd.Series:
