@@ -86,10 +86,12 @@ def _jacobi_eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _unmerged(x: Tensor, temporal: nn.Conv2d, spatial: nn.Conv2d, padded: bool = False) -> Tensor:
-    taps = temporal.weight.shape[-1]
+    filters = temporal.weight.flatten(1)[:, None, None]
+    taps = filters.shape[-1]
     if padded:
         x = F.pad(x, ((taps - 1) // 2, taps // 2))
-    return spatial(F.conv2d(x[:, None], temporal.weight, temporal.bias))[:, :, 0]
+    filtered = F.conv2d(x[:, None], filters, temporal.bias)
+    return F.conv2d(filtered, spatial.weight.flatten(2)[..., None], spatial.bias)[:, :, 0]
 
 
 def _unmerged_with_norm(x: Tensor, spatial: nn.Module, norm: nn.Module, temporal: Any) -> Tensor:
