@@ -2,3 +2,5 @@
 
 from mieeg_bench.study.files import load_study
 from mieeg_bench.study.schema import Study
+
+__all__ = ["Study", "load_study"]
