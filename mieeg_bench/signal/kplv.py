@@ -83,14 +83,15 @@ def squared_locking(trial: np.ndarray, sfreq: float, bands: Bands) -> np.ndarray
     n_chans, n_times = trial.shape
     odd_ends = np.pad(trial, ((0, 0), (PADDING, PADDING)), "reflect", reflect_type="odd")
     locking = np.empty((len(bands), n_chans, n_chans))
+    z = np.empty((2, n_chans, n_times))  # the real and the imaginary part
+    rows = z.reshape(-1, n_times)
     for band, out in zip(bands, locking, strict=True):
-        x = _band_passed(odd_ends, band, sfreq)[:, PADDING:-PADDING]
-        # z = x + iy. The mean and the Nyquist term become imaginary, which `irfft` drops.
-        y = irfft(-1j * rfft(x), n_times, overwrite_x=True)
-        scale = 1 / np.sqrt(np.maximum(x * x + y * y, _TINY))
-        x, y = x * scale, y * scale
-        cross = y @ x.T
-        out[:] = (x @ x.T + y @ y.T) ** 2 + (cross - cross.T) ** 2
+        z[0] = _band_passed(odd_ends, band, sfreq)[:, PADDING:-PADDING]
+        # The mean and the Nyquist term become imaginary, which `irfft` drops.
+        z[1] = irfft(-1j * rfft(z[0]), n_times, overwrite_x=True)
+        z *= 1 / np.sqrt(np.maximum(np.einsum("pct,pct->ct", z, z), _TINY))
+        sums = (rows @ rows.T).reshape(2, n_chans, 2, n_chans).swapaxes(1, 2)
+        out[:] = (sums[0, 0] + sums[1, 1]) ** 2 + (sums[1, 0] - sums[0, 1]) ** 2
     return locking / n_times**2
 
 
