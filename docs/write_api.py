@@ -55,7 +55,6 @@ def _markdown(docstring: str) -> str:
     text = re.sub(r"^(\w[\w ]*)\n-{3,}\n", r"**\1**\n\n", docstring, flags=re.MULTILINE)
     text = re.sub(r"^(\w[\w, ]*?) :", r"- `\1`:", text, flags=re.MULTILINE)
     text = re.sub(r"::\n\n((?: .*\n)+)", r":\n\n```text\n\1```\n", text)  # a block of shapes
-    text = re.sub(r"^\.\. (\[\d+\])", r"- \1", text, flags=re.MULTILINE)  # a reference
     return re.sub(r"^ {4}", "  ", text, flags=re.MULTILINE)
 
 
