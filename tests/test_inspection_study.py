@@ -223,14 +223,13 @@ def test_classes_in_the_names_of_single_trials_are_guessed(data, tmp_path):
     assert found.trials()["label"].tolist() == labels
 
 
-def test_trials_numbered_within_each_class_are_guessed_to_have_been_mixed(data, tmp_path):
+def test_trials_numbered_within_each_class_are_not_guessed_to_have_been_mixed(data, tmp_path):
     for number in range(20):
         table = signal_table(eeg(number)[:, : 2 * SFREQ], NAMES, SFREQ, []).drop(columns="Marker")
         table.to_csv(data / f"{('left', 'right')[number % 2]}_{number // 2 + 1}.csv", index=False)
     found = Inspected(data, tmp_path / "seen")
-    assert found.study["datasets"][0]["facts"] == {"order": "by_class"}
-    assert found.comment_on("facts").startswith("Guessed")
-    assert found.trials()["label"].value_counts().to_dict() == {"left": 10, "right": 10}
+    assert "facts" not in found.study["datasets"][0]  # drift would score if they were blocks
+    assert "facts: {order: by_class}" in found.text.replace("\n#", "")
 
 
 def test_a_file_of_epochs_for_each_class_is_guessed(data, tmp_path):

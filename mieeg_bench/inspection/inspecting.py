@@ -11,7 +11,6 @@ from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.errors import InputError, UnsettledError, blaming
-from mieeg_bench.evaluations import evaluation_named
 from mieeg_bench.inspection.draft import Draft
 from mieeg_bench.inspection.drafting import read_folder
 from mieeg_bench.inspection.guessing import Guess, best_guess
@@ -23,10 +22,6 @@ from mieeg_bench.study.files import shipped
 
 _ROUNDS = 3  # of guessing from some files and then reading all
 _WITHIN = ["WithinSession", *({"name": "WithinSession", "folds": n} for n in (3, 2))]
-_ON_ORDER = (
-    "Guessed: the classes were recorded mixed. Nothing in the files gives their order. If each "
-    "class was recorded in one block, delete this line, since slow drift would pass for imagery."
-)
 _ON_NAMES = (
     "The files do not name their electrodes. To interpolate bad ones and to see the scalp, "
     "list them in the files' order under `parameters`, as in channel_names: [C3, Cz, C4]"
@@ -145,16 +140,6 @@ def _evaluations(draft: Draft, survey: Survey, names_people: bool) -> list[Any]:
     return within
 
 
-def _guess_order(draft: Draft, surveys: list[Survey]) -> None:
-    """Files with a `{label}` and no order in time look like blocks, which a session refuses."""
-    for index, survey in enumerate(surveys):
-        dataset = draft.content["datasets"][index]
-        has_labels = "{label}" in str(dataset.get("parameters", {}).get("files"))
-        is_unknown = survey.source and survey.source.facts.order == "unknown"
-        if has_labels and is_unknown and "facts" not in dataset:
-            draft.state(("datasets", index, "facts"), {"order": "by_class"}, _ON_ORDER)
-
-
 def _finished(
     draft: Draft, surveys: list[Survey], evaluations: list[Any], data_dir: str | Path | None
 ) -> tuple[Draft, str]:
@@ -164,9 +149,6 @@ def _finished(
     def mended(keep_readable: bool, evaluation: Any) -> Draft:
         mend(result := deepcopy(draft), surveys, keep_readable)
         result.content["evaluation"] = evaluation
-        name = evaluation["name"] if isinstance(evaluation, dict) else evaluation
-        if evaluation_named(name).splits_sessions:
-            _guess_order(result, surveys)
         return result
 
     if draft.hindrances:

@@ -26,6 +26,7 @@ from mieeg_bench.store.access import beyond_alignment
 
 MAX_BYTES = 50_000_000
 MAX_PIPELINES = 60
+_OUR_METRICS = {"accuracy", "balanced_accuracy", "kappa", "f1", "roc_auc"}  # in each results.csv
 _NEEDED = ("score", "subject", "dataset", "pipeline")
 _IDENTITY = ["dataset", "pipeline", "subject", "session", "seed"]
 _SAME_TRIALS = {"ImageryTrials", "RegionMVMD", "PhaseLocking"}
@@ -63,7 +64,7 @@ def _read(path: Path) -> pd.DataFrame:
 def from_frame(frame: pd.DataFrame, metric: str | None, reference: str | None) -> Comparison:
     """Compare the pipelines of MOABB's results, whose `score` is the `metric`, or of our own."""
     table = _tidy(frame)
-    if "accuracy" in table and "balanced_accuracy" in table:  # as in our own results.csv
+    if _OUR_METRICS.issubset(table):
         metrics = {name: METRICS[name] for name in METRICS if name in table}
         values = pd.DataFrame({name: _scores(table[name], metrics[name]) for name in metrics})
         unequal = _with_unequal_classes(table, values)

@@ -62,3 +62,10 @@ def test_rows_without_an_alignment_pool_with_unaligned_rows_only():
     assert (len(scores.pipelines), scores.align) == (4, "")
     with pytest.raises(InputError, match=r"differ in align \(euclidean, none\)"):
         from_frame(pd.concat([STOCK, later.assign(align="euclidean")]), None, None)
+
+
+def test_moabbs_score_counts_although_the_user_added_other_metrics():
+    (scores,) = from_frame(
+        STOCK.assign(accuracy=0.5, balanced_accuracy=0.5), "roc_auc", None
+    ).datasets
+    assert scores.by_subject("roc_auc").mean().to_dict() == {"CSP": 0.625, "=TS": 0.8125}
