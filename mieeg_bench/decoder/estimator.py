@@ -5,6 +5,7 @@ from pathlib import Path
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.digests import library_versions
+from mieeg_bench.core.own_reads import noting_reads
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import keeping_memory, one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
@@ -16,6 +17,7 @@ from mieeg_bench.decoder.target import Target
 from mieeg_bench.errors import InputError, RunError, blaming, did_you_mean
 from mieeg_bench.evaluation.checks import check_pipeline
 from mieeg_bench.evaluation.fitting import fit_model
+from mieeg_bench.evaluation.own_files import watching_own_code
 from mieeg_bench.loading.checks import data_warnings, describe_reading, losses
 from mieeg_bench.loading.features import as_features, compute_features, missing_features
 from mieeg_bench.loading.matching import join_datasets, match_sources
@@ -40,7 +42,7 @@ def fit_decoder(
 ) -> tuple[Card, Pipeline]:
     """Fit the only pipeline of the study at `path`, as a fold with no test trials would."""
     device, seed = choose_device(device), study.seeds[0]
-    with data_folder(data_dir), blaming(path), one_quiet_thread():
+    with data_folder(data_dir), blaming(path), one_quiet_thread(), noting_reads():
         (spec,) = resolve_pipelines(study, path.parent)
         check_bad_channels(study, sources := resolve_datasets(study, path.parent))
         group = _choose(sources, dataset, target is not None)
@@ -64,7 +66,7 @@ def fit_decoder(
     if target is not None:
         reporter.say(f"For your recording it uses {', '.join(plain.info.ch_names)}.")
     try:
-        with one_quiet_thread(), keeping_memory():
+        with one_quiet_thread(), keeping_memory(), watching_own_code(spec):
             fit = fit_model(spec, trials, seed, device, study.online, source.command_seconds)
     except (InputError, OSError):
         raise

@@ -19,6 +19,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mieeg_bench.core.own_reads import noting_reads
 from mieeg_bench.errors import InputError, RunError
 from mieeg_bench.execution.job import Job, Outcome, Queue, attempt, dispatch
 from mieeg_bench.execution.slurm import read_settings, slurm_jobs
@@ -196,7 +197,8 @@ def _work(key: str, pickled: bytes, device: str, turn: int) -> Outcome:
     with _ONE_FOLD_AT_A_TIME:
         from mieeg_bench.training.devices import list_devices
 
-        task = pickle.loads(pickled)
+        with noting_reads():  # this may be the first import of a user's module
+            task = pickle.loads(pickled)
         for path in task.paths:
             if not path.exists():
                 raise InputError(

@@ -4,9 +4,11 @@ from collections.abc import Generator, Iterable, Mapping
 from functools import partial
 from importlib import import_module
 from multiprocessing.connection import wait
+from typing import Any
 
 import cloudpickle
 
+from mieeg_bench.core.own_reads import noting_reads
 from mieeg_bench.execution.job import Job, Outcome, Queue, attempt, dispatch
 from mieeg_bench.execution.processes import Worker
 
@@ -67,4 +69,10 @@ class Workers(dict[int, Worker]):
 
 def attempt_pickled(key: str, task: bytes, device: str) -> Outcome:
     """A task that names a module which the worker lacks fails like any other."""
-    return attempt(key, lambda on: cloudpickle.loads(task)(on), device)
+
+    def run(on: str) -> Any:
+        with noting_reads():  # this may be the first import of a user's module
+            loaded = cloudpickle.loads(task)
+        return loaded(on)
+
+    return attempt(key, run, device)

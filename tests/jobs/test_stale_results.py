@@ -14,7 +14,7 @@ import torch
 import yaml
 from sklearn.dummy import DummyClassifier
 
-from mieeg_bench import run_study
+from mieeg_bench import run_study, train_decoder
 from mieeg_bench.core import clock
 from mieeg_bench.errors import InputError, RunError
 from mieeg_bench.report.runs import from_runs
@@ -173,6 +173,16 @@ def test_a_copied_project_keeps_its_fits_and_follows_its_own_files(quick, lab, t
     lab("cached", 3, copy := shutil.copytree(tmp_path / "a", tmp_path / "b"))
     assert "0 to do" in again()
     lab("cached", 5, copy)
+    again()
+    assert widths() == [5, 5]
+
+
+def test_a_file_that_was_read_once_for_a_decoder_counts_for_a_later_study(quick, lab):
+    lab("cached", 3)
+    study = write_study(".", **TINY, **SHORT, pipelines=[NET])
+    train_decoder(study, "Net", "model", device="cpu", quiet=True)
+    quick(pipelines=[NET], **SHORT)
+    lab("cached", 5)
     again()
     assert widths() == [5, 5]
 

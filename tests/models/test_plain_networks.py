@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+from mieeg_bench.core.electrodes import standard_info
 from mieeg_bench.evaluation.flops import count_flops
 from mieeg_bench.models import MBFT, MFMSRNet, RMFNet
 from mieeg_bench.models.shortcuts import speed_up, without_shortcuts
@@ -101,3 +102,12 @@ def test_a_merged_layer_runs_by_itself_once_it_is_hooked_or_swapped():
         network.branches[0].convolution.norm = nn.Tanh()
     assert_close(fast(x), plain(x), rtol=1e-4, atol=1e-4)
     assert shapes == [(12, 3 * 64, 125)]
+
+
+def test_a_head_of_the_users_with_a_batch_norm_works_in_a_fast_rmfnet():
+    chs_info = standard_info(["C3", "Cz", "C4"])["chs"]
+    plain = RMFNet(n_outputs=2, n_times=250, sfreq=250, chs_info=chs_info).eval()
+    head = plain.final_layer
+    plain.final_layer = torch.nn.Sequential(torch.nn.BatchNorm1d(head.in_features), head).eval()
+    x = torch.randn(4, 3, 250, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(speed_up(deepcopy(plain))(x), plain(x), atol=1e-4, rtol=1e-4)

@@ -106,8 +106,8 @@ class CrossRegionFusion(nn.Module):
         maps = joined = torch.cat(regions, dim=1)
         if self.excitation is not None:
             maps = maps * self.excitation(maps.mean(dim=2))[..., None]
-        if self.shuffle:
-            maps = F.channel_shuffle(maps, len(regions))
+        if self.shuffle:  # written out, since Apple's GPUs lack `channel_shuffle`
+            maps = maps.unflatten(1, (len(regions), -1)).transpose(1, 2).flatten(1, 2)
         if self.residual is not None:
             maps = maps + self.residual(joined)
         return self.reduction(maps)

@@ -32,6 +32,8 @@ def _pointwise(layer: Pointwise, x: Tensor) -> Tensor:
 
 def _norm_of_rows(layer: nn.BatchNorm1d, maps: Tensor) -> Tensor:
     """The merged convolution stores the maps of one sample side by side, and so does this."""
+    if maps.ndim != 3:  # as in a head of the user's
+        return nn.BatchNorm1d.forward(layer, maps)
     return nn.BatchNorm1d.forward(layer, maps.mT.flatten(0, 1).contiguous()).view(maps.mT.shape).mT
 
 
