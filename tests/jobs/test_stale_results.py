@@ -24,7 +24,7 @@ from mieeg_bench.study.files import shipped
 from mieeg_bench.training.trainer import Trainer
 from tests.lab_files import SFREQ, lab_study, noise, write_edf
 from tests.quick_runs import TINY, command
-from tests.studies import benchmark_of, fit_only
+from tests.studies import benchmark_of, fit_only, write_study
 
 pytestmark = pytest.mark.slow
 
