@@ -25,11 +25,15 @@ def open_unless_in_doubt(
     try:
         return open_with(options)
     except UnsettledError as error:
-        if error.key not in _NAMES or getattr(options, error.key):
+        if (
+            error.key not in _NAMES
+            or getattr(options, error.key)
+            or len(error.candidates) > _MOST_TRIED
+        ):
             raise
         doubt = error
     by_cues: dict[tuple[float, ...], Recording] = {}
-    for candidate in doubt.candidates[:_MOST_TRIED]:
+    for candidate in doubt.candidates:
         with suppress(InputError):
             settled = validate(dict(options) | {doubt.key: candidate}, ReadOptions)
             recording = open_unless_in_doubt(open_with, settled, keys)
@@ -37,7 +41,7 @@ def open_unless_in_doubt(
             cues = find_cues(markers, dict.fromkeys(keys, ""))
             if cues or not keys or len(doubt.candidates) == 1:
                 by_cues.setdefault(tuple(sorted(round(time, 2) for time, _ in cues)), recording)
-    if len(by_cues) != 1 or len(doubt.candidates) > _MOST_TRIED:
+    if len(by_cues) != 1:
         raise doubt
     return next(iter(by_cues.values()))
 

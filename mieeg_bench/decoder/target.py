@@ -1,12 +1,12 @@
 """The recording that `train --for` makes a decoder for. Its signal and labels play no part."""
 
 import re
-from math import floor
 from pathlib import Path
 
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.datasets import Recordings
 from mieeg_bench.datasets.recordings.channels import names_electrodes, sort_channels
+from mieeg_bench.datasets.recordings.epochs import round_down
 from mieeg_bench.datasets.recordings.formats import open_recording
 from mieeg_bench.datasets.recordings.markers import find_markers, matches
 from mieeg_bench.decoder.card import Reading
@@ -55,7 +55,7 @@ class Target:
         if self.epoch is None:
             return source
         tmin = max(settings.tmin, self.epoch[0])
-        tmax = min(settings.tmax or 0, floor(100 * self.epoch[1] + 1e-6) / 100)
+        tmax = min(settings.tmax or 0, round_down(self.epoch[1]))
         if tmax <= tmin:
             raise InputError("the recording's trials lie outside the study's window. Give --tmin.")
         return source.changed(tmin=tmin, tmax=tmax)

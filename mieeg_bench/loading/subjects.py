@@ -25,10 +25,10 @@ from mieeg_bench.datasets.notes import DataWarning
 from mieeg_bench.errors import blaming
 from mieeg_bench.loading.checks import without_dead_runs
 from mieeg_bench.signal.amplitude import trial_amplitude
-from mieeg_bench.signal.fingerprints import fingerprints, lengthened
+from mieeg_bench.signal.fingerprints import MAY_SHARE, fingerprints, lengthened
 from mieeg_bench.study.datasets import Source
 
-_MARGIN = 0.025  # the part at each end of a trial that it may share with a neighbour
+_MARGIN = MAY_SHARE / 2  # the part at each end of a trial that it may share with a neighbour
 
 
 def load_trials(

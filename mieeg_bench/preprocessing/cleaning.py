@@ -14,12 +14,11 @@ from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import NO_SIGNAL, breaks
 from mieeg_bench.preprocessing.settings import TrialSettings
-from mieeg_bench.signal.amplitude import spans, unchanging
+from mieeg_bench.signal.amplitude import dropouts, spans, unchanging
 from mieeg_bench.signal.fingerprints import landmarks
 from mieeg_bench.signal.quality import Quality
 
-_DROPOUT = 0.1  # seconds for which no channel changes
-_FLAT = 1.0  # seconds for which one channel does not
+_FLAT = 1.0  # seconds for which one channel does not change
 _MOST_NAMED = 8
 
 
@@ -109,7 +108,7 @@ def _check_samples(raw: mne.io.BaseRaw, names: list[str]) -> None:
             )
         still[name] = unchanging(signal)
     dropout = np.all(list(still.values()), axis=0)
-    silent = [*spans(dropout, max(_DROPOUT * sfreq, 8))]
+    silent = [*dropouts(dropout, sfreq)]
     # An input that was never in use says nothing about a moment.
     in_use = [is_still for is_still in still.values() if (~is_still).sum() > _FLAT * sfreq]
     mostly_dead = are_most(np.sum(in_use, axis=0), len(in_use))

@@ -15,13 +15,12 @@ from mieeg_bench.preprocessing.alignment import RunningAlignment
 from mieeg_bench.preprocessing.cleaning import mixing_matrix
 from mieeg_bench.preprocessing.filtering import check_rate, filter_sections, resample, state_at_rest
 from mieeg_bench.preprocessing.settings import Online, TrialSettings, count_samples, samples_to_cut
-from mieeg_bench.signal.amplitude import spans, trial_amplitude
+from mieeg_bench.signal.amplitude import dropouts, trial_amplitude
 
 WRONG_SCALE = "wrong unit or gain"
 
 _SCALE_MEMORY = 30  # seconds
 _MEMORY = 300  # seconds of windows that the alignment averages
-_DROPOUT = 0.1  # seconds for which no channel changes
 _NO_EEG = 2000  # µV from peak to peak, after the filter
 
 
@@ -126,7 +125,7 @@ class Windower:
 
     def _fault_in(self, part: slice) -> str:
         is_still = np.diff(self._raw[:, part]) == 0
-        if len(spans(is_still.all(0), max(_DROPOUT * self.rate, 8))):
+        if len(dropouts(is_still.all(0), self.rate)):
             return "no signal"
         if (is_flat := self._is_decoded & (is_still.mean(1) > 0.9)).any():
             return f"{' '.join(self._names[is_flat])} flat"

@@ -8,6 +8,7 @@ POSSIBLE_EEG = (0.2, 500.0)
 UNLIKE = 10  # times larger or smaller than other recordings, one has another unit or gain
 
 _BAND = (2, 40)  # Hz: above offsets and drift, and below line noise
+_DROPOUT = 0.1  # seconds for which no channel changes
 _MOST_SECONDS = 200
 _STILL = 1e-4  # of a channel's large steps. A filter leaves a dead stretch not quite constant
 
@@ -40,6 +41,11 @@ def spans(is_still: np.ndarray, shortest: float) -> np.ndarray:
     edges = np.flatnonzero(np.diff(is_still, prepend=False, append=False)).reshape(-1, 2)
     edges[:, 1] += 1
     return edges[edges[:, 1] - edges[:, 0] >= shortest]
+
+
+def dropouts(all_still: np.ndarray, sfreq: float) -> np.ndarray:
+    """Return the `spans` in which no channel changes for so long that there is no signal."""
+    return spans(all_still, max(_DROPOUT * sfreq, 8))
 
 
 def _stillness(channel: np.ndarray) -> float:

@@ -10,6 +10,8 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.signal import periodogram
 
+MAY_SHARE = 0.05  # the part of a window that two trials may have in common
+
 _BITS = 512
 _LEAST_BITS, _JOINED_BITS = 40, 128  # by which a trial can be known, and a row of trials is
 _SEGMENT = 2.0  # seconds. Trials of any length then start with the same bits

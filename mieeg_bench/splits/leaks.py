@@ -10,9 +10,8 @@ from mieeg_bench.core.trial_kinds import RUN
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluations import FoldRows
-from mieeg_bench.signal.fingerprints import alike
+from mieeg_bench.signal.fingerprints import MAY_SHARE, alike
 
-_SHARED = 0.05  # the part of a window that two trials may have in common
 _CHANCE = 4  # the z-score that a pair of unrelated trials in two short runs can reach
 _EVIDENCE = 6  # the sum of z-scores beyond that, which shows one run to be a copy of another
 _CLEAR = 1.5  # times better than the other trials of a run, a trial matches its copies
@@ -32,7 +31,7 @@ class SharedSignal:
         self.trials, self.seconds = trials, seconds
         rows = np.arange(len(trials))
         gaps = trials.groupby(RUN, sort=False)["onset"].diff().abs()
-        later = rows[gaps < seconds * (1 - _SHARED)]
+        later = rows[gaps < seconds * (1 - MAY_SHARE)]
         groups = [rows] if across_subjects else trials.groupby("subject").indices.values()
         copies = [group[find_copies(trials.iloc[group], seconds)] for group in groups]
         # Each is a key for some rows. The rows that have the same key share their signal.
