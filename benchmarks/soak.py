@@ -25,7 +25,7 @@ from typing import Any
 import pandas as pd
 import psutil
 
-from mieeg_bench.evaluation.fold import FoldTask, run_fold
+from mieeg_bench.fitting.fold import FoldTask, run_fold
 from mieeg_bench.loading.features import compute_features
 from mieeg_bench.loading.subjects import load_subject
 from mieeg_bench.report import write_report
@@ -54,7 +54,7 @@ _ROUND += ["export", "report", "report", "MLflow", "MLflow", "MLflow", "MLflow"]
 _SHORT_ROUND = ["loading", "features", "training", "training", "saving", *PHASES[-3:]]
 _IMPORTED_LATE = (
     *("mieeg_bench.jobs.preparing", "mieeg_bench.jobs.running", "mieeg_bench.report.page"),
-    *("mieeg_bench.evaluation.flops", "mlflow.store.tracking.sqlalchemy_store", "torch._dynamo"),
+    *("mieeg_bench.fitting.flops", "mlflow.store.tracking.sqlalchemy_store", "torch._dynamo"),
 )
 _PATIENCE = 300  # seconds before an attempt counts as hung
 

@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from mieeg_bench import run_study, train_decoder
 from mieeg_bench.core import digests
 from mieeg_bench.errors import InputError, RunError
-from mieeg_bench.evaluation import fold
 from mieeg_bench.explain import explain_run, removal
 from mieeg_bench.explain.saved_models import Analysis
+from mieeg_bench.fitting import fold
 from mieeg_bench.store import ControlRecord, RunFolder
 from tests.fake_runs import results_frame
 from tests.quick_runs import TINY, command, contents

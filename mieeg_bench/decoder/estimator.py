@@ -15,9 +15,9 @@ from mieeg_bench.decoder.likeness import signal_of
 from mieeg_bench.decoder.provenance import preprocessing_of, reading_of
 from mieeg_bench.decoder.target import Target
 from mieeg_bench.errors import InputError, RunError, blaming, did_you_mean
-from mieeg_bench.evaluation.checks import check_pipeline
-from mieeg_bench.evaluation.fitting import fit_model
-from mieeg_bench.evaluation.own_files import watching_own_code
+from mieeg_bench.fitting.checks import check_pipeline
+from mieeg_bench.fitting.model import fit_model
+from mieeg_bench.fitting.own_files import watching_own_code
 from mieeg_bench.loading.checks import data_warnings, describe_reading, losses
 from mieeg_bench.loading.features import as_features, compute_features, missing_features
 from mieeg_bench.loading.matching import join_datasets, match_sources

@@ -7,9 +7,9 @@ from pathlib import Path
 from mieeg_bench.core.digests import digest, source_digest
 from mieeg_bench.core.revisions import revision_digest
 from mieeg_bench.core.trials import Features
-from mieeg_bench.evaluation.code import own_digest, pipeline_code
-from mieeg_bench.evaluation.fold import FoldTask
-from mieeg_bench.evaluation.own_files import FileChanges, forget_named_files
+from mieeg_bench.fitting.code import own_digest, pipeline_code
+from mieeg_bench.fitting.fold import FoldTask
+from mieeg_bench.fitting.own_files import FileChanges, forget_named_files
 from mieeg_bench.loading.features import as_features
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.store import Entry, RunFolder

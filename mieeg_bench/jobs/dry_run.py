@@ -6,7 +6,7 @@ import pandas as pd
 
 from mieeg_bench.core.cache import format_bytes
 from mieeg_bench.core.trials import TrialInfo
-from mieeg_bench.evaluation.checks import budget_warnings, check_pipeline
+from mieeg_bench.fitting.checks import budget_warnings, check_pipeline
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.jobs.changes import account
 from mieeg_bench.jobs.estimates import cache_bytes, estimate_duration, store_bytes, worker_bytes

@@ -10,12 +10,12 @@ from mieeg_bench.controls import CONTROLS, run_control
 from mieeg_bench.core.files import write_text
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.errors import RunError
-from mieeg_bench.evaluation.own_files import may_be_outdated
 from mieeg_bench.execution.cluster import run_on_cluster
 from mieeg_bench.execution.job import Job, Outcome
 from mieeg_bench.execution.local import Workers, run_here
 from mieeg_bench.execution.processes import is_command
 from mieeg_bench.execution.progress import with_progress
+from mieeg_bench.fitting.own_files import may_be_outdated
 from mieeg_bench.jobs.benchmark import Benchmark, Point
 from mieeg_bench.jobs.devices import announce_cluster, announce_devices, takes_gpu, worker_devices
 from mieeg_bench.jobs.manifest import manifest_of

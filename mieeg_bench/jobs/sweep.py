@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mieeg_bench.errors import InputError, blaming
-from mieeg_bench.evaluation.checks import check_pipeline
+from mieeg_bench.fitting.checks import check_pipeline
 from mieeg_bench.jobs.benchmark import Benchmark, Point
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.points import with_folds_of, with_less_training

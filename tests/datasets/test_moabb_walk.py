@@ -13,7 +13,7 @@ from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.datasets.catalogue import catalogue
 from mieeg_bench.datasets.head import electrode_directions
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.training.prediction import predict
 from tests.moabb_imitations import GAIN, IMAGERY, NOT_EEG, SFREQ, Imitation

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from mieeg_bench import load_decoder, train_decoder
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation import command_rule
+from mieeg_bench.fitting import command_rule
 from tests.decoder.test_decoder_format import RECORDING, STORED
 from tests.lab_files import write_edf
 from tests.online_models import ONLINE, TRAINED, last_run

@@ -19,9 +19,9 @@ from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.datasets.simulated import CHANNELS_2A
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation import fold
 from mieeg_bench.execution import cluster, local
 from mieeg_bench.execution.job import Outcome
+from mieeg_bench.fitting import fold
 from mieeg_bench.jobs import running
 from mieeg_bench.jobs.devices import announce_devices, worker_devices
 from mieeg_bench.store import RunFolder

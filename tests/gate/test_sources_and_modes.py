@@ -15,8 +15,8 @@ from torch import nn
 from mieeg_bench import load_decoder, train_decoder
 from mieeg_bench.datasets import Epoched
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.calibration import Calibrator
-from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.fitting.calibration import Calibrator
+from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.training.prediction import predict
 from tests.studies import QUIET

@@ -10,7 +10,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from mieeg_bench.core.electrodes import standard_info
-from mieeg_bench.evaluation.flops import count_flops
+from mieeg_bench.fitting.flops import count_flops
 from mieeg_bench.models import MBFT, MFMSRNet, RMFNet
 from mieeg_bench.models.shortcuts import speed_up, without_shortcuts
 

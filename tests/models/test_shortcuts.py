@@ -12,7 +12,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from mieeg_bench.core.trials import TrialInfo
-from mieeg_bench.evaluation.flops import count_flops
+from mieeg_bench.fitting.flops import count_flops
 from mieeg_bench.models.shortcuts import speed_up, without_shortcuts
 from mieeg_bench.models.shortcuts.lag_moments import filtered_moments
 from mieeg_bench.training.networks import NetworkSpec

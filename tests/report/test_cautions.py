@@ -19,8 +19,8 @@ from mieeg_bench.report.results_file import from_frame
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.terminal import score_table
 from mieeg_bench.tracking.content import tracked_runs
-from tests.evaluation.test_access import BatchStatistics, Counting, pipeline_file
 from tests.fake_runs import fake_run, results_frame
+from tests.fitting.test_access import BatchStatistics, Counting, pipeline_file
 from tests.reports import draw_only
 from tests.studies import SMALL, fit_only
 

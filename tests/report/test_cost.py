@@ -12,8 +12,8 @@ from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from mieeg_bench.evaluation import cost
-from mieeg_bench.evaluation.flops import count_flops
+from mieeg_bench.fitting import cost
+from mieeg_bench.fitting.flops import count_flops
 from mieeg_bench.loading import features as cache
 from mieeg_bench.models import MBFT, RMFNet
 from mieeg_bench.models.baselines.mscformer import TemporalSpatial

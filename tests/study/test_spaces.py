@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.checks import budget_warnings
+from mieeg_bench.fitting.checks import budget_warnings
 from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.study import Study, spaces
 from mieeg_bench.study.files import shipped

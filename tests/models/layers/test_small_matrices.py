@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from mieeg_bench.evaluation.flops import count_flops
+from mieeg_bench.fitting.flops import count_flops
 from mieeg_bench.models import spd
 from mieeg_bench.models.layers.spd import are_small_and_many, expm, matrix_function
 

@@ -7,9 +7,9 @@ from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.clock import working_seconds
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.evaluation.command_rule import choose_rule
-from mieeg_bench.evaluation.estimator import fit_pipeline
-from mieeg_bench.evaluation.search import choose_settings
+from mieeg_bench.fitting.command_rule import choose_rule
+from mieeg_bench.fitting.estimator import fit_pipeline
+from mieeg_bench.fitting.search import choose_settings
 from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.signal.commands import Rule
 from mieeg_bench.store.records import CandidateRecord

@@ -58,7 +58,7 @@ def _flops(pipeline: Pipeline, trial: Trials) -> int:
     network = pipeline[-1]
     key = type(network.module_), repr([network.model, network.info_, len(network.classes_)])
     if key not in _flops_by_network:
-        from mieeg_bench.evaluation.flops import count_flops  # and with it braindecode
+        from mieeg_bench.fitting.flops import count_flops  # and with it braindecode
 
         x, _ = next(network.batches(transformed(pipeline, trial)).epoch(1))
         _flops_by_network[key] = count_flops(network.module_.eval(), x.to(network.trainer_.device))

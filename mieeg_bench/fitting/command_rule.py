@@ -7,7 +7,7 @@ import pandas as pd
 
 from mieeg_bench.core.trial_kinds import REST
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.signal.commands import Rule, commands_for, rest_seconds, score_commands, votes
 from mieeg_bench.splits.inner import inner_folds

@@ -9,13 +9,13 @@ from mieeg_bench.core.digests import source_digest
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.access import AccessProbe
-from mieeg_bench.evaluation.calibration import Calibrator
-from mieeg_bench.evaluation.code import pipeline_code
-from mieeg_bench.evaluation.command_rule import with_commands
-from mieeg_bench.evaluation.cost import measure_cost
-from mieeg_bench.evaluation.fitting import fit_model
-from mieeg_bench.evaluation.own_files import files_read, watching_own_code
+from mieeg_bench.fitting.access import AccessProbe
+from mieeg_bench.fitting.calibration import Calibrator
+from mieeg_bench.fitting.code import pipeline_code
+from mieeg_bench.fitting.command_rule import with_commands
+from mieeg_bench.fitting.cost import measure_cost
+from mieeg_bench.fitting.model import fit_model
+from mieeg_bench.fitting.own_files import files_read, watching_own_code
 from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store import FoldRecord, RunFolder

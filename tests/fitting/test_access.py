@@ -22,7 +22,7 @@ from mieeg_bench import train_decoder
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.access import AccessProbe
+from mieeg_bench.fitting.access import AccessProbe
 from mieeg_bench.store import RunFolder
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training import NetworkClassifier

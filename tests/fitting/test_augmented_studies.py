@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.loading.features import compute_features, missing_features
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.store.models import load_model
@@ -33,7 +33,7 @@ STUDY = {
     "training": {"max_epochs": 1},
     "augment": BOTH,
 }
-SPY = "{name: Spy, from: tests.evaluation.test_augmented_studies}"
+SPY = "{name: Spy, from: tests.fitting.test_augmented_studies}"
 
 
 class Spy(ClassifierMixin, TransformerMixin, BaseEstimator):

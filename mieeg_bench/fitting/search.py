@@ -16,8 +16,8 @@ from mieeg_bench.core.files import PARTIAL, read_sealed, write_sealed
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import with_features
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.estimator import fit_pipeline, has_unequal_classes, is_machine_fault
 from mieeg_bench.evaluations import FoldRows
+from mieeg_bench.fitting.estimator import fit_pipeline, has_unequal_classes, is_machine_fault
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.study.pipeline_spec import PipelineSpec

@@ -16,7 +16,7 @@ import torch
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.evaluation.estimator import seed_globally
+from mieeg_bench.fitting.estimator import seed_globally
 from mieeg_bench.store.access import Access
 from mieeg_bench.training.prediction import decide_all
 

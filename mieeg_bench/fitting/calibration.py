@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.estimator import fit_pipeline, is_machine_fault
+from mieeg_bench.fitting.estimator import fit_pipeline, is_machine_fault
 from mieeg_bench.signal.commands import votes
 from mieeg_bench.splits.calibration import first_and_later
 from mieeg_bench.splits.inner import inner_folds

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.calibration import Calibrator
-from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.fitting.calibration import Calibrator
+from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.leaks import SharedSignal
 from mieeg_bench.store import RunFolder

@@ -9,9 +9,9 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation import search
-from mieeg_bench.evaluation.estimator import fit_pipeline
-from mieeg_bench.evaluation.search import draw_candidate
+from mieeg_bench.fitting import search
+from mieeg_bench.fitting.estimator import fit_pipeline
+from mieeg_bench.fitting.search import draw_candidate
 from mieeg_bench.jobs.dry_run import dry_run_text
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.signal.region_modes import RegionModes

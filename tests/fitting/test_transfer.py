@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from mieeg_bench import load_decoder, train_decoder
 from mieeg_bench.datasets import PhysionetLeftRight
 from mieeg_bench.errors import InputError
-from mieeg_bench.evaluation.estimator import fit_pipeline
+from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.pipelines import Covariances
 from mieeg_bench.store import RunFolder
 from mieeg_bench.training.domains import fit_with_domains, takes_domains

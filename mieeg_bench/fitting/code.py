@@ -9,7 +9,7 @@ from mieeg_bench.core.files import checksum
 from mieeg_bench.core.imports import import_object
 from mieeg_bench.core.own_code import sources_of
 from mieeg_bench.core.revisions import BUILDING_BLOCKS, revision_digest
-from mieeg_bench.evaluation.own_files import named_files, own_sources
+from mieeg_bench.fitting.own_files import named_files, own_sources
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 
 
