@@ -56,12 +56,11 @@ class Cap:
         raw.drop_channels(others)
         raw.set_channel_types(dict.fromkeys(channels.eeg.values(), "eeg"), on_unit_change="ignore")
         # Other channels keep the loader's spelling, which studies and saved decoders use.
-        if names := {
-            label: name for name, label in channels.eeg.items() if name != clean_label(label)
-        }:
+        names = {label: name for name, label in channels.eeg.items() if name != clean_label(label)}
+        if names:
             raw.rename_channels(names, verbose="error")
-        if names and not is_lettered(raw.ch_names):
-            raw.set_montage(MONTAGE, match_case=False, on_missing="ignore", verbose="error")
+            if not is_lettered(raw.ch_names):
+                raw.set_montage(MONTAGE, match_case=False, on_missing="ignore", verbose="error")
         return raw
 
 
@@ -70,8 +69,11 @@ def nearest_names(montage: str) -> dict[str, str]:
     """Return a 10-05 name for each electrode of one of MNE's numbered caps, each name once."""
     numbered = {label: at for label, at in _directions(montage).items() if label[-1].isdigit()}
     standard = _directions(MONTAGE)
-    sites = [site for name in standard if (site := parse_electrode(name)) and site.name == name]
-    sites = [site for site in sites if site.row not in ("A", "M")]  # the ears
+    sites = [
+        site
+        for name, site in zip(standard, map(parse_electrode, standard), strict=True)
+        if site and site.name == name and site.row not in ("A", "M")  # those are the ears
+    ]
     # Averaged with their mirror images, so that opposite electrodes get opposite names.
     places = [unit(standard[site.name] + standard[site.mirror.name] * [-1, 1, 1]) for site in sites]
     points = np.array([*numbered.values()])

@@ -115,7 +115,8 @@ def cap_of(dataset: BaseDataset) -> Cap | None:
 def find_dataset(name: str) -> type[BaseDataset]:
     """Return the class of one of our datasets, or of a motor-imagery dataset in MOABB."""
     ours = {**DATASETS, "Recordings": Recordings, "Epoched": Epoched}  # these two need arguments
-    if (name := spelled_as(name, {*ours, *dataset_dict})) in ours:
+    name = spelled_as(name, {*ours, *dataset_dict})
+    if name in ours:
         return ours[name]
     if name not in dataset_dict:
         imagery = [other for other in dataset_dict if _paradigm(other) == "imagery"]

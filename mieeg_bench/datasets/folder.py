@@ -1,9 +1,9 @@
 """Point MNE and MOABB at a data folder through the environment, never the configuration file."""
 
+import fnmatch
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from fnmatch import fnmatchcase
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -24,22 +24,18 @@ def data_folder(path: str | Path | None) -> Iterator[None]:
     provider are left alone either way. The setting holds for the whole process; enter it again in
     each worker.
     """
-    settings = _own_folder_settings() if path is None else _folder_settings(Path(path))
-    mirror: AbstractContextManager[object] = nullcontext()
-    if not mne.get_config(_PROVIDER):
-        # MOABB's own default asks its mirror first, even for files that are there. But "upstream"
-        # would hide those that it has put into the mirror's store.
-        settings[_PROVIDER] = "upstream"
-        mirror = patch.object(BaseDataset, "_sourcedata_store", _store_of)
-    previous = {key: os.environ[key] for key in settings if key in os.environ}
-    os.environ.update(settings)
-    try:
-        with mirror:
-            yield
-    finally:
-        for key in settings:
-            os.environ.pop(key, None)
-        os.environ.update(previous)
+    settings = _default_folder() if path is None else _folder_settings(Path(path))
+    with ExitStack() as undo:
+        if not mne.get_config(_PROVIDER):
+            # MOABB's default asks its mirror first, even for files that are there. But "upstream"
+            # would hide those that it has put into the mirror's store.
+            settings[_PROVIDER] = "upstream"
+            undo.enter_context(patch.object(BaseDataset, "_sourcedata_store", _store_of))
+        undo.callback(os.environ.update, {k: v for k, v in os.environ.items() if k in settings})
+        for key, value in settings.items():
+            os.environ[key] = value
+            undo.callback(os.environ.pop, key, None)
+        yield
 
 
 def in_nemar_store(dataset: BaseDataset, url: str) -> Path | None:
@@ -63,18 +59,15 @@ def _folder_settings(path: Path) -> dict[str, str]:
             "Correct the path, or create the folder to download into it."
         )
     # A dataset's own key would win over MNE_DATA.
-    own_keys = [
-        key for key in (*mne.get_config(), *os.environ) if fnmatchcase(key, "MNE_DATASETS_*_PATH")
-    ]
-    return dict.fromkeys(["MNE_DATA", *own_keys], str(folder))
+    keys = fnmatch.filter([*mne.get_config(), *os.environ], "MNE_DATASETS_*_PATH")
+    return dict.fromkeys(["MNE_DATA", *keys], str(folder))
 
 
-def _own_folder_settings() -> dict[str, str]:
-    settings = {}
-    if mne.get_config("MNE_DATA") is None:
-        # MOABB would write this default into the configuration file.
-        default = Path.home() / "mne_data"
-        with suppress(OSError):  # simulated data must also load under a read-only home
-            default.mkdir(exist_ok=True)
-        settings["MNE_DATA"] = str(default)
-    return settings
+def _default_folder() -> dict[str, str]:
+    """Without any setting, MOABB would write its default into the configuration file."""
+    if mne.get_config("MNE_DATA") is not None:
+        return {}
+    default = Path.home() / "mne_data"
+    with suppress(OSError):  # simulated data must also load under a read-only home
+        default.mkdir(exist_ok=True)
+    return {"MNE_DATA": str(default)}

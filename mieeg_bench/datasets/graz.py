@@ -6,7 +6,6 @@ import mne
 import numpy as np
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.download import get_dataset_path
-from numpy.typing import NDArray
 from scipy.io import loadmat
 
 from mieeg_bench.core.facts import Facts
@@ -47,7 +46,8 @@ class GrazII3(BaseDataset):
     ) -> list[Path]:
         """Return the two files, which users fetch themselves under the organisers' terms."""
         folder = Path(get_dataset_path(self.code, path), "MNE-grazii3-data")
-        if absent := [name for name in _FILES if not (folder / name).is_file()]:
+        absent = [name for name in _FILES if not (folder / name).is_file()]
+        if absent:
             raise MissingData(
                 "GrazII3 is not downloaded for you, since its organisers ask you to accept their "
                 f"terms. Fetch {' and '.join(absent)} (data set III, and its test labels under "
@@ -57,53 +57,49 @@ class GrazII3(BaseDataset):
 
     def _get_single_subject_data(self, subject: int) -> dict[str, dict[str, mne.io.BaseRaw]]:
         signals, test_labels = self.data_path(subject)
-        sessions = {}
-        for session, part, labels in (("0train", "train", signals), ("1test", "test", test_labels)):
-            trials = _trials(signals, f"x_{part}")
-            sessions[session] = {"0": _join(trials, _labels(labels, f"y_{part}", len(trials)))}
-        return sessions
+        return {
+            "0train": {"0": _read_set("train", signals, signals)},
+            "1test": {"0": _read_set("test", signals, test_labels)},
+        }
 
 
-def _variable(file: Path, name: str) -> NDArray[np.float64]:
-    try:
-        content = loadmat(file)
-    except Exception as error:  # SciPy's parser raises many kinds
-        raise InputError(f"Cannot read {file}: {error}. Fetch it again from {_PAGE}") from error
-    if name not in content:
-        found = ", ".join(key for key in content if not key.startswith("__")) or "nothing"
-        raise InputError(f"{file} holds {found}, but no {name}. Fetch it again from {_PAGE}")
-    return np.asarray(content[name], dtype=float)
-
-
-def _trials(file: Path, name: str) -> NDArray[np.float64]:
-    """Return (trials, channels, times)."""
-    values = _variable(file, name)
-    if values.ndim != 3 or values.shape[:2] != (_END * _SFREQ, len(_CHANNELS)):
-        raise InputError(
-            f"{file}: {name} has the shape {values.shape}, not {_END * _SFREQ} samples × "
-            f"{len(_CHANNELS)} channels × trials. Fetch it again from {_PAGE}"
+def _read_set(part: str, signal_file: Path, label_file: Path) -> mne.io.BaseRaw:
+    """Lay the "train" or "test" trials end to end, marked so that MNE filters each on its own."""
+    trials = _variable(signal_file, f"x_{part}").T
+    if trials.shape[1:] != (len(_CHANNELS), _END * _SFREQ):
+        raise _damaged(
+            signal_file,
+            f"x_{part} has the shape {trials.T.shape}, not 1152 samples × 3 channels × trials",
         )
-    if not np.isfinite(values).all():
-        raise InputError(f"{file}: {name} has NaN or infinite samples. Fetch it again from {_PAGE}")
-    return values.T
-
-
-def _labels(file: Path, name: str, n_trials: int) -> list[str]:
-    codes = _variable(file, name).ravel()
-    classes = {float(code): label for label, code in _CLASSES.items()}
-    if len(codes) != n_trials or not set(codes) <= set(classes):
-        raise InputError(
-            f"{file}: {name} has {len(codes)} labels with the values {np.unique(codes)}, not "
-            f"{n_trials} that are 1 or 2. Fetch it again from {_PAGE}"
+    if not np.isfinite(trials).all():
+        raise _damaged(signal_file, f"x_{part} has NaN or infinite samples")
+    codes = _variable(label_file, f"y_{part}").ravel()
+    if len(codes) != len(trials) or not set(codes) <= {1, 2}:
+        raise _damaged(
+            label_file,
+            f"y_{part} has {len(codes)} labels with the values {np.unique(codes)}, not "
+            f"{len(trials)} that are 1 or 2",
         )
-    return [classes[code] for code in codes]
+    labels = np.where(codes == 1, *_CLASSES)
 
-
-def _join(trials: NDArray[np.float64], labels: list[str]) -> mne.io.BaseRaw:
-    """Lay separate trials end to end, marked so that MNE filters each on its own."""
     values, cues, joins = end_to_end(trials * 1e-6, _SFREQ, -_CUE)
     info = mne.create_info(_CHANNELS, _SFREQ, "eeg")
     raw = mne.io.RawArray(values, info, verbose=False).set_montage(MONTAGE)
     # MNE's usual mark is "EDGE boundary", but MOABB keeps only those that start with "BAD".
     breaks = mne.Annotations(joins / _SFREQ, 0, BREAK)
     return raw.set_annotations(mne.Annotations(cues, _END - _CUE, labels) + breaks)
+
+
+def _variable(file: Path, name: str) -> np.ndarray:
+    try:
+        content = loadmat(file)
+    except Exception as error:  # SciPy's parser raises many kinds
+        raise _damaged(file, f"it cannot be read: {error}") from error
+    if name not in content:
+        found = ", ".join(key for key in content if not key.startswith("__")) or "nothing"
+        raise _damaged(file, f"it holds {found}, but no {name}")
+    return np.asarray(content[name], dtype=float)
+
+
+def _damaged(file: Path, fault: str) -> InputError:
+    return InputError(f"{file}: {fault}. Fetch it again from {_PAGE}")

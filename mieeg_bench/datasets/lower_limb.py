@@ -15,9 +15,11 @@ from moabb.datasets.base import BaseDataset
 from moabb.datasets.download import get_dataset_path
 
 from mieeg_bench.core.facts import Facts
+from mieeg_bench.core.schema import as_list
 from mieeg_bench.datasets.folder import in_nemar_store
-from mieeg_bench.datasets.head import MONTAGE, electrode_directions
+from mieeg_bench.datasets.head import MONTAGE
 from mieeg_bench.datasets.missing import fetching
+from mieeg_bench.datasets.recordings.channels import clean_label
 from mieeg_bench.errors import InputError, did_you_mean
 
 log = logging.getLogger(__name__)
@@ -52,14 +54,13 @@ class LowerLimbMI(Liu2025):
         for subject in subjects or ():
             if subject not in _SUBJECTS:
                 raise InputError(f"LowerLimbMI has no subject {subject!r}. Choose from 1 to 27.")
-        lacking = {
-            subject: absent
-            for subject in _SUBJECTS
-            if (absent := [name for name in self.conditions if subject in _LACKING[name]])
-        }
-        self.left_out = lacking if subjects is None else {}
+        self.left_out: dict[int, list[str]] = {}  # the conditions that each one lacks
         if subjects is None:
-            subjects = [subject for subject in _SUBJECTS if subject not in lacking]
+            for subject in _SUBJECTS:
+                absent = [name for name in self.conditions if subject in _LACKING[name]]
+                if absent:
+                    self.left_out[subject] = absent
+            subjects = [subject for subject in _SUBJECTS if subject not in self.left_out]
         # MOABB keys its caches and results by the code alone.
         suffix = () if self.conditions == ("mises",) else self.conditions
         original = Liu2025()  # its constructor fixes the code and numbers sessions by position
@@ -77,7 +78,8 @@ class LowerLimbMI(Liu2025):
 
     def get_data(self, subjects: list[int] | None = None, *args: Any, **kwargs: Any) -> Any:
         """Load as MOABB does, and name the subjects who lack a condition."""
-        if asked := [subject for subject in subjects or () if subject in self.left_out]:
+        asked = [subject for subject in subjects or () if subject in self.left_out]
+        if asked:
             raise InputError(f"{self._lack(asked)}. Choose other subjects or conditions.")
         # Callers load one subject at a time, and should hear this once.
         if self.left_out and (subjects is None or self.subject_list[0] in subjects):
@@ -110,7 +112,8 @@ class LowerLimbMI(Liu2025):
         found: dict[str, list[Path]] = {}
         for file in self.data_path(subject):
             found.setdefault(file.parents[1].name.removeprefix("ses-"), []).append(file)
-        if absent := [name for name in self.conditions if name not in found]:
+        absent = [name for name in self.conditions if name not in found]
+        if absent:
             raise InputError(
                 f"The files of subject {subject} hold {', '.join(found)}, but no "
                 f"{' or '.join(absent)}. Leave the subject out, or choose other conditions."
@@ -135,14 +138,13 @@ class LowerLimbMI(Liu2025):
         if len(cues) == 0:
             raise InputError(f'{file} has no marker "S  3" or "S  9" within its data. {cure}')
         raw.set_annotations(cues.rename({name: labels[name] for name in set(cues.description)}))
-        standard = {name.upper(): name for name in electrode_directions()}
-        raw.rename_channels(lambda name: standard.get(name.upper(), name))
+        raw.rename_channels(clean_label)
         types = {name: kind for name, kind in _NOT_EEG.items() if name in raw.ch_names}
         return raw.set_channel_types(types).set_montage(MONTAGE, on_missing="warn")
 
 
 def _conditions(conditions: Sequence[str]) -> tuple[str, ...]:
-    chosen = [conditions] if isinstance(conditions, str) else list(conditions)
+    chosen = as_list(conditions)
     if not chosen:
         raise InputError(f"conditions is empty. Choose from: {', '.join(_LACKING)}.")
     for name in chosen:

@@ -4,10 +4,14 @@ MOABB's loaders have no offline mode and do not verify TLS. So for the loading t
 of pooch and one of requests are wrapped. Audit events show the files that it opens and leaves.
 """
 
+import errno
 import os
+import re
+import socket
+import ssl
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -24,15 +28,38 @@ from moabb.datasets.base import BaseDataset
 from moabb.datasets.bnci.base import MNEBNCI
 from moabb.datasets.download import DatasetDownloadError, NemarDownloadError
 from moabb.utils import get_download_provider
+from urllib3.exceptions import ProtocolError, ReadTimeoutError
 
-import mieeg_bench.datasets.causes as causes
 from mieeg_bench.core.watching import listening
-from mieeg_bench.datasets.causes import DRY_RUN, WEB_PAGE, Cause, cause_of, holds_web_page
 from mieeg_bench.errors import InputError
 
 _RECORDINGS = (".mat", ".edf", ".bdf", ".gdf", ".set", ".vhdr", ".fif", ".zip", ".gz")
 _ONE_AT_A_TIME = threading.RLock()  # or two threads would restore each other's wrappers
 _SECONDS = 5, 120  # to connect, and between two pieces of an answer
+_PAGE_BYTES = 1024  # enough to tell a web page by
+_PAGE = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?"
+    rb"<(!doctype\s+html|html|head|body|script)[\s>]",
+    re.IGNORECASE | re.DOTALL,
+)
+
+# A cause says why a download failed, and then what cures it.
+_DRY_RUN = "nothing is downloaded in a dry run. Run the study to download them"
+_WEB_PAGE = (
+    "the server sent a web page in place of the file. Open the address in a browser, as it may "
+    "ask for a login or the file may have moved"
+)
+# The first that fits counts, since a failure of one kind is often wrapped in a later one.
+_NETWORK_CAUSES = {
+    requests.exceptions.ProxyError: "the proxy refused or cannot be reached. Check HTTPS_PROXY",
+    requests.exceptions.SSLError | ssl.SSLError: (
+        "no secure connection came about. Check your proxy and firewall"
+    ),
+    ProtocolError | ReadTimeoutError: "the server broke off or fell silent. Try again",
+    requests.ConnectionError | ConnectionError | TimeoutError | socket.gaierror: (
+        "the server cannot be reached. Run with a network connection"
+    ),
+}
 
 
 class MissingData(InputError):
@@ -40,10 +67,10 @@ class MissingData(InputError):
 
 
 class _Stop(BaseException):
-    """Ends a download. Loaders catch `Exception` to wait and retry, or to skip a run in silence."""
+    """Ends a download, with the cause as its text.
 
-    def __init__(self, cause: Cause, watch: "_Downloads") -> None:
-        self.cause, self.watch = cause, watch
+    Loaders catch `Exception` to wait and retry, or to skip a run in silence.
+    """
 
 
 @contextmanager
@@ -58,31 +85,47 @@ def fetching(
     With `download=False` no download is tried. A loader that knows the subject's `files`, as
     paths by URL, passes them to have them all named. Other threads are not affected.
     """
-    watch = _Downloads(download)
+    downloads = _Downloads(download)
     try:
-        with watch.installed():
+        with downloads.watched():
             yield
     except (_Stop, Exception) as error:
-        watch.clean_up()
+        downloads.clean_up()
         if isinstance(error, MissingData):
             raise
-        if reason := _other_reason(dataset, error, watch):
-            raise MissingData(f"{dataset.code}, subject {subject}: {reason}") from error
-        if (cause := _cause(error, watch)) is None:
+        cause = downloads.cause_of(error)
+        if cause:
+            files = files or _bnci_files(dataset, subject) or downloads.files
+            problem = _what_to_fetch(dataset, cause, files, downloads.url)
+        else:
+            problem = _local_problem(dataset, error, list(downloads.read))
+        if not problem:
             raise
-        watch = getattr(error, "watch", watch)  # that of an outer block may have stopped it
-        known = files or _bnci_files(dataset, subject) or watch.files
-        absent = {url: path for url, path in known.items() if not path.exists()}
-        raise MissingData(_message(dataset, subject, cause, absent, watch.url)) from error
+        raise MissingData(f"{dataset.code}, subject {subject}: {problem}") from error
 
 
-def _other_reason(dataset: BaseDataset, error: BaseException, watch: "_Downloads") -> str | None:
-    """Return what is wrong where no transfer failed."""
-    if isinstance(error, _Stop):
-        return None
-    if pages := [file for file in list(watch.read) if holds_web_page(file)]:
+def _what_to_fetch(dataset: BaseDataset, cause: str, files: Mapping[str, Path], url: str) -> str:
+    """Return the cause, and how else to get those of the `files` that are absent."""
+    if cause != _DRY_RUN:
+        cause = f"the download failed because {cause}"
+        provider = get_download_provider()
+        if dataset.nemar_id and provider != "auto":
+            other = "The NEMAR mirror" if provider == "upstream" else "Its original host"
+            cause += f". {other} is tried too with MOABB_DOWNLOAD_PROVIDER=auto"
+    absent = "".join(f"\n  {at}\n    as {path}" for at, path in files.items() if not path.exists())
+    if absent:
+        return f"files are missing, and {cause}.\nOr fetch and save:{absent}"
+    return (
+        f"files are missing, and {cause}.\nIts loader asks for {url or 'the NEMAR mirror'}. You "
+        f"can also load it on another machine and copy its folder into {mne.get_config('MNE_DATA')}."
+    )
+
+
+def _local_problem(dataset: BaseDataset, error: BaseException, opened: list[Path]) -> str:
+    """Return what is wrong where no transfer failed, or "" if the error is not about files."""
+    for page in filter(_holds_web_page, opened):
         return (
-            f"{pages[0]} is a web page, not data: a server sent it in place of the file. "
+            f"{page} is a web page, not data: a server sent it in place of the file. "
             "Delete it, and download it again."
         )
     if isinstance(error, AttributeError) and "accept=True" in str(error):
@@ -91,46 +134,15 @@ def _other_reason(dataset: BaseDataset, error: BaseException, watch: "_Downloads
             f"MOABB's documentation of {type(dataset).__name__}, then give the dataset "
             "`parameters: {accept: true}`."
         )
-    if watch.refused is None and isinstance(error, FileNotFoundError | DatasetDownloadError):
+    if isinstance(error, FileNotFoundError | DatasetDownloadError):
         return str(error)
-    data = [file for file in list(watch.read) if file.suffix in _RECORDINGS and file.is_file()]
-    if data and _cause(error, watch) is None and not isinstance(error, InputError | MemoryError):
+    data = [file for file in opened if file.suffix in _RECORDINGS and file.is_file()]
+    if data and not isinstance(error, InputError | MemoryError):
         return (
             f"loading failed after {data[-1]} was opened ({type(error).__name__}: {error}). "
             "If that file is empty or cut short, fetch it anew."
         )
-    return None
-
-
-def _cause(error: BaseException, watch: "_Downloads") -> Cause | None:
-    """Return why a transfer failed, or None if the error is about something else."""
-    if isinstance(error, _Stop):
-        return error.cause
-    if isinstance(error, requests.RequestException | NemarDownloadError):
-        return watch.refused or (cause_of(error) if watch.allowed else DRY_RUN)
-    if isinstance(error, OSError) and error.filename in map(str, watch.folders):
-        return cause_of(error) if watch.allowed else DRY_RUN  # no folder for the download
-    # A loader that hid the refusal fails later, on the absent file.
-    return None if isinstance(error, InputError) else watch.refused
-
-
-def _message(
-    dataset: BaseDataset, subject: object, cause: Cause, absent: Mapping[str, Path], url: str
-) -> str:
-    what = cause.reason if cause is DRY_RUN else f"the download failed because {cause.reason}"
-    lines = [f"{dataset.code}, subject {subject}: files are missing, and {what}. {cause.cure}."]
-    if absent:
-        lines += ["Or fetch and save:", *(f"  {at}\n    as {path}" for at, path in absent.items())]
-    else:
-        lines.append(
-            f"Its loader asks for {url or 'the NEMAR mirror'}. You can also load it on another "
-            f"machine and copy its folder into {mne.get_config('MNE_DATA')}."
-        )
-    provider = get_download_provider()
-    if cause is not DRY_RUN and dataset.nemar_id and provider != "auto":
-        other = "The NEMAR mirror" if provider == "upstream" else "Its original host"
-        lines.append(f"{other} is tried too with MOABB_DOWNLOAD_PROVIDER=auto.")
-    return "\n".join(lines)
+    return ""
 
 
 def _bnci_files(dataset: BaseDataset, subject: object) -> dict[str, Path]:
@@ -145,7 +157,7 @@ def _bnci_files(dataset: BaseDataset, subject: object) -> dict[str, Path]:
     if isinstance(dataset, MNEBNCI):
         with (
             suppress(_Stop, OSError),  # a few of them open what they fetch
-            _Downloads(allowed=False).installed(),
+            _Downloads(allowed=False).watched(),
             _wrapped(moabb_download, "data_dl", note),
         ):
             dataset.data_path(subject)
@@ -157,47 +169,59 @@ class _Downloads:
 
     def __init__(self, allowed: bool) -> None:
         self.allowed = allowed
-        self.url = ""
-        self._saving = ""  # the suffix of the file that pooch is fetching
-        self.files: dict[str, Path] = {}
-        self.refused: Cause | None = None  # if the last answer was an error
+        self.url = ""  # of the last request
+        self.files: dict[str, Path] = {}  # the last one that pooch was asked for, by its URL
         self.read: dict[Path, None] = {}
+        self._refusal = ""  # the cause, if the last answer was an error
+        self._saving = ""  # the suffix of the file that pooch is fetching
         self._thread = threading.get_ident()
-        self.folders: list[Path] = []
+        self._new_folders: list[Path] = []
         self._written: set[Path] = set()
-        self._partial: set[Path] = set()
+        self._half_written: list[Path] = []
 
     @contextmanager
-    def installed(self) -> Iterator[None]:
-        mirror: AbstractContextManager[None] = nullcontext()
-        if not self.allowed and get_download_provider() != "upstream":
-            mirror = _wrapped(moabb_download.nemar, "download", _no_mirror)
+    def watched(self) -> Iterator[None]:
         with (
             listening(self._listen),
             _wrapped(pooch.core, "stream_download", self._stream_download),
             _wrapped(requests.Session, "send", self._send),
-            mirror,  # which MOABB asks even for files that are there
+            ExitStack() as mirror,
         ):
+            if not self.allowed and get_download_provider() != "upstream":
+                # MOABB asks it even for files that are there.
+                mirror.enter_context(_wrapped(moabb_download.nemar, "download", _no_mirror))
             yield
+
+    def cause_of(self, error: BaseException) -> str:
+        """Return why a transfer failed, or "" if the error is about something else."""
+        if isinstance(error, _Stop):
+            return str(error)
+        has_no_folder = getattr(error, "filename", None) in map(str, self._new_folders)
+        if has_no_folder or isinstance(error, requests.RequestException | NemarDownloadError):
+            return self._refusal or (_failure(error) if self.allowed else _DRY_RUN)
+        # A loader that hid the refusal fails later, on the absent file.
+        return "" if isinstance(error, InputError) else self._refusal
 
     def clean_up(self) -> None:
         """Remove half-written files and new, empty folders. Loaders take either for data."""
-        if pages := list(filter(holds_web_page, list(self._written))):
-            self.refused = WEB_PAGE  # its loader read the answer's raw stream
-        for file in [*self._partial, *pages]:
+        for file in list(self._written):
+            if _holds_web_page(file):  # its loader read the answer's raw stream
+                self._refusal = _WEB_PAGE
+                file.unlink()
+        for file in self._half_written:
             file.unlink(missing_ok=True)
-        for folder in self.folders[::-1]:
+        for folder in reversed(self._new_folders):
             with suppress(OSError):  # it holds finished downloads
                 folder.rmdir()
 
-    def _stop(self, cause: Cause) -> _Stop:
+    def _stop(self, cause: str) -> _Stop:
         still_open = {Path(file.path) for file in psutil.Process().open_files()}
-        self._partial = {file for file in self._written if file.resolve() in still_open}
-        return _Stop(cause, self)
+        self._half_written = [file for file in self._written if file.resolve() in still_open]
+        return _Stop(cause)
 
     def _check_allowed(self) -> None:
         if not self.allowed:
-            raise self._stop(DRY_RUN)
+            raise self._stop(_DRY_RUN)
 
     def _listen(self, event: str, path: Path, flags: int, frame: FrameType) -> None:
         if threading.get_ident() != self._thread:
@@ -205,7 +229,7 @@ class _Downloads:
         if event == "network":  # of a loader that uses neither pooch nor requests
             self._check_allowed()
         elif event == "mkdir" and not path.exists():
-            self.folders.append(path)
+            self._new_folders.append(path)
         elif event == "open" and flags & os.O_TRUNC:
             self._written.add(path)
         elif event == "open" and "importlib" not in frame.f_code.co_filename:
@@ -220,56 +244,98 @@ class _Downloads:
         except requests.HTTPError:
             raise  # the server answered, and the loader may know another address
         except (OSError, ValueError) as error:  # ValueError: the checksum differs
-            raise self._stop(cause_of(error)) from error
+            raise self._stop(_failure(error)) from error
         finally:
             self._saving = ""
 
     def _send(self, call: Any, session: Any, request: Any, **kwargs: Any) -> Any:
         self.url = request.url
         self._check_allowed()
-        request.register_hook("response", self._inspect)
+        request.register_hook("response", self._watch_content)
         if request.headers.get("User-Agent", "python-requests").startswith("python-requests"):
             request.headers["User-Agent"] = moabb_download.get_user_agent()  # Zenodo blocks it
         if kwargs.get("verify") is False:  # as MOABB's downloader asks
-            kwargs["verify"] = session.merge_environment_settings(
-                request.url, {}, None, True, None
-            )["verify"]
+            settings = session.merge_environment_settings(request.url, {}, None, True, None)
+            kwargs["verify"] = settings["verify"]
         try:
             answer = call(session, request, **kwargs | {"timeout": _SECONDS})
         except (requests.ConnectionError, requests.Timeout) as error:
-            raise self._stop(cause_of(error)) from error
-        self.refused = None if answer.ok else causes.refusal(answer.status_code)
+            raise self._stop(_failure(error)) from error
+        self._refusal = "" if answer.ok else _refusal(answer.status_code)
         return answer
 
-    def _inspect(self, answer: Any, **_: Any) -> None:
-        call = partial(requests.Response.iter_content, answer)
-        answer.iter_content = partial(self._iter_content, call, answer)
+    def _watch_content(self, answer: Any, **_: Any) -> None:
+        answer.iter_content = partial(self._iter_content, answer)
 
-    def _iter_content(self, call: Any, answer: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
+    def _iter_content(self, answer: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
         """Hold the first bytes back until they show that this is no page with a good status."""
         try:
-            chunks, held, start = call(*args, **kwargs), [], b""
-            while len(start) < causes.PAGE_BYTES and (chunk := next(chunks, None)) is not None:
+            chunks, held, start = requests.Response.iter_content(answer, *args, **kwargs), [], b""
+            for chunk in chunks:
                 held.append(chunk)
                 start += chunk if isinstance(chunk, bytes) else chunk.encode()
+                if len(start) >= _PAGE_BYTES:
+                    break
             if answer.status_code in (200, 202):
-                if self._is_message(start, answer.headers.get("Content-Type", "")):
-                    raise self._stop(WEB_PAGE)
+                # The stated type alone is often wrong, and a loader may ask for JSON on purpose.
+                kind, first = answer.headers.get("Content-Type", ""), start.lstrip()[:1]
+                is_json = "json" in kind and first == b"{" and self._saving not in ("", ".json")
+                if _PAGE.match(start) or ("html" in kind and first == b"<") or is_json:
+                    raise self._stop(_WEB_PAGE)
                 if not start and getattr(answer.request, "method", "GET") == "GET":
-                    raise self._stop(causes.EMPTY)
+                    raise self._stop("the server sent an empty file. Try again later")
             yield from chain(held, chunks)
         except requests.RequestException as error:
-            raise self._stop(cause_of(error)) from error
+            raise self._stop(_failure(error)) from error
 
-    def _is_message(self, start: bytes, kind: str) -> bool:
-        """The stated type alone is often wrong, and a loader may ask for JSON on purpose."""
-        first = start.lstrip()[:1]
-        unasked_json = "json" in kind and first == b"{" and self._saving not in ("", ".json")
-        return causes.is_web_page(start) or ("html" in kind and first == b"<") or unasked_json
+
+def _holds_web_page(file: Path) -> bool:
+    """Tell whether a file that is not named as a web page is one."""
+    if {".html", ".htm", ".jinja"} & set(file.suffixes) or not file.is_file():
+        return False
+    with file.open("rb") as opened:
+        return bool(_PAGE.match(opened.read(_PAGE_BYTES)))
+
+
+def _refusal(status: int) -> str:
+    """Return the cause that an HTTP status stands for."""
+    cause = "it refuses the request. Try from another network"
+    if status in (404, 410):
+        cause = "it has no such file. See whether the dataset has moved"
+    elif status in (408, 429) or status >= 500:
+        cause = "it is busy or down. Try again later"
+    return f"the server answered with status {status}: {cause}"
+
+
+def _failure(error: BaseException) -> str:
+    """Return the cause of an error. Each library wraps that of the one below it."""
+    errors = []
+    wrapped: BaseException | None = error
+    while wrapped:
+        match wrapped:
+            case ssl.SSLCertVerificationError(verify_message=reason):
+                return (
+                    f"the server's certificate was not accepted: {reason}. Check this machine's "
+                    "clock. If your network inspects HTTPS, set REQUESTS_CA_BUNDLE and "
+                    "SSL_CERT_FILE to its certificate's file. Else tell the dataset's host"
+                )
+            case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+                return "the disk is full. Make room, or choose another --data-dir"
+            # A firewall's refusal has such a number too, but names no file.
+            case OSError(errno=errno.EACCES | errno.EROFS, filename=str()):
+                return "the data folder cannot be written. Choose another --data-dir"
+            case ValueError() if "hash" in str(wrapped):  # pooch has no error of its own
+                return "the file does not match its published checksum. Try again"
+        errors.append(wrapped)
+        wrapped = wrapped.__cause__ or wrapped.__context__
+    for kind, cause in _NETWORK_CAUSES.items():
+        if any(isinstance(each, kind) for each in errors):
+            return cause
+    return f"{str(error).rstrip('. ')}. Try again later"
 
 
 def _no_mirror(*_: Any, **__: Any) -> None:
-    raise ConnectionError("nothing is downloaded in a dry run")
+    raise ConnectionError(_DRY_RUN)
 
 
 @contextmanager

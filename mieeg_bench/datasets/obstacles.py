@@ -20,9 +20,6 @@ class Obstacle:
     cure: str
 
 
-_ONE_CLASS = Obstacle("has one class", "A decoder needs two, so choose another dataset.")
-_ONE_SUBJECT = Obstacle("has one subject", "Use WithinSession or CrossSession.")
-_CUT = Obstacle("holds cut trials", "It needs whole recordings.")
 _DISORDER = {
     "by_class": Obstacle(
         "is sorted by class", "This needs the trials' order in time, which is lost. Remove it."
@@ -33,15 +30,16 @@ _DISORDER = {
         "write `facts: {order: time}` in the dataset's entry.",
     ),
 }
-_ONE_SIDED = Obstacle(
-    "has one-sided tasks", "Their mirror images are tasks that nobody did. Remove `mirror`."
-)
 
 
 def obstacles(dataset: BaseDataset, facts: Facts) -> dict[str, Obstacle]:
     """Return why a dataset allows no such evaluation or mode. No file is read."""
     if len(dataset.event_id) < 2:
-        return {"any study": _ONE_CLASS}
+        return {
+            "any study": Obstacle(
+                "has one class", "A decoder needs two, so choose another dataset."
+            )
+        }
     found = {}
     for name, evaluation in EVALUATIONS.items():
         if evaluation.needs_sessions and facts.sessions == 1:
@@ -49,15 +47,17 @@ def obstacles(dataset: BaseDataset, facts: Facts) -> dict[str, Obstacle]:
                 "has one session", f"{name} needs two sessions. Use WithinSession or CrossSubject."
             )
         if evaluation.needs_subjects and len(dataset.subject_list) == 1:
-            found[name] = _ONE_SUBJECT
+            found[name] = Obstacle("has one subject", "Use WithinSession or CrossSession.")
     if isinstance(dataset, Epoched):
-        found["online"] = _CUT
+        found["online"] = Obstacle("holds cut trials", "It needs whole recordings.")
     elif not facts.continuous:
         found["online"] = _not_continuous(entry_of(dataset).source)
     if facts.order != "time":
         found |= dict.fromkeys(_TIMED, _DISORDER[facts.order])
     if facts.one_sided:
-        found["mirror"] = _ONE_SIDED
+        found["mirror"] = Obstacle(
+            "has one-sided tasks", "Their mirror images are tasks that nobody did. Remove `mirror`."
+        )
     return found
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,12 +11,12 @@ import numpy as np
 from moabb.datasets.base import BaseDataset
 from numpy.typing import NDArray
 from scipy import fft
+from scipy.interpolate import make_interp_spline
 
 from mieeg_bench.core.facts import Facts
-from mieeg_bench.core.schema import checked, number, whole
-from mieeg_bench.datasets.faults import glances, log_gain
+from mieeg_bench.core.schema import check_distinct, checked, number, whole
 from mieeg_bench.datasets.head import MONTAGE, directions_of, electrode_directions, lead_field, unit
-from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.errors import InputError, blaming, did_you_mean
 
 Array = NDArray[np.float64]
 
@@ -40,6 +40,11 @@ _REST = (2.0, 3.0)
 _MARGIN = 4.0
 _LATENCY = (0.1, 0.4)
 _RAMP = 0.3
+
+# Where the eyes go at each class's cue: to the right, and up.
+_GAZE = {"left_hand": (-1, 0), "right_hand": (1, 0), "feet": (0, -1), "tongue": (0, 1)}
+_GLANCE = ([0.2, 0.3, 1.5, 1.8], [0, 1, 1, 0])  # seconds from the cue, and how far the eyes are
+_DRIFT_SECONDS = 30
 
 _MIN_SFREQ = 64  # the beta rhythm must lie below half the rate
 
@@ -111,8 +116,8 @@ class Simulated(BaseDataset):
         self.n_runs = checked("n_runs", n_runs, *whole(1))
         self.n_trials = checked("n_trials", n_trials, *whole(1))
         self.seed = checked("seed", seed, *whole(0))
-        self.classes = _names("classes", classes, list(_AREAS), minimum=2)
-        self.channels = _names("channels", channels, list(electrode_directions()), minimum=1)
+        self.classes = _names("classes", classes, _AREAS, minimum=2)
+        self.channels = _names("channels", channels, electrode_directions(), minimum=1)
         self.sfreq = checked("sfreq", sfreq, *number(_MIN_SFREQ))
         self.eye_movement = checked("eye_movement", eye_movement, *number(0, 1000))
         self.drift = checked("drift", drift, *number(0, 2))
@@ -149,9 +154,9 @@ class Simulated(BaseDataset):
 
     def _record(self, brain: _Brain, run_key: tuple[int, int, int]) -> mne.io.BaseRaw:
         rng = self._rng(*run_key)
-        labels = rng.permutation(np.repeat(self.classes, self.n_trials))
-        if self.drift:
-            labels = np.repeat(self.classes, self.n_trials)
+        in_blocks = np.repeat(self.classes, self.n_trials)
+        mixed = rng.permutation(in_blocks)  # drawn in any case, so that the later draws stay
+        labels = in_blocks if self.drift else mixed
         periods = _TRIAL + rng.uniform(*_REST, len(labels))
         cues = np.round((_MARGIN + np.cumsum(periods) - periods) * self.sfreq) / self.sfreq
         n_times = fft.next_fast_len(int((cues[-1] + _TRIAL + _MARGIN) * self.sfreq), real=True)
@@ -170,12 +175,12 @@ class Simulated(BaseDataset):
         microvolts = lead_field(electrodes, brain.rhythm_sites) @ rhythms
         microvolts += lead_field(electrodes, brain.background_sites) @ background
         if self.eye_movement:
-            microvolts += self.eye_movement * glances(electrodes, labels, cues, times)
+            microvolts += self.eye_movement * _glances(electrodes, labels, cues, times)
         for signal, name in zip(microvolts, self.channels, strict=True):
             sensor = self._rng(*run_key, zlib.crc32(name.encode()))
             signal += _SENSOR_MICROVOLTS * sensor.standard_normal(n_times)
             if self.drift:
-                signal *= np.exp(self.drift * log_gain(sensor, times))
+                signal *= np.exp(self.drift * _log_gain(sensor, times))
 
         info = mne.create_info(list(self.channels), self.sfreq, "eeg")
         info["description"] = "simulated"
@@ -217,13 +222,30 @@ def _envelopes(
     return envelopes
 
 
-def _names(name: str, values: Sequence[str], known: list[str], minimum: int) -> tuple[str, ...]:
+def _glances(electrodes: Array, labels: NDArray[np.str_], cues: Array, times: Array) -> Array:
+    """Return the potential (channels, times) of a glance after each cue, about 1 by the eyes."""
+    right, front = electrodes[:, 0], electrodes[:, 1]
+    spread = np.exp(2 * (front - 0.7))[:, None] * np.column_stack([right, np.full_like(right, 0.5)])
+    gaze = np.zeros((2, len(times)))
+    for label, cue in zip(labels, cues, strict=True):
+        gaze += np.outer(_GAZE[label], np.interp(times - cue, *_GLANCE))
+    return spread @ gaze
+
+
+def _log_gain(rng: np.random.Generator, times: Array) -> Array:
+    """Return a smooth random course of deviation about 1, as an electrode's contact drifts."""
+    knots = np.linspace(0, times[-1], max(4, round(times[-1] / _DRIFT_SECONDS)))
+    return make_interp_spline(knots, rng.standard_normal(len(knots)))(times)
+
+
+def _names(
+    name: str, values: Sequence[str], known: Collection[str], minimum: int
+) -> tuple[str, ...]:
     if isinstance(values, str) or np.ndim(values) != 1 or len(values) < minimum:
         raise InputError(f"{name} is {values!r}. Give a list of {minimum} or more names.")
     names = tuple(map(str, values))
-    for value in names:
-        if value not in known:
-            raise InputError(f'{name}: "{value}" cannot be simulated. {did_you_mean(value, known)}')
-        if names.count(value) > 1:
-            raise InputError(f'{name}: "{value}" is listed twice. List it once.')
-    return names
+    with blaming(name):
+        for value in names:
+            if value not in known:
+                raise InputError(f'"{value}" cannot be simulated. {did_you_mean(value, known)}')
+        return check_distinct(names)
