@@ -117,7 +117,8 @@ def _what_to_fetch(dataset: BaseDataset, cause: str, files: Mapping[str, Path], 
         return f"files are missing, and {cause}.\nOr fetch and save:{absent}"
     return (
         f"files are missing, and {cause}.\nIts loader asks for {url or 'the NEMAR mirror'}. You "
-        f"can also load it on another machine and copy its folder into {mne.get_config('MNE_DATA')}."
+        "can also load it on another machine and copy its folder into "
+        f"{mne.get_config('MNE_DATA')}."
     )
 
 

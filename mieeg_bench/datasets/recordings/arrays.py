@@ -207,7 +207,12 @@ class Arrays(dict[str, np.ndarray]):
         flags = table == 1
         are_flags = (flags | (table == 0) | (table != table)).all()  # NaN withholds a label
         if not are_flags or not (headings or flags.sum(1).max() == 1):
-            raise _which_column(name, table)
+            kinds = [len(set(map(marker_text, cells))) for cells in table.T]
+            raise unsettled(
+                f'"{name}" has {len(kinds)} columns. Name the one with the labels, from 1:',
+                "label_column",
+                [number for number, n in enumerate(kinds, start=1) if 1 < n <= count / 2],
+            )
         texts = np.array([f"{h}/{n}" for h, n in zip(headings, numbers, strict=False)] or numbers)
         warnings = [] if headings else [f'A label is the number, from 1, of its flag in "{name}"']
         return [texts[row].tolist() or [NO_LABEL] for row in flags], warnings
@@ -219,18 +224,3 @@ class Arrays(dict[str, np.ndarray]):
             if other in self and self[other].dtype.kind == "U" and self[other].shape == (count,):
                 return list(map(marker_text, self[other]))
         return []
-
-
-def _which_column(name: str, table: np.ndarray) -> UnsettledError:
-    values = {n: sorted(set(map(marker_text, cells))) for n, cells in enumerate(table.T, start=1)}
-    likely = [number for number, found in values.items() if 1 < len(found) <= len(table) / 2]
-    lines = " or ".join(
-        f"`label_column: {number}` (which holds {', '.join(values[number]):.40})"
-        for number in likely[:6]
-    )
-    return UnsettledError(
-        f'"{name}" has {len(values)} columns. Name the one with the labels: '
-        f"{lines or '`label_column`, counted from 1'}.",
-        "label_column",
-        likely,
-    )

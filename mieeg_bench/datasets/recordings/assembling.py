@@ -1,7 +1,6 @@
 """From a file's channels and cues to the recording that a paradigm takes."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
 
 import mne
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 
 from mieeg_bench.datasets.notes import note_lost, notes
 from mieeg_bench.datasets.recordings.channels import eeg_info
-from mieeg_bench.datasets.recordings.reading import Cues, Recording, is_bad, is_break
+from mieeg_bench.datasets.recordings.reading import BREAK, Cues, Recording, is_bad, is_break
 from mieeg_bench.datasets.recordings.timing import Clock
 from mieeg_bench.datasets.recordings.units import UnitError, to_volts, unit_name
 from mieeg_bench.errors import InputError
@@ -30,19 +29,23 @@ def assemble(
     """
     signals, sfreq = recording.signals(list(labels.values()))
     scales = [recording.scales(label) for label in labels.values()]
-    guess = None
-    with nullcontext() if cues else suppress(UnitError):  # a file with no trial does no harm
+    try:
         guess = to_volts(signals, sfreq, scales, unit)
+    except UnitError:
+        if cues:  # a file with no trial does no harm
+            raise
     with mne.use_log_level("error"):
         # A new Raw starts at sample 0. MOABB misplaces bad spans in one that starts later.
         raw = mne.io.RawArray(signals, eeg_info(recording.raw, labels, sfreq))
         raw.filenames = [recording.path]
         notes(raw)["warnings"] += recording.warnings
-        if guess and cues:
-            notes(raw)["warnings"].append(f"The values are taken as {guess}, going by their size")
         if cues:
             reading = {"unit": _unit_in_words(scales, unit, guess), "cues": cue_source}
             notes(raw)["readings"].append(reading)
+            if guess:
+                notes(raw)["warnings"].append(
+                    f"The values are taken as {guess}, going by their size"
+                )
         annotations = _trials(raw, cues, offset, recording.clock)
         if len(annotations):  # MOABB fails on a run that has other annotations alone
             annotations += marked_spans(recording.annotations, sfreq, raw.n_times)
@@ -69,7 +72,8 @@ def _trials(raw: mne.io.BaseRaw, cues: Cues, offset: float, clock: Clock | None)
         clock.check([time for time, _ in cues])
     for time, name in cues:
         sample = np.round(time * sfreq)
-        if clock and (fault := clock.fault(time)):
+        fault = clock and clock.fault(time)
+        if fault:
             note_lost(raw, time + offset, name, fault)
         elif not all(0 <= at < raw.n_times - 1 for at in (sample, sample + offset * sfreq)):
             note_lost(raw, time + offset, name, "no onset" if np.isnan(time) else "cut off")
@@ -101,6 +105,6 @@ def marked_spans(annotations: pd.DataFrame, sfreq: float, n_times: int) -> mne.A
     for start, skipped in sorted(breaks.items()):
         if skipped or reached < start < n_times:  # MNE's filters fail on a piece of no length
             # They stop at this text, and unlike "EDGE", MOABB keeps it.
-            spans.append(start / sfreq, skipped / sfreq, "BAD_ACQ_SKIP")
+            spans.append(start / sfreq, skipped / sfreq, BREAK)
             reached = max(reached, start + skipped)
     return spans

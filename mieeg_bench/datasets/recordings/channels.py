@@ -82,7 +82,8 @@ def name_channels(
             kind = "eeg" if recording.names[label] else "misc"
         if label in exclude or name in exclude:
             continue
-        if renamed := rename.get(label, rename.get(name)):
+        renamed = rename.get(label, rename.get(name))
+        if renamed:
             name = clean_label(renamed)
             kind = "eeg" if name.lower() in _standard_names() else kind
         is_named = _TRIGGER.fullmatch(re.sub(r"[\W_]", "", name)) and (renamed or not is_ruled_out)
@@ -209,11 +210,14 @@ def _pattern(name: str) -> str | None:
 def _is_placed(name: str) -> bool:
     """Accept a place on the head, or the difference of two such as `C3-A2`."""
     parts = re.split(r" *[-:/] *", name)
-    return len(parts) <= 2 and all(
-        part.lower() in _standard_names()
-        or ((site := parse_electrode(part)) is not None and site.row not in ("A", "M"))
-        for part in parts
-    )
+    return len(parts) <= 2 and all(map(_is_place, parts))
+
+
+def _is_place(name: str) -> bool:
+    if name.lower() in _standard_names():
+        return True
+    site = parse_electrode(name)
+    return site is not None and site.row not in ("A", "M")  # as A17 of a numbered cap is not
 
 
 def _is_steps(recording: Recording, label: str) -> bool:

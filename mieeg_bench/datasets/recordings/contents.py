@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 
 from mieeg_bench.datasets.recordings.channels import Channels, clean_label
 from mieeg_bench.datasets.recordings.markers import Markers, list_markers, matches
@@ -33,7 +34,8 @@ class Contents:
     def listed(self) -> str:
         """Return the markers in words, and where else the cues could be."""
         text = list_markers(set(self.markers) - {BREAK})
-        if labels := sorted(label for label in self.left_out if not is_time_heading(label)):
+        labels = sorted(filterfalse(is_time_heading, self.left_out))
+        if labels:
             text += f" If {' or '.join(labels)} holds them, name it as `marker_column`."
         if not self.markers:
             text += " If each file is one trial, put {label} where its class stands in `files`."

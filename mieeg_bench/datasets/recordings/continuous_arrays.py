@@ -52,7 +52,8 @@ def from_matrix(arrays: Arrays, signal: str, options: ReadOptions) -> Recording:
         onsets, labels, warnings = _listed_cues(arrays, source, rate, options)
         check_within(onsets, values.shape[1] / sfreq, _UNITS)
         markers[f'the array "{source}"'] = at_cues(onsets, labels)
-        if unlabelled := labels.count([NO_LABEL]):
+        unlabelled = labels.count([NO_LABEL])
+        if unlabelled:
             warnings.append(f'{unlabelled} cues have no label. Their marker is "{NO_LABEL}"')
     return Recording.of_array(
         values, sfreq, names, markers, unit, kinds, warnings=warnings, in_file={"sfreq": in_file}

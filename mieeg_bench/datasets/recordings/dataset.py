@@ -12,10 +12,7 @@ import mne
 from mieeg_bench.core.facts import Facts
 from mieeg_bench.datasets.notes import DataWarning, notes
 from mieeg_bench.datasets.recordings.assembling import assemble
-from mieeg_bench.datasets.recordings.channels import (
-    note_channels,
-    sort_channels,
-)
+from mieeg_bench.datasets.recordings.channels import note_channels, sort_channels
 from mieeg_bench.datasets.recordings.contents import Contents
 from mieeg_bench.datasets.recordings.file_dataset import FileDataset
 from mieeg_bench.datasets.recordings.layout import Label
@@ -29,12 +26,9 @@ from mieeg_bench.datasets.recordings.markers import (
     meaning,
     note_near_misses,
 )
+from mieeg_bench.datasets.recordings.reading import shortlist
 from mieeg_bench.datasets.recordings.triggers import check_held_codes
-from mieeg_bench.datasets.recordings.units import (
-    UnitError,
-    check_possible,
-    unit_advice,
-)
+from mieeg_bench.datasets.recordings.units import UnitError, check_possible, unit_advice
 from mieeg_bench.errors import InputError, UnsettledError, blaming
 
 
@@ -124,7 +118,7 @@ class Recordings(FileDataset):
 
     def _set_up(self, arguments: Mapping[str, Any]) -> None:
         super()._set_up(arguments)
-        self._contents = Contents()
+        self._contents = Contents()  # of all files that were read so far
         self._markers_of: dict[str, dict[str, str]] = {}  # each key's, by their meaning
 
     def check_markers(self, rows: Iterable[Mapping[str, str]]) -> None:
@@ -141,9 +135,9 @@ class Recordings(FileDataset):
         for name in self.event_id:
             keys = [key for key, value in self._classes.items() if value == name]
             if not any(map(contents.has, keys)):
-                others = f" or the subject's {len(files) - 1} other files" if len(files) > 1 else ""
                 raise InputError(
-                    f'events: no marker {" or ".join(keys)} for "{name}" in {files[0]}{others}. '
+                    f'events: no marker {" or ".join(keys)} for "{name}" in '
+                    f"{shortlist(list(map(str, files)), 1)}. "
                     f"{contents.listed()}"
                 )
         self._contents.markers |= contents.markers
@@ -167,7 +161,9 @@ class Recordings(FileDataset):
             markers = find_markers(recording, channels.triggers)
             chosen = choose_source(markers, self._classes, self.options)
             used = [
-                {"key": k, "marker": m} for k in self._classes for _, m in markers_of_key(k, chosen)
+                {"key": key, "marker": marker}
+                for key in self._classes
+                for _, marker in markers_of_key(key, chosen)
             ]
             self.check_markers(used)
             for label in set(chosen) & set(channels.triggers):

@@ -79,17 +79,13 @@ class Epoched(Recordings):
         reader: str | Callable[[Path], mne.BaseEpochs] | None = None,
     ) -> None:
         self._in_memory: dict[Path, Any] = {}
-        self._label_of: dict[Path, str] = {}
         self._set_up(locals())
         self._measure()
 
-    def _use_labels_of_paths(self, interval: Sequence[float]) -> None:
+    def _labelled_runs(self, found: list[Found], start: float) -> list[Found]:
         """Each file is a run of one class. Nothing tells whether they were recorded mixed."""
-        self._label_of = {file.path: spelled_as(file.label, self._classes) for file in self._found}
-        self._found = [
-            replace(file, run=f"{file.run or file.path.stem}_{file.label}") for file in self._found
-        ]
         self.facts = Facts(order="unknown")
+        return [replace(file, run=f"{file.run or file.path.stem}_{file.label}") for file in found]
 
     def _measure(self) -> None:
         self.tmin, end = self.open(self.runs_of(self.subject_list[0])[0]).epoch or (0, 0)
@@ -132,10 +128,12 @@ class Epoched(Recordings):
     def cache_key(self, subject: Label) -> str:
         """No file vouches for trials in memory, so their content counts, as it is now."""
         parts = [super().cache_key(subject)]
-        for place in self.runs_of(subject) if self._in_memory else ():
-            raw = (recording := self.open(place)).raw
-            described = [raw.info["sfreq"], raw.info["bads"], raw.get_channel_types()]
-            parts += [self._content(place, recording), digest(described)]
+        if self._in_memory:
+            for place in self.runs_of(subject):
+                recording = self.open(place)
+                info = recording.raw.info
+                described = [info["sfreq"], info["bads"], info.get_channel_types()]
+                parts += [self._content(place, recording), digest(described)]
         return digest(parts)
 
     def open(self, path: Path) -> Recording:
@@ -145,12 +143,12 @@ class Epoched(Recordings):
                 recording = self._from_memory(self._in_memory[path])
                 return with_names(recording, self.options.channel_names)
         recording = super().open(path)
-        if path in self._label_of:
-            table = recording.annotations
+        table, label = recording.annotations, self._runs[path].label
+        if label:
             cues = table[table["text"] != BREAK].drop_duplicates("onset")
-            cues = cues.assign(text=self._label_of[path], source="the files' names")
+            cues = cues.assign(text=spelled_as(label, self._classes), source="the files' names")
             return replace(recording, annotations=pd.concat([cues, table[table["text"] == BREAK]]))
-        is_unlabelled = recording.annotations["text"].eq(UNLABELLED).any()
+        is_unlabelled = UNLABELLED in set(table["text"])
         if is_unlabelled and ARRAYS.fits(path) and self._reader is None:
             with blaming(path):
                 raise which_labels(Arrays.load(path), self.options)

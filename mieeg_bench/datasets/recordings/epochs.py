@@ -11,7 +11,7 @@ import mne
 import numpy as np
 from pymatreader import read_mat
 
-from mieeg_bench.core.read_options import ReadOptions, unsettled
+from mieeg_bench.core.read_options import Axis, ReadOptions, unsettled
 from mieeg_bench.datasets.recordings.arrays import NO_LABEL, Arrays, at_cues
 from mieeg_bench.datasets.recordings.reading import Recording, distinct, marker_text
 from mieeg_bench.datasets.recordings.units import VOLTS
@@ -19,7 +19,7 @@ from mieeg_bench.errors import InputError, UnsettledError, did_you_mean
 
 UNLABELLED = "trial"  # the marker of every trial, if there are no labels at all
 
-_AXES = ("trial", "channel", "time")
+_AXES: tuple[Axis, ...] = ("trial", "channel", "time")
 # Samples repeated at a trial's ends. MOABB's windows include their end, and MNE drops a window
 # that touches a join.
 _MARGIN = 2
@@ -114,7 +114,8 @@ def read_eeglab_epochs(path: Path, options: ReadOptions) -> Recording:
     events = np.column_stack([np.arange(count), np.zeros(count, int), np.ones(count, int)])
     epochs = mne.read_epochs_eeglab(path, events, {UNLABELLED: 1})
     markers = [[UNLABELLED]] * count
-    if isinstance(listed := content.get("epoch"), dict) and "eventtype" in listed:
+    listed = content.get("epoch")
+    if isinstance(listed, dict) and "eventtype" in listed:
         cues = [0.0] if options.tmin is None else [0.0, epochs.tmin - options.tmin]
         markers = [_events_at(listed, index, cues, epochs.info["sfreq"]) for index in range(count)]
     return from_epochs(epochs, options, markers, "uV")  # the file's numbers, which `unit` is about
@@ -184,7 +185,8 @@ def _label_counts(arrays: Arrays, signal: str) -> dict[str, int]:
 
 
 def _stored_tmin(arrays: Arrays, signal: str, n_times: int, sfreq: float) -> float | None:
-    if (tmin := arrays.stated("tmin", signal)) is not None:
+    tmin = arrays.stated("tmin", signal)
+    if tmin is not None:
         return tmin
     times = np.array(arrays.stated("times", signal))
     if times.shape[-1:] != (n_times,):
@@ -217,8 +219,10 @@ def _axes(
         for axes in filter(fits, permutations(_AXES))
         if shape[axes.index("channel")] < shape[axes.index("time")]
     ]
-    if fits(options.axes) if options.axes else likely == [_AXES]:
-        return [list(options.axes or _AXES).index(axis) for axis in _AXES]
+    if options.axes and fits(options.axes):
+        return list(map(options.axes.index, _AXES))
+    if not options.axes and likely == [_AXES]:
+        return [0, 1, 2]
     counts = f" with {n_labels} labels" if n_labels else ""
     cause = "does not fit `axes`" if options.axes else "leaves the order of the axes in doubt"
     cure = "State it, as" if likely else "Check `labels`, `channel_names` and"

@@ -21,9 +21,7 @@ from mieeg_bench.datasets.recordings.arguments import (
     units_by_file,
     without_skipped,
 )
-from mieeg_bench.datasets.recordings.channels import (
-    with_names,
-)
+from mieeg_bench.datasets.recordings.channels import with_names
 from mieeg_bench.datasets.recordings.finding import (
     Found,
     events_file_of,
@@ -40,7 +38,7 @@ from mieeg_bench.datasets.recordings.formats import (
 from mieeg_bench.datasets.recordings.layout import Label, arrange
 from mieeg_bench.datasets.recordings.readers import Reader
 from mieeg_bench.datasets.recordings.reading import Recording
-from mieeg_bench.datasets.recordings.trial_files import TrialFiles, group_trials, join_trials
+from mieeg_bench.datasets.recordings.trial_files import group_trials, join_trials
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 
 
@@ -50,7 +48,7 @@ class FileDataset(BaseDataset):
     holds_epochs = False
 
     def _set_up(self, arguments: Mapping[str, Any]) -> None:
-        """Take the arguments of a subclass's constructor. `ReadOptions` picks its own."""
+        """Take the arguments of a subclass's constructor. `ReadOptions` takes some of them."""
         self.given = given = {key: value for key, value in arguments.items() if value is not self}
         self.given_name = checked_name(given["name"])
         self._classes = checked_events(given["events"])
@@ -73,18 +71,15 @@ class FileDataset(BaseDataset):
         self.bids_root = None if pattern else folder
         # Two datasets over the same files are of the same people.
         self.origin = hashlib.sha256(f"{folder.resolve()}/{pattern}".encode()).hexdigest()[:12]
-        self._events_files: dict[Path, Path] = {}
-        if name := self.options.events_file:
-            self._events_files = {f.path: events_file_of(f, name, self._root) for f in found}
-        tables = set(self._events_files.values())
-        self._found = [f for f in without_skipped(found, given["skip"]) if f.path not in tables]
-        self._trial_files: dict[Path, TrialFiles] = {}
+        tables = set(map(self._events_file, found))
+        found = [file for file in without_skipped(found, given["skip"]) if file.path not in tables]
         if "{label}" in pattern:
-            self._use_labels_of_paths(interval)
-        self._layout = arrange(self._found, given["sessions"], given["runs"])
+            found = self._labelled_runs(found, interval[0])
+        self._runs = {run.path: run for run in found}
+        self._layout = arrange(found, given["sessions"], given["runs"])
         if not self._layout:
             raise InputError("No file has one of these `sessions` and one of these `runs`.")
-        self.units = units_by_file(given["unit"], self._found)
+        self.units = units_by_file(given["unit"], found)
 
         classes = sorted(set(self._classes.values()))
         super().__init__(
@@ -127,54 +122,58 @@ class FileDataset(BaseDataset):
         formats = [ANY_FORMAT] if self._reader else formats_of(dataset)
         return folder, pattern, match_pattern(folder, pattern, formats)
 
-    def _use_labels_of_paths(self, interval: Sequence[float]) -> None:
-        """Each file is one trial, so a run is a group of files."""
-        if self.options.events_file or interval[0] < 0:
+    def _labelled_runs(self, found: list[Found], start: float) -> list[Found]:
+        """Each file is one trial, so a run is a group of files. `start` is that of `interval`."""
+        if self.options.events_file or start < 0:
             raise InputError(
                 "With {label} in `files`, each file's first sample is its cue. Give no "
                 "`events_file`, and let `interval` start at 0 or later."
             )
-        runs = group_trials(self._found, has_runs=self.given["runs"] is not None)
-        self._found = list(runs)
-        self._trial_files = {run.path: trials for run, trials in runs.items()}
-        is_timed = all(trials.are_in_time_order for trials in runs.values())
-        self.facts = Facts(order="time" if is_timed else "unknown")
+        runs = group_trials(found, has_runs=self.given["runs"] is not None)
+        self.facts = Facts(order="time" if all(run.is_in_time_order for run in runs) else "unknown")
+        return runs
+
+    def _events_file(self, file: Found) -> Path | None:
+        return events_file_of(file, self.options.events_file, self._root)
 
     def data_path(self, subject: Label, *_: object, **__: object) -> list[Path]:
         """Return every file whose content decides the subject's data. Nothing is downloaded."""
-        files = self._reader.sources() if self._reader else []
+        paths = self._reader.sources() if self._reader else []
         for run in self.runs_of(subject):
-            for path in self._paths_in(run):
-                files += files_behind(path, self.bids_root, bool(self._reader), self.holds_epochs)
-                files += filter(None, [self._events_files.get(path)])
-        return list(dict.fromkeys(files))
+            for file in self._files_in(run):
+                paths += files_behind(
+                    file.path, self.bids_root, bool(self._reader), self.holds_epochs
+                )
+                paths += filter(None, [self._events_file(file)])
+        return list(dict.fromkeys(paths))
 
     def cache_key(self, subject: Label) -> str:
         """Return a digest of what decides a subject's data, besides `code` and `data_path`."""
-        runs = {str(run): list(map(str, self._paths_in(run))) for run in self.runs_of(subject)}
+        files = list(map(self._files_in, self.runs_of(subject)))
         return digest(
-            repr(self._layout[subject]), runs, self._reader and self._reader.fingerprint()
+            repr([self._layout[subject], files]), self._reader and self._reader.fingerprint()
         )
 
-    def _paths_in(self, run: Path) -> list[Path]:
-        trials = self._trial_files.get(run)
-        return [file.path for file in trials.files] if trials else [run]
+    def _files_in(self, run: Path) -> Sequence[Found]:
+        return self._runs[run].trials or [self._runs[run]]
 
     def open(self, path: Path) -> Recording:
         """Open a run, as `files_of` names it."""
-        if trials := self._trial_files.get(path):
-            options = self.options.model_copy(update={"channel_names": None})
-            recordings = [self._open_file(file.path, options, ()) for file in trials.files]
-            recording = join_trials(trials, recordings, self._classes, self.interval[1])
-            with blaming(path):
-                return with_names(recording, self.options.channel_names)
-        events_file = self._events_files.get(path)
-        options = self.options.model_copy(update={"events_file": events_file and str(events_file)})
-        return self._open_file(path, options, self._classes)
+        run = self._runs[path]
+        if not run.trials:
+            events_file = self._events_file(run)
+            return self._open_file(
+                path, self._classes, events_file=events_file and str(events_file)
+            )
+        recordings = [self._open_file(file.path, (), channel_names=None) for file in run.trials]
+        recording = join_trials(run, recordings, self._classes, self.interval[1])
+        with blaming(path):
+            return with_names(recording, self.options.channel_names)
 
-    def _open_file(self, path: Path, options: ReadOptions, keys: Collection[str]) -> Recording:
+    def _open_file(self, path: Path, keys: Collection[str], **changes: object) -> Recording:
+        options = self.options.model_copy(update=changes)
         recording = open_recording(path, options, keys, self.bids_root, self._reader)
-        if (recording.epoch is not None) != self.holds_epochs:
+        if bool(recording.epoch) != self.holds_epochs:
             holds, other = ("epochs", "Epoched") if recording.epoch else ("no epochs", "Recordings")
             raise InputError(f"{path} holds {holds}. Read it with the dataset {other}.")
         return recording
@@ -193,13 +192,13 @@ class FileDataset(BaseDataset):
 
     def order_in_time(self, subjects: Collection[Label], fields: Collection[str]) -> None:
         """Make sure that these subjects' "session"s or "run"s are in time order, or refuse."""
-        timed = {path for subject in subjects for path in self.runs_of(subject)}
-        for path, trials in self._trial_files.items():
-            if "run" in fields and path in timed and not trials.are_in_time_order:
+        timed = [path for subject in subjects for path in self.runs_of(subject)]
+        for path in timed:
+            if "run" in fields and not self._runs[path].is_in_time_order:
                 raise InputError(
                     "this study needs the trials in time order, but neither the names nor the "
                     f"recording dates of {path} give it. Number a session's files through all "
                     "classes, as left_1, right_2 and left_3."
                 )
-        sessions, runs = self.given["sessions"], self.given["runs"]
-        self._layout = arrange(self._found, sessions, runs, fields, timed)
+        found, given = list(self._runs.values()), self.given
+        self._layout = arrange(found, given["sessions"], given["runs"], fields, set(timed))

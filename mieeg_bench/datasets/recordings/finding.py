@@ -21,18 +21,26 @@ from mieeg_bench.datasets.recordings.reading import shortlist
 from mieeg_bench.errors import InputError, did_you_mean
 
 _FIELDS = ("subject", "session", "run", "label")
+_PLACEHOLDER = re.compile(r"\{[^{}/]*\}")
 _WILDCARD = re.compile(r"(\{[^{}/]*\}|\*\*/|\*)")
+_STARS = {"*": "[^/]*", "**/": "(?:.*/)?"}  # as regular expressions
+_UNCLEAR = re.compile(r"\*\{\w+\}|\{\w+\}\*|(\{\w+\}){3}")  # a star beside a placeholder, or three
 
 
 @dataclass(frozen=True)
 class Found:
-    """A file and its labels. A label that the path does not give is empty."""
+    """A file and its labels. A label that the path does not give is empty.
+
+    If each file is one trial, `label` is its class, and a run has these files as its `trials`.
+    """
 
     path: Path
     subject: str = "1"
     session: str = ""
     run: str = ""
-    label: str = ""  # the class of a file that is one trial
+    label: str = ""
+    trials: tuple["Found", ...] = ()
+    is_in_time_order: bool = True
 
 
 def split_pattern(files: str, root: Path) -> tuple[Path, str]:
@@ -50,8 +58,8 @@ def split_pattern(files: str, root: Path) -> tuple[Path, str]:
 
 def match_pattern(folder: Path, pattern: str, formats: Sequence[Format]) -> list[Found]:
     """Return the files that match, in those of these `formats` that rank first."""
-    expression = _expression(_WILDCARD.split(pattern))
-    wildcards = re.sub(r"\{[^{}/]*\}", "*", glob.escape(pattern).replace("[*]", "*"))
+    expression = _expression(pattern)
+    wildcards = _PLACEHOLDER.sub("*", glob.escape(pattern).replace("[*]", "*"))
     # glob only probes for a fixed name. Listing its folder lets a finished run notice new files.
     fixed, star, rest = wildcards.partition("*")
     wildcards = fixed + star + re.sub(r"(/[^/*]*\w)(?=/|$)", r"\1*", rest)
@@ -75,33 +83,30 @@ def match_pattern(folder: Path, pattern: str, formats: Sequence[Format]) -> list
     return [file for file in found if file.path in readable]
 
 
-def _expression(pieces: list[str]) -> re.Pattern[str]:
-    """Return what a path must match. In `pieces`, text and wildcards take turns."""
-    texts, wildcards = pieces[::2], ["", *pieces[1::2], ""]
-    expression = re.escape(texts[0])
-    for index, piece in enumerate(wildcards[1:-1], start=1):
-        # The wildcards that touch this one.
-        before = "" if texts[index - 1] else wildcards[index - 1]
-        after = "" if texts[index] else wildcards[index + 1]
-        field, follows_field = piece[1:-1], before.startswith("{")
-        if not piece.startswith("{"):
-            expression += "[^/]*" if piece == "*" else "(?:.*/)?"
+def _expression(pattern: str) -> re.Pattern[str]:
+    """Return what a path must match, with a group for each placeholder."""
+    unclear = _UNCLEAR.search(pattern)
+    if unclear:
+        raise InputError(
+            f"files: in {unclear[0]}, a placeholder touches another wildcard, so it is unclear "
+            'where it ends. Write the text between them, as in "{subject}_*".'
+        )
+    expression = ""
+    for piece in filter(None, _WILDCARD.split(pattern)):
+        field = piece[1:-1]
+        before, _, after = pattern.partition(piece)
+        if not _PLACEHOLDER.match(piece):
+            expression += _STARS.get(piece, re.escape(piece))
         elif field not in _FIELDS:
             raise InputError(f"files: {piece} is no placeholder. {did_you_mean(field, _FIELDS)}")
-        elif before == "*" or "*" in after or (follows_field and after):
-            raise InputError(
-                f"files: {piece} touches another wildcard, so it is unclear where it ends. "
-                'Write the text between them, as in "{subject}_*".'
-            )
-        elif piece in wildcards[:index]:
+        elif f"(?P<{field}>" in expression:
             expression += f"(?P={field})"
-        elif after:  # of two that touch, as in A01T, the first ends where digits and letters meet
+        elif _PLACEHOLDER.match(after):  # as in A01T, it ends where digits and letters meet
             expression += rf"(?P<{field}>\d++|[^\W\d_]++)"
         else:
-            label = r"[^\W_][^/]*" if follows_field else "[^/]+"
-            lazy = "" if field == "label" else "?"  # which is all of `left_foot` in `left_foot_07`
-            expression += f"(?P<{field}>{label}{lazy})"
-        expression += re.escape(texts[index])
+            first = r"[^\W_]" if before.endswith("}") else "[^/]"
+            rest = "[^/]*" if field == "label" else "[^/]*?"  # `left_foot` in `left_foot_07`
+            expression += f"(?P<{field}>{first}{rest})"
     return re.compile(expression, re.IGNORECASE)  # glob has applied the system's rule on case
 
 
@@ -121,9 +126,10 @@ def search_bids(folder: Path, task: str | None) -> list[Found]:
         )
     if task is None and len(by_task) > 1:
         raise InputError(f"{folder} holds the tasks {', '.join(by_task)}. Choose one with `task`.")
-    if task is not None and task not in by_task:
+    task = min(by_task) if task is None else task
+    if task not in by_task:
         raise InputError(f'task: {folder} has no task "{task}". {did_you_mean(task, by_task)}')
-    return by_task[next(iter(by_task)) if task is None else task]
+    return by_task[task]
 
 
 def bids_root_of(path: Path) -> Path | None:
@@ -147,12 +153,14 @@ def files_called(key: object, found: Sequence[Found]) -> list[Path]:
     ]
 
 
-def events_file_of(file: Found, pattern: str, root: Path) -> Path:
-    """Return a recording's `events_file`: beside it, or else in `root`."""
+def events_file_of(file: Found, pattern: str | None, root: Path) -> Path | None:
+    """Return a recording's `events_file`, if the study names one: beside it, or else in `root`."""
+    if pattern is None:
+        return None
     labels = vars(file) | {"stem": file.path.stem}
     name = re.sub(r"\{(subject|session|run|stem)\}", lambda field: labels[field[1]], pattern)
-    places = [folder / name.replace("\\", "/") for folder in (file.path.parent, root)]
-    return next(filter(Path.exists, places), places[0])
+    beside, in_root = (folder / name.replace("\\", "/") for folder in (file.path.parent, root))
+    return in_root if in_root.exists() and not beside.exists() else beside
 
 
 def _contents(folder: Path) -> str:

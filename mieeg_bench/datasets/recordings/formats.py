@@ -5,12 +5,14 @@ A new format is a function like `read_xdf`, and a row of `FORMATS` that names it
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import mne
 
 from mieeg_bench.core.read_options import EventColumns, ReadOptions
+from mieeg_bench.core.schema import spelled_as
 from mieeg_bench.datasets.recordings.arrays import Arrays
 from mieeg_bench.datasets.recordings.channels import with_names
 from mieeg_bench.datasets.recordings.continuous_arrays import from_matrix
@@ -90,7 +92,7 @@ FORMATS = [
     TABLES,
     ARRAYS,
 ]
-ANY_FORMAT = Format(("",), 9, read_with_mne)  # also what the user's own reader takes
+ANY_FORMAT = Format(("",), 9, read_with_mne)  # also what a user's reader takes
 
 
 def formats_of(dataset: str) -> list[Format]:
@@ -147,16 +149,15 @@ def open_recording(
     `options.reader` is never imported here, since it may come from a stranger's decoder. The caller
     passes the function as `reader`.
     """
-    if reader is not None:
-        with reading(path):
-            recording = _of_reader(reader(path), options)
-    elif options.reader is not None:
+    if options.reader and not reader:
         raise InputError(
             f"{path} is to be read by the function {options.reader}, which is imported only if you "
             "name it. Give it as --reader, or `--reader mne.io.read_raw` for a format of MNE's."
         )
-    else:
-        with reading(path):
+    with reading(path):
+        if reader:
+            recording = _of_reader(reader(path), options)
+        else:
             recording = format_of(path).read(path, options, keys)
     recording.path, recording.trigger = path, options.marker_column
     if bids_root and isinstance(recording, MneRecording):
@@ -164,10 +165,8 @@ def open_recording(
     if options.events_file:
         recording = _with_events(recording, Path(options.events_file), options.event_columns)
     if options.events_file or TABLES.fits(path):
-        spellings, table = {key.casefold(): key for key in keys}, recording.annotations
-        table["text"] = table["text"].map(
-            lambda text: text if text in keys else spellings.get(text.casefold(), text)
-        )
+        table = recording.annotations
+        table["text"] = table["text"].map(cache(partial(spelled_as, options=keys)))
     with reading(path):
         return with_names(recording, options.channel_names)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from operator import attrgetter
 from pathlib import Path
 
 from moabb.datasets.base import session_run_pattern
@@ -33,8 +34,10 @@ def arrange(
     numeric = all(file.subject.isdecimal() for file in found)
     layout: Layout = {}
     for subject, files in _group(found, "subject").items():
-        groups, fields = _group(files, "session"), timed if files[0].path in among else ()
-        order = sessions or (time_order(groups, "session") if "session" in fields else None)
+        groups, order = _group(files, "session"), sessions
+        fields = timed if files[0].path in among else ()
+        if "session" in fields and not order:
+            order = time_order(groups, "session")
         layout[int(subject) if numeric else subject] = {
             session: _runs(group, runs, "run" in fields)
             for session, group in _named(groups, order).items()
@@ -47,7 +50,7 @@ def _select(found: list[Found], field: str, wanted: Sequence[Label] | None) -> l
         return found
     if not isinstance(wanted, list | tuple) or not wanted:
         raise InputError(f"{field}s must be a list of labels, not {wanted!r}.")
-    present = {natural_key(label): label for file in found if (label := getattr(file, field))}
+    present = {natural_key(label): label for label in filter(None, map(attrgetter(field), found))}
     for label in wanted:
         if natural_key(label) not in present:
             cure = did_you_mean(label, present.values()) if present else "Their paths name none."
@@ -98,7 +101,7 @@ def _named(groups: dict[str, list[Found]], order: Sequence[Label] | None) -> dic
     keys = [natural_key(label) for label in order or groups]
     labels = sorted(groups, key=lambda label: keys.index(natural_key(label)))
     plain = [re.sub("[^a-zA-Z0-9]", "", label) for label in labels]
-    names = [_with_own_number(text) for text in plain]
+    names = [_with_leading_number(text) for text in plain]
     indices = [int(match[1]) for name in names if (match := re.match(r"(\d+)", name))]
     if len(indices) < len(names) or any(one >= other for one, other in pairwise(indices)):
         names = [
@@ -108,7 +111,7 @@ def _named(groups: dict[str, list[Found]], order: Sequence[Label] | None) -> dic
     return {name: groups[label] for name, label in zip(names, labels, strict=True)}
 
 
-def _with_own_number(label: str) -> str:
+def _with_leading_number(label: str) -> str:
     """Keep a valid name, and turn day2 into 2day2."""
     number = re.search(r"\d+", label)
     if number is None or re.fullmatch(session_run_pattern(), label):

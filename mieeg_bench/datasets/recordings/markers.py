@@ -33,7 +33,8 @@ def find_markers(recording: Recording, triggers: list[str]) -> Markers:
     for (source, text), rows in recording.annotations.groupby(["source", "text"], sort=False):
         markers.setdefault(str(source), {})[str(text)] = rows["onset"].to_numpy(float)
     for label in triggers:
-        if (codes := code_onsets(recording, label)) is not None:
+        codes = code_onsets(recording, label)
+        if codes is not None:
             markers[label] = codes
     return markers
 

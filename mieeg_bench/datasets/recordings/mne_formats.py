@@ -148,7 +148,8 @@ def _read_bci2000(path: Path) -> Recording:
     labels += ["StimulusCode"] * (len(values) - count)
     unit = ""
     with suppress(ValueError):  # a gain may be `auto`
-        if gains := [1e6 * parse_unit(gain) for gain in listed("SourceChGain")]:
+        gains = [1e6 * parse_unit(gain) for gain in listed("SourceChGain")]
+        if gains:
             values[:count] *= np.array(gains)[:, None]
             unit = "uV"
     return Recording.of_array(values, raw.info["sfreq"], labels, {}, unit)

@@ -48,7 +48,8 @@ class Reader:
         reader = cls(given, None, tuple(study_folders))
         reader._forget_if_edited()
         with blaming("reader"):
-            if not callable(function := reader._function()):
+            function = reader._function()
+            if not callable(function):
                 raise InputError(f"{given} is no function. Name one that takes a path.")
         return cls(given, function, ()) if given.startswith(objects.PREFIX) else reader
 
@@ -73,8 +74,9 @@ class Reader:
         if self.function is not None:
             return self.function
         module, _, name = self.name.rpartition(".")
-        for folder in () if module in sys.modules else self.folders:  # in another process
-            look_beside(folder)
+        if module not in sys.modules:  # as in another process
+            for folder in self.folders:
+                look_beside(folder)
         return import_object(module, name)
 
     def _forget_if_edited(self) -> None:

@@ -107,7 +107,7 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
         breaks,
         warnings=clock.warnings if clock else [],
         clock=clock,
-        in_file={"sfreq": clock.own_rate if clock else rate_in(table.title)},
+        in_file={"sfreq": clock.file_rate if clock else rate_in(table.title)},
     )
 
 

@@ -30,7 +30,7 @@ class Signature:
     milliseconds: str = ""  # a column to add to a time in whole seconds
     marker_times: str = ""  # if given, a cell may join several markers with colons
     unit: str = "uV"
-    headings: Callable[[TextTable], list[str]] | None = None  # for a file that has no header
+    headings: Callable[[TextTable], list[str]] = lambda _: []  # for a file that has no header
 
 
 # Of any other table. Its columns are judged by their content too.
@@ -146,7 +146,8 @@ def recognise(table: TextTable) -> SignalTable:
     """Return the table with its format, and with the headings that this format implies."""
     plain = SignalTable(**vars(table))
     for signature in SIGNATURES:
-        if signature.headings and (names := signature.headings(table)):
+        names = signature.headings(table)
+        if names:
             return replace(plain, names=names, n_headed=len(names), signature=signature)
     fitting = (
         signature for signature in SIGNATURES if all(map(table.matching, signature.requires))

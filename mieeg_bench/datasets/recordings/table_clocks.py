@@ -87,7 +87,8 @@ def count_by_packet(values: np.ndarray) -> np.ndarray | None:
     size = int(np.median(sizes))
     if not 1 < size <= _LONGEST_PACKET or np.mean(sizes == size) < 0.9:
         return count_samples(values)
-    if (packets := count_samples(values[starts])) is None:
+    packets = count_samples(values[starts])
+    if packets is None:
         return None
     return np.arange(len(values)) + size * np.repeat(packets - np.arange(len(starts)), sizes)
 

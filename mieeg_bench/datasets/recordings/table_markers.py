@@ -61,7 +61,8 @@ def check_cues(
 
     wanted = {}
     for column, found in runs.items():
-        if texts := list(filter(is_wanted, found["text"].unique())):
+        texts = list(filter(is_wanted, found["text"].unique()))
+        if texts:
             wanted[column] = found["text"].isin(texts)
     if wanted and not any(column in wanted for column in marking):
         raise table.which(

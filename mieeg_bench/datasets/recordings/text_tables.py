@@ -224,9 +224,10 @@ def read_table(path: Path, is_known: Callable[[str], bool]) -> TextTable:
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
     """Each line by itself, so that a title's lone quotation mark swallows no others."""
-    lines = [line.strip() if separator == " " else line for line in lines]
-    rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
-    return [[cell.strip() for cell in row] for row in rows]
+    readers = (
+        csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True) for line in lines
+    )
+    return [list(map(str.strip, next(reader))) for reader in readers]
 
 
 def _fit(rows: list[list[str]]) -> float:

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import median_filter
+from scipy.signal import detrend
 
 from mieeg_bench.errors import InputError, UnsettledError
 
@@ -32,7 +33,7 @@ class Clock:
     breaks: list[int]  # the samples that do not continue the one before
     sfreq: float
     warnings: list[str]
-    own_rate: float  # by the file alone
+    file_rate: float  # by the file alone, whatever the study states
     doubtful: Sequence[tuple[int, int]] = ()  # the start and stop of samples with wrong stamps
     jump_back: str = ""  # the refusal, if the stamps fall back for good and so place no cue
 
@@ -47,7 +48,8 @@ class Clock:
         samples = np.interp(times, self.stamps, np.arange(len(self.stamps)))
         samples += (times - np.clip(times, self.stamps[0], self.stamps[-1])) * self.sfreq
         samples = samples.round()
-        if holes := {after: after for after in self.breaks} | dict(self.doubtful):
+        holes = {after: after for after in self.breaks} | dict(self.doubtful)
+        if holes:
             starts, stops = np.array(sorted(holes.items())).T
             edges = np.pad(self.stamps, 1, "edge")  # a doubtful stretch may lie at either end
             begins, ends = edges[starts] + 0.5 / self.sfreq, edges[stops + 1] - 0.5 / self.sfreq
@@ -95,23 +97,24 @@ def read_clock(stamps: np.ndarray, in_file: float | None, stated: float | None) 
     stamps = stamps.astype(float)
     packets = _packets(stamps)
     breaks = _gaps(stamps, packets)
-    stretches = [slice(*ends) for ends in pairwise([0, *breaks, len(stamps)])]
-    even = np.concatenate([_line(stamps[stretch]) for stretch in stretches])
-    seconds = sum(even[stretch][-1] - even[stretch][0] for stretch in stretches)
-    if not seconds > 0:
+    edges = [0, *breaks, len(stamps)]  # of the stretches between gaps
+    delays = detrend(stamps - stamps[0], bp=edges)
+    even = stamps - delays
+    seconds = sum(stretch[-1] - stretch[0] for stretch in np.split(even, breaks))
+    if not seconds > _EXACT:
         raise InputError("its time stamps do not rise, so they give no rate. Export it again.")
-    effective = (len(stamps) - len(stretches)) / seconds
+    effective = (len(stamps) - len(breaks) - 1) / seconds
 
-    delays, span = stamps - even, int(_CATCHING_UP * min(effective, 1e5)) + 1
+    span = int(_CATCHING_UP * min(effective, 1e5)) + 1
     wander = np.concatenate(
-        [median_filter(delays[s], min(span, s.stop - s.start)) for s in stretches]
+        [median_filter(stretch, min(span, len(stretch))) for stretch in np.split(delays, breaks)]
     )
     is_uneven = np.quantile(np.abs(wander), 0.95) > _MOST_WANDER
     between_losses = _rate_between_losses(stamps, packets, breaks)
     sfreq = stated or in_file or _rate_of_stamps(effective, between_losses, delays, is_uneven)
     if between_losses and abs(between_losses / sfreq - 1) <= _SAME_RATE:
         is_uneven = True  # and since the stamps show each loss, they can be followed closely
-        wander = np.concatenate([_by_packet(delays, packets, stretch) for stretch in stretches])
+        wander = np.concatenate([_by_packet(delays, packets, *ends) for ends in pairwise(edges)])
 
     warnings = _check_rate(sfreq, effective, is_stated=stated is not None)
     if is_uneven:
@@ -124,13 +127,6 @@ def read_clock(stamps: np.ndarray, in_file: float | None, stated: float | None) 
     return Clock(even, breaks, sfreq, warnings, in_file or effective, doubtful, jump_back)
 
 
-def _line(stamps: np.ndarray) -> np.ndarray:
-    if len(stamps) < 2:
-        return stamps
-    counts = np.arange(len(stamps))
-    return stamps[0] + np.polyval(np.polyfit(counts, stamps - stamps[0], 1), counts)
-
-
 def _packets(stamps: np.ndarray) -> np.ndarray:
     """Return the first sample of each group that was stamped at (nearly) one time."""
     steps = np.abs(np.diff(stamps))
@@ -138,10 +134,10 @@ def _packets(stamps: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.append(True, steps > mean / 4))
 
 
-def _by_packet(delays: np.ndarray, packets: np.ndarray, stretch: slice) -> np.ndarray:
+def _by_packet(delays: np.ndarray, packets: np.ndarray, start: int, stop: int) -> np.ndarray:
     """Smooth the delays within each packet, whose one stamp is taken for its middle."""
-    inside = packets[slice(*np.searchsorted(packets, [stretch.start, stretch.stop]))]
-    starts, delays = np.union1d(0, inside - stretch.start), delays[stretch]
+    inside = packets[slice(*np.searchsorted(packets, [start, stop]))]
+    starts, delays = np.union1d(0, inside - start), delays[start:stop]
     sizes = np.diff(starts, append=len(delays))
     means = np.add.reduceat(delays, starts) / sizes
     return np.interp(np.arange(len(delays)), starts + (sizes - 1) / 2, means)
@@ -171,7 +167,8 @@ def _rate_between_losses(
     """Return the rate of the usual packets, if others took far longer and none made up for it."""
     is_whole = ~np.isin(packets[1:-1], breaks)
     steps, sizes = np.diff(stamps[packets])[:-1][is_whole], np.diff(packets)[1:][is_whole]
-    if not len(steps) or (period := np.median(steps / sizes)) <= 0:
+    period = np.median(steps / sizes) if len(steps) else 0
+    if period <= 0:
         return None
     excess = steps - period * sizes
     is_long, is_short = excess > 0.75 * period * sizes, excess < -0.5 * period * sizes

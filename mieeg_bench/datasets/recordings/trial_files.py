@@ -4,8 +4,9 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 import pandas as pd
@@ -22,35 +23,24 @@ from mieeg_bench.datasets.recordings.units import unit_name
 from mieeg_bench.errors import InputError
 
 
-@dataclass(frozen=True)
-class TrialFiles:
-    """The files of one run."""
-
-    files: list[Found]
-    are_in_time_order: bool
-
-    @property
-    def path(self) -> Path:
-        """What stands for the run wherever another has its file."""
-        first, others = self.files[0].path, len(self.files) - 1
-        return first.with_name(f"{first.name} and {others} more") if others else first
-
-
-def group_trials(found: Sequence[Found], has_runs: bool) -> dict[Found, TrialFiles]:
-    """Return each run and its files. `{run}` numbers the trials, unless several share it."""
+def group_trials(found: Sequence[Found], has_runs: bool) -> list[Found]:
+    """Return the runs. `{run}` numbers the trials, unless several share it."""
     has_runs |= len({(f.subject, f.session, f.run, f.label) for f in found}) < len(found)
     groups = defaultdict(list)
     for file in found:
         groups[file.subject, file.session, file.run if has_runs else ""].append(file)
-    runs = {place: _in_order(files) for place, files in groups.items()}
-    return {Found(run.path, *place): run for place, run in runs.items()}
-
-
-def _in_order(files: list[Found]) -> TrialFiles:
-    """Without an order in time, each class is one block, as it may have been recorded."""
-    timed = _by_number(files) or by_date({file: file.path for file in files})
-    by_class = sorted(files, key=lambda file: (file.label.casefold(), natural_key(str(file.path))))
-    return TrialFiles(timed or by_class, timed is not None)
+    runs = []
+    for place, files in groups.items():
+        timed = _by_number(files) or by_date({file: file.path for file in files})
+        # Without an order in time, each class is one block, as it may have been recorded.
+        trials = timed or sorted(
+            files, key=lambda f: (f.label.casefold(), natural_key(str(f.path)))
+        )
+        path = trials[0].path  # what stands for the run wherever another has its file
+        if len(trials) > 1:
+            path = path.with_name(f"{path.name} and {len(trials) - 1} more")
+        runs.append(Found(path, *place, trials=tuple(trials), is_in_time_order=bool(timed)))
+    return runs
 
 
 def _by_number(files: list[Found]) -> list[Found] | None:
@@ -69,15 +59,17 @@ def _by_number(files: list[Found]) -> list[Found] | None:
 
 
 def join_trials(
-    run: TrialFiles, recordings: Sequence[Recording], keys: Collection[str], end: float
+    run: Found, recordings: Sequence[Recording], keys: Collection[str], end: float
 ) -> Recording:
     """Lay the files end to end, each with its label as a marker at its first sample.
 
     `keys` are the labels that will be looked for, and a trial should last for `end` seconds.
     """
-    first, form = recordings[0], _form(recordings[0])
+    first = recordings[0]
+    form = _form(first)
     for recording in recordings[1:]:
-        if difference := form ^ _form(recording):
+        difference = form ^ _form(recording)
+        if difference:
             raise InputError(
                 f"{first.path} and {recording.path} differ: only one has {min(difference)}. "
                 "Leave one out with `skip`, or give `sfreq` if the rate comes from time stamps."
@@ -85,10 +77,10 @@ def join_trials(
     shared = set.intersection(*(set(recording.raw.ch_names) for recording in recordings))
     labels, sfreq = [name for name in first.raw.ch_names if name in shared], first.raw.info["sfreq"]
     trials = [_numbers(recording, labels) for recording in recordings]
-    markers = [[spelled_as(file.label, keys)] for file in run.files]
+    markers = [[spelled_as(file.label, keys)] for file in run.trials]
     seconds = {
         file.path.name: trial.shape[1] / sfreq
-        for file, trial, (marker,) in zip(run.files, trials, markers, strict=True)
+        for file, trial, (marker,) in zip(run.trials, trials, markers, strict=True)
         if any(matches(key, marker) for key in keys)
     }
     noted = dict.fromkeys(text for recording in recordings for text in recording.warnings)
@@ -103,7 +95,7 @@ def join_trials(
         kinds=first.raw.get_channel_types(list(map(first.raw.ch_names.index, labels))),
         bads=sorted({name for one in recordings for name in one.raw.info["bads"]} & shared),
         warnings=[*noted, *_warnings(run, seconds, end, 1 / sfreq)],
-        path=Path(os.path.commonpath([file.path for file in run.files])),
+        path=Path(os.path.commonpath([file.path for file in run.trials])),
     )
     tables = [whole.annotations]
     for recording, start in zip(recordings, whole.annotations["onset"], strict=False):  # the cues
@@ -126,15 +118,15 @@ def _unit(recording: Recording, label: str) -> str:
 
 
 def _numbers(recording: Recording, labels: list[str]) -> np.ndarray:
-    """Return the file's own numbers, so that all files get one unit, guessed or stated."""
+    """Return the numbers as the file holds them, so that all files get one unit."""
     applied = [recording.scales(label)[0] for label in labels]
     return recording.signals(labels)[0] / np.array(applied)[:, None]
 
 
-def _warnings(run: TrialFiles, seconds: Mapping[str, float], end: float, step: float) -> list[str]:
+def _warnings(run: Found, seconds: Mapping[str, float], end: float, step: float) -> list[str]:
     """`seconds` has the length of each file of a wanted class, and `step` is that of a sample."""
     warnings = []
-    usual = float(np.quantile(list(seconds.values()), 0.5, method="lower")) if seconds else end
+    usual = median_low(seconds.values() or [end])
     short = [name for name, length in seconds.items() if length + 2 * step < end]
     if short and len(short) == len(seconds):
         raise unsettled(
@@ -150,6 +142,7 @@ def _warnings(run: TrialFiles, seconds: Mapping[str, float], end: float, step: f
         )
     if usual > 2 * end:
         warnings.append(f"A file gives one trial, and its signal after {end:g} s is not used")
-    if unwanted := sorted({file.label for file in run.files if file.path.name not in seconds}):
+    unwanted = sorted({file.label for file in run.trials if file.path.name not in seconds})
+    if unwanted:
         warnings.append(f"Files give no trial if `events` lacks their label: {', '.join(unwanted)}")
     return warnings

@@ -16,7 +16,6 @@ _VOLTAGE = re.compile(  # as `mV`, `microvolts` and `0.1 uV`
     r"(?P<multiple>\d*\.?\d+)? *"
     r"(?:(?P<V>)|(?P<mV>m|milli)|(?P<uV>[uµμ]|mu|micro)|(?P<nV>n|nano))v(?:olts?)?"
 )
-_USUAL_EEG = (1.0, 200.0)  # µV. Narrower than what is possible, so that like files get one unit
 
 
 class UnitError(InputError):
@@ -68,9 +67,23 @@ def to_volts(
     `scales` has the volts that a 1 in the file stands for in each channel: as they were read, and
     as the file states them, if it does. `unit` overrules the file.
     """
-    applied, stated = np.array(scales, float).T
-    right, guess = (unit, None) if unit else _guessed(signals / applied[:, None], sfreq, stated)
-    signals *= (right / applied)[:, None]
+    applied, volts = np.array(scales, float).T
+    guess = None
+    # Volts are what MNE assumes of any array, so they may be microvolts that nobody converted.
+    for doubted, names in ((np.isnan(volts), VOLTS), (volts == 1, ["uV"])):
+        if unit or not doubted.any():
+            continue
+        size = typical_amplitude(signals[doubted] / applied[doubted, None], sfreq)
+        for name in names:
+            if _is_usual(VOLTS[name] * size):
+                volts[doubted], guess = VOLTS[name], name
+        if np.isnan(size):  # they are flat in any unit
+            volts[doubted] = VOLTS["uV"]
+        elif np.isnan(volts[doubted]).any():
+            raise UnitError(
+                f"it states no unit, and its values of about {size:.2g} are usual EEG in none."
+            )
+    signals *= ((unit or volts) / applied)[:, None]
     return guess
 
 
@@ -80,10 +93,9 @@ def check_possible(signals: np.ndarray, sfreq: float, is_stated: bool = False) -
     A unit that the user stated is believed if it suits any channel. The others are then broken.
     """
     size, (least, most) = 1e6 * typical_amplitude(signals, sfreq), POSSIBLE_EEG
-    if size > most and is_stated:
-        sizes = [1e6 * typical_amplitude(channel[None], sfreq) for channel in signals]
-        if any(_USUAL_EEG[0] <= one <= _USUAL_EEG[1] for one in sizes):
-            return
+    channel_sizes = (typical_amplitude(channel[None], sfreq) for channel in signals)
+    if size > most and is_stated and any(map(_is_usual, channel_sizes)):
+        return
     if size < least or size > most:
         raise UnitError(
             f"its signal is about {size:,.4g} µV, and EEG lies between {least:g} and {most:g} µV, "
@@ -91,21 +103,6 @@ def check_possible(signals: np.ndarray, sfreq: float, is_stated: bool = False) -
         )
 
 
-def _guessed(
-    numbers: np.ndarray, sfreq: float, stated: np.ndarray
-) -> tuple[np.ndarray, str | None]:
-    scales, guess = stated.copy(), None
-    # Volts are what MNE assumes of any array, so they may be microvolts that nobody converted.
-    for doubted, units in ((np.isnan(scales), list(VOLTS)), (scales == 1, ["uV"])):
-        if doubted.any():
-            size = typical_amplitude(numbers[doubted], sfreq)
-            for unit in units:
-                if _USUAL_EEG[0] <= 1e6 * VOLTS[unit] * size <= _USUAL_EEG[1]:
-                    scales[doubted], guess = VOLTS[unit], unit
-            if np.isnan(size):  # they are flat in any unit
-                scales[doubted] = VOLTS["uV"]
-            elif np.isnan(scales[doubted]).any():
-                raise UnitError(
-                    f"it states no unit, and its values of about {size:.2g} are usual EEG in none."
-                )
-    return scales, guess
+def _is_usual(volts: float) -> bool:
+    """This is narrower than what is possible, so that like files get one unit."""
+    return 1e-6 <= volts <= 200e-6

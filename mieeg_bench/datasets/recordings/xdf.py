@@ -30,11 +30,8 @@ class _Stream:
     """What pyxdf gives of one stream. `values` is (times, channels)."""
 
     def __init__(self, content: dict[str, Any]) -> None:
-        info, self.stamps, self.values = (
-            content["info"],
-            content["time_stamps"],
-            content["time_series"],
-        )
+        info = content["info"]
+        self.stamps, self.values = content["time_stamps"], content["time_series"]
         self.number, self.name = info["stream_id"], _first(info, "name")
         self.type, self.rate = _first(info, "type").lower(), float(_first(info, "nominal_srate"))
         self.is_text = _first(info, "channel_format") == "string"
@@ -85,7 +82,7 @@ def read_xdf(path: Path, options: ReadOptions, *_: object) -> Recording:
         breaks=clock.breaks,
         warnings=clock.warnings + unclosed,
         clock=clock,
-        in_file={"sfreq": clock.own_rate},
+        in_file={"sfreq": clock.file_rate},
     )
 
 
