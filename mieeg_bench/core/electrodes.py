@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from mieeg_bench.errors import InputError
@@ -100,6 +101,12 @@ def electrodes_of(ch_names: Sequence[str], user: str, cure: str = "") -> dict[El
 
 def standard_info(ch_names: Sequence[str], sfreq: float = 1.0) -> Any:
     """Return MNE's description of EEG channels, with a position for each standard name."""
+    return _placed(tuple(ch_names), sfreq).copy()
+
+
+@lru_cache
+def _placed(ch_names: tuple[str, ...], sfreq: float) -> Any:
+    """MNE reads and transforms all 10-05 positions each time."""
     import mne
 
     info = mne.create_info(list(ch_names), sfreq, "eeg")

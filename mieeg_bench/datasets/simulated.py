@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.interpolate import make_interp_spline
 
+from mieeg_bench.core.electrodes import standard_info
 from mieeg_bench.core.facts import Facts
 from mieeg_bench.core.schema import check_distinct, checked, number, whole
-from mieeg_bench.datasets.head import MONTAGE, directions_of, electrode_directions, lead_field, unit
+from mieeg_bench.datasets.head import directions_of, electrode_directions, lead_field, unit
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 
 Array = NDArray[np.float64]
@@ -182,9 +183,9 @@ class Simulated(BaseDataset):
             if self.drift:
                 signal *= np.exp(self.drift * _log_gain(sensor, times))
 
-        info = mne.create_info(list(self.channels), self.sfreq, "eeg")
+        info = standard_info(self.channels, self.sfreq)
         info["description"] = "simulated"
-        raw = mne.io.RawArray(microvolts * 1e-6, info, verbose=False).set_montage(MONTAGE)
+        raw = mne.io.RawArray(microvolts * 1e-6, info, verbose=False)
         return raw.set_annotations(mne.Annotations(cues, _TRIAL, labels))
 
 
