@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,28 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+
+# As in the command: the libraries make a million lasting objects, and searching them takes seconds.
+gc.set_threshold(50_000)
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would start with the files that have most tests
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    if "triton" in sys.modules:  # it would list its uncollected objects as leaks
+        gc.unfreeze()
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the files that have slow tests, so that parallel workers end together."""
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session")
