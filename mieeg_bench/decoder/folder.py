@@ -2,21 +2,19 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
-
-import yaml
 
 from mieeg_bench.core.files import atomic, checksum, checksums, remove
 from mieeg_bench.core.ledger import LEDGER, Ledger, files_below
 from mieeg_bench.core.schema import STORED
 from mieeg_bench.decoder.card import FORMAT, Card
-from mieeg_bench.decoder.pyfunc import MLMODEL, write_mlmodel
+from mieeg_bench.decoder.pyfunc import write_mlmodel
 from mieeg_bench.errors import InputError
 from mieeg_bench.store.damage import MODELS
-from mieeg_bench.store.migrations import is_unedited_mlmodel
+from mieeg_bench.store.migrations import unedited_decoder_files
 
 CARD = "decoder.json"
 
@@ -28,31 +26,20 @@ def check_replaceable(folder: Path) -> None:
     _put_back(folder)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and a model is a folder. Choose another name.")
-    if folder.exists() and (names := {path.name for path in folder.iterdir()}):
-        if CARD not in names and not Ledger(folder, "model").written:
-            raise InputError(f"{folder} is neither empty nor a model. Choose another folder.")
-        if foreign := names - {LEDGER, *_unedited(folder)}:
-            raise InputError(
-                f"Replacing the model in {folder} would delete {min(foreign)}, which `train` did "
-                "not write as it is. Move or delete that, or choose another folder."
-            )
-    check_can_create(folder)
-
-
-def _unedited(folder: Path) -> list[str]:
+    names = {path.name for path in folder.iterdir()} if folder.exists() else set()
     ledger = Ledger(folder, "model")
+    if names and CARD not in names and not ledger.written:
+        raise InputError(f"{folder} is neither empty nor a model. Choose another folder.")
     if ledger.written:
-        return list(filter(ledger.may_write, ledger.written))
-    names = []  # of a model from before there were ledgers, whose card has checksums
-    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError):
-        content = json.loads((folder / CARD).read_bytes())
-        stored = content.pop("sha256")
-        names += [
-            name for name, found in _checksums(folder, content).items() if found == stored[name]
-        ]
-        if is_unedited_mlmodel(folder / MLMODEL):
-            names.append(MLMODEL)
-    return names
+        unedited = list(filter(ledger.may_write, ledger.written))
+    else:
+        unedited = unedited_decoder_files(folder, _checksums)
+    if foreign := names - {LEDGER, *unedited}:
+        raise InputError(
+            f"Replacing the model in {folder} would delete {min(foreign)}, which `train` did not "
+            "write as it is. Move or delete that, or choose another folder."
+        )
+    check_can_create(folder)
 
 
 @contextmanager
@@ -96,7 +83,8 @@ def read_card(folder: str | Path) -> Card:
         raise InputError(f"{folder} holds no model. Name the --out folder of `mieeg-bench train`.")
     try:
         content = json.loads((folder / CARD).read_bytes())
-        if (version := content["format"]) <= FORMAT:
+        version = content["format"]
+        if version <= FORMAT:
             stored = dict(content.pop("sha256"))
             card = Card.model_validate(content, context=STORED)
     except (ValueError, KeyError, TypeError) as error:

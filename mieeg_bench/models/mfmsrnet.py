@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from braindecode.models.base import EEGModuleMixin
@@ -172,10 +171,6 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
         tangent = torch.cat([branch(fused) for branch in self.branches.values()], dim=1)
         features = self.dropout(self.norm(tangent.to(self.final_layer.weight.dtype)))
         return self.final_layer(self.head_gain * features)
-
-    def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *args: Any) -> None:
-        weights.setdefault(f"{prefix}head_gain", torch.tensor(1.0))  # older weights had none
-        super()._load_from_state_dict(weights, prefix, *args)
 
     def band_weights(self, x: Tensor) -> Tensor:
         """Return each trial's attention to the bands, (batch, bands). Rows sum to one."""

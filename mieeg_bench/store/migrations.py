@@ -32,6 +32,8 @@ UNSTATED_TRAINING = {
     "label_smoothing": 0, "class_weights": None, "weight_averaging": 0, "time_shift": 0,
     "sign_flip": False,
 }  # fmt: skip
+# The buffers that older weights lack, with the values that they trained with.
+UNSTORED_BUFFERS = {"head_gain": 1.0}  # MFMSRNet's
 _UNSTATED_MAX_ITER = 500  # the default of the releases that did not store it
 
 BACKUP = f"{LEDGER}-backup.zip"
@@ -70,8 +72,24 @@ def opens(path: Path) -> bool:
     return True
 
 
-def is_unedited_mlmodel(path: Path) -> bool:
-    """Tell whether the MLmodel file of a decoder that has no ledger is as `train` wrote it."""
+def unedited_decoder_files(
+    folder: Path, checksums_of: Callable[[Path, dict[str, Any]], dict[str, str | None]]
+) -> list[str]:
+    """Return those files of a decoder without a ledger that are as `train` wrote them.
+
+    Its card lists the checksums that `checksums_of` gave for the folder and the rest of the card.
+    """
+    names = []
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError):
+        card = json.loads((folder / "decoder.json").read_bytes())
+        stored = card.pop("sha256")
+        names = [name for name, now in checksums_of(folder, card).items() if now == stored[name]]
+        if _is_unedited_mlmodel(folder / "MLmodel"):
+            names.append("MLmodel")
+    return names
+
+
+def _is_unedited_mlmodel(path: Path) -> bool:
     text = path.read_text("utf-8")
     flavor = yaml.safe_load(text)["flavors"]["python_function"]
     plain = {key: flavor[key] for key in ("loader_module", "python_version", "config")}

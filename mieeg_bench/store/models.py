@@ -21,7 +21,7 @@ from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.store.damage import MODELS, DamagedFile, damaged_file
-from mieeg_bench.store.migrations import network_settings
+from mieeg_bench.store.migrations import UNSTORED_BUFFERS, network_settings
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Scaling
 from mieeg_bench.training.ensemble import TangentAndNetwork
@@ -53,11 +53,11 @@ def load_model(folder: Path, trusted: Collection[str] = ()) -> Pipeline:
     """
     if damaged := damaged_file(folder, MODELS):
         raise DamagedFile(damaged)
-    steps = []
-    if (path := folder / _STEPS).exists():
-        steps += _load_steps(path, path.read_bytes(), trusted)
-    if (path := folder / _NETWORK).exists():
-        steps.append(_load_network(path, trusted))
+    steps, steps_file, network_file = [], folder / _STEPS, folder / _NETWORK
+    if steps_file.exists():
+        steps += _load_steps(steps_file, steps_file.read_bytes(), trusted)
+    if network_file.exists():
+        steps.append(_load_network(network_file, trusted))
     if not steps:
         raise InputError(f"{folder} holds no model. Its record.json says why.")
     return make_pipeline(*steps)
@@ -93,7 +93,8 @@ def _serialize(classifier: NetworkClassifier) -> bytes:
     tensors |= {"mean": torch.tensor(scaling.mean), "deviation": torch.tensor(scaling.deviation)}
     settings = classifier.get_params() | {"device": "auto", "weights": None}
     if not isinstance(classifier.network, str) or classifier.network.startswith(objects.PREFIX):
-        settings["network"] = f"{(kind := classifier.spec.kind).__module__}.{kind.__qualname__}"
+        kind = classifier.spec.kind
+        settings["network"] = f"{kind.__module__}.{kind.__qualname__}"
     if isinstance(info.features, RegionModes):
         settings["model"] = {"max_iter": info.features.max_iter} | dict(classifier.model or {})
     if isinstance(classifier, TangentAndNetwork):
@@ -127,5 +128,7 @@ def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
     classifier.assemble(info, np.array(stored["classes"]))
     classifier.scaling_ = Scaling(tensors.pop("mean").numpy(), tensors.pop("deviation").numpy())
     weights = {name.removeprefix("module."): value for name, value in tensors.items()}
+    for name in UNSTORED_BUFFERS.keys() & classifier.module_.state_dict().keys():
+        weights.setdefault(name, torch.tensor(UNSTORED_BUFFERS[name]))
     classifier.module_.load_state_dict(weights)
     return classifier

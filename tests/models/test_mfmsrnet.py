@@ -187,8 +187,6 @@ def test_features_of_other_bands_are_refused():
         build(bands=[[8, 13]])(precomputed(build(), trials()))
 
 
-def test_the_head_reads_features_of_unit_length_unless_its_weights_are_from_before_the_gain():
+def test_the_head_reads_features_of_unit_length():
     model = MFMSRNet(n_outputs=2, sfreq=250, chs_info=[{"ch_name": n} for n in ("C3", "Cz", "C4")])
     assert model.head_gain**2 * model.final_layer.in_features == pytest.approx(1)
-    model.load_state_dict({k: v for k, v in model.state_dict().items() if k != "head_gain"})
-    assert model.head_gain == 1

@@ -45,6 +45,12 @@ def test_its_models_predict_as_they_did():
         np.testing.assert_allclose(found, stored, atol=1e-4, err_msg=entry.pipeline)
 
 
+def test_an_mfmsrnet_from_before_the_head_gain_has_a_gain_of_one():
+    run = RunFolder(STORED).read()
+    (key,) = (entry.key for entry in run.finished if entry.pipeline == "MFMSRNet")
+    assert load_model(run.folder.fold_path(key))[-1].module_.head_gain == 1
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
