@@ -37,24 +37,25 @@ def scale_of(card: Card) -> tuple[float, float]:
     return least / UNLIKE, most * UNLIKE
 
 
-def check_scale(amplitudes: Sequence[float] | np.ndarray, card: Card) -> None:
+def check_scale(amplitudes: Sequence[float] | np.ndarray, card: Card, noun: str) -> None:
     """Refuse a recording whose trials or windows are of another scale than the model's."""
     (least, most), size = scale_of(card), np.median(amplitudes)
     if card.signal is not None and not least <= size <= most:
         usual = " to ".join(dict.fromkeys(f"{edge:.3g}" for edge in card.signal.amplitude))
         raise InputError(
-            f"its {'windows' if card.online else 'trials'} are about {size:.3g} µV, and the model "
+            f"its {noun} are about {size:.3g} µV, and the model "
             f"was trained on {usual} µV. {UNIT_ADVICE}"
         )
 
 
 def check_likeness(run: CutRecording, card: Card) -> list[str]:
     """Refuse a recording of another scale, and return a warning on one of another covariance."""
-    if (signal := card.signal) is None or run.trials is None:
+    signal = card.signal
+    if signal is None or run.trials is None:
         return []
-    values = np.asarray(run.trials.load())
+    values = np.asarray(run.trials)
     with blaming(run.name):
-        check_scale(trial_amplitude(values), card)
+        check_scale(trial_amplitude(values), card, "trials")
     distance = _distance(_correlations(values), np.array(signal.correlations.split(), float))
     if len(values) < _FEWEST_TRIALS or distance <= max(_USUAL_CHANGE, _FAR * signal.spread):
         return []

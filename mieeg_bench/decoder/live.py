@@ -42,7 +42,7 @@ class Live:
         unit: float | None = None,
         bad_channels: Sequence[str] = (),
     ) -> None:
-        online_of(decoder.card)
+        self._window = online_of(decoder.card).window
         self._decoder, self._name, self._network = decoder, name, network
         self._channel_names, self._unit, self._bad_channels = channel_names, unit, bad_channels
         self._lsl, classes = start_lsl(network), decoder.card.classes
@@ -63,7 +63,7 @@ class Live:
         while True:
             found = [stream for stream in self._lsl.resolve_streams(1.0) if stream.sfreq > 0]
             named = [stream for stream in found if stream.name == self._name]
-            if named[1:] and len({stream.source_id for stream in named}) > 1:
+            if len({stream.source_id for stream in named}) > 1:
                 raise InputError(f'Several streams are called "{self._name}". Stop all but one.')
             if not named:
                 others = ", ".join(f'"{stream.name}"' for stream in found) or "none"
@@ -119,11 +119,11 @@ class Live:
 
     def _take(self, values: np.ndarray, stamps: np.ndarray, n_waiting: int) -> Iterator[Status]:
         assert self._stream is not None
-        values, online = values[self._stream.rows], online_of(self._decoder.card)
+        values = values[self._stream.rows]
         if self._volts is None:  # the first window shows the unit
             values, stamps = np.hstack([self._first[0], values]), np.append(self._first[1], stamps)
             self._first = values, stamps
-            if len(stamps) < int(online.window * self._rate):
+            if len(stamps) < int(self._window * self._rate):
                 return
             if not np.ptp(np.nan_to_num(values), axis=1).any():  # an amplifier that is not on yet
                 self._first = values[:, :0], stamps[:0]

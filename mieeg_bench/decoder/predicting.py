@@ -15,7 +15,6 @@ from sklearn.pipeline import Pipeline
 from mieeg_bench.core.digests import library_versions
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.resources import one_quiet_thread
-from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import with_features
 from mieeg_bench.datasets.recordings.markers import list_markers, matches
 from mieeg_bench.datasets.recordings.units import parse_unit
@@ -27,6 +26,7 @@ from mieeg_bench.decoder.recordings import (
     Events,
     Given,
     cut_recording,
+    filter_bank_of,
     given_options,
     open_for_model,
     preprocessor_of,
@@ -34,8 +34,8 @@ from mieeg_bench.decoder.recordings import (
 from mieeg_bench.decoder.streaming import Stream, replay, unrecorded
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.preprocessing.cleaning import in_one_line
+from mieeg_bench.preprocessing.runs import join_subject, without_dead_runs
 from mieeg_bench.preprocessing.settings import is_causal
-from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training.prediction import predict
 
@@ -127,6 +127,7 @@ class Decoder:
                 )
                 for name, run in named
             ]
+        runs = without_dead_runs(runs)
         present = {marker for run in runs for marker in run.markers}
         for key in keys:
             if not any(matches(key, marker) for marker in present):
@@ -137,18 +138,27 @@ class Decoder:
             tell(text)
 
         with one_quiet_thread():
-            trials = self._as_trained(TrialSet.concat([run.trials for run in runs if run.trials]))
-            table = predict(self.pipeline, replace(trials, classes=card.classes))
+            return self._decode([run for run in runs if run.trials is not None], len(runs) > 1)
+
+    def _decode(self, runs: list[CutRecording], names_them: bool) -> pd.DataFrame:
+        """Return the table of `predict` for the runs of one session."""
+        card = self.card
+        placed = (({"subject": 0, "session": "0", "run": run.name}, run) for run in runs)
+        session = preprocessor_of(card, 0).align(join_subject(placed, "new"))
+        if bank := filter_bank_of(card):
+            banded = with_features(session.load(), bank)
+            session = replace(session, arrays=(banded,), info=replace(session.info, features=bank))
+        table = predict(self.pipeline, replace(session, classes=card.classes))
         columns = ["recording", "onset", "predicted", *(f"p_{name}" for name in card.classes)]
         if all(run.cues is not None for run in runs):
             cues: Any = {run.name: run.cues for run in runs}
             places = zip(table["run"], table["onset"], strict=True)
             table["trial"] = [abs(cues[run] - at).argmin() for run, at in places]
             columns[1] = "trial"
-        if len(runs) == 1:
+        if not names_them:
             columns.remove("recording")
         table = table.rename(columns={"run": "recording"})[columns]
-        table.attrs["read"] = in_one_line(trials.notes, trials.info.ch_names)
+        table.attrs["read"] = in_one_line(session.notes, session.info.ch_names)
         return table
 
     def stream(
@@ -171,8 +181,9 @@ class Decoder:
         (name, given), *others = _named(recording)
         if others:
             raise InputError("Each recording is a stream of its own. Replay one at a time.")
-        options, reading = self._options(about_file), self.card.reading
-        volts = parse_unit(unit) if unit else reading.unit if isinstance(given, Path) else None
+        options = self._options(about_file)
+        as_trained = self.card.reading.unit if isinstance(given, Path) else None
+        volts = parse_unit(unit) if unit else as_trained
         with one_quiet_thread():
             source = open_for_model(given, self.card, {}, options)
             with blaming(name):
@@ -184,17 +195,10 @@ class Decoder:
             about_files["reader"] = reader
         return given_options(about_files)
 
-    def _as_trained(self, session: TrialSet) -> TrialSet:
-        session = preprocessor_of(self.card, 0).align(session)
-        if (bands := self.card.preprocessing.filter_bank) is None:
-            return session
-        banded = with_features(session.load(), features := FilterBank(tuple(bands)))
-        info = replace(session.info, features=features)
-        return TrialSet.of(banded, session.table, info, session.notes)
-
 
 def _for_file(options: ReadOptions, recording: Given) -> ReadOptions:
-    if "{stem}" not in (name := options.events_file or "") or not isinstance(recording, Path):
+    name = options.events_file or ""
+    if "{stem}" not in name or not isinstance(recording, Path):
         return options
     beside = recording.parent / name.replace("{stem}", recording.stem)
     return options.model_copy(update={"events_file": str(beside)})
@@ -239,7 +243,7 @@ def _faults(runs: list[CutRecording]) -> Iterator[str]:
                 else "{onset:.2f} s ({reason})".format(**lost)
                 for lost in dropped
             )
-            total = len(dropped) + len(run.trials or ())
+            total = len(dropped) + len(run.table)
             yield f"{run.name}: {len(dropped)} of {total} trials were dropped: {listed}."
 
 
@@ -261,17 +265,18 @@ def _absent_classes(present: set[str], events: Events, card: Card) -> Iterator[s
 
 def _check_count(runs: list[CutRecording], card: Card) -> list[str]:
     """Refuse too few trials, and return what to know about aligning these."""
-    count, usual = sum(len(run.trials or ()) for run in runs), card.training.trials_per_session
+    count, usual = sum(len(run.table) for run in runs), card.training.trials_per_session
     if count == 0:
         raise InputError("\n".join([*_faults(runs), "No trial is left. Check these causes."]))
-    if (method := card.preprocessing.align) is None:
+    if card.preprocessing.align is None:
         return []
-    if is_causal(method):
+    if is_causal(card.preprocessing.align):
         return [
             "Each trial is aligned on itself and those before it, so the first prediction means "
             "little, and the next few are less reliable than later ones."
         ]
-    if count < (fewest := min(_FEWEST_ALIGNED, usual)):
+    fewest = min(_FEWEST_ALIGNED, usual)
+    if count < fewest:
         raise InputError(
             f"This model aligns a session on its own trials, and with only {count} that erases "
             f"what tells the classes apart. Give at least {fewest}, from several runs if need be, "

@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 
 import mne
 import numpy as np
+import pandas as pd
 
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.schema import validate
-from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.datasets.notes import Notes, notes
+from mieeg_bench.datasets.notes import notes
 from mieeg_bench.datasets.recordings.assembling import assemble
 from mieeg_bench.datasets.recordings.channels import (
     clean_label,
@@ -46,6 +46,8 @@ from mieeg_bench.decoder.earlier_formats import (
 )
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
+from mieeg_bench.preprocessing.runs import CutRun
+from mieeg_bench.signal.filter_bank import FilterBank
 
 Events = dict[str, str]  # the markers of trials. Those with one value are looked up as one class
 Given: TypeAlias = Path | mne.io.BaseRaw | mne.BaseEpochs
@@ -56,20 +58,24 @@ CUE = "cue"  # every trial gets this one label, so that no class can reach a pre
 
 
 @dataclass(frozen=True)
-class CutRecording:
-    """A recording's trials, and what was noted in it."""
+class CutRecording(CutRun):
+    """A new recording's trials, with all markers that it has."""
 
     name: str
-    trials: TrialSet | None
-    notes: Notes
     markers: set[str]
-    cues: np.ndarray | None = None  # of trials that came already cut, whose onsets mean nothing
+    cues: np.ndarray | None  # of trials that came already cut, whose onsets mean nothing
 
 
 def preprocessor_of(card: Card, offset: float, bads: Sequence[str] = ()) -> Preprocessor:
     """Return the steps of the training, for markers that come `offset` s before their cue."""
     settings = card.preprocessing.changed(classes=[CUE], bad_channels={"all": list(bads)})
     return Preprocessor(settings, {CUE: 1}, (offset, offset + max(settings.tmax or 0, 0)))
+
+
+def filter_bank_of(card: Card) -> FilterBank | None:
+    """Return the bands in which the pipeline takes its trials, if it takes several."""
+    bands = card.preprocessing.filter_bank
+    return None if bands is None else FilterBank(tuple(bands))
 
 
 def cut_recording(
@@ -112,15 +118,13 @@ def cut_recording(
             raise InputError(f"{error} {as_trained}{UNIT_ADVICE}") from None
     note_near_misses(raw, markers, dict.fromkeys(events, CUE), offset)
     preprocessor = preprocessor_of(card, offset, bads)
-    if not len(raw.annotations) or (epochs := preprocessor.epochs(raw)) is None:
-        return CutRecording(name, None, notes(raw), present)
-    place = {"subject": 0, "session": "0", "run": name}
-    trials = (
-        preprocessor.join([(place, preprocessor.as_run(epochs))], "new") if len(epochs) else None
+    epochs = preprocessor.epochs(raw) if len(raw.annotations) else None
+    run = (
+        CutRun(pd.DataFrame(), None, notes(raw)) if epochs is None else preprocessor.as_run(epochs)
     )
-    every = source.annotations["onset"][source.annotations["text"] != BREAK].unique()
+    onsets = source.annotations["onset"][source.annotations["text"] != BREAK].unique()
     return CutRecording(
-        name, trials, notes(epochs), present, every + offset if source.epoch else None
+        **vars(run), name=name, markers=present, cues=onsets + offset if source.epoch else None
     )
 
 
@@ -138,9 +142,10 @@ def _check_size(raw: mne.io.BaseRaw, may_suit_the_model: bool) -> None:
 
 def given_options(about_files: Mapping[str, Any]) -> ReadOptions:
     """Return what a caller says of some files, whose `reader` may be a function."""
-    if callable(reader := about_files.get("reader")):
-        about_files = {**about_files, "reader": reader_name(reader)}
-    return validate(dict(about_files), ReadOptions)
+    given = dict(about_files)
+    if callable(given.get("reader")):
+        given["reader"] = reader_name(given["reader"])
+    return validate(given, ReadOptions)
 
 
 def reader_in(given: ReadOptions) -> Reader | None:

@@ -19,13 +19,12 @@ from mieeg_bench.datasets.recordings.reading import Recording, distinct
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible, to_volts
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.likeness import check_scale, scale_of
-from mieeg_bench.decoder.recordings import UNIT_ADVICE, match_channels
+from mieeg_bench.decoder.recordings import UNIT_ADVICE, filter_bank_of, match_channels
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import bad_spans
 from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.preprocessing.windows import Window, Windower, pieces
 from mieeg_bench.signal.commands import Commander, Rule
-from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.training.devices import torch_threads
 from mieeg_bench.training.prediction import decide, decode, network_of
 
@@ -59,10 +58,8 @@ class Stream:
         settings = card.preprocessing.changed(bad_channels={"all": bads})
         self._windower = Windower(info, settings, online, scale_of(card))
         self.amplitudes = deque[float](maxlen=_KEPT_AMPLITUDES)  # of the latest windows, in µV
-        rule = Rule(online.smoothing, online.threshold, online.dwell, online.refractory)
-        self._commander = Commander(rule, online.step, card.classes.index(REST))
-        bands = card.preprocessing.filter_bank
-        self._bank = None if bands is None else FilterBank(tuple(bands))
+        self._commander = Commander(Rule(**online.rule), online.step, card.classes.index(REST))
+        self._bank = filter_bank_of(card)
         info = self._windower.info
         noise = np.random.default_rng(0).normal(size=(1, len(info.ch_names), info.n_times))
         self._decide(noise)  # which loads and compiles, so that the first window need not wait
@@ -206,7 +203,7 @@ def replay(
     if not rows:
         raise InputError("it is shorter than one window. Replay a longer recording.")
     if stream.amplitudes:
-        check_scale(stream.amplitudes, card)
+        check_scale(stream.amplitudes, card, "windows")
     table = stream.table(rows)
     if source.clock:
         gaps = source.clock.gaps

@@ -1,7 +1,7 @@
 """What a study's trials show about its recordings: wrong scales, flat channels and lost trials."""
 
 from collections import defaultdict
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.datasets import Recordings
 from mieeg_bench.datasets.recordings.units import unit_advice
 from mieeg_bench.errors import InputError
-from mieeg_bench.preprocessing.cleaning import are_most, in_one_line
+from mieeg_bench.preprocessing.cleaning import in_one_line
 from mieeg_bench.signal.amplitude import POSSIBLE_EEG, UNLIKE
 from mieeg_bench.signal.quality import unlike_the_rest
 from mieeg_bench.study.datasets import Source
@@ -67,27 +67,6 @@ def _signal_problems(source: Source, trials: TrialSet) -> list[str]:
         ]
         text += f" {problem.capitalize()}: {_some(named)}."
     return [text] if found else []
-
-
-def without_dead_runs(trials: TrialSet) -> TrialSet:
-    """Drop a subject's runs in which most channels are flat that have a signal in its others."""
-    table, names = trials.table, set(trials.info.ch_names)
-    flat: dict[Any, set[str]] = {run: set() for run in table.groupby(RUN).groups}
-    for row in trials.notes["flat"]:
-        if row["throughout"] and row["channel"] in names:
-            flat.get(_run_of(row), set()).add(row["channel"])
-    unused = set.intersection(*flat.values())
-    dead = [run for run in flat if are_most(len(flat[run] - unused), len(names - unused))]
-    is_dead = pd.MultiIndex.from_frame(table[RUN]).isin(dead)
-    if is_dead.all() or not is_dead.any():
-        return trials
-    lost = table.loc[is_dead, [*RUN, "onset", "label"]].assign(reason="no signal")
-    notes = {
-        "dropped": trials.notes["dropped"] + lost.to_dict("records"),
-        "flat": [row for row in trials.notes["flat"] if _run_of(row) not in dead],
-    }
-    kept = trials.take(np.flatnonzero(~is_dead))
-    return replace(kept, table=kept.table.assign(trial=range(len(kept))), notes=kept.notes | notes)
 
 
 def losses(trials: TrialSet) -> list[str]:

@@ -23,7 +23,6 @@ from mieeg_bench.core.watching import Inputs, note, watching
 from mieeg_bench.datasets import MissingData, Recordings, fetching
 from mieeg_bench.datasets.notes import DataWarning
 from mieeg_bench.errors import blaming
-from mieeg_bench.loading.checks import without_dead_runs
 from mieeg_bench.signal.amplitude import trial_amplitude
 from mieeg_bench.signal.fingerprints import MAY_SHARE, fingerprints, lengthened
 from mieeg_bench.study.datasets import Source
@@ -56,7 +55,7 @@ def load_trials(
 
 def load_subject(source: Source, subject: Any, download: bool) -> TrialSet:
     """Return a subject's trials, from the cache if it has them."""
-    if (cached := cached_subject(source, subject)) is not None:
+    if cached := cached_subject(source, subject):
         return cached
     try:
         return _prepare(source, subject, download=False)  # so that files on disk need no mirror
@@ -87,7 +86,7 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
             for path in source.dataset.data_path(subject):
                 inputs.add_file(Path(path).absolute())
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are stored
-            trials = without_dead_runs(source.preprocessor.load(source.dataset, subject))
+            trials = source.preprocessor.load(source.dataset, subject)
     names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]
     loaded = trials.load(trials.kind.dtype)
     values, info = np.asarray(pick_channels(loaded, names)), trials.info
@@ -131,7 +130,8 @@ def _take_landmarks(trials: TrialSet, tmin: float) -> list[str]:
     rows_of = trials.table.groupby(["session", "run"]).indices
     for run in trials.notes["spectra"]:
         stretches, codes, first_time = run.pop("landmarks")
-        if (rows := rows_of.get((run["session"], run["run"]))) is None:
+        rows = rows_of.get((run["session"], run["run"]))
+        if rows is None:
             continue
         starts = trials.table["onset"].to_numpy()[rows] + tmin + margin
         if not trials.are_windows:  # cued trials count their time as MNE does
@@ -173,9 +173,9 @@ def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
         file=[source.file_of(*run) for run in runs],
         order=source.facts.order,
     )
-    if (n_epochs := source.facts.epochs_per_trial) > 1:
+    if source.facts.epochs_per_trial > 1:
         places = _place_in_class(pd.DataFrame(stored["table"]), stored["notes"]["dropped"])
-        table["whole_trial"] = places // n_epochs
+        table["whole_trial"] = places // source.facts.epochs_per_trial
     if "cued" in table:
         table["cued"] = table["cued"].map(source.class_name)
     path = cache_folder() / f"{stored['key']}.trials.npy"

@@ -18,7 +18,8 @@ from mieeg_bench.core.trials import Features, Trials, join_runs, with_features
 from mieeg_bench.datasets import DATASETS, Recordings
 from mieeg_bench.datasets.catalogue import corrected
 from mieeg_bench.errors import InputError
-from mieeg_bench.preprocessing.preprocessor import Preprocessor, name_run
+from mieeg_bench.preprocessing.preprocessor import Preprocessor
+from mieeg_bench.preprocessing.runs import name_run
 from mieeg_bench.preprocessing.settings import TrialSettings, is_causal
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.signal.region_modes import RegionModes

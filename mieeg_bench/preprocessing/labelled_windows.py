@@ -1,7 +1,5 @@
 """A recording's sliding windows, each labelled by what its person did in the middle of it."""
 
-from dataclasses import dataclass
-
 import mne
 import numpy as np
 import pandas as pd
@@ -9,22 +7,14 @@ from moabb.datasets.preprocessing import RawToEvents
 
 from mieeg_bench.core.trial_kinds import REST
 from mieeg_bench.core.trials import Trials
-from mieeg_bench.datasets.notes import Notes, notes
+from mieeg_bench.datasets.notes import notes
 from mieeg_bench.preprocessing.breaks import bad_spans
 from mieeg_bench.preprocessing.cleaning import clean
 from mieeg_bench.preprocessing.cues import class_names
 from mieeg_bench.preprocessing.cutting import Interval, are_dead
+from mieeg_bench.preprocessing.runs import CutRun
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 from mieeg_bench.preprocessing.windows import Window, Windower, pieces
-
-
-@dataclass(frozen=True)
-class CutRun:
-    """`table` has a row for each of `trials`, with at least `onset` and `label`."""
-
-    table: pd.DataFrame
-    trials: Trials | None
-    notes: Notes
 
 
 def label_windows(

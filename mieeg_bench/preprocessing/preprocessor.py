@@ -1,8 +1,7 @@
 """The steps from a recording to trials, in their order."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, cast
 
 import mne
 import numpy as np
@@ -17,7 +16,7 @@ from moabb.datasets.preprocessing import (
 
 from mieeg_bench.core.trial_kinds import CUED, WINDOWS, CuedTrials
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import TrialInfo, Trials, join_runs
+from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.datasets import Epoched
 from mieeg_bench.datasets.cap import Cap
 from mieeg_bench.datasets.catalogue import cap_of, corrected
@@ -28,24 +27,27 @@ from mieeg_bench.preprocessing.cleaning import add_lacking, clean, respell
 from mieeg_bench.preprocessing.cues import AnnotateCues
 from mieeg_bench.preprocessing.cutting import Interval, cut_trials
 from mieeg_bench.preprocessing.filtering import band_pass
-from mieeg_bench.preprocessing.labelled_windows import CutRun, label_windows
+from mieeg_bench.preprocessing.labelled_windows import label_windows
+from mieeg_bench.preprocessing.runs import CutRun, join_subject, without_dead_runs
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
-Place = dict[str, Any]  # a run's subject, session and run
 _GRACE = 1.0  # seconds after a trial in which its command still counts, at least
 
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Cleans, filters, cuts, resamples and aligns. `settings` has its `classes` and its `tmax`."""
+    """Cleans, filters, cuts at the cues, resamples and aligns.
+
+    `settings` has its `classes` and its `tmax`. `WindowPreprocessor` cuts sliding windows instead.
+    """
 
     settings: TrialSettings
     event_id: dict[str, int]  # the markers of all classes in the recordings
     interval: Interval
     unit_factor: float = 1e6  # from the recordings' values to microvolts
     interpolates: bool = False  # whether channels that a recording lacks are made from its others
-    online: Online | None = None  # for sliding windows in place of trials
     cap: Cap | None = None  # None for recordings whose channels are sorted and named already
+    kind: ClassVar[CuedTrials] = CUED
 
     @classmethod
     def for_dataset(cls, dataset: BaseDataset, settings: TrialSettings) -> "Preprocessor":
@@ -72,32 +74,31 @@ class Preprocessor:
         return {name: self.event_id[name] for name in self.settings.classes or self.event_id}
 
     @property
-    def kind(self) -> CuedTrials:
-        """What it cuts."""
-        return WINDOWS if self.online else CUED
+    def tmax(self) -> float | None:
+        """The trials' end in seconds from the cue, as a study may state it."""
+        return self.settings.tmax
 
     @property
     def seconds(self) -> float:
         """How long each trial or window lasts."""
-        if self.online:
-            return self.online.window
-        return cast(float, self.settings.tmax) - self.settings.tmin
+        return cast(float, self.tmax) - self.settings.tmin
 
     @property
     def command_seconds(self) -> float:
-        """How long after its cue a trial's command counts: until no window has its label."""
-        start, end = self.interval
-        return end - start + max(_GRACE, self.online.window / 2) if self.online else 0
+        """How long after its cue a trial's command counts. Cued trials give no commands."""
+        return 0
 
     @property
     def session_alignment(self) -> str:
-        """The method by which `align` aligns, if any. Windows were aligned as they came."""
-        return "" if self.online else self.settings.align or ""
+        """The method by which `align` aligns, if any."""
+        return self.settings.align or ""
 
     def sliding(self, online: Online | None) -> "Preprocessor":
         """Return one that cuts these windows, or cued trials for None. The rule cuts nothing."""
-        windows = online and Online(window=online.window, step=online.step)
-        return replace(self, online=windows)
+        shared = {field.name: getattr(self, field.name) for field in fields(Preprocessor)}
+        if online is None:
+            return Preprocessor(**shared)
+        return WindowPreprocessor(**shared, online=Online(window=online.window, step=online.step))
 
     def for_subject(self, subject: Any) -> "Preprocessor":
         """Return one for which a subject's own bad channels are bad for all."""
@@ -105,30 +106,24 @@ class Preprocessor:
 
     def steps(self, cut: str = "cut") -> list[tuple[StepType, Any]]:
         """Return the steps from one recording to its epochs, as MOABB takes them."""
-        annotate = StepType.RAW, AnnotateCues(self.event_id, self.interval)
-        if self.online:
-            return [annotate, (StepType.EPOCHS, Step(self, "windows"))]
-        return [annotate, (StepType.RAW, Step(self, "filter")), (StepType.EPOCHS, Step(self, cut))]
+        return [
+            (StepType.RAW, AnnotateCues(self.event_id, self.interval)),
+            (StepType.RAW, Step(self, "filter")),
+            (StepType.EPOCHS, Step(self, cut)),
+        ]
 
     def filter(self, raw: mne.io.BaseRaw) -> mne.io.BaseRaw:
         """Clean and filter a recording in place, for `cut`."""
         settings = self._with_channels(raw)
         return band_pass(clean(raw, settings, self.unit_factor), settings)
 
-    def windows(self, raw: mne.io.BaseRaw) -> CutRun | None:
-        """Cut an unfiltered recording into labelled windows."""
-        assert self.online is not None
-        settings = self._with_channels(raw)
-        return label_windows(
-            raw, settings, self.online, self.event_id, self.interval, self.unit_factor
-        )
-
     def _with_channels(self, raw: mne.io.BaseRaw) -> TrialSettings:
         settings = self.settings
         if self.cap:
             self.cap.apply(raw)
         respell(raw, settings.channels or ())
-        if self.interpolates and (lacking := add_lacking(raw, settings.channels or ())):
+        lacking = add_lacking(raw, settings.channels or ()) if self.interpolates else []
+        if lacking:
             return settings.changed(bad_channels={"all": sorted({*settings.bad_for_all, *lacking})})
         return settings
 
@@ -162,23 +157,20 @@ class Preprocessor:
         ]
         with blaming(f"{dataset.code}, subject {subject}"):
             sessions = dataset.get_data([subject], cache_config, FixedPipeline(steps))[subject]
-        runs = [
-            (
-                {"subject": subject, "session": session, "run": run},
-                cut if self.online else self.as_run(cut),
-            )
-            for session, runs in sessions.items()
-            for run, cut in runs.items()
-            if cut is not None
-        ]
-        if not any(len(run.table) for _, run in runs):
-            reasons = [trial["reason"] for _, run in runs for trial in run.notes["dropped"]]
+        places, runs = [], []
+        for session, cuts in sessions.items():
+            for run, cut in cuts.items():
+                if cut is not None:
+                    places.append({"subject": subject, "session": session, "run": run})
+                    runs.append(self.as_run(cut))
+        if all(run.trials is None for run in runs):
+            reasons = [trial["reason"] for run in runs for trial in run.notes["dropped"]]
             cause = f"all {len(reasons)} were dropped ({reasons[0]:.60})" if reasons else ""
             raise InputError(
                 f"{dataset.code}, subject {subject} has no trials: "
                 f"{cause or 'none is of the chosen classes'}. Check the trial settings."
             )
-        return self.join(runs, dataset.code)
+        return join_subject(zip(places, without_dead_runs(runs), strict=True), dataset.code)
 
     def as_run(self, epochs: mne.BaseEpochs) -> CutRun:
         """Return the epochs with their onsets, labels and notes."""
@@ -190,22 +182,6 @@ class Preprocessor:
             pd.DataFrame({"onset": onsets, "label": labels}), self.trials(epochs), notes(epochs)
         )
 
-    def join(self, runs: Iterable[tuple[Place, CutRun]], dataset: str) -> TrialSet:
-        """Return one subject's runs as one set, with what was noted in each."""
-        arrays, tables, noted = [], [], dict[str, Any]()
-        for place, run in runs:
-            for kind, rows in cast(dict, run.notes).items():
-                rows = [row if isinstance(row, dict) else {"text": row} for row in rows]
-                noted[kind] = noted.get(kind, []) + [place | row for row in rows]
-            if run.trials is not None:
-                tables.append(run.table.assign(**place))
-                arrays.append((name_run(place), run.trials))
-        trials, table = join_runs(arrays), pd.concat(tables, ignore_index=True)
-        person = f"{dataset}/{table['subject'][0]}"
-        table = table.assign(trial=np.arange(len(table)), dataset=dataset, person=person)
-        assert trials.info is not None
-        return TrialSet.of(np.asarray(trials), table, trials.info, noted)
-
     def align(self, trials: TrialSet) -> TrialSet:
         """Align each session of each subject by itself, in memory."""
         if not self.session_alignment:
@@ -214,6 +190,40 @@ class Preprocessor:
         for rows in trials.table.groupby(["dataset", "subject", "session"]).indices.values():
             values[rows] = align(values[rows], self.session_alignment)
         return TrialSet.of(values, trials.table, trials.info, trials.notes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WindowPreprocessor(Preprocessor):
+    """Cuts the sliding windows of an `online` study, through the steps of a live signal."""
+
+    online: Online
+    kind = WINDOWS
+    tmax = None  # a class lasts for the dataset's whole interval
+    session_alignment = ""  # each window is aligned as it comes
+
+    @property
+    def seconds(self) -> float:
+        return self.online.window
+
+    @property
+    def command_seconds(self) -> float:
+        """A command counts until no window has its trial's label."""
+        start, end = self.interval
+        return end - start + max(_GRACE, self.online.window / 2)
+
+    def filter(self, raw: mne.io.BaseRaw) -> mne.io.BaseRaw:
+        """Leave the recording as it is, since `cut` filters it as it slides along."""
+        return raw
+
+    def cut(self, raw: mne.io.BaseRaw) -> CutRun | None:
+        """Cut an unfiltered recording into labelled windows."""
+        settings = self._with_channels(raw)
+        return label_windows(
+            raw, settings, self.online, self.event_id, self.interval, self.unit_factor
+        )
+
+    def as_run(self, windows: CutRun) -> CutRun:
+        return windows
 
 
 class Step(FixedTransformer):
@@ -228,8 +238,3 @@ class Step(FixedTransformer):
     def __repr__(self) -> str:
         """MOABB's keys are made from this, and scikit-learn's own would leave out its middle."""
         return f"{self.preprocessor}.{self.method}"
-
-
-def name_run(place: Any) -> str:
-    """Return what messages call a run."""
-    return "Subject {subject}, session {session}, run {run}".format(**place)

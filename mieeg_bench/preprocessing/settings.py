@@ -100,8 +100,8 @@ class TrialSettings(Section):
 
     def for_subject(self, subject: Any) -> Self:
         """Return the settings in which a subject's own bad channels are bad for all."""
-        own = (self.bad_channels or {}).get(as_listed(subject), [])
-        return self.changed(bad_channels={"all": sorted({*self.bad_for_all, *own})})
+        personal = (self.bad_channels or {}).get(as_listed(subject), [])
+        return self.changed(bad_channels={"all": sorted({*self.bad_for_all, *personal})})
 
     def check(self) -> None:
         low, high = self.edges
@@ -130,6 +130,11 @@ class Online(Section):
     threshold: Annotated[Number, Field(ge=0, le=1.01)] | None = None  # above 1, it is silent
     dwell: Annotated[Number, Field(ge=0)] | None = None
     refractory: Annotated[Number, Field(ge=0)] | None = None
+
+    @property
+    def rule(self) -> dict[str, Any]:
+        """The settings by which probabilities become commands."""
+        return self.model_dump(include={"smoothing", "threshold", "dwell", "refractory"})
 
     def check(self) -> None:
         if self.step > self.window:

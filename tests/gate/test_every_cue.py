@@ -36,7 +36,7 @@ def with_markers(onsets, as_trigger):
 
 def steps(interval, online=None, **trials):
     settings = TrialSettings(classes=list(EVENTS), tmax=interval[1] - interval[0], **trials)
-    return Preprocessor(settings, EVENTS, interval, online=online)
+    return Preprocessor(settings, EVENTS, interval).sliding(online)
 
 
 @pytest.mark.parametrize("as_trigger", [False, True])
