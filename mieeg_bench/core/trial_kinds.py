@@ -19,6 +19,7 @@ class CuedTrials:
     columns: Sequence[str] = (*RUN, "trial", "onset", "label")  # those that are stored
     dtype: type = np.float64  # in the cache
     added_classes: Sequence[str] = ()  # beside those of the cues
+    fits_per_fold = 1  # for the estimate of a study's time
 
     def cues(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return a row for each cue, with its class in `label`."""
@@ -52,6 +53,7 @@ class SlidingWindows(CuedTrials):
     columns = (*CuedTrials.columns, "time", "cue", "cued")
     dtype = np.float32
     added_classes = (REST,)
+    fits_per_fold = 2  # the second chooses the command rule
 
     def cues(self, table: pd.DataFrame) -> pd.DataFrame:
         cues = table.dropna(subset="cue").drop_duplicates([*RUN, "cue"])

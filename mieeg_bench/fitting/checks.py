@@ -8,6 +8,7 @@ from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.leaks import find_seen
+from mieeg_bench.study.datasets import Source
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.spaces import count_candidates, extremes, with_settings
 from mieeg_bench.training.augmentation import Augmentation
@@ -17,8 +18,9 @@ from mieeg_bench.training.domains import takes_domains
 _FEW, _MANY = 6, 150
 
 
-def check_pipeline(spec: PipelineSpec, info: TrialInfo, classes: list[str], dataset: str) -> None:
-    """Refuse a pipeline that cannot be fitted to trials of this form and these classes."""
+def check_pipeline(spec: PipelineSpec, info: TrialInfo, source: Source) -> None:
+    """Refuse a pipeline that cannot be fitted to trials of this form and the source's classes."""
+    classes, dataset = source.classes, source.code
     with blaming(f"augment on {dataset}"):
         Augmentation(spec.augment, classes, info.ch_names)
     spec.features(info, len(classes))
@@ -63,9 +65,10 @@ def _check_space(spec: PipelineSpec, info: TrialInfo, n_classes: int) -> None:
     for key, values in spec.space.items():
         for value in () if key.startswith("training.") else extremes(values):
             changed = with_settings(spec, {key: value})
-            if _refusal(changed, info, n_classes, _FEW) and (
-                reason := _refusal(changed, info, n_classes, _MANY)
-            ):
+            reason = _refusal(changed, info, n_classes, _FEW)
+            if reason:
+                reason = _refusal(changed, info, n_classes, _MANY)
+            if reason:
                 raise InputError(
                     f"pipeline {spec.name}: space: {key} cannot be {value!r}. "
                     f"Give a `space` without it. The cause: {reason}"
@@ -75,10 +78,10 @@ def _check_space(spec: PipelineSpec, info: TrialInfo, n_classes: int) -> None:
 def budget_warnings(specs: list[PipelineSpec]) -> list[str]:
     """Return a line for each pipeline that cannot spend the whole budget."""
     return [
-        f"{spec.name} tries {count} of the {spec.search.candidates} candidates, as its "
-        "`space` holds no more."
+        f"{spec.name} tries {count_candidates(spec)} of the {spec.search.candidates} candidates, "
+        "as its `space` holds no more."
         for spec in specs
-        if spec.search and (count := count_candidates(spec)) < spec.search.candidates
+        if spec.search and count_candidates(spec) < spec.search.candidates
     ]
 
 
@@ -87,13 +90,13 @@ def _refusal(spec: PipelineSpec, info: TrialInfo, n_classes: int, n_each: int) -
     try:
         with warnings.catch_warnings(action="ignore"):
             estimator = spec.build()
-            if (network := spec.network) is None:
+            if spec.network is None:
                 y = np.tile(np.arange(n_classes), n_each)
                 shape = len(y), len(info.ch_names), info.n_times
                 noise = Trials(np.random.default_rng(0).normal(size=shape), info)
                 estimator.fit(with_features(noise, spec.filter_bank), y)
             elif spec.is_plain_network:
-                network.build(info, n_classes)
+                spec.network.build(info, n_classes)
     except Exception as error:
         return str(error) or type(error).__name__
     return None

@@ -1,5 +1,6 @@
 """Choosing when a pipeline's probabilities become a command, on training windows alone."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -26,14 +27,14 @@ _INNER_FOLDS, _ENOUGH_REST = 3, 600  # seconds
 
 def choose_rule(
     spec: PipelineSpec, train: TrialSet, online: Online, seconds: float, seed: int, device: str
-) -> Rule:
-    """Return the rule with the most hits among those that give few enough false commands.
+) -> Online:
+    """Complete `online` with the rule that has the most hits and few enough false commands.
 
     They are counted on windows that a model of the other training windows has not seen.
     """
-    stated = {name: getattr(online, name) for name in _CANDIDATES}
+    stated = online.rule
     if None not in stated.values():
-        return Rule(**stated)
+        return online
     check_rest(train.table, online, seconds)
     held_out: list[pd.DataFrame] = []
     for fitted, held in inner_folds(train.table, _INNER_FOLDS)[1]:
@@ -43,7 +44,7 @@ def choose_rule(
     windows = pd.concat(held_out).sort_index()
     options = (_CANDIDATES[name] if value is None else [value] for name, value in stated.items())
     rules = np.array(list(product(*options)))
-    probabilities, rest = votes(windows, train.classes), list(train.classes).index(REST)
+    probabilities, rest = votes(windows, train.classes), train.classes.index(REST)
     commands = commands_for(windows, probabilities, Rule(*rules.T), online.step, rest)
     scores = score_commands(windows, commands, train.classes, seconds, online.step).fillna(0)
     # The best of many rules was lucky, most of all on little rest. So each gets one command more.
@@ -51,10 +52,11 @@ def choose_rule(
     scores["excess"] = (expected - online.false_per_minute).clip(lower=0)
     order = ["excess", "hit_rate", "wrong_rate", "false_per_minute"]
     best = scores.sort_values(order, ascending=[True, False, True, True]).index[0]
-    return Rule(*rules[best].tolist())
+    return online.model_copy(update=dict(zip(stated, rules[best].tolist(), strict=True)))
 
 
-def with_commands(table: pd.DataFrame, classes: list[str], rule: Rule, step: float) -> pd.DataFrame:
+def with_commands(table: pd.DataFrame, classes: Sequence[str], online: Online) -> pd.DataFrame:
     """Add to the windows' predictions each one's `command`: a class, or ""."""
-    commands = commands_for(table, votes(table, classes), rule, step, classes.index(REST))
+    rule, rest = Rule(**online.rule), classes.index(REST)
+    commands = commands_for(table, votes(table, classes), rule, online.step, rest)
     return table.assign(command=np.array([*classes, ""])[commands[:, 0]])

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+import pandas as pd
+
 from mieeg_bench.core.clock import working_seconds
 from mieeg_bench.core.digests import source_digest
 from mieeg_bench.core.resources import one_quiet_thread
@@ -14,7 +16,7 @@ from mieeg_bench.fitting.calibration import Calibrator
 from mieeg_bench.fitting.code import pipeline_code
 from mieeg_bench.fitting.command_rule import with_commands
 from mieeg_bench.fitting.cost import measure_cost
-from mieeg_bench.fitting.model import fit_model
+from mieeg_bench.fitting.model import Fit, fit_model, journal_of
 from mieeg_bench.fitting.own_files import files_read, watching_own_code
 from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.splits.windows import for_training
@@ -63,59 +65,63 @@ def run_fold(task: FoldTask, device: str) -> None:
         )
     if task.spec.network is not None:
         import_module("torch._dynamo")  # or the first optimizer would, in the time of its fit
+    state = task.folder.checkpoint_path(task.key)
     with one_quiet_thread(), watching_own_code(task.spec):
-        journal = task.folder.checkpoint_path(task.key, ".search")
-        state = task.folder.checkpoint_path(task.key)
         fit = fit_model(
-            task.spec,
-            task.train,
-            task.seed,
-            device,
-            task.online,
-            task.command_seconds,
-            state,
-            journal,
+            task.spec, task.train, task.seed, device, task.online, task.command_seconds, state
         )
-        pipeline, rule = fit.pipeline, fit.rule
-        probe = AccessProbe(pipeline)
-        start = working_seconds()
-        predictions = predict(pipeline, task.test)
-        predict_seconds = working_seconds() - start
-        calibrated, own_weights = None, {}
-        if task.online and rule:
-            predictions = with_commands(
-                predictions, list(task.test.classes), rule, task.online.step
-            )
-        if task.calibration is not None:
-            calibrator = Calibrator(
-                task.calibration, fit.spec, pipeline, task.train, task.seed, device
-            )
-            calibrated, own_weights = calibrator.calibrate(task.test), calibrator.own_weights
-        record = FoldRecord(
-            n_train=len(for_training(task.train)),
-            rule=vars(rule) if rule else None,
-            fit_seconds=fit.seconds,
-            predict_seconds=predict_seconds,
-            candidates=fit.candidates,
-            source=source_digest(),
-            own_weights=own_weights,
-        )
-        if network := network_of(pipeline):
-            record.device, record.best_epoch = device, network.best_epoch_
-            record.curves, record.train_score = network.curves_, network.train_score_
-            record.steps, record.usual_steps = network.steps_, usual_steps(record.n_train)
-            record.settled = {name: getattr(network.training_, name) for name in SETTLED}
-            record.n_parameters = sum(weights.numel() for weights in network.module_.parameters())
+        probe = AccessProbe(fit.pipeline)
+        predictions, record = _test(task, fit, device)
+        calibrated = _calibrate(task, fit, device, record)
         with task.folder.new_fold(task.key) as fold:
-            try:
-                save_model(fold, pipeline)
-            except OSError:
-                raise
-            except Exception as error:  # a step that skops cannot hold still has its scores
-                record.model_not_saved = f"{type(error).__name__}: {error}"
-            measure_cost(record, pipeline, task.train, task.plain_test)
+            record.model_not_saved = _try_to_save(fold, fit)
+            measure_cost(record, fit.pipeline, task.train, task.plain_test)
             record.test_access = probe.find(task.train, task.test, predictions)  # last: it reseeds
             record.files_read = files_read(task.spec)
             task.folder.write_outcome(fold, record, predictions, calibrated)
     state.unlink(missing_ok=True)
-    journal.unlink(missing_ok=True)
+    journal_of(state).unlink(missing_ok=True)
+
+
+def _test(task: FoldTask, fit: Fit, device: str) -> tuple[pd.DataFrame, FoldRecord]:
+    """Return the test trials' predictions, and the record of the fit so far."""
+    start = working_seconds()
+    predictions = predict(fit.pipeline, task.test)
+    record = FoldRecord(
+        predict_seconds=working_seconds() - start,
+        n_train=len(for_training(task.train)),
+        fit_seconds=fit.seconds,
+        candidates=fit.candidates,
+        source=source_digest(),
+    )
+    if fit.online:
+        record.rule = fit.online.rule
+        predictions = with_commands(predictions, task.test.classes, fit.online)
+    if network := network_of(fit.pipeline):
+        record.device, record.best_epoch = device, network.best_epoch_
+        record.curves, record.train_score = network.curves_, network.train_score_
+        record.steps, record.usual_steps = network.steps_, usual_steps(record.n_train)
+        record.settled = {name: getattr(network.training_, name) for name in SETTLED}
+        record.n_parameters = sum(weights.numel() for weights in network.module_.parameters())
+    return predictions, record
+
+
+def _calibrate(task: FoldTask, fit: Fit, device: str, record: FoldRecord) -> pd.DataFrame | None:
+    """Return the adapted models' predictions, if the study asks for any, and record their mix."""
+    if task.calibration is None:
+        return None
+    calibrator = Calibrator(task.calibration, fit.spec, fit.pipeline, task.train, task.seed, device)
+    calibrated = calibrator.calibrate(task.test)
+    record.own_weights = calibrator.own_weights
+    return calibrated
+
+
+def _try_to_save(fold: Path, fit: Fit) -> str | None:
+    """Return why the model could not be saved. A step that skops cannot hold keeps its scores."""
+    try:
+        save_model(fold, fit.pipeline)
+    except OSError:
+        raise
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return None

@@ -11,7 +11,6 @@ from mieeg_bench.fitting.command_rule import choose_rule
 from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.fitting.search import choose_settings
 from mieeg_bench.preprocessing.settings import Online
-from mieeg_bench.signal.commands import Rule
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training.checkpoint import Checkpoint
@@ -25,7 +24,7 @@ class Fit:
     pipeline: Pipeline
     candidates: list[CandidateRecord]
     seconds: float  # of the search and of the last fit, in all attempts
-    rule: Rule | None  # by which an online model gives its commands
+    online: Online | None  # of a model of windows, with every part of its rule
 
 
 def fit_model(
@@ -36,17 +35,22 @@ def fit_model(
     online: Online | None,
     command_seconds: float,
     state: Path | None = None,
-    journal: Path | None = None,
 ) -> Fit:
     """Search the settings, fit with the best, and choose the command rule.
 
-    The files `state` and `journal` let a training and a search go on where they were stopped.
+    The file `state` lets a training go on where it was stopped, and `journal_of(state)` a search.
     """
-    spec, candidates = choose_settings(spec, train, seed, device, journal)
+    spec, candidates = choose_settings(spec, train, seed, device, state and journal_of(state))
     checkpoint, start = Checkpoint(state) if state else None, working_seconds()
     pipeline = fit_pipeline(spec, train, seed, device, checkpoint)
     seconds = working_seconds() - start + sum(candidate.seconds for candidate in candidates)
     if checkpoint:
         seconds += checkpoint.earlier_seconds
-    rule = choose_rule(spec, train, online, command_seconds, seed, device) if online else None
-    return Fit(spec, pipeline, candidates, seconds, rule)
+    if online:
+        online = choose_rule(spec, train, online, command_seconds, seed, device)
+    return Fit(spec, pipeline, candidates, seconds, online)
+
+
+def journal_of(state: Path) -> Path:
+    """Return the file in which a search keeps the candidates that it has tried."""
+    return state.with_suffix(".search")

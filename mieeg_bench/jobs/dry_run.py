@@ -85,7 +85,7 @@ def _values(values: Values) -> str:
 
 
 def _trials(dataset: SplitDataset) -> str:
-    info, table = dataset.trials.info, dataset.own_table
+    info, table = dataset.trials.info, dataset.tested_table
     counts = pd.crosstab([table["subject"], table["session"]], table["label"])
     counts = counts.reindex(columns=dataset.source.classes, fill_value=0).rename_axis(columns=None)
     if dropped := dataset.trials.notes["dropped"]:
@@ -105,7 +105,7 @@ def check_absent(source: Source, specs: list[PipelineSpec], reason: str) -> str:
         n_times = count_samples(source.preprocessor.seconds, settings.sfreq)
         info = TrialInfo(tuple(settings.channels), settings.sfreq, n_times)
         for spec in specs:
-            check_pipeline(spec, info, source.classes, source.code)
+            check_pipeline(spec, info, source)
     else:
         unchecked += ", and whether the networks fit them,"
     return (

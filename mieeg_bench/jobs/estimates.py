@@ -113,9 +113,8 @@ def _of_networks(benchmark: Benchmark, entries: list[Entry]) -> dict[tuple[str, 
 def _trials_in_fold(dataset: SplitDataset, spec: PipelineSpec, fold: int) -> int:
     """Count the trials that pass through all of a fold's trainings."""
     rows, _ = dataset.folds[fold]
-    n, n_fits = len(rows), 1
-    if dataset.trials.are_windows:  # the second is for its rule
-        n, n_fits = len(for_training(dataset.trials.take(rows))), 2
+    n = len(for_training(dataset.trials.take(rows)))
+    n_fits = dataset.trials.kind.fits_per_fold
     if spec.param_grid:  # three inner fits on two thirds of the trials
         n_fits *= 1 + 2 * len(ParameterGrid(spec.param_grid))
     passed = n_fits * _trials_passed(spec.training, n)

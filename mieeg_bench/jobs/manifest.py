@@ -72,7 +72,7 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
         sfreq=dataset.trials.info.sfreq,
         n_times=dataset.trials.info.n_times,
         n_sessions=source.dataset.n_sessions,
-        n_trials=len(dataset.own_table),
+        n_trials=len(dataset.tested_table),
         largest_class=dataset.table["label"].iloc[tested].value_counts(normalize=True).max(),
         split=dataset.split,
         trial_keys=dict(
@@ -108,11 +108,10 @@ def _filled_study(benchmark: Benchmark) -> Study:
             for source in (d.source for d in datasets)
         ],
         "channels": [list(dataset.trials.info.ch_names) for dataset in datasets],
-        "tmax": [dataset.source.settings.tmax for dataset in datasets],
+        "tmax": [dataset.source.preprocessor.tmax for dataset in datasets],
     }
     for key, values in found.items():
-        is_shared = all(value == values[0] for value in values)  # or each dataset keeps its own
-        if is_shared and not (key == "tmax" and benchmark.study.online):
+        if all(value == values[0] for value in values):  # or each dataset keeps its own
             study["trials"][key] = values[0]
     return Study.model_validate_json(json.dumps(study, default=str), context=STORED)
 

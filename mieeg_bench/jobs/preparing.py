@@ -7,7 +7,6 @@ from typing import Any
 
 import psutil
 
-from mieeg_bench.core.own_reads import noting_reads
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
@@ -21,6 +20,7 @@ from mieeg_bench.fitting.own_files import forget_named_files
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.jobs.dry_run import check_absent
 from mieeg_bench.jobs.sweep import sweep_points
+from mieeg_bench.loading.dataset import load_dataset, preparing
 from mieeg_bench.loading.matching import match_sources
 from mieeg_bench.loading.subjects import cached_subject, load_subject, load_trials
 from mieeg_bench.splits.calibration import check_outputs
@@ -53,9 +53,9 @@ def prepare_benchmark(
     absent: dict[str, str] = {}
 
     def load(source: Source) -> TrialSet:
-        if workers is None:
-            return load_trials(source, reporter, download)
-        prepared = _on_workers(source, data_dir, reporter, workers, n_jobs)
+        prepared = (
+            {} if workers is None else _on_workers(source, data_dir, reporter, workers, n_jobs)
+        )
         return load_trials(source, reporter, download, prepared)
 
     def split(study: Study) -> dict[str, SplitDataset]:
@@ -68,7 +68,7 @@ def prepare_benchmark(
             group = check_people(group)
             try:
                 group = match_sources(study, group, download)
-                datasets[group[0].code] = split_dataset(group, list(map(load, group)), study)
+                datasets[group[0].code] = split_dataset(load_dataset(group, load), study)
             except MissingData as error:
                 if download:
                     raise
@@ -78,13 +78,13 @@ def prepare_benchmark(
         _check_size(study, sum(len(dataset.folds) for dataset in datasets.values()))
         return datasets
 
-    with data_folder(data_dir), blaming(path), one_quiet_thread(), noting_reads():
+    with preparing(path, data_dir):
         specs = resolve_pipelines(study, path.parent)
         for spec in specs:  # before a worker is forked
             forget_named_files(spec)
         datasets, by_name = split(study), {spec.name: spec for spec in specs}
         for dataset in datasets.values():
-            reporter.say("\n".join([*dataset.readings, *dataset.cautions()]))
+            reporter.say(dataset.summary())
         benchmark = Benchmark(study, by_name, datasets, data_dir, list(absent.values()))
         points = tuple(sweep_points(benchmark, split))
     reporter.say("\n".join(budget_warnings(specs)))
@@ -92,12 +92,11 @@ def prepare_benchmark(
 
 
 def _check_pipelines(study: Study, specs: list[PipelineSpec], dataset: SplitDataset) -> None:
-    source = dataset.source
     if study.calibration and any(spec.network for spec in specs):
-        with blaming(f"calibration on {source.code}"):
+        with blaming(f"calibration on {dataset.source.code}"):
             check_outputs(study.calibration, dataset.table, dataset.folds)
     for spec in specs:
-        check_pipeline(spec, dataset.trials.info, source.classes, source.code)
+        check_pipeline(spec, dataset.trials.info, dataset.source)
         check_unseen(spec, dataset)
 
 

@@ -58,8 +58,8 @@ def _changed(base: Benchmark, change: Change, split: Splitter) -> Benchmark:
         return replace(base, study=study, datasets=datasets)
     specs = _changed_pipelines(base, change)
     for spec in specs.values():
-        for code, dataset in base.datasets.items():
-            check_pipeline(spec, dataset.trials.info, dataset.source.classes, code)
+        for dataset in base.datasets.values():
+            check_pipeline(spec, dataset.trials.info, dataset.source)
     return replace(base, pipelines=specs)
 
 

@@ -1,6 +1,5 @@
 """Making other datasets' trials like those of the one that is tested or decoded."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +14,6 @@ from mieeg_bench.core.electrodes import (
     parse_electrode,
     standard_info,
 )
-from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.loading.subjects import load_subject
 from mieeg_bench.preprocessing.cleaning import mixing_matrix
@@ -23,7 +21,7 @@ from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
 
-_OWN_SIGNAL = 0.25  # the least weight that an interpolated channel draws from unused ones
+_LEAST_SPARE = 0.25  # the least weight that an interpolated channel draws from unused ones
 _FEWEST_SHARED = 3
 _TO_MATCH = "To match the other datasets, these"
 _MOTOR_ROWS = range(Electrode("FFC", 0).place, Electrode("CPP", 0).place + 1)
@@ -117,20 +115,11 @@ def _with_bads(source: Source, names: list[str]) -> Source:
     return source.changed(bad_channels=(source.settings.bad_channels or {}) | bads)
 
 
-def join_datasets(parts: Sequence[TrialSet]) -> TrialSet:
-    """The first keeps its notes. The others' subjects are named with their dataset."""
-    first, *others = parts
-    for number, part in enumerate(others):
-        names = part.table["dataset"] + "/" + part.table["subject"].astype(str)
-        table = part.table.assign(subject=names)
-        others[number] = replace(part, table=table, notes=defaultdict(list))
-    return TrialSet.concat([first, *others]) if others else first
-
-
 def _classes(study: Study, sources: list[Source], only_others_train: bool) -> list[str]:
     classes, fewest = sources[0].classes, 2 + len(sources[0].preprocessor.kind.added_classes)
     for source in sources[1:]:
-        if len(shared := [name for name in classes if name in source.classes]) < fewest:
+        shared = [name for name in classes if name in source.classes]
+        if len(shared) < fewest:
             theirs, other = (
                 min({*names} - {*shared}, default="…") for names in (source.classes, classes)
             )
@@ -174,7 +163,8 @@ def _channels(wanted: list[str], caps: dict[str, list[str]], interpolates: bool)
                 f"{code} has none of the channels {', '.join(wanted):.200}. Give electrodes their "
                 "standard names with `rename`, or write `match_channels: interpolate`."
             )
-        if (n_lacking := len(_beyond(names, cap))) > len(cap):
+        n_lacking = len(_beyond(names, cap))
+        if n_lacking > len(cap):
             raise InputError(
                 f"{code} has {len(cap)} channels, too few to interpolate {n_lacking} others. Use "
                 "`match_channels: shared`, or test on the smaller cap."
@@ -235,4 +225,4 @@ def _has_spare_signal(cap: list[str], channels: list[str]) -> bool:
         return not lacking
     weights = mixing_matrix(standard_info(names), TrialSettings(bad_channels={"all": lacking}))
     spare = weights[[names.index(name) for name in lacking], len(channels) :]
-    return bool(np.linalg.svd(spare, compute_uv=False).min() > _OWN_SIGNAL)
+    return bool(np.linalg.svd(spare, compute_uv=False).min() > _LEAST_SPARE)

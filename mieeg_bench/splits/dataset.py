@@ -1,19 +1,16 @@
 """One dataset's trials and folds."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.trial_kinds import REST
-from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.evaluations import Evaluation, FoldRows, split_named
 from mieeg_bench.evaluations.order import classes_in_blocks
-from mieeg_bench.loading.checks import data_warnings, describe_reading, losses
-from mieeg_bench.loading.matching import join_datasets
+from mieeg_bench.loading.dataset import LoadedDataset
 from mieeg_bench.preprocessing.settings import is_causal
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.inner import inner_folds
@@ -24,27 +21,12 @@ from mieeg_bench.study.datasets import Source
 
 
 @dataclass(frozen=True)
-class SplitDataset:
-    """The tested dataset comes first in `sources` and in `trials`. The others only train."""
+class SplitDataset(LoadedDataset):
+    """A dataset with its folds."""
 
-    sources: list[Source]
-    trials: TrialSet
     folds: list[FoldRows]
     split: str  # its name in tables
     inner_folds: list[tuple[str, int]]  # of each fold's search: their unit and their number
-    warnings: list[str]  # on the recordings
-    dropped: list[dict[str, Any]]  # of all sources. The others' subjects are `Dataset/3`
-    readings: list[str]  # a line on how each source was read
-
-    @property
-    def source(self) -> Source:
-        """The tested one."""
-        return self.sources[0]
-
-    @property
-    def own_table(self) -> pd.DataFrame:
-        """The rows of the tested dataset."""
-        return self.table[self.table["dataset"] == self.source.code]
 
     @property
     def trained_on(self) -> list[str]:
@@ -54,10 +36,6 @@ class SplitDataset:
         rows = np.concatenate([train for train, _ in self.folds])
         found = set(self.table["dataset"].iloc[rows].unique())
         return [source.code for source in self.sources if source.code in found]
-
-    @property
-    def table(self) -> pd.DataFrame:
-        return self.trials.table
 
     def fold_keys(self) -> list[str]:
         """Return a digest of each fold's training and test trials."""
@@ -74,10 +52,10 @@ class SplitDataset:
         ]
 
     def cautions(self) -> list[str]:
-        """Return what the user should know before training starts."""
-        lines = self.warnings + losses(self.trials)
+        """Add what the order of the trials means for the split."""
+        lines = super().cautions()
         split = split_named(self.split)
-        if split.effect_of_blocks and classes_in_blocks(self.own_table):
+        if split.effect_of_blocks and classes_in_blocks(self.tested_table):
             effect = split.effect_of_blocks
             lines.append(f"The classes come in blocks. With the split `{self.split}`, {effect}.")
         if split.shuffles and self.source.facts.order == "by_class":
@@ -88,19 +66,12 @@ class SplitDataset:
         return lines
 
 
-def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) -> SplitDataset:
+def split_dataset(dataset: LoadedDataset, study: Study) -> SplitDataset:
     """Cut the first source into folds, which the others join in training, and check for leaks."""
-    source, tested, trials = sources[0], parts[0].table, join_datasets(parts)
-    table, evaluation = trials.table, study.evaluation
-    warnings = data_warnings(source, parts[0])
-    dropped = list(parts[0].notes["dropped"])
-    for other, part in zip(sources[1:], parts[1:], strict=True):
-        lost = part.notes["dropped"]
-        dropped += [row | {"subject": f"{other.code}/{row['subject']}"} for row in lost]
-        warnings += [f"{other.code}: {text}" for text in data_warnings(other, part) + losses(part)]
-
+    source, tested, trials = dataset.source, dataset.tested_table, dataset.trials
+    table, evaluation, has_others = trials.table, study.evaluation, len(dataset.sources) > 1
     with blaming(f"evaluation of {source.code}"):
-        across_subjects = evaluation.trains_on_other_subjects or len(parts) > 1
+        across_subjects = evaluation.trains_on_other_subjects or has_others
         shared = SharedSignal(table, trials.seconds, across_subjects)
         shared.check_datasets()
         folds = outer_folds(tested, evaluation, table.iloc[len(tested) :])
@@ -113,7 +84,7 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
                 )
             for train, _ in folds:
                 check_rest(table.iloc[train], study.online, source.command_seconds)
-    if not evaluation.splits_sessions or len(parts) > 1:
+    if not evaluation.splits_sessions or has_others:
         _check_alignment(source, tested)
     if study.calibration:
         with blaming(f"calibration on {source.code}"):
@@ -126,8 +97,7 @@ def split_dataset(sources: list[Source], parts: list[TrialSet], study: Study) ->
             searches.append((unit, len(inner)))
 
     split = evaluation.choose_split(tested).name
-    readings = list(map(describe_reading, sources, parts))
-    return SplitDataset(sources, trials, folds, split, searches, warnings, dropped, readings)
+    return SplitDataset(**vars(dataset), folds=folds, split=split, inner_folds=searches)
 
 
 def _check_alignment(source: Source, table: pd.DataFrame) -> None:

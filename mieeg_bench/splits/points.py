@@ -34,8 +34,6 @@ def with_folds_of(study: SplitDataset, point: SplitDataset, splits_sessions: boo
 
 def with_less_training(dataset: SplitDataset, amount: str, n: int, draw: int) -> SplitDataset:
     """Within one draw, a larger amount holds all of a smaller one."""
-    if amount == "training_trials" and dataset.trials.are_windows:
-        raise InputError("`online` trains on windows. Sweep `training_subjects` instead.")
     folds = []
     for number, (train, test) in enumerate(dataset.folds):
         rng = np.random.default_rng([SPLIT_SEED, draw, number])

@@ -126,9 +126,9 @@ class RunFolder(FoldStore):
             damaged = damaged.parent.rename(self._store / f"{PARTIAL}{damaged.parent.name}")
         remove(damaged)
 
-    def checkpoint_path(self, key: str, suffix: str = ".pt") -> Path:
+    def checkpoint_path(self, key: str) -> Path:
         """Return where an unfinished fit keeps its state."""
-        return self._store / "checkpoints" / f"{key}{suffix}"
+        return self._store / "checkpoints" / f"{key}.pt"
 
     def read(self, study: int | None = None) -> Run:
         """Return the study with this number, or else the one whose results stand."""

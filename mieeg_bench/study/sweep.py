@@ -49,6 +49,8 @@ def sweep_changes(study: Study) -> list[Change]:
     for key, values in sweep.items():
         with blaming(f"sweep: {key}"):
             setting = _setting(key)
+            if setting == "training_trials" and study.online:
+                raise InputError("`online` trains on windows. Sweep `training_subjects` instead.")
             for name, value in _named_values(setting, values):
                 if setting not in AMOUNTS:
                     changes.append(Change(setting, name, value))
