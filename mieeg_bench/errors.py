@@ -1,8 +1,9 @@
 """The error for mistakes that the user can mend. The command prints it without a traceback."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
@@ -29,6 +30,13 @@ def did_you_mean(word: object, options: Iterable[object]) -> str:
     if nearest:
         return f'Did you mean "{by_lowercase[nearest[0]]}"?'
     return f"Choose from: {', '.join(by_lowercase.values())}."
+
+
+def check_known(word: Any, options: Collection[Any], complaint: str) -> Any:
+    """Return the word if it is an option. Otherwise raise `<complaint> "<word>". Did you mean`."""
+    if word not in options:
+        raise InputError(f'{complaint} "{word}". {did_you_mean(word, options)}')
+    return word
 
 
 class RunError(RuntimeError):

@@ -53,16 +53,19 @@ def run_study(
     circumstances = freshness.circumstances(path, folder.path, data_dir)
     if folder.holds_run():
         with folder.locked():  # a second run is refused here, before it loads anything
-            if is_file and not refit and (fresh := freshness.fresh_run(folder, circumstances)):
+            fresh = freshness.fresh_run(folder, circumstances) if is_file and not refit else None
+            if fresh:
                 reporter.say("All fits are done, and nothing has changed.")
                 reporter.say(_log(fresh))
                 return fresh.results
 
     with ExitStack() as stack:
         workers, tracker = stack.enter_context(closing(Workers())), None
-        if (at_once := 1 if scheduler else _subjects_at_once(jobs)) > 1 and can_fork():
+        at_once = 1 if scheduler else _subjects_at_once(jobs)
+        if at_once > 1 and can_fork():
             # MLflow is slow to import, and our own imports leave a core idle.
-            (tracker := stack.enter_context(closing(Worker()))).submit(warm_up, reply=False)
+            tracker = stack.enter_context(closing(Worker()))
+            tracker.submit(warm_up, reply=False)
         elif at_once > 1:
             workers.start(min(at_once, _MOST_EARLY), "mieeg_bench.jobs.running")
         # These bring in torch and MOABB, which a finished run does not wait for.
@@ -88,7 +91,8 @@ def run_study(
             failures = run_benchmark(benchmark, folder, reporter, workers, jobs, device, scheduler)
             workers.close()
             if folder.studies.standing(folder.has_fold) == folder.studies.current:
-                (run := folder.read()).export(reporter.say)
+                run = folder.read()
+                run.export(reporter.say)
                 write_report(run, say=reporter.say)
                 reporter.say(_log_on(tracker, run))
             else:
@@ -116,7 +120,8 @@ def preview_study(
     from mieeg_bench.jobs.dry_run import dry_run_text
     from mieeg_bench.jobs.preparing import prepare_benchmark
 
-    (folder := RunFolder(out)).check_writable()
+    folder = RunFolder(out)
+    folder.check_writable()
     benchmark = prepare_benchmark(study, data_dir, Reporter(quiet=True), download=False)
     benchmark = benchmark.in_folder(folder, refit)
     damaged = folder.damaged(benchmark.keys)

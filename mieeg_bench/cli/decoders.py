@@ -156,7 +156,8 @@ def live(
         fault = ""
         for row, new_fault, amplitude in map(astuple, decoding):
             if new_fault != fault:
-                console.print(f"Signal: {(fault := new_fault) or 'good'}")
+                fault = new_fault
+                console.print(f"Signal: {fault or 'good'}")
             if row and row[-1]:
                 console.print(f"{row[0]:8.2f} s  command: {row[-1]}")
             if row and row[1]:
@@ -174,6 +175,8 @@ def _write(table: "pd.DataFrame", path: Path, as_typed: Path) -> Path:
     from mieeg_bench.core.files import write_csv
     from mieeg_bench.core.ledger import Ledger
 
-    with (ledger := Ledger(path.parent, "predictions")).writing(replace_all=False) as draft:
+    ledger = Ledger(path.parent, "predictions")
+    with ledger.writing(replace_all=False) as draft:
         write_csv(draft / path.name, table)
-    return as_typed if (written := ledger.latest(path.name)) == path else written
+    written = ledger.latest(path.name)
+    return as_typed if written == path else written

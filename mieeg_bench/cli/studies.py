@@ -78,7 +78,8 @@ def inspect(
     from mieeg_bench.inspection import inspect_data
 
     print(f"Page: {inspect_data(source, out, data_dir)}")
-    if "study.yml" in (ledger := Ledger(out.expanduser(), "inspection")).written:
+    ledger = Ledger(out.expanduser(), "inspection")
+    if "study.yml" in ledger.written:
         print(f"Draft study: {ledger.latest('study.yml')}")
 
 
@@ -105,7 +106,7 @@ def report(
     if study is not None:
         if len(sources) > 1:
             raise InputError("--study chooses among the studies of one run folder. Name only one.")
-        (folder := RunFolder(sources[0])).manifest()
+        folder = RunFolder.existing(sources[0])
         if study == 0:
             print("\n".join(folder.studies.listing(folder.has_fold)))
             return
@@ -119,15 +120,17 @@ def report(
         runs = [_read(RunFolder(source)) for source in sources]
         page = write_report(runs, out or Path("report"), metric, reference)
     else:
-        (folder := RunFolder(sources[0])).manifest()
+        folder = RunFolder.existing(sources[0])
         with folder.locked():
-            (run := _read(folder)).export()
+            run = _read(folder)
+            run.export()
             page = write_report(run, None, metric, reference)
     print(f"Report: {page}")
 
 
 def _read(folder: "RunFolder") -> "Run":
-    if not (run := folder.read()).is_current:
+    run = folder.read()
+    if not run.is_current:
         print(folder.unfinished_note(), file=sys.stderr)
     return run
 
@@ -141,12 +144,13 @@ def explain(
     """Add to a run's report what its saved models learned."""
     from mieeg_bench.store import RunFolder
 
-    (store := RunFolder(folder)).manifest()
+    store = RunFolder.existing(folder)
     from mieeg_bench.explain import explain_run
     from mieeg_bench.tracking import log_run
 
     with store.locked():
-        print(f"Report: {explain_run(run := _read(store), data_dir, tuple(trust or ()))}")
+        run = _read(store)
+        print(f"Report: {explain_run(run, data_dir, tuple(trust or ()))}")
         try:
             log_run(run)
         except Exception as error:
@@ -160,8 +164,9 @@ def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete it.")] = F
 
     files = cached_files()
     size = format_bytes(sum(file.stat().st_size for file in files))
-    for file in files if clear else ():
-        file.unlink()
+    if clear:
+        for file in files:
+            file.unlink()
     print(f"{'Deleted ' if clear else ''}{len(files)} files, {size}, in {cache_folder()}")
 
 

@@ -45,11 +45,12 @@ def load_json(path: Path) -> Any:
 
 def is_whole(path: Path) -> bool:
     """Tell whether a file exists as it was saved. A damaged one is named and removed."""
-    if (exists := path.exists()) and not is_sealed(path):
+    if is_sealed(path):
+        return True
+    if path.exists():
         log.warning("The cached file %s is damaged. It is made again.", path)
         path.unlink(missing_ok=True)
-        return False
-    return exists
+    return False
 
 
 def format_bytes(size: float) -> str:

@@ -28,5 +28,6 @@ def paused() -> Iterator[None]:
 def _compiling() -> Any:
     from numba.core import event
 
-    event.register("numba:compiler_lock", listener := event.TimingListener())
+    listener = event.TimingListener()
+    event.register("numba:compiler_lock", listener)
     return listener

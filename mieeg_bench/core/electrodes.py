@@ -62,7 +62,8 @@ def parse_electrode(name: str) -> Electrode | None:
 
 def electrode_key(name: str) -> str:
     """Return what all spellings of one electrode share."""
-    return site.name if (site := parse_electrode(name)) else name
+    site = parse_electrode(name)
+    return site.name if site else name
 
 
 def is_lettered(ch_names: Sequence[str]) -> bool:
@@ -87,7 +88,8 @@ def electrodes_of(ch_names: Sequence[str], user: str, cure: str = "") -> dict[El
     """Return each name by its position, or tell why `user` cannot place one."""
     names: dict[Electrode, str] = {}
     for name in ch_names:
-        if (site := parse_electrode(name)) is None:
+        site = parse_electrode(name)
+        if site is None:
             raise InputError(
                 f'{user} cannot place channel "{name}". Rename it to its 10-20, 10-10 or 10-05 '
                 f'position, as in `rename: {{"{name}": C3}}` in the dataset\'s entry, or leave it '

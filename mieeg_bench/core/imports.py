@@ -34,6 +34,16 @@ def import_object(module_name: str, name: str) -> Any:
     return getattr(module, name)
 
 
+def file_of(module: Any) -> str:
+    """Return a module's file, or "". A lazy module is not woken by the question."""
+    return getattr(module, "__dict__", {}).get("__file__") or ""
+
+
+def loaded_files() -> list[str]:
+    """Return the files of all modules that this process has imported."""
+    return list(filter(None, map(file_of, list(sys.modules.values()))))
+
+
 def look_beside(folder: Path) -> None:
     """Let a study name the modules in its folder. An installed one of the same name wins."""
     with unwatched():  # or any new file there would make a finished run look changed
@@ -43,10 +53,7 @@ def look_beside(folder: Path) -> None:
         return
     for earlier in set(study_folders) - {folder}:  # whose modules may have the same names
         for name, module in list(sys.modules.items()):
-            is_from_there = Path(
-                getattr(module, "__dict__", {}).get("__file__") or ""
-            ).is_relative_to(earlier)
-            if name.partition(".")[0] in names and is_from_there:
+            if name.partition(".")[0] in names and Path(file_of(module)).is_relative_to(earlier):
                 del sys.modules[name]
         sys.path[:] = [entry for entry in sys.path if entry != str(earlier)]
         study_folders.remove(earlier)

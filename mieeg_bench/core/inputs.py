@@ -31,7 +31,7 @@ def as_trials(X: Input) -> tuple[Trials | TrialSet, TrialInfo]:
     if isinstance(X, TrialSet):  # checked when they were loaded
         return X, X.info
     if isinstance(X, list) and X and isinstance(X[0], mne.BaseEpochs):  # as scikit-learn cuts them
-        parts: Any = [(f"Trial {number}", as_trials(own)[0]) for number, own in enumerate(X)]
+        parts: Any = [(f"Trial {number}", as_trials(one)[0]) for number, one in enumerate(X)]
         return as_trials(join_runs(parts))
     if isinstance(X, mne.BaseEpochs):
         names = [X.ch_names[index] for index in mne.pick_types(X.info, eeg=True)]

@@ -88,8 +88,8 @@ class Ledger:
         With `replace_all`, earlier files of this kind that have no successor are deleted.
         """
         with TemporaryDirectory(prefix="mieeg-bench-") as scratch:
-            yield (draft := Path(scratch))
-            files = files_below(draft)
+            yield Path(scratch)
+            files = files_below(Path(scratch))
             self.record({name: file for name, file in files.items() if self.may_write(name)})
             placed = {self._place(name, file) for name, file in files.items()}
         for name in self.written.keys() - placed - files.keys():

@@ -118,7 +118,8 @@ def _state(value: Any) -> Any:
         return value.pyfunc
     if isinstance(value, np.ndarray) and value.dtype != object:
         return joblib.hash(value, "sha1")
-    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
         return str(value.dtype), value.requires_grad, np.array(value.to_dense().tolist())
     try:
         pieces = copyreg.dispatch_table.get(type(value), methodcaller("__reduce_ex__", 4))(value)

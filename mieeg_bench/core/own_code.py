@@ -41,7 +41,8 @@ def late_imports(code: CodeType) -> Iterator[str]:
     module = ""
     for instruction in dis.get_instructions(code):
         if instruction.opname == "IMPORT_NAME":
-            yield (module := instruction.argval)
+            module = instruction.argval
+            yield module
         elif instruction.opname == "IMPORT_FROM":
             yield f"{module}.{instruction.argval}"
     for constant in code.co_consts:

@@ -49,5 +49,6 @@ def keeping_memory() -> Iterator[None]:
 
 
 def _set(options: dict[int, int]) -> None:
-    for option in options.items() if platform.libc_ver()[0] == "glibc" else ():
-        ctypes.CDLL(None).mallopt(*option)
+    if platform.libc_ver()[0] == "glibc":
+        for option in options.items():
+            ctypes.CDLL(None).mallopt(*option)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from itertools import islice
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
@@ -11,7 +11,7 @@ import pydantic
 from annotated_types import Interval
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
-from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.errors import InputError, check_known
 
 Model = TypeVar("Model", bound=BaseModel)
 STORED = {"stored": True}  # the context of validation for what an earlier release has accepted
@@ -96,10 +96,9 @@ class Section(BaseModel):
         if not isinstance(content, dict):
             return content
         keys = [field.alias or name for name, field in cls.model_fields.items()]
-        check_distinct(spelt := [spelled_as(key, keys) for key in content])
-        for key in spelt:
-            if key not in keys:
-                raise InputError(f'unknown key "{key}". {did_you_mean(key, keys)}')
+        spelt = check_distinct(
+            [check_known(spelled_as(key, keys), keys, "unknown key") for key in content]
+        )
         return dict(zip(spelt, content.values(), strict=True))
 
     @pydantic.field_validator("*", mode="before")
@@ -108,9 +107,8 @@ class Section(BaseModel):
         annotation = cls.model_fields[str(info.field_name)].annotation
         if get_origin(annotation) is not Literal:
             return value
-        if (value := spelled_as(value, choices := get_args(annotation))) not in choices:
-            raise InputError(f'unknown choice "{value}". {did_you_mean(value, choices)}')
-        return value
+        choices = get_args(annotation)
+        return check_known(spelled_as(value, choices), choices, "unknown choice")
 
     @pydantic.model_validator(mode="after")
     def _checked(self, info: pydantic.ValidationInfo) -> Self:
@@ -131,7 +129,8 @@ def validate(content: Any, model: type[Model]) -> Model:
 
 
 def _in_words(problem: Any) -> str:
-    where = _key_path(problem["loc"])
+    path = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+    where = "".join(path).lstrip(".")
     if problem["type"] == "value_error":
         message = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":
@@ -142,11 +141,6 @@ def _in_words(problem: Any) -> str:
         wanted = problem["msg"].removeprefix("Input ").replace(" after validation", "")
         message = f"{wanted}; got {problem['input']!r:.60}."
     return f"{where}: {message}" if where else message
-
-
-def _key_path(location: Sequence[int | str]) -> str:
-    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
-    return "".join(parts).lstrip(".")
 
 
 def checked(name: str, value: Any, kind: Any, wanted: str) -> Any:

@@ -41,7 +41,8 @@ class TrialSet:
     def concat(cls, parts: Sequence["TrialSet"]) -> "TrialSet":
         """Join sets of the same channels, rate and length. No array is copied."""
         first, offsets = parts[0], np.cumsum([0, *(len(part.arrays) for part in parts)])
-        for other in (part for part in parts if part.info != first.info):
+        other = next((part for part in parts if part.info != first.info), None)
+        if other is not None:
             one, two = (part.table["person"].iloc[0] for part in (first, other))
             differing = sorted(set(other.info.ch_names) ^ set(first.info.ch_names))
             raise InputError(

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.errors import InputError, check_known
 
 
 class Features(Protocol):
@@ -111,10 +111,7 @@ def _is_everything(part: object) -> bool:
 
 def channel_indices(wanted: Sequence[str], present: Sequence[str], where: str) -> list[int]:
     """Return the position of each wanted channel, or say that `where` lacks it."""
-    for name in wanted:
-        if name not in present:
-            raise InputError(f'{where} has no channel "{name}". {did_you_mean(name, present)}')
-    return [present.index(name) for name in wanted]
+    return [present.index(check_known(name, present, f"{where} has no channel")) for name in wanted]
 
 
 def pick_channels(trials: Trials, names: Sequence[str], where: str = "The input") -> Trials:

@@ -88,6 +88,7 @@ def _parse(content: bytes) -> Any:
             is_mapping = isinstance(node, yaml.MappingNode)
             children = [part for pair in node.value for part in pair] if is_mapping else node.value
             pending += [(child, depth + 1) for child in children]
-            if (count := count + len(children)) > MAX_VALUES:
+            count += len(children)
+            if count > MAX_VALUES:
                 raise InputError(f"its aliases expand to more than {MAX_VALUES:,} values.")
     return loader.construct_document(root)

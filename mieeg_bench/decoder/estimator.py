@@ -61,7 +61,9 @@ def fit_decoder(
         reporter.say(f"For your recording it uses {', '.join(plain.info.ch_names)}.")
     try:
         with one_quiet_thread(), keeping_memory(), watching_own_code(spec):
-            fit = fit_model(spec, trials, seed, device, study.online, source.command_seconds)
+            fit = fit_model(
+                spec, trials, seed, device, study.online, source.preprocessor.command_seconds
+            )
     except (InputError, OSError):
         raise
     except Exception as error:

@@ -56,8 +56,9 @@ def _relay_searches() -> None:
         while True:
             with suppress(ConnectionError):  # as Windows answers for a port that nobody has
                 query = listener.recv(65536)
-                for port in _STREAM_PORTS if query.startswith(b"LSL:shortinfo") else ():
-                    listener.sendto(query, (_HOST, port))
+                if query.startswith(b"LSL:shortinfo"):
+                    for port in _STREAM_PORTS:
+                        listener.sendto(query, (_HOST, port))
 
     threading.Thread(target=relay, daemon=True).start()
 
@@ -66,7 +67,9 @@ def open_outlet(lsl: Any, info: Any, network: bool) -> Any:
     """LSL listens on every interface, whatever its settings. Linux can tie a socket to one."""
     before = _sockets()
     outlet = lsl.StreamOutlet(info)
-    for number in _sockets() - before if sys.platform == "linux" and not network else ():
+    if network or sys.platform != "linux":
+        return outlet
+    for number in _sockets() - before:
         with (
             suppress(FileNotFoundError),
             socket.fromfd(number, socket.AF_INET, socket.SOCK_STREAM) as opened,

@@ -20,18 +20,15 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 
 def reading_of(source: Source) -> Reading:
     """Return how the dataset's files give their channels, markers and unit."""
-    if isinstance(dataset := source.dataset, Recordings):
+    dataset = source.dataset
+    markers: dict[str, list[str]] = {name: [] for name in source.classes}
+    if isinstance(dataset, Recordings):
         given: dict[str, Any] = dataset.given
         unit = given.get("unit")
+        for marker, event in given["events"].items():
+            markers.get(source.class_name(str(event)), []).append(str(marker))
         return Reading(
-            markers={
-                name: [
-                    str(key)
-                    for key, value in given["events"].items()
-                    if source.class_name(str(value)) == name
-                ]
-                for name in source.classes
-            },
+            markers=markers,
             offset=dataset.interval[0],
             rename={str(old): str(new) for old, new in (given.get("rename") or {}).items()},
             exclude=[str(label) for label in given.get("exclude", ())],
@@ -44,7 +41,6 @@ def reading_of(source: Source) -> Reading:
     in_files = dataset.event_id
     if isinstance(dataset, PhysionetLeftRight | PhysionetFistsFeet):
         in_files = dict(zip(dataset.classes, dataset.markers, strict=True))
-    markers: dict[str, list[str]] = {name: [] for name in source.classes}
     for event in source.preprocessor.used_events:
         markers[source.class_name(event)] += [*map(str, np.atleast_1d(in_files[event])), event]
     cap = source.preprocessor.cap or Cap()

@@ -47,7 +47,8 @@ class Target:
     def suited(self, source: Source) -> Source:
         """Return the source with a window that the recording's trials hold."""
         settings = source.settings
-        if (edge := max(hertz or 0 for hertz in settings.edges)) >= self.sfreq / 2:
+        edge = settings.highest_edge
+        if edge >= self.sfreq / 2:
             raise InputError(
                 f"the band reaches {edge:g} Hz, and the recording has {self.sfreq:g} samples a "
                 "second. Lower `trials.band`."

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from mieeg_bench.core.schema import Text, checked
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.decoder.folder import check_recording, check_replaceable, new_decoder
-from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.errors import InputError, blaming, check_known
 from mieeg_bench.study import Study, load_study
-from mieeg_bench.study.files import GivenStudy
+from mieeg_bench.study.files import GivenStudy, pipeline_file
 from mieeg_bench.study.schema import PipelineChoice
 from mieeg_bench.study.variants import with_inherited
 
@@ -43,7 +43,8 @@ def train_decoder(
     whole, path = load_study(study)
     with blaming(path):
         chosen = _narrowed(whole, pipeline, path.parent)
-    check_replaceable(folder := Path(out).expanduser().resolve())
+    folder = Path(out).expanduser().resolve()
+    check_replaceable(folder)
     recording = for_recording and check_recording(for_recording)
     if offset is not None:
         offset = checked("offset", offset, float, "the seconds from a marker to its cue")
@@ -79,18 +80,19 @@ def train_decoder(
 def _narrowed(study: Study, pipeline: str, folder: Path) -> Study:
     """Return the study with this pipeline alone, and an evaluation that any dataset allows."""
     names = [_name(choice, folder) for choice in study.pipelines]
-    choices = [c for c, name in zip(study.pipelines, names, strict=True) if pipeline == name]
-    if not choices:
-        raise InputError(f'there is no pipeline "{pipeline}". {did_you_mean(pipeline, names)}')
-    choices = [with_inherited(choice, study.pipelines) for choice in choices]
+    check_known(pipeline, names, "there is no pipeline")
+    choices = [
+        with_inherited(choice, study.pipelines)
+        for choice, name in zip(study.pipelines, names, strict=True)
+        if name == pipeline
+    ]
     return study.without_evaluation().model_copy(update={"pipelines": choices})
 
 
 def _name(choice: PipelineChoice, folder: Path) -> str:
     """Return the name that a run's tables would show, without importing the pipeline."""
-    if choice.name is None and choice.base.lower().endswith((".yml", ".yaml")):
+    file = pipeline_file(choice.base, folder)
+    if choice.name is None and file:
         with suppress(InputError):  # a broken file matters only if it is the one asked for
-            return read_yaml(
-                folder / Path(choice.base.replace("\\", "/")).expanduser(), _Named
-            ).name
+            return read_yaml(file, _Named).name
     return choice.name or choice.base

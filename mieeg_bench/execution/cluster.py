@@ -185,7 +185,8 @@ def _outcome(future: Future, job: Job) -> Outcome | None:
         # `result` would wait for ever if the worker died between finishing and being asked.
         reply = future.client.sync(future.client.scheduler.gather, keys=[future.key])
         return reply.get("data", {}).get(future.key)
-    if future.status != "error" or isinstance(error := future.exception(), KilledWorker):
+    error = future.exception() if future.status == "error" else None
+    if error is None or isinstance(error, KilledWorker):
         return None
     if isinstance(error, InputError):
         raise error

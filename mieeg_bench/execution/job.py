@@ -22,7 +22,6 @@ class Job:
     task: Callable[[], Task]
     needs: Collection[str] = ()  # the keys of jobs that must have ended
     takes_gpu: bool = False
-    kind: str = ""  # jobs of one kind take about equally long
 
     @classmethod
     def calling(cls, key: str, function: Callable[..., Any], *arguments: Any, **more: Any) -> "Job":

@@ -19,7 +19,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from mieeg_bench.core.schema import Section, Text, Whole
 from mieeg_bench.core.yaml_files import read_yaml
-from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.errors import InputError, check_known
 from mieeg_bench.execution.processes import ONE_THREAD
 
 QUEUE_SECONDS = 30  # between two looks at the queue, which the whole site shares
@@ -51,7 +51,8 @@ class SlurmSettings(Section):
     @field_validator("memory")
     @classmethod
     def _has_a_unit(cls, memory: str) -> str:
-        if not (size := re.fullmatch(r"([1-9][0-9]*) ?([MGT])(I?B)?", memory.upper())):
+        size = re.fullmatch(r"([1-9][0-9]*) ?([MGT])(I?B)?", memory.upper())
+        if not size:
             raise InputError(f'"{memory}" is not a whole number with a unit, such as 16GB.')
         return f"{size[1]}{size[2]}"
 
@@ -202,9 +203,8 @@ def slurm_jobs(
     from dask_jobqueue import SLURMCluster
     from distributed import Client, Security
 
-    if settings.interface and settings.interface not in (interfaces := psutil.net_if_addrs()):
-        advice = did_you_mean(settings.interface, interfaces)
-        raise InputError(f'interface: this machine has no "{settings.interface}". {advice}')
+    if settings.interface:
+        check_known(settings.interface, psutil.net_if_addrs(), "interface: this machine has no")
     logs.mkdir(exist_ok=True)
     with ExitStack() as stack:
         # Without a key of its own, the scheduler would run code for anyone on the network.

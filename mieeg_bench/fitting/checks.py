@@ -63,7 +63,9 @@ def _check_space(spec: PipelineSpec, info: TrialInfo, n_classes: int) -> None:
     if not spec.space or _refusal(with_settings(spec, {}), info, n_classes, _FEW):
         return  # a pipeline that cannot be fitted to noise at all tells nothing about a value
     for key, values in spec.space.items():
-        for value in () if key.startswith("training.") else extremes(values):
+        if key.startswith("training."):
+            continue
+        for value in extremes(values):
             changed = with_settings(spec, {key: value})
             reason = _refusal(changed, info, n_classes, _FEW)
             if reason:

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
@@ -11,6 +10,7 @@ from types import CodeType
 from typing import Any
 
 from mieeg_bench.core import objects
+from mieeg_bench.core.imports import loaded_files
 from mieeg_bench.core.own_code import late_imports, own_modules
 from mieeg_bench.core.own_reads import Reader, content_checksum, noting_reads, read_by, written
 from mieeg_bench.store.records import FilesRead
@@ -45,10 +45,7 @@ def may_be_outdated(spec: PipelineSpec) -> bool:
     if not _session_code(spec):
         return bool(sources or named_files(spec))
     # A session's own code is as the user sees it, and only what it has imported can be older.
-    loaded = {
-        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
-    }
-    return not {Path(file).absolute() for file in loaded if file}.isdisjoint(sources)
+    return any(Path(file).absolute() in sources for file in loaded_files())
 
 
 def named_files(spec: PipelineSpec) -> list[Path]:
@@ -85,7 +82,8 @@ def files_read(spec: PipelineSpec) -> FilesRead | None:
         pending += new  # a helper that was loaded by its path reads files too
     forget_named_files(spec)
     known = {*map(str, sources), *written, *(str(Path(path).parent) for path in written)}
-    if not (read := {path: content for path, content in read.items() if path not in known}):
+    read = {path: content for path, content in read.items() if path not in known}
+    if not read:
         return None
     return FilesRead(checksums=read, folders=list(map(str, _folders(sources))))
 

@@ -159,6 +159,7 @@ def _nearest(values: Values, value: Any) -> float | None:
     """Place a value for the sampler. A pipeline's own may lie outside the space."""
     if isinstance(values, list):
         return values.index(value) if value in values else None
-    if not isinstance(value := value or 0, int | float):  # no weight decay is null
+    value = value or 0  # no weight decay is null
+    if not isinstance(value, int | float):
         return None
     return type(values["low"])(min(max(value, values["low"]), values["high"]))

@@ -53,14 +53,10 @@ class Benchmark:
         return replace(self, folder=folder, refits=refits, points=tuple(points))
 
     @property
-    def with_points(self) -> list["Benchmark"]:
-        """This benchmark, and that of each point of its sweep."""
-        return [self, *(point.benchmark for point in self.points)]
-
-    @property
     def keys(self) -> list[str]:
         """The key of each fit, those of the sweep included."""
-        return list(dict.fromkeys(entry.key for part in self.with_points for entry in part.entries))
+        parts = [self, *(point.benchmark for point in self.points)]
+        return list(dict.fromkeys(entry.key for part in parts for entry in part.entries))
 
     @cached_property
     def own_code(self) -> dict[str, str]:
@@ -136,5 +132,5 @@ class Benchmark:
         return FoldTask(
             entry.key, self.pipelines[name], (source_digest(), self.code[name]), entry.seed,
             trials.take(train), trials.take(test), dataset.trials.take(test), folder,
-            self.study.calibration, self.study.online, dataset.source.command_seconds,
+            self.study.calibration, self.study.online, dataset.source.preprocessor.command_seconds,
         )  # fmt: skip

@@ -8,6 +8,7 @@ from mieeg_bench.core.digests import feature_versions
 from mieeg_bench.store import Entry, Manifest, RunFolder
 
 _SECTIONS = {"search": "search", "calibration": "calibration", "online": "online setting"}
+_NO_SETTINGS = {"base", "code", "own_code"}  # of a pipeline's record
 
 
 def account(folder: RunFolder, new: Manifest) -> list[str]:
@@ -15,19 +16,20 @@ def account(folder: RunFolder, new: Manifest) -> list[str]:
     fits = {entry.key: entry for entry in new.all_entries}
     missing = [entry for key, entry in fits.items() if not folder.has_fold(key)]
     lines = [f"{len(fits) - len(missing)} of {len(fits)} fits are done, {len(missing)} to do."]
-    if (old := folder.last_manifest()) is None:
+    old = folder.last_manifest()
+    if old is None:
         return lines
     old_keys, old_seeds = {e.key for e in old.all_entries}, {e.seed for e in old.entries}
     reasons = {
         pair: _reason(old, new, *pair) for pair in {(e.dataset, e.pipeline) for e in missing}
     }
 
-    own_keys = {entry.key for entry in new.entries}
+    study_keys = {entry.key for entry in new.entries}
 
     def why(entry: Entry) -> str:
         if entry.key in old_keys:
             return "not finished before"
-        if entry.key not in own_keys:
+        if entry.key not in study_keys:
             return "points of the sweep"
         return reasons[entry.dataset, entry.pipeline] if entry.seed in old_seeds else "a new seed"
 
@@ -35,31 +37,30 @@ def account(folder: RunFolder, new: Manifest) -> list[str]:
 
 
 def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
-    datasets = [{dataset.code: dataset for dataset in m.datasets} for m in (old, new)]
-    pipelines = [{pipeline.name: pipeline for pipeline in m.pipelines} for m in (old, new)]
-    if code not in datasets[0]:
+    """Say why the fits of one dataset and pipeline have other keys than before."""
+    old_dataset, dataset = ({d.code: d for d in each.datasets}.get(code) for each in (old, new))
+    old_pipeline, pipeline = ({p.name: p for p in each.pipelines}.get(name) for each in (old, new))
+    if not (old_dataset and dataset):
         return f"the dataset {code} is new"
-    if name not in pipelines[0]:
+    if not (old_pipeline and pipeline):
         return f"the pipeline {name} is new"
     if old.refits != new.refits:
         return "--refit asks for them"
     found = []
     if upgrades := _differences(feature_versions(old.versions), feature_versions(new.versions)):
         found.append(f"versions changed ({upgrades})")
-    elif pipelines[0][name].code != pipelines[1][name].code:
+    elif old_pipeline.code != pipeline.code:
         found.append(f"the code of {name} changed")
-    elif pipelines[0][name].own_code != pipelines[1][name].own_code:
+    elif old_pipeline.own_code != pipeline.own_code:
         found.append(f"a file that {name} names changed")
-    settings = [p[name].model_dump(exclude={"base", "code", "own_code"}) for p in pipelines]
-    if settings[0] != settings[1]:
+    if old_pipeline.model_dump(exclude=_NO_SETTINGS) != pipeline.model_dump(exclude=_NO_SETTINGS):
         found.append(f"the settings of {name} changed")
-    before, after = (d[code].trial_keys for d in datasets)
+    before, after = old_dataset.trial_keys, dataset.trial_keys
+    subjects = [subject for subject, key in after.items() if before.get(subject, key) != key]
     if changed := _differences(dict(old.study.trials), dict(new.study.trials)):
         found.append(f"the trial settings changed ({changed})")
-    elif others := [
-        subject for subject in after if before.get(subject, after[subject]) != after[subject]
-    ]:
-        found.append(f"the data of subject {', '.join(others[:10])} changed")
+    elif subjects:
+        found.append(f"the data of subject {', '.join(subjects[:10])} changed")
     if before.keys() != after.keys():
         found.append("the subjects changed")
     if changed := _differences(dict(old.study.evaluation), dict(new.study.evaluation)):
@@ -67,12 +68,14 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
     for section, words in _SECTIONS.items():
         if getattr(old.study, section) != getattr(new.study, section):
             found.append(f"the {words} changed")
-    is_users = pipelines[1][name].own_code or objects.__name__ in str(pipelines[1][name].steps)
-    if not found and is_users and datasets[0][code] == datasets[1][code]:
-        found.append(f"a file that {name} reads changed")
-    if not found and old.revisions != new.revisions:
-        found.append("a part of this package was revised")
-    return "; ".join(found) or "the folds changed"
+    if found:
+        return "; ".join(found)
+    is_users = pipeline.own_code or objects.__name__ in str(pipeline.steps)
+    if is_users and old_dataset == dataset:
+        return f"a file that {name} reads changed"
+    if old.revisions != new.revisions:
+        return "a part of this package was revised"
+    return "the folds changed"
 
 
 def _differences(old: Mapping[str, object], new: Mapping[str, object]) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from mieeg_bench import kernels
 from mieeg_bench.core.digests import PACKAGE
 from mieeg_bench.core.files import write_text
-from mieeg_bench.core.imports import study_folders
+from mieeg_bench.core.imports import loaded_files, study_folders
 from mieeg_bench.core.watching import LIBRARY_FOLDERS, Inputs
 from mieeg_bench.store import Run, RunFolder
 
@@ -24,9 +24,7 @@ def circumstances(study: Path, out: Path, data_dir: str | Path | None) -> list[s
     """Return what, besides files, decides how a study is prepared."""
     settings = [f"{key}={value}" for key, value in os.environ.items() if key.startswith(_SETTINGS)]
     folder = data_dir and Path(data_dir).expanduser().resolve()
-    added = {
-        str(folder) for folder in (study.resolve().parent, *study_folders)
-    }  # by this or other runs
+    added = set(map(str, [study.resolve().parent, *study_folders]))  # by this or other runs
     modules = (entry for entry in sys.path if entry not in added)
     places = study.resolve(), out, folder, Path.home(), Path.cwd(), *modules
     return [*map(str, places), *sorted(settings)]
@@ -34,8 +32,7 @@ def circumstances(study: Path, out: Path, data_dir: str | Path | None) -> list[s
 
 def add_code(inputs: Inputs) -> None:
     """Add this package, the user's imported modules, and the folders that an upgrade changes."""
-    modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
-    users = [file for file in modules if file and not file.startswith(tuple(LIBRARY_FOLDERS))]
+    users = [file for file in loaded_files() if not file.startswith(tuple(LIBRARY_FOLDERS))]
     for path in (*LIBRARY_FOLDERS, *PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.yml"), *users):
         inputs.add_file(str(path))
 

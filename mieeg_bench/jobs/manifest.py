@@ -80,7 +80,7 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
         ),
         trained_on=dataset.trained_on,
         doi=source.dataset.doi,
-        command_seconds=source.command_seconds,
+        command_seconds=source.preprocessor.command_seconds,
         others={other.code: len(other.subjects) for other in dataset.sources[1:]},
         cohorts=list(source.cohorts),
         order=source.facts.order,
@@ -102,13 +102,11 @@ def _filled_study(benchmark: Benchmark) -> Study:
     study["datasets"] = [_filled_dataset(sources[key]) for key in choices if key in sources]
     study["pipelines"] = [_filled_pipeline(spec) for spec in benchmark.pipelines.values()]
     study["reference"] = benchmark.study.reference or next(iter(benchmark.pipelines))
+    tested = [dataset.source for dataset in datasets]
     found: dict[str, list[Any]] = {
-        "classes": [
-            sorted(set(map(source.class_name, source.preprocessor.used_events)))
-            for source in (d.source for d in datasets)
-        ],
+        "classes": [source.cued_classes for source in tested],
         "channels": [list(dataset.trials.info.ch_names) for dataset in datasets],
-        "tmax": [dataset.source.preprocessor.tmax for dataset in datasets],
+        "tmax": [source.preprocessor.tmax for source in tested],
     }
     for key, values in found.items():
         if all(value == values[0] for value in values):  # or each dataset keeps its own
@@ -130,8 +128,8 @@ def _filled_dataset(source: Source) -> dict[str, Any]:
 def _filled_pipeline(spec: PipelineSpec) -> dict[str, Any]:
     filled: dict[str, Any] = {"name": spec.name, "base": spec.origin}
     filled |= {"augment": list(spec.augment), "space": spec.space}
-    if (network := spec.network) is not None:
-        filled["model"] = network.arguments
+    if spec.network is not None:
+        filled["model"] = spec.network.arguments
         filled["training"] = asdict(spec.training)
         if spec.weights:
             filled |= {key: spec.steps[-1]["parameters"][key] for key in ("freeze", "trunk_lr")}

@@ -37,22 +37,7 @@ def run_benchmark(
     """Store the study and all its results, and return a line for each fit that failed."""
     folder.failure_log.unlink(missing_ok=True)
     fits, features, specs = _missing_jobs(benchmark, folder, None if scheduler else device)
-    # Another band or other channels can let the eyes in, so those points have controls too.
-    controlled = {"": benchmark} | {
-        _label(point): point.benchmark
-        for point in benchmark.points
-        if point.setting.startswith("trials.") and not point.is_own
-    }
-    controls = {
-        where: [
-            Job.calling(
-                f"the control {name} on {code}{where}", run_control, name, dataset, part.data_dir
-            )
-            for code, dataset in part.datasets.items()
-            for name in CONTROLS
-        ]
-        for where, part in controlled.items()
-    }
+    controls = _control_jobs(benchmark)
     devices = [] if scheduler else worker_devices(n_jobs, device, benchmark, specs)[: len(fits)]
     before_fits = [*chain(*controls.values()), *features]
     jobs = [*before_fits, *fits]
@@ -76,6 +61,7 @@ def run_benchmark(
         outcomes = run_here(jobs, list_devices(device)[0])
 
     names, ended = {job.key: job.name for job in fits}, dict[str, Outcome]()
+    shown = with_progress(chain(here, outcomes), names, reporter)
 
     def wait_for(wanted: list[Job]) -> list[Outcome]:
         for job in wanted:
@@ -86,13 +72,10 @@ def run_benchmark(
                     raise outcome.cause or RunError(f"Computing {outcome.key}: {outcome.error}")
         return [ended[job.key] for job in wanted]
 
-    with closing(outcomes), closing(shown := with_progress(chain(here, outcomes), fits, reporter)):
-        found = {
-            where: [outcome.value for outcome in wait_for(some)] for where, some in controls.items()
-        }
-        manifest, records = manifest_of(benchmark), found[""]
+    with closing(outcomes), closing(shown):
+        manifest, records = manifest_of(benchmark), [done.value for done in wait_for(controls[""])]
         for point in manifest.points:
-            point.controls = found.get(_label(point), [])
+            point.controls = [done.value for done in wait_for(controls.get(_label(point), []))]
         folder.save_manifest(manifest)  # only now, so that it never lacks its cautions
         folder.save_controls(records)
         for control in records:
@@ -102,6 +85,28 @@ def run_benchmark(
     if failed:
         write_text(folder.failure_log, "\n".join(f"{names[f.key]}\n{f.details}" for f in failed))
     return [f"{names[failure.key]}: {failure.error}" for failure in failed]
+
+
+def _control_jobs(benchmark: Benchmark) -> dict[str, list[Job]]:
+    """Return the study's under "", and by its label those of each point that has other trials.
+
+    Another band or other channels can let the eyes in.
+    """
+    controlled = {"": benchmark} | {
+        _label(point): point.benchmark
+        for point in benchmark.points
+        if point.setting.startswith("trials.") and not point.is_own
+    }
+    return {
+        label: [
+            Job.calling(
+                f"the control {name} on {code}{label}", run_control, name, dataset, part.data_dir
+            )
+            for code, dataset in part.datasets.items()
+            for name in CONTROLS
+        ]
+        for label, part in controlled.items()
+    }
 
 
 def _label(point: Point | SweepPoint) -> str:
@@ -138,6 +143,5 @@ def _missing_jobs(
                 partial(part.task, entry, folder),
                 needs[code, name],
                 on_gpu[name],
-                f"{code}/{name}",
             )
     return list(fits.values()), list(features.values()), list(specs.values())

@@ -74,7 +74,8 @@ def _takes(spec: PipelineSpec, change: Change) -> bool:
 
 def _changed_pipelines(base: Benchmark, change: Change) -> dict[str, PipelineSpec]:
     """Resolve them as a study that states the value would, since other defaults can follow it."""
-    if not (taking := [spec for spec in base.pipelines.values() if _takes(spec, change)]):
+    taking = [spec for spec in base.pipelines.values() if _takes(spec, change)]
+    if not taking:
         raise InputError("no network of this study has that setting. Correct its name.")
     if change.setting == "training.recipe":
         raise InputError("a recipe is many settings. Compare recipes as variants.")

@@ -20,7 +20,7 @@ def overlaps(raw: mne.io.BaseRaw, markers: np.ndarray, first: int, length: int) 
     """
     causes = np.full(len(markers), "", object)
     for start, stop, cause in bad_spans(raw.annotations, raw.first_time, raw.info["sfreq"]):
-        slack = _PADDING * raw.info["sfreq"] * (cause == "no signal")
+        slack = _PADDING * raw.info["sfreq"] if cause == "no signal" else 0
         begin, end = first, first + length
         if cause == _BREAK:  # beyond it, the signal is not that of the marker
             begin, end = min(begin, 0), max(end, 1)

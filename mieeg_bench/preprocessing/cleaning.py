@@ -27,11 +27,16 @@ def name_recording(raw: mne.io.BaseRaw) -> str:
     return str(raw.filenames[0] or "a recording")
 
 
+def good_eeg(info: mne.Info) -> list[str]:
+    """Return the names of the EEG channels that are not marked as bad."""
+    return [info.ch_names[index] for index in mne.pick_types(info, eeg=True)]
+
+
 def respell(raw: mne.io.BaseRaw, wanted: Sequence[str]) -> None:
     """Give an electrode the spelling that is wanted, as Fp1 for another dataset's FP1."""
     spellings = {electrode_key(name): name for name in wanted if name not in raw.ch_names}
-    if found := {n: spellings[key] for n in raw.ch_names if (key := electrode_key(n)) in spellings}:
-        raw.rename_channels(found, verbose="error")
+    if spellings:
+        raw.rename_channels(lambda name: spellings.get(electrode_key(name), name), verbose="error")
 
 
 def add_lacking(raw: mne.io.BaseRaw, wanted: Sequence[str]) -> list[str]:
@@ -60,8 +65,9 @@ def clean(raw: mne.io.BaseRaw, settings: TrialSettings, unit_factor: float = 1e6
     raw.load_data(verbose="error")
     # With `bad_channels`, those that the file itself marks are interpolated too.
     raw.info["bads"] = sorted({*raw.info["bads"], *bads})
-    good = [raw.ch_names[index] for index in mne.pick_types(raw.info, eeg=True)]
-    if not bads and (marked := [n for n in channels or () if n in raw.info["bads"]]):
+    good = good_eeg(raw.info)
+    marked = [name for name in channels or () if name in raw.info["bads"]]
+    if marked and not bads:
         raise InputError(
             f"{where} marks {marked[0]} as bad. List it under `trials.bad_channels` to "
             "interpolate it, or leave it out of `trials.channels`."
@@ -100,7 +106,8 @@ def _check_samples(raw: mne.io.BaseRaw, names: list[str]) -> None:
     still, sfreq = {}, raw.info["sfreq"]
     for name in names:
         signal = raw.get_data([raw.ch_names.index(name)])[0]
-        if (broken := ~np.isfinite(signal)).any():
+        broken = ~np.isfinite(signal)
+        if broken.any():
             raise InputError(
                 f"{name_recording(raw)}: channel {name} has {broken.sum()} NaN or infinite "
                 f"samples, the first at {raw.times[broken.argmax()]:.2f} s. Repair the file, list "
@@ -118,7 +125,8 @@ def _check_samples(raw: mne.io.BaseRaw, names: list[str]) -> None:
     for start, stop in np.array(silent) / sfreq:
         raw.annotations.append(raw.first_time + start, stop - start, NO_SIGNAL)
     for name, is_still in still.items():
-        if len(flat := spans(is_still & ~dropout, min(_FLAT * sfreq, raw.n_times))):
+        flat = spans(is_still & ~dropout, min(_FLAT * sfreq, raw.n_times))
+        if len(flat):
             throughout = bool(is_still.all())
             onset = 0.0 if throughout else float(flat[0, 0] / sfreq)
             notes(raw)["flat"].append({"channel": name, "onset": onset, "throughout": throughout})
@@ -131,8 +139,7 @@ def are_most(n_flat: Any, n_chans: int) -> Any:
 
 def quality_of(raw: mne.io.BaseRaw, unit_factor: float) -> Quality:
     """Measure the EEG channels that are not known to be bad."""
-    picks = mne.pick_types(raw.info, eeg=True)
-    names = [raw.ch_names[index] for index in picks]
+    picks, names = mne.pick_types(raw.info, eeg=True), good_eeg(raw.info)
     return Quality(raw.get_data(picks) * unit_factor, raw.info["sfreq"], names, breaks(raw))
 
 
@@ -174,7 +181,7 @@ def in_one_line(noted: Mapping[str, Any], ch_names: Sequence[str]) -> str:
         " or ".join(dict.fromkeys(row[key] for row in noted["readings"]))
         for key in ("rate", "unit", "cues")
     )
-    names = ", ".join(ch_names[:_MOST_NAMED]) + (", …" if ch_names[_MOST_NAMED:] else "")
+    names = ", ".join(ch_names[:_MOST_NAMED]) + (", …" if len(ch_names) > _MOST_NAMED else "")
     return f"{rate}; values in {unit}; {len(ch_names)} channels ({names}); cues from {cues}."
 
 

@@ -39,7 +39,8 @@ def _forwards(signals: np.ndarray, sections: np.ndarray, restarts: list[int]) ->
 
 def undo_delay(trials: np.ndarray, settings: TrialSettings, sfreq: float) -> None:
     """Run the causal filter backwards, in place, over (trials, channels, times) cut from it."""
-    if settings.filter == "causal" and len(sections := filter_sections(settings, sfreq)):
+    sections = filter_sections(settings, sfreq)
+    if settings.filter == "causal" and len(sections):
         one_way = sosfilt if settings.edges[0] else _from_rest  # a high-pass has left no offset
         trials[..., ::-1] = one_way(sections, trials[..., ::-1])
 
@@ -66,15 +67,15 @@ def resample(values: np.ndarray, rate: float, sfreq: float, n_times: int) -> np.
 
 def check_rate(settings: TrialSettings, sfreq: float, where: str) -> None:
     """Refuse a band or a notch that a signal at `sfreq` cannot hold."""
-    (fmin, fmax), notch = settings.edges, settings.notch
+    notch = settings.notch
     if notch and max(notch) + 1 >= sfreq / 2:
         raise InputError(
             f"trials.notch: {where} holds nothing from {sfreq / 2:g} Hz up. "
             f"Remove {max(notch):g} Hz."
         )
-    if (highest := fmax or fmin or 0) >= sfreq / 2:
+    if settings.highest_edge >= sfreq / 2:
         raise InputError(
-            f"The band reaches {highest:g} Hz, but {where} at {sfreq:g} Hz "
+            f"The band reaches {settings.highest_edge:g} Hz, but {where} at {sfreq:g} Hz "
             f"holds nothing from {sfreq / 2:g} Hz up. Lower the band."
         )
 
@@ -91,7 +92,8 @@ def band_pass(raw: mne.io.BaseRaw, settings: TrialSettings) -> mne.io.BaseRaw:
     raw.load_data(verbose="error")
     if settings.filter == "causal":
         picks = [index for index, kind in enumerate(raw.get_channel_types()) if kind != "stim"]
-        if len(sections := filter_sections(settings, sfreq)):
+        sections = filter_sections(settings, sfreq)
+        if len(sections):
             forwards = partial(_forwards, sections=sections, restarts=breaks(raw))
             raw.apply_function(forwards, picks, channel_wise=False, verbose="error")
         return raw

@@ -9,7 +9,7 @@ from mieeg_bench.core.trial_kinds import REST
 from mieeg_bench.core.trials import Trials
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.preprocessing.breaks import bad_spans
-from mieeg_bench.preprocessing.cleaning import clean
+from mieeg_bench.preprocessing.cleaning import clean, good_eeg
 from mieeg_bench.preprocessing.cues import class_names
 from mieeg_bench.preprocessing.cutting import Interval, are_dead
 from mieeg_bench.preprocessing.runs import CutRun
@@ -71,8 +71,8 @@ def _slide(
     marked = list(bad_spans(raw.annotations, raw.first_time, raw.info["sfreq"]))
     signals, info = raw.get_data() * unit_factor, raw.info.copy()
     clean(raw, settings, unit_factor)  # for its checks and notes
-    good = [raw.ch_names[row] for row in mne.pick_types(raw.info, eeg=True)]
-    windower = Windower(info, settings.changed(channels=settings.channels or good), online)
+    channels = settings.channels or good_eeg(raw.info)
+    windower = Windower(info, settings.changed(channels=channels), online)
     windows = []
     for start, stop, cause in pieces(raw.n_times, marked, raw.n_times):
         if cause:

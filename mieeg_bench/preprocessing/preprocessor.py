@@ -21,7 +21,7 @@ from mieeg_bench.datasets import Epoched
 from mieeg_bench.datasets.cap import Cap
 from mieeg_bench.datasets.catalogue import cap_of, corrected
 from mieeg_bench.datasets.notes import notes
-from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.errors import InputError, blaming, check_known
 from mieeg_bench.preprocessing.alignment import align
 from mieeg_bench.preprocessing.cleaning import add_lacking, clean, respell
 from mieeg_bench.preprocessing.cues import AnnotateCues
@@ -55,10 +55,7 @@ class Preprocessor:
         dataset = corrected(dataset)
         (start, end), known = dataset.interval, dataset.event_id
         for name in settings.classes or ():
-            if name not in known:
-                raise InputError(
-                    f'{dataset.code} has no class "{name}". {did_you_mean(name, known)}'
-                )
+            check_known(name, known, f"{dataset.code} has no class")
         if isinstance(dataset, Epoched) and settings.tmin < dataset.tmin - 0.005:
             raise InputError(
                 f"the trials of {dataset.code} start {dataset.tmin:g} s from the cue, and the "

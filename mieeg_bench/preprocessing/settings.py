@@ -16,7 +16,7 @@ from mieeg_bench.core.schema import (
     as_listed,
     spelled_as,
 )
-from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.errors import InputError, check_known
 
 ALIGNMENTS = ("euclidean", "riemannian", "causal-euclidean", "causal-riemannian")
 
@@ -25,9 +25,7 @@ def check_alignment(method: Any) -> str | None:
     """Return one of `ALIGNMENTS` in its usual spelling, or None for no alignment."""
     if method in (None, False, "none"):
         return None
-    if (method := spelled_as(method, ALIGNMENTS)) not in ALIGNMENTS:
-        raise InputError(f'unknown alignment "{method}". {did_you_mean(method, ALIGNMENTS)}')
-    return method
+    return check_known(spelled_as(method, ALIGNMENTS), ALIGNMENTS, "unknown alignment")
 
 
 def is_causal(alignment: str | None) -> bool:
@@ -75,6 +73,12 @@ class TrialSettings(Section):
         return low, high
 
     @property
+    def highest_edge(self) -> float:
+        """The frequency in Hz that a signal must hold for this band."""
+        low, high = self.edges
+        return high or low or 0
+
+    @property
     def reference_sites(self) -> list[str]:
         """The electrodes of the reference, unless it is the average."""
         return [] if self.reference == ["average"] else self.reference or []
@@ -113,9 +117,9 @@ class TrialSettings(Section):
             raise InputError(
                 f"`band` must rise from 0 Hz or more, such as [4, 40], not {self.band}."
             )
-        if self.sfreq and (edge := high or low or 0) >= self.sfreq / 2:
+        if self.sfreq and self.highest_edge >= self.sfreq / 2:
             raise InputError(
-                f"`band` reaches {edge:g} Hz, but the Nyquist frequency at `sfreq` "
+                f"`band` reaches {self.highest_edge:g} Hz, but the Nyquist frequency at `sfreq` "
                 f"{self.sfreq:g} is {self.sfreq / 2:g} Hz. Lower the band or raise the rate."
             )
 

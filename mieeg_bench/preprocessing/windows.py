@@ -105,11 +105,13 @@ class Windower:
             self._n_windows += 1
             stop = self._raw.shape[1] - (self._n_samples - end)
             part = slice(stop - self.length, stop)
-            if fault := self._fault if part.start < 0 else self._fault_in(part):
+            fault = self._fault if part.start < 0 else self._fault_in(part)
+            if fault:
                 yield Window(end, None, fault)
                 continue
             values = self._filtered[:, part]
-            if not self._is_in_scale(amplitude := float(trial_amplitude(values))):
+            amplitude = float(trial_amplitude(values))
+            if not self._is_in_scale(amplitude):
                 yield Window(end, None, WRONG_SCALE, amplitude)
                 continue
             if self.info.sfreq != self.rate:
@@ -127,9 +129,11 @@ class Windower:
         is_still = np.diff(self._raw[:, part]) == 0
         if len(dropouts(is_still.all(0), self.rate)):
             return "no signal"
-        if (is_flat := self._is_decoded & (is_still.mean(1) > 0.9)).any():
+        is_flat = self._is_decoded & (is_still.mean(1) > 0.9)
+        if is_flat.any():
             return f"{' '.join(self._names[is_flat])} flat"
-        if (is_large := np.ptp(self._filtered[:, part], axis=1) > self._limit).any():
+        is_large = np.ptp(self._filtered[:, part], axis=1) > self._limit
+        if is_large.any():
             return f"amplitude of {' '.join(np.array(self.info.ch_names)[is_large])}"
         return ""
 

@@ -83,7 +83,7 @@ def split_dataset(dataset: LoadedDataset, study: Study) -> SplitDataset:
                     "`online` needs time between the trials, and finds none. Check `interval`."
                 )
             for train, _ in folds:
-                check_rest(table.iloc[train], study.online, source.command_seconds)
+                check_rest(table.iloc[train], study.online, source.preprocessor.command_seconds)
     if not evaluation.splits_sessions or has_others:
         _check_alignment(source, tested)
     if study.calibration:

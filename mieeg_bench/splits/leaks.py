@@ -72,7 +72,9 @@ class SharedSignal:
             ),
         )
         for keys, cause in causes:
-            for train, test in folds if len(keys) else ():
+            if keys.empty:
+                continue
+            for train, test in folds:
                 for pair in _parted(keys, train, test):
                     first, second = map(self._name, sorted(pair))
                     raise InputError(

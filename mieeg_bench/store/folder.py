@@ -82,7 +82,8 @@ class RunFolder(FoldStore):
     def save_manifest(self, manifest: Manifest) -> None:
         """Start a study. The exported results stay until its own replace them."""
         remove(self.stamp_path)
-        if (last := self.last_manifest()) == manifest:
+        last = self.last_manifest()
+        if last == manifest:
             return
         if last is not None:
             adopt_exports(self)
@@ -129,6 +130,13 @@ class RunFolder(FoldStore):
     def checkpoint_path(self, key: str) -> Path:
         """Return where an unfinished fit keeps its state."""
         return self._store / "checkpoints" / f"{key}.pt"
+
+    @classmethod
+    def existing(cls, path: str | Path) -> "RunFolder":
+        """Return the folder, or refuse one that holds no run that this release can read."""
+        folder = cls(path)
+        folder.manifest()
+        return folder
 
     def read(self, study: int | None = None) -> Run:
         """Return the study with this number, or else the one whose results stand."""

@@ -84,7 +84,8 @@ class Studies:
 
     def get(self, number: int) -> StoredStudy:
         """Return a study by its number in `listing`."""
-        if not 1 <= number <= len(studies := self.all()):
+        studies = self.all()
+        if not 1 <= number <= len(studies):
             raise InputError(f"--study: choose from 1 to {len(studies)}. `--study 0` lists them.")
         return studies[number - 1]
 
@@ -124,7 +125,8 @@ class Studies:
 
     def standing(self, has_fold: HasFold) -> StoredStudy:
         """Return the current study, unless its gaps would take the place of finished results."""
-        if (exported := self.exported()) == self.current or exported.damaged():
+        exported = self.exported()
+        if exported == self.current or exported.damaged():
             return self.current
         old, new = (_finished(study.manifest(), has_fold) for study in (exported, self.current))
         loses = any(new.get(pair, 0) < share for pair, share in old.items())

@@ -16,7 +16,7 @@ from mieeg_bench.datasets import Recordings, Simulated, find_dataset
 from mieeg_bench.datasets.cap import Cap
 from mieeg_bench.datasets.catalogue import corrected, entry_of, facts_of, known_channels
 from mieeg_bench.datasets.obstacles import obstacles
-from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.errors import InputError, blaming, check_known, did_you_mean
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.study.schema import DatasetChoice, Study
@@ -38,10 +38,12 @@ class Source:
 
     @property
     def simulated(self) -> bool:
+        """Whether its signals are made up."""
         return isinstance(self.dataset, Simulated)
 
     @property
     def code(self) -> str:
+        """Its name in tables."""
         return self.dataset.code
 
     @property
@@ -51,23 +53,23 @@ class Source:
 
     @property
     def settings(self) -> TrialSettings:
+        """The study's `trials`, completed for this dataset."""
         return self.preprocessor.settings
 
     @property
+    def cued_classes(self) -> list[str]:
+        """Those of the cues, as the study calls them."""
+        return sorted(set(map(self.class_name, self.preprocessor.used_events)))
+
+    @property
     def classes(self) -> list[str]:
-        """As the study calls them."""
-        cued = map(self.class_name, self.preprocessor.used_events)
-        return sorted({*cued, *self.preprocessor.kind.added_classes})
+        """All that a pipeline tells apart. Windows add rest."""
+        return sorted({*self.cued_classes, *self.preprocessor.kind.added_classes})
 
     @property
     def names(self) -> set[str]:
         """What a study may call it."""
         return _names(self.choice, self.dataset)
-
-    @property
-    def command_seconds(self) -> float:
-        """How long after its cue a trial's command counts: until no window has its label."""
-        return self.preprocessor.command_seconds
 
     def class_name(self, name: str) -> str:
         """Return what the study calls one of the dataset's classes."""
@@ -115,9 +117,8 @@ def _source(study: Study, index: int, folder: Path) -> Source:
         _check_caps(study, choice, dataset, subjects)
         if isinstance(dataset, Recordings):
             dataset.order_in_time(subjects, study.timed_levels)
-        for name in set(choice.classes) - set(dataset.event_id):
-            cure = did_you_mean(name, dataset.event_id)
-            raise InputError(f'classes: {dataset.code} has no class "{name}". {cure}')
+        for name in choice.classes:
+            check_known(name, dataset.event_id, f"classes: {dataset.code} has no class")
 
     facts = facts_of(dataset).model_copy(update=choice.facts)
     is_tested = study.tests(choice, _names(choice, dataset))
@@ -180,11 +181,11 @@ def _keys_of(subject: Any, choice: DatasetChoice, dataset: BaseDataset) -> set[i
 def _check_caps(
     study: Study, choice: DatasetChoice, dataset: BaseDataset, subjects: list[Any]
 ) -> None:
-    groups = [
-        group
+    by_cap = (
+        [subject for subject in subjects if first <= subject <= last]
         for first, last in entry_of(dataset).caps
-        if (group := [subject for subject in subjects if first <= subject <= last])
-    ]
+    )
+    groups = list(filter(None, by_cap))
     if len(groups) > 1 and not (study.trials.channels or choice.rename or choice.exclude):
         lines = " or ".join(f"`subjects: {group}`" for group in groups)
         raise InputError(
@@ -196,7 +197,8 @@ def _check_caps(
 def _build(choice: DatasetChoice, folder: Path) -> BaseDataset:
     if "object" in choice.parameters:
         raise InputError("it was an object in Python. Run the study from there.")
-    choice.name = (kind := find_dataset(choice.name)).__name__
+    kind = find_dataset(choice.name)
+    choice.name = kind.__name__
     known = inspect.signature(kind).parameters
     choice.parameters = {spelled_as(key, known): value for key, value in choice.parameters.items()}
     channels = {}

@@ -20,6 +20,13 @@ def shipped(kind: str) -> dict[str, Path]:
     return {path.stem: path for path in sorted((_ROOT / kind).glob("*.yml"))}
 
 
+def pipeline_file(name: str, folder: Path) -> Path | None:
+    """Return the file that a pipeline's name stands for, seen from `folder`, if it is a path."""
+    if not name.lower().endswith((".yml", ".yaml")):
+        return None
+    return (folder / Path(name.replace("\\", "/")).expanduser()).resolve()
+
+
 def load_study(name: GivenStudy) -> tuple[Study, Path]:
     """Return the study and the path of its file. A dict's paths start from the working folder."""
     if isinstance(name, Mapping):

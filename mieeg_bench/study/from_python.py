@@ -77,9 +77,11 @@ def _dotted(kind: type) -> str:
 
 
 def _pipeline(entry: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(base := entry.get("base", ""), str | PurePath):
+    base = entry.get("base", "")
+    if isinstance(base, str | PurePath):
         return entry
-    if is_network := isinstance(base, type) and issubclass(base, nn.Module):
+    is_network = isinstance(base, type) and issubclass(base, nn.Module)
+    if is_network:
         base, name = NetworkClassifier(base), base.__name__
     elif isinstance(base, type) or not hasattr(base, "get_params"):
         raise InputError(

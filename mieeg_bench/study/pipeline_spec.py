@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
 from mieeg_bench.core import objects
 from mieeg_bench.core.imports import import_object, look_beside
 from mieeg_bench.core.trials import Features, TrialInfo
-from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.errors import blaming, check_known
 from mieeg_bench.evaluations import SPLIT_SEED
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.study.schema import RANDOM_START, Search
@@ -115,8 +116,7 @@ class PipelineSpec:
         if not self.param_grid:
             return pipeline
         known = pipeline.get_params()
-        for key in (key for grid in ParameterGrid(self.param_grid).param_grid for key in grid):
-            if key not in known:
-                raise InputError(f'param_grid: no parameter "{key}". {did_you_mean(key, known)}')
+        for key in chain(*ParameterGrid(self.param_grid).param_grid):
+            check_known(key, known, "param_grid: no parameter")
         inner = StratifiedKFold(3, shuffle=True, random_state=SPLIT_SEED)
         return GridSearchCV(pipeline, self.param_grid, scoring="accuracy", cv=inner)

@@ -19,10 +19,10 @@ from mieeg_bench.core.schema import (
     validate,
 )
 from mieeg_bench.core.yaml_files import read_yaml
-from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.errors import InputError, blaming, check_known, did_you_mean
 from mieeg_bench.pipelines import ToTrials
 from mieeg_bench.signal.filter_bank import FilterBank
-from mieeg_bench.study.files import shipped
+from mieeg_bench.study.files import pipeline_file, shipped
 from mieeg_bench.study.pipeline_spec import Grid, PipelineSpec
 from mieeg_bench.study.schema import PipelineChoice, Study
 from mieeg_bench.study.spaces import resolve_space
@@ -114,10 +114,10 @@ def get_pipeline(name: str, **changes: Any) -> Pipeline:
 
 def _find(name: str, folder: Path, entries: list[str]) -> PipelineSpec:
     pipelines = shipped("pipelines")
-    if (spelt := spelled_as(name, pipelines)) in pipelines:
+    spelt = spelled_as(name, pipelines)
+    if spelt in pipelines:
         return _read(pipelines[spelt], spelt)
-    if name.lower().endswith((".yml", ".yaml")):
-        path = (folder / Path(name.replace("\\", "/")).expanduser()).resolve()
+    if path := pipeline_file(name, folder):
         return _read(path, str(path))
     if name.startswith(f"{objects.PREFIX}pipeline_"):
         return _from_file(validate(import_object(*name.rsplit(".", 1)), _PipelineFile), name)
@@ -149,10 +149,7 @@ def _check_step(step: dict[str, Any]) -> None:
     known = inspect.signature(import_object(step["from"], step["name"])).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
         for name in step["parameters"]:
-            if name not in known:
-                raise InputError(
-                    f'{step["name"]} has no parameter "{name}". {did_you_mean(name, known)}'
-                )
+            check_known(name, known, f"{step['name']} has no parameter")
 
 
 def _resolve(choice: PipelineChoice, study: Study, folder: Path) -> PipelineSpec:

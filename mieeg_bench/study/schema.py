@@ -179,13 +179,17 @@ class Study(Section):
             raise InputError(
                 f"{self.evaluation.name} needs two datasets or more. Add one to train on."
             )
-        if self.online and self.calibration:
+        if self.online:
+            self._check_online()
+        if self.search is None and any(choice.space for choice in self.pipelines):
+            raise InputError("a pipeline's `space` needs a budget. Add `search: {candidates: 20}`.")
+
+    def _check_online(self) -> None:
+        if self.calibration:
             raise InputError("`calibration` counts cued trials, and `online` has none. Remove one.")
-        if self.online and self.trials.filter != "causal":
+        if self.trials.filter != "causal":
             raise InputError("`online` sees only the past. Remove `trials.filter`.")
-        if self.online and split_named(self.evaluation.split).shuffles:
+        if split_named(self.evaluation.split).shuffles:
             raise InputError(
                 "`online` tests unbroken stretches of time. Use another `split`, or none."
             )
-        if self.search is None and any(choice.space for choice in self.pipelines):
-            raise InputError("a pipeline's `space` needs a budget. Add `search: {candidates: 20}`.")

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from math import inf, isfinite, prod
 from typing import Any
 
-from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.errors import InputError, blaming, check_known, did_you_mean
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.schema import PipelineChoice
 from mieeg_bench.training.settings import check_training
@@ -189,8 +189,7 @@ def _checked(values: Any, current: Any) -> Values:
 def _checked_range(values: dict[str, Any], current: Any) -> dict[str, Any]:
     known: dict[str, Any] = {"low": None, "high": None, "log": False}
     for name in values:
-        if name not in known:
-            raise InputError(f'unknown key "{name}". {did_you_mean(name, known)}')
+        check_known(name, known, "unknown key")
     low, high, log = (known | values).values()
     if not (_is_number(low) and _is_number(high) and low < high):
         raise InputError(f"`low` ({low!r}) must be a number below `high` ({high!r}). {_FORMS}")

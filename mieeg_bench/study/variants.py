@@ -8,10 +8,9 @@ from mieeg_bench.study.schema import PipelineChoice
 def with_inherited(choice: PipelineChoice, entries: list[PipelineChoice]) -> PipelineChoice:
     """Return the entry with all that its bases state. A shipped name always means that pipeline."""
     seen = [choice]
-    while base := next(
-        (entry for entry in entries if entry.name == choice.base != entry.base), None
-    ):
-        if choice.base in shipped("pipelines"):
+    while choice.base not in shipped("pipelines"):
+        base = next((entry for entry in entries if entry.name == choice.base != entry.base), None)
+        if base is None:
             break
         if any(base is entry for entry in seen) or choice.name is None:
             raise InputError(
