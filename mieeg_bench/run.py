@@ -90,7 +90,7 @@ def run_study(
             reporter.say("\n".join(account(folder, manifest_of(benchmark))))
             failures = run_benchmark(benchmark, folder, reporter, workers, jobs, device, scheduler)
             workers.close()
-            if folder.studies.standing(folder.has_fold) == folder.studies.current:
+            if folder.studies.shown(folder.has_fold) == folder.studies.current:
                 run = folder.read()
                 run.export(reporter.say)
                 write_report(run, say=reporter.say)

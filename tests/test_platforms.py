@@ -58,7 +58,7 @@ def test_a_printed_command_is_quoted_for_the_systems_shell(monkeypatch, word, fo
 
 
 def test_the_command_keeps_apples_accelerate_to_one_thread():
-    code = "import os, mieeg_bench.execution.processes as p; p.own_this_process(); "
+    code = "import os, mieeg_bench.execution.processes as p; p.mark_as_command(); "
     code += "print(os.environ['VECLIB_MAXIMUM_THREADS'])"
     environment = os.environ | {"VECLIB_MAXIMUM_THREADS": "8"}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"1"

@@ -10,7 +10,7 @@ import warnings
 from mieeg_bench.cli import decoders, listing, studies
 from mieeg_bench.cli.options import app
 from mieeg_bench.errors import InputError, RunError
-from mieeg_bench.execution.processes import own_this_process
+from mieeg_bench.execution.processes import mark_as_command
 
 __all__ = ["app", "decoders", "listing", "main", "studies"]
 
@@ -22,7 +22,7 @@ def _skip_last_collection() -> None:
 
 
 def main() -> None:
-    own_this_process()
+    mark_as_command()
     for category in (DeprecationWarning, FutureWarning):
         warnings.simplefilter("ignore", category)
     # The libraries make a million lasting objects, and looking for garbage in them takes seconds.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mieeg_bench.core.digests import LIBRARIES
-from mieeg_bench.core.own_reads import noting_reads
+from mieeg_bench.core.user_reads import noting_reads
 from mieeg_bench.core.watching import unwatched
 from mieeg_bench.errors import InputError, did_you_mean
 

@@ -17,7 +17,7 @@ from mieeg_bench.decoder.target import Target
 from mieeg_bench.errors import InputError, RunError, did_you_mean
 from mieeg_bench.fitting.checks import check_pipeline
 from mieeg_bench.fitting.model import Fit, fit_model
-from mieeg_bench.fitting.own_files import watching_own_code
+from mieeg_bench.fitting.user_files import watching_user_code
 from mieeg_bench.loading.dataset import LoadedDataset, load_dataset, preparing
 from mieeg_bench.loading.features import as_features, compute_features, missing_features
 from mieeg_bench.loading.matching import match_sources
@@ -60,7 +60,7 @@ def fit_decoder(
     if target:
         reporter.say(f"For your recording it uses {', '.join(plain.info.ch_names)}.")
     try:
-        with one_quiet_thread(), keeping_memory(), watching_own_code(spec):
+        with one_quiet_thread(), keeping_memory(), watching_user_code(spec):
             fit = fit_model(
                 spec, trials, seed, device, study.online, source.preprocessor.command_seconds
             )

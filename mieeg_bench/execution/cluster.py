@@ -19,7 +19,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mieeg_bench.core.own_reads import noting_reads
+from mieeg_bench.core.user_reads import noting_reads
 from mieeg_bench.errors import InputError, RunError
 from mieeg_bench.execution.job import Job, Outcome, Queue, attempt, dispatch
 from mieeg_bench.execution.slurm import read_settings, slurm_jobs

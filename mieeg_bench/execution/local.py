@@ -8,7 +8,7 @@ from typing import Any
 
 import cloudpickle
 
-from mieeg_bench.core.own_reads import noting_reads
+from mieeg_bench.core.user_reads import noting_reads
 from mieeg_bench.execution.job import Job, Outcome, Queue, attempt, dispatch
 from mieeg_bench.execution.processes import Worker
 

@@ -23,7 +23,7 @@ ONE_THREAD = dict.fromkeys(
 _is_command = False
 
 
-def own_this_process() -> None:
+def mark_as_command() -> None:
     """Called by the command. Its process has no thread pool and no module that is out of date."""
     global _is_command
     if "numpy" not in sys.modules:

@@ -7,15 +7,15 @@ from mieeg_bench.core import objects
 from mieeg_bench.core.digests import digest, feature_versions
 from mieeg_bench.core.files import checksum
 from mieeg_bench.core.imports import import_object
-from mieeg_bench.core.own_code import sources_of
 from mieeg_bench.core.revisions import BUILDING_BLOCKS, revision_digest
-from mieeg_bench.fitting.own_files import named_files, own_sources
+from mieeg_bench.core.user_code import sources_of
+from mieeg_bench.fitting.user_files import named_files, user_sources
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 
 
-def own_digest(spec: PipelineSpec) -> str:
+def user_digest(spec: PipelineSpec) -> str:
     """Return a digest of the user's modules and the files that a pipeline names, if it has any."""
-    files = [*own_sources(spec), *named_files(spec)]
+    files = [*user_sources(spec), *named_files(spec)]
     return digest([checksum(file) for file in files]) if files else ""
 
 
@@ -32,7 +32,7 @@ def pipeline_code(spec: PipelineSpec) -> str:
         classes.append(spec.network.kind)
     sources = [source for kind in classes for source in sources_of(kind)]
     settings = str([spec.steps, spec.param_grid, spec.space])
-    is_foreign = bool(sources or own_sources(spec)) or objects.__name__ in settings
+    is_foreign = bool(sources or user_sources(spec)) or objects.__name__ in settings
     uses = {
         "splits": True,
         "fitting": True,

@@ -17,7 +17,7 @@ from mieeg_bench.fitting.code import pipeline_code
 from mieeg_bench.fitting.command_rule import with_commands
 from mieeg_bench.fitting.cost import measure_cost
 from mieeg_bench.fitting.model import Fit, fit_model, journal_of
-from mieeg_bench.fitting.own_files import files_read, watching_own_code
+from mieeg_bench.fitting.user_files import files_read, watching_user_code
 from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store import FoldRecord, RunFolder
@@ -66,7 +66,7 @@ def run_fold(task: FoldTask, device: str) -> None:
     if task.spec.network is not None:
         import_module("torch._dynamo")  # or the first optimizer would, in the time of its fit
     state = task.folder.checkpoint_path(task.key)
-    with one_quiet_thread(), watching_own_code(task.spec):
+    with one_quiet_thread(), watching_user_code(task.spec):
         fit = fit_model(
             task.spec, task.train, task.seed, device, task.online, task.command_seconds, state
         )

@@ -21,7 +21,13 @@ from mieeg_bench.fitting.estimator import fit_pipeline, has_unequal_classes, is_
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.study.pipeline_spec import PipelineSpec
-from mieeg_bench.study.spaces import Space, Values, count_candidates, own_settings, with_settings
+from mieeg_bench.study.spaces import (
+    Space,
+    Values,
+    count_candidates,
+    current_settings,
+    with_settings,
+)
 from mieeg_bench.training.prediction import predict
 
 _JOURNAL = TypeAdapter(list[CandidateRecord])
@@ -41,7 +47,7 @@ def choose_settings(
     if spec.search is None:
         return spec, []
     _, folds = inner_folds(train.table, spec.search.folds)
-    first = {key: value for key, value in own_settings(spec).items() if key in spec.space}
+    first = {key: value for key, value in current_settings(spec).items() if key in spec.space}
     unchanged = with_settings(spec, {})
 
     tried: list[CandidateRecord] = []

@@ -7,9 +7,9 @@ from pathlib import Path
 from mieeg_bench.core.digests import digest, source_digest
 from mieeg_bench.core.revisions import revision_digest
 from mieeg_bench.core.trials import Features
-from mieeg_bench.fitting.code import own_digest, pipeline_code
+from mieeg_bench.fitting.code import pipeline_code, user_digest
 from mieeg_bench.fitting.fold import FoldTask
-from mieeg_bench.fitting.own_files import FileChanges, forget_named_files
+from mieeg_bench.fitting.user_files import FileChanges, forget_named_files
 from mieeg_bench.loading.features import as_features
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.store import Entry, RunFolder
@@ -59,9 +59,9 @@ class Benchmark:
         return list(dict.fromkeys(entry.key for part in parts for entry in part.entries))
 
     @cached_property
-    def own_code(self) -> dict[str, str]:
+    def user_code(self) -> dict[str, str]:
         """By pipeline, a digest of the user's modules and of the files that it names."""
-        return {name: own_digest(spec) for name, spec in self.pipelines.items()}
+        return {name: user_digest(spec) for name, spec in self.pipelines.items()}
 
     @cached_property
     def code(self) -> dict[str, str]:
@@ -78,7 +78,7 @@ class Benchmark:
             name: digest(
                 spec.steps, spec.param_grid, spec.augment, spec.space, shared,
                 spec.filter_bank and asdict(spec.filter_bank),
-                self.code[name], self.own_code[name], self.refits,
+                self.code[name], self.user_code[name], self.refits,
             )
             for name, spec in self.pipelines.items()
         }  # fmt: skip

@@ -41,7 +41,7 @@ def manifest_of(benchmark: Benchmark) -> Manifest:
                 param_grid=spec.param_grid,
                 filter_bank=spec.filter_bank is not None,
                 code=benchmark.code[spec.name],
-                own_code=benchmark.own_code[spec.name],
+                own_code=benchmark.user_code[spec.name],
                 augment=list(spec.augment),
                 space=spec.space,
                 start=spec.start,

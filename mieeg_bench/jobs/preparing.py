@@ -16,7 +16,7 @@ from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.execution.job import Job
 from mieeg_bench.execution.local import Workers
 from mieeg_bench.fitting.checks import budget_warnings, check_pipeline, check_unseen
-from mieeg_bench.fitting.own_files import forget_named_files
+from mieeg_bench.fitting.user_files import forget_named_files
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.jobs.dry_run import check_absent
 from mieeg_bench.jobs.sweep import sweep_points

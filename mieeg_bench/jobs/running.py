@@ -15,7 +15,7 @@ from mieeg_bench.execution.job import Job, Outcome
 from mieeg_bench.execution.local import Workers, run_here
 from mieeg_bench.execution.processes import is_command
 from mieeg_bench.execution.progress import with_progress
-from mieeg_bench.fitting.own_files import may_be_outdated
+from mieeg_bench.fitting.user_files import may_be_outdated
 from mieeg_bench.jobs.benchmark import Benchmark, Point
 from mieeg_bench.jobs.devices import announce_cluster, announce_devices, takes_gpu, worker_devices
 from mieeg_bench.jobs.manifest import manifest_of

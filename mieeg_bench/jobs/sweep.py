@@ -15,8 +15,8 @@ from mieeg_bench.study import Study
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.pipelines import resolve_pipelines
 from mieeg_bench.study.schema import PipelineChoice
-from mieeg_bench.study.spaces import own_settings
-from mieeg_bench.study.sweep import AMOUNTS, OWN, Change, name_of, sweep_changes
+from mieeg_bench.study.spaces import current_settings
+from mieeg_bench.study.sweep import AMOUNTS, AS_IN_STUDY, Change, name_of, sweep_changes
 
 Splitter = Callable[[Study], dict[str, SplitDataset]]
 
@@ -33,14 +33,18 @@ def sweep_points(base: Benchmark, split: Splitter) -> Iterator[Point]:
             unchanged = replace(
                 base, pipelines={name: base.pipelines[name] for name in changed.pipelines}
             )
-            is_own = changed.entries == unchanged.entries and _has_own_value(base, changed, change)
+            is_own = changed.entries == unchanged.entries and _has_study_value(
+                base, changed, change
+            )
             if not is_own:  # calibration would only cost time
                 study = changed.study.model_copy(update={"calibration": None})
                 changed = replace(changed, study=study)
             points.append(Point(setting, change.name, change.draw, is_own, changed))
         yield from points
         if not any(point.is_own for point in points):
-            yield Point(setting, _own_name(unchanged, change, points), 0, True, unchanged)
+            yield Point(
+                setting, _name_of_study_value(unchanged, change, points), 0, True, unchanged
+            )
 
 
 def _changed(base: Benchmark, change: Change, split: Splitter) -> Benchmark:
@@ -92,11 +96,11 @@ def _changed_pipelines(base: Benchmark, change: Change) -> dict[str, PipelineSpe
     study = base.study.model_copy(update={"pipelines": choices})
     changed = {spec.name: spec for spec in resolve_pipelines(study, taking[0].folder or Path())}
     # One that has this value already keeps its fits.
-    kept = [s.name for s in taking if own_settings(s).get(change.setting, ...) == change.value]
+    kept = [s.name for s in taking if current_settings(s).get(change.setting, ...) == change.value]
     return {spec.name: spec if spec.name in kept else changed[spec.name] for spec in taking}
 
 
-def _has_own_value(base: Benchmark, changed: Benchmark, change: Change) -> bool:
+def _has_study_value(base: Benchmark, changed: Benchmark, change: Change) -> bool:
     """Equal fits do not show it: an amplitude limit may drop nothing."""
     if change.section != "trials" or change.key == "channels":  # whose order is of no account
         return change.setting not in AMOUNTS
@@ -111,10 +115,13 @@ def _values(benchmark: Benchmark, change: Change) -> list[Any]:
         ]
     if change.setting in AMOUNTS:
         return [None]
-    return [own_settings(spec).get(change.setting, OWN) for spec in benchmark.pipelines.values()]
+    return [
+        current_settings(spec).get(change.setting, AS_IN_STUDY)
+        for spec in benchmark.pipelines.values()
+    ]
 
 
-def _own_name(base: Benchmark, change: Change, points: list[Point]) -> str:
+def _name_of_study_value(base: Benchmark, change: Change, points: list[Point]) -> str:
     name, *others = {name_of(change.setting, value) for value in _values(base, change)}
     is_taken = name in (point.value for point in points)
-    return OWN if others or is_taken or len(name) > len(OWN) else name
+    return AS_IN_STUDY if others or is_taken or len(name) > len(AS_IN_STUDY) else name

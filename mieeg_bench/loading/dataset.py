@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from mieeg_bench.core.own_reads import noting_reads
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.user_reads import noting_reads
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.errors import blaming
 from mieeg_bench.loading.checks import data_warnings, describe_reading, losses

@@ -142,7 +142,7 @@ class RunFolder(FoldStore):
         """Return the study with this number, or else the one whose results stand."""
         self.manifest()
         studies = self.studies
-        return Run(self, studies.standing(self.has_fold) if study is None else studies.get(study))
+        return Run(self, studies.shown(self.has_fold) if study is None else studies.get(study))
 
     def unfinished_note(self) -> str:
         """Say why the folder still shows an earlier study."""

@@ -91,7 +91,7 @@ class Studies:
 
     def listing(self, has_fold: HasFold) -> list[str]:
         """Return a line on each study."""
-        lines, standing = [], self.standing(has_fold)
+        lines, shown = [], self.shown(has_fold)
         for number, study in enumerate(self.all(), start=1):
             with suppress(DamagedFile):
                 manifest = study.manifest()
@@ -99,7 +99,7 @@ class Studies:
                 name = self._current_name() if study == self.current else study.manifest_path.name
                 started = f"{name[:10]} {name[11:13]}:{name[13:15]} UTC"
                 pipelines = ", ".join(pipeline.name for pipeline in manifest.pipelines)
-                mark = " (shown)" if study == standing else ""
+                mark = " (shown)" if study == shown else ""
                 lines.append(
                     f"{number}: {manifest.study.name}, started {started}, {done} of "
                     f"{len(manifest.entries)} fits of {pipelines}{mark}"
@@ -123,7 +123,7 @@ class Studies:
         named = [study for study in earlier if study.manifest_path.name == name]
         return (named or earlier or [self.current])[-1]  # the latest, if the name is damaged
 
-    def standing(self, has_fold: HasFold) -> StoredStudy:
+    def shown(self, has_fold: HasFold) -> StoredStudy:
         """Return the current study, unless its gaps would take the place of finished results."""
         exported = self.exported()
         if exported == self.current or exported.damaged():

@@ -51,7 +51,7 @@ def resolve_space(spec: PipelineSpec, choice: PipelineChoice) -> Space:
             f"{spec.name} has a `param_grid`, which would add to the budget of `search`. "
             "Move the grid from its file to this entry's `space`, or remove `search`."
         )
-    current = own_settings(spec)
+    current = current_settings(spec)
     wanted = choice.space or _default_space(spec, choice, current)
     if not wanted:
         raise InputError(
@@ -76,7 +76,7 @@ def resolve_space(spec: PipelineSpec, choice: PipelineChoice) -> Space:
     return space
 
 
-def own_settings(spec: PipelineSpec) -> dict[str, Any]:
+def current_settings(spec: PipelineSpec) -> dict[str, Any]:
     """Return every setting that a space can name with the pipeline's value, as JSON holds it."""
     steps, network = spec.build().steps, spec.network
     settings = {
@@ -121,7 +121,7 @@ def extremes(values: Values) -> list[Any]:
 def count_candidates(spec: PipelineSpec) -> int:
     """Return the budget, or the number of different candidates if there are fewer."""
     assert spec.search is not None
-    current = own_settings(spec)
+    current = current_settings(spec)
     listed = {key: _listed(values) for key, values in spec.space.items()}
     size = prod(inf if values is None else len(values) for values in listed.values())
     current_is_extra = any(current[key] not in (values or ()) for key, values in listed.items())

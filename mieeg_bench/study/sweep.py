@@ -10,7 +10,7 @@ from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.study.schema import Study
 
 AMOUNTS = ("training_subjects", "training_trials")
-ALL, OWN = "all", "as in the study"
+ALL, AS_IN_STUDY = "all", "as in the study"
 _DRAWS, _MOST_DRAWS, _MOST_VALUES = 3, 1000, 100
 _SETTINGS = [*AMOUNTS, *(f"trials.{key}" for key in TrialSettings.model_fields if key != "classes")]
 

@@ -16,7 +16,7 @@ def test_importing_installs_no_hook_and_watching_installs_one():
 import sys
 hooks = []
 sys.addaudithook = hooks.append
-import mieeg_bench.run, mieeg_bench.core.imports, mieeg_bench.core.own_reads as reads
+import mieeg_bench.run, mieeg_bench.core.imports, mieeg_bench.core.user_reads as reads
 from mieeg_bench.core.watching import watching
 before = len(hooks)
 with watching(), reads.noting_reads(), watching():

@@ -18,7 +18,7 @@ from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.store import RunFolder
 from mieeg_bench.store.models import load_model
 from mieeg_bench.store.records import CandidateRecord
-from mieeg_bench.study.spaces import own_settings
+from mieeg_bench.study.spaces import current_settings
 from mieeg_bench.tracking.content import tracked_runs
 from tests.fake_runs import fake_run
 from tests.studies import (
@@ -168,7 +168,9 @@ def test_a_candidates_features_are_computed_once_with_its_settings(
     n_trials = len(task.train.table)
     assert computed == [kind()] * n_trials + [kind(**settings)] * n_trials
     assert recipe.search is None
-    assert next(c.settings for c in candidates if c.chosen).items() <= own_settings(recipe).items()
+    assert (
+        next(c.settings for c in candidates if c.chosen).items() <= current_settings(recipe).items()
+    )
 
     train, inner = fits[-1]
     rows = np.flatnonzero(task.train.table["checksum"].isin(train.table["checksum"]))

@@ -10,7 +10,7 @@ import pytest
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.execution.local import Workers
-from mieeg_bench.fitting.own_files import may_be_outdated
+from mieeg_bench.fitting.user_files import may_be_outdated
 from mieeg_bench.jobs import running
 from mieeg_bench.jobs.changes import account
 from mieeg_bench.jobs.manifest import manifest_of

@@ -9,7 +9,7 @@ from typing import Any
 
 from mieeg_bench.core import objects
 from mieeg_bench.core.imports import import_object, look_beside, study_folders
-from mieeg_bench.core.own_code import own_modules
+from mieeg_bench.core.user_code import user_modules
 from mieeg_bench.core.watching import file_state
 from mieeg_bench.errors import InputError, blaming
 
@@ -64,7 +64,7 @@ class Reader:
 
     def sources(self) -> list[Path]:
         """Return the files of its module, and of the user's modules which that imports."""
-        return own_modules([self.name])
+        return user_modules([self.name])
 
     def fingerprint(self) -> str:
         """Return a digest of the code that runs, which in a notebook may not be that on disk."""

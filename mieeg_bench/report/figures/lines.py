@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from mieeg_bench.report.figures import layout
 from mieeg_bench.report.figures.style import GREY, INK, STRIPE, Colours, pipeline_marker
 from mieeg_bench.stats.metrics import metric_named
-from mieeg_bench.study.sweep import ALL, OWN
+from mieeg_bench.study.sweep import ALL, AS_IN_STUDY
 
 
 def _style(name: str, colours: Colours) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def place_of(name: str) -> float | None:
 def _joined_parts(values: list[str], at: int) -> list[slice]:
     """No line leads to the study's own value where that has no place among the others."""
     kinds = {place_of(value) is None for value in values[:-1] if value != ALL}
-    is_apart = values[at] == OWN or (place_of(values[at]) is None) not in kinds
+    is_apart = values[at] == AS_IN_STUDY or (place_of(values[at]) is None) not in kinds
     if at == len(values) - 1 and values[at] != ALL and is_apart:
         return [slice(at), slice(at, None)]
     return [slice(None)]

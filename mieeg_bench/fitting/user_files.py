@@ -11,8 +11,8 @@ from typing import Any
 
 from mieeg_bench.core import objects
 from mieeg_bench.core.imports import loaded_files
-from mieeg_bench.core.own_code import late_imports, own_modules
-from mieeg_bench.core.own_reads import Reader, content_checksum, noting_reads, read_by, written
+from mieeg_bench.core.user_code import late_imports, user_modules
+from mieeg_bench.core.user_reads import Reader, content_checksum, noting_reads, read_by, written
 from mieeg_bench.store.records import FilesRead
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 
@@ -20,28 +20,28 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 _READ_UNSEEN = (".safetensors", ".h5", ".hdf5", ".onnx")
 
 
-def own_sources(spec: PipelineSpec) -> list[Path]:
+def user_sources(spec: PipelineSpec) -> list[Path]:
     """Return the user's modules behind the steps, and behind any setting that names one."""
     names = [f"{step['from']}.{step['name']}" for step in spec.steps]
     names += [name for code in _session_code(spec) for name in late_imports(code)]
-    if not own_modules([*names, *filter(lambda text: "." in text, _settings(spec))]):
+    if not user_modules([*names, *filter(lambda text: "." in text, _settings(spec))]):
         return []  # so that a library's `metric: riemann` is not taken for a riemann.py
-    return own_modules([*names, *_settings(spec)])
+    return user_modules([*names, *_settings(spec)])
 
 
-def has_own_code(spec: PipelineSpec) -> bool:
+def has_user_code(spec: PipelineSpec) -> bool:
     """Tell whether fitting the pipeline runs code of the user's, from a module or a session."""
-    return bool(own_sources(spec) or _session_code(spec))
+    return bool(user_sources(spec) or _session_code(spec))
 
 
-def watching_own_code(spec: PipelineSpec) -> AbstractContextManager[None]:
+def watching_user_code(spec: PipelineSpec) -> AbstractContextManager[None]:
     """Note what the user's code reads inside the block. Other pipelines are not watched."""
-    return noting_reads() if has_own_code(spec) else nullcontext()
+    return noting_reads() if has_user_code(spec) else nullcontext()
 
 
 def may_be_outdated(spec: PipelineSpec) -> bool:
     """Tell whether this process can hold an older form of the pipeline's files than the disk."""
-    sources = own_sources(spec)
+    sources = user_sources(spec)
     if not _session_code(spec):
         return bool(sources or named_files(spec))
     # A session's own code is as the user sees it, and only what it has imported can be older.
@@ -51,7 +51,7 @@ def may_be_outdated(spec: PipelineSpec) -> bool:
 def named_files(spec: PipelineSpec) -> list[Path]:
     """Return the files that the settings name, seen from here or from the user's modules."""
     found = []
-    for folder in _folders(own_sources(spec)):
+    for folder in _folders(user_sources(spec)):
         for text in filter(None, _settings(spec)):
             with suppress(OSError, ValueError, RuntimeError):  # most text is no path
                 path = folder / Path(os.path.expandvars(text)).expanduser()
@@ -71,7 +71,7 @@ def forget_named_files(spec: PipelineSpec) -> None:
 
 def files_read(spec: PipelineSpec) -> FilesRead | None:
     """Return what the user's code in this pipeline has read, beyond its imports."""
-    sources = own_sources(spec)
+    sources = user_sources(spec)
     read: dict[str, str | None] = {}
     pending: list[Reader] = [*map(str, sources), *_session_code(spec)]
     while pending:
@@ -92,8 +92,8 @@ class FileChanges:
     """Compares what the fits of one pipeline read with the files as they are now."""
 
     def __init__(self, spec: PipelineSpec) -> None:
-        self.are_possible = has_own_code(spec)
-        self._folders, self._checksum = _folders(own_sources(spec)), cache(content_checksum)
+        self.are_possible = has_user_code(spec)
+        self._folders, self._checksum = _folders(user_sources(spec)), cache(content_checksum)
 
     def since(self, read: FilesRead | None) -> list[list[str]]:
         """Return the name and the present checksums of each file that has changed."""

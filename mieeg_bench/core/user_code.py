@@ -23,16 +23,16 @@ def sources_of(kind: type) -> list[bytes]:
     and its libraries give nothing: they count by their revisions and feature versions.
     """
     package, spec = kind.__module__.partition(".")[0], sys.modules[kind.__module__].__spec__
-    if package in LIBRARIES and spec and not _is_own(spec):
+    if package in LIBRARIES and spec and not _is_users(spec):
         return []
     version = str(getattr(sys.modules[package], "__version__", "")).encode()
     return [version, *(Path(str(file.origin)).read_bytes() for file in _with_imports([spec]))]
 
 
-def own_modules(names: Iterable[str]) -> list[Path]:
+def user_modules(names: Iterable[str]) -> list[Path]:
     """Return the files of the user's modules along these dotted names, and those they import."""
     dotted = (name for name in names if all(map(str.isidentifier, name.split("."))))
-    named = [spec for name in dotted for spec in _locate(name) if _is_own(spec)]
+    named = [spec for name in dotted for spec in _locate(name) if _is_users(spec)]
     return [Path(str(spec.origin)).absolute() for spec in _with_imports(named)]
 
 
@@ -59,13 +59,13 @@ def _with_imports(modules: Iterable[ModuleSpec | None]) -> list[ModuleSpec]:
         spec = pending.pop()
         if spec.name not in found:
             found[spec.name] = spec
-            if _is_own(spec):
+            if _is_users(spec):
                 names = _imports(Path(str(spec.origin)).read_bytes(), spec)
-                pending += filter(_is_own, (each for name in names for each in _locate(name)))
+                pending += filter(_is_users, (each for name in names for each in _locate(name)))
     return [found[name] for name in sorted(found)]
 
 
-def _is_own(spec: ModuleSpec) -> bool:
+def _is_users(spec: ModuleSpec) -> bool:
     path = Path(spec.origin or "")
     is_library = spec.name.partition(".")[0] in sys.stdlib_module_names or bool(
         {"site-packages", "dist-packages"} & set(path.parts)
