@@ -1,14 +1,12 @@
 """Figures at a journal's width. Draw and save them inside `house_style()`."""
 
-from mieeg_bench.report.figures.calibration import calibration_figure
 from mieeg_bench.report.figures.confusion import confusion_figure
 from mieeg_bench.report.figures.cost import cost_figure
 from mieeg_bench.report.figures.curves import curves_figure
-from mieeg_bench.report.figures.differences import differences_figure, forest_figure
-from mieeg_bench.report.figures.lines import online_figure, sweep_figure
+from mieeg_bench.report.figures.lines import calibration_figure, online_figure, sweep_figure
 from mieeg_bench.report.figures.ranks import critical_difference_figure
+from mieeg_bench.report.figures.rows import differences_figure, forest_figure, subjects_figure
 from mieeg_bench.report.figures.style import house_style, pipeline_colours, save
-from mieeg_bench.report.figures.subjects import subjects_figure
 
 __all__ = [
     "calibration_figure",

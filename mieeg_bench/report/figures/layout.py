@@ -2,19 +2,18 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from io import BytesIO
+from itertools import zip_longest
+from typing import Any
 
-import numpy as np
-import pandas as pd
-from matplotlib.artist import Artist
+from matplotlib.artist import Artist, setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mieeg_bench.report.figures.style import (
     INK,
-    STRIPE,
     Colour,
     Colours,
     house_style,
@@ -61,10 +60,33 @@ def new_figure(title: str, height: float, width: float = WIDTH) -> Figure:
     return figure
 
 
-def grid_shape(n_panels: int, most_columns: int) -> tuple[int, int]:
-    """Return the fewest rows that hold the panels, and the columns that fill them most evenly."""
-    rows = math.ceil(n_panels / most_columns)
-    return rows, math.ceil(n_panels / rows)
+def new_panels(
+    title: str, headings: Collection[str], most_columns: int, height: float, **shared: Any
+) -> Figure:
+    """Start a figure with a panel of this `height` under each heading, in evenly filled rows.
+
+    `shared` goes to `Figure.subplots`, as `sharey=True` does.
+    """
+    rows = math.ceil(len(headings) / most_columns)
+    columns = math.ceil(len(headings) / rows)
+    wrapped = [wrap(heading, 85 // columns) for heading in headings]
+    figure = new_figure(title, rows * (height + LINE * most_lines(wrapped)) + 0.3)
+    figure.subplots(rows, columns, **shared)
+    for axes, heading in zip_longest(figure.axes, wrapped):
+        if heading is None:
+            axes.remove()
+        else:
+            axes.set_title(heading, y=1, pad=4)
+    return figure
+
+
+def label_edges(figure: Figure, xlabel: str, ylabel: str) -> None:
+    """Label the lowest panel of each column, and the first of each row."""
+    columns = figure.axes[0].get_gridspec().ncols  # type: ignore[union-attr]
+    setp(figure.axes[::columns], ylabel=ylabel)
+    for axes in figure.axes[-columns:]:
+        axes.set_xlabel(xlabel)
+        axes.tick_params(labelbottom=True)
 
 
 def add_legend(figure: Figure, entries: Sequence[tuple[str, Artist]], columns: int = 3) -> None:
@@ -79,6 +101,20 @@ def add_legend(figure: Figure, entries: Sequence[tuple[str, Artist]], columns: i
     figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
 
 
+def labelled(figure: Figure) -> Legend:
+    """Return the legend of what was drawn with a `label`, each as the first panel drew it."""
+    found: dict[str, Artist] = {}
+    for axes in figure.axes:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            found.setdefault(label, handle)
+    return list(found.items())
+
+
+def pipeline_symbols(names: Iterable[str], colours: Colours) -> Legend:
+    """Return the legend of the pipelines' markers."""
+    return [(wrap(name), symbol(pipeline_marker(name, colours), colours[name])) for name in names]
+
+
 def symbol(marker: str, face: Colour | str, size: float = 5) -> Line2D:
     """Make a legend's sample of a marker."""
     return Line2D([], [], linestyle="", marker=marker, mfc=face, mec=INK, mew=0.6, markersize=size)
@@ -90,33 +126,3 @@ def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
     axes.grid(visible=False, axis="y")
     axes.spines["left"].set_visible(False)
-
-
-def subject_rows(title: str, values: pd.DataFrame, colours: Colours) -> tuple[Figure, Axes]:
-    """Draw a row per column of `values` and a dot per subject, and say where some are missing."""
-    total = len(values)
-    labels = [
-        wrap(name) + (f"\n({count} of {total} subjects)" if count < total else "")
-        for name, count in values.count().items()
-    ]
-    row_height = max(np.interp(len(labels), [4, 20], [0.5, 0.34]), LINE * most_lines(labels) + 0.05)
-    figure = new_figure(title, 0.6 + row_height * len(labels))
-    axes = figure.subplots()
-    # A subject has the same height in every row, so equal scores stay apart.
-    offsets = np.linspace(-0.38, 0.38, total + 2)[1:-1]
-    for row, name in enumerate(values):
-        axes.plot(
-            values[name].to_numpy(float),
-            row + offsets,
-            linestyle="",
-            marker=pipeline_marker(name, colours),
-            markersize=np.interp(total, [1, 20, 100], [6, 4, 2.4]),
-            color=colours[name],
-            markeredgecolor=INK,  # yellow and pink are faint without it
-            markeredgewidth=0.2,
-            zorder=3,
-        )
-    label_rows(axes, labels)
-    for row in range(0, len(labels), 2):
-        axes.axhspan(row - 0.5, row + 0.5, color=STRIPE, linewidth=0, zorder=0)
-    return figure, axes

@@ -1,110 +1,111 @@
-"""Figures with a line for each pipeline: a sweep, and an online study."""
-
-import math
-from contextlib import suppress
-from typing import Any
+"""Figures with a line for each pipeline: calibration, a sweep, and an online study."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from mieeg_bench.report.figures import layout
-from mieeg_bench.report.figures.style import GREY, INK, STRIPE, Colours, pipeline_marker
+from mieeg_bench.report.figures.style import GREY, INK, PALE, STRIPE, Colours, pipeline_style
 from mieeg_bench.stats.metrics import metric_named
-from mieeg_bench.study.sweep import ALL, AS_IN_STUDY
+from mieeg_bench.study.sweep import ALL
 
 
-def _style(name: str, colours: Colours) -> dict[str, Any]:
-    marker = pipeline_marker(name, colours)
-    return {"color": colours[name], "marker": marker, "ms": 4.5, "mec": INK, "mew": 0.4, "lw": 1.3}
+def calibration_figure(table: pd.DataFrame, colours: Colours, title: str) -> Figure:
+    """Draw the calibration table. A pipeline has its own panel, or the intervals would merge."""
+    names = layout.in_study_order(table["pipeline"], colours)
+    metric, chance = table.iloc[0][["metric", "chance"]]
+    means, lows, highs = (
+        100 * table.pivot(index="n", columns="pipeline", values=metric + end)
+        for end in ("", "_low", "_high")
+    )
+    figure = layout.new_panels(title, names, 5, 1.8, sharex=True, sharey=True)
+    for axes, name in zip(figure.axes, names, strict=True):
+        for other in means.drop(columns=name):
+            axes.plot(means[other], color=PALE, lw=0.7, label="The other pipelines")
+        axes.plot(means[name], **pipeline_style(name, colours), ms=4, label="Mean")
+        if lows[name].notna().any():
+            band = means.index, lows[name], highs[name]
+            axes.fill_between(*band, color=colours[name], alpha=0.25, lw=0, label="95 % interval")
+        axes.axhline(100 * chance, color=GREY, ls="--", lw=1, label="Chance")
+        axes.locator_params(axis="x", nbins=4, integer=True)
+    layout.label_edges(figure, "Own trials, n", metric_named(metric).heading)
+    layout.add_legend(figure, layout.labelled(figure), columns=4)
+    return figure
 
 
-def _legend(figure: Figure, names: list[str], colours: Colours, more: list[Any]) -> None:
-    samples = [
-        (layout.wrap(n), layout.symbol(pipeline_marker(n, colours), colours[n])) for n in names
-    ]
-    layout.add_legend(figure, [*samples, *more], columns=4)
-
-
-def place_of(name: str) -> float | None:
-    """Return the number that a value's name stands for, if there is one."""
-    with suppress(ValueError):
-        return np.inf if name == ALL else float(name)
-    return None
-
-
-def _joined_parts(values: list[str], at: int) -> list[slice]:
-    """No line leads to the study's own value where that has no place among the others."""
-    kinds = {place_of(value) is None for value in values[:-1] if value != ALL}
-    is_apart = values[at] == AS_IN_STUDY or (place_of(values[at]) is None) not in kinds
-    if at == len(values) - 1 and values[at] != ALL and is_apart:
-        return [slice(at), slice(at, None)]
-    return [slice(None)]
+def place_of(name: str) -> float:
+    """Return the number that a swept value's name stands for, or else NaN."""
+    return np.inf if name == ALL else pd.to_numeric(name, errors="coerce")
 
 
 def sweep_figure(table: pd.DataFrame, colours: Colours, title: str, chance: float) -> Figure:
     """Draw the `sweeps` table, with a panel for each setting."""
     names = layout.in_study_order(table["pipeline"], colours)
     metric = metric_named(table["metric"].iloc[0])
-    settings, scale = list(table.groupby("setting", sort=False)), metric.factor
-    n_rows = math.ceil(len(settings) / 3)
-    figure = layout.new_figure(title, 2.5 * n_rows)
-    panels = figure.subplots(n_rows, min(3, len(settings)), sharey=True, squeeze=False)
-    for axes, (setting, rows) in zip(panels.flat, settings, strict=False):
-        values = list(dict.fromkeys(rows["value"]))
-        at = values.index(rows["value"][rows["is_own"]].iloc[0])
-        band = axes.axvspan(at - 0.3, at + 0.3, color=STRIPE, ec="#c3cad4", lw=0.5, zorder=0)
-        line = axes.axhline(scale * chance, color=GREY, ls="--", lw=1)
-        for shift, name in zip(np.linspace(-0.2, 0.2, len(names) + 2)[1:], names, strict=False):
-            if len(curve := scale * rows[rows["pipeline"] == name][["mean", "low", "high"]]):
-                x = np.arange(len(values)) + shift
-                axes.vlines(x, curve["low"], curve["high"], color=colours[name], lw=1)
-                for part in _joined_parts(values, at):
-                    axes.plot(x[part], curve["mean"].iloc[part], **_style(name, colours))
-        failed = set(rows["value"][rows["failed_controls"] != ""])
-        room = max(4, 84 // panels.shape[1] // len(values))  # letters
-        labels = [f"{value}*" if value in failed else value for value in values]
-        is_tight = max(len(word) for label in labels for word in label.split() or [""]) > room
-        labels = [layout.wrap(label, 16 if is_tight else room) for label in labels]
-        axes.set_xticks(range(len(values)), labels, rotation=90 if is_tight else 0)
-        axes.set(xlabel=setting, xlim=(-0.5, len(values) - 0.5))
+    shifts = dict(zip(names, np.linspace(-0.2, 0.2, len(names) + 2)[1:], strict=False))
+    figure = layout.new_panels(title, table["setting"].unique(), 3, 2.3, sharey=True)
+    for axes, (_, rows) in zip(figure.axes, table.groupby("setting", sort=False), strict=True):
+        points = rows.drop_duplicates("value")
+        values, x = points["value"], np.arange(len(points))
+        at = points["is_own"].argmax()
+        axes.axvspan(
+            at - 0.3, at + 0.3, fc=STRIPE, ec=PALE, zorder=0, label="The study's own value"
+        )
+        axes.axhline(metric.factor * chance, color=GREY, ls="--", lw=1, label="Chance")
+        # No line leads to the study's own value where that has no place among the others.
+        cuts = [at] if at == x[-1] and np.isnan(place_of(values.iloc[at])) else []
+        for name, curve in rows.groupby("pipeline"):
+            mean, low, high = metric.factor * curve[["mean", "low", "high"]].to_numpy().T
+            axes.vlines(x + shifts[name], low, high, color=colours[name], lw=1)
+            for part in np.split(x, cuts):
+                axes.plot(part + shifts[name], mean[part], **pipeline_style(name, colours), ms=4.5)
+        labels = values.where(points["failed_controls"] == "", values + "*")
+        is_tight = labels.str.len().max() * len(labels) > 25  # the letters that a panel holds
+        axes.set_xticks(
+            x, [layout.wrap(label, 16) for label in labels], rotation=90 if is_tight else 0
+        )
         axes.grid(visible=False, axis="x")
-    for unused in panels.flat[len(settings) :]:
-        unused.remove()
-    for axes in panels[:, 0]:
-        axes.set_ylabel(metric.heading)
-    _legend(figure, names, colours, [("The study's own value", band), ("Chance", line)])
+        axes.set_xlim(-0.5, len(x) - 0.5)
+    layout.label_edges(figure, "", metric.heading)
+    _add_legend(figure, names, colours)
     return figure
 
 
 def online_figure(
     table: pd.DataFrame,
-    by_lag: pd.DataFrame,
+    by_lag: pd.Series,
     by_threshold: pd.DataFrame,
     colours: Colours,
     title: str,
 ) -> Figure:
-    """Draw accuracy by the time since the cue, and hits against false commands."""
-    names, figure = layout.in_study_order(table["pipeline"], colours), layout.new_figure(title, 2.8)
+    """Draw accuracy by the time since the cue, and hits against false commands.
+
+    The first level of each table's index is the pipeline.
+    """
+    names = layout.in_study_order(table.index, colours)
+    figure = layout.new_figure(title, 2.8)
     left, right = figure.subplots(1, 2)
     for name in names:
-        style, curve = _style(name, colours), by_lag[by_lag["pipeline"] == name]
-        left.plot(curve["lag"], 100 * curve["right"], **style, markevery=4)
-        curve = by_threshold[by_threshold["pipeline"] == name]
-        right.plot(curve["false_per_minute"], 100 * curve["hit_rate"], color=colours[name], lw=1.1)
-        chosen = table.loc[name]
-        right.plot(
-            chosen["false_per_minute"], 100 * chosen["hit_rate"], **style | {"ms": 6}, zorder=3
+        style, curve, chosen = (
+            pipeline_style(name, colours),
+            by_threshold.loc[name],
+            table.loc[name],
         )
-    timer = table.iloc[0]
-    (star,) = right.plot(
-        timer["timer_false_per_minute"], 100 * timer["timer_hit_rate"], "*", c=INK, ms=9
-    )
+        left.plot(100 * by_lag.loc[name], **style, ms=4.5, markevery=4)
+        right.plot(curve["false_per_minute"], 100 * curve["hit_rate"], color=colours[name])
+        right.plot(chosen["false_per_minute"], 100 * chosen["hit_rate"], **style, zorder=3)
+    false, hits = table.iloc[0][["timer_false_per_minute", "timer_hit_rate"]]
+    right.plot(false, 100 * hits, "*", c=INK, ms=9, label="Timer, with no EEG")
     left.set(
         xlabel="Seconds from the cue to a window's end", ylabel="Windows with the cued class (%)"
     )
     right.set(xlabel="False commands a minute of rest", ylabel="Hits (%)")
-    for axes in (left, right):
+    for axes in figure.axes:
         axes.set_ylim(bottom=0)
-    _legend(figure, names, colours, [("Timer, with no EEG", star)])
+    _add_legend(figure, names, colours)
     return figure
+
+
+def _add_legend(figure: Figure, names: list[str], colours: Colours) -> None:
+    entries = layout.pipeline_symbols(names, colours) + layout.labelled(figure)
+    layout.add_legend(figure, entries, columns=4)

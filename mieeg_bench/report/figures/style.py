@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 import seaborn as sns
@@ -16,6 +17,7 @@ Colours = dict[str, Colour]  # by pipeline, in the order of the study
 
 INK = "#1c2430"
 GREY = "#6b7685"
+PALE = "#c3cad4"
 STRIPE = "#f3f5f8"
 
 # Petroff's (2021) ten colours, which people with any common colour blindness can tell apart.
@@ -71,6 +73,17 @@ def pipeline_colours(names: Iterable[str]) -> Colours:
 def pipeline_marker(name: str, colours: Colours) -> str:
     """A shape tells pipelines apart in grey print too. No two have the same shape and colour."""
     return _MARKERS[list(colours).index(name) % len(_MARKERS)]
+
+
+def pipeline_style(name: str, colours: Colours) -> dict[str, Any]:
+    """Return the arguments with which `Axes.plot` draws a pipeline's points."""
+    # Yellow and pink are faint without an edge.
+    return {
+        "color": colours[name],
+        "marker": pipeline_marker(name, colours),
+        "mec": INK,
+        "mew": 0.3,
+    }
 
 
 def save(figure: Figure, stem: Path) -> None:

@@ -87,7 +87,7 @@ def _findings(data: pd.DataFrame) -> list[str]:
     ]
 
 
-def _curves(scores: Scores, online: Online) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _curves(scores: Scores, online: Online) -> tuple[pd.Series, pd.DataFrame]:
     """Return accuracy by `lag` from the cue, and hits and false commands by `threshold`."""
     by_lag, by_threshold = [], []
     for run, dataset in scores.runs:
@@ -110,9 +110,7 @@ def _curves(scores: Scores, online: Online) -> tuple[pd.DataFrame, pd.DataFrame]
                 )
             found = score_commands(windows, commands, classes, seconds, online.step)
             by_threshold.append(found.assign(threshold=_THRESHOLDS, **names))
-
-    def mean(frames: list[pd.DataFrame], by: str) -> pd.DataFrame:
-        table = pd.concat(frames).drop(columns=["dataset", "seed", "subject"])
-        return table.groupby(["pipeline", by]).mean().reset_index()
-
-    return mean(by_lag, "lag"), mean(by_threshold, "threshold")
+    return (
+        pd.concat(by_lag).groupby(["pipeline", "lag"])["right"].mean(),
+        pd.concat(by_threshold).groupby(["pipeline", "threshold"]).mean(numeric_only=True),
+    )

@@ -128,12 +128,10 @@ def _failed(point: SweepPoint, scores: Scores) -> str:
 
 def _in_order(names: list[str]) -> list[str]:
     """The last may be the study's own value, which need be no number where the others are."""
-    *given, last = names
-    if None in map(place_of, given):
+    places = list(map(place_of, names))
+    if np.isnan(places[:-1]).any():
         return names
-    if place_of(last) is None:
-        return [*_in_order(given), last] if given else names
-    return sorted(names, key=lambda name: place_of(name) or 0)
+    return [names[position] for position in np.argsort(places, kind="stable")]  # with NaN last
 
 
 def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
