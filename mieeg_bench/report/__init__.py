@@ -8,7 +8,7 @@ import pandas as pd
 
 from mieeg_bench.core.ledger import Say, to_stderr
 from mieeg_bench.errors import InputError
-from mieeg_bench.report.cautions import with_access
+from mieeg_bench.report.cautions import with_cautions
 from mieeg_bench.report.formats import Table, joined
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.summary import summary
@@ -62,4 +62,4 @@ def write_report(
 
 def summarize(run: Run) -> pd.DataFrame:
     """Return a run's `summary` table, with a row for each dataset and pipeline."""
-    return joined([with_access(Table(summary(s), []), s) for s in from_runs([run]).datasets])
+    return joined([with_cautions(Table(summary(s), []), s) for s in from_runs([run]).datasets])

@@ -33,7 +33,8 @@ class Section:
 
     `tables` and `figures` go by the names of their files. Under the `title`, the page shows the
     grids that are not folded, the figures, and then the folded grids. A section without a title
-    has no place there, but its tables are written all the same.
+    has no place there, but its tables are written all the same. Every table's data gets the
+    columns of `with_cautions`.
 
     `cautions` and `findings` are sentences for the top of the page, and `methods` for its end.
     """
@@ -81,8 +82,8 @@ def pairwise(scores: Scores, comparison: Comparison) -> pd.DataFrame:
     """Test every pair on the subjects that both finished. `difference` is a minus b."""
     oriented = (_orient(*pair, comparison) for pair in combinations(scores.pipelines, 2))
     pairs = pd.DataFrame(
-        [(scores.code, *pair) for pair in sorted(oriented, key=lambda p: FAMILIES.index(p[2]))],
-        columns=["dataset", "pipeline_a", "pipeline_b", "family"],
+        sorted(oriented, key=lambda pair: FAMILIES.index(pair[2])),
+        columns=["pipeline_a", "pipeline_b", "family"],
     )
     a, b = (scores.values[pairs[side]].to_numpy() for side in ("pipeline_a", "pipeline_b"))
     pairs = pairs.join(paired_tests(pd.DataFrame(a - b).round(12)))
@@ -98,7 +99,6 @@ def pairwise(scores: Scores, comparison: Comparison) -> pd.DataFrame:
         enough_subjects=corrected(lowest_p) < ALPHA,
         significant=(pairs["p_holm"] < ALPHA) & claimed,
         metric=scores.metric.name,
-        **scores.marks,
     )
 
 

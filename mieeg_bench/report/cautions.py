@@ -3,13 +3,13 @@
 That is chance, undertraining, the use of test trials, and choices made on the tested people.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from mieeg_bench.report.formats import Grid, Table
-from mieeg_bench.report.numbers import listed, with_unit
+from mieeg_bench.report.numbers import naming, with_unit
 from mieeg_bench.report.scores import Comparison, Scores, arguments_of
 from mieeg_bench.report.undertraining import SIGNS
 from mieeg_bench.stats.metrics import ACCURACY
@@ -26,26 +26,27 @@ _ON_IMAGERY = {
 }
 
 
-def chance_sentences(scores: Scores) -> list[str]:
+def chance_sentences(scores: Scores) -> Iterator[str]:
     """State chance in the compared metric, and what unequal classes do to accuracy."""
     metric, chance = scores.metric, scores.chance.mean().dropna()
     if metric.name in chance:
-        sentences = [f"Chance is {with_unit(chance[metric.name], metric)}."]
+        yield f"Chance is {with_unit(chance[metric.name], metric)}."
     elif scores.runs:
-        return ["Chance is not known before a fold is finished."]
+        yield "Chance is not known before a fold is finished."
     else:
-        sentences = ["Chance cannot be known from this table, which does not count each class."]
-        if pd.notna(lowest := scores.subjects["even_share"].mean()):
-            sentences.append(f"It is {with_unit(lowest, metric)} if the classes are equal.")
+        yield "Chance cannot be known from this table, which does not count each class."
+        lowest = scores.subjects["even_share"].mean()
+        if pd.notna(lowest):
+            yield f"It is {with_unit(lowest, metric)} if the classes are equal."
     if scores.unequal:
-        text = "The classes are unequal"
         if "accuracy" in chance:
-            text += (
-                ": giving each session's largest class has an accuracy of "
-                f"{with_unit(chance['accuracy'], ACCURACY)}"
+            yield (
+                "The classes are unequal: giving each session's largest class has an accuracy of "
+                f"{with_unit(chance['accuracy'], ACCURACY)}."
             )
-        sentences.append(f"{text}. Pipelines are compared by {metric.label}.")
-    return sentences
+        else:
+            yield "The classes are unequal."
+        yield f"Pipelines are compared by {metric.label}."
 
 
 def start_sentences(scores: Scores) -> list[str]:
@@ -55,32 +56,34 @@ def start_sentences(scores: Scores) -> list[str]:
 
 def undertraining_caution(scores: Scores) -> list[str]:
     """Name the networks that were not trained enough."""
-    if not scores.undertrained:
-        return []
-    return [
-        "Undertrained, so that the score may show the training and not the network: "
-        f"{listed(scores.undertrained)}."
-    ]
+    return naming(
+        scores.undertrained,
+        "Undertrained, so that the score may show the training and not the network: {}.",
+    )
 
 
-def undertraining_cures(scores: Scores) -> list[str]:
+def undertraining_cures(scores: Scores) -> Iterator[str]:
     """Name each network under its first sign, whose cure comes before the others'."""
-    return [
-        f"{listed(names)} {meaning}. {cure}"
-        for sign, (meaning, cure) in SIGNS.items()
-        if (names := [name for name, signs in scores.undertrained.items() if signs[0] == sign])
-    ]
+    for sign, sentence in SIGNS.items():
+        names = [name for name, signs in scores.undertrained.items() if signs[0] == sign]
+        yield from naming(names, sentence)
 
 
-def with_access(table: Table, scores: Scores) -> Table:
-    """Add each pipeline's `test_access` to the data, and mark those that adapt in the grids."""
-    columns = {
-        column: table.data[names].map(scores.test_access)
-        for names, column in _COLUMNS.items()
-        if scores.test_access and names in table.data and column not in table.data
-    }
-    grids = [_marked(grid, scores.adapted) for grid in table.grids]
-    return replace(table, data=table.data.assign(**columns), grids=grids)
+def with_cautions(table: Table, scores: Scores) -> Table:
+    """Complete a section's table with what no copy of it may lack.
+
+    The data get `dataset`, the scores' `marks` and each pipeline's `test_access`, unless they have
+    these columns. In the grids, the pipelines that adapt to the test trials get a mark.
+    """
+    data = table.data.copy()
+    if "dataset" not in data:
+        data.insert(0, "dataset", scores.code)
+    columns = scores.marks
+    for names, column in _COLUMNS.items():
+        if scores.test_access and names in data:
+            columns[column] = data[names].map(scores.test_access)
+    data = data.assign(**{name: value for name, value in columns.items() if name not in data})
+    return replace(table, data=data, grids=[_marked(grid, scores.adapted) for grid in table.grids])
 
 
 def _marked(grid: Grid, adapted: list[str]) -> Grid:
@@ -98,55 +101,52 @@ def _marked(grid: Grid, adapted: list[str]) -> Grid:
 
 def access_findings(scores: Scores) -> list[str]:
     """Name the pipelines that predict a trial from other test trials too."""
-    if not scores.adapted:
-        return []
-    return [
-        f"{listed(scores.adapted)} adapted to the test trials, without their labels: the "
-        "prediction for a trial changed with the other trials that were tested. That is an "
-        "advantage over pipelines that see one trial at a time."
-    ]
+    return naming(
+        scores.adapted,
+        "{} adapted to the test trials, without their labels: the prediction for a trial changed "
+        "with the other trials that were tested. That is an advantage over pipelines that see one "
+        "trial at a time.",
+    )
 
 
-def fairness_method(comparison: Comparison, is_flattered: bool) -> list[str]:
-    """Say what the test data were used for. `is_flattered` if a choice was once made on them."""
-    found = [pair for scores in comparison.datasets for pair in scores.probed.items()]
-    is_aligned = any(scores.align for scores in comparison.datasets)
-    if not is_flattered and not is_aligned and all(access == "none" for _, access in found):
-        return ["All pipelines had the same trials and folds, and test data chose nothing."]
-    sentences = [
+def fairness_method(comparison: Comparison) -> Iterator[str]:
+    """Say what the test data were used for, and what was once chosen on the tested people."""
+    datasets = comparison.datasets
+    chosen = dict.fromkeys(text for scores in datasets for text in chosen_on_tested(scores))
+    probed = [pair for scores in datasets for pair in scores.probed.items()]
+    # Pooled runs share their alignment.
+    if not chosen and not datasets[0].align and all(access == "none" for _, access in probed):
+        yield "All pipelines had the same trials and folds, and test data chose nothing."
+        return
+    yield (
         "All pipelines had the same trials and folds, and no fold was fitted or tuned on the "
         "labels of its test trials."
-    ]
-    if unknown := dict.fromkeys(name for name, access in found if access is None):
-        sentences.append(f"It is not known whether {listed(unknown)} adapted to the test trials.")
-    if is_flattered:
-        sentences.append(
-            "Some choices, however, were made beforehand on people who are tested here."
-        )
-    return sentences
-
-
-def chosen_on_tested(scores: Scores) -> list[str]:
-    """Return a caution if PhysioNet's subjects 1 to 16 are among those tested."""
-    runs = [run for run, dataset in scores.runs if dataset.name.startswith("Physionet")]
-    if not runs or not (shared := _SUBJECTS & set(scores.subjects.index)):
-        return []
-    records = {record.name: record for run in runs for record in run.manifest.pipelines}
-    chosen = [f"{name} ({part})" for name, record in records.items() if (part := _part_of(record))]
-    sentences = []
+    )
+    unknown = dict.fromkeys(name for name, access in probed if access is None)
+    yield from naming(unknown, "It is not known whether {} adapted to the test trials.")
     if chosen:
-        sentences.append(
-            f"Chosen on PhysioNet's subjects 1–16, of whom {len(shared)} are tested here, which "
-            f"can flatter their scores: {listed(chosen)}."
-        )
-    if any(arguments_of(record).get("recipe") == "common" for record in records.values()):
-        sentences.append(
+        yield "Some choices, however, were made beforehand on people who are tested here."
+        yield from chosen
+
+
+def chosen_on_tested(scores: Scores) -> Iterator[str]:
+    """Give a caution if PhysioNet's subjects 1 to 16 are among those tested."""
+    shared = _SUBJECTS.intersection(scores.subjects.index)
+    if not (scores.runs and scores.dataset.name.startswith("Physionet") and shared):
+        return
+    parts = {record.name: _part_chosen(record) for record in scores.records}
+    yield from naming(
+        (f"{name} ({part})" for name, part in parts.items() if part),
+        f"Chosen on PhysioNet's subjects 1–16, of whom {len(shared)} are tested here, which "
+        "can flatter their scores: {}.",
+    )
+    if any(arguments_of(record).get("recipe") == "common" for record in scores.records):
+        yield (
             "The networks' common recipe was chosen on PhysioNet's subjects 1–16, mostly on the "
             "runs in which they really moved."
         )
-    return sentences
 
 
-def _part_of(record: PipelineRecord) -> str | None:
+def _part_chosen(record: PipelineRecord) -> str | None:
     kind, network = record.steps[-1]["name"], arguments_of(record).get("network", "")
     return _ON_IMAGERY.get(kind) or _ON_IMAGERY.get(network)

@@ -1,13 +1,14 @@
 """What the controls say about a dataset's scores."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from statistics import fmean
 
 import pandas as pd
 
 from mieeg_bench.evaluations import split_named
 from mieeg_bench.report.formats import Bold, Grid, Table
-from mieeg_bench.report.numbers import listed, p_value, score
+from mieeg_bench.report.numbers import listed, naming, p_value, score
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.chance import pooled_chance
 from mieeg_bench.stats.metrics import ACCURACY
@@ -75,14 +76,14 @@ def alarms(scores: Scores) -> list[str]:
     ]
 
 
-def control_method(scores: Scores) -> list[str]:
+def control_method(scores: Scores) -> Iterator[str]:
     """Say how each control did, for the methods paragraph."""
-    sentences, passed = [], []
+    passed = []
     for record in _records(scores):
         if record.p_corrected is None:
-            sentences.append(f"The control {record.control} was not run: {record.sees}.")
+            yield f"The control {record.control} was not run: {record.sees}."
         elif record.beats_chance:
-            sentences.append(
+            yield (
                 f"The control {record.control} failed: a linear classifier that saw only "
                 f"{record.sees} beat chance{_failed_in(record.control, scores)} "
                 f"({_accuracy(record)} %, corrected p: {p_value(record.p_corrected)}), so the "
@@ -90,10 +91,11 @@ def control_method(scores: Scores) -> list[str]:
             )
         else:
             passed.append(record.control)
-    if passed:
-        controls = "control" if len(passed) == 1 else "controls"
-        sentences.append(f"The linear {controls} {listed(passed)} stayed at chance.")
-    return sentences
+    yield from naming(
+        passed,
+        "The linear control {} stayed at chance.",
+        "The linear controls {} stayed at chance.",
+    )
 
 
 def control_table(scores: Scores) -> Table:

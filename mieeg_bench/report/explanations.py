@@ -18,6 +18,8 @@ _FOLDER, _INDEX = "explain", "index.json"
 
 
 class Explanations:
+    """The analyses that are being written into `folder`, and their index."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.index = folder, list[dict[str, str]]()
 
@@ -26,10 +28,12 @@ class Explanations:
     def rewriting(cls, report: Path, say: Say) -> Iterator["Explanations"]:
         """Replace the report's analyses, once all the new ones are written."""
         with Ledger(report / _FOLDER, "explain", say).writing() as draft:
-            yield (saved := cls(draft))
+            saved = cls(draft)
+            yield saved
             (draft / _INDEX).write_text(json.dumps(saved.index), encoding="utf-8")
 
     def add(self, stem: str, title: str, caption: str, table: pd.DataFrame, figure: Figure) -> None:
+        """Write an analysis as `stem`.png, .pdf and .csv. The page groups them by `title`."""
         figures.save(figure, self.folder / stem)
         write_csv(self.folder / f"{stem}.csv", table)
         self.index.append({"stem": stem, "title": title, "caption": caption})

@@ -14,7 +14,7 @@ from mieeg_bench.core.files import for_spreadsheets, write_csv, write_text
 from mieeg_bench.report.numbers import p_value
 from mieeg_bench.stats.verdicts import concat_filled
 
-_ROWS_A_PAGE = 40
+_LINES_A_PAGE = 40
 _NAME = 80  # points that the numbers must leave for the names
 _LINE, _LETTER, _GAP = 345, 4.4, 6  # points: an article's line, a small letter, between columns
 # The points of the signs that are far from a small letter's, but for other capitals.
@@ -131,29 +131,30 @@ def as_latex(grid: Grid, label: str = "table") -> str:
     if not grid.rows:
         return f"% {' '.join(grid.caption.split())}\n"
     widths = [_width(grid, column) for column in range(len(grid.header))]
-    labels = list(range(grid.n_labels))
-    numbers = sum(width for column, width in enumerate(widths) if not grid.is_text(column))
-    parts, many = [labels.copy()], numbers > _LINE - _NAME
-    for column in range(grid.n_labels, len(widths)):
-        if many and parts[-1] != labels and sum(widths[c] for c in (*parts[-1], column)) > _LINE:
-            parts.append(labels.copy())
-        parts[-1].append(column)
     floats: list[str] = []
-    for columns in parts:
+    for columns in _parts(grid, widths):
         shown = {column: widths[column] for column in columns}
         is_tight = sum(shown.values()) > _LINE and not grid.prose  # rather than break a name
         shown = _narrowed(grid, shown, _TIGHT_LINE if is_tight else _LINE)
-        pages: list[list[list[str]]] = [[]]
-        height = 0
-        for row in grid.rows:
-            lines = max(1 + int(_points(row[c]) // shown[c]) for c in columns)
-            if pages[-1] and height + lines > _ROWS_A_PAGE:
-                pages, height = [*pages, []], 0
-            pages[-1].append(row)
-            height += lines
-        for rows in pages:
+        tallest = 1 + max(_points(row[c]) // shown[c] for row in grid.rows for c in columns)
+        n_rows = max(1, int(_LINES_A_PAGE // tallest))
+        for start in range(0, len(grid.rows), n_rows):
+            rows = grid.rows[start : start + n_rows]
             floats.append(_latex_float(grid, rows, shown, None if floats else label, is_tight))
     return "\n".join(floats)
+
+
+def _parts(grid: Grid, widths: list[float]) -> list[list[int]]:
+    """Deal the columns into parts that fit a line, if the numbers need it. Each has the names."""
+    labels = list(range(grid.n_labels))
+    numbers = sum(width for column, width in enumerate(widths) if not grid.is_text(column))
+    parts = [labels.copy()]
+    for column in range(grid.n_labels, len(widths)):
+        is_full = sum(widths[c] for c in (*parts[-1], column)) > _LINE
+        if is_full and parts[-1] != labels and numbers > _LINE - _NAME:
+            parts.append(labels.copy())
+        parts[-1].append(column)
+    return parts
 
 
 def _width(grid: Grid, column: int) -> float:
@@ -191,7 +192,11 @@ def _latex_text(cell: str) -> str:
 
 
 def _latex_float(
-    grid: Grid, rows: list[list[str]], widths: dict[int, float], label: str | None, is_tight: bool
+    grid: Grid,
+    rows: Sequence[list[str]],
+    widths: dict[int, float],
+    label: str | None,
+    is_tight: bool,
 ) -> str:
     """A float with no label continues the one before."""
 
@@ -203,9 +208,8 @@ def _latex_float(
         if len(words) < 2:
             return _latex_text(grid.header[column])
         side = "l" if grid.is_text(column) else "r"
-        return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}%s\end{{tabular}}" % r"\\".join(
-            map(_latex_text, words)
-        )
+        stack = r"\\".join(map(_latex_text, words))
+        return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stack}\end{{tabular}}"
 
     def cell(text: str, column: int) -> str:
         room = widths[column] - _GAP
@@ -221,18 +225,24 @@ def _latex_float(
         font = r"\bfseries " if isinstance(text, Bold) else ""
         return rf"\parbox[t]{{{room:.0f}pt}}{{\raggedright {font}{' '.join(words)}\strut}}"
 
-    header = " & ".join(map(heading, widths)) + r" \\"
-    lines = [" & ".join(cell(row[column], column) for column in widths) + r" \\" for row in rows]
     layout = "".join("l" if grid.is_text(column) else "r" for column in widths)
     size = r"\scriptsize" if is_tight else r"\footnotesize"
+    caption = r"\caption{Continued.}\smallskip"
+    if label:
+        caption = (
+            rf"\caption{{{_latex_text(grid.caption)}}}\smallskip" + f"\n\\label{{tab:{label}}}"
+        )
     return "\n".join(
         [
             r"\begin{table}[htbp]",
             rf"\centering{size}\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}",
-            rf"\caption{{{_latex_text(grid.caption) if label else 'Continued.'}}}\smallskip",
-            *([rf"\label{{tab:{label}}}"] if label else []),
+            caption,
             rf"\begin{{tabular}}{{{layout}}}",
-            *(r"\toprule", header, r"\midrule", *lines, r"\bottomrule"),
+            r"\toprule",
+            " & ".join(map(heading, widths)) + r" \\",
+            r"\midrule",
+            *(" & ".join(cell(row[column], column) for column in widths) + r" \\" for row in rows),
+            r"\bottomrule",
             r"\end{tabular}",
             "\\end{table}\n",
         ]

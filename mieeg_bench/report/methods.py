@@ -1,6 +1,7 @@
 """The methods paragraph."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -8,13 +9,12 @@ from mieeg_bench.evaluations import evaluation_named
 from mieeg_bench.report.cautions import (
     access_findings,
     chance_sentences,
-    chosen_on_tested,
     fairness_method,
     start_sentences,
     undertraining_caution,
 )
 from mieeg_bench.report.controls import control_method
-from mieeg_bench.report.numbers import listed
+from mieeg_bench.report.numbers import listed, naming
 from mieeg_bench.report.protocol import filter_method
 from mieeg_bench.report.scores import Comparison, arguments_of
 from mieeg_bench.report.training import model_of, shipped_model, training_method
@@ -22,68 +22,79 @@ from mieeg_bench.stats.ranks import Ranking
 from mieeg_bench.stats.subjects import MAX_EXACT, RESAMPLES
 from mieeg_bench.stats.verdicts import PERMUTATIONS
 from mieeg_bench.store import PipelineRecord
+from mieeg_bench.study.schema import Search
 
 _DESCRIBED_ELSEWHERE = ("model", "weights", "freeze", "trunk_lr")
-_CHANCE_TEST = (
-    f"Each pipeline was tested against chance with {PERMUTATIONS:,} permutations of the tested "
-    "labels within sessions and folds (one-sided, at a level of 0.05, with Westfall and Young's "
-    "correction over the pipelines, and twice the variance where folds trained on each other)."
-)
 
 
 def methods(
     comparison: Comparison, ranking: Ranking | None, of_sections: Iterable[str] = ()
 ) -> str:
     """Draft a paper's methods. The sections' sentences stand before those on the statistics."""
-    parts = []
+    return " ".join(_sentences(comparison, ranking, of_sections))
+
+
+def _sentences(
+    comparison: Comparison, ranking: Ranking | None, of_sections: Iterable[str]
+) -> Iterator[str]:
     for scores in comparison.datasets:
-        parts.append(f"{scores.name}: {scores.protocol.rstrip('.')}.")
-        parts += chance_sentences(scores) + control_method(scores) + access_findings(scores)
-        parts += undertraining_caution(scores)
-    parts.append(f"The pipelines were {listed(comparison.pipelines)}.")
-    parts += _variants(comparison)
+        yield f"{scores.name}: {scores.protocol.rstrip('.')}."
+        yield from chance_sentences(scores)
+        yield from control_method(scores)
+        yield from access_findings(scores)
+        yield from undertraining_caution(scores)
+    yield f"The pipelines were {listed(comparison.pipelines)}."
     if comparison.runs:
-        parts += filter_method(comparison.datasets[0].study)
-        chosen_on = [text for scores in comparison.datasets for text in chosen_on_tested(scores)]
-        parts += fairness_method(comparison, bool(chosen_on)) + list(dict.fromkeys(chosen_on))
-        parts += start_sentences(comparison.datasets[0])
-        parts += training_method(comparison) + _augmentation_and_search(comparison)
-    parts += of_sections
-    chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
-    parts.append(
+        first = comparison.datasets[0]
+        yield from _variants(comparison)
+        yield from filter_method(first.study)
+        yield from fairness_method(comparison)
+        yield from start_sentences(first)
+        yield from training_method(comparison)
+        yield from _augmentation_and_search(comparison.records, first.study.search)
+    yield from of_sections
+    yield from _statistics(comparison, ranking)
+    used = [f"{name} {v}" for run in comparison.runs for name, v in run.manifest.versions.items()]
+    yield from naming(dict.fromkeys(used), "The fits used {}.")
+    tools = (f"{name} {version(name)}" for name in ("mieeg-bench", "scipy", "scikit-posthocs"))
+    yield f"The analysis used {listed(tools)}."
+
+
+def _statistics(comparison: Comparison, ranking: Ranking | None) -> Iterator[str]:
+    yield (
         "The subject was the unit of analysis: folds, sessions and seeds were averaged first, and "
         "intervals are 95 % t intervals over subjects, given for three or more whose values differ."
     )
     if comparison.runs:
-        parts.append(_CHANCE_TEST)
-    tests = (
-        "Pipelines were compared in "
-        f"{comparison.metric.label} with {comparison.reference}, the reference {chosen}, by "
-        f"two-sided paired permutation tests (exact up to {MAX_EXACT} subjects, otherwise "
-        f"{RESAMPLES:,} random sign changes) on the subjects that both had finished, with Holm's "
-        "correction within each dataset at a level of 0.05."
-    )
+        yield (
+            f"Each pipeline was tested against chance with {PERMUTATIONS:,} permutations of the "
+            "tested labels within sessions and folds (one-sided, at a level of 0.05, with Westfall "
+            "and Young's correction over the pipelines, and twice the variance where folds trained "
+            "on each other)."
+        )
     if len(comparison.pipelines) > 1:
-        parts.append(tests)
+        chosen = "named in the study" if comparison.planned_reference else "chosen for this report"
+        yield (
+            "Pipelines were compared in "
+            f"{comparison.metric.label} with {comparison.reference}, the reference {chosen}, by "
+            f"two-sided paired permutation tests (exact up to {MAX_EXACT} subjects, otherwise "
+            f"{RESAMPLES:,} random sign changes) on the subjects that both had finished, with "
+            "Holm's correction within each dataset at a level of 0.05."
+        )
     if comparison.bases:
-        parts.append("Variants were compared with their base pipelines as a separate family.")
+        yield "Variants were compared with their base pipelines as a separate family."
     if len(comparison.pipelines) > 2:
-        parts.append("All other pairs were exploratory.")
-    caveats = (evaluation_named(scores.evaluation).caveat for scores in comparison.datasets)
-    parts += dict.fromkeys(filter(None, caveats))
+        yield "All other pairs were exploratory."
+    caveat = evaluation_named(comparison.datasets[0].evaluation).caveat  # which all datasets share
+    if caveat:
+        yield caveat
     if ranking:
-        parts.append("Datasets' means were ranked, with Friedman's and Nemenyi's tests.")
+        yield "Datasets' means were ranked, with Friedman's and Nemenyi's tests."
         if ranking.n_groups < ranking.n_datasets:
-            parts.append("Datasets that share people counted as one, by their mean ranks.")
-    used = [f"{name} {v}" for run in comparison.runs for name, v in run.manifest.versions.items()]
-    if used:
-        parts.append(f"The fits used {listed(dict.fromkeys(used))}.")
-    tools = ("mieeg-bench", "scipy", "scikit-posthocs")
-    parts.append(f"The analysis used {listed([f'{name} {version(name)}' for name in tools])}.")
-    return " ".join(parts)
+            yield "Datasets that share people counted as one, by their mean ranks."
 
 
-def _variants(comparison: Comparison) -> list[str]:
+def _variants(comparison: Comparison) -> Iterator[str]:
     """Say what each variant changes in its base, or in the network as it ships."""
 
     def settings(record: PipelineRecord) -> dict[str, Any]:
@@ -94,12 +105,11 @@ def _variants(comparison: Comparison) -> list[str]:
             | {"augmentation": listed(record.augment) or "none"}
         )
 
-    choices = (choice for run in comparison.runs for choice in run.manifest.study.pipelines)
-    origins = {choice.name: choice.base for choice in choices}
-    records, sentences = {record.name: record for record in comparison.records}, []
+    origins = {p.name: p.base for run in comparison.runs for p in run.manifest.study.pipelines}
+    records = {record.name: record for record in comparison.records}
     for name, record in records.items():
-        if base := records.get(comparison.bases.get(name, "")):
-            stated, usual = settings(record), settings(base)
+        if name in comparison.bases:
+            stated, usual = settings(record), settings(records[comparison.bases[name]])
         else:  # the sentences on training and augmentation tell the rest
             stated, usual = model_of(arguments_of(record)), shipped_model(origins.get(name, ""))
         changes = [
@@ -109,24 +119,20 @@ def _variants(comparison: Comparison) -> list[str]:
         ]
         if changes:
             origin = f"was {record.base} with" if record.base else "had"
-            sentences.append(f"{name} {origin} {listed(changes)}.")
-    return sentences
+            yield f"{name} {origin} {listed(changes)}."
 
 
-def _augmentation_and_search(comparison: Comparison) -> list[str]:
-    groups: dict[str, list[str]] = {}
-    for record in comparison.records:
+def _augmentation_and_search(records: list[PipelineRecord], search: Search | None) -> Iterator[str]:
+    groups = defaultdict(list)
+    for record in records:
         if record.augment:
-            groups.setdefault(listed(record.augment), []).append(record.name)
-    parts = [
-        f"The training trials of {listed(names)} were augmented ({kinds})."
-        for kinds, names in groups.items()
-    ]
-    if search := comparison.runs[0].manifest.study.search:
-        spaces = [f"{p.name}: {', '.join(p.space) or 'none'}" for p in comparison.records]
-        parts.append(
+            groups[listed(record.augment)].append(record.name)
+    for kinds, names in groups.items():
+        yield f"The training trials of {listed(names)} were augmented ({kinds})."
+    if search:
+        spaces = [f"{p.name}: {', '.join(p.space) or 'none'}" for p in records]
+        yield (
             f"In each fold, Optuna tried {search.candidates} candidates for each pipeline on up "
             f"to {search.folds} inner folds of the training trials, and the best one's values "
             f"replaced those above ({'; '.join(spaces)})."
         )
-    return parts

@@ -1,4 +1,4 @@
-"""Numbers as they are printed."""
+"""Numbers and lists of names as they are printed."""
 
 import math
 from collections.abc import Iterable
@@ -50,3 +50,14 @@ def listed(names: Iterable[str]) -> str:
     """Return "a, b and c"."""
     names = list(names)
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def naming(names: Iterable[str], sentence: str, plural: str = "") -> list[str]:
+    """Return the sentence with the names in place of its {}, or no sentence if there are none.
+
+    `plural` is its form for several names, where that differs.
+    """
+    names = list(names)
+    if plural and len(names) > 1:
+        sentence = plural
+    return [sentence.replace("{}", listed(names), 1)] if names else []

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from mieeg_bench.core.files import write_text
 from mieeg_bench.core.ledger import Ledger, Say
 from mieeg_bench.report.analysis import Analysis, Picture
-from mieeg_bench.report.cautions import with_access
+from mieeg_bench.report.cautions import with_cautions
 from mieeg_bench.report.citing import citations
 from mieeg_bench.report.explanations import stored_explanations
 from mieeg_bench.report.figures import house_style, save
@@ -39,7 +39,7 @@ class Chapter:
         self.findings = [text for section in self.sections for text in section.findings]
         for section in self.sections:
             for name, table in section.tables.items():
-                section.tables[name] = with_access(table, self.scores)
+                section.tables[name] = with_cautions(table, self.scores)
 
 
 class Report:
@@ -129,6 +129,7 @@ class Report:
 def write_page(comparison: Comparison, out: Path, say: Say) -> Path:
     """Draft the whole report before any file of an earlier one is replaced."""
     adopt_report(out, say)
-    with (ledger := Ledger(out, "report", say)).writing() as draft:
+    ledger = Ledger(out, "report", say)
+    with ledger.writing() as draft:
         Report(comparison)._draft(draft, stored_explanations(out))
     return ledger.latest("index.html")

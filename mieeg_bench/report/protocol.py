@@ -1,5 +1,7 @@
 """A study's protocol in words."""
 
+from collections.abc import Iterator
+
 from mieeg_bench.core.trial_kinds import CUED, WINDOWS
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.report.numbers import count, listed
@@ -13,29 +15,36 @@ _FILTERS = {
     "iir": "Recordings were filtered with a zero-phase Butterworth filter.",
     "fir": "Recordings were filtered with a zero-phase Hamming-window FIR filter.",
 }
-_ORDERS = {"by_class": " The trials are stored sorted by class, and not as they were recorded."}
 
 
 def protocol_text(study: Study, dataset: DatasetRecord) -> str:
     """Describe the evaluation, the trials and their cleaning."""
-    trials, seeds = study.trials, study.seeds
-    band = _band(*trials.edges)
-    start = trials.tmin
-    end = trials.tmax or round(start + dataset.n_times / dataset.sfreq, 3)
+    return " ".join(_sentences(study, dataset))
+
+
+def _sentences(study: Study, dataset: DatasetRecord) -> Iterator[str]:
+    trials, online, kind = study.trials, study.online, trials_noun(study)
+    yield (
+        f"{study.evaluation.describe(dataset.split)} on {count(len(dataset.subjects), 'subject')} "
+        f"and {dataset.n_trials:,} {kind} of {_listed(dataset.classes)}."
+    )
+    if online:
+        timing = f"windows of {online.window:g} s every {online.step:g} s"
+    else:
+        end = trials.tmax or round(trials.tmin + dataset.n_times / dataset.sfreq, 3)
+        timing = f"{trials.tmin:g} to {end:g} s from the cue"
     channels = count(len(dataset.channels), "channel")
     if len(dataset.channels) <= 8:
         channels += f" ({_listed(dataset.channels)})"
-    kind, timing = trials_noun(study), f"{start:g} to {end:g} s from the cue"
-    if online := study.online:
-        timing = f"windows of {online.window:g} s every {online.step:g} s"
-    return (
-        f"{study.evaluation.describe(dataset.split)} on "
-        f"{count(len(dataset.subjects), 'subject')} and {dataset.n_trials:,} {kind} of "
-        f"{_listed(dataset.classes)}. {band}, {timing}, {channels} at "
-        f"{dataset.sfreq:g} Hz. {'Seeds' if len(seeds) > 1 else 'Seed'} {_listed(seeds)}."
-        f"{_cleaning(trials, dataset, kind)}{_alignment(trials.align, bool(online))}"
-        f"{_others(study, dataset)}{_ORDERS.get(dataset.order, '')}"
-    )
+    yield f"{_band(*trials.edges)}, {timing}, {channels} at {dataset.sfreq:g} Hz."
+    yield f"{'Seeds' if len(study.seeds) > 1 else 'Seed'} {_listed(study.seeds)}."
+    yield from _cleaning(trials, dataset, kind)
+    if trials.align:
+        yield _alignment(trials.align, bool(online))
+    if dataset.others:
+        yield _others(study, dataset)
+    if dataset.order == "by_class":
+        yield "The trials are stored sorted by class, and not as they were recorded."
 
 
 def trials_noun(study: Study) -> str:
@@ -44,31 +53,27 @@ def trials_noun(study: Study) -> str:
 
 
 def _others(study: Study, dataset: DatasetRecord) -> str:
-    if not dataset.others:
-        return ""
     others = listed([f"{code} ({count(n, 'subject')})" for code, n in dataset.others.items()])
     channels = "the shared channels"
     if study.match_channels == "interpolate":
         channels = "channels that it lacks interpolated by spherical splines"
     how = "also" if dataset.code in dataset.trained_on else "only"
-    return f" Models were trained {how} on {others}, without the tested people and with {channels}."
+    return f"Models were trained {how} on {others}, without the tested people and with {channels}."
 
 
-def _alignment(method: str | None, is_online: bool) -> str:
-    if not method:
-        return ""
+def _alignment(method: str, is_online: bool) -> str:
     causal, _, metric = method.rpartition("-")
     if is_online:
         mean = "log-Euclidean" if metric == "riemannian" else "Euclidean"
-        return f" Each window was re-centred on its run's running {mean} mean covariance."
+        return f"Each window was re-centred on its run's running {mean} mean covariance."
     used = "those recorded so far" if causal else "all of them"
     return (
-        f" Each subject's and session's trials were re-centred on the {metric.capitalize()} mean "
+        f"Each subject's and session's trials were re-centred on the {metric.capitalize()} mean "
         f"covariance of {used}, test trials included, without labels."
     )
 
 
-def _cleaning(trials: TrialSettings, dataset: DatasetRecord, kind: str) -> str:
+def _cleaning(trials: TrialSettings, dataset: DatasetRecord, kind: str) -> list[str]:
     bads = [f"{_listed(v)} (subject: {k})" for k, v in (trials.bad_channels or {}).items()]
     flat = dict.fromkeys(f"{row['channel']} (subject {row['subject']})" for row in dataset.flat)
     subjects = set(map(str, dataset.subjects))  # datasets that only train have rows there too
@@ -82,7 +87,7 @@ def _cleaning(trials: TrialSettings, dataset: DatasetRecord, kind: str) -> str:
         ),
         "Flat channels: {}.": list(flat),
     }
-    return "".join(f" {text.format(_listed(value))}" for text, value in facts.items() if value)
+    return [text.format(_listed(value)) for text, value in facts.items() if value]
 
 
 def admits_eye_movement(study: Study, dataset: DatasetRecord) -> bool:
@@ -102,7 +107,8 @@ def _listed(value: object) -> str:
 
 def filter_method(study: Study) -> list[str]:
     """Say how the trials were filtered, or how an online study's windows were decoded."""
-    if online := study.online:
+    online = study.online
+    if online:
         return [
             f"Windows of {online.window:g} s were decoded every {online.step:g} s, after a causal "
             "Butterworth filter, and labelled by their middle, with the time between trials as "

@@ -13,10 +13,8 @@ from mieeg_bench.report.numbers import listed, p_value
 from mieeg_bench.report.scores import Comparison, Scores
 from mieeg_bench.stats.chance import ALPHA
 from mieeg_bench.stats.ranks import Ranking
-from mieeg_bench.store import DatasetRecord, Run
 from mieeg_bench.store.access import ADAPTED
-
-_OF_ANYBODY = ("Simulated", "Recordings", "Epoched")
+from mieeg_bench.store.migrations import unstated_cohorts
 
 
 def rank_over_datasets(comparison: Comparison) -> Ranking | None:
@@ -42,16 +40,14 @@ def ranking_findings(ranking: Ranking | None, is_one_group: bool = False) -> str
         return f"None of the ranked pipelines beats chance on any of {ranking.n_datasets} datasets."
     best = listed(ranking.ranks.nsmallest(1, keep="all").index)
     verdict = "the ranks differ" if ranking.p < ALPHA else "that may be chance"
-    p = p_value(ranking.p)
-    few = (
-        " With fewer than five datasets this test is rough and weak."
-        if ranking.n_groups < 5
-        else ""
-    )
-    return (
+    p = "< 0.001" if ranking.p < 0.001 else f"= {p_value(ranking.p)}"
+    text = (
         f"Over {ranking.over} the best mean rank is that of {best}, and {verdict} "
-        f"(Friedman test, p {'< ' + p[1:] if p[0] == '<' else '= ' + p}).{few}"
+        f"(Friedman test, p {p})."
     )
+    if ranking.n_groups < 5:
+        text += " With fewer than five datasets this test is rough and weak."
+    return text
 
 
 def overall_figures(analyses: list[Analysis], ranking: Ranking | None) -> dict[str, Picture]:
@@ -62,10 +58,12 @@ def overall_figures(analyses: list[Analysis], ranking: Ranking | None) -> dict[s
         title = ranking.over
         if any(scores.simulated for scores in datasets):
             title += " (with simulated data)"
-        if failed := [scores.code for scores in datasets if scores.failed_controls]:
-            title += f" (caution, failed control on {', '.join(failed)})"
-        if adapted := dict.fromkeys(name for scores in datasets for name in scores.adapted):
-            title += f" (caution, {ADAPTED}: {', '.join(adapted)})"
+        failed = ", ".join(scores.code for scores in datasets if scores.failed_controls)
+        if failed:
+            title += f" (caution, failed control on {failed})"
+        adapted = ", ".join(dict.fromkeys(name for scores in datasets for name in scores.adapted))
+        if adapted:
+            title += f" (caution, {ADAPTED}: {adapted})"
         found["critical-difference"] = Picture(
             "Mean ranks over the datasets. A bar joins pipelines that Nemenyi's test cannot part. "
             "On each dataset, those that do not beat chance or give one class share the last rank.",
@@ -91,20 +89,13 @@ def groups_of_people(comparison: Comparison) -> np.ndarray:
 
 def _people(scores: Scores) -> set[tuple[str, int | str]]:
     """Return the tested people under all their names."""
-    cohorts = [name for run, d in scores.runs for name in d.cohorts or _by_study(run, d)]
+    cohorts = [
+        name
+        for run, dataset in scores.runs
+        for name in dataset.cohorts or unstated_cohorts(run.manifest, dataset, _by_name)
+    ]
     subjects = list(map(as_listed, scores.subjects.index))
     return {(name, subject) for name in cohorts or _by_name(scores.code) for subject in subjects}
-
-
-def _by_study(run: Run, dataset: DatasetRecord) -> list[str]:
-    """An older run stored no cohorts, but its study tells most of them."""
-    cohorts = _by_name(dataset.code if dataset.name in _OF_ANYBODY else dataset.name)
-    choices = [choice for choice in run.manifest.study.datasets if not choice.train_only]
-    if len(choices) == len(run.manifest.datasets):
-        choice = choices[run.manifest.datasets.index(dataset)]
-        stated = choice.people, choice.parameters.get("name")
-        cohorts += [name for name in stated if name and name != choice.name]
-    return cohorts
 
 
 def _by_name(dataset: str) -> list[str]:
@@ -113,5 +104,6 @@ def _by_name(dataset: str) -> list[str]:
         return ["PhysioNet"]
     from mieeg_bench.datasets.catalogue import catalogue  # and with it MOABB
 
-    entry = catalogue().get(name := dataset.replace("-", "_"))
+    name = dataset.replace("-", "_")
+    entry = catalogue().get(name)
     return [name, *entry.facts.people] if entry else [name]

@@ -77,14 +77,15 @@ def from_frame(frame: pd.DataFrame, metric: str | None, reference: str | None) -
         raise InputError(f"it holds no {chosen.name}.")
     _check_one_protocol(table)
     table = _without_repeats(table, values[chosen.name])
-    if (n := table["pipeline"].nunique()) > MAX_PIPELINES:
-        raise InputError(f"it holds {n} pipelines, and the limit is {MAX_PIPELINES}.")
+    pipelines = sorted(table["pipeline"].unique())
+    if len(pipelines) > MAX_PIPELINES:
+        raise InputError(f"it holds {len(pipelines)} pipelines, and the limit is {MAX_PIPELINES}.")
     datasets = [
         _dataset(code, rows, values, chosen, code in unequal)
         for code, rows in table.groupby("dataset", sort=False)
     ]
     # Not the first row's: a sheet that is sorted by score would make its winner the reference.
-    first = min(sorted(table["pipeline"].unique()), key=str.casefold)
+    first = min(pipelines, key=str.casefold)
     return Comparison(
         "results", datasets, chosen, reference or first, False, alphabetical_reference=not reference
     )
@@ -96,14 +97,16 @@ def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
         lambda cell: "" if pd.isna(cell) is True else " ".join(normalize("NFC", str(cell)).split())
     )
     for name in (*_NEEDED, "session", "seed"):
-        if (n := list(table).count(name)) > 1 or (n == 0 and name in _NEEDED):
+        n = list(table).count(name)
+        if n > 1 or (n == 0 and name in _NEEDED):
             raise InputError(f'it needs one column "{name}", and has {n}.')
     table = table.loc[:, ~table.columns.duplicated()]
     table = table[(table[list(_NEEDED)] != "").any(axis=1) & (table["score"] != "score")]
     if not table.index.is_unique:
         table = table.reset_index(drop=True)
     for name in _NEEDED[1:]:
-        if (empty := table[name] == "").any():
+        empty = table[name] == ""
+        if empty.any():
             raise InputError(f"row {empty.idxmax()} has no {name}. Fill it in, or delete the row.")
     for name in _IDENTITY:
         # The apostrophe guards against formulas. A spreadsheet turns 01 into 1, and 1 into 1.0.
@@ -133,7 +136,8 @@ def _scores(cells: pd.Series, metric: Metric) -> pd.Series:
     values, empty = _numbers(cells), cells.str.lower().isin(["", "nan", "na", "n/a", "#n/a"])
     all_percent = metric.percent and (values.dropna() > 1).all()
     values = values.mask(cells.str.endswith("%") | all_percent, values / 100)
-    if (wrong := ~empty & ~values.between(*metric.bounds)).any():
+    wrong = ~empty & ~values.between(*metric.bounds)
+    if wrong.any():
         raise InputError(
             f'row {wrong.idxmax()} has the {metric.name} "{cells[wrong.idxmax()]}". '
             "Give fractions up to 1, or percentages throughout."
@@ -178,7 +182,8 @@ def _check_one_protocol(table: pd.DataFrame) -> None:
 def _without_repeats(table: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
     """Drop the rows that MOABB returns twice, and refuse two scores for one test."""
     distinct = table[~table[_IDENTITY].assign(score=values).duplicated()]
-    if (twice := distinct.duplicated(_IDENTITY)).any():
+    twice = distinct.duplicated(_IDENTITY)
+    if twice.any():
         row = distinct.loc[twice.idxmax()]
         raise InputError(
             f"row {twice.idxmax()} gives {row['pipeline']} a second score for subject "
@@ -198,7 +203,11 @@ def _dataset(
     evaluation, split, align = (
         table.iloc[0].get(name, "") for name in ("evaluation", "split", "align")
     )
-    facts = [f"{evaluation} evaluation" if evaluation else "", f"split: {split}" if split else ""]
+    protocol = "Scores as given in a results table."
+    if evaluation:
+        protocol += f" {evaluation} evaluation."
+    if split:
+        protocol += f" Split: {split}."
     subjects = _subjects(table, evaluation, split)
     metrics = [*map(metric_of_score, values)]
     # A table does not count each class, so it cannot tell the largest one's share.
@@ -216,7 +225,7 @@ def _dataset(
         evaluation=evaluation,
         split=split,
         align=align.replace("none", ""),
-        protocol=f"Scores as given in a results table. {', '.join(filter(None, facts))}".strip(),
+        protocol=protocol,
         simulated=code.startswith(("Simulated", "FakeDataset")),
     )
     if "test_access" in table:

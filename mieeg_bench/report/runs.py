@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from mieeg_bench.stats.metrics import METRICS, Metric, metric_named
 from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store import DatasetRecord, PipelineRecord, Run
 from mieeg_bench.store.access import over_fits
-from mieeg_bench.store.migrations import UNSTATED_TRAINING
+from mieeg_bench.store.migrations import UNSTATED_TRAINING, differ_in_undivided_code
 
 _SETTINGS = {"steps", "param_grid", "augment", "space", "filter_bank"}
 _SHARED = ("search", "calibration", "match_channels", "online")
@@ -71,10 +71,12 @@ def _dataset_protocol(run: Run, dataset: DatasetRecord) -> dict[str, Any]:
 def _require_same(first: Run, second: Run, one: dict[str, Any], other: dict[str, Any]) -> None:
     for key in one | other:
         if one.get(key) != other.get(key):
-            raise InputError(
-                f"{first.folder.path} and {second.folder.path} cannot be pooled: they differ in "
-                f"{key} ({one.get(key)!s:.80} and {other.get(key)!s:.80}). Report each by itself."
-            )
+            values = f"{one.get(key)!s:.80} and {other.get(key)!s:.80}"
+            _refuse(first, second, f"they differ in {key} ({values}). Report each by itself.")
+
+
+def _refuse(first: Run, second: Run, reason: str) -> NoReturn:
+    raise InputError(f"{first.folder.path} and {second.folder.path} cannot be pooled: {reason}")
 
 
 def _bases(runs: list[Run]) -> dict[str, str]:
@@ -84,15 +86,17 @@ def _bases(runs: list[Run]) -> dict[str, str]:
         for pipeline in run.manifest.pipelines:
             owner, first = seen.setdefault(pipeline.name, (run, pipeline))
             if _settings(first) != _settings(pipeline):
-                raise InputError(
-                    f"{owner.folder.path} and {run.folder.path} cannot be pooled: {pipeline.name} "
-                    "has other settings in each. Give one of them another `name`."
+                _refuse(
+                    owner,
+                    run,
+                    f"{pipeline.name} has other settings in each. Give one of them another `name`.",
                 )
             if owner is not run and _has_other_code(owner, first, run, pipeline):
-                raise InputError(
-                    f"{owner.folder.path} and {run.folder.path} cannot be pooled: the code of "
-                    f"{pipeline.name}, or a file that it uses, differs between them. "
-                    "Run the earlier one again, or give one of them another `name`."
+                _refuse(
+                    owner,
+                    run,
+                    f"the code of {pipeline.name}, or a file that it uses, differs between them. "
+                    "Run the earlier one again, or give one of them another `name`.",
                 )
     return {name: p.base for name, (_, p) in seen.items() if p.base in seen and p.base != name}
 
@@ -106,11 +110,7 @@ def _settings(pipeline: PipelineRecord) -> dict[str, Any]:
 
 def _has_other_code(run: Run, pipeline: PipelineRecord, other: Run, twin: PipelineRecord) -> bool:
     if pipeline.own_code is None or twin.own_code is None:
-        # An older record has one digest for the user's code, this package's and the versions.
-        same_release = run.manifest.versions == other.manifest.versions
-        if pipeline.own_code == twin.own_code:
-            return same_release and pipeline.code != twin.code
-        return bool(pipeline.own_code or twin.own_code)
+        return differ_in_undivided_code(pipeline, twin, run.manifest, other.manifest)
     one, two = (_files_read(each, pipeline.name) for each in (run, other))
     return pipeline.own_code != twin.own_code or any(
         not (one[name] <= two[name] or two[name] <= one[name]) for name in one.keys() & two.keys()
@@ -121,21 +121,22 @@ def _files_read(run: Run, pipeline: str) -> dict[str, set[str | None]]:
     """Return the checksums by file name, since the runs may come from different machines."""
     found = defaultdict(set)
     for entry in run.finished:
-        if entry.pipeline == pipeline and (read := run.records[entry.key].files_read):
+        read = run.records[entry.key].files_read
+        if read and entry.pipeline == pipeline:
             for path, checksum in read.checksums.items():
                 found[PureWindowsPath(path).name].add(checksum)  # which knows both separators
     return found
 
 
 def _require_same_trials(parts: list[Part]) -> None:
-    run, dataset = parts[0]
+    protocol = _dataset_protocol(*parts[0])
     keys: dict[str, tuple[Run, str]] = {}
-    for other in parts:
-        _require_same(run, other[0], _dataset_protocol(run, dataset), _dataset_protocol(*other))
-        for subject, key in other[1].trial_keys.items():
-            owner, first = keys.setdefault(subject, (other[0], key))
+    for run, dataset in parts:
+        _require_same(parts[0][0], run, protocol, _dataset_protocol(run, dataset))
+        for subject, key in dataset.trial_keys.items():
+            owner, first = keys.setdefault(subject, (run, key))
             fact = f"the trials of subject {subject}"
-            _require_same(owner, other[0], {fact: first}, {fact: key})
+            _require_same(owner, run, {fact: first}, {fact: key})
 
 
 def _predictions(parts: list[Part]) -> Predictions:
@@ -179,7 +180,8 @@ def _scores(parts: list[Part], predictions: Predictions, metric: Metric) -> Scor
     )
     for name in scores.pipelines:
         pair = dataset.code, name
-        if found := [run.probed[pair] for run, _ in parts if pair in run.probed]:
+        found = [run.probed[pair] for run, _ in parts if pair in run.probed]
+        if found:
             scores.probed[name] = over_fits(found)
     n_tested = n_trials.sum()
     if len(parts) == 1 and planned == finished and n_tested < dataset.n_trials:

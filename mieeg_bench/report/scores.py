@@ -12,7 +12,7 @@ from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.report.undertraining import signs_of
 from mieeg_bench.stats.chance import default_metric
 from mieeg_bench.stats.metrics import METRICS, Metric
-from mieeg_bench.stats.verdicts import Predictions, verdict_table
+from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store import ControlRecord, DatasetRecord, FoldRecord, PipelineRecord, Run
 from mieeg_bench.store.access import ADAPTED, Access, with_alignment
 from mieeg_bench.study import Study
@@ -73,7 +73,7 @@ class Scores:
     missing_folds: dict[str, int] = field(default_factory=dict)
     runs: list[Part] = field(default_factory=list)
     predictions: Predictions | None = None  # a table of results has none
-    verdicts: pd.DataFrame = field(default_factory=lambda: verdict_table([]))
+    verdicts: pd.DataFrame = field(default_factory=pd.DataFrame)  # a `verdict_table`
     probed: dict[str, Access | None] = field(default_factory=dict)  # test access, alignment aside
 
     @property
@@ -85,6 +85,11 @@ class Scores:
     def dataset(self) -> DatasetRecord:
         """The first run's record of the dataset."""
         return self.runs[0][1]
+
+    @property
+    def records(self) -> list[PipelineRecord]:
+        """What the runs stored of each pipeline."""
+        return list({p.name: p for run, _ in self.runs for p in run.manifest.pipelines}.values())
 
     @property
     def name(self) -> str:
@@ -162,7 +167,7 @@ class Scores:
     @property
     def starts(self) -> dict[str, str]:
         """The weights that pretrained networks and foundation models start from."""
-        return {p.name: p.start for run, _ in self.runs for p in run.manifest.pipelines if p.start}
+        return {p.name: p.start for p in self.records if p.start}
 
     @property
     def marks(self) -> dict[str, object]:
@@ -179,6 +184,11 @@ class Scores:
     def hit_metric(self) -> Metric:
         """The compared metric if it counts hits, as single trials need, or else the default."""
         return self.metric if self.metric.counts_hits else METRICS[default_metric([self.unequal])]
+
+    @property
+    def mean_chance(self) -> float:
+        """Chance in the compared metric, or NaN if it is unknown."""
+        return self.chance[self.metric.name].mean()
 
     @cached_property
     def subject_means(self) -> pd.DataFrame:
@@ -238,4 +248,4 @@ class Comparison:
     @property
     def records(self) -> list[PipelineRecord]:
         """What the runs stored of each pipeline."""
-        return list({p.name: p for run in self.runs for p in run.manifest.pipelines}.values())
+        return list({p.name: p for scores in self.datasets for p in scores.records}.values())

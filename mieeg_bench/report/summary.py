@@ -19,11 +19,10 @@ def summary(scores: Scores) -> pd.DataFrame:
         means[f"{metric.name}_sd"] = values.std()
         means[f"{metric.name}_sd_seeds"] = seeds[metric.name].std()
         table = table.join(means.mask(missing > 0))
-    chance = scores.chance.mean()
     return table.assign(
-        chance=chance.get("accuracy", float("nan")),
+        chance=scores.chance.mean().get("accuracy", float("nan")),
         metric=scores.metric.name,
-        metric_chance=chance[scores.metric.name],
+        metric_chance=scores.mean_chance,
         **scores.verdicts,
         n_subjects=scores.rows.groupby("pipeline")["subject"]
         .nunique()

@@ -1,6 +1,7 @@
 """How the networks were trained, for the methods paragraph."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import yaml
@@ -15,22 +16,21 @@ _NAMES = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 _SCHEDULES = {"one_cycle": "one cycle of warm-up and cosine decay", "cosine": "cosine decay"}
 
 
-def training_method(comparison: Comparison) -> list[str]:
+def training_method(comparison: Comparison) -> Iterator[str]:
     """Describe the training once for all networks that share it."""
-    groups: dict[str, list[str]] = {}
-    rates = []
+    groups, rates = defaultdict(list), []
     for record in comparison.records:
-        name = record.name
-        settings = UNSTATED_TRAINING | arguments_of(record)
+        name, settings = record.name, UNSTATED_TRAINING | arguments_of(record)
         if "max_epochs" in settings and "validation" in settings:
             fits = [fit for scores in comparison.datasets for fit in scores.fits.get(name, ())]
-            groups.setdefault(_in_words(settings, fits), []).append(name)
+            solver, details = _part(settings["solver"]), ", ".join(_details(settings, fits))
+            groups[f"{solver} ({details}) for {_length(settings, fits)}"].append(name)
             if settings["lr"] == "auto" and fits:
                 rates.append(f"{name}: {_range(fit.settled['lr'] for fit in fits)}")
-    parts = [f"{listed(names)} trained with {text}." for text, names in groups.items()]
+    for text, names in groups.items():
+        yield f"{listed(names)} trained with {text}."
     if rates:
-        parts.append(f"The peak learning rates were set without test trials ({'; '.join(rates)}).")
-    return parts
+        yield f"The peak learning rates were set without test trials ({'; '.join(rates)})."
 
 
 def model_of(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -45,33 +45,43 @@ def shipped_model(name: str) -> dict[str, Any]:
     return model_of(steps[-1].get("parameters", {}))
 
 
-def _in_words(settings: dict[str, Any], fits: list[FoldRecord]) -> str:
-    rate, decay, schedule = settings["lr"], settings.get("weight_decay"), settings["schedule"]
-    details = [
-        rate != "auto" and f"learning rate {rate:g}",
-        schedule != "constant" and _SCHEDULES.get(str(schedule), f"schedule {_part(schedule)}"),
-        f"batches of up to {settings['batch_size']}",
-        decay and f"weight decay {_part(decay)}",
-        settings["loss"] != "CrossEntropyLoss" and f"loss {_part(settings['loss'])}",
-        settings["label_smoothing"] and f"label smoothing {settings['label_smoothing']:g}",
-        settings["class_weights"] and f"class weights: {settings['class_weights']}",
-    ]
+def _details(settings: dict[str, Any], fits: list[FoldRecord]) -> Iterator[str]:
+    if settings["lr"] != "auto":
+        yield f"learning rate {settings['lr']:g}"
+    schedule = _part(settings["schedule"])
+    if schedule != "constant":
+        yield _SCHEDULES.get(schedule, f"schedule {schedule}")
+    yield f"batches of up to {settings['batch_size']}"
+    if settings.get("weight_decay"):
+        yield f"weight decay {_part(settings['weight_decay'])}"
+    if settings["loss"] != "CrossEntropyLoss":
+        yield f"loss {_part(settings['loss'])}"
+    if settings["label_smoothing"]:
+        yield f"label smoothing {settings['label_smoothing']:g}"
+    if settings["class_weights"]:
+        yield f"class weights: {settings['class_weights']}"
     shift = max((fit.settled.get("time_shift", 0) for fit in fits), default=0)
-    details.append(shift and f"random shifts of up to {100 * shift:g} % of a trial")
-    details.append(any(fit.settled.get("sign_flip") for fit in fits) and "random changes of sign")
-    text = f"{_part(settings['solver'])} ({', '.join(filter(None, details))})"
-    length = f"{settings['max_epochs']} epochs"
+    if shift:
+        yield f"random shifts of up to {100 * shift:g} % of a trial"
+    if any(fit.settled.get("sign_flip") for fit in fits):
+        yield "random changes of sign"
+
+
+def _length(settings: dict[str, Any], fits: list[FoldRecord]) -> str:
+    """Say how long training went on, and which weights it kept."""
+    held_out, averaged = settings["validation"], settings["weight_averaging"]
     if settings["max_epochs"] == "auto":
         length = f"{_range(fit.steps or 0 for fit in fits)} optimiser steps"
-    if share := settings["validation"]:
-        most = "" if settings["max_epochs"] == "auto" else "at most "
+    else:
+        length = f"{'at most ' if held_out else ''}{settings['max_epochs']} epochs"
+    if held_out:
         return (
-            f"{text} for {most}{length}, keeping the epoch with the lowest loss on "
-            f"{100 * share:g} % of the training data, held out"
+            f"{length}, keeping the epoch with the lowest loss on {100 * held_out:g} % of the "
+            "training data, held out"
         )
-    if share := settings["weight_averaging"]:
-        return f"{text} for {length}, averaging the weights of the last {100 * share:g} %"
-    return f"{text} for {length}, keeping the last epoch"
+    if averaged:
+        return f"{length}, averaging the weights of the last {100 * averaged:g} %"
+    return f"{length}, keeping the last epoch"
 
 
 def _part(part: Any) -> str:

@@ -1,23 +1,20 @@
 """The signs that a network was not trained enough, from the records of its fits."""
 
 from collections.abc import Iterator, Sequence
+from math import nan
 from statistics import fmean
 
 from mieeg_bench.store import FoldRecord
 
-_LONGER = "Leave `max_epochs` and `patience` to the common recipe, or raise them."
-# Each sign, with what it means and its cure.
+# Each sign, with the sentence that says what it means and gives its cure.
 SIGNS = {
-    "cut short": ("trained for a small part of the common recipe's length", _LONGER),
-    "did not fit": (
-        "did not fit the training trials",
-        "Train for more epochs, or with another `lr`. The trials may also hold too little for it.",
-    ),
-    "still improving": ("had not stopped improving when training ended", "Raise `max_epochs`."),
-    "kept first epoch": (
-        "kept the first epoch, which had the lowest validation loss",
-        "Lower `lr`, or use the common recipe with `validation: 0`.",
-    ),
+    "cut short": "{} trained for a small part of the common recipe's length. "
+    "Leave `max_epochs` and `patience` to the common recipe, or raise them.",
+    "did not fit": "{} did not fit the training trials. "
+    "Train for more epochs, or with another `lr`. The trials may also hold too little for it.",
+    "still improving": "{} had not stopped improving when training ended. Raise `max_epochs`.",
+    "kept first epoch": "{} kept the first epoch, which had the lowest validation loss. "
+    "Lower `lr`, or use the common recipe with `validation: 0`.",
 }
 _FEW_STEPS, _FEW_EPOCHS = 0.25, 2
 _FITTED, _MASTERED = 0.2, 0.95  # of the way from chance to a perfect score
@@ -35,13 +32,14 @@ def _signs(fit: FoldRecord, n_classes: int) -> Iterator[str]:
         [loss for loss in fit.curves.get(name, ()) if loss is not None]
         for name in ("train_loss", "valid_loss")
     )
-    way = None if fit.train_score is None else (n_classes * fit.train_score - 1) / (n_classes - 1)
-    is_mastered = (way or 0) >= _MASTERED
+    score = nan if fit.train_score is None else fit.train_score
+    progress = (n_classes * score - 1) / (n_classes - 1)
+    is_mastered = progress >= _MASTERED
     stopped_itself = is_mastered and len(training) < fit.settled.get("max_epochs", 0)
     has_few_steps = (fit.steps or 0) < _FEW_STEPS * (fit.usual_steps or 0)
     if (has_few_steps or len(training) <= _FEW_EPOCHS) and not stopped_itself:
         yield "cut short"
-    if way is not None and way < _FITTED:
+    if progress < _FITTED:
         yield "did not fit"
     if len(validation) > 1:
         if fit.best_epoch == 1:

@@ -24,7 +24,7 @@ from safetensors import SafetensorError, safe_open
 
 from mieeg_bench.core.files import atomic
 from mieeg_bench.core.ledger import LEDGER, Ledger, Say
-from mieeg_bench.store.records import FoldRecord
+from mieeg_bench.store.records import DatasetRecord, FoldRecord, Manifest, PipelineRecord
 
 # The classifier's settings that older records lack, with the values that they trained with.
 UNSTATED_TRAINING = {
@@ -193,3 +193,32 @@ def _analyses(folder: Path) -> list[Path]:
         files = [p for p in folder.iterdir() if p.stem in stems and p.suffix in _ANALYSIS_FILES]
         return _up_to(_time(index) + _SLACK, [index, *files])
     return []
+
+
+def unstated_cohorts(
+    manifest: Manifest, dataset: DatasetRecord, by_name: Callable[[str], list[str]]
+) -> list[str]:
+    """Return the names of a dataset's people, for a record from before `cohorts`.
+
+    Its study tells most of them. `by_name` gives those that a dataset's name or code tells.
+    """
+    is_of_anybody = dataset.name in ("Simulated", "Recordings", "Epoched")
+    cohorts = by_name(dataset.code if is_of_anybody else dataset.name)
+    choices = [choice for choice in manifest.study.datasets if not choice.train_only]
+    if len(choices) == len(manifest.datasets):
+        choice = choices[manifest.datasets.index(dataset)]
+        stated = choice.people, choice.parameters.get("name")
+        cohorts += [name for name in stated if name and name != choice.name]
+    return cohorts
+
+
+def differ_in_undivided_code(
+    pipeline: PipelineRecord, twin: PipelineRecord, run: Manifest, other: Manifest
+) -> bool:
+    """Tell whether the user's code differs, where a record is from before `own_code`.
+
+    Such a record has one digest for the user's code, this package's and the versions.
+    """
+    if pipeline.own_code == twin.own_code:
+        return run.versions == other.versions and pipeline.code != twin.code
+    return bool(pipeline.own_code or twin.own_code)

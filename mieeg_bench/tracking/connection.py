@@ -51,10 +51,12 @@ def mlflow_settings() -> Iterator[None]:
 
 
 def sqlite_uri(path: Path) -> str:
+    """Return a database file's address, whatever signs its path holds."""
     return URL.create("sqlite", database=str(path)).render_as_string()
 
 
 def connect(uri: str) -> "MlflowClient":
+    """Open the store at this address."""
     from mlflow import MlflowClient
 
     return MlflowClient(uri)
@@ -81,10 +83,12 @@ def _empty_database() -> bytes:
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     cached = cache_folder() / f"{digest(version('mlflow'))}.db"
-    if content := read_sealed(cached):
+    content = read_sealed(cached)
+    if content:
         return content
     with TemporaryDirectory() as scratch:
-        SqlAlchemyStore(sqlite_uri(new := Path(scratch, DATABASE)), SERVED_ARTIFACTS)
+        new = Path(scratch, DATABASE)
+        SqlAlchemyStore(sqlite_uri(new), SERVED_ARTIFACTS)
         content = new.read_bytes()
     with suppress(OSError):  # `ui` needs no cache
         write_sealed(cached, content)

@@ -66,7 +66,8 @@ def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
     """Yield one run per dataset and pipeline of a results frame from MOABB."""
     metric_of_score(metric)  # which refuses an unknown one
     needed = ["dataset", "pipeline", "subject", "score"]
-    if absent := [name for name in needed if name not in results]:
+    absent = [name for name in needed if name not in results]
+    if absent:
         raise InputError(f"The results lack {', '.join(absent)}. Pass a frame that MOABB returned.")
     scores = pd.to_numeric(results["score"], errors="coerce")
     if results.empty or scores.isna().any() or results[needed].isna().any(axis=None):
@@ -90,7 +91,7 @@ def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
 
 
 def _pipeline_run(run: Run, scores: Scores, pipeline: PipelineRecord) -> TrackedRun:
-    dataset, name, metric = scores.dataset, pipeline.name, scores.metric.name
+    dataset, name = scores.dataset, pipeline.name
     planned = [e for e in run.manifest.entries if (e.dataset, e.pipeline) == (dataset.code, name)]
     finished = [entry for entry in planned if entry.key in run.records]
     missing = len(planned) - len(finished)
@@ -114,8 +115,8 @@ def _pipeline_run(run: Run, scores: Scores, pipeline: PipelineRecord) -> Tracked
         "missing_folds": str(missing),
         "caution": ", ".join(cautions),
         "undertrained": ", ".join(scores.undertrained.get(name, ())),
-        "metric": metric,
-        "chance": f"{scores.chance[metric].mean():.4g}",
+        "metric": scores.metric.name,
+        "chance": f"{scores.mean_chance:.4g}",
     }
     if scores.probed.get(name):
         state["test_access"] = str(scores.test_access[name])
@@ -176,7 +177,7 @@ def _candidates(candidates: list[CandidateRecord]) -> dict[str, str]:
 
 def _search_curves(candidates: list[CandidateRecord]) -> dict[str, list[float | None]]:
     """The score and each numeric setting, with a step for each candidate."""
-    curves: dict[str, list[float | None]] = defaultdict(list)
+    curves = defaultdict(list)
     for candidate in candidates:
         for name, value in (candidate.settings | {"score": candidate.score}).items():
             curves[_key(f"search.{name}")].append(value if type(value) in (int, float) else None)

@@ -47,7 +47,8 @@ def log_run(run: Run) -> None:
     The caller holds the folder's lock. Raises `MlflowException` if the server cannot be reached.
     """
     with mlflow_settings():
-        if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        uri = os.environ.get("MLFLOW_TRACKING_URI")
+        if uri:
             name, owner = str(run.manifest.study.name), _folder_identity(run.folder.path)
             _sync(connect(uri), name, *tracked_runs(run), owner)
         else:
@@ -153,9 +154,11 @@ def _logged_runs(client: "MlflowClient", owner: str) -> list["MlflowRun"]:
 
 
 def _pages(search: Callable[..., Any]) -> Iterator[Any]:
-    yield from (page := search())
+    page = search()
+    yield from page
     while page.token:
-        yield from (page := search(page_token=page.token))
+        page = search(page_token=page.token)
+        yield from page
 
 
 def _update(

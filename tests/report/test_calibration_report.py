@@ -8,10 +8,10 @@ import pytest
 
 from mieeg_bench.report import figures, write_report
 from mieeg_bench.report.runs import from_runs
-from mieeg_bench.report.sections.calibration import calibration_section
 from mieeg_bench.study.schema import Calibration
+from tests import reports
 from tests.fake_runs import fake_run
-from tests.reports import analysis_of, draw_only
+from tests.reports import draw_only
 
 COUNTS = [0, 2, 5]
 T_2 = 4.3026527  # Student's 97.5 % quantile with two degrees of freedom
@@ -31,8 +31,8 @@ def calibrated_run(path, align=None, counts=COUNTS, hits=n_right, **study):
         wrong = later["label"].map({"left_hand": "right_hand", "right_hand": "left_hand"})
         right = [np.arange(len(later)) < hits(entry, n) for n in counts]
         frames = [
-            later.assign(n=n, predicted=later["label"].where(own, wrong))
-            for n, own in zip(counts, right, strict=True)
+            later.assign(n=n, predicted=later["label"].where(is_right, wrong))
+            for n, is_right in zip(counts, right, strict=True)
         ]
         pd.concat(frames).to_parquet(fold / "calibration.parquet", index=False)
     run.manifest.study.calibration = Calibration(trials=counts, epochs=7)
@@ -42,7 +42,7 @@ def calibrated_run(path, align=None, counts=COUNTS, hits=n_right, **study):
 
 
 def table_of(*runs, metric=None):
-    return calibration_section(analysis_of(from_runs(list(runs), metric))).tables["calibration"]
+    return reports.table_of(from_runs(list(runs), metric), "calibration")
 
 
 @pytest.fixture(autouse=True)

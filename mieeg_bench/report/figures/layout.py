@@ -45,8 +45,9 @@ class _ShownInNotebooks(Figure):
     """A notebook shows a figure by itself only once pyplot has been used."""
 
     def _repr_png_(self) -> bytes:
+        picture = BytesIO()
         with house_style():
-            self.savefig(picture := BytesIO(), format="png", dpi=110)
+            self.savefig(picture, format="png", dpi=110)
         return picture.getvalue()
 
 

@@ -89,7 +89,8 @@ def pipeline_style(name: str, colours: Colours) -> dict[str, Any]:
 def save(figure: Figure, stem: Path) -> None:
     """Write `stem`.png and `stem`.pdf. The same figure gives the same bytes."""
     # Laying out is the slow part, so it is done once for both files.
-    if engine := figure.get_layout_engine():
+    engine = figure.get_layout_engine()
+    if engine:
         engine.execute(figure)
         figure.set_layout_engine(None)
     for kind, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():

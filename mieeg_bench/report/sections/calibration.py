@@ -1,4 +1,4 @@
-"""Accuracy against the number of a new subject's own trials that a model was adapted to."""
+"""Accuracy against the number of a new subject's trials that a model was adapted to."""
 
 from functools import partial
 
@@ -20,13 +20,15 @@ from mieeg_bench.study.schema import Calibration
 def calibration_section(analysis: Analysis) -> Section:
     """Give the `calibration` table and figure, for a study that has calibration."""
     scores = analysis.scores
-    if not scores.runs or not (settings := scores.study.calibration):
+    settings = scores.study.calibration if scores.runs else None
+    if not settings:
         return Section()
     data, method = _means(scores, settings), _method(scores, settings)
     table = Table(data, [_grid(data, scores, method)])
     section = Section("Calibration", {"calibration": table})
     section.methods = [f"Calibration curves: {method}"]
-    if len(finished := data.dropna(subset="accuracy")):
+    finished = data.dropna(subset="accuracy")
+    if len(finished):
         section.figures["calibration"] = Picture(
             f"The mean {scores.hit_metric.label} over subjects against n, with its 95 % "
             f"interval, for the pipelines whose folds are all finished. {method}",
@@ -62,9 +64,7 @@ def _means(scores: Scores, settings: Calibration) -> pd.DataFrame:
         n_subjects=found[metric].count(),
         missing_folds=missing,
         evaluation=scores.evaluation,
-        **scores.marks,
     ).reset_index()
-    data.insert(0, "dataset", scores.code)
     if scores.test_access:
         access = data["pipeline"].map(scores.test_access)
         data["test_access"] = access.mask(data["n"] > 0, "labelled")
@@ -122,7 +122,8 @@ def _grid(data: pd.DataFrame, scores: Scores, method: str) -> Grid:
         "in percentage points, with 95 % intervals that are not corrected for their number. "
         f"{method}"
     )
-    if pd.notna(chance := data["chance"].iloc[0]):
+    chance = data["chance"].iloc[0]
+    if pd.notna(chance):
         caption += f" Chance on the tested trials is {with_unit(chance, metric)}."
     header = ["Pipeline", "n", metric.heading, "Gain"]
     return Grid(caption, header, rows, fold="Each point's score and difference")

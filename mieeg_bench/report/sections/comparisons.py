@@ -1,11 +1,13 @@
 """The paired tests between pipelines, and what they settle."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from mieeg_bench.report import cautions, figures
 from mieeg_bench.report.analysis import Analysis, Picture, Section
 from mieeg_bench.report.formats import Grid, Table, p_cell
-from mieeg_bench.report.numbers import count, listed, number, p_value, with_interval
+from mieeg_bench.report.numbers import count, listed, naming, number, p_value, with_interval
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.chance import ALPHA
 from mieeg_bench.stats.subjects import subjects_needed
@@ -16,8 +18,11 @@ def comparisons_section(analysis: Analysis) -> Section:
     scores, pairs, reference = analysis.scores, analysis.pairs, analysis.comparison.reference
     grids = [_grid(analysis, family) for family in pairs["family"].unique()]
     table = Table(pairs, grids or [Grid(f"{analysis.where}: there is one pipeline.")])
-    section = Section("Comparisons" if grids else "", {"pairwise": table}, {}, _findings(analysis))
-    if len(drawn := analysis.against_reference):
+    section = Section(
+        "Comparisons" if grids else "", {"pairwise": table}, {}, [*_findings(analysis)]
+    )
+    drawn = analysis.against_reference
+    if len(drawn):
         differences = scores.values[drawn.index].sub(scores.values[reference], axis=0)
         section.figures["differences"] = Picture(
             f"Each subject's difference from {reference}, with the mean and its 95 % interval.",
@@ -67,50 +72,50 @@ def _grid(analysis: Analysis, family: str) -> Grid:
         "its standard deviation. p is from a two-sided paired permutation test, and Holm's "
         f"correction is over {count(len(pairs), 'pair')}. The t-test is uncorrected."
     )
-    if flawed := [n for n in scores.flawed if n in {*pairs.pipeline_a, *pairs.pipeline_b}]:
-        caption += f" At chance or giving one class, so never marked as ahead: {listed(flawed)}."
+    paired = {*pairs.pipeline_a, *pairs.pipeline_b}
+    notes = naming(
+        (name for name in scores.flawed if name in paired),
+        "At chance or giving one class, so never marked as ahead: {}.",
+    )
     if not pairs["enough_subjects"].any():
-        caption += " There are too few subjects for any of them to be significant."
-    caption = " ".join([caption, *cautions.undertraining_caution(scores)])
+        notes.append("There are too few subjects for any of them to be significant.")
+    caption = " ".join([caption, *notes, *cautions.undertraining_caution(scores)])
     header = ["A", "B", "n", "A − B", "d", "p", "p (Holm)", "p (t)"]
     fold = "Exploratory pairs" if family == "exploratory" else ""
     return Grid(caption, header, rows, n_labels=2, fold=fold)
 
 
-def _findings(analysis: Analysis) -> list[str]:
-    scores, reference, sentences = analysis.scores, analysis.comparison.reference, []
+def _findings(analysis: Analysis) -> Iterator[str]:
+    scores, reference = analysis.scores, analysis.comparison.reference
     if reference not in scores.pipelines:
-        sentences.append(f"The reference, {reference}, was not run on it.")
+        yield f"The reference, {reference}, was not run on it."
     elif analysis.comparison.alphabetical_reference and len(scores.pipelines) > 1:
-        sentences.append(
-            f"No reference was named (--reference), so it is {reference}, the first by name."
-        )
-    sentences += _verdicts(_family(analysis, "reference"), scores.qualified(reference), scores)
-    sentences += _verdicts(_family(analysis, "ablation"), "the base pipeline", scores)
-    if gaps := [name for name in scores.pipelines if name not in analysis.complete.index]:
-        sentences.append(
-            f"Subjects are missing for {listed(gaps)}. Each comparison uses only the subjects "
-            "that both pipelines finished."
-        )
-    return sentences + cautions.chosen_on_tested(scores)
+        yield f"No reference was named (--reference), so it is {reference}, the first by name."
+    yield from _verdicts(_family(analysis, "reference"), scores.qualified(reference), scores)
+    yield from _verdicts(_family(analysis, "ablation"), "the base pipeline", scores)
+    yield from naming(
+        analysis.means.index.drop(analysis.complete.index),
+        "Subjects are missing for {}. Each comparison uses only the subjects that both pipelines "
+        "finished.",
+    )
+    yield from cautions.chosen_on_tested(scores)
 
 
-def _verdicts(pairs: pd.DataFrame, rival: str, scores: Scores) -> list[str]:
+def _verdicts(pairs: pd.DataFrame, rival: str, scores: Scores) -> Iterator[str]:
     names, testable = pairs["pipeline_a"], pairs["enough_subjects"]
-    sentences = []
     for word, side in ("better", pairs["difference"] > 0), ("worse", pairs["difference"] < 0):
-        if found := listed(map(scores.qualified, names[pairs["significant"] & side])):
-            sentences.append(f"Significantly {word} than {rival}: {found}.")
-    if len(unsettled := names[testable & (pairs["p_holm"] >= ALPHA)]):
-        verb = "compares" if len(unsettled) == 1 else "compare"
-        sentences.append(
-            f"The data do not settle how {listed(unsettled)} {verb} with {rival}, which is no "
-            "evidence that they are equal."
-        )
+        found = listed(map(scores.qualified, names[pairs["significant"] & side]))
+        if found:
+            yield f"Significantly {word} than {rival}: {found}."
+    rest = f" with {rival}, which is no evidence that they are equal."
+    yield from naming(
+        names[testable & (pairs["p_holm"] >= ALPHA)],
+        "The data do not settle how {} compares" + rest,
+        "The data do not settle how {} compare" + rest,
+    )
     if not testable.all():
         which = listed(names[~testable]) if testable.any() else "any pipeline"
-        sentences.append(
+        yield (
             f"There are too few subjects for {which} to differ significantly from {rival}: with "
             f"{count(len(pairs), 'comparison')} that takes at least {subjects_needed(len(pairs))}."
         )
-    return sentences

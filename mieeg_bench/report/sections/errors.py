@@ -22,7 +22,8 @@ def errors_section(analysis: Analysis) -> Section:
             "How the trials of each class were classified, over all subjects and seeds.",
             partial(figures.confusion_figure, matrices, scores.title),
         )
-    if curves := {name: [fit.curves for fit in fits] for name, fits in scores.fits.items()}:
+    curves = {name: [fit.curves for fit in fits] for name, fits in scores.fits.items()}
+    if curves:
         pictures["curves"] = Picture(
             "Training and validation by epoch, over all folds and seeds.",
             partial(figures.curves_figure, curves, analysis.colours, scores.title),

@@ -34,9 +34,10 @@ def online_section(analysis: Analysis) -> Section:
     """Give the `online` table and figure, for the pipelines whose folds are all finished."""
     scores = analysis.scores
     names = [name for name in scores.pipelines if not scores.missing_folds.get(name)]
-    if not scores.runs or not (online := scores.study.online) or not names:
+    online = scores.study.online if scores.runs else None
+    if not online or not names:
         return Section()
-    data = pd.DataFrame({"dataset": scores.code, "pipeline": names}, names)
+    data = pd.DataFrame({"pipeline": names}, names)
     for name, means in scores.online_means.items():
         values = means.unstack().reindex(columns=names).astype(float)
         data = data.join(mean_over_subjects(values, name, (-1 if name == "mcc" else 0, np.inf)))
@@ -61,7 +62,7 @@ def online_section(analysis: Analysis) -> Section:
             data, *_curves(scores, online), analysis.colours, scores.title
         ),
     )
-    table = Table(data.assign(**scores.marks), [windows, commands])
+    table = Table(data, [windows, commands])
     return Section("Online", {"online": table}, {"online": picture}, _findings(data))
 
 

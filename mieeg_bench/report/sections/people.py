@@ -20,7 +20,7 @@ def people_section(analysis: Analysis) -> Section:
         return Section()
     rivals = dict(zip(planned["pipeline_a"], planned["pipeline_b"], strict=True))
     data = pd.DataFrame(
-        {"dataset": scores.code} | row
+        row
         for subject, scored in values.iterrows()
         for row in person_scores(predictions, subject, list(scored.dropna().index), rivals, metric)
     )
@@ -50,5 +50,5 @@ def people_section(analysis: Analysis) -> Section:
     ]
     fold = "Intervals and tests over trials"
     grid = Grid(caption, header, rows, n_labels=2, fold=fold, starts_open=len(rows) <= 20)
-    table = Table(data.assign(metric=metric.name, **scores.marks), [grid])
+    table = Table(data.assign(metric=metric.name), [grid])
     return Section("Each person", {"people": table})

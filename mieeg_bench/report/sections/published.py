@@ -19,8 +19,13 @@ from mieeg_bench.study import Study
 from mieeg_bench.study.schema import PipelineChoice
 
 COLUMNS = [
-    *("pipeline", "source", "published_accuracy", "measured_accuracy"),
-    *("published_kappa", "measured_kappa", "differences"),
+    "pipeline",
+    "source",
+    "published_accuracy",
+    "measured_accuracy",
+    "published_kappa",
+    "measured_kappa",
+    "differences",
 ]
 _LABELS = {
     "n_subjects": "subjects",
@@ -40,23 +45,24 @@ def published_section(analysis: Analysis) -> Section:
     found = [published_table(*part, analysis.means) for part in scores.runs]
     data = pd.concat(found or [pd.DataFrame(columns=COLUMNS)]).drop_duplicates(COLUMNS[:2])
     rows = [
-        [
-            row.pipeline,
-            *(score(value, ACCURACY) for value in (row.published_accuracy, row.measured_accuracy)),
-            *(score(value, KAPPA) for value in (row.published_kappa, row.measured_kappa)),
-            f"{row.source}. {row.differences}",
-        ]
-        for row in data.itertuples()
+        [name, *map(score, figures, [ACCURACY, ACCURACY, KAPPA, KAPPA]), f"{source}. {differences}"]
+        for name, source, *figures, differences in data.to_numpy()
     ]
     caption = (
         "published figures beside those measured here. The published ones enter no test."
         if rows
         else "no published figure matches this dataset, protocol and these pipelines."
     )
-    header = ["Pipeline", "Published (%)", "Measured (%)", "Published κ", "Measured κ"]
-    header.append("Source, and what differs")
+    header = [
+        "Pipeline",
+        "Published (%)",
+        "Measured (%)",
+        "Published κ",
+        "Measured κ",
+        "Source, and what differs",
+    ]
     grid = Grid(f"{analysis.where}: {caption}", header, rows, prose=True)
-    table = Table(data.assign(dataset=scores.code, **scores.marks), [grid])
+    table = Table(data, [grid])
     return Section("Published figures" if rows else "", {"published": table})
 
 
@@ -123,8 +129,9 @@ def _protocol_differences(
         "seeds": sorted(study.seeds),
     }
     yield from _differences(paper, here)
-    if len(tested := {tested.subject for tested in dataset.tested}) < len(dataset.subjects):
-        yield f"{len(tested)} of the subjects tested here"
+    n_tested = len({tested.subject for tested in dataset.tested})
+    if n_tested < len(dataset.subjects):
+        yield f"{n_tested} of the subjects tested here"
     if trials.tmin:
         yield f"window starts {trials.tmin:g} s from the cue here"
     for name, value in trials:
@@ -135,10 +142,10 @@ def _protocol_differences(
 def _additions(pipeline: PipelineChoice) -> Iterator[str]:
     if pipeline.training.get("recipe") == "common":
         yield "the common recipe here"
-    if augment := pipeline.augment:
-        yield f"augment: {_text(augment)} here"
-    if space := pipeline.space:
-        yield f"{', '.join(space)} searched here"
+    if pipeline.augment:
+        yield f"augment: {_text(pipeline.augment)} here"
+    if pipeline.space:
+        yield f"{', '.join(pipeline.space)} searched here"
 
 
 def _model_differences(name: str, changed: dict[str, Any], here: dict[str, Any]) -> Iterator[str]:

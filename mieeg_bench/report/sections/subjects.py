@@ -15,11 +15,9 @@ def subjects_section(analysis: Analysis) -> Section:
     """Give the `subjects` table, with each one's chance and threshold, and its figure."""
     scores = analysis.scores
     metric, values = scores.metric, scores.values
+    thresholds = scores.predictions.thresholds(metric.name) if scores.predictions else np.nan
     facts = scores.subjects[["n_trials"]].assign(
-        chance_threshold=scores.predictions.thresholds(metric.name)
-        if scores.predictions
-        else np.nan,
-        chance=scores.chance[metric.name],
+        chance_threshold=thresholds, chance=scores.chance[metric.name]
     )
     shown = pd.concat([facts[["chance", "chance_threshold"]], values], axis=1)
     rows = [
@@ -34,15 +32,18 @@ def subjects_section(analysis: Analysis) -> Section:
     header = ["Subject", "Trials", "Chance", "Threshold", *values]
     grid = Grid(caption, header, rows, fold="Each subject's scores")
     cells = values.T.unstack().rename_axis(["subject", "pipeline"]).reset_index(name=metric.name)
-    data = cells.join(facts, on="subject").assign(**scores.marks)
-    data.insert(0, "dataset", scores.code)
+    data = cells.join(facts, on="subject")
     section = Section("Subjects", {"subjects": Table(data, [grid])})
     if values.notna().any(axis=None):
-        chance = facts["chance"].mean()
         section.figures["subjects"] = Picture(
             "Each dot is a subject whose folds are all finished.",
             partial(
-                figures.subjects_figure, values, analysis.colours, scores.title, metric, chance
+                figures.subjects_figure,
+                values,
+                analysis.colours,
+                scores.title,
+                metric,
+                scores.mean_chance,
             ),
         )
     return section

@@ -1,12 +1,14 @@
 """Each pipeline's mean, the controls, and the sentences with which the page opens."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from mieeg_bench.report import cautions
 from mieeg_bench.report.analysis import Analysis, Section
 from mieeg_bench.report.controls import alarms, control_table
 from mieeg_bench.report.formats import Bold, Grid, Table
-from mieeg_bench.report.numbers import count, listed, mean_cell, score, with_unit
+from mieeg_bench.report.numbers import count, listed, mean_cell, naming, score, with_unit
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.metrics import ACCURACY, Metric
 from mieeg_bench.stats.verdicts import AT_CHANCE, ONE_CLASS
@@ -19,7 +21,7 @@ def summary_section(analysis: Analysis) -> Section:
     """Give the `summary` table, the controls, and who has the highest mean."""
     scores = analysis.scores
     tables = {"summary": _table(analysis), "controls": control_table(scores)}
-    return Section("Summary", tables, findings=_findings(analysis), cautions=alarms(scores))
+    return Section("Summary", tables, findings=[*_findings(analysis)], cautions=alarms(scores))
 
 
 def _table(analysis: Analysis) -> Table:
@@ -52,7 +54,8 @@ def _table(analysis: Analysis) -> Table:
         sentences.append("A variant is tested against its base only.")
     sentences += cautions.start_sentences(scores) + cautions.undertraining_caution(scores)
     grids = [Grid(" ".join(sentences), header, rows)]
-    if others := [other for other in scores.metrics if other != metric]:
+    others = [other for other in scores.metrics if other != metric]
+    if others:
         columns = [_cells(analysis, other, {}) for other in others]
         rows = [[name, *(column[name] for column in columns)] for name in scores.pipelines]
         caption = f"{analysis.where}: further scores, as means with their 95 % intervals."
@@ -93,29 +96,35 @@ def _above_chance(row: pd.Series) -> str:
     return "–" if pd.isna(row["beats_chance"]) else "yes"
 
 
-def _findings(analysis: Analysis) -> list[str]:
+def _findings(analysis: Analysis) -> Iterator[str]:
     scores = analysis.scores
-    sentences = [
-        _highest(analysis),
-        *cautions.access_findings(scores),
-        *cautions.chance_sentences(scores),
-        *_flaws(scores),
-        *cautions.undertraining_caution(scores),
-        *cautions.undertraining_cures(scores),
-    ]
-    if untrained := [name for name, start in scores.starts.items() if start == RANDOM_START]:
-        sentences.append(
-            f"{listed(untrained)} started from random weights, which says nothing of a "
-            "pretrained foundation model."
-        )
+    yield _highest(analysis)
+    yield from cautions.access_findings(scores)
+    yield from cautions.chance_sentences(scores)
+    flaws = scores.verdicts["flaw"]
+    yield from naming(
+        flaws.index[flaws == ONE_CLASS],
+        "{} gives one class to nearly all trials, in nearly every fold.",
+        "{} give one class to nearly all trials, in nearly every fold.",
+    )
+    yield from naming(
+        flaws.index[flaws == AT_CHANCE],
+        "{} does not beat chance significantly.",
+        "{} do not beat chance significantly.",
+    )
+    yield from cautions.undertraining_caution(scores)
+    yield from cautions.undertraining_cures(scores)
+    yield from naming(
+        (name for name, start in scores.starts.items() if start == RANDOM_START),
+        "{} started from random weights, which says nothing of a pretrained foundation model.",
+    )
     if not scores.runs:
-        sentences.append(
+        yield (
             "A table holds no trials and no controls, so it cannot show that a pipeline beats "
             "chance or gives more than one class."
         )
     if scores.failed_controls:
-        sentences.append("A control failed, so these scores need not come from motor imagery.")
-    return sentences
+        yield "A control failed, so these scores need not come from motor imagery."
 
 
 def _highest(analysis: Analysis) -> str:
@@ -136,15 +145,3 @@ def _highest(analysis: Analysis) -> str:
         f"{where} {listed(best.index)} {'has' if len(best) == 1 else 'have'} the highest mean "
         f"{metric.label}{among}: {with_unit(best.max(), metric)}."
     )
-
-
-def _flaws(scores: Scores) -> list[str]:
-    wordings = {
-        ONE_CLASS: ("gives", "give", "one class to nearly all trials, in nearly every fold"),
-        AT_CHANCE: ("does", "do", "not beat chance significantly"),
-    }
-    return [
-        f"{listed(names)} {one if len(names) == 1 else many} {rest}."
-        for flaw, (one, many, rest) in wordings.items()
-        if (names := list(scores.verdicts.index[scores.verdicts["flaw"] == flaw]))
-    ]

@@ -23,7 +23,8 @@ def sweep_section(analysis: Analysis) -> Section:
     for position, (run, _) in enumerate(scores.runs, start=1):
         for setting in dict.fromkeys(point.setting for point in run.manifest.points):
             name = f"{setting} (run {position})" if setting in frames else setting
-            frames[name] = _of_setting(run, scores, setting).assign(setting=name)
+            frames[name] = _of_setting(run, scores, setting)
+            frames[name].insert(2, "setting", name)
     if not frames:
         return Section()
     data = pd.concat(frames.values(), ignore_index=True)
@@ -32,16 +33,16 @@ def sweep_section(analysis: Analysis) -> Section:
     section.cautions = _failing_controls(data, scores) + _adapting(data, scores)
     section.methods = [
         f"On {scores.code}, {listed(frames)} varied one at a time on the same folds.",
-        *filter(None, map(_unshared, frames.values())),
+        *_unshared(data),
         *section.cautions,
     ]
     if data["mean"].notna().any():
         caption = "The mean over subjects against each swept setting, with its 95 % interval."
-        title, chance = scores.title, scores.chance[scores.metric.name].mean()
-        if failed := sorted(set(" ".join(data["failed_controls"]).split())):
+        title, failed = scores.title, sorted(set(" ".join(data["failed_controls"]).split()))
+        if failed:
             caption += " At a value with *, a control beats chance."
             title = scores.cautioned({"failed control at *": failed})
-        draw = partial(figures.sweep_figure, data, analysis.colours, title, chance)
+        draw = partial(figures.sweep_figure, data, analysis.colours, title, scores.mean_chance)
         section.figures["sweep"] = Picture(caption, draw)
     return section
 
@@ -67,13 +68,13 @@ def _adapting(data: pd.DataFrame, scores: Scores) -> list[str]:
     ]
 
 
-def _unshared(data: pd.DataFrame) -> str:
-    if not (most := data["n_unshared"].max()):
-        return ""
-    return (
-        f"All values of {data['setting'].iloc[0]} are scored on the test trials that each of them "
-        f"keeps, which leaves out up to {most:,}."
-    )
+def _unshared(data: pd.DataFrame) -> list[str]:
+    return [
+        f"All values of {setting} are scored on the test trials that each of them keeps, which "
+        f"leaves out up to {most:,}."
+        for setting, most in data.groupby("setting", sort=False)["n_unshared"].max().items()
+        if most
+    ]
 
 
 def _of_setting(run: Run, scores: Scores, setting: str) -> pd.DataFrame:
@@ -95,27 +96,23 @@ def _of_setting(run: Run, scores: Scores, setting: str) -> pd.DataFrame:
             if entry.dataset == scores.code and not run.folder.has_fold(entry.key):
                 values[entry.pipeline, point.value] = np.nan
     differences = values - values[[(name, base.value) for name, _ in index]].to_numpy()
-    means = mean_over_subjects(values, "mean", metric.bounds).set_axis(
-        ["mean", "low", "high"], axis=1
-    )
-    data = pd.DataFrame({"dataset": scores.code, "setting": setting}, index)
-    data = data.join([means, mean_over_subjects(differences, "difference")])
-    is_own = data["is_own"] = index.get_level_values("value") == base.value
-    data["p"] = np.where(is_own, np.nan, permutation_p(differences.round(12)))
-    data.loc[~is_own, "p_holm"] = holm(data["p"][~is_own])
+    data = mean_over_subjects(values, "mean", metric.bounds)
+    data.columns = ["mean", "low", "high"]
+    data = data.join(mean_over_subjects(differences, "difference"))
+    is_unchanged = data["is_own"] = index.get_level_values("value") == base.value
+    data["p"] = np.where(is_unchanged, np.nan, permutation_p(differences.round(12)))
+    data.loc[~is_unchanged, "p_holm"] = holm(data["p"][~is_unchanged])
     if "test_access" in rows:  # which a swept setting can change
         known = rows.dropna(subset="test_access")
         data["test_access"] = known.groupby(index.names)["test_access"].max()
-    data = data.assign(
+    return data.assign(
         n_subjects=values.count(),
         n_draws=1 + max(point.draw for point in points),
         n_unshared=max(rows["n_unshared"], default=0),
         metric=metric.name,
-        **scores.marks,
-    )
-    data["failed_controls"] = [_failed(by_value[value], scores) for _, value in index]
-    data["align"] = [by_value[value].manifest.study.trials.align or "none" for _, value in index]
-    return data.reset_index()
+        failed_controls=[_failed(by_value[value], scores) for _, value in index],
+        align=[by_value[value].manifest.study.trials.align or "none" for _, value in index],
+    ).reset_index()
 
 
 def _failed(point: SweepPoint, scores: Scores) -> str:
@@ -152,11 +149,10 @@ def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
         "trials. p is from a paired permutation test, with Holm's correction over "
         f"{count((~data['is_own']).sum(), 'point')}."
     )
-    if (n_draws := data["n_draws"].iloc[0]) > 1:
+    n_draws = data["n_draws"].iloc[0]
+    if n_draws > 1:
         caption += f" A subject's score is its mean over {n_draws} random draws."
-    caption = " ".join(filter(None, [caption, _unshared(data), *_adapting(data, scores)]))
-    failed = data[data["failed_controls"] != ""].drop_duplicates("value")
-    if at := [f"{row.value} ({row.failed_controls})" for row in failed.itertuples()]:
-        caption += f" Caution: a control beats chance at {listed(at)}."
+    notes = _unshared(data) + _adapting(data, scores) + _failing_controls(data, scores)
+    caption = " ".join([caption, *notes])
     header = ["Pipeline", setting, metric.heading, "Difference", "p (Holm)"]
     return Grid(caption, header, rows, n_labels=2, fold="Each point's score and difference")
