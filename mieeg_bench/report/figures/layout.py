@@ -7,7 +7,7 @@ from io import BytesIO
 from itertools import zip_longest
 from typing import Any
 
-from matplotlib.artist import Artist, setp
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -84,7 +84,8 @@ def new_panels(
 def label_edges(figure: Figure, xlabel: str, ylabel: str) -> None:
     """Label the lowest panel of each column, and the first of each row."""
     columns = figure.axes[0].get_gridspec().ncols  # type: ignore[union-attr]
-    setp(figure.axes[::columns], ylabel=ylabel)
+    for axes in figure.axes[::columns]:
+        axes.set_ylabel(ylabel)
     for axes in figure.axes[-columns:]:
         axes.set_xlabel(xlabel)
         axes.tick_params(labelbottom=True)
