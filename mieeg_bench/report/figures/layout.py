@@ -61,6 +61,12 @@ def new_figure(title: str, height: float, width: float = WIDTH) -> Figure:
     return figure
 
 
+def grid_shape(n_panels: int, most_columns: int) -> tuple[int, int]:
+    """Return the fewest rows that hold the panels, and the columns that fill them most evenly."""
+    rows = math.ceil(n_panels / most_columns)
+    return rows, math.ceil(n_panels / rows)
+
+
 def new_panels(
     title: str, headings: Collection[str], most_columns: int, height: float, **shared: Any
 ) -> Figure:
@@ -68,8 +74,7 @@ def new_panels(
 
     `shared` goes to `Figure.subplots`, as `sharey=True` does.
     """
-    rows = math.ceil(len(headings) / most_columns)
-    columns = math.ceil(len(headings) / rows)
+    rows, columns = grid_shape(len(headings), most_columns)
     wrapped = [wrap(heading, 85 // columns) for heading in headings]
     figure = new_figure(title, rows * (height + LINE * most_lines(wrapped)) + 0.3)
     figure.subplots(rows, columns, **shared)
