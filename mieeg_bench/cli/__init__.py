@@ -22,6 +22,7 @@ def _skip_last_collection() -> None:
 
 
 def main() -> None:
+    """Run the command. Bad input ends it with code 2, and a failed fit or write with 1."""
     mark_as_command()
     for category in (DeprecationWarning, FutureWarning):
         warnings.simplefilter("ignore", category)

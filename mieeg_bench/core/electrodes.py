@@ -29,6 +29,7 @@ class Electrode:
 
     @property
     def name(self) -> str:
+        """The standard spelling, such as FCz or C3h."""
         return f"{self.row}{self.number or 'z'}{'h' if self.half else ''}"
 
     @property
@@ -48,6 +49,7 @@ class Electrode:
 
     @property
     def mirror(self) -> "Electrode":
+        """The same place on the other side. One on the midline is its own."""
         return Electrode(self.row, self.number - self.side, self.half)
 
 

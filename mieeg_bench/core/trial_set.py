@@ -80,6 +80,7 @@ class TrialSet:
 
     @property
     def are_windows(self) -> bool:
+        """Whether they are sliding windows. Prefer asking `kind` for what follows from that."""
         return self.kind is WINDOWS
 
     @property

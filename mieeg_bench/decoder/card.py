@@ -74,6 +74,8 @@ class Signal(BaseModel):
 
 
 class Card(BaseModel):
+    """The content of `decoder.json`: all that makes new trials as the training trials were."""
+
     format: int = FORMAT
     classes: list[str]
     reading: Reading

@@ -23,6 +23,7 @@ _OPTIONS: dict[str, Any] = {
 
 
 def write_mlmodel(folder: Path) -> None:
+    """Write the file that tells MLflow to open the folder with `_load_pyfunc`."""
     flavor = {
         "loader_module": __name__,
         "python_version": platform.python_version(),

@@ -104,7 +104,8 @@ def _on_workers(
     source: Source, data_dir: str | Path | None, reporter: Reporter, workers: Workers, n_jobs: int
 ) -> dict[Any, TrialSet]:
     """Return the subjects who load with no trouble. This process downloads, or names the fault."""
-    found = {s: trials for s in source.subjects if (trials := cached_subject(source, s))}
+    cached = {subject: cached_subject(source, subject) for subject in source.subjects}
+    found = {subject: trials for subject, trials in cached.items() if trials}
     lacking = {str(subject): subject for subject in source.subjects if subject not in found}
     if min(n_jobs, len(lacking)) < 2:
         return found

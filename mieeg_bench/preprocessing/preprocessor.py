@@ -120,9 +120,7 @@ class Preprocessor:
             self.cap.apply(raw)
         respell(raw, settings.channels or ())
         lacking = add_lacking(raw, settings.channels or ()) if self.interpolates else []
-        if lacking:
-            return settings.changed(bad_channels={"all": sorted({*settings.bad_for_all, *lacking})})
-        return settings
+        return settings.with_bad(lacking) if lacking else settings
 
     def cut(self, raw: mne.io.BaseRaw) -> mne.BaseEpochs | None:
         """Return epochs even if all are dropped, since they carry the notes."""

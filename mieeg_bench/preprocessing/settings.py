@@ -104,8 +104,11 @@ class TrialSettings(Section):
 
     def for_subject(self, subject: Any) -> Self:
         """Return the settings in which a subject's own bad channels are bad for all."""
-        personal = (self.bad_channels or {}).get(as_listed(subject), [])
-        return self.changed(bad_channels={"all": sorted({*self.bad_for_all, *personal})})
+        return self.with_bad((self.bad_channels or {}).get(as_listed(subject), []))
+
+    def with_bad(self, channels: list[str]) -> Self:
+        """Return the settings for one subject, in whom these channels are bad too."""
+        return self.changed(bad_channels={"all": sorted({*self.bad_for_all, *channels})})
 
     def check(self) -> None:
         low, high = self.edges

@@ -91,6 +91,7 @@ class ControlRecord(BaseModel):
 
     @property
     def beats_chance(self) -> bool:
+        """Whether the control is significant after that correction."""
         return self.p_corrected is not None and self.p_corrected < 0.05
 
 
@@ -121,6 +122,7 @@ class Manifest(BaseModel):
 
     @property
     def all_entries(self) -> list[Entry]:
+        """The study's fits, and those of its sweep."""
         return self.entries + [entry for point in self.points for entry in point.manifest.entries]
 
     @field_serializer("study")

@@ -116,11 +116,11 @@ class Run:
         return pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
 
     def _trials(self, file: str, first_columns: list[str]) -> pd.DataFrame:
-        frames = [
-            self._join_folds(entries, file)
+        by_dataset = (
+            [entry for entry in self.finished if entry.dataset == dataset.code]
             for dataset in self.manifest.datasets
-            if (entries := [entry for entry in self.finished if entry.dataset == dataset.code])
-        ]
+        )
+        frames = [self._join_folds(entries, file) for entries in by_dataset if entries]
         if not frames:
             return pd.DataFrame(columns=[*first_columns, "label", "predicted"])
         table = pd.concat(frames, ignore_index=True)

@@ -30,6 +30,7 @@ class StoredStudy:
     controls_path: Path
 
     def manifest(self) -> Manifest:
+        """Read the manifest, or refuse a damaged one or a later format."""
         try:
             content = json.loads(self.manifest_path.read_bytes())
             if content["format"] <= FORMAT:
@@ -46,6 +47,7 @@ class StoredStudy:
         return json.loads(self.manifest_path.read_bytes())["study"]
 
     def controls(self) -> list[ControlRecord]:
+        """Read the controls' scores. A run that stopped early has none."""
         try:
             return _CONTROLS.validate_json(self.controls_path.read_bytes())
         except FileNotFoundError:
@@ -54,6 +56,7 @@ class StoredStudy:
             raise DamagedFile(self.controls_path) from None
 
     def save_controls(self, controls: list[ControlRecord]) -> None:
+        """Write the controls' scores, whole or not at all."""
         write_text(self.controls_path, _CONTROLS.dump_json(controls).decode())
 
     def damaged(self) -> list[Path]:
