@@ -197,7 +197,7 @@ class _Downloads:
         """Return why a transfer failed, or "" if the error is about something else."""
         if isinstance(error, _Stop):
             return str(error)
-        has_no_folder = getattr(error, "filename", None) in map(str, self._new_folders)
+        has_no_folder = isinstance(error, OSError) and error.filename in map(str, self._new_folders)
         if has_no_folder or isinstance(error, requests.RequestException | NemarDownloadError):
             return self._refusal or (_failure(error) if self.allowed else _DRY_RUN)
         # A loader that hid the refusal fails later, on the absent file.

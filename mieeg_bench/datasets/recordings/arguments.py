@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from fnmatch import fnmatch
 from numbers import Real
 from pathlib import Path
 
 from moabb.datasets.base import is_camel_kebab_case
 
-from mieeg_bench.datasets.recordings.finding import Found, files_called
+from mieeg_bench.datasets.recordings.finding import Found
 from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.errors import InputError
 
@@ -67,12 +68,8 @@ def checked_interval(interval: Iterable[float]) -> list[float]:
 
 def without_skipped(found: list[Found], skip: object) -> list[Found]:
     """Return the files that `skip` does not name."""
-    skipped: set[Path] = set()
-    for key in checked_list(skip, "skip", "files"):
-        paths = files_called(key, found)
-        if not paths:
-            raise InputError(f'skip: no file is called "{key}". Correct it.')
-        skipped.update(paths)
+    keys = checked_list(skip, "skip", "files")
+    skipped = {path for key in keys for path in _files_called("skip", key, found)}
     return [file for file in found if file.path not in skipped]
 
 
@@ -80,12 +77,24 @@ def units_by_file(unit: object, found: list[Found]) -> dict[Path, float]:
     """Return the volts that a dataset's `unit` gives each file."""
     if unit is None:
         return {}
-    units: dict[Path, float] = {}
-    for key, value in unit.items() if isinstance(unit, Mapping) else [("*", unit)]:
-        paths = files_called(key, found)
-        if not paths:
-            raise InputError(
-                f'unit: "{key}" is neither a subject nor the name of a file. Correct it.'
-            )
-        units |= dict.fromkeys(paths, parse_unit(value))
-    return units
+    units = unit if isinstance(unit, Mapping) else {"*": unit}
+    return {
+        path: parse_unit(units[key]) for key in units for path in _files_called("unit", key, found)
+    }
+
+
+def _files_called(setting: str, key: object, found: list[Found]) -> list[Path]:
+    """Return the files of a subject, or with a name or the end of a path."""
+    name = str(key).replace("\\", "/")
+    paths = [
+        file.path
+        for file in found
+        if name.lstrip("0") == file.subject.lstrip("0")
+        or f"/{file.path.as_posix()}".endswith(f"/{name}")
+        or fnmatch(f"/{file.path.as_posix()}", f"*/{name}")
+    ]
+    if not paths:
+        raise InputError(
+            f'{setting}: no file is called "{key}", and neither is a subject. Correct it.'
+        )
+    return paths

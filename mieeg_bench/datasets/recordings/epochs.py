@@ -135,12 +135,12 @@ def from_arrays(arrays: Arrays, signal: str, options: ReadOptions) -> Recording:
     trials, names = arrays[signal], arrays.channel_names(signal)
     counts = _label_counts(arrays, signal)
     known = counts if options.labels else arrays.known("labels", signal)
-    labels = None
+    labels = ""
     if options.labels or known:
         fitting = [name for name in counts if name in known]
         labels = arrays.choose("labels", options.labels, fitting, "one label for each trial")
-    n_trials = counts.get(labels or "")
-    if labels is None and options.axes is None:  # whatever they mean, they count the trials
+    n_trials = counts.get(labels)
+    if not labels and options.axes is None:  # whatever they mean, they count the trials
         sizes = {counts[name] for name in _like_labels(arrays, signal)}
         n_trials = sizes.pop() if len(sizes) == 1 else None
     trials = trials.transpose(_axes(trials.shape, options, n_trials, names))

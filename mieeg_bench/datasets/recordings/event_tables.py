@@ -27,15 +27,15 @@ UNKNOWN_CUE = "783"  # in the test sessions of BCI Competition IV
 # Whole headings, without letter case, spaces, punctuation and a unit of time.
 _KNOWN = {
     "onset": (
-        *("onset", "onsets", "onsettime", "onsetfromstart", "time", "timestamp", "seconds"),
-        *("sample", "samples", "sampleindex", "onsetsample", "onsetsamples", "latency"),
+        "onset", "onsets", "onsettime", "onsetfromstart", "time", "timestamp", "seconds",
+        "sample", "samples", "sampleindex", "onsetsample", "onsetsamples", "latency",
     ),
     "label": (
-        *("label", "labels", "trialtype", "class", "condition", "marker", "event", "description"),
-        *("annotation", "type", "trigger", "code", "value", "stim", "stimulus", "cue"),
-        *("eventtype", "eventcode", "eventid", "identifier"),
+        "label", "labels", "trialtype", "class", "condition", "marker", "event", "description",
+        "annotation", "type", "trigger", "code", "value", "stim", "stimulus", "cue",
+        "eventtype", "eventcode", "eventid", "identifier",
     ),
-}
+}  # fmt: skip
 _BIDS = {"onset": "onset", "label": "trial_type"}
 _SAMPLES = {"sample", "samples", "latency"}  # EEGLAB's latencies count samples
 _TABLE_UNITS = (
@@ -81,12 +81,11 @@ def read_events(
         seconds = clock.onsets(seconds if is_on_clock else clock.stamps[0] + seconds)
     check_within(seconds, n_times / sfreq, _TABLE_UNITS)
 
-    durations = np.zeros(len(times))
+    events = pd.DataFrame({"onset": seconds, "duration": 0.0, "text": table.texts(label)})
     for column, name in enumerate(table.names):
         name, stated = split_time_unit(name)
         if name == "duration":
-            durations = table.numbers(column).fillna(0).to_numpy() * (stated or unit)
-    events = pd.DataFrame({"onset": seconds, "duration": durations, "text": table.texts(label)})
+            events["duration"] = table.numbers(column).fillna(0) * (stated or unit)
     return events[events["text"] != ""].reset_index(drop=True)
 
 
@@ -97,12 +96,13 @@ def _columns(table: TextTable, named: dict[str, str]) -> tuple[int, int]:
     taken = {role: table.find("event_columns", name) for role, name in named.items()}
     free = [c for c in table.cells if c not in taken.values() and table.cells[c].notna().any()]
     doubts = {}
-    for role in (role for role in _KNOWN if role not in taken):
-        known = [c for c in free if split_time_unit(table.names[c])[0] in _KNOWN[role]]
-        if len(known) == 1:
-            taken[role] = known[0]
-        else:
-            doubts[role] = known
+    for role, headings in _KNOWN.items():
+        if role not in named:
+            known = [c for c in free if split_time_unit(table.names[c])[0] in headings]
+            if len(known) == 1:
+                taken[role] = known[0]
+            else:
+                doubts[role] = known
     if doubts:
         free = [c for c in free if c not in taken.values() and table.names[c] != "duration"]
         raise _which_columns(table, named, doubts, free)
@@ -155,11 +155,11 @@ def _seconds_in(heading: str) -> float | None:
 
 def _is_on_clock(times: np.ndarray, heading: str, clock: Clock) -> bool:
     """Tell times on the recording's clock from seconds that elapsed since its first sample."""
-    first, last = clock.stamps.min(), clock.stamps.max()
-    fits_clock = np.mean((times >= first) & (times <= last)) > 0.5
-    fits_zero = np.mean((times >= 0) & (times <= last - first)) > 0.5 and abs(first) > _SAME_START
     if "fromstart" in heading:
         return False
+    first, last = clock.stamps[[0, -1]]
+    fits_clock = np.mean((times >= first) & (times <= last)) > 0.5
+    fits_zero = np.mean((times >= 0) & (times <= last - first)) > 0.5 and abs(first) > _SAME_START
     if fits_clock and fits_zero and "stamp" not in heading:
         raise InputError(
             f"its onsets could count from the first sample, or on the recording's clock, which "

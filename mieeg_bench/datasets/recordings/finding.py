@@ -4,8 +4,8 @@ import glob
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 from mne_bids import get_entities_from_fname
 
@@ -64,11 +64,12 @@ def match_pattern(folder: Path, pattern: str, formats: Sequence[Format]) -> list
     fixed, star, rest = wildcards.partition("*")
     wildcards = fixed + star + re.sub(r"(/[^/*]*\w)(?=/|$)", r"\1*", rest)
     names = sorted(glob.glob(wildcards, root_dir=folder, recursive=True))  # noqa: PTH207
-    found = [
-        Found(folder / name, **match.groupdict())
-        for name in names
-        if (match := expression.fullmatch(Path(name).as_posix()))
-    ]
+    found = []
+    for name in names:
+        match = expression.fullmatch(Path(name).as_posix())
+        if match:
+            labels: dict[str, Any] = match.groupdict()
+            found.append(Found(folder / name, **labels))
     if not found:
         raise InputError(f'files: no file matches "{pattern}" in {folder}. {_contents(folder)}')
     readable = set(recordings_among([file.path for file in found], formats))
@@ -117,8 +118,9 @@ def search_bids(folder: Path, task: str | None) -> list[Found]:
     formats = [kind for kind in formats_of("Recordings") if kind.rank <= 2]
     for path in recordings_among(sorted(folder.glob("sub-*/**/eeg/sub-*_eeg.*")), formats):
         entities = get_entities_from_fname(path.name, on_error="ignore")
-        task_name, *labels = (entities.get(key) or "" for key in ("task", *_FIELDS[:3]))
-        by_task.setdefault(task_name, []).append(Found(path, *labels))
+        subject, session, run = (entities.get(key) or "" for key in ("subject", "session", "run"))
+        file = Found(path, subject, session, run)
+        by_task.setdefault(entities.get("task") or "", []).append(file)
     if not by_task:
         raise InputError(
             f"files: {folder} is no BIDS folder with EEG recordings. Name the folder that holds "
@@ -139,18 +141,6 @@ def bids_root_of(path: Path) -> Path | None:
             if folder.name.startswith("sub-"):
                 return folder.parent
     return None
-
-
-def files_called(key: object, found: Sequence[Found]) -> list[Path]:
-    """Return the files of a subject, or with a name or the end of a path."""
-    name = str(key).replace("\\", "/")
-    return [
-        file.path
-        for file in found
-        if name.lstrip("0") == file.subject.lstrip("0")
-        or f"/{file.path.as_posix()}".endswith(f"/{name}")
-        or fnmatch(f"/{file.path.as_posix()}", f"*/{name}")
-    ]
 
 
 def events_file_of(file: Found, pattern: str | None, root: Path) -> Path | None:

@@ -75,10 +75,10 @@ def _group(found: list[Found], field: str) -> dict[str, list[Found]]:
 def _runs(files: list[Found], order: Sequence[Label] | None, timed: bool) -> dict[str, Path]:
     if not any(file.run for file in files):
         # Each file is a run, but copies in two formats would put a trial on both sides of a split.
-        stems = sorted({_stem(file.path) for file in files}, key=natural_key)
+        by_stem = {_stem(file.path): [file] for file in files}
+        stems = sorted(by_stem, key=natural_key)
         if timed:
-            by_stem = {stem: [file for file in files if _stem(file.path) == stem] for stem in stems}
-            stems = time_order(by_stem, "run")
+            stems = time_order({stem: by_stem[stem] for stem in stems}, "run")
         files = [replace(file, run=str(stems.index(_stem(file.path)))) for file in files]
     elif timed and not order:
         order = time_order(_group(files, "run"), "run")
@@ -102,8 +102,8 @@ def _named(groups: dict[str, list[Found]], order: Sequence[Label] | None) -> dic
     labels = sorted(groups, key=lambda label: keys.index(natural_key(label)))
     plain = [re.sub("[^a-zA-Z0-9]", "", label) for label in labels]
     names = [_with_leading_number(text) for text in plain]
-    indices = [int(match[1]) for name in names if (match := re.match(r"(\d+)", name))]
-    if len(indices) < len(names) or any(one >= other for one, other in pairwise(indices)):
+    indices = [int(digits) for name in names for digits in re.findall(r"^\d+", name)]
+    if len(indices) < len(names) or indices != sorted(set(indices)):
         names = [
             f"{keys.index(natural_key(label))}{'n' if text[:1].isdigit() else ''}{text}"
             for label, text in zip(labels, plain, strict=True)

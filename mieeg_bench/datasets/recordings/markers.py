@@ -1,7 +1,7 @@
 """From a file's markers to the cues of each class, which all come from one source.
 
 A source is the file's annotations, a trigger channel, a table's column, an XDF stream, or a table
-of events. Sources are never merged: a second one may hold responses under the cues' own codes.
+of events. Sources are never merged: a second one may hold responses under the cues' codes.
 """
 
 import math
@@ -72,7 +72,7 @@ def describe_source(chosen: Markers) -> str:
 def _named_sources(markers: Markers, options: ReadOptions) -> Markers:
     """The readers of tables and XDF return only the source that is named. Others return all."""
     column = "" if options.marker_column == _ANNOTATIONS else options.marker_column
-    if column is not None and column in markers:
+    if column in markers:
         return {column: markers[column]}
     if column or options.marker_stream:
         named = {s: found for s, found in markers.items() if _is_line(s) or s == EVENTS_TABLE}
@@ -130,7 +130,7 @@ def _in_words(source: str) -> str:
     if _is_line(source):
         parts = reversed(yaml.safe_load(source).items())
         return " of ".join(f'the {key.removeprefix("marker_")} "{name}"' for key, name in parts)
-    if source.startswith("the "):  # a reader's own words for a source that no line selects
+    if source.startswith("the "):  # a reader's words for a source that no line selects
         return source
     known = {"": "the annotations", EVENTS_TABLE: "the table of events"}
     return known.get(source, f'the trigger channel "{source}"')

@@ -54,7 +54,8 @@ class MneRecording(Recording):
             applied = self.raw.info["chs"][index]["range"]
         else:
             return (1e-6, 1e-6) if suffix == ".set" else (1.0, 1.0)
-        return applied, in_volts(self.raw._orig_units.get(label, "")) if applied == 1 else applied
+        stated = in_volts(self.raw._orig_units.get(label, "")) if applied == 1 else applied
+        return applied, stated
 
 
 def read_with_mne(path: Path, *_: object) -> Recording:
@@ -98,8 +99,9 @@ def _check_whole(path: Path, warned: list[str]) -> None:
     suffix = path.suffix.lower()
     if suffix in _EDF:
         header = _start_of(path).decode("latin1")
-        kind, whole = header[192:197], edfio.read_edf if suffix == ".edf" else edfio.read_bdf
-        if kind in ("EDF+D", "BDF+D") and not whole(path).is_continuous:
+        kind = header[192:197]
+        read = edfio.read_edf if suffix == ".edf" else edfio.read_bdf
+        if kind in ("EDF+D", "BDF+D") and not read(path).is_continuous:
             raise InputError(
                 f"{path} has gaps ({kind}), which would shift its markers. "
                 "Export each part as a run."

@@ -71,7 +71,8 @@ class Recording:
         rows += [(sample / sfreq, 0.0, BREAK, "") for sample in breaks]
         lacking = np.isnan(values)
         live = ~lacking.all(1)
-        if live.any() and (gaps := lacking[live].mean(0) >= 0.5).any():
+        gaps = 2 * lacking[live].sum(0) >= max(live.sum(), 1)
+        if gaps.any():
             values[:, gaps] = pd.DataFrame(values.T).bfill().ffill().to_numpy()[gaps].T
             edges = np.flatnonzero(np.diff(gaps, prepend=False, append=False)).reshape(-1, 2)
             rows += [(start, stop - start, BREAK, "") for start, stop in edges / sfreq]

@@ -70,7 +70,8 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
     sfreq, clock = read_table_clock(samples, columns.time, others, options.sfreq)
     lines = samples.cells.index
     restarts = lines.searchsorted(table.restarts).tolist()
-    breaks = sorted({*(clock.breaks if clock else ()), *restarts} - {0, len(lines)})
+    gaps = clock.breaks if clock else []
+    breaks = sorted({*gaps, *restarts} - {0, len(lines)})
 
     starts = _trial_starts(samples, columns.trials) if columns.trials else lines[[0, *breaks]]
     offered = columns.like_markers if options.marker_column is None else []
@@ -82,11 +83,8 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
     markers, kinds = {}, dict.fromkeys(columns.others + columns.like_markers, "misc")
     for column in columns.marking:
         # As in any other format, a line of codes is a trigger channel, with its rules for glitches.
-        if (
-            table.is_plain
-            and not runs[column]["by_trial"].any()
-            and _is_line(table, samples, column)
-        ):
+        by_trial = runs[column]["by_trial"].any()
+        if table.is_plain and not by_trial and _is_trigger(table, samples, column):
             kinds[column] = "stim"
         else:
             source = study_line("marker_column", table.selector(column))
@@ -95,15 +93,15 @@ def read_signal_table(path: Path, options: ReadOptions, keys: Collection[str] = 
     for column in kinds:  # empty cells beside the EEG must not count as lost signal
         cells = others[column] if column in others else _other_values(samples, column)
         values[column] = np.nan_to_num(cells)
-    values = dict(sorted(values.items()))
-    labels, units = _labels(table, list(values), columns.eeg)
+    kept = sorted(values)
+    labels, units = _labels(table, kept, columns.eeg)
     return Recording.of_array(
-        np.array(list(values.values())),
+        np.array([values[column] for column in kept]),
         sfreq,
         labels,
         markers,
         units,
-        [kinds.get(column, "eeg") for column in values],
+        [kinds.get(column, "eeg") for column in kept],
         breaks,
         warnings=clock.warnings if clock else [],
         clock=clock,
@@ -223,7 +221,7 @@ def _trial_starts(samples: SignalTable, trials: list[int]) -> pd.Index:
     return numbers.index[(numbers != numbers.shift()).any(axis=1)]
 
 
-def _is_line(table: SignalTable, samples: SignalTable, column: int) -> bool:
+def _is_trigger(table: SignalTable, samples: SignalTable, column: int) -> bool:
     """Tell whether most samples have a code in this column, and no other row has one."""
     codes = samples.as_numbers(column)
     return bool(

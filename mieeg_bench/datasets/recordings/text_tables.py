@@ -35,6 +35,7 @@ _SEPARATORS = "\t;|, "  # of those that fit equally well, the first wins
 _TOP = 300  # lines that show the layout
 _MOST_COLUMNS, _LONGEST_LINE = 2_000, 40_000
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)*[.,]?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_LAST_MARK = re.compile(r"([.,])(\d*)(e.*)?$", re.IGNORECASE)  # and the digits after it
 # A spreadsheet leaves out the hour, as in 59:50.1.
 _TIME_OF_DAY = r"(?:(\d\d?):|^)(\d\d):(\d\d(?:[.,]\d+)?)(?:$|[ AP+Z-])"
 _VALUE = re.compile(rf"{_NUMBER.pattern}|([\d./-]+[ T])?{_TIME_OF_DAY}[\d:]*", re.IGNORECASE)
@@ -275,13 +276,13 @@ def _layout(rows: list[list[str]], is_known: Callable[[str], bool]) -> tuple[lis
                 f"line {first} looks like the header, but line {line + 1} above it holds values. "
                 "Give the table one header, above all of its values."
             )
-    units = rows[first]
-    if not _is_units(units):
+    if not _is_units(rows[first]):
         return list(names), first
-    pairs = zip(names, [*units, *[""] * len(names)], strict=False)
-    return [
-        f"{name} ({unit.strip('()[]')})" if unit.strip("-") else name for name, unit in pairs
-    ], first + 1
+    headings = list(names)
+    for column, unit in enumerate(rows[first][: len(names)]):
+        if unit.strip("-"):
+            headings[column] += f" ({unit.strip('()[]')})"
+    return headings, first + 1
 
 
 def _is_units(row: Sequence[str]) -> bool:
@@ -291,6 +292,6 @@ def _is_units(row: Sequence[str]) -> bool:
 def _decimal_mark(cells: list[str]) -> str:
     """A mark before exactly three digits could group thousands, so the others decide first."""
     numbers = filter(_NUMBER.fullmatch, cells)
-    marks = [found for text in numbers if (found := re.search(r"([.,])(\d*)(e.*)?$", text, re.I))]
+    marks = list(filter(None, map(_LAST_MARK.search, numbers)))
     clear = [m for m in marks if len(m[2]) != 3 or {".", ","} <= set(m.string)]
     return mode(found[1] for found in clear or marks) if marks else "."

@@ -77,12 +77,12 @@ def join_trials(
     shared = set.intersection(*(set(recording.raw.ch_names) for recording in recordings))
     labels, sfreq = [name for name in first.raw.ch_names if name in shared], first.raw.info["sfreq"]
     trials = [_numbers(recording, labels) for recording in recordings]
-    markers = [[spelled_as(file.label, keys)] for file in run.trials]
-    seconds = {
-        file.path.name: trial.shape[1] / sfreq
-        for file, trial, (marker,) in zip(run.trials, trials, markers, strict=True)
-        if any(matches(key, marker) for key in keys)
-    }
+    markers, seconds = [], {}
+    for file, trial in zip(run.trials, trials, strict=True):
+        marker = spelled_as(file.label, keys)
+        markers.append([marker])
+        if any(matches(key, marker) for key in keys):
+            seconds[file.path.name] = trial.shape[1] / sfreq
     noted = dict.fromkeys(text for recording in recordings for text in recording.warnings)
     whole = joined(
         trials,

@@ -8,7 +8,7 @@ import pandas as pd
 from mieeg_bench.datasets.recordings.reading import Recording
 from mieeg_bench.errors import InputError
 
-_SLOWEST_PORT = 64  # Hz. In a slower channel, a code that lasts one sample is meant
+_SLOWEST_PORT = 64  # Hz. In a slower channel, a code that lasts one sample is no glitch
 
 
 def code_onsets(recording: Recording, label: str) -> dict[str, np.ndarray] | None:
@@ -102,7 +102,7 @@ def _is_passing(codes: np.ndarray, starts: np.ndarray) -> np.ndarray:
 def _is_uncovered(changes: np.ndarray) -> np.ndarray:
     """Find a held code that shows again when another bit, such as a button's, goes off.
 
-    On a line that seldom returns to 0, such a sequence is one of states, and each is meant.
+    On a line that seldom returns to 0, such a sequence is one of states, and each is a marker.
     """
     if 4 * np.sum(changes == 0) < np.sum(changes != 0):
         return np.zeros(len(changes), bool)
