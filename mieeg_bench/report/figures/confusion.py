@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from mieeg_bench.report.figures import layout
 from mieeg_bench.report.figures.style import INK
 
-_CELL = 0.25  # inches that "100" needs, or a class's name on two lines
+_CELL = 0.28  # inches that "100" needs, or a class's name on two lines
 _ROOM = 5.2  # inches that the labels and the colour bar leave for a row of matrices
 
 
@@ -38,9 +38,11 @@ def confusion_figure(counts: dict[str, pd.DataFrame], title: str) -> Figure:
                 va="center",
                 in_layout=False,
             )
-        axes.set_xticks(places, names, rotation=90)
-        axes.set_yticks(places, names)
-        axes.set(aspect="equal", ylim=(len(classes) - 0.5, -0.5), frame_on=False)
+        axes.set(aspect="equal", frame_on=False)
+        axes.tick_params(axis="x", rotation=90)
+    axes.set_xticks(places, names)  # which all panels share
+    axes.set_yticks(places, names)
+    axes.invert_yaxis()
     layout.label_edges(figure, "Predicted class", "True class")
     figure.colorbar(mesh, ax=figure.axes, label="Trials of the true class (%)", fraction=0.03)
     return figure

@@ -25,6 +25,7 @@ def cost_figure(cost: pd.DataFrame, colours: Colours, title: str, metric: Measur
             score = metric.factor * cost["score"][name]
             axes.plot(times[name], score, **pipeline_style(name, colours))
         axes.set_xlabel(_COSTS[column])
+        axes.locator_params(axis="x", nbins=5)
         if 0 < 100 * times.min() <= times.max():  # so that two powers of ten are labelled
             axes.set(xscale="log", xlabel=f"{_COSTS[column]}, log scale")
             axes.xaxis.set_major_formatter("{x:g}")  # the default needs mathtext, which is off
