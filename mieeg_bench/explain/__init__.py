@@ -6,9 +6,11 @@ from importlib import import_module
 from itertools import chain
 from pathlib import Path
 
+import seaborn as sns
 from threadpoolctl import threadpool_limits
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.explain.drawing import gather_legend
 from mieeg_bench.explain.saved_models import Analysis, Explained, explained_pipelines
 from mieeg_bench.report import figures, write_report
 from mieeg_bench.report.explanations import Explanations
@@ -41,7 +43,7 @@ def explain_run(
     with Explanations.rewriting(run.folder.path / "report", say) as saved, figures.house_style():
         for number, (explained, analyses) in enumerate(pending, start=1):
             say(f"Explaining {explained.title}")
-            with threadpool_limits(1), warnings.catch_warnings():
+            with threadpool_limits(1), warnings.catch_warnings(), sns.color_palette("colorblind"):
                 warnings.filterwarnings("ignore", "MVMD stopped")  # the run has said so
                 for analysis in analyses:
                     table = analysis.table.assign(
@@ -50,6 +52,7 @@ def explain_run(
                         align=explained.align or "none",
                         simulated=explained.dataset.simulated,
                     )
+                    gather_legend(analysis.figure)
                     stem = f"{number}-{analysis.name}"
                     saved.add(stem, explained.title, analysis.caption, table, analysis.figure)
     return write_report(run, say=say)

@@ -1,6 +1,7 @@
 """Graphs of a connectivity matrix, and their small-world measures."""
 
 import random
+from itertools import combinations
 
 import networkx as nx
 import numpy as np
@@ -12,15 +13,9 @@ _MIN_MEAN_DEGREE = 4  # sparser random graphs have next to no triangles
 _SWAPS_PER_LINK = 5
 
 
-def ranked_links(matrix: np.ndarray) -> list[tuple[int, int]]:
-    """Return every pair of channels once, strongest first."""
-    pairs = np.transpose(np.triu_indices(len(matrix), 1))
-    return [(a, b) for a, b in pairs[np.argsort(-matrix[*pairs.T], kind="stable")].tolist()]
-
-
 def connected_graph(matrix: np.ndarray) -> nx.Graph:
     """Add the strongest links to the maximum spanning tree, so that every path exists."""
-    links = ranked_links(matrix)
+    links = sorted(combinations(range(len(matrix)), 2), key=lambda link: -matrix[link])
     wanted = max(round(DENSITY * len(links)), _MIN_MEAN_DEGREE * len(matrix) // 2)
     complete = nx.Graph([(a, b, {"weight": matrix[a, b]}) for a, b in links])
     graph = nx.Graph(list(nx.maximum_spanning_edges(complete, data=False)))

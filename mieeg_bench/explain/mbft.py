@@ -1,26 +1,22 @@
 """What MI-MBFT learned: its stages, its temporal filters, its attention and its branches."""
 
 from collections.abc import Iterator
-from math import ceil
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from sklearn.manifold import TSNE
-from sklearn.metrics import silhouette_score
 from torch import Tensor
 from torch.nn import functional as F
 
+from mieeg_bench.explain.drawing import COLUMN, DASHED, draw_means, heat_maps, tsne_figure
 from mieeg_bench.explain.saved_models import Analysis, Explained, SavedFold
-from mieeg_bench.explain.tables import draw_means, long_table, means_legend, subject_means
+from mieeg_bench.explain.tables import long_table, subject_means, tsne_table
 from mieeg_bench.models.hooks import record
 from mieeg_bench.models.mbft.layers import SelfAttention
 from mieeg_bench.models.mbft.network import BRANCHES
-from mieeg_bench.report.figures.layout import WIDTH, add_legend, new_figure, symbol
-from mieeg_bench.report.figures.style import GREY, INK, pipeline_colours
+from mieeg_bench.report.figures.layout import new_figure
+from mieeg_bench.report.figures.style import INK
 
 _FEWEST_TRIALS, _MOST_TRIALS = 5, 300
-_COLUMNS = 4
 _TINY_VARIANCE = 1e-12  # keeps the logarithm of a flat channel finite
 _N_FFT = 512
 _MOST_BINS = 25  # the finest branch's table would have 600,000 rows
@@ -64,31 +60,22 @@ def stage_features(fit: SavedFold, rows: np.ndarray) -> dict[str, np.ndarray]:
 
 def stage_analyses(title: str, fit: SavedFold, rows: np.ndarray, source: str) -> Iterator[Analysis]:
     """Yield the t-SNE of one model's features after each stage, if the trials allow one."""
-    trials = fit.table.iloc[rows][["subject", "trial", "label"]]
+    trials = fit.table.iloc[rows][["subject", "trial", "label"]].reset_index(drop=True)
     labels = trials["label"].to_numpy()
     if len(rows) < _FEWEST_TRIALS or not 1 < len(set(labels)) < len(rows):
         return
-    stages = {name: x for name, x in stage_features(fit, rows).items() if np.ptp(x, axis=0).any()}
-    colours = pipeline_colours(sorted(set(labels)))
-    n_rows = ceil(len(stages) / _COLUMNS)
-    figure, tables = new_figure(title, 0.2 + 1.7 * n_rows), []
-    for number, (stage, features) in enumerate(stages.items(), start=1):
-        start = "pca" if features.shape[1] > 1 else "random"
-        tsne = TSNE(perplexity=min(30, (len(rows) - 1) / 3), init=start, random_state=0)
-        x, y = tsne.fit_transform(features).T
-        silhouette = silhouette_score(features, labels)
-        tables.append(trials.assign(stage=stage, x=x, y=y, silhouette=silhouette))
-        axes = figure.add_subplot(n_rows, _COLUMNS, number)
-        size = np.interp(len(rows), [10, 300], [16, 4])
-        axes.scatter(x, y, size, [colours[label] for label in labels], linewidths=0)
-        axes.set(title=f"{stage}\nsilhouette {silhouette:.2f}", xticks=[], yticks=[])
-        axes.set(xlabel="t-SNE 1 (no unit)", ylabel="t-SNE 2 (no unit)")
-    add_legend(figure, [(name, symbol("o", colour)) for name, colour in colours.items()], 4)
+    table = pd.concat(
+        trials.assign(stage=stage).join(tsne_table(features, labels))
+        for stage, features in stage_features(fit, rows).items()
+        if np.ptp(features, axis=0).any()
+    )
+    figure = tsne_figure(title, table, "stage", "label", columns=4)
     caption = (
         f"t-SNE of {source} after each stage, with the classes' silhouette in the features "
         "themselves (0 is mixed, 1 is apart)."
     )
-    yield Analysis("mbft-stages", caption, pd.concat(tables, ignore_index=True), figure)
+    table = table.rename(columns={"tsne_1": "x", "tsne_2": "y"})
+    yield Analysis("mbft-stages", caption, table, figure)
 
 
 def filter_analyses(title: str, fit: SavedFold) -> Iterator[Analysis]:
@@ -101,14 +88,14 @@ def filter_analyses(title: str, fit: SavedFold) -> Iterator[Analysis]:
     numbers = np.arange(len(gains)) + 1
     table = long_table(gains, "gain", filter=numbers, hertz=hertz)
 
-    figure = new_figure(title, 3, 3.5)
+    figure = new_figure(title, 3, COLUMN)
     each, mean = figure.subplots(2, sharex=True, height_ratios=[5, 2])
     order = np.argsort(gains.argmax(1), kind="stable")
     mesh = each.pcolormesh(hertz, numbers, gains[order], vmin=0, cmap="viridis", rasterized=True)
     each.set_ylabel("Filter, by peak frequency")
     figure.colorbar(mesh, ax=each, label="Gain (ratio)")
     mean.plot(hertz, gains.mean(0), color=INK, linewidth=1)
-    mean.set(xlabel="Frequency (Hz)", ylabel="Mean gain", ylim=(0, 1.15 * gains.mean(0).max()))
+    mean.set(xlabel="Frequency (Hz)", ylabel="Mean gain", ylim=0)
     caption = (
         "Amplitude response of the temporal filters of the largest fold's model; outside the "
         "trials' band they keep their random start."
@@ -151,27 +138,18 @@ def attention_analyses(
             f"Mean attention in the branch {name} (patches of {1000 * patch / info.sfreq:.0f} ms) "
             f"over {source}, in {bins} time bins; a bright column is a time that is attended to."
         )
-        figure = _attention_figure(title, name, maps, tmin, tmin + seconds)
+        by_head = {
+            f"Layer {layer + 1}\nHead {head + 1}": maps[layer, head]
+            for layer, head in np.ndindex(layers, heads)
+        }
+        figure = heat_maps(
+            title, by_head, heads, "Attention (1 is even)", origin="lower",
+            extent=(tmin, tmin + seconds) * 2, vmin=maps.min(),
+            vmax=np.quantile(maps, 0.995),  # or one bright cell darkens every map
+        )  # fmt: skip
+        figure.supxlabel(f"Key's time after the cue (s), branch {name}")
+        figure.supylabel("Query's time (s)")
         yield Analysis(f"mbft-attention-{name}", caption, table, figure)
-
-
-def _attention_figure(
-    title: str, branch: str, maps: np.ndarray, start: float, stop: float
-) -> Figure:
-    layers, heads = maps.shape[:2]
-    figure = new_figure(title, 0.7 + 0.9 * layers, min(WIDTH, max(3.5, 1.4 + 0.9 * heads)))
-    panels = figure.subplots(layers, heads, sharex=True, sharey=True, squeeze=False)
-    top = np.quantile(maps, 0.995)  # or one bright cell darkens every map
-    shared = {"vmin": maps.min(), "vmax": top, "extent": (start, stop, start, stop)}
-    for (layer, head), axes in np.ndenumerate(panels):
-        image = axes.imshow(maps[layer, head], cmap="viridis", origin="lower", **shared)
-        axes.grid(visible=False)
-        axes.set_title(f"Head {head + 1}" if layer == 0 else "")
-        axes.set_ylabel(f"Layer {layer + 1}" if head == 0 else "")
-    figure.supxlabel(f"Key's time after the cue (s), branch {branch}")
-    figure.supylabel("Query's time (s)")
-    figure.colorbar(image, ax=panels, label="Attention (1 is even)", extend="max")
-    return figure
 
 
 def branch_values(fit: SavedFold) -> pd.DataFrame:
@@ -214,10 +192,8 @@ def branch_analyses(explained: Explained, values: pd.DataFrame) -> Iterator[Anal
                 "The fusion's attention to each branch, averaged over heads, queries and test "
                 "trials; the dashed line is an even share."
             )
-        figure = new_figure(explained.title, 0.5 + 0.25 * n_rows, 3.5)
-        axes = figure.subplots()
-        axes.axvline(100 * line, color=GREY, linewidth=0.8, linestyle="--")
-        draw_means(axes, table, "branch", measure)
-        axes.set(xlabel=label, ylabel="Branch")
-        means_legend(figure)
+        figure = new_figure(explained.title, 0.5 + 0.25 * n_rows, COLUMN)
+        axes = figure.add_subplot(xlabel=label, ylabel="Branch")
+        axes.axvline(100 * line, **DASHED)
+        draw_means(axes, 100 * table[measure], table["branch"])
         yield Analysis(f"mbft-{name}", caption, table, figure)

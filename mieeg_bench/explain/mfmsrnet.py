@@ -1,26 +1,32 @@
 """What MFMSRNet learned: its attention to bands, and the connectivity that it fuses."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from math import ceil
+from math import ceil, comb
 from typing import Any
 
 import mne
 import numpy as np
 import pandas as pd
 import torch
-from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from mieeg_bench.core.electrodes import parse_electrode, standard_info
-from mieeg_bench.explain.graphs import N_RANDOM, connected_graph, ranked_links, small_world_measures
+from mieeg_bench.core.electrodes import electrode_key, parse_electrode, standard_info
+from mieeg_bench.explain.drawing import (
+    COLUMN,
+    DASHED,
+    draw_classes,
+    heat_maps,
+    panels,
+)
+from mieeg_bench.explain.graphs import N_RANDOM, connected_graph, small_world_measures
 from mieeg_bench.explain.saved_models import Analysis, Explained, SavedFold
 from mieeg_bench.explain.tables import between_classes, class_means, long_table
-from mieeg_bench.report.figures.style import GREY, INK, pipeline_colours
+from mieeg_bench.report.figures.layout import new_figure
+from mieeg_bench.report.figures.scalp import on_scalp
 from mieeg_bench.signal.regions import REGIONS, region_of
 
 PER_CLASS = 32
@@ -28,9 +34,9 @@ TRIALS = f"up to {PER_CLASS} random test trials per fold, subject and class"
 STRENGTH = "Kernel PLV (unit diagonal)"
 
 _SIDES = {-1: "left", 0: "midline", 1: "right"}
-_MOST_TICKS = 11
+_ENDS = ["channel_a", "channel_b"]
+_MOST_TICKS = 18
 _PERCENT = 5  # of the links are drawn on the scalp
-_FEWEST_ON_SCALP = 4
 _FEWEST_CHANNELS = 10  # with fewer, a graph holds half of all links and hardly differs from chance
 _MOST_SUBJECTS = 20
 _UNITS = {"clustering": "0–1", "path length": "links", "small-world index": "ratio"}
@@ -40,8 +46,7 @@ def analyses(explained: Explained) -> Iterator[Analysis]:
     """Yield the analyses that this variant and its channels allow."""
     sample = sample_of(explained)
     for make in band_attention, region_connectivity, strongest_links, small_world, bands_and_fused:
-        if analysis := make(sample):
-            yield analysis
+        yield from make(sample)
 
 
 @dataclass(frozen=True)
@@ -57,25 +62,28 @@ class Sample:
     attention: pd.DataFrame
     matrices: dict[tuple[str, str], np.ndarray]
 
-    def by_class(self) -> dict[str, np.ndarray]:
-        """Average the matrices over subjects, who all count alike."""
-        return {
-            label: np.mean([m for key, m in self.matrices.items() if key[1] == label], axis=0)
-            for label in sorted({label for _, label in self.matrices})
-        }
-
-    def figure(self, width: float, height: float) -> Figure:
-        """Start a figure with the title. Sizes are in inches."""
-        figure = Figure(figsize=(width, height), layout="constrained")
-        figure.suptitle(self.title, fontsize=8, wrap=True)
-        return figure
+    def links(self) -> pd.DataFrame:
+        """Return each class's and band's links, averaged over subjects, who all count alike."""
+        by_class = defaultdict(list)
+        for (_, label), matrices in self.matrices.items():
+            by_class[label].append(matrices)
+        labels = sorted(by_class)
+        table = long_table(
+            [np.mean(by_class[label], axis=0) for label in labels],
+            "value",
+            label=labels,
+            band=[*self.bands, "fused"],
+            channel_a=self.ch_names,
+            channel_b=self.ch_names,
+        )
+        return table.query("channel_a != channel_b")
 
 
 def sample_of(explained: Explained) -> Sample:
     """Pass some test trials of each fold through its network."""
     generator = np.random.default_rng(0)
     sums: dict[tuple[str, str], Any] = defaultdict(float)
-    counts: dict[tuple[str, str], int] = defaultdict(int)
+    counts: Counter[tuple[str, str]] = Counter()
     attention = []
     for fit in explained.fits():
         network = fit.network
@@ -117,26 +125,27 @@ def fusion(fit: SavedFold, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return found["weights"], found["matrices"]
 
 
-def band_attention(sample: Sample) -> Analysis | None:
-    """Return the weight of each band by subject and class, if the network weighs bands."""
+def band_attention(sample: Sample) -> Iterator[Analysis]:
+    """Yield the weight of each band by subject and class, if the network weighs bands."""
     if sample.attention.empty:
-        return None
+        return
     values = class_means(sample.attention, "band")
-    figure = sample.figure(3.5, 2.8)
-    axes = figure.subplots()
-    _draw(axes, values, "band")
-    axes.axhline(1 / len(sample.bands), color=GREY, linestyle="--", lw=1, label="equal weights")
-    axes.set(xlabel="Band (Hz)", ylabel="Weight (the bands sum to 1)")
-    _legend(figure, axes)
+    figure = new_figure(sample.title, 2.2, COLUMN)
+    axes = figure.add_subplot(xlabel="Band", ylabel="Weight (the bands sum to 1)")
+    draw_classes(axes, values, "band")
+    axes.axhline(1 / len(sample.bands), label="equal weights", **DASHED)
     table, verdict = _with_tests(values, "band")
-    caption = f"The weight of each band for each subject (dots), on {TRIALS}; {verdict}."
-    return Analysis("band-attention", caption, table, figure)
+    caption = (
+        f"The weight of each band for each subject (dots) and their mean (dashes), on {TRIALS}; "
+        f"{verdict}."
+    )
+    yield Analysis("band-attention", caption, table, figure)
 
 
-def small_world(sample: Sample) -> Analysis | None:
-    """Return graph measures by subject and class, if there are enough channels for a graph."""
+def small_world(sample: Sample) -> Iterator[Analysis]:
+    """Yield graph measures by subject and class, if there are enough channels for a graph."""
     if len(sample.ch_names) < _FEWEST_CHANNELS:
-        return None
+        return
     subjects = sorted({subject for subject, _ in sample.matrices})
     chosen = np.random.default_rng(0).permutation(subjects)[:_MOST_SUBJECTS].tolist()
     rows = []
@@ -147,22 +156,19 @@ def small_world(sample: Sample) -> Analysis | None:
             rows += [(name, subject, label, *pair, len(graph.edges)) for name, pair in measures]
     columns = ["measure", "subject", "label", "value", "random", "n_links"]
     values = pd.DataFrame(rows, columns=columns)
-    figure = sample.figure(3.5, 2.6)
-    for axes, (name, unit) in zip(figure.subplots(1, len(_UNITS)), _UNITS.items(), strict=True):
-        measured = values[values["measure"] == name]
-        _draw(axes, measured, "measure")
-        axes.axhline(
-            measured["random"].mean(), color=GREY, linestyle="--", lw=1, label="random graphs"
-        )
-        axes.set(xticks=[], ylabel=f"{name.capitalize()} ({unit})")
-    _legend(figure, axes)
+    figure, pairs = panels(sample.title, values.groupby("measure"), columns=3, height=1.6)
+    for axes, measured in pairs:
+        draw_classes(axes, measured, "measure")
+        axes.axhline(measured["random"].mean(), label="random graphs", **DASHED)
+        name = axes.get_title()
+        axes.set(title="", xticks=[], xlabel="", ylabel=f"{name.capitalize()} ({_UNITS[name]})")
     table, verdict = _with_tests(values, "measure")
     caption = (
         f"Graphs of {len(graph.edges)} links from the mean fused matrices of {len(chosen)} of "
-        f"{len(subjects)} subjects (dots), each against {N_RANDOM} random graphs with the same "
-        f"degrees; {verdict}."
+        f"{len(subjects)} subjects (dots, and dashes for their mean), each against {N_RANDOM} "
+        f"random graphs with the same degrees; {verdict}."
     )
-    return Analysis("small-world", caption, table, figure)
+    yield Analysis("small-world", caption, table, figure)
 
 
 def _with_tests(values: pd.DataFrame, by: str) -> tuple[pd.DataFrame, str]:
@@ -174,136 +180,87 @@ def _with_tests(values: pd.DataFrame, by: str) -> tuple[pd.DataFrame, str]:
     return table, f"the smallest Holm-corrected p between classes is {tests['p_holm'].min():.2g}"
 
 
-def _draw(axes: Axes, values: pd.DataFrame, by: str) -> None:
-    names = list(values[by].unique())
-    colours = pipeline_colours(sorted(values["label"].unique()))
-    offsets = np.linspace(-0.5, 0.5, len(colours) + 2)[1:-1]
-    for offset, (label, colour) in zip(offsets, colours.items(), strict=True):
-        dots = values[values["label"] == label]
-        x = dots[by].map(names.index) + offset
-        axes.plot(x, dots["value"], "o", color=colour, markersize=3, alpha=0.8, label=label)
-        means = dots["value"].groupby(x).mean()
-        axes.plot(means.index, means, "_", color=INK, markersize=8, label="mean")
-    axes.set_xticks(range(len(names)), [name.removesuffix(" Hz") for name in names])
-    axes.set_xlim(-0.5, len(names) - 0.5)
-    axes.grid(False, axis="x")
+def strongest_links(sample: Sample) -> Iterator[Analysis]:
+    """Yield the fused matrix's strongest links on the scalp, if the channels have positions."""
+    names = on_scalp(sample.ch_names)
+    if not names:
+        return
+    links = sample.links().query("band == 'fused' and channel_a < channel_b").drop(columns="band")
+    links = links[links[_ENDS].isin(names).all(axis=1)]
+    ranked = links.sort_values(["label", "value"], ascending=[True, False])
+    n_links = ceil(comb(len(names), 2) * _PERCENT / 100)
+    table = ranked.groupby("label").head(n_links).reset_index(drop=True)
 
-
-def _legend(figure: Figure, axes: Axes) -> None:
-    handles, labels = axes.get_legend_handles_labels()
-    once = dict(sorted(zip(labels, handles, strict=True), key=lambda pair: pair[0] == "mean"))
-    figure.legend(list(once.values()), list(once), loc="outside lower center", ncols=2)
-
-
-def strongest_links(sample: Sample) -> Analysis | None:
-    """Return the fused matrix's strongest links on the scalp, if the channels have positions."""
-    montage = mne.channels.make_standard_montage("colin27_1005")
-    standard = [e.name if e else "" for e in map(parse_electrode, sample.ch_names)]
-    placed = [standard.index(name) for name in montage.ch_names if name in standard]
-    if len(placed) < _FEWEST_ON_SCALP:
-        return None
-    info = standard_info([standard[index] for index in placed])
-    names = [sample.ch_names[index] for index in placed]
-    n_links = ceil(len(names) * (len(names) - 1) / 2 * _PERCENT / 100)
-    rows = []
-    for label, matrices in sample.by_class().items():
-        fused = matrices[-1][np.ix_(placed, placed)]
-        rows += [(label, names[a], names[b], fused[a, b]) for a, b in ranked_links(fused)[:n_links]]
-    table = pd.DataFrame(rows, columns=["label", "channel_a", "channel_b", "value"])
-
-    n_rows = ceil(table["label"].nunique() / 2)
-    figure = sample.figure(3.5, 0.8 + 1.8 * n_rows)
-    norm = Normalize(table["value"].min(), table["value"].max())
-    for place, (label, links) in enumerate(table.groupby("label"), start=1):
-        axes = figure.add_subplot(n_rows, 2, place)
+    info = standard_info(list(map(electrode_key, names)))
+    figure, pairs = panels(sample.title, table.groupby("label"), height=1.9)
+    for axes, rows in pairs:
         mne.viz.plot_sensors(info, axes=axes, show=False, pointsize=3, linewidth=0)
         positions = dict(zip(names, np.asarray(axes.collections[0].get_offsets()), strict=True))
-        ends = [
-            [positions[a], positions[b]] for a, b in links[["channel_a", "channel_b"]].to_numpy()
-        ]
-        lines = LineCollection(
-            ends, array=links["value"], norm=norm, cmap="viridis", linewidths=1.5
-        )
+        ends = [[positions[a], positions[b]] for a, b in rows[_ENDS].to_numpy()]
+        lines = LineCollection(ends, array=rows["value"], cmap="viridis", clim=_limits(table))
         axes.add_collection(lines)
-        axes.set_title(label)
-    figure.colorbar(lines, ax=figure.axes, location="bottom", shrink=0.8, label=STRENGTH)
+    figure.colorbar(lines, ax=figure.axes, location="bottom", label=STRENGTH)
     caption = (
         f"The strongest {_PERCENT} % of the fused matrix's links, averaged over subjects and "
         f"{TRIALS}, with the nose up; volume conduction favours neighbouring electrodes."
     )
-    return Analysis("strongest-links", caption, table, figure)
+    yield Analysis("strongest-links", caption, table, figure)
 
 
-def sided_regions(ch_names: list[str]) -> dict[str, list[int]]:
-    """Split each region by side, since the two hands differ by side and little else."""
-    places = [(e.side, region_of(e)) if e else None for e in map(parse_electrode, ch_names)]
+def sided_regions(ch_names: list[str]) -> dict[str, str]:
+    """Return each channel's region with its side, since the two hands differ by little else."""
     return {
-        f"{_SIDES[side]} {region}": [i for i, place in enumerate(places) if place == (side, region)]
+        name: f"{_SIDES[side]} {region}"
         for side, region in product(_SIDES, REGIONS)
-        if (side, region) in places
+        for name, site in zip(ch_names, map(parse_electrode, ch_names), strict=True)
+        if site and (site.side, region_of(site)) == (side, region)
     }
 
 
-def region_means(matrix: np.ndarray, regions: dict[str, list[int]]) -> np.ndarray:
-    """Average the links between each two regions. A lone channel has none inside its region."""
-    links = np.ma.masked_array(matrix, np.eye(len(matrix), dtype=bool))
-    means = np.ma.zeros((len(regions), len(regions)))
-    for (row, a), (column, b) in product(enumerate(regions.values()), repeat=2):
-        means[row, column] = links[np.ix_(a, b)].mean()
-    return means.filled(np.nan)
-
-
-def region_connectivity(sample: Sample) -> Analysis | None:
-    """Return the fused matrix between regions, if the channels span two."""
+def region_connectivity(sample: Sample) -> Iterator[Analysis]:
+    """Yield the fused matrix between regions, if the channels span two."""
     regions = sided_regions(sample.ch_names)
-    if len(regions) < 2:
-        return None
-    means = {label: region_means(stack[-1], regions) for label, stack in sample.by_class().items()}
-    figure = _heat_maps(sample, means, list(regions), "Region", columns=2, every=1)
+    names = list(dict.fromkeys(regions.values()))
+    if len(names) < 2:
+        return
+    links = sample.links().query("band == 'fused'")
+    links[["region_a", "region_b"]] = links[_ENDS].map(regions.get)
+    table = links.groupby(["label", "region_a", "region_b"], as_index=False)["value"].mean()
     caption = (
         "The mean link of the fused matrix between regions, over subjects and "
         f"{TRIALS}, blank where a region has one channel."
     )
-    table = long_table([*means.values()], "value", label=means, region_a=regions, region_b=regions)
-    return Analysis("region-connectivity", caption, table.dropna(ignore_index=True), figure)
+    figure = _matrices_figure(sample.title, table, names, columns=2)
+    yield Analysis("region-connectivity", caption, table, figure)
 
 
-def bands_and_fused(sample: Sample) -> Analysis | None:
-    """Return each band's matrix beside the fused one, if there are several bands."""
+def bands_and_fused(sample: Sample) -> Iterator[Analysis]:
+    """Yield each band's matrix beside the fused one, if there are several bands."""
     if len(sample.bands) < 2:
-        return None
-    names, mean = sample.ch_names, np.mean(list(sample.by_class().values()), axis=0)
-    mean[:, np.eye(len(names), dtype=bool)] = np.nan
-    matrices = dict(zip([*sample.bands, "fused"], mean, strict=True))
-    every = ceil(len(names) / _MOST_TICKS)
-    figure = _heat_maps(sample, matrices, names, "Channel", columns=3, every=every)
+        return
+    table = sample.links().groupby(["band", *_ENDS], sort=False, as_index=False)["value"].mean()
     caption = (
         "Each band's matrix as it enters the fusion, beside the fused matrix, with channels in "
         f"the network's order, averaged over classes, subjects and {TRIALS}."
     )
-    table = long_table(mean, "value", band=matrices, channel_a=names, channel_b=names)
-    return Analysis("bands-and-fused", caption, table.dropna(ignore_index=True), figure)
+    figure = _matrices_figure(sample.title, table, sample.ch_names, columns=3)
+    yield Analysis("bands-and-fused", caption, table, figure)
 
 
-def _heat_maps(
-    sample: Sample,
-    matrices: dict[str, np.ndarray],
-    names: list[str],
-    kind: str,
-    columns: int,
-    every: int,
-) -> Figure:
-    rows = ceil(len(matrices) / columns)
-    figure = sample.figure(6.8, 0.7 + rows * 6.8 / columns)
-    values, ticks = np.array(list(matrices.values())), range(0, len(names), every)
-    for place, (title, matrix) in enumerate(matrices.items()):
-        axes = figure.add_subplot(rows, columns, place + 1)
-        image = axes.imshow(matrix, cmap="viridis", vmin=np.nanmin(values), vmax=np.nanmax(values))
-        axes.set_xticks(ticks, names[::every], rotation=90)
-        axes.set_yticks(ticks, names[::every])
-        axes.tick_params(labelleft=place % columns == 0, labelsize=7)
-        axes.set_title(title)
-        axes.grid(False)
-    figure.supxlabel(kind)
-    figure.colorbar(image, ax=figure.axes, shrink=0.7, label=STRENGTH)
+def _matrices_figure(title: str, table: pd.DataFrame, names: list[str], columns: int) -> Figure:
+    """Draw a table whose columns are a matrix's name, its row, its column and the value."""
+    name, row, column, value = table.columns
+    matrices = {
+        key: rows.pivot_table(value, row, column).reindex(index=names, columns=names)
+        for key, rows in table.groupby(name, sort=False)
+    }
+    figure = heat_maps(title, matrices, columns, STRENGTH, clim=_limits(table))
+    ticks = pd.Series(names)[:: ceil(len(names) / _MOST_TICKS)]
+    for axes in figure.axes[:-1]:  # the last is the colour bar
+        axes.set_xticks(ticks.index, ticks, rotation=90)
+        axes.set_yticks(ticks.index, ticks)
     return figure
+
+
+def _limits(table: pd.DataFrame) -> tuple[float, float]:
+    return table["value"].min(), table["value"].max()

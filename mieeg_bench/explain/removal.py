@@ -16,8 +16,9 @@ from scipy.fft import dct, idct
 
 from mieeg_bench.core.electrodes import parse_electrode
 from mieeg_bench.core.trials import TrialInfo, Trials
+from mieeg_bench.explain.drawing import COLUMN, draw_means
 from mieeg_bench.explain.saved_models import Analysis, Explained, SavedFold
-from mieeg_bench.explain.tables import draw_means, means_legend, subject_means
+from mieeg_bench.explain.tables import subject_means
 from mieeg_bench.report.figures.layout import new_figure
 from mieeg_bench.report.figures.style import GREY
 from mieeg_bench.signal.regions import assign_regions
@@ -126,14 +127,9 @@ def trial_losses(fit: SavedFold, removals: Parts, rng: np.random.Generator) -> p
 
 
 def _figure(title: str, table: pd.DataFrame) -> Figure:
-    sizes = table.groupby("kind", sort=False)["part"].nunique()
-    figure = new_figure(title, 0.5 + 0.2 * sizes.sum() + 0.1 * len(sizes), 3.5)
-    panels = figure.subplots(len(sizes), sharex=True, squeeze=False, height_ratios=sizes.tolist())
-    for axes, kind in zip(panels[:, 0], sizes.index, strict=True):
-        axes.axvline(0, color=GREY, linewidth=0.8)
-        draw_means(axes, table[table["kind"] == kind], "part", "lost")
-        axes.set_ylabel(kind.capitalize())
-    panels[-1, 0].set_xlabel("Accuracy lost (percentage points)")
-    figure.align_ylabels()
-    means_legend(figure)
+    rows = table["kind"].str.capitalize() + ": " + table["part"]
+    figure = new_figure(title, 0.5 + 0.22 * rows.nunique(), COLUMN)
+    axes = figure.add_subplot(xlabel="Accuracy lost (percentage points)")
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    draw_means(axes, 100 * table["lost"], rows)
     return figure

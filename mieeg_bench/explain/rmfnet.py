@@ -1,28 +1,30 @@
 """What RMF-Net learned: its attention, its modes, and their fractal measures."""
 
-import textwrap
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import ceil
+from heapq import nsmallest
 from typing import Any
 
-import mne
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.signal import welch
-from sklearn.manifold import TSNE
-from sklearn.metrics import silhouette_score
 
-from mieeg_bench.core.electrodes import standard_info
 from mieeg_bench.core.trials import TrialInfo, pick_channels
+from mieeg_bench.explain.drawing import (
+    COLUMN,
+    DASHED,
+    draw_classes,
+    draw_means,
+    panels,
+    tsne_figure,
+)
 from mieeg_bench.explain.fractals import MEASURES, components, decompose, fractal_measures
 from mieeg_bench.explain.saved_models import Analysis, Explained
-from mieeg_bench.explain.tables import between_classes, class_means, long_table
-from mieeg_bench.report.figures.style import GREY, INK, pipeline_colours
+from mieeg_bench.explain.tables import between_classes, class_means, long_table, tsne_table
+from mieeg_bench.report.figures.layout import new_figure
+from mieeg_bench.report.figures.scalp import draw_scalp, on_scalp
 from mieeg_bench.signal.region_modes import RegionModes
 
 SEED = 0
@@ -33,10 +35,6 @@ N_COMPARED = 12  # of those, the trials that every method decomposes
 MODE_COUNTS = (3, 4, 5, 6)
 
 _HAND_AREAS = ("C3", "C4")
-_FEWEST_ON_SCALP = 4
-_NEUTRAL = 0.5
-_LEAST_REACH = 0.05  # a narrower scale would show rounding errors as a pattern
-_SHOWN_POWER = 0.999  # the frequency axis ends where this share of the power lies below
 _TINY = np.finfo(float).tiny
 _WHOLE = "Whole signal"
 
@@ -66,13 +64,13 @@ class Sample:
     attention: pd.DataFrame  # subject, label, weight, region, value
     mode_weights: np.ndarray  # (regions, modes, times), the mean over trials
     trials: np.ndarray  # (trials, channels, times), in random order
-    probed: dict[tuple[str, str], list[np.ndarray]]  # by subject and label, each (probes, times)
+    probed: pd.DataFrame  # subject, label, and a trial's `signals` (probes, times)
 
 
 def draw_sample(explained: Explained) -> Sample:
     """Keep all that the analyses need from one pass over the folds."""
     rng = np.random.default_rng(SEED)
-    attention, probed = [], defaultdict[Any, list](list)
+    attention, probed = [], []
     kept: list[tuple[float, np.ndarray]] = []
     mode_sum: Any = 0
     n_read = 0
@@ -80,30 +78,27 @@ def draw_sample(explained: Explained) -> Sample:
         network, info = fit.network, fit.info
         regions = network.region_channels
         probes = _probes(info, regions)
-        trials = np.asarray(pick_channels(fit.trials, info.ch_names))
-        signals = np.asarray(pick_channels(fit.trials, list(probes)))
-        who = list(zip(fit.table["subject"].astype(str), fit.table["label"], strict=True))
-        order = rng.permutation(len(trials))
-        for row in order:
-            if len(probed[who[row]]) < PER_CLASS:
-                probed[who[row]].append(signals[row].astype(float))
+        order = rng.permutation(len(fit.y))
+        shuffled = fit.table[["subject", "label"]].astype(str).iloc[order]
+        signals = np.asarray(pick_channels(fit.trials, list(probes)), float)
+        probed.append(shuffled.assign(signals=list(signals[order])))
         # The trials with the smallest random keys are a uniform draw from all folds.
+        trials = np.asarray(pick_channels(fit.trials, info.ch_names))
         kept += zip(rng.random(len(trials)), trials, strict=True)
-        kept = [(key, x.copy()) for key, x in sorted(kept, key=lambda k: k[0])[:N_DECOMPOSED]]
+        kept = [(key, x.astype(float)) for key, x in nsmallest(N_DECOMPOSED, kept)]
 
-        rows = order[:PER_FOLD]
-        weights, shown = fit.collect(network.attention_weights, rows), {}
+        read = shuffled[:PER_FOLD]
+        weights, shown = fit.collect(network.attention_weights, order[:PER_FOLD]), {}
         if "excitation" in weights:
             shown["excitation"] = weights["excitation"]
         if "modes" in weights:
             shown["share of modes"] = weights["fusion"][:, :, 1]
             mode_sum += weights["modes"].sum(axis=0, dtype=float)
-        n_read += len(rows)
+        n_read += len(read)
         attention += [
-            (*who[row], kind, region, float(value))
+            read.assign(weight=kind, region=region, value=means)
             for kind, values in shown.items()
-            for row, means in zip(rows, values.mean(axis=-1), strict=True)
-            for region, value in zip(regions, means, strict=True)
+            for region, means in zip(regions, values.mean(-1, float).T, strict=True)
         ]
     return Sample(
         title=explained.title,
@@ -111,12 +106,10 @@ def draw_sample(explained: Explained) -> Sample:
         regions=regions,
         modes=network.features,
         probes=probes,
-        attention=pd.DataFrame(
-            attention, columns=["subject", "label", "weight", "region", "value"]
-        ),
+        attention=pd.concat(attention or [pd.DataFrame()]),
         mode_weights=mode_sum / n_read,
-        trials=np.array([x for _, x in kept], float),
-        probed=probed,
+        trials=np.array([x for _, x in kept]),
+        probed=pd.concat(probed).groupby(["subject", "label"]).head(PER_CLASS),
     )
 
 
@@ -130,32 +123,21 @@ def _probes(info: TrialInfo, regions: dict[str, list[int]]) -> dict[str, str]:
 def region_attention(sample: Sample) -> Analysis:
     """Return each region's mean weights, by subject and on the scalp."""
     table = class_means(sample.attention, "weight", "region")
-    kinds, names, placed = table["weight"].unique(), list(sample.regions), _placed(sample)
-    columns = 1 if placed is None else 2
-    figure, axes = panels(sample.title, columns * len(kinds), columns, height=1.5)
-    for row, kind in enumerate(kinds):
-        subjects = (
-            table[table["weight"] == kind].pivot_table("value", "region", "subject").loc[names]
-        )
-        means, ax = subjects.mean(axis=1), axes[row * columns]
-        rows = np.arange(len(names))
-        reach = max(_LEAST_REACH, 1.1 * (subjects - _NEUTRAL).abs().max(axis=None))
-        limits = _NEUTRAL - reach, _NEUTRAL + reach
-        ax.plot(
-            subjects.to_numpy().ravel(),
-            rows.repeat(subjects.shape[1]),
-            ".",
-            color=GREY,
-            alpha=0.6,
-            label="Subject",
-        )
-        ax.plot(means.to_numpy(), rows, "|", color=INK, markersize=10, mew=1.5, label="Mean")
-        ax.set_yticks(rows, names)
-        ax.set(xlabel=f"{kind.capitalize()} (0–1)", xlim=limits, ylim=(len(names) - 0.5, -0.5))
-        ax.locator_params(axis="x", nbins=3)
-        if placed is not None:
-            _scalp(axes[row * columns + 1], sample, placed, means, limits)
-    legend_below(figure, axes[0])
+    kinds = table["weight"].unique()
+    members = pd.Series(sample.regions).explode().map(sample.info.ch_names.__getitem__)
+    placed = on_scalp(members.unique())
+    figure = new_figure(sample.title, 1.7 * len(kinds), COLUMN)
+    grid = figure.subplots(len(kinds), 2 if placed else 1, squeeze=False)
+    for axes, (kind, rows) in zip(grid, table.groupby("weight"), strict=True):
+        subjects = rows.groupby(["region", "subject"], sort=False, as_index=False)["value"].mean()
+        draw_means(axes[0], subjects["value"], subjects["region"])
+        axes[0].set(xlabel=f"{kind.capitalize()} (0–1)", xlim=(0, 1))
+        if placed:
+            # Regions may overlap, and then a channel shows their mean.
+            means = subjects.groupby("region")["value"].mean()[members.index]
+            by_channel = means.groupby(members.to_numpy()).mean()[placed]
+            image = draw_scalp(axes[1], by_channel, image_interp="nearest", vlim=(0, 1))
+            figure.colorbar(image, location="bottom", label="Mean (0–1)")
     caption = (
         f"Each region's mean weight ({' and '.join(kinds)}) on up to {PER_FOLD} random test "
         "trials of each fold, which need not say how much the decision depends on that region."
@@ -166,24 +148,23 @@ def region_attention(sample: Sample) -> Analysis:
 def mode_weights(sample: Sample) -> Analysis:
     """Return each mode's mean weight over the trial's time."""
     _, n_modes, n_times = sample.mode_weights.shape
-    times = np.arange(n_times) / sample.info.sfreq
-    figure, axes = panels(sample.title, len(sample.regions))
-    for ax, region, weights in zip(axes, sample.regions, sample.mode_weights, strict=True):
-        for mode, colour in enumerate(sns.color_palette("colorblind", n_modes)):
-            ax.plot(times, weights[mode], color=colour, linewidth=0.7, label=f"Mode {mode + 1}")
-        ax.set(title=region, xlabel="Time in trial (s)")
-        if ax is not axes[0]:
-            ax.sharey(axes[0])
-    axes[0].autoscale()
-    figure.supylabel("Weight (the modes sum to 1)")
-    legend_below(figure, axes[0])
     table = long_table(
         sample.mode_weights,
         "weight",
         region=sample.regions,
         mode=range(1, n_modes + 1),
-        seconds=times,
+        seconds=np.arange(n_times) / sample.info.sfreq,
     )
+    figure, pairs = panels(
+        sample.title,
+        table.groupby("region", sort=False),
+        xlabel="Time in trial (s)",
+        ylim=(0.98 * table["weight"].min(), 1.02 * table["weight"].max()),
+    )
+    for axes, rows in pairs:
+        for mode, line in rows.groupby("mode"):
+            axes.plot("seconds", "weight", data=line, linewidth=0.7, label=f"Mode {mode}")
+    figure.supylabel("Weight (the modes sum to 1)")
     caption = (
         "The weight of each mode, slowest first, at each sample, "
         f"averaged over up to {PER_FOLD} random test trials of each fold."
@@ -191,58 +172,24 @@ def mode_weights(sample: Sample) -> Analysis:
     return Analysis("mode-weights", caption, table, figure)
 
 
-def _placed(sample: Sample) -> mne.Info | None:
-    """Return the regions' channels that have a standard position, if they are enough for a map."""
-    montage = mne.channels.make_standard_montage("colin27_1005")
-    used = sorted({index for members in sample.regions.values() for index in members})
-    names = [sample.info.ch_names[index] for index in used]
-    placed = [name for name in names if name in montage.ch_names]
-    return standard_info(placed) if len(placed) >= _FEWEST_ON_SCALP else None
-
-
-def _scalp(
-    ax: Axes, sample: Sample, placed: mne.Info, means: pd.Series, limits: tuple[float, float]
-) -> None:
-    # Regions may overlap, and then a channel shows their mean.
-    values = [
-        means[[region for region, members in sample.regions.items() if index in members]].mean()
-        for index in map(sample.info.ch_names.index, placed.ch_names)
-    ]
-    image, _ = mne.viz.plot_topomap(
-        np.array(values),
-        placed,
-        axes=ax,
-        show=False,
-        contours=0,
-        cmap="RdBu_r",
-        image_interp="nearest",
-        vlim=limits,
-    )
-    bar = ax.figure.colorbar(image, ax=ax, location="bottom", label="Mean (0–1)")
-    bar.ax.locator_params(axis="x", nbins=3)
-
-
 def mode_spectra(sample: Sample, settings: RegionModes) -> Analysis:
     """Return the modes' spectra, which do not depend on the trained weights."""
-    figure, axes = panels(sample.title, len(sample.regions))
+    figure, pairs = panels(sample.title, sample.regions.items(), xlabel="Frequency (Hz)")
     parts = []
-    for ax, (region, members) in zip(axes, sample.regions.items(), strict=True):
+    for region, (axes, members) in zip(sample.regions, pairs, strict=True):
         result = decompose(sample.trials[:, members], settings)
         hertz, power = _spectra(result.modes, sample.info.sfreq)
         # Each trial counts alike, however strong its signal.
         total = power.sum(axis=(1, 2), keepdims=True) * hertz[1]
         density = 100 * (power / np.maximum(total, _TINY)).mean(axis=0)
         centres = np.median(result.frequencies, axis=0) * sample.info.sfreq
-        for mode, colour in enumerate(sns.color_palette("colorblind", settings.n_modes)):
-            ax.plot(hertz, density[mode], color=colour, linewidth=1, label=f"Mode {mode + 1}")
-            ax.axvline(centres[mode], color=colour, linewidth=0.7, linestyle=":")
-            columns = {"region": region, "mode": mode + 1, "centre_hz": centres[mode]}
-            parts.append(pd.DataFrame(columns | {"hz": hertz, "percent_per_hz": density[mode]}))
-        below = density.sum(axis=0).cumsum()
-        top = max(hertz[np.searchsorted(below, _SHOWN_POWER * below[-1])], centres.max())
-        ax.set(title=region, xlabel="Frequency (Hz)", xlim=(0, top + hertz[1]))
+        for mode, (centre, line) in enumerate(zip(centres, density, strict=True), start=1):
+            (curve,) = axes.plot(hertz, line, linewidth=1, label=f"Mode {mode}")
+            axes.axvline(centre, color=curve.get_color(), linewidth=0.7, linestyle=":")
+            columns = {"region": region, "mode": mode, "centre_hz": centre}
+            parts.append(pd.DataFrame(columns | {"hz": hertz, "percent_per_hz": line}))
+        axes.set_xlim(0, min(2 * centres.max() + 1, hertz[-1]))
     figure.supylabel("Power (% of all modes per Hz)")
-    legend_below(figure, axes[0])
     caption = (
         "The mean spectrum of each region's modes, with their median centre frequencies dotted, "
         f"on {len(sample.trials)} random test trials."
@@ -254,28 +201,24 @@ def mode_tsne(sample: Sample, settings: RegionModes) -> Analysis:
     """Return how far apart the modes lie for several mode counts."""
     region = next(iter(sample.probes.values()))
     x = sample.trials[:, sample.regions[region]]
-    figure, axes = panels(sample.title, len(MODE_COUNTS), height=1.5)
     parts = []
-    for ax, count in zip(axes, MODE_COUNTS, strict=True):
+    for count in MODE_COUNTS:
         modes = decompose(x, replace(settings, n_modes=count)).modes
         power = np.concatenate(_spectra(modes, sample.info.sfreq)[1])
         shapes = np.sqrt(power / np.maximum(power.sum(axis=1, keepdims=True), _TINY))
-        mode = np.tile(np.arange(count), len(x))
-        perplexity = min(30, (len(shapes) - 1) / 3)
-        points = TSNE(perplexity=perplexity, max_iter=500, random_state=SEED).fit_transform(shapes)
-        apart = silhouette_score(shapes, mode) if len(x) > 1 else np.nan
-        for k, colour in enumerate(sns.color_palette("colorblind", count)):
-            ax.plot(*points[mode == k].T, ".", color=colour, markersize=3, label=f"Mode {k + 1}")
-        ax.set(title=f"{count} modes, silhouette {apart:.2f}", xticks=[], yticks=[])
-        ax.set(xlabel="t-SNE 1 (no unit)", ylabel="t-SNE 2 (no unit)")
-        columns = {"region": region, "n_modes": count, "silhouette": apart, "mode": mode + 1}
-        parts.append(pd.DataFrame(columns | {"tsne_1": points[:, 0], "tsne_2": points[:, 1]}))
-    legend_below(figure, axes[-1], columns=3)
+        mode = np.tile(np.arange(count) + 1, len(x))
+        points = tsne_table(shapes, mode, max_iter=500)
+        parts.append(points.assign(region=region, n_modes=count, mode=mode))
+    table = pd.concat(parts)
+    named = table.assign(
+        n_modes=table["n_modes"].map("{} modes".format), mode=table["mode"].map("Mode {}".format)
+    )
+    figure = tsne_figure(sample.title, named, "n_modes", "mode", columns=2)
     caption = (
         f"t-SNE of the modes' spectra in the region {region} on {len(x)} random test trials, "
         "where a higher silhouette means that a mode keeps its own band from trial to trial."
     )
-    return Analysis("mode-tsne", caption, pd.concat(parts, ignore_index=True), figure)
+    return Analysis("mode-tsne", caption, table, figure)
 
 
 def _spectra(modes: np.ndarray, sfreq: float) -> tuple[np.ndarray, np.ndarray]:
@@ -301,28 +244,14 @@ def fractals_by_method(sample: Sample, settings: RegionModes) -> Analysis:
     groups = values.groupby(["measure", "method", "component"], sort=False)["value"]
     table = groups.agg(mean="mean", sd="std", n_signals="count").reset_index()
 
-    figure, axes = panels(sample.title, len(MEASURES), columns=1, height=1.15)
-    colours = pipeline_colours(split)
-    for ax, (measure, label) in zip(axes, MEASURES.items(), strict=True):
-        rows = table[table["measure"] == measure]
-        whole = rows["mean"][rows["method"] == _WHOLE].item()
-        ax.axhline(whole, color=GREY, linestyle="--", linewidth=0.8, label=_WHOLE)
-        for k, (method, colour) in enumerate(colours.items()):
-            line = rows[rows["method"] == method]
-            at = line["component"] + 0.06 * (k - 1.5)
-            ax.errorbar(
-                at,
-                line["mean"],
-                line["sd"],
-                label=method,
-                color=colour,
-                marker="os^D"[k],
-                ms=3,
-                lw=0.9,
-            )
-        ax.set(ylabel=f"{label}\n(no unit)", xticks=range(1, settings.n_modes + 1))
-    axes[-1].set_xlabel("Component, slowest first")
-    legend_below(figure, axes[0], columns=3)
+    figure, pairs = _by_measure(sample.title, values, "Component, slowest first")
+    for axes, rows in pairs:
+        is_whole = rows["method"] == _WHOLE
+        axes.axhline(rows["value"][is_whole].mean(), label=_WHOLE, **DASHED)
+        sns.pointplot(
+            rows[~is_whole], x="component", y="value", hue="method", errorbar="sd", dodge=0.2,
+            markers=list("os^D"), linewidth=1, ax=axes,
+        )  # fmt: skip
     caption = (
         f"Fractal measures of each decomposition's components at {' and '.join(sample.probes)}, "
         f"as mean and standard deviation over {len(trials)} random test trials."
@@ -332,61 +261,28 @@ def fractals_by_method(sample: Sample, settings: RegionModes) -> Analysis:
 
 def fractals_by_class(sample: Sample) -> Analysis:
     """Return the tests of the fractal measures between classes."""
-    names = sample.probes
     values = pd.DataFrame(
         {"subject": subject, "label": label, "channel": name, **fractal_measures(x)}
-        for (subject, label), trials in sample.probed.items()
-        for signals in trials
-        for name, x in zip(names, signals, strict=True)
+        for subject, label, signals in sample.probed.to_numpy()
+        for name, x in zip(sample.probes, signals, strict=True)
     ).melt(["subject", "label", "channel"], var_name="measure")
-    table = between_classes(values, ["measure", "channel"])
-    means = values.groupby(["measure", "channel", "label", "subject"])["value"].mean()
-    overall = means.groupby(["measure", "channel", "label"]).mean()
-    for side in "ab":
-        keys = zip(table["measure"], table["channel"], table[f"class_{side}"], strict=True)
-        table[f"mean_{side}"] = [overall[key] for key in keys]
+    by = ["measure", "channel"]
+    table = between_classes(values, by)
 
-    figure, axes = panels(sample.title, len(MEASURES), columns=1, height=1.25)
-    colours = pipeline_colours(sorted(values["label"].unique()))
-    offsets = np.linspace(-0.4, 0.4, len(colours) + 2)[1:-1]
-    for ax, (measure, axis_label) in zip(axes, MEASURES.items(), strict=True):
-        ticks = []
-        for at, name in enumerate(names):
-            subjects = means.loc[measure, name].unstack("subject").reindex(list(colours))
-            ax.plot(at + offsets, subjects.to_numpy(), color=GREY, linewidth=0.5, alpha=0.6)
-            for offset, (label, colour) in zip(offsets, colours.items(), strict=True):
-                dots = subjects.loc[label].to_numpy()
-                ax.plot(np.full(len(dots), at + offset), dots, "o", color=colour, ms=3, label=label)
-            p = table["p_holm"][(table["measure"] == measure) & (table["channel"] == name)].min()
-            ticks.append(f"{name}, not tested" if pd.isna(p) else f"{name}, p = {p:.2g}")
-        ax.set_xticks(range(len(names)), ticks)
-        ax.set(ylabel=f"{axis_label}\n(no unit)", xlim=(-0.5, len(names) - 0.5))
-    legend_below(figure, axes[0], columns=2)
+    means = class_means(values, *by)
+    p = table.groupby(by)["p_holm"].min().map(", p = {:.2g}".format, na_action="ignore")
+    means["channel"] += means.join(p, on=by)["p_holm"].astype(object).fillna(", not tested")
+    figure, pairs = _by_measure(sample.title, means, "Channel")
+    for axes, rows in pairs:
+        draw_classes(axes, rows, "channel")
     caption = (
-        f"Each subject's mean fractal measures on up to {PER_CLASS} test trials of each class, "
-        "with the smallest Holm-corrected p of the paired tests between classes."
+        f"Each subject's mean fractal measures (dots) on up to {PER_CLASS} test trials of each "
+        "class, with their mean (dashes) and the smallest Holm-corrected p of the paired tests "
+        "between classes."
     )
     return Analysis("fractals-by-class", caption, table, figure)
 
 
-def panels(title: str, n: int, columns: int = 2, height: float = 1.3) -> tuple[Figure, list[Axes]]:
-    """Return a figure one journal column wide, with `n` panels that are `height` inches high."""
-    columns = min(columns, n)
-    rows = ceil(n / columns)
-    figure = Figure(figsize=(3.5, 1.1 + rows * height), layout="constrained")
-    figure.suptitle(textwrap.fill(title, 40))
-    return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(n)]
-
-
-def legend_below(figure: Figure, ax: Axes, columns: int = 4) -> None:
-    """Give the figure the legend of one panel, with each label once."""
-    handles, labels = ax.get_legend_handles_labels()
-    once = dict(zip(labels, handles, strict=True))
-    figure.legend(
-        once.values(),
-        once,
-        loc="outside lower center",
-        ncols=columns,
-        columnspacing=1,
-        handlelength=1.2,
-    )
+def _by_measure(title: str, values: pd.DataFrame, xlabel: str) -> tuple[Figure, list]:
+    groups = values.groupby(values["measure"].map(MEASURES), sort=False)
+    return panels(title, groups, columns=1, xlabel=xlabel, ylabel="No unit")

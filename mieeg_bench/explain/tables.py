@@ -5,15 +5,10 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from sklearn.manifold import TSNE
+from sklearn.metrics import silhouette_score
 
-from mieeg_bench.report.figures.layout import add_legend, label_rows, symbol
-from mieeg_bench.report.figures.style import INK
 from mieeg_bench.stats.subjects import holm, interval, permutation_p
-
-_DOT = "#56b4e9"
 
 
 def long_table(values: np.ndarray | list, name: str, **axes: Iterable) -> pd.DataFrame:
@@ -39,10 +34,11 @@ def between_classes(values: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     for key, subjects in means.groupby(by, sort=False):
         for a, b in combinations(sorted(means.columns), 2):
             paired = (subjects[a] - subjects[b]).dropna().reset_index(drop=True)
-            rows.append([*key, a, b, len(paired), paired.mean()])
+            rows.append([*key, a, b, len(paired), paired.mean(), *subjects[[a, b]].mean()])
             # The test rounds its sums, and these values can have any size.
             scaled.append(paired / (paired.abs().max() or 1))
-    table = pd.DataFrame(rows, columns=[*by, "class_a", "class_b", "n_subjects", "difference"])
+    columns = [*by, "class_a", "class_b", "n_subjects", "difference", "mean_a", "mean_b"]
+    table = pd.DataFrame(rows, columns=columns)
     table["p"] = permutation_p(pd.DataFrame(scaled).T)
     table["p_holm"] = holm(table["p"])
     return table
@@ -59,18 +55,11 @@ def subject_means(trials: pd.DataFrame, by: list[str], value: str) -> pd.DataFra
     return pd.concat(parts, ignore_index=True)
 
 
-def draw_means(axes: Axes, table: pd.DataFrame, by: str, value: str) -> None:
-    """Draw a row for each value of `by`, with shares as percentages."""
-    for row, (_, subjects) in enumerate(table.groupby(by, sort=False)):
-        offsets = np.linspace(-0.4, 0.4, len(subjects) + 2)[1:-1]
-        axes.plot(100 * subjects[value], row + offsets, "o", color=_DOT, markersize=2.5)
-        mean, low, high = 100 * subjects[["mean", "low", "high"]].to_numpy(float)[0]
-        axes.plot([low, high], [row, row], color=INK, linewidth=1)
-        axes.plot(mean, row, "D", color=INK, markersize=3.5)
-    label_rows(axes, list(table[by].unique()))
-
-
-def means_legend(figure: Figure) -> None:
-    """Add the legend of `draw_means`."""
-    mean = Line2D([], [], color=INK, marker="D", markersize=3.5, linewidth=1)
-    add_legend(figure, [("subject", symbol("o", _DOT, 3)), ("mean, 95 % interval", mean)])
+def tsne_table(features: np.ndarray, labels: np.ndarray, max_iter: int = 1000) -> pd.DataFrame:
+    """Return a point for each row of `features`, and the labels' silhouette before t-SNE."""
+    start = "pca" if features.shape[1] > 1 else "random"
+    perplexity = min(30, (len(features) - 1) / 3)
+    tsne = TSNE(perplexity=perplexity, init=start, max_iter=max_iter, random_state=0)
+    silhouette = silhouette_score(features, labels) if len(set(labels)) < len(labels) else np.nan
+    points = pd.DataFrame(tsne.fit_transform(features), columns=["tsne_1", "tsne_2"])
+    return points.assign(silhouette=silhouette)

@@ -59,9 +59,9 @@ def test_classes_are_compared_over_subjects_and_not_trials():
     table = between_classes(pd.DataFrame(rows * 30), ["measure"])
     expected = [
         stats.permutation_test(
-            own.T * 1e12, lambda a, b: np.mean(a - b), permutation_type="samples"
+            pairs.T * 1e12, lambda a, b: np.mean(a - b), permutation_type="samples"
         ).pvalue
-        for own in means
+        for pairs in means
     ]
     assert table["p"].tolist() == pytest.approx(expected)
     assert table["p_holm"][0] == pytest.approx(2 * expected[0])

@@ -18,11 +18,13 @@ MODELS = {
 def explained(tmp_path_factory):
     run = fit_only(
         tmp_path_factory.mktemp("mbft"),
-        pipelines=[{"name": name, "base": "MBFT", "model": own} for name, own in MODELS.items()],
+        pipelines=[
+            {"name": name, "base": "MBFT", "model": model} for name, model in MODELS.items()
+        ],
         trials={"sfreq": 100, "tmin": 0.5, "tmax": 2.5},
         training={"max_epochs": 1},
     )
-    return {own.pipeline.name: own for own in explained_pipelines(run)}
+    return {each.pipeline.name: each for each in explained_pipelines(run)}
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +47,8 @@ def test_the_fused_accuracy_is_that_of_the_stored_predictions(explained, tables)
 def test_a_branch_that_always_names_one_class_is_right_on_that_class_alone(fit):
     with torch.no_grad():
         fit.model[-1].module_.branch_classifiers["low"][1].bias[1] = 1000
-    own = branch_values(fit).query("measure == 'accuracy' and branch == 'low'")
-    np.testing.assert_array_equal(own["value"], fit.y == 1)
+    rows = branch_values(fit).query("measure == 'accuracy' and branch == 'low'")
+    np.testing.assert_array_equal(rows["value"], fit.y == 1)
 
 
 def test_fusion_weights_sum_to_one(tables):
@@ -71,8 +73,8 @@ def test_a_cosine_filter_peaks_at_its_frequency(fit):
     weights = fit.model[-1].module_.initial_features.convolution.temporal.weight
     with torch.no_grad():
         weights[2, 0, 0] = torch.cos(2 * torch.pi * 20 * torch.arange(50) / 100) / 25
-    own = next(filter_analyses("title", fit)).table.query("filter == 3")
-    peak = own.loc[own["gain"].idxmax()]
+    rows = next(filter_analyses("title", fit)).table.query("filter == 3")
+    peak = rows.loc[rows["gain"].idxmax()]
     assert (peak["hertz"], peak["gain"]) == pytest.approx((20, 1), rel=0.02)
 
 

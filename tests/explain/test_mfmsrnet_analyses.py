@@ -35,17 +35,17 @@ NAMES = ["C4", "C3", "C2", "C1", "Cz", "P3", "P4", "F3", "F4", "Fz"]
 def explained(tmp_path_factory):
     run = fit_only(
         tmp_path_factory.mktemp("mfmsrnet"),
-        pipelines=[{"name": n, "base": "MFMSRNet", "model": own} for n, own in MODELS.items()],
+        pipelines=[{"name": n, "base": "MFMSRNet", "model": m} for n, m in MODELS.items()],
         training={"max_epochs": 1},
     )
-    return {own.pipeline.name: own for own in explained_pipelines(run)}
+    return {each.pipeline.name: each for each in explained_pipelines(run)}
 
 
 @pytest.fixture
 def planted():
     matrix = np.full((10, 10), 0.6) + 0.4 * np.eye(10)
     matrix[1, 5] = matrix[5, 1] = 0.9  # C3 and P3
-    return Sample("title", NAMES, ["mu"], pd.DataFrame(), {("1", "left"): matrix[None]})
+    return Sample("title", NAMES, ["mu"], pd.DataFrame(), {("1", "left"): np.stack([matrix] * 2)})
 
 
 def test_a_watts_strogatz_graph_has_the_index_that_theory_gives():
@@ -103,14 +103,14 @@ def test_the_weights_and_the_fused_matrix_are_the_networks_own(explained):
 
 
 def test_a_planted_link_is_the_strongest_and_is_drawn_on_the_left(planted):
-    analysis = strongest_links(planted)
+    (analysis,) = strongest_links(planted)
     assert len(analysis.table) == 3  # 5 % of 45, rounded up
     assert set(analysis.table.loc[0, ["channel_a", "channel_b"]]) == {"C3", "P3"}
     assert (analysis.figure.axes[0].collections[-1].get_segments()[0][:, 0] < -0.02).all()
 
 
 def test_region_means_keep_the_sides_apart_and_leave_out_the_diagonal(planted):
-    values = region_connectivity(planted).table.set_index(["region_a", "region_b"])["value"]
+    values = next(region_connectivity(planted)).table.set_index(["region_a", "region_b"])["value"]
     assert values["left motor", "left parietal"] == pytest.approx(0.75)
     assert values["right motor", "right parietal"] == pytest.approx(0.6)
     assert values["left motor", "left motor"] == pytest.approx(0.6)
@@ -119,17 +119,17 @@ def test_region_means_keep_the_sides_apart_and_leave_out_the_diagonal(planted):
 
 def test_one_subject_gets_graph_measures_and_no_test(planted):
     matrices = planted.matrices | {("1", "right"): planted.matrices["1", "left"]}
-    analysis = small_world(replace(planted, matrices=matrices))
+    (analysis,) = small_world(replace(planted, matrices=matrices))
     assert analysis.table.query("row == 'subject'")["n_links"].tolist() == [20] * 6
     assert "too few subjects" in analysis.caption
 
 
 def test_channels_without_positions_get_no_regions_and_no_scalp(planted):
     unnamed = replace(planted, ch_names=[f"E{number}" for number in range(10)])
-    assert region_connectivity(unnamed) is None and strongest_links(unnamed) is None
+    assert [*region_connectivity(unnamed), *strongest_links(unnamed)] == []
 
 
-@pytest.mark.parametrize(("name", "own"), [("plain", ["band-attention"]), ("equal", [])])
-def test_a_variant_gets_the_analyses_that_it_allows(explained, name, own):
+@pytest.mark.parametrize(("name", "first"), [("plain", ["band-attention"]), ("equal", [])])
+def test_a_variant_gets_the_analyses_that_it_allows(explained, name, first):
     names = [analysis.name for analysis in mfmsrnet.analyses(explained[name])]
-    assert names == [*own, "region-connectivity", "strongest-links", "bands-and-fused"]
+    assert names == [*first, "region-connectivity", "strongest-links", "bands-and-fused"]

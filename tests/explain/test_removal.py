@@ -98,9 +98,9 @@ def test_parts_that_the_trials_lack_are_left_out(names):
 def test_the_table_has_the_runs_accuracies_and_a_t_interval_over_subjects(tmp_path):
     run = fit_only(tmp_path)
     (analysis,) = removal.analyses(next(explained_pipelines(run)))
-    own, stored = analysis.table.query("part == '8-13 Hz'"), run.predictions
+    rows, stored = analysis.table.query("part == '8-13 Hz'"), run.predictions
     right = (stored["label"].astype(str) == stored["predicted"].astype(str)).to_numpy()
     expected = pd.Series(right).groupby(stored["subject"].to_numpy()).mean()
-    np.testing.assert_allclose(own.sort_values("subject")["intact"], expected)
-    bounds = stats.ttest_1samp(own["lost"], 0).confidence_interval()
-    np.testing.assert_allclose(own[["low", "high"]].iloc[0], bounds)
+    np.testing.assert_allclose(rows.sort_values("subject")["intact"], expected)
+    bounds = stats.ttest_1samp(rows["lost"], 0).confidence_interval()
+    np.testing.assert_allclose(rows[["low", "high"]].iloc[0], bounds)
