@@ -85,13 +85,13 @@ def test_few_untouched_channels_are_marked_and_the_bridges_are_mnes_too(real_dat
     for subject in range(1, 17):
         raw = runs_of(subject, real_data)[0]
         found = Quality(raw.get_data(units="uV"), 160, raw.ch_names).findings()
-        marked += [(subject, own.channel, own.problem) for own in found if own.channel]
+        marked += [(subject, f.channel, f.problem) for f in found if f.channel]
     assert len(marked) < 0.05 * 16 * 64
     subject = next(subject for subject, _, problem in marked if problem == "bridged")
     raw = runs_of(subject, real_data)[0]
     distances = np.median(mne.preprocessing.compute_bridged_electrodes(raw, verbose="error")[1], 0)
     pairs = np.argwhere(distances < 16)  # µV², MNE's own limit
-    ours = {name for own, name, problem in marked if (own, problem) == (subject, "bridged")}
+    ours = {name for who, name, problem in marked if (who, problem) == (subject, "bridged")}
     assert ours <= {raw.ch_names[row] for pair in pairs for row in pair}
 
 

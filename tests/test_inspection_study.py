@@ -11,7 +11,7 @@ from mieeg_bench import inspect_data
 from mieeg_bench.inspection import survey
 from mieeg_bench.inspection.cues import guess_classes
 from mieeg_bench.inspection.draft import Draft
-from mieeg_bench.inspection.drafting import read_folder
+from mieeg_bench.inspection.folders import read_folder
 from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.signal.quality import Quality
 from mieeg_bench.study import load_study

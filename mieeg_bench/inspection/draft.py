@@ -22,6 +22,7 @@ from mieeg_bench.study.files import shipped
 Keys = tuple[str | int, ...]  # the way to a line, as ("datasets", 0, "parameters", "unit")
 
 _WIDTH = 100
+_MOST_COMMENTS = 20  # on one line
 _BLOCKS = ("datasets", "parameters", "trials", "bad_channels")  # written a line for each entry
 
 
@@ -64,13 +65,7 @@ class Draft:
         for dataset in content["datasets"]:
             if dataset["name"].lower() in ("recordings", "epoched"):
                 dataset["name"] = dataset["name"].capitalize()
-                stated = {
-                    key.lower(): value for key, value in dataset.get("parameters", {}).items()
-                }
-                for key in {"rename", "exclude", "include"} & dataset.keys():
-                    stated.setdefault(key, dataset.pop(key))  # either place will do
-                root = folder / Path(str(stated.get("root", "."))).expanduser()
-                dataset["parameters"] = stated | {"root": str(root.resolve())}
+                _gather_parameters(dataset, folder)
         comment = f"{path.name}, as `mieeg-bench inspect` mended it."
         return cls(content, {(): [comment]})
 
@@ -151,9 +146,18 @@ class Draft:
                     yield from (f"  - {first.lstrip()}", *others)
 
     def _comments(self, keys: Keys, indent: str) -> Iterator[str]:
-        for comment in self.comments.get(keys, ()):
+        for comment in self.comments.get(keys, [])[:_MOST_COMMENTS]:
             printable = "".join(letter if letter.isprintable() else " " for letter in comment)
             lines = textwrap.wrap(
                 printable, _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False
             )
             yield from (f"{indent}# {line}" for line in lines)
+
+
+def _gather_parameters(dataset: dict[str, Any], folder: Path) -> None:
+    """Put all that a reader of files takes under `parameters`, with an absolute `root`."""
+    stated = {key.lower(): value for key, value in dataset.get("parameters", {}).items()}
+    for key in {"rename", "exclude", "include"} & dataset.keys():
+        stated.setdefault(key, dataset.pop(key))  # either place will do
+    root = folder / Path(str(stated.get("root", "."))).expanduser()
+    dataset["parameters"] = stated | {"root": str(root.resolve())}

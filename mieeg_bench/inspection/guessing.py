@@ -180,6 +180,7 @@ def _with_units(guess: Guess, units: dict[str, str | None], of_others: set[str |
     stated, every = guess.parameters.get("unit"), {*units.values(), *of_others}
     if not stated and len(every) == 1 and all(every):
         return guess.with_line("unit", every.pop(), reason)
-    if found := {name: unit for name, unit in units.items() if unit}:
+    found = {name: unit for name, unit in units.items() if unit}
+    if found:
         return guess.with_line("unit", (stated or {}) | found, reason)
     return guess

@@ -12,9 +12,9 @@ from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.errors import InputError, UnsettledError, blaming
 from mieeg_bench.inspection.draft import Draft
-from mieeg_bench.inspection.drafting import read_folder
+from mieeg_bench.inspection.folders import read_folder
 from mieeg_bench.inspection.guessing import Guess, best_guess
-from mieeg_bench.inspection.mending import mend
+from mieeg_bench.inspection.mending import mended
 from mieeg_bench.inspection.page import write_page
 from mieeg_bench.inspection.survey import OPEN, Problem, Survey, survey_dataset
 from mieeg_bench.study import load_study
@@ -44,8 +44,8 @@ def inspect_data(
     with data_folder(data_dir), one_quiet_thread(), ledger.writing(replace_all=False) as files:
         if path.suffix.lower() in (".yml", ".yaml") or not path.exists():
             study, path = load_study(source)
-            name, draft, evaluations = str(study.name), Draft.of_study(study, path), []
-            surveys = []
+            name, draft, surveys = str(study.name), Draft.of_study(study, path), []
+            evaluations = [draft.content["evaluation"]]
             for index, dataset in enumerate(draft.content["datasets"]):
                 with blaming(f"{path}: datasets[{index}]"):
                     surveys.append(_survey(draft, index, [Guess(dataset)], files, reporter))
@@ -56,7 +56,8 @@ def inspect_data(
             evaluations = _evaluations(draft, surveys[0], found.names_people)
         draft, verdict = _finished(draft, surveys, evaluations, data_dir)
         draft.comment((), verdict)
-        if kinds := {p.problem for survey in surveys for p in survey.problems if p.status == OPEN}:
+        kinds = {p.problem for survey in surveys for p in survey.problems if p.status == OPEN}
+        if kinds:
             draft.comment((), f"No line mends these problems: {', '.join(sorted(kinds))}.")
         text = draft.text()
         is_in_place = not draft.is_new and path.resolve().parent == folder.resolve()
@@ -106,9 +107,8 @@ def _write_dataset(draft: Draft, index: int, guess: Guess, survey: Survey) -> No
     if survey.lacks_names:
         draft.comment(keys, _ON_NAMES)
     if len(survey.unsettled) >= len(survey.runs):  # a few such files are skipped instead
-        for key, error in {
-            error.key: error for error in reversed(survey.unsettled.values())
-        }.items():
+        first_errors = {error.key: error for error in reversed(survey.unsettled.values())}
+        for key, error in first_errors.items():
             draft.ask((*keys, key), guess.parameters.get(key), str(error))
     if not survey.runs and not survey.unsettled:
         draft.hindrances.append(f"No file can be read. {survey.problems[0].detail}")
@@ -144,25 +144,19 @@ def _finished(
     draft: Draft, surveys: list[Survey], evaluations: list[Any], data_dir: str | Path | None
 ) -> tuple[Draft, str]:
     """Return the first mended study that `run` accepts, or else the first, and a verdict on it."""
-    evaluations = evaluations or [draft.content["evaluation"]]
-
-    def mended(keep_readable: bool, evaluation: Any) -> Draft:
-        mend(result := deepcopy(draft), surveys, keep_readable)
-        result.content["evaluation"] = evaluation
-        return result
-
+    draft.content["evaluation"] = evaluations[0]
     if draft.hindrances:
-        verdict = f"The study does not run yet. {' '.join(draft.hindrances)}"
-        return mended(False, evaluations[0]), verdict
-    refusals: dict[str, str] = {}  # by the study's text, as many are the same
+        return mended(draft, surveys), f"The study does not run yet. {' '.join(draft.hindrances)}"
+    refusals: dict[str, str] = {}  # by the study's text, as the mends may be the same
     for keep_readable in (False, True):
+        result = mended(draft, surveys, keep_readable)
         for evaluation in evaluations:
-            result = mended(keep_readable, evaluation)
-            if (text := result.text()) not in refusals:
-                refusals[text] = result.refusal(data_dir)
+            result.content["evaluation"] = evaluation
+            text = result.text()
+            refusals[text] = refusals.get(text) or result.refusal(data_dir)
             first = next(iter(refusals.values()))
             if not refusals[text]:
                 if evaluation != evaluations[0]:
                     result.comment(("evaluation",), f"{evaluations[0]} was refused: {first}")
                 return result, "The study passes the checks that `run` makes of the data."
-    return mended(False, evaluations[0]), f"The study does not run yet: {first}"
+    return mended(draft, surveys), f"The study does not run yet: {first}"

@@ -7,13 +7,14 @@ is bad in most people. A run or a person is left out only if the rest can still 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, cast
 
 from mieeg_bench.core.read_options import study_line
 from mieeg_bench.core.schema import as_listed
 from mieeg_bench.datasets import Recordings
-from mieeg_bench.inspection.draft import Draft, Keys
+from mieeg_bench.inspection.draft import Draft
 from mieeg_bench.inspection.survey import (
     ALREADY_MENDED,
     MENDED,
@@ -27,7 +28,6 @@ from mieeg_bench.study.datasets import Source
 _REFUSED = ("unreadable", "wrong unit", "missing samples", "missing class")  # by a study
 _INTERPOLATED = 0.25  # of a cap at most, or else one channel. More would be mostly guesswork
 _FEWEST_CHANNELS = 2
-_MOST_COMMENTS = 20
 
 _TOO_MANY = "Too many channels are bad to interpolate them. Record again, or leave the person out."
 _BRIDGED_CAP = "Gel joins much of the cap, which blurs it. Only recording again would help."
@@ -37,14 +37,16 @@ _NO_PLACE = (
 )
 
 
-def mend(draft: Draft, surveys: list[Survey], keep_readable: bool = False) -> None:
-    """Merge the mends into the draft, and give each problem its status.
+def mended(draft: Draft, surveys: list[Survey], keep_readable: bool = False) -> Draft:
+    """Return a copy of the draft with the mends, and give each problem its status in it.
 
     With `keep_readable`, only those runs and people are left out that a study would refuse.
     """
+    draft = deepcopy(draft)
     for index, survey in enumerate(surveys):
         if survey.source is not None:
             _Mender(draft, surveys, index, keep_readable).mend()
+    return draft
 
 
 class _Mender:
@@ -54,6 +56,7 @@ class _Mender:
         self.draft, self.surveys, self.index = draft, surveys, index
         self.survey, self.keep_readable = surveys[index], keep_readable
         self.source = cast(Source, self.survey.source)
+        self.dataset = draft.content["datasets"][index]
         self.has_files = isinstance(self.source.dataset, Recordings)
         self.few = max(1, _INTERPOLATED * len(self.survey.channels))
         self.gone: set[tuple] = set()  # the places of the runs and people that are left out
@@ -68,8 +71,7 @@ class _Mender:
         self._leave_out(self._open("missing samples"))
         self._notch()
         if self.has_files and not self.draft.hindrances and not self.draft.is_new:
-            mended = self.draft.source(self.draft.content["datasets"][self.index])
-            self.draft.new_codes[self.source.code] = mended.code
+            self.draft.new_codes[self.source.code] = self.draft.source(self.dataset).code
 
     def _open(self, kind: str | None = None) -> list[Problem]:
         return [p for p in self.survey.problems if p.status == OPEN and kind in (None, p.problem)]
@@ -144,25 +146,26 @@ class _Mender:
                 problem.advice = "Without these, no recording would be left."
             return
         self.gone = gone
-        dataset, lines = ("datasets", self.index), dict[tuple, tuple[str, Any]]()
+        dataset = "datasets", self.index
         subjects = [subject for subject in self.source.subjects if subject in kept]
-        for number, (place, cause) in enumerate(causes.items()):
-            keys: Keys = (*dataset, "parameters", "skip") if cause.run else (*dataset, "subjects")
+        lines: dict[tuple, tuple[str, list]] = {}  # by place
+        for place, cause in causes.items():
             if cause.run:
-                path = Path(self.source.file_of(*place))
-                name = name_in_study(path, self.source.choice.parameters)
-                self.draft.add(keys, [name])
+                name = name_in_study(
+                    Path(self.source.file_of(*place)), self.source.choice.parameters
+                )
+                comment = f"Mend: without {name} ({cause.problem})."
+                self.draft.add((*dataset, "parameters", "skip"), [name], comment)
                 lines[place] = "skip", [name]
             else:
-                name = f"subject {cause.subject}"
-                self.draft.state(keys, subjects)
+                comment = f"Mend: without subject {cause.subject} ({cause.problem})."
+                self.draft.state((*dataset, "subjects"), subjects, comment)
                 lines[place] = "subjects", subjects
-            if number < _MOST_COMMENTS:
-                self.draft.comment(keys, f"Mend: without {name} ({cause.problem}).")
-        if causes and self.draft.content["datasets"][self.index].get("subjects"):
-            self.draft.state((*dataset, "subjects"), subjects)  # skipping may have removed one
+        if causes and self.dataset.get("subjects"):
+            self.dataset["subjects"] = subjects  # skipping may have removed one
         for problem in self._open():
-            if line := lines.get(problem.place) or lines.get((problem.subject, "", "")):
+            line = lines.get(problem.place) or lines.get((problem.subject, "", ""))
+            if line:
                 _mark(problem, *line)
 
     def _exclude(self) -> None:
@@ -204,8 +207,10 @@ class _Mender:
                     problem.advice = _NO_PLACE
             if channels and is_possible:
                 self.draft.add(("trials", "bad_channels", key), sorted(channels))
-                comment = "Mend: each person's bad channels are interpolated from their others."
-                self.draft.comment(("trials", "bad_channels"), comment)
+                self.draft.comment(
+                    ("trials", "bad_channels"),
+                    "Mend: each person's bad channels are interpolated from their others.",
+                )
 
     def _key_of(self, subject: Any) -> int | str:
         """Return a person's key in `bad_channels`. Several datasets may each have a subject 1."""

@@ -21,9 +21,10 @@ def write_page(out: Path, name: str, surveys: list[Survey], study: str, verdict:
     subjects = [{"dataset": survey.name} | row for survey in surveys for row in survey.subjects]
     table = pd.DataFrame(subjects or {"dataset": []})
     write_csv(out / "subjects.csv", table.drop(columns="figure", errors="ignore"))
-    texts = {"name": name, "study": study, "verdict": verdict}
-    grids = {"problems": _problems, "trials": _trials, "rhythms": _rhythms}
-    render("inspection.html", out / "index.html", surveys=surveys, **texts, **grids)
+    render(
+        "inspection.html", out / "index.html", surveys=surveys, name=name, study=study,
+        verdict=verdict, problems=_problems, trials=_trials, rhythms=_rhythms,
+    )  # fmt: skip
     remove(out / "figures")  # the page holds them
 
 
@@ -38,7 +39,7 @@ def _problems(survey: Survey, status: str) -> Grid:
     rows = []
     for (subject, kind, cure), problems in groups.items():
         runs = dict.fromkeys(f"{p.session}/{p.run}" for p in problems if p.run)
-        channels = list(dict.fromkeys(p.channel for p in problems if p.channel))
+        channels = dict.fromkeys(p.channel for p in problems if p.channel)
         text = f"{problems[0].detail.rstrip('.')}. {cure}"
         if problems[0].channel:
             text = f"{problems[0].channel}: {text}"
@@ -55,7 +56,7 @@ def _trials(survey: Survey) -> Grid:
     rows = [
         [
             *map(str, run[:3]),
-            Path(run.file).name or "–",
+            run.file or "–",
             f"{run.sfreq:g}",
             f"{run.seconds:,.0f}",
             *(str(run.trials[name]) for name in classes),
@@ -69,6 +70,8 @@ def _trials(survey: Survey) -> Grid:
 
 def _rhythms(survey: Survey) -> Grid:
     table = pd.DataFrame(survey.subjects).drop(columns="figure").set_index("subject")
+    if table.empty:
+        return Grid("There are no trials.")
     names = {"rhythm_db": "Rhythm (dB)", "rhythm_hz": "at (Hz)"}
     rows = [
         [str(subject), *(number(value, int(key == "rhythm_db")) for key, value in row.items())]
@@ -80,7 +83,4 @@ def _rhythms(survey: Survey) -> Grid:
         "8–30 Hz during a class, in %. Imagining a hand should lower it on the opposite side. C3 "
         "is on the left."
     )
-    header = ["Subject", *(names.get(column, column) for column in table)]
-    return (
-        Grid(caption, header, rows) if len(table.columns) else Grid("There are no trials.", [], [])
-    )
+    return Grid(caption, ["Subject", *table.rename(columns=names)], rows)

@@ -95,9 +95,8 @@ def _pattern(columns: list[Column], with_label: bool) -> Pattern:
         field, word = _named_by(before)
         others = [c for c in columns[:position] if c in varying and c not in fields]
         # In `ann_s1` and `ann/s1`, the letter may as well stand for a session.
-        is_doubtful = len(word) == 1 and bool(
-            others or before.rpartition("/")[2].rstrip("_- ") != word
-        )
+        is_first = not others and before.rpartition("/")[2].rstrip("_- ") == word
+        is_doubtful = len(word) == 1 and not is_first
         if field == "subject" and is_doubtful and not all(c[0].isdecimal() for c in others):
             continue
         if field and column in varying and column not in fields and field not in fields.values():
@@ -124,8 +123,8 @@ def _pattern(columns: list[Column], with_label: bool) -> Pattern:
     if len(unnamed) < len(free) and "session" in free:
         free.remove("session")
     fields |= dict(zip(unnamed, free, strict=False))
-    if not with_label:
-        fields = _with_label_as_run(fields)
+    if not with_label and "label" in fields.values():  # without `{run}`, each file is a run
+        fields = {column: name for column, name in fields.items() if name not in ("label", "run")}
     text = "".join(
         f"{{{fields[column]}}}" if column in fields else "*" if _varies(column) else column[0]
         for column in columns
@@ -136,13 +135,7 @@ def _pattern(columns: list[Column], with_label: bool) -> Pattern:
 def _named_by(before: str) -> tuple[str, str]:
     """Return the field that the end of this text announces, and the word with which it does."""
     for field, words in _WORDS.items():
-        if found := re.search(rf"(?<![a-z])({words})[_\- ]?$", before, re.IGNORECASE):
+        found = re.search(rf"(?<![a-z])({words})[_\- ]?$", before, re.IGNORECASE)
+        if found:
             return field, found[1]
     return "", ""
-
-
-def _with_label_as_run(fields: dict[Column, str]) -> dict[Column, str]:
-    """Without `{run}`, each file is a run of its own."""
-    if "label" not in fields.values():
-        return fields
-    return {column: field for column, field in fields.items() if field not in ("label", "run")}

@@ -1,6 +1,6 @@
 """One subject's sensorimotor rhythms: at rest, and as each class changes them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import spectrogram, welch
 
-from mieeg_bench.core.electrodes import Electrode, parse_electrode
+from mieeg_bench.core.electrodes import Electrode, is_lettered, parse_electrode
 from mieeg_bench.datasets import Epoched
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.preprocessing.cutting import cut_trials
@@ -18,7 +18,7 @@ from mieeg_bench.signal.quality import Finding
 from mieeg_bench.study.datasets import Source
 
 HERTZ = np.arange(5, 35.1, 1)
-BANDS = {"8–13 Hz": (8, 13), "13–30 Hz": (13, 30)}
+_LOW, _HIGH = 8, 30  # Hz: the mu and beta rhythms
 _LEAD, _WINDOW, _STEP, _ONSET = 1.5, 0.5, 0.1, 0.5  # seconds. Imagery sets in after the cue
 _RINGS = {  # from the nearest
     "C3": ("FC3 CP3 C1 C5", "FC5 FC1 CP5 CP1", "F3 P3 T7 Cz"),
@@ -32,13 +32,15 @@ class Rhythms:
     """Collects decibels trial by trial, so that no loud trial outweighs the rest."""
 
     def __init__(self, source: Source) -> None:
-        self.source, self.sites = source, list[str]()
+        self.source = source
+        self.sites: list[str] = []  # the channels over the motor cortex
         self.labels: list[str] = []
         self._maps: list[np.ndarray] = []  # (sites, hertz, times)
         self._rest: list[np.ndarray] = []  # (sites, hertz)
-        self._powers: list[pd.DataFrame] = []  # each run's: trials by (band, channel)
-        self.start = source.dataset.tmin if isinstance(source.dataset, Epoched) else -_LEAD
-        self.start, self.end = max(self.start, -_LEAD), float(source.settings.tmax or 0)
+        self._powers: list[pd.DataFrame] = []  # each run's: trials by channels
+        self.start, self.end = -_LEAD, source.settings.tmax or 0
+        if isinstance(source.dataset, Epoched):
+            self.start = max(source.dataset.tmin, -_LEAD)
         self.times = np.empty(0)
 
     @property
@@ -79,42 +81,39 @@ class Rhythms:
         hertz, seconds, power = spectrogram(
             at_sites, sfreq, "hann", length, length - round(_STEP * sfreq), n_fft, "linear"
         )
-        self.times = np.arange(_WINDOW / 2, self.end - self.start - _WINDOW / 2 + 1e-6, _STEP)
-        rows, columns = _nearest(hertz, HERTZ), _nearest(seconds, self.times)
-        self.times = self.times + self.start
-        self._maps += list(_decibels(power[:, :, rows][..., columns]))
+        centres = np.arange(_WINDOW / 2, self.end - self.start - _WINDOW / 2 + 1e-6, _STEP)
+        rows, columns = _nearest(hertz, HERTZ), _nearest(seconds, centres)
+        self.times = centres + self.start
+        self._maps.extend(_decibels(power[:, :, rows][..., columns]))
         rest = at_sites[..., : round(-self.start * sfreq)] if self.has_rest else at_sites
         power = welch(rest, sfreq, nperseg=min(n_fft, rest.shape[-1]), nfft=n_fft)[1]
-        self._rest += list(_decibels(power[..., rows]))
+        self._rest.extend(_decibels(power[..., rows]))
         during = x[..., max(0, min(round((_ONSET - self.start) * sfreq), x.shape[-1] - length)) :]
         if len(names) >= _FEWEST_AVERAGED:
             during = during - during.mean(1, keepdims=True)
         hertz, power = welch(during, sfreq, nperseg=length)
-        bands = [power[..., (hertz >= low) & (hertz <= top)].sum(-1) for low, top in BANDS.values()]
-        by_band = pd.MultiIndex.from_product([BANDS, names])
-        self._powers.append(pd.DataFrame(_decibels(np.hstack(bands)), columns=by_band))
+        in_band = power[..., (hertz >= _LOW) & (hertz <= _HIGH)].sum(-1)
+        self._powers.append(pd.DataFrame(_decibels(in_band), columns=names))
         self.labels += labels
 
     def changes(self) -> Iterator[tuple[str, np.ndarray]]:
         """Yield each class's power (sites, hertz, times) in % of that at rest, or of the mean."""
         maps, labels = np.array(self._maps), np.array(self.labels)
         at_rest = self.times <= (1e-6 - _WINDOW / 2 if self.has_rest else np.inf)
+        baseline = maps[..., at_rest].mean((0, 3))[..., None]
         for name in sorted(set(self.labels)):
-            baseline = maps[..., at_rest].mean((0, 3))[..., None]
             yield name, 100 * (10 ** ((maps[labels == name].mean(0) - baseline) / 10) - 1)
 
     def differences(self) -> dict[str, pd.Series]:
-        """Return each channel's decibels: of two classes in each band, or of each class of more."""
+        """Return each channel's decibels at 8–30 Hz in each class, less those in the others."""
         classes, labels = sorted(set(self.labels)), np.array(self.labels)
         powers = pd.concat(self._powers, join="inner")
-        gaps = {c: powers[labels == c].mean() - powers[labels != c].mean() for c in classes}
-        if len(classes) == 1:
-            return {}
-        if len(classes) == 2:
-            return {f"{' − '.join(classes)}\n{band}": gaps[classes[0]][band] for band in BANDS}
+        others = "others"
+        if len(classes) <= 2:  # the last one's map would only mirror the first's
+            others = classes.pop()
         return {
-            f"{name} − others\n8–30 Hz": gap.groupby(level=1, sort=False).mean()
-            for name, gap in gaps.items()
+            f"{name} − {others}": powers[labels == name].mean() - powers[labels != name].mean()
+            for name in classes
         }
 
     def resting_spectra(self) -> np.ndarray:
@@ -125,12 +124,11 @@ class Rhythms:
         """Return the resting peak above its flanks, and each class's change at 8–30 Hz."""
         if not self.labels:
             return {}
-        spectrum = self.resting_spectra().mean(0)
-        flanks = [np.flatnonzero((a <= HERTZ) & (b >= HERTZ)) for a, b in ((5, 8), (14, 18))]
-        low, high = (rows[spectrum[rows].argmin()] for rows in flanks)
-        excess = spectrum[low:high] - np.linspace(spectrum[low], spectrum[high], high - low, False)
-        band, during = (HERTZ >= 8) & (HERTZ <= 30), self.times >= min(_ONSET, self.times[-1])
-        return {"rhythm_db": excess.max(), "rhythm_hz": HERTZ[low + excess.argmax()]} | {
+        spectrum = pd.Series(self.resting_spectra().mean(0), HERTZ)
+        peak = spectrum.loc[spectrum.loc[5:8].idxmin() : spectrum.loc[14:18].idxmin()]
+        excess = peak - np.linspace(peak.iloc[0], peak.iloc[-1], len(peak))
+        band, during = (HERTZ >= _LOW) & (HERTZ <= _HIGH), self.times >= min(_ONSET, self.times[-1])
+        return {"rhythm_db": excess.max(), "rhythm_hz": excess.idxmax()} | {
             f"{name} at {site}": at_site[band][:, during].mean()
             for name, change in self.changes()
             for site, at_site in zip(self.sites, change, strict=True)
@@ -139,14 +137,13 @@ class Rhythms:
 
 def _motor_sites(names: list[str]) -> list[str]:
     """Return the channels nearest to C3 and C4, or the first two if they have no known places."""
-    sites = {name: site for name in names if "A3" not in names and (site := parse_electrode(name))}
-    central = Electrode("C", 3)
-    distances = {
-        name: abs(site.place - central.place) / 2 + abs(site.offset - central.offset)
-        for name, site in sites.items()
-    }
-    sides = ([name for name, site in sites.items() if site.side == side] for side in (-1, 1))
-    return [min(side, key=distances.__getitem__) for side in sides if side] or names[:2]
+    central, distances = Electrode("C", 3), defaultdict[int, dict](dict)  # by side and name
+    for name in names:
+        site = parse_electrode(name)
+        if site and site.side and not is_lettered(names):
+            rows, columns = site.place - central.place, site.offset - central.offset
+            distances[site.side][name] = abs(rows) / 2 + abs(columns)
+    return [min(side, key=side.__getitem__) for _, side in sorted(distances.items())] or names[:2]
 
 
 def _laplacian(x: np.ndarray, names: list[str], site: str) -> np.ndarray:

@@ -13,7 +13,7 @@ import mne
 from moabb.datasets.preprocessing import SetRawAnnotations
 
 from mieeg_bench.core.digests import digest
-from mieeg_bench.core.electrodes import parse_electrode
+from mieeg_bench.core.electrodes import is_lettered, parse_electrode
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.datasets import Recordings, fetching
 from mieeg_bench.datasets.notes import DataWarning, notes
@@ -23,11 +23,12 @@ from mieeg_bench.inspection.figure import save_subject_figure
 from mieeg_bench.inspection.rhythms import Rhythms
 from mieeg_bench.preprocessing.cleaning import quality_of
 from mieeg_bench.report.numbers import count
-from mieeg_bench.signal.quality import Quality, unlike_the_rest
+from mieeg_bench.signal.quality import unlike_the_rest
 from mieeg_bench.study.datasets import Source
 
 _FEW_TRIALS = 1 / 3  # of a usual run's
 _Place = tuple[Any, str, str]  # subject, session and run
+_Runs = Iterator[tuple[_Place, mne.io.BaseRaw]]
 
 OPEN, MENDED, ALREADY_MENDED = "open", "mended", "already mended"
 
@@ -58,7 +59,7 @@ class Run(NamedTuple):
     subject: Any
     session: str
     run: str
-    file: str
+    file: str  # its name, or "" in a public dataset
     sfreq: float
     seconds: float
     trials: Counter[str]  # by class
@@ -84,7 +85,8 @@ class Survey:
     @property
     def placed(self) -> set[str]:
         """The channels whose names give their places. On a cap numbered A1, A2, A3, none does."""
-        return set() if "A3" in self.channels else set(filter(parse_electrode, self.channels))
+        names = list(self.channels)
+        return set() if is_lettered(names) else set(filter(parse_electrode, names))
 
     @property
     def lacks_names(self) -> bool:
@@ -108,58 +110,67 @@ class Survey:
 
 def name_in_study(path: Path, parameters: dict[str, Any]) -> str:
     """Return a file's name for a dataset's `skip` and `unit`, which take the end of a path."""
-    is_below = path.is_relative_to(root := parameters["root"])
-    return (path.relative_to(root) if is_below else path.relative_to(path.anchor)).as_posix()
+    root = parameters["root"]
+    return path.relative_to(root if path.is_relative_to(root) else path.anchor).as_posix()
 
 
 def survey_dataset(source: Source, out: Path, reporter: Reporter) -> Survey:
     """Check every run, and save a figure of each subject below `out`."""
-    survey, spectra = Survey(source.code, source=source), dict[tuple, list[float]]()
+    survey, spectra = Survey(source.code, source=source), {}
     for subject in reporter.each(source.subjects, f"Reading {source.code}", len(source.subjects)):
-        rhythms, qualities = Rhythms(source), dict[str, Quality]()
-        sound, broken = dict[tuple, list[float]](), dict[tuple, list[float]]()
-        for place, raw in _runs(source, subject, survey):
-            quality = quality_of(raw, source.dataset.unit_factor)
-            qualities["/".join(place[1:])] = quality
-            findings = quality.findings()
-            n_bad = sum(found.problem in ("flat", "noisy", "saturated") for found in findings)
-            kind = sound if 2 * n_bad < len(quality.names) else broken
-            kind[place] = quality.typical_spectrum()
-            survey.problems += [Problem(*place, *astuple(found)) for found in findings]
-            survey.channels.update(quality.names.tolist())
-            survey.left_out |= set(raw.ch_names) - set(quality.names)
-            file, sfreq = source.file_of(*place), raw.info["sfreq"]
-            for text in notes(raw)["warnings"]:
-                survey.warnings.setdefault(text, []).append(Path(file).name)
-            trials, n_dropped = rhythms.add(raw, findings)
-            survey.runs.append(Run(*place, file, sfreq, raw.n_times / sfreq, trials, n_dropped))
-        spectra |= sound or broken  # one broken run must not make its person seem odd
-        if qualities:
-            marked = {found.channel for found in survey.problems if found.subject == subject}
-            figure = out / "figures" / f"{digest(source.code, str(subject))}.png"
-            save_subject_figure(figure, f"Subject {subject}", qualities, marked, rhythms)
-            survey.subjects.append({"subject": subject, "figure": figure} | rhythms.measures())
-    for (subject, session, run), found in unlike_the_rest(spectra):
-        survey.problems.append(Problem(subject, session, run, "", found.problem, found.detail))
+        spectra.update(_add_subject(survey, source, subject, out))
+    survey.problems += [
+        Problem(*place, *astuple(found)) for place, found in unlike_the_rest(spectra)
+    ]
     survey.problems += [*_short_runs(survey.runs), *_lacking_classes(survey.runs)]
     return survey
 
 
-def _runs(source: Source, subject: Any, survey: Survey) -> Iterator[tuple[_Place, mne.io.BaseRaw]]:
-    """Yield each run's place and signal. A file that a study would refuse is only noted."""
+def _add_subject(survey: Survey, source: Source, subject: Any, out: Path) -> dict[tuple, list]:
+    """Add a subject's runs, problems and figure. Return the typical spectra of its runs."""
+    rhythms, qualities = Rhythms(source), []
+    sound: dict[tuple, list] = {}
+    broken: dict[tuple, list] = {}
+    read_runs = _users_runs if isinstance(source.dataset, Recordings) else _public_runs
+    for place, raw in read_runs(source, subject, survey):
+        quality = quality_of(raw, source.dataset.unit_factor)
+        qualities.append(quality)
+        findings = quality.findings()
+        n_bad = sum(found.problem in ("flat", "noisy", "saturated") for found in findings)
+        spectra = sound if 2 * n_bad < len(quality.names) else broken
+        spectra[place] = quality.typical_spectrum()
+        survey.problems += [Problem(*place, *astuple(found)) for found in findings]
+        survey.channels.update(quality.names.tolist())
+        survey.left_out |= set(raw.ch_names) - set(quality.names)
+        file, sfreq = Path(source.file_of(*place)).name, raw.info["sfreq"]
+        for text in notes(raw)["warnings"]:
+            survey.warnings.setdefault(text, []).append(file)
+        survey.runs.append(Run(*place, file, sfreq, raw.duration, *rhythms.add(raw, findings)))
+    if qualities:
+        marked = {found.channel for found in survey.problems if found.subject == subject}
+        figure = out / "figures" / f"{digest(source.code, str(subject))}.png"
+        save_subject_figure(figure, f"Subject {subject}", qualities, marked, rhythms)
+        survey.subjects.append({"subject": subject, "figure": figure} | rhythms.measures())
+    return sound or broken  # one broken run must not make its person seem odd
+
+
+def _public_runs(source: Source, subject: Any, survey: Survey) -> _Runs:
+    """Yield the place and signal of each run of a MOABB dataset."""
+    with fetching(source.dataset, subject), warnings.catch_warnings(action="ignore"):
+        sessions = source.dataset.get_data([subject])[subject]
+    survey.used_markers = set(source.classes)
+    for session, raws in sessions.items():
+        for run, raw in raws.items():
+            survey.markers.update(map(str, raw.annotations.description))
+            if source.preprocessor.cap:
+                source.preprocessor.cap.apply(raw)
+                survey.left_out.update(notes(raw)["left_out"])
+            yield (subject, session, run), raw.load_data(verbose="error")
+
+
+def _users_runs(source: Source, subject: Any, survey: Survey) -> _Runs:
+    """Yield the place and signal of each file. One that a study would refuse is only noted."""
     dataset = source.dataset
-    if not isinstance(dataset, Recordings):
-        with fetching(dataset, subject), warnings.catch_warnings(action="ignore"):
-            sessions = dataset.get_data([subject])[subject]
-        for session, raws in sessions.items():
-            for run, raw in raws.items():
-                survey.markers.update(map(str, raw.annotations.description))
-                if cap := source.preprocessor.cap:
-                    cap.apply(raw)
-                    survey.left_out.update(notes(raw)["left_out"])
-                yield (subject, session, run), raw.load_data(verbose="error")
-        survey.used_markers = set(source.classes)
-        return
     for session, files in dataset.files_of(subject).items():
         for run, path in files.items():
             place, contents = (subject, session, run), Contents()
@@ -195,6 +206,7 @@ def _short_runs(runs: list[Run]) -> Iterator[Problem]:
 def _lacking_classes(runs: list[Run]) -> Iterator[Problem]:
     classes = {name for run in runs for name in run.trials}
     for subject, group in groupby(runs, lambda run: run.subject):
-        if lacking := classes.difference(*(run.trials for run in group)):
+        lacking = classes.difference(*(run.trials for run in group))
+        if lacking:
             detail = f"No trial is of {' or '.join(sorted(lacking))}"
             yield Problem(subject, "", "", "", "missing class", detail)

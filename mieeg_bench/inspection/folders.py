@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from statistics import mode
 
@@ -48,7 +49,8 @@ def read_folder(path: Path, out: Path) -> Folder:
         root, paths = path, _files_below(path, out)
         beside = paths
     tables = _tables_of_events(root, paths, beside)
-    if not (found := recordings_among([file for file in paths if file not in tables], _FORMATS)):
+    found = recordings_among([file for file in paths if file not in tables], _FORMATS)
+    if not found:
         raise InputError(f"{path} holds no recording of a known format. Name one that does.")
     suffix = mode(file.suffix for file in found)
     found = [file for file in found if file.suffix == suffix]
@@ -61,7 +63,7 @@ def read_folder(path: Path, out: Path) -> Folder:
             start = start.with_line("task", mode(tasks), reason)
         return Folder([start], names_people=True)
 
-    pattern, files = _pattern(root, found, suffix, with_label=False)
+    pattern, files = _pattern(root, found, with_label=False)
     plain = start.with_line("files", pattern.text, _on_files(root, found, files))
     datasets = [plain]
     if recordings_among(found, formats_of("Epoched")):
@@ -78,7 +80,7 @@ def read_folder(path: Path, out: Path) -> Folder:
 
 def _with_classes_in_names(start: Guess, root: Path, found: list[Path]) -> list[Guess]:
     """Return the datasets in which a file is one trial, or holds the epochs of one class."""
-    pattern, files = _pattern(root, found, found[0].suffix, with_label=True)
+    pattern, files = _pattern(root, found, with_label=True)
     classes = sorted({file.label for file in files})
     if len(classes) < 2:
         return []
@@ -117,23 +119,21 @@ def _tables_of_events(root: Path, paths: list[Path], beside: list[Path]) -> dict
         folders.setdefault(file.stem, set()).add(file.parent)
     names = {}
     for table in sorted(tables):
-        starts = (table.name[:length] for length in range(len(table.stem), 0, -1))
-        if stem := next((start for start in starts if start in folders), None):
+        stem = max(folders.keys() & accumulate(table.stem), default="")  # its longest start
+        if stem:
             folder = Path() if table.parent in folders[stem] else table.parent.relative_to(root)
             names[table] = (folder / table.name.replace(stem, "{stem}", 1)).as_posix()
     return names
 
 
-def _pattern(
-    root: Path, found: list[Path], suffix: str, with_label: bool
-) -> tuple[Pattern, list[Found]]:
+def _pattern(root: Path, found: list[Path], with_label: bool) -> tuple[Pattern, list[Found]]:
     """Return a pattern that gives each file a place of its own, and what it finds.
 
     One that tells who is who wins, even if it misses some files with odd names.
     """
     names, wanted = [file.relative_to(root).as_posix() for file in found], set(found)
     options = []
-    for pattern in patterns_for(names, suffix, with_label):
+    for pattern in patterns_for(names, found[0].suffix, with_label):
         files: list[Found] = []
         with suppress(InputError):
             files = [f for f in match_pattern(root, pattern.text, _FORMATS) if f.path in wanted]
@@ -150,7 +150,8 @@ def _on_files(root: Path, found: list[Path], files: list[Found]) -> str:
     text = f"It makes the subjects {shortlist(people, 20)}. Is each of them another person?"
     if len(people) == 1:
         text = "It takes all files as one person's. For several people, mark them with {subject}."
-    if missed := sorted(set(found) - {file.path for file in files}):
+    missed = sorted(set(found) - {file.path for file in files})
+    if missed:
         names = [file.relative_to(root).as_posix() for file in missed]
         text += f" It leaves out {shortlist(names, 20)}, named unlike the others."
     return text
