@@ -32,18 +32,18 @@ def shuffled(dataset: SplitDataset, n: int) -> np.ndarray:
 def hits_under(
     values: np.ndarray,
     folds: list[FoldRows],
-    taught: np.ndarray,
+    trained_on: np.ndarray,
     truth: np.ndarray,
     weights: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Train on each column of `taught`, and return whether each test trial matches `truth`.
+    """Train on each column of `trained_on`, and return whether each test trial matches `truth`.
 
     A trial that has NaN features, or that no fold tests, gets NaN. `weights` are those of the
     classes, in training and in the hits.
     """
-    usable, hits = np.isfinite(values).all(1), np.full(taught.shape, np.nan)
-    weights = np.ones(taught.max() + 1) if weights is None else weights
-    targets = np.diag(weights).astype(np.float32)[taught].reshape(len(taught), -1)
+    usable, hits = np.isfinite(values).all(1), np.full(trained_on.shape, np.nan)
+    weights = np.ones(trained_on.max() + 1) if weights is None else weights
+    targets = np.diag(weights).astype(np.float32)[trained_on].reshape(len(trained_on), -1)
     values = values.astype(np.float32)
     for split in folds:
         train, test = (rows[usable[rows]] for rows in split)
@@ -51,5 +51,5 @@ def hits_under(
             # A fixed shrinkage: a tenth of each feature's variance, and more for few trials.
             model = make_pipeline(StandardScaler(), Ridge(0.1 * len(train) + values.shape[1]))
             scores = model.fit(values[train], targets[train]).predict(values[test])
-            hits[test] = scores.reshape(len(test), taught.shape[1], -1).argmax(2) == truth[test]
+            hits[test] = scores.reshape(len(test), trained_on.shape[1], -1).argmax(2) == truth[test]
     return hits * weights[truth]

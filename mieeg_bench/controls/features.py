@@ -41,13 +41,15 @@ class Evidence:
 _NOT_CUED = Evidence(None, "sliding windows have no fixed time from the cue")
 
 
+def _in_rows(names: Sequence[str], first: float, last: float) -> dict[str, Electrode]:
+    """Return the positions of the channels in these rows, which count from the front."""
+    sites = {name: parse_electrode(name) for name in names}
+    return {name: site for name, site in sites.items() if site and first <= site.place <= last}
+
+
 def frontal_channels(names: Sequence[str]) -> tuple[list[str], list[str]]:
     """Return the outermost frontal pair, left first, and the most frontal channels."""
-    sites = {
-        site: name
-        for name in names
-        if (site := parse_electrode(name)) and site.place <= _LAST_FRONTAL_ROW
-    }
+    sites = {site: name for name, site in _in_rows(names, 0, _LAST_FRONTAL_ROW).items()}
     lefts = [site for site in sites if site.side < 0 and site.mirror in sites]
     left = min(lefts, key=lambda s: (-s.offset, abs(s.place - _FRONTAL_ROW)), default=None)
     front = min((site.place for site in sites), default=None)
@@ -69,19 +71,20 @@ def eyes(dataset: SplitDataset) -> Evidence:
         bins = np.array_split(np.array(courses), min(_BINS, trials.shape[-1]), axis=-1)
         return np.hstack([part.mean(-1).T for part in bins])
 
-    parts = [*([" − ".join(pair)] if pair else []), " + ".join(front)]
-    return Evidence(_of_all(dataset, slow_courses), f"the slow course of {' and of '.join(parts)}")
+    words = " + ".join(front)
+    if pair:
+        words = f"{' − '.join(pair)} and of {words}"
+    return Evidence(_of_all(dataset, slow_courses), f"the slow course of {words}")
 
 
 def posterior_channels(names: Sequence[str]) -> list[str]:
     """Return those over the visual cortex, or on a cap with no such pair the parietal row too."""
-    sites = {name: site for name in names if (site := parse_electrode(name))}
-    parietal = {name: site for name, site in sites.items() if site.place >= _PARIETAL_ROW}
+    parietal = _in_rows(names, _PARIETAL_ROW, np.inf)
     visual = {n: s for n, s in parietal.items() if s.place >= _VISUAL_ROW or s.offset >= _FAR_OUT}
-    pairs = (
-        area for area in (visual, parietal) if {-1, 1} <= {site.side for site in area.values()}
-    )
-    return list(next(pairs, ()))
+    for area in visual, parietal:
+        if {-1, 1} <= {site.side for site in area.values()}:
+            return list(area)
+    return []
 
 
 def cue_response(dataset: SplitDataset) -> Evidence:
@@ -93,7 +96,8 @@ def cue_response(dataset: SplitDataset) -> Evidence:
     first, last = (max(round((edge - start) * info.sfreq), 0) for edge in (0, _CUE_RESPONSE))
     if min(last, info.n_times) - first < _SHORTEST_RESPONSE * info.sfreq:
         return Evidence(None, "the trials hold too little of the half second after the cue")
-    if not (names := posterior_channels(info.ch_names)):
+    names = posterior_channels(info.ch_names)
+    if not names:
         return Evidence(None, "the trials have no posterior channel on each side")
     rows = [info.ch_names.index(name) for name in names]
     covariances = _of_all(dataset, lambda x: Covariances("oas").transform(x[:, rows, first:last]))
@@ -126,7 +130,8 @@ def before_cue(dataset: SplitDataset) -> Evidence:
         subjects, table.groupby("subject", sort=False), strict=True
     ):
         try:
-            trials = load_subject(around := _around_cues(source), subject, download=False)
+            around = _around_cues(source)
+            trials = load_subject(around, subject, download=False)
         except InputError:  # no cue has a whole second before it
             continue
         values = _band_power(trials, *source.settings.edges)

@@ -6,6 +6,7 @@ The measures are those of the PREP pipeline (Bigdely-Shamlo and others, 2015) an
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 from scipy.signal import periodogram
@@ -39,6 +40,19 @@ class Finding:
     detail: str
 
 
+def _windows(signals: np.ndarray, length: int, breaks: np.ndarray) -> np.ndarray:
+    """Return (windows, channels, times), spread over the run and with no break inside."""
+    n_times = signals.shape[1]
+    length = min(length, int(np.diff([0, *breaks, n_times]).max()))
+    starts = np.arange(0, n_times - length + 1, max(length // 4, 1))
+    starts = starts[breaks.searchsorted(starts, "right") == breaks.searchsorted(starts + length)]
+    step = max(4, ceil(len(starts) / _MOST_WINDOWS))
+    windows = [signals[:, start : start + length] for start in starts[::step].tolist() or [0]]
+    finite = np.nan_to_num(windows, posinf=0, neginf=0)
+    is_live = np.ptp(finite, axis=-1).any(1)
+    return finite[is_live] if is_live.any() else finite
+
+
 class Quality:
     """Measures of (channels, times) in microvolts, in which no filter has been applied."""
 
@@ -46,21 +60,8 @@ class Quality:
         self, signals: np.ndarray, sfreq: float, names: Sequence[str], breaks: Sequence[int] = ()
     ) -> None:
         self.names, self.sfreq = np.array(names), sfreq
-        length = min(
-            round(_SECONDS * sfreq), int(np.diff([0, *sorted(breaks), signals.shape[1]]).max())
-        )
-        starts = np.arange(0, signals.shape[1] - length + 1, max(length // 4, 1))
-        cuts = np.sort(breaks)
-        starts = starts[
-            np.searchsorted(cuts, starts, "right") == np.searchsorted(cuts, starts + length)
-        ]
-        starts = (
-            starts[:: max(4, -(-len(starts) // _MOST_WINDOWS))] if len(starts) else np.array([0])
-        )
-        windows = np.stack([signals[:, start : start + length] for start in starts])
         self.missing = ~np.isfinite(signals).all(1)
-        windows = np.nan_to_num(windows, posinf=0, neginf=0)
-        self.windows = windows[live] if (live := np.ptp(windows, axis=-1).any(1)).any() else windows
+        self.windows = _windows(signals, round(_SECONDS * sfreq), np.sort(breaks))
         self.hertz, self.power = periodogram(self.windows, sfreq, "hann", detrend="linear")
         self.spectra = np.median(self.power, axis=0)  # µV²/Hz
         self._sizes = self._rms(self.power, *_RHYTHMS)
@@ -108,13 +109,9 @@ class Quality:
         at_limit = (x == x.max((0, 2), keepdims=True)) | (x == x.min((0, 2), keepdims=True))
         clipped = (at_limit[..., 1:] & (np.diff(x) == 0)).sum((0, 2)) / x[:, 0].size
         is_faint = self.amplitudes < _FAINT * np.median(self._usual())
+        is_clipped = (clipped > _CLIPPED + 2 / x[:, 0].size) & (still < 0.5) & ~is_faint
         text = "{:.0%} of its samples lie at its limits"
-        yield from self._each(
-            (clipped > _CLIPPED + 2 / x[:, 0].size) & (still < 0.5) & ~is_faint,
-            "saturated",
-            text,
-            clipped,
-        )
+        yield from self._each(is_clipped, "saturated", text, clipped)
         yield from self._each(still > 0.1, "flat", "It stands still in {:.0%} of the run", still)
         yield from self._each(is_faint, "flat", "It has only {:.2g} µV", self.amplitudes)
 
@@ -135,7 +132,8 @@ class Quality:
     def _between_channels(self, sound: np.ndarray) -> Iterator[Finding]:
         if len(sound) < 2:
             return
-        spectra = np.fft.rfft(self.windows[:, sound] * np.hanning(length := self.windows.shape[-1]))
+        length = self.windows.shape[-1]
+        spectra = np.fft.rfft(self.windows[:, sound] * np.hanning(length))
         spectra = spectra[..., (self.hertz >= 2) & (self.hertz <= 30)]
         covariances = (spectra @ spectra.conj().mT).real * 16 / (3 * length**2)
         variances = covariances.diagonal(axis1=1, axis2=2) + 1e-12
@@ -210,7 +208,5 @@ def _far_from_median(
     distances = np.sqrt(np.mean((values - usual)[:, passed] ** 2, axis=1))
     for place, distance in zip(spectra, distances, strict=True):
         if distance > limit:
-            yield (
-                place,
-                Finding("", problem, f"Its spectrum is {distance:.0f} dB from {whose} usual one"),
-            )
+            detail = f"Its spectrum is {distance:.0f} dB from {whose} usual one"
+            yield place, Finding("", problem, detail)
