@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -65,13 +64,14 @@ def draw_means(axes: Axes, values: pd.Series, rows: pd.Series) -> None:
 
 def draw_classes(axes: Axes, table: pd.DataFrame, by: str) -> None:
     """Draw each subject's `value` as a dot and their mean as a dash, by class side by side."""
-    classes = sorted(set(table["label"]))
-    shared = {"x": by, "y": "value", "hue": "label", "hue_order": classes, "ax": axes}
-    sns.stripplot(table, dodge=True, jitter=False, size=3, alpha=0.8, **shared)
-    spread = 0.8 - 0.8 / len(classes)  # that of the dots
-    sns.pointplot(
-        table, dodge=spread, errorbar=None, linestyle="", marker="_", legend=False, **shared
-    )
+    places, names = pd.factorize(table[by])
+    codes, classes = pd.factorize(table["label"], sort=True)
+    dots = table.set_index(places + (codes + 1) / (len(classes) + 1) - 0.5)
+    for label, values in dots.groupby("label")["value"]:
+        axes.plot(values, "o", markersize=3, alpha=0.8, label=label)
+    axes.plot(dots["value"].groupby(level=0).mean(), "_", color=INK, markersize=8)
+    axes.set_xticks(range(len(names)), names)
+    axes.set_xlim(-0.5, len(names) - 0.5)
 
 
 def tsne_figure(title: str, table: pd.DataFrame, by: str, hue: str, columns: int) -> Figure:

@@ -161,7 +161,7 @@ def small_world(sample: Sample) -> Iterator[Analysis]:
         draw_classes(axes, measured, "measure")
         axes.axhline(measured["random"].mean(), label="random graphs", **DASHED)
         name = axes.get_title()
-        axes.set(title="", xticks=[], xlabel="", ylabel=f"{name.capitalize()} ({_UNITS[name]})")
+        axes.set(title="", xticks=[], ylabel=f"{name.capitalize()} ({_UNITS[name]})")
     table, verdict = _with_tests(values, "measure")
     caption = (
         f"Graphs of {len(graph.edges)} links from the mean fused matrices of {len(chosen)} of "

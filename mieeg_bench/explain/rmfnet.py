@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 from scipy.signal import welch
 
@@ -244,14 +243,14 @@ def fractals_by_method(sample: Sample, settings: RegionModes) -> Analysis:
     groups = values.groupby(["measure", "method", "component"], sort=False)["value"]
     table = groups.agg(mean="mean", sd="std", n_signals="count").reset_index()
 
-    figure, pairs = _by_measure(sample.title, values, "Component, slowest first")
+    figure, pairs = _by_measure(sample.title, table, "Component, slowest first")
     for axes, rows in pairs:
-        is_whole = rows["method"] == _WHOLE
-        axes.axhline(rows["value"][is_whole].mean(), label=_WHOLE, **DASHED)
-        sns.pointplot(
-            rows[~is_whole], x="component", y="value", hue="method", errorbar="sd", dodge=0.2,
-            markers=list("os^D"), linewidth=1, ax=axes,
-        )  # fmt: skip
+        (_, whole), *methods = rows.groupby("method", sort=False)
+        axes.axhline(whole["mean"].item(), label=_WHOLE, **DASHED)
+        for k, (method, line) in enumerate(methods):
+            x = line["component"] + 0.06 * (k - 1.5)  # or the bars hide each other
+            axes.errorbar(x, line["mean"], line["sd"], label=method, marker="os^D"[k], ms=3, lw=0.9)
+        axes.set_xticks(range(1, settings.n_modes + 1))
     caption = (
         f"Fractal measures of each decomposition's components at {' and '.join(sample.probes)}, "
         f"as mean and standard deviation over {len(trials)} random test trials."
