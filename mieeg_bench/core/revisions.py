@@ -15,8 +15,8 @@ REVISIONS = {
     "preprocessing": 1,
     "splits": 1,
     "fitting": 1,  # of any pipeline to a fold, and its predictions
-    "augmentation": 1,
-    "training": 1,  # of networks
+    "augmentation": 2,
+    "training": 2,  # of networks
     "shortcuts": 1,  # with the compiled kernels
     "search": 1,  # with its metric, which is also that of `param_grid`
     "calibration": 1,

@@ -31,6 +31,8 @@ UNSTATED_TRAINING = {
     "recipe": "paper", "solver": "adam", "schedule": "constant", "loss": "CrossEntropyLoss",
     "label_smoothing": 0, "class_weights": None, "weight_averaging": 0, "time_shift": 0,
     "sign_flip": False,
+    "channel_mixing": 0,
+    "mirror_mean": False,
 }  # fmt: skip
 # The buffers that older weights lack, with the values that they trained with.
 UNSTORED_BUFFERS = {"head_gain": 1.0}  # MFMSRNet's

@@ -156,3 +156,17 @@ def jitter(signals: Tensor, time_shift: float, sign_flip: bool) -> None:
     flipped = (torch.rand(len(signals)) < 0.5).tolist()
     for trial, shift, flip in zip(signals, shifts, flipped, strict=True):
         torch.mul(trial.roll(shift, -1), -1 if flip and sign_flip else 1, out=trial)
+
+
+def mix_channels(signals: Tensor, strength: float) -> None:
+    """Multiply each of (trials, channels, times) by I + s G / √C in place, and restore its size.
+
+    s is the `strength`, and G is standard normal, drawn afresh for each trial of C channels.
+    """
+    n_trials, n_chans, _ = signals.shape
+    matrices = (
+        torch.eye(n_chans) + strength * torch.randn(n_trials, n_chans, n_chans) / n_chans**0.5
+    )
+    mixed = matrices.to(signals) @ signals
+    before, after = (x.norm(dim=(1, 2), keepdim=True) for x in (signals, mixed))
+    torch.mul(mixed, before / after.clamp_min(1e-30), out=signals)

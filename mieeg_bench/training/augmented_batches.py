@@ -1,7 +1,6 @@
 """Training batches that are augmented afresh each time, in the form that their network takes."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,10 @@ from torch import Tensor
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Features, Trials
 from mieeg_bench.signal.region_modes import RegionModes
-from mieeg_bench.training.augmentation import Augmentation, Draw, jitter
+from mieeg_bench.training.augmentation import Augmentation, Draw, jitter, mix_channels
 from mieeg_bench.training.batches import Batches
-from mieeg_bench.training.settings import Training
+from mieeg_bench.training.mirror import Mirror
+from mieeg_bench.training.settings import AUTO, Training
 
 PROBABILITY = 0.5
 
@@ -36,11 +36,7 @@ class AugmentedSignals(Batches):
 
     def __post_init__(self) -> None:
         self.device = next(self.network.parameters()).device
-        order, mean, deviation = self.augmentation.order, self.scaling.mean, self.scaling.deviation
-        self.order = self._on_device(order)
-        # A signal that changes sides sheds its own channel's scaling and takes the other's.
-        self.gain = self._on_device(deviation[order] / deviation)
-        self.shift = self._on_device((mean[order] - mean) / deviation)
+        self.mirror = Mirror(self.augmentation, self.info, self.scaling, self.network)
 
     def __getitem__(self, positions: np.ndarray) -> tuple[Any, Tensor]:
         x, rows = super().__getitem__(positions)[0].to(self.device), self.rows[positions]
@@ -48,23 +44,19 @@ class AugmentedSignals(Batches):
         draw = self.augmentation.draw(self.y[rows], PROBABILITY, seed)
         if len(draw.mirrored):
             chosen = self._on_device(draw.mirrored)
-            x[chosen] = self._mirrored(x[chosen], rows[draw.mirrored])
+            x[chosen] = self.mirror(x[chosen])
+        signals = x if x.ndim == 3 else x[:, :, 0]  # RMF-Net's gains suit the changed signal
         if self.training.time_shift or self.training.sign_flip:
-            signals = x if x.ndim == 3 else x[:, :, 0]  # RMF-Net's gains suit the changed signal
             jitter(signals, self.training.time_shift, self.training.sign_flip)
+        if self.training.channel_mixing not in (AUTO, 0):
+            mix_channels(signals, self.training.channel_mixing)
         if len(draw.joined):
             x = self._joined(x, rows, draw)
         return x, self._on_device(draw.y)
 
-    def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:
-        return x.index_select(1, self.order).mul_(self.gain).add_(self.shift)
-
     def _joined(self, x: Tensor, rows: np.ndarray, draw: Draw) -> Any:
         draw.join(x)
         return x
-
-    def _features_of(self, plain: np.ndarray) -> Tensor:
-        return self._on_device(self.info.features(plain, self.info.ch_names, self.info.sfreq))
 
     def _on_device(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, device=self.device)
@@ -73,36 +65,21 @@ class AugmentedSignals(Batches):
 class _Modes(AugmentedSignals):
     """RMF-Net's trials beside their gains. A joined trial has no gains, so it brings its modes."""
 
-    def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:
-        signal = super()._mirrored(x[:, :, 0], rows)
-        if not self._regions_are_symmetric:
-            x = self._features_of(self.trials.gather(rows)[:, self.augmentation.order, 0])
-        x[:, :, 0] = signal
-        return x
-
     def _joined(self, x: Tensor, rows: np.ndarray, draw: Draw) -> dict[str, Any]:
         trials, modes = x[:, :, 0], list(self.network.region_modes(x))
         for values in (trials, *modes):
             draw.join(values)
         return {"x": trials, "modes": modes}
 
-    @cached_property
-    def _regions_are_symmetric(self) -> bool:
-        """Gains follow from a region's summed power, which mirroring then leaves as it is."""
-        regions = self.network.region_channels.values()
-        return all(set(self.augmentation.order[members]) == set(members) for members in regions)
-
 
 class _Matrices(AugmentedSignals):
     """Unscaled features (trials, channels, bands or windows, channels)."""
-
-    def _mirrored(self, x: Tensor, rows: np.ndarray) -> Tensor:
-        return x[:, self.order][..., self.order]
 
     def _joined(self, x: Tensor, rows: np.ndarray, draw: Draw) -> Tensor:
         assert self.plain is not None
         trials = self.plain.gather(rows)
         trials[draw.mirrored] = trials[draw.mirrored][:, self.augmentation.order]
         draw.join(torch.from_numpy(trials))
-        x[self._on_device(draw.joined)] = self._features_of(trials[draw.joined])
+        features = self.info.features(trials[draw.joined], self.info.ch_names, self.info.sfreq)
+        x[self._on_device(draw.joined)] = self._on_device(features)
         return x

@@ -149,9 +149,16 @@ class Batches:
             return values.index_select(0, chosen), y[chosen]
         return self._read(self.rows[positions])
 
-    def epoch(self, batch_size: int, shuffle: bool = False) -> Iterator[tuple[Any, Tensor]]:
-        """Yield batches of near-equal size, so that no trial is dropped and none is left alone."""
-        positions = torch.randperm(len(self)).numpy() if shuffle else np.arange(len(self))
+    def epoch(
+        self, batch_size: int, shuffle: bool = False, among: np.ndarray | None = None
+    ) -> Iterator[tuple[Any, Tensor]]:
+        """Yield batches of near-equal size, so that no trial is dropped and none is left alone.
+
+        An epoch `among` some positions keeps its length, and so takes some of them twice.
+        """
+        positions = np.arange(len(self)) if among is None else among
+        if shuffle:
+            positions = np.resize(positions[torch.randperm(len(positions)).numpy()], len(self))
         for batch in np.array_split(positions, n_batches(len(self), batch_size)):
             yield self[batch]
 

@@ -31,9 +31,17 @@ from mieeg_bench.training.batches import (
 )
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.devices import exact_cudnn, torch_threads
+from mieeg_bench.training.mirror import Mirror
 from mieeg_bench.training.networks import NetworkSpec
 from mieeg_bench.training.parts import check_together, class_weights, frozen_statistics
-from mieeg_bench.training.rules import find_rate, n_epochs, second_rate, with_jitter
+from mieeg_bench.training.rules import (
+    MIXING,
+    MemorisingWatch,
+    find_rate,
+    n_epochs,
+    second_rate,
+    with_jitter,
+)
 from mieeg_bench.training.settings import AUTO, Training
 from mieeg_bench.training.weights import Weights
 
@@ -146,17 +154,22 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
         plain: Trials | TrialSet | None,
         checkpoint: Checkpoint | None,
     ) -> None:
-        """Settle what the recipe leaves open, and train: twice if the first rate did not fit."""
+        """Settle what the recipe leaves open, and train.
+
+        It starts again if the network memorises, or if the first rate did not fit.
+        """
         stated, trainer = self.settings, self.trainer_
         if fit_constants := getattr(self.module_, "fit_constants", None):  # as GraphCSPNet has
             fit_constants(x for x, _ in originals.epoch(stated.batch_size))
         train = replace(originals, rows=np.concatenate([split.train, split.copies]))
         training = replace(with_jitter(stated, train), max_epochs=n_epochs(stated, len(train)))
-        if self.augment or training.time_shift or training.sign_flip:
+        if checkpoint and (state := checkpoint.read()):
+            training = replace(training, **state["settled"])
+        if self.augment or training.time_shift or training.sign_flip or training.channel_mixing:
             train = augmented_type(self.info_.features)(
                 **vars(train),
                 augmentation=augmentation,
-                training=training,
+                training=training,  # so it follows what is settled below
                 network=self.module_,
                 plain=plain,
             )
@@ -167,13 +180,23 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
             training.lr = find_rate(trainer, train, training, weights, self.random_state)
         valid = replace(originals, rows=split.valid).hold_on(trainer.device)
         start = deepcopy(self.module_.state_dict())
-        self.best_epoch_ = trainer.run(train, valid, training, weights, checkpoint)
-        self.train_score_ = self._score_on(originals)
-        if rate := second_rate(stated, training.lr, self.train_score_, len(self.classes_)):
+
+        def has_trained(kept: Checkpoint | None, watch: MemorisingWatch | None = None) -> bool:
             self.module_.load_state_dict(start)
-            training = replace(training, lr=rate)
-            self.best_epoch_ = trainer.run(train, valid, training, weights)
+            self.best_epoch_ = trainer.run(train, valid, training, weights, kept, watch)
             self.train_score_ = self._score_on(originals)
+            return self.best_epoch_ is not None
+
+        if training.channel_mixing != AUTO:
+            has_trained(checkpoint)
+        elif has_trained(checkpoint, MemorisingWatch(originals, len(train), training.max_epochs)):
+            training.channel_mixing = 0
+        else:
+            training.channel_mixing = MIXING
+            has_trained(checkpoint)
+        if rate := second_rate(stated, training.lr, self.train_score_, len(self.classes_)):
+            training.lr = rate
+            has_trained(None)
         self.training_ = training
 
     def fine_tuned(self, X: Input, y: np.ndarray, epochs: int) -> Self:
@@ -233,6 +256,9 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
         self.info_ = replace(info, features=self.spec.features_of(self.module_))
         self.classes_ = classes
         self.scaling_ = Scaling.identity(len(info.ch_names))
+        self._mirroring = None
+        if "mirror" in self.augment and self.settings.mirror_mean:
+            self._mirroring = Augmentation(["mirror"], self._names_of(classes), info.ch_names)
         self.trainer_ = Trainer(
             self.module_, self.spec.device(self.device), self.settings.batch_size
         )
@@ -248,10 +274,16 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
 
     def decode(self, X: Input) -> np.ndarray:
         """`predict_proba` without setting seeds and thread pools, which outlasts a single trial."""
-        logits = self.trainer_.logits(self.batches(X)).cpu()
+        logits = self.trainer_.logits(self.batches(X), self._mirror()).cpu()
         if not logits.isfinite().all():
             raise FloatingPointError("The network's output is not finite. Lower `lr`.")
         return logits.double().softmax(1).numpy()
+
+    def _mirror(self) -> Mirror | None:
+        """Return the mirror through which trials are also predicted, if training used one."""
+        if self._mirroring is None:
+            return None
+        return Mirror(self._mirroring, self.info_, self.scaling_, self.module_)
 
     def predict_proba(self, X: Input) -> np.ndarray:
         """Return the probabilities (trials, classes), in the order of `classes_`."""

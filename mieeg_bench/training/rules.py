@@ -1,6 +1,7 @@
 """The rules by which every fit settles what its recipe leaves open, on its training trials.
 
-They give the length of the training, its learning rate, and whether trials are shifted and flipped.
+They give the length of the training, its learning rate, whether trials are shifted and flipped, and
+whether their channels are mixed.
 """
 
 from dataclasses import replace
@@ -23,6 +24,11 @@ _MOST_STEPS, _FEWEST_STEPS = 40, 6
 _LONGEST_STEP = 4
 _FITTED = 0.2  # of the way from chance to a perfect score
 _TOLERANCE = 0.02  # in loss
+MIXING = 0.8  # for a network that memorises
+_BLOCKS, _HELD_EVERY = 50, 5
+_WATCHED = (0.1, 0.2, 0.3, 0.4)  # shares of the epochs
+_MOST_WATCHED = 128  # trials on each side
+_GAP = 0.12  # in the probability of the right class
 
 
 def usual_steps(n_trials: int) -> int:
@@ -38,6 +44,11 @@ def n_epochs(training: Training, n_trials: int) -> int:
     return max(usual, training.min_epochs)
 
 
+def n_steps(training: Training, n_trials: int) -> int:
+    """Return the optimiser steps of the whole training."""
+    return n_epochs(training, n_trials) * n_batches(n_trials, training.batch_size)
+
+
 def with_jitter(training: Training, train: Batches) -> Training:
     """Settle `time_shift` and `sign_flip`, by the share of power below 3 Hz in 64 of the trials.
 
@@ -46,7 +57,9 @@ def with_jitter(training: Training, train: Batches) -> Training:
     rows = train.rows[np.unique(np.linspace(0, len(train) - 1, 64).astype(int))]
     signals = plain_signal(train.info, train.trials.gather(rows))
     if signals is None or not train.info.sfreq:  # a bare array may have no time axis
-        return replace(training, time_shift=0, sign_flip=False)
+        return replace(training, time_shift=0, sign_flip=False, channel_mixing=0)
+    if training.channel_mixing == AUTO and not probe_steps(n_steps(training, len(train))):
+        training = replace(training, channel_mixing=0)
     hertz, power = periodogram(signals, train.info.sfreq, "hann")
     slow = power[..., hertz < 3].sum(-1) / np.maximum(power.sum(-1), 1e-30)
     is_rhythm = bool(np.median(slow) < 0.05)
@@ -57,9 +70,9 @@ def with_jitter(training: Training, train: Batches) -> Training:
     return training
 
 
-def probe_steps(n_steps: int) -> int:
+def probe_steps(all_steps: int) -> int:
     """Return the steps for which each rate is tried. A very short training cannot tell."""
-    steps = min(_MOST_STEPS, n_steps // 15)
+    steps = min(_MOST_STEPS, all_steps // 15)
     return steps if steps >= _FEWEST_STEPS else 0
 
 
@@ -80,7 +93,7 @@ def find_rate(
 
     So few steps show which rates are unstable, but not what a high one gains later.
     """
-    steps = probe_steps(training.max_epochs * n_batches(len(train), training.batch_size))
+    steps = probe_steps(n_steps(training, len(train)))
     if not steps:
         return RATES[0]
     losses = {}
@@ -101,3 +114,37 @@ def second_rate(stated: Training, rate: float, train_score: float, n_classes: in
     if has_fitted or (stated.lr, stated.max_epochs) != (AUTO, AUTO):
         return None
     return max((lower for lower in RATES if lower < rate), default=None)
+
+
+class MemorisingWatch:
+    """Holds a fifth of the trials out of the first epochs, and compares the network on both parts.
+
+    An easy subject's training trials are all right too, so only unseen ones show memorising.
+    Neighbours are held out together, since windows overlap.
+    """
+
+    def __init__(self, originals: Batches, n_with_copies: int, max_epochs: int) -> None:
+        is_held = np.zeros(len(originals), bool)
+        for block in np.array_split(np.arange(len(originals)), _BLOCKS)[::_HELD_EVERY]:
+            is_held[block] = True
+        self._seen = np.flatnonzero(~np.resize(is_held, n_with_copies))
+        self._epochs = [ceil(share * max_epochs) for share in _WATCHED]
+        self._sides = [
+            replace(originals, rows=rows[:: ceil(len(rows) / _MOST_WATCHED)])
+            for rows in (originals.rows[~is_held], originals.rows[is_held])
+        ]
+
+    def trains_on(self, epoch: int) -> np.ndarray | None:
+        """Return the positions that this epoch may use, or None for all."""
+        return self._seen if epoch <= self._epochs[-1] else None
+
+    def sees_memorising(self, trainer: "Trainer", epoch: int) -> bool:
+        """Tell whether the right class is far likelier in seen trials, beyond a standard error."""
+        if epoch not in self._epochs:
+            return False
+        seen, held = (
+            trainer.logits(side).softmax(1).numpy(force=True)[range(len(side)), side.y[side.rows]]
+            for side in self._sides
+        )
+        error = sqrt(seen.var() / len(seen) + held.var() / len(held))
+        return bool(seen.mean() - held.mean() - error > _GAP)

@@ -11,7 +11,7 @@ from mieeg_bench.core.schema import checked
 from mieeg_bench.errors import InputError, did_you_mean
 
 AUTO: Any = "auto"
-SETTLED = ("lr", "max_epochs", "time_shift", "sign_flip")  # by each fit, from its trials
+SETTLED = ("lr", "max_epochs", "time_shift", "sign_flip", "channel_mixing")  # by each fit
 
 # Each type ends in the words with which another value is refused.
 Count = Annotated[PositiveInt, "a whole number from 1"]
@@ -47,6 +47,8 @@ class Training:
     weight_averaging: Fraction = AUTO
     time_shift: Fraction = AUTO
     sign_flip: Switch = AUTO
+    channel_mixing: Annotated[NonNegativeFloat, "a number from 0, such as 0.7"] = AUTO
+    mirror_mean: Switch = AUTO
     batch_size: Annotated[int, Interval(ge=2), "a whole number from 2"] = AUTO
     max_epochs: Count = AUTO
     min_epochs: Annotated[NonNegativeInt, "a whole number from 0"] = AUTO
@@ -90,6 +92,7 @@ COMMON: dict[str, Any] = {
     "label_smoothing": 0.1,
     "class_weights": "balanced",
     "weight_averaging": 0,
+    "mirror_mean": True,
     "batch_size": 32,
     "min_epochs": 0,
     "patience": None,
@@ -106,6 +109,7 @@ PAPER: dict[str, Any] = {
     "class_weights": None,
     "time_shift": 0,
     "sign_flip": False,
+    "channel_mixing": 0,
     "max_epochs": 200,
     "patience": 50,
     "validation": 0.2,

@@ -16,8 +16,10 @@ from torch import Tensor, nn
 from mieeg_bench.errors import InputError
 from mieeg_bench.training.batches import Batches, n_batches
 from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.mirror import Mirror
 from mieeg_bench.training.parts import WARM_UP, Schedule, build_loss, build_solver
-from mieeg_bench.training.settings import Training
+from mieeg_bench.training.rules import MemorisingWatch
+from mieeg_bench.training.settings import SETTLED, Training
 
 # Its authors give Keras the L2 factors 0.009 and 0.5. The penalty l·w² has the gradient 2·l·w.
 ATCNET_DECAY = {"conv": 0.018, "dense": 1.0}
@@ -42,11 +44,16 @@ class Trainer:
         }
 
     @torch.no_grad()
-    def logits(self, batches: Batches) -> Tensor:
-        """Return the network's output (trials, classes) on its device, in evaluation mode."""
+    def logits(self, batches: Batches, mirror: Mirror | None = None) -> Tensor:
+        """Return the network's output (trials, classes) on its device, in evaluation mode.
+
+        With a `mirror`, that is the mean over each trial and its mirror image.
+        """
         self.module.eval()
         inputs = (x.to(self.device) for x, _ in batches.epoch(self.batch_size))
-        return torch.cat(list(map(self.module, inputs)))
+        if mirror is None:
+            return torch.cat([self.module(x) for x in inputs])
+        return torch.cat([mirror.mean(self.module(x), self.module(mirror(x))) for x in inputs])
 
     def run(
         self,
@@ -55,20 +62,29 @@ class Trainer:
         training: Training,
         class_weights: np.ndarray | None = None,
         checkpoint: Checkpoint | None = None,
-    ) -> int:
-        """Train, and return the number of the last epoch whose weights are kept."""
+        watch: MemorisingWatch | None = None,
+    ) -> int | None:
+        """Train, and return the number of the last epoch whose weights are kept.
+
+        Stop and return None as soon as the `watch` sees the network memorise.
+        """
+        settled = {name: getattr(training, name) for name in SETTLED}
         n_steps = training.max_epochs * n_batches(len(train), training.batch_size)
         self._start(training, class_weights, n_steps)
         last_plain = round((1 - training.weight_averaging) * training.max_epochs)
         warm_up = int(WARM_UP * training.max_epochs) if training.schedule == "one_cycle" else 0
         best_epoch, best_loss, kept = 0, math.inf, None
-        if checkpoint and (state := checkpoint.read()):
+        if checkpoint and (state := checkpoint.read()) and state["settled"] == settled:
             best_epoch, best_loss, kept = self._restore(state)
         for epoch in range(len(self.history) + 1, training.max_epochs + 1):
             if checkpoint and epoch > 1 and checkpoint.is_due():
-                checkpoint.write(self._state() | {"best": (best_epoch, best_loss, kept)})
-            loss = self._train_epoch(train, training, epoch)
+                best = best_epoch, best_loss, kept
+                checkpoint.write(self._state() | {"best": best, "settled": settled})
+            among = watch.trains_on(epoch) if watch else None
+            loss = self._train_epoch(train, training, epoch, among)
             self.history.append({"train_loss": loss})
+            if watch and watch.sees_memorising(self, epoch):
+                return None
             if len(valid):
                 loss = self._validate(valid)
             self._schedule.after_epoch(loss)
@@ -163,9 +179,11 @@ class Trainer:
             torch.get_device_module(kind).set_rng_state(gpu_random, self.device)
         return state["best"]
 
-    def _train_epoch(self, train: Batches, training: Training, epoch: int) -> float:
+    def _train_epoch(
+        self, train: Batches, training: Training, epoch: int, among: np.ndarray | None
+    ) -> float:
         total = torch.zeros((), device=self.device)
-        for batch in train.epoch(training.batch_size, shuffle=True):
+        for batch in train.epoch(training.batch_size, shuffle=True, among=among):
             total += self._step(batch) * len(batch[1])
         if not total.isfinite():
             raise FloatingPointError(f"The loss became {total} in epoch {epoch}. Lower `lr`.")
