@@ -18,17 +18,21 @@ _SCHEDULES = {"one_cycle": "one cycle of warm-up and cosine decay", "cosine": "c
 
 def training_method(comparison: Comparison) -> Iterator[str]:
     """Describe the training once for all networks that share it."""
-    groups, rates = defaultdict(list), []
+    groups, rates, mirrored = defaultdict(list), [], []
     for record in comparison.records:
         name, settings = record.name, UNSTATED_TRAINING | arguments_of(record)
         if "max_epochs" in settings and "validation" in settings:
             fits = [fit for scores in comparison.datasets for fit in scores.fits.get(name, ())]
             solver, details = _part(settings["solver"]), ", ".join(_details(settings, fits))
             groups[f"{solver} ({details}) for {_length(settings, fits)}"].append(name)
+            if settings["mirror_mean"] and "mirror" in record.augment and len(record.steps) == 1:
+                mirrored.append(name)
             if settings["lr"] == "auto" and fits:
                 rates.append(f"{name}: {_range(fit.settled['lr'] for fit in fits)}")
     for text, names in groups.items():
         yield f"{listed(names)} trained with {text}."
+    if mirrored:
+        yield f"{listed(mirrored)} predicted from the mean over each trial and its mirror image."
     if rates:
         yield f"The peak learning rates were set without test trials ({'; '.join(rates)})."
 
@@ -65,6 +69,14 @@ def _details(settings: dict[str, Any], fits: list[FoldRecord]) -> Iterator[str]:
         yield f"random shifts of up to {100 * shift:g} % of a trial"
     if any(fit.settled.get("sign_flip") for fit in fits):
         yield "random changes of sign"
+    mixing = [fit.settled["channel_mixing"] for fit in fits if fit.settled.get("channel_mixing")]
+    if mixing and settings["channel_mixing"] == "auto":
+        yield (
+            f"random mixing of the channels at strength {max(mixing):g} in the {len(mixing)} of "
+            f"{len(fits)} fits that began to memorise, as held-out training trials showed"
+        )
+    elif mixing:
+        yield f"random mixing of the channels at strength {max(mixing):g}"
 
 
 def _length(settings: dict[str, Any], fits: list[FoldRecord]) -> str:

@@ -23,6 +23,7 @@ from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.splits.inner import inner_folds
+from mieeg_bench.training import rules
 from mieeg_bench.training.foundation import NATIVE, ToNativeInput
 from mieeg_bench.training.networks import NetworkSpec
 from tests.lab_files import CODES, CUES, MARKERS, NAMES, SFREQ, as_raw, noise, split_lab, write_edf
@@ -161,6 +162,7 @@ def training(folder):
         "common": {},
         "paper": {"recipe": "paper", "max_epochs": 8, "batch_size": 8},
         "averaged": {"max_epochs": 6, "weight_averaging": 0.5, "schedule": "cosine"},
+        "mixed": {"max_epochs": 6, "channel_mixing": rules.MIXING},
     }
     for name, settings in variants.items():
         fitted = pipelines.NetworkClassifier(Small, device="cpu", **settings).fit(x[5:], y[5:])

@@ -41,7 +41,7 @@ TRAINING = {
     "min_epochs": 2, "patience": 4, "validation": 0.4, "standardize": False, "threads": 2,
     "solver": "adam", "recipe": "paper", "schedule": "cosine", "loss": "MultiMarginLoss",
     "label_smoothing": 0.2, "class_weights": [1, 2], "weight_averaging": 0.5, "time_shift": 0.3,
-    "sign_flip": False,
+    "sign_flip": False, "channel_mixing": 0.5, "mirror_mean": False,
 }  # fmt: skip
 
 # The setting, its new value, the fits that need doing, and optionally another starting study.

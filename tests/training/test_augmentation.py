@@ -94,7 +94,7 @@ def test_each_segment_comes_from_a_training_trial_of_the_same_class(
 
 
 def test_scaling_and_validation_use_unaugmented_trials():
-    fitted = fit(Linear, BOTH)
+    fitted = fit(Linear, BOTH, mirror_mean=False)
     np.testing.assert_allclose(fitted.scaling_.deviation[:, 0], X[TRAIN].std((0, 2)), rtol=1e-5)
     right = fitted.predict_proba(TRIALS[VALID])[np.arange(len(VALID)), Y[VALID]]
     assert fitted.curves_["valid_loss"][0] == pytest.approx(-np.log(right).mean(), rel=1e-5)

@@ -98,10 +98,10 @@ def test_a_resumed_fit_equals_an_unbroken_one(tmp_path, monkeypatch, settings):
     classifier = NetworkClassifier(Linear, batch_size=4, max_epochs=8, time_shift=0.2, **settings)
     expected, train_epoch = weights_of(classifier.fit(trials, y)), Trainer._train_epoch
 
-    def interrupted(trainer, train, training, epoch):
+    def interrupted(trainer, train, training, epoch, among):
         if epoch == 6:
             raise KeyboardInterrupt
-        return train_epoch(trainer, train, training, epoch)
+        return train_epoch(trainer, train, training, epoch, among)
 
     monkeypatch.setenv("MIEEG_BENCH_CHECKPOINT_SECONDS", "0")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
