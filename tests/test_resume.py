@@ -32,11 +32,11 @@ def test_a_fit_goes_on_from_its_last_epoch_to_the_same_result(network, tmp_path,
     monkeypatch.setenv("MIEEG_BENCH_CHECKPOINT_SECONDS", "0")
     epochs, train_epoch = [], Trainer._train_epoch
 
-    def interrupted_once(self, train, training, epoch):
+    def interrupted_once(self, train, training, epoch, among):
         epochs.append(epoch)
         if epochs == [1, 2, 3]:
             raise KeyboardInterrupt
-        return train_epoch(self, train, training, epoch)
+        return train_epoch(self, train, training, epoch, among)
 
     monkeypatch.setattr(Trainer, "_train_epoch", interrupted_once)
     resumed = NetworkClassifier(network, max_epochs=4, batch_size=8)

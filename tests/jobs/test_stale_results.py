@@ -288,10 +288,10 @@ def test_a_damaged_checkpoint_is_named_and_its_fit_starts_anew(quick, monkeypatc
     monkeypatch.setenv("MIEEG_BENCH_CHECKPOINT_SECONDS", "0")
     train_epoch = Trainer._train_epoch
 
-    def interrupted(self, train, training, epoch):
+    def interrupted(self, train, training, epoch, among):
         if epoch == 3:
             raise KeyboardInterrupt
-        return train_epoch(self, train, training, epoch)
+        return train_epoch(self, train, training, epoch, among)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "_train_epoch", interrupted)
