@@ -16,6 +16,7 @@ from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.schema import Calibration
 from mieeg_bench.training.domains import takes_domains
+from mieeg_bench.training.fine_tuning import fine_tuned
 from mieeg_bench.training.prediction import as_input, network_of, predict, transformed
 
 _INNER_FOLDS, _MOST_REHEARSED = 3, 8  # people in each
@@ -51,7 +52,7 @@ class Calibrator:
         if network := network_of(self.pipeline):
             values = transformed(self.pipeline, as_input(self.pipeline, labelled), labelled.table)
             *earlier, (name, _) = self.pipeline.steps
-            tuned = network.fine_tuned(values, labelled.y, self.settings.epochs)
+            tuned = fine_tuned(network, values, labelled.y, self.settings.epochs)
             return predict(Pipeline([*earlier, (name, tuned)]), tested)
         if not self.own_weights:  # a transfer method weighs the trials itself
             return predict(self._fit(TrialSet.concat([self.train, labelled])), tested)

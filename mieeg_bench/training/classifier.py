@@ -46,9 +46,6 @@ from mieeg_bench.training.settings import AUTO, Training
 from mieeg_bench.training.weights import Weights
 
 _MOST_SCORED = 256
-# Fine-tuning is fixed in advance, since a few trials leave none over to choose its settings with.
-_TUNING_LR_SHARE = 0.25
-_TUNING_BATCH = 8  # with the training's batches, an epoch would be a single step
 
 
 @dataclass(repr=False, eq=False)
@@ -198,35 +195,6 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
             training.lr = rate
             has_trained(None)
         self.training_ = training
-
-    def fine_tuned(self, X: Input, y: np.ndarray, epochs: int) -> Self:
-        """Return a copy that is trained further, with the scaling and running statistics kept.
-
-        One trial is enough, and `y` need not hold every class.
-        """
-        if unknown := set(y.tolist()) - set(self.classes_.tolist()):
-            raise InputError(
-                f"The network has no output for class {min(unknown)}. Train it on every class."
-            )
-        with self.reproducibly():
-            tuned = deepcopy(self)
-            for name, weight in self.module_.named_parameters():  # what was frozen stays so
-                tuned.module_.get_parameter(name).requires_grad_(weight.requires_grad)
-            tuned.training_ = replace(
-                self.training_,
-                lr=_TUNING_LR_SHARE * self.training_.lr,
-                batch_size=min(_TUNING_BATCH, self.training_.batch_size),
-                max_epochs=epochs,
-                weight_averaging=0,
-                class_weights=None,
-            )
-            train = replace(self.batches(X), y=np.searchsorted(self.classes_, y))
-            no_validation = replace(train, rows=train.rows[:0])
-            with frozen_statistics(tuned.module_):
-                tuned.trainer_.run(
-                    train.hold_on(tuned.trainer_.device), no_validation, tuned.training_
-                )
-        return tuned
 
     def start_from_weights(self) -> None:
         """Load the trunk of the assembled network, and slow it down or freeze it."""

@@ -7,6 +7,7 @@ import torch
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.shortcuts import without_shortcuts
 from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.fine_tuning import fine_tuned
 from tests.studies import CHANNELS
 from tests.test_pipeline_contract import SMALL_TRIALS, TRIALS, recipe_of, simulated
 
@@ -31,7 +32,7 @@ def test_it_is_adam_at_a_quarter_of_the_rate_with_the_training_statistics(networ
             adam.step()
     expected = plain.predict_proba(later)
     moved = np.abs(expected - fitted.predict_proba(later)).max()
-    found = fitted.fine_tuned(x, np.array(["b"] * n), epochs=3).predict_proba(later)
+    found = fine_tuned(fitted, x, np.array(["b"] * n), epochs=3).predict_proba(later)
     assert moved > 1e-3
     np.testing.assert_allclose(found, expected, atol=moved / 100)
 
@@ -41,7 +42,7 @@ def test_one_trial_moves_the_copys_weights_and_no_running_statistic(name):
     x, y, first = simulated(tuple(CHANNELS), 2, *TRIALS.get(name, SMALL_TRIALS))
     fitted = recipe_of(name, max_epochs=1).build().fit(x[first], y[first])[-1]
     before = deepcopy(fitted.module_.state_dict())
-    tuned = fitted.fine_tuned(x[~first][:1], y[~first][:1], epochs=1).module_
+    tuned = fine_tuned(fitted, x[~first][:1], y[~first][:1], epochs=1).module_
     torch.testing.assert_close(fitted.module_.state_dict(), before, rtol=0, atol=0)
     changed = {key for key, value in tuned.state_dict().items() if not value.equal(before[key])}
     assert changed
@@ -53,4 +54,4 @@ def test_one_trial_moves_the_copys_weights_and_no_running_statistic(name):
 def test_a_class_that_the_network_lacks_is_refused():
     fitted = NetworkClassifier(max_epochs=1).fit(noise(10, 0), ["a", "c"] * 5)
     with pytest.raises(InputError, match="no output for class b"):
-        fitted.fine_tuned(noise(1, 1), np.array(["b"]), epochs=1)
+        fine_tuned(fitted, noise(1, 1), np.array(["b"]), epochs=1)
