@@ -43,6 +43,7 @@ def manifest_of(benchmark: Benchmark) -> Manifest:
                 code=benchmark.code[spec.name],
                 own_code=benchmark.user_code[spec.name],
                 augment=list(spec.augment),
+                align=spec.align,
                 space=spec.space,
                 start=spec.start,
             )

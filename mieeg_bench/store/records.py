@@ -1,8 +1,8 @@
 """The JSON records of a run folder. Released fields keep their name and meaning."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, Field, field_serializer
+from pydantic import BaseModel, Field, field_serializer, model_validator
 
 from mieeg_bench.store.access import Access
 from mieeg_bench.study import Study
@@ -60,6 +60,8 @@ class PipelineRecord(BaseModel):
     code: str = ""  # a digest of the revisions, the versions and the user's classes that fit it
     own_code: str | None = None  # a digest of the user's part of it, and of the files it names
     augment: list[str] = []
+    align: str | None = None  # its method
+    centres_features: bool = False  # whether that centres its features, and whitens no signal
     space: dict[str, Any] = {}  # the settings that a search could change
     start: str = ""  # in words, the weights that a pretrained or a foundation model starts from
 
@@ -124,6 +126,14 @@ class Manifest(BaseModel):
     def all_entries(self) -> list[Entry]:
         """The study's fits, and those of its sweep."""
         return self.entries + [entry for point in self.points for entry in point.manifest.entries]
+
+    @model_validator(mode="after")
+    def _with_alignments(self) -> Self:
+        """Where a record names no method, as earlier releases' do, the study's was used."""
+        for pipeline in self.pipelines:
+            if "align" not in pipeline.model_fields_set:
+                pipeline.align = self.study.trials.align
+        return self
 
     @field_serializer("study")
     def _as_stated(self, study: Study) -> dict[str, Any]:

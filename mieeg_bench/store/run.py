@@ -147,7 +147,8 @@ class Run:
             for dataset in self.manifest.datasets
             for tested in dataset.tested
         }
-        evaluation, align = self.manifest.study.evaluation, self.manifest.study.trials.align
+        evaluation = self.manifest.study.evaluation
+        alignments = {pipeline.name: pipeline.align for pipeline in self.manifest.pipelines}
         names = ["dataset", "pipeline", "seed", "subject", "session"]
         rows: list[dict[str, Any]] = []
         # Only the scored columns are cut into sessions, since pandas charges for each.
@@ -157,7 +158,7 @@ class Run:
         sessions = self.predictions.groupby(names, sort=False).indices
         for key, trials in sorted(sessions.items(), key=lambda session: session[1][0]):
             row = dict(zip(names, key, strict=True))
-            dataset = datasets[row["dataset"]]
+            dataset, align = datasets[row["dataset"]], alignments[row["pipeline"]]
             folds = set(fold_numbers[trials])
             if folds != planned[dataset.code, str(row["subject"]), row["session"]]:
                 continue

@@ -40,6 +40,7 @@ class PipelineSpec:
     param_grid: Grid | list[Grid] | None = None
     filter_bank: FilterBank | None = None
     augment: tuple[str, ...] = ()
+    align: str | None = None  # the entry's method, or else the study's
     search: Search | None = None
     space: dict[str, Any] = field(default_factory=dict)  # the settings that the search may change
     weights: Weights | None = None

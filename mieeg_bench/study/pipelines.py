@@ -21,6 +21,7 @@ from mieeg_bench.core.schema import (
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.errors import InputError, blaming, check_known, did_you_mean
 from mieeg_bench.pipelines import ToTrials
+from mieeg_bench.preprocessing.settings import check_alignment
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.study.files import pipeline_file, shipped
 from mieeg_bench.study.pipeline_spec import Grid, PipelineSpec
@@ -156,7 +157,8 @@ def _resolve(choice: PipelineChoice, study: Study, folder: Path) -> PipelineSpec
     """Return the entry's pipeline with its changes. `augment` is still that of its file."""
     look_beside(folder)
     entries = [entry.name for entry in study.pipelines if entry.name]
-    spec = replace(_find(choice.base, folder, entries), folder=folder)
+    align = check_alignment(choice.align or study.trials.align)
+    spec = replace(_find(choice.base, folder, entries), folder=folder, align=align)
     if choice.name and choice.name != spec.name:
         spec = replace(spec, name=choice.name, base=spec.name)
     if spec.network is not None:
@@ -192,7 +194,7 @@ def _with_network(
         given = {"freeze": "none", "trunk_lr": NetworkClassifier.trunk_lr} | given
         given |= choice.model_dump(include={"freeze", "trunk_lr"}, exclude_defaults=True)
         given["weights"] = str(weights.file)
-        if network.native and study.trials.align and not isinstance(network.native.unit, str):
+        if network.native and spec.align and not isinstance(network.native.unit, str):
             raise InputError(
                 f"the weights of {spec.origin} need microvolts, and aligned trials have no "
                 "unit. Remove `align`."

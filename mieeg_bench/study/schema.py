@@ -19,7 +19,7 @@ from mieeg_bench.core.schema import (
 )
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.evaluations import Evaluation, WithinSession, read_evaluation, split_named
-from mieeg_bench.preprocessing.settings import Online, TrialSettings, is_causal
+from mieeg_bench.preprocessing.settings import Online, TrialSettings, check_alignment, is_causal
 
 RANDOM_START = "random weights"
 _MOST_SEEDS = 1000
@@ -27,6 +27,10 @@ _MOST_SEEDS = 1000
 
 def _list_or_none(value: Any) -> Any:
     return [] if value in (False, "none") else [value] if isinstance(value, str) else value
+
+
+def _alignment_or_none(value: Any) -> str:
+    return check_alignment(value) or "none"
 
 
 Augment = Annotated[Annotated[list[Text], DISTINCT] | None, BeforeValidator(_list_or_none)]
@@ -62,6 +66,7 @@ class PipelineChoice(Section):
     model: Settings = {}
     training: Settings = {}
     augment: Augment = None  # None takes the study's
+    align: Annotated[str | None, BeforeValidator(_alignment_or_none)] = None  # likewise
     space: Settings = {}
     weights: Annotated[str, Field(min_length=1)] | None = None
     freeze: Literal["none", "all_but_head"] = "none"
