@@ -132,6 +132,7 @@ def _filled_pipeline(spec: PipelineSpec) -> dict[str, Any]:
     if spec.network is not None:
         filled["model"] = spec.network.arguments
         filled["training"] = asdict(spec.training)
+        filled["adapt"] = spec.steps[-1]["parameters"].get("adapt", "none")
         if spec.weights:
             filled |= {key: spec.steps[-1]["parameters"][key] for key in ("freeze", "trunk_lr")}
             filled["weights"] = spec.weights.origin

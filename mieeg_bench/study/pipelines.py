@@ -163,6 +163,10 @@ def _resolve(choice: PipelineChoice, study: Study, folder: Path) -> PipelineSpec
         spec = replace(spec, name=choice.name, base=spec.name)
     if spec.network is not None:
         spec = _with_network(spec, spec.network, choice, study, folder)
+    elif choice.adapt not in (None, "none"):
+        raise InputError(
+            f"{spec.origin} is not a network, so `adapt` does not apply. Use `align` to adapt it."
+        )
     elif choice.model or choice.training or choice.weights:
         raise InputError(
             f"{spec.origin} is not a network, so `model`, `training` and `weights` do not apply. "
@@ -202,6 +206,15 @@ def _with_network(
     given["model"] = model | choice.model
     with blaming("model"):
         replace(network, arguments=given["model"]).check()
+    if choice.adapt is not None:
+        given["adapt"] = choice.adapt
+    if given.get("adapt") == "none":
+        del given["adapt"]
+    if NetworkClassifier(**given).test_access != "none" and study.online:
+        raise InputError(
+            "it adapts to the tested person's cued trials, which an `online` study does not have. "
+            "Give it `adapt: none`, and a network and a loss that take no `target`."
+        )
     augment = given.pop("augment", None) or ()
     steps = [*earlier, last | {"parameters": given}]
     return replace(spec, steps=steps, augment=augment, weights=weights)

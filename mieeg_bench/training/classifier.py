@@ -20,6 +20,7 @@ from mieeg_bench.core.schema import checked
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.errors import InputError
+from mieeg_bench.training.adaptation import Access, access_of
 from mieeg_bench.training.augmentation import Augmentation, check_augment, needs_plain_trials
 from mieeg_bench.training.augmented_batches import augmented_type
 from mieeg_bench.training.batches import (
@@ -67,6 +68,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
     freeze : "all_but_head" keeps them as they are.
     trunk_lr : otherwise their learning rate, as a share of the head's.
     native_input : whether a foundation model gets the rate, unit and cap of its pretraining.
+    adapt : "batch_norm", "mcc", "t_time", `module.Class` or a class, or `name` with its arguments.
+        A copy is then adapted to each person whose trials are predicted. See docs/adaptation.md.
     augment : any of "segments" and "mirror", each applied to half the trials of every batch.
     class_names : the sorted names whose positions `y` holds, if it is numbers. "mirror" needs them.
     threads : CPU threads. The last digits of gradients depend on it, so it is never automatic.
@@ -82,6 +85,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
     freeze: str = "none"
     trunk_lr: float = 0.3
     native_input: bool = True
+    adapt: str | type[nn.Module] | Mapping[str, Any] | None = None
     augment: Sequence[str] = ()
     class_names: Sequence[str] | None = None
     device: str = "auto"
@@ -96,6 +100,11 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
     def settings(self) -> Training:
         """The training settings as the recipe completes them. `training_` is what a fit used."""
         return self.completed(self.paper)
+
+    @property
+    def test_access(self) -> Access:
+        """What it uses of a tested person's other trials: "none", "causal" or "unlabelled"."""
+        return access_of(self.spec.kind, self.settings.loss, self.adapt)
 
     def fit(
         self,

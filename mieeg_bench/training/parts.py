@@ -48,12 +48,20 @@ def check_together(training: Training) -> None:
         raise InputError(f"{setting} cannot be built: {error}. Correct its arguments.") from None
 
 
-def find_part(setting: str, part: Any) -> tuple[Any, dict[str, Any]]:
-    """Return the class that `solver`, `schedule` or `loss` names, and the arguments beside it."""
+def name_and_arguments(setting: str, part: Any) -> tuple[Any, dict[str, Any]]:
+    """Part a setting into its name, or the class that stands for one, and the arguments."""
     arguments = dict(part) if isinstance(part, Mapping) else {"name": part}
     name = arguments.pop("name", None)
-    if not isinstance(name, str):
+    if not isinstance(name, str | type):
         raise InputError(f"{setting} must be a name, or `name` with its arguments, not {part!r}.")
+    return name, arguments
+
+
+def find_part(setting: str, part: Any) -> tuple[Any, dict[str, Any]]:
+    """Return the class that `solver`, `schedule` or `loss` names, and the arguments beside it."""
+    name, arguments = name_and_arguments(setting, part)
+    if isinstance(name, type):
+        return name, arguments
     if "." in name:
         return import_object(*name.rsplit(".", 1)), arguments
     known = {
@@ -74,7 +82,7 @@ def build_solver(training: Training, groups: Any, weight_decay: float) -> optim.
     offered = {"betas": tuple(map(float, training.betas)), "weight_decay": weight_decay}
     if beside := {"lr", *offered} & set(arguments):
         raise InputError(f"State {min(beside)} beside `solver`, and not inside it.")
-    return kind(groups, **{"lr": training.lr} | _taken_by(kind, offered) | arguments)
+    return kind(groups, **{"lr": training.lr} | taken_by(kind, offered) | arguments)
 
 
 def build_loss(training: Training, weights: np.ndarray | None) -> nn.Module:
@@ -82,7 +90,7 @@ def build_loss(training: Training, weights: np.ndarray | None) -> nn.Module:
     kind, arguments = find_part("loss", training.loss)
     weight = None if weights is None else torch.tensor(weights, dtype=torch.float32)
     offered = {"label_smoothing": training.label_smoothing, "weight": weight}
-    taken = _taken_by(kind, offered)
+    taken = taken_by(kind, offered)
     for setting, name in (("label_smoothing", "label_smoothing"), ("class_weights", "weight")):
         if getattr(training, setting) and name not in taken:
             raise InputError(f"This loss takes no `{name}`. Leave out `{setting}`.")
@@ -91,7 +99,8 @@ def build_loss(training: Training, weights: np.ndarray | None) -> nn.Module:
     return loss
 
 
-def _taken_by(kind: Any, offered: dict[str, Any]) -> dict[str, Any]:
+def taken_by(kind: Any, offered: dict[str, Any]) -> dict[str, Any]:
+    """Return those of the offered arguments that the class names."""
     accepted = inspect.signature(kind).parameters
     return {name: value for name, value in offered.items() if name in accepted}
 
@@ -138,13 +147,18 @@ def class_weights(training: Training, counts: np.ndarray) -> np.ndarray | None:
     return np.array(training.class_weights, float)
 
 
+def batch_norms(network: nn.Module) -> list[Any]:
+    """Return the layers that keep running statistics, as torch's and spd-learn's batch norms do."""
+    return [part for part in network.modules() if getattr(part, "running_mean", None) is not None]
+
+
 @contextmanager
 def frozen_statistics(network: nn.Module) -> Iterator[None]:
     """Hold torch's and spd-learn's batch norms in evaluation mode, which every step would end.
 
     The mean of a few trials is noisy, and if they are of one class it would remove that class.
     """
-    norms = [layer for layer in network.modules() if hasattr(layer, "running_mean")]
+    norms = batch_norms(network)
     for norm in norms:
         vars(norm.eval())["train"] = lambda mode=True, norm=norm: norm
     try:

@@ -16,6 +16,7 @@ SETTLED = ("lr", "max_epochs", "time_shift", "sign_flip", "channel_mixing")  # b
 # Each type ends in the words with which another value is refused.
 Count = Annotated[PositiveInt, "a whole number from 1"]
 Fraction = Annotated[float, Interval(ge=0, lt=1), "a fraction from 0 to below 1"]
+Positive = Annotated[PositiveFloat, "a number above 0"]
 Part = Annotated[str | Mapping, "a name, or `name` with its arguments"]
 Switch = Annotated[bool, "true or false"]
 
