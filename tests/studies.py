@@ -19,6 +19,12 @@ CHANNELS = ["FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4"]
 SMALL = {"n_subjects": 3, "n_sessions": 2, "n_runs": 1, "n_trials": 6, "channels": CHANNELS}
 QUIET = Reporter(quiet=True)
 NETWORKS = ["RMFNet", "MFMSRNet", "MBFT"]
+TINY_MODELS = {
+    "RMFNet": {"n_modes": 2, "max_iter": 3},
+    "MFMSRNet": {"bands": [[8, 13], [13, 30]], "window_step": 3},
+    "MBFT": {"depth": 1},
+}
+TINY_NETWORKS = [{"base": name, "model": model} for name, model in TINY_MODELS.items()]
 
 
 def write_study(folder, **keys):

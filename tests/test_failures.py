@@ -19,6 +19,7 @@ from mieeg_bench import run_study
 from mieeg_bench.cli import main
 from mieeg_bench.errors import RunError
 from mieeg_bench.store import RunFolder
+from tests.reports import draw_only
 from tests.studies import assert_same_predictions, fit_only, write_study
 
 pytestmark = pytest.mark.slow
@@ -43,6 +44,11 @@ class Faulty(DummyClassifier):
             raise {"raises": KeyError("broken"), "starves": MemoryError()}[self.fault]
         return super().fit(X, y)
 """
+
+
+@pytest.fixture(autouse=True)
+def one_figure(monkeypatch):
+    draw_only(monkeypatch, "subjects")
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from tests.lsl_session import in_namespace
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "docs" / "examples"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PUBLIC_SUBJECTS = [1, 2, 3, 4, 5, 6, 7, 8]  # where no score is checked, fewer do
 
 
 @pytest.fixture
@@ -31,11 +32,12 @@ def follow(real_data, tmp_path, monkeypatch):
             (file,) = real_data.glob(f"**/{source}R{number}.edf")
             shutil.copy(file, f"data/sub-0{subject}_run-{run}.edf")
 
-    def follow(name):
+    def follow(name, subjects=PUBLIC_SUBJECTS):
         page, live = (EXAMPLES / f"{name}.md").read_text(encoding="utf-8"), []
         for kind, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
             if kind != "sh":
                 shorter = "training: {max_epochs: 4}\n" * (kind == "yaml")
+                block = block.replace(str(PUBLIC_SUBJECTS), str(subjects))
                 Path(block.split()[1]).write_text(block + shorter, encoding="utf-8")
                 continue
             for _, *arguments in map(shlex.split, block.splitlines()):
@@ -65,7 +67,7 @@ def test_a_first_comparison(follow):
 
 @pytest.mark.slow
 def test_my_own_network(follow):
-    follow("own-network")
+    follow("own-network", subjects=[1, 2, 3, 4])
     ablations = table("mine", "ablations")[["pipeline_a", "pipeline_b"]]
     assert ["Mine without logarithm", "Mine"] in ablations.to_numpy().tolist()
     assert set(table("mine", "sweeps")["value"].astype(str)) == {"4", "12"}
@@ -79,7 +81,7 @@ def test_my_labs_files(follow):
 
 @pytest.mark.slow
 def test_from_public_data_to_my_lab(follow):
-    follow("public-to-lab")
+    follow("public-to-lab", subjects=[1, 2])
     assert table("transfer", "summary")["trained_on"].str.contains("PhysionetLeftRight").all()
     assert set(table("transfer", "calibration")["n"]) == {0, 20}
     assert len(pd.read_csv("predictions.csv")) == 30

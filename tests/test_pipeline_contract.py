@@ -34,7 +34,7 @@ TRIALS = {
     "RMFNet": (250, 2),
     "MBFT": (250, 2),
 }
-EPOCHS = {"EEGInception": 8, "EEGNet": 40, "GraphCSPNet": 3, "TensorCSPNet": 4}  # the rest get 12
+EPOCHS = {"EEGInception": 4, "EEGNet": 40, "GraphCSPNet": 3, "TensorCSPNet": 4}  # the rest get 6
 
 
 def recipe_of(name, **training):
@@ -55,10 +55,9 @@ def simulated(channels, n_trials, sfreq, seconds):
 @pytest.mark.parametrize("name", PIPELINES)
 def test_it_learns_and_its_stored_and_pickled_copies_predict_the_same(name, tmp_path):
     x, y, first = simulated(tuple(CHANNELS), 60, *TRIALS.get(name, SMALL_TRIALS))
-    pipeline = recipe_of(name, max_epochs=EPOCHS.get(name, 12)).build(seed=0)
+    pipeline = recipe_of(name, max_epochs=EPOCHS.get(name, 6)).build(seed=0)
     pipeline.fit(x[first], y[first])
     correct = pipeline.predict(x[~first]) == y[~first]
-    print("ACC", name, correct.mean())
     assert binomtest(correct.sum(), len(correct), alternative="greater").pvalue < 0.001
 
     few = x[~first][:4]

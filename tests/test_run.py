@@ -7,6 +7,7 @@ import pytest
 from mieeg_bench import run_study
 from mieeg_bench.errors import InputError
 from mieeg_bench.store import RunFolder
+from tests.reports import draw_only
 from tests.studies import benchmark_of, fit_only, write_study
 
 pytestmark = pytest.mark.slow
@@ -18,7 +19,7 @@ def command(*arguments):
     )
 
 
-def test_the_command_fills_a_run_folder_whose_study_runs_again(tmp_path):
+def test_the_command_fills_a_run_folder_whose_study_runs_again(tmp_path, monkeypatch):
     study = write_study(tmp_path, pipelines=["CSP", "EEGNet"], training={"max_epochs": 1})
     out = tmp_path / "my run"
     done = command("run", study, "--out", out, "--jobs", 1)
@@ -33,6 +34,7 @@ def test_the_command_fills_a_run_folder_whose_study_runs_again(tmp_path):
     assert results.groupby("pipeline")["score"].mean().to_dict() == pytest.approx(hits.to_dict())
     assert len(results) == 2 * 3 * 2
 
+    draw_only(monkeypatch)
     again = run_study(out / "study.yml", out, jobs=0, quiet=True)
     assert again["time"].tolist() == pytest.approx(results["time"].tolist())  # no fit was redone
 
@@ -57,7 +59,7 @@ def test_a_users_own_files_are_not_replaced(tmp_path):
 
 def test_a_second_run_in_the_same_folder_is_refused(tmp_path):
     with RunFolder(tmp_path / "out").locked(), pytest.raises(InputError, match="in use"):
-        run_study(write_study(tmp_path), tmp_path / "out", quiet=True)
+        run_study(write_study(tmp_path), tmp_path / "out", jobs=0, quiet=True)
 
 
 def test_a_network_that_does_not_fit_refuses_before_any_training(tmp_path):

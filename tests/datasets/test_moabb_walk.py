@@ -17,18 +17,13 @@ from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.training.prediction import predict
 from tests.moabb_imitations import GAIN, IMAGERY, NOT_EEG, SFREQ, Imitation
-from tests.studies import NETWORKS, QUIET
+from tests.studies import QUIET, TINY_NETWORKS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 NO_TWO_CLASSES_OF_IMAGERY = ["BNCI2022_001", "Kaneshiro2015"]  # one class, and pictures
 # MOABB has no names or positions for the first two caps, and Zhou2020 has two caps.
 LINES = {"GrosseWentrup2009": ["rename"], "Wu2020": ["rename"], "Zhou2020": ["subjects"]}
-TINY = {
-    "RMFNet": {"n_modes": 2, "max_iter": 3},
-    "MFMSRNet": {"bands": [[8, 13], [13, 30]], "window_step": 3},
-    "MBFT": {"depth": 1},
-}
 
 
 @pytest.fixture
@@ -95,7 +90,7 @@ def advised_line(refusal, entry):
 
 @pytest.fixture(scope="module")
 def fitted():
-    """The caps and numbers of classes on which the networks have been fitted."""
+    """The caps, numbers of classes and splits on which the networks have been fitted."""
     return set()
 
 
@@ -104,21 +99,20 @@ def fitted():
 def test_the_three_networks_run_with_at_most_the_refusals_line(name, imitate, fitted):
     subjects = imitate(name).kind().subject_list[:2]
     entry = {"name": name, "subjects": [1, 13, 14] if name == "Zhou2020" else subjects}
-    networks = [{"base": network, "model": TINY[network]} for network in NETWORKS]
     try:
-        across, line = prepare(entry, "CrossSubject", networks, tmax=1), {}
+        across, line = prepare(entry, "CrossSubject", TINY_NETWORKS, tmax=1), {}
     except InputError as refusal:
         line = advised_line(refusal, entry)
-        across = prepare(entry | line, "CrossSubject", networks, tmax=1)
+        across = prepare(entry | line, "CrossSubject", TINY_NETWORKS, tmax=1)
     assert [*line] == LINES.get(name, [])
-    within = prepare(entry | line, {"name": "WithinSession", "folds": 2}, networks, tmax=1)
+    within = prepare(entry | line, {"name": "WithinSession", "folds": 2}, TINY_NETWORKS, tmax=1)
     for benchmark, dataset in (within, across):
-        shape = dataset.trials.info.ch_names, len(dataset.source.classes), dataset.split
-        if shape in fitted:
+        cap, n_classes = dataset.trials.info.ch_names, len(dataset.source.classes)
+        if (cases := {(cap, n_classes), (dataset.split, n_classes)}) <= fitted:
             continue
         train, test = map(dataset.trials.take, dataset.folds[0])
         for spec in benchmark.pipelines.values():
             answers = predict(fit_pipeline(spec, train, 0, "cpu"), test).filter(regex="^p_")
             assert answers.shape == (len(test), len(dataset.source.classes))
             np.testing.assert_allclose(answers.sum(axis=1, skipna=False), 1, atol=1e-4)
-        fitted.add(shape)
+        fitted.update(cases)

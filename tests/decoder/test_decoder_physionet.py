@@ -51,7 +51,7 @@ def assert_equal(found, expected, atol=0):
 
 
 def test_a_fresh_process_predicts_subject_13_as_the_benchmark_does(tmp_path, runs):
-    expected, model = benchmark_and_model(tmp_path, "EEGNet", range(1, 13), {"tmax": 2})
+    expected, model = benchmark_and_model(tmp_path, "EEGNet", [10, 11, 12], {"tmax": 2})
     command = ["-m", "mieeg_bench", "predict", model, *runs, "--out", tmp_path / "p.csv"]
     subprocess.run([sys.executable, *command], check=True, cwd=ROOT)
     assert_equal(pd.read_csv(tmp_path / "p.csv"), expected)

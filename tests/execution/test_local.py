@@ -72,6 +72,7 @@ def test_a_control_is_tested_once_for_the_same_trials(tmp_path, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
 def test_the_commands_workers_import_nothing_again_and_change_no_result(tmp_path):
     keys = {"pipelines": ["CSP", "MFMSRNet"], "trials": {"tmax": 1}}
+    keys["evaluation"] = {"name": "CrossSubject", "folds": 2}
     keys["training"] = {"max_epochs": 2, "threads": 2}
     command = [sys.executable, "-X", "importtime", "-m", "mieeg_bench", "run"]
     command += [write_study(tmp_path, **keys), "--out", tmp_path / "forked", "--jobs", "2"]

@@ -10,7 +10,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.paradigms import ImageryTrials, PhaseLocking
 from mieeg_bench.preprocessing.alignment import align
 from mieeg_bench.report import write_report
-from tests.reports import NAMES
+from tests.reports import NAMES, draw_only
 from tests.studies import (
     NETWORKS,
     SMALL,
@@ -93,7 +93,8 @@ def test_epochs_are_refused_and_not_returned_unaligned():
         ImageryTrials(align="euclidean").get_data(Simulated(**SMALL), [1], return_epochs=True)
 
 
-def test_every_table_says_so_and_unaligned_runs_are_not_pooled_with_it(tmp_path):
+def test_every_table_says_so_and_unaligned_runs_are_not_pooled_with_it(tmp_path, monkeypatch):
+    draw_only(monkeypatch)
     pipelines = ["CSP", "Best", {"name": "again", "base": "CSP"}]
     (run := fit_only(tmp_path, **study("euclidean", pipelines))).export()
     from_file = write_report(run.folder.path / "results.csv", tmp_path / "from-file")

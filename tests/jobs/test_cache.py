@@ -4,7 +4,7 @@ import pytest
 
 from mieeg_bench.core.cache import cached_files
 from tests.lab_files import lab_study, noise, write_edf
-from tests.studies import assert_same_predictions, fit_only
+from tests.studies import TINY_MODELS, assert_same_predictions, fit_only
 
 DAMAGE = {
     "empty": lambda content: b"",
@@ -22,7 +22,7 @@ def test_damaged_files_change_no_prediction(tmp_path, monkeypatch, caplog, damag
     study = lab_study(
         "data/{subject}.edf",
         evaluation={"name": "WithinSession", "folds": 2},
-        pipelines=["TangentSpace", "MFMSRNet"],
+        pipelines=["TangentSpace", {"base": "MFMSRNet", "model": TINY_MODELS["MFMSRNet"]}],
         training={"max_epochs": 1},
     )
     first, files = fit_only(tmp_path, **study), cached_files()

@@ -14,6 +14,7 @@ import pytest
 from mieeg_bench import run_study
 from mieeg_bench.study import schema
 from mieeg_bench.training.settings import TRAINING_SETTINGS
+from tests.reports import draw_only
 from tests.studies import CHANNELS, assert_same_predictions, benchmark_of, fit_only, write_study
 
 pytestmark = pytest.mark.slow
@@ -219,6 +220,7 @@ def test_dropping_a_trial_redoes_its_subject(tmp_path):
 
 
 def test_a_finished_run_notices_changed_and_new_files(tmp_path, monkeypatch):
+    draw_only(monkeypatch)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'tracking.db'}")
     monkeypatch.chdir(tmp_path)  # MLflow keeps such a database's artifacts in ./mlruns
     study = write_study(tmp_path, **recordings("{subject}_{session}_raw.fif"))

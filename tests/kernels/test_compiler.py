@@ -88,12 +88,12 @@ def test_the_switch_changes_the_keys_of_networks_alone(tmp_path, monkeypatch):
 
 WHAT_LOADS = """
 import os, sys
-from tests.studies import NETWORKS, fit_only
+from tests.studies import TINY_NETWORKS, fit_only
 keys = {"evaluation": {"name": "CrossSubject", "test_subjects": [1]}, "trials": {"tmax": 2}}
 fit_only(sys.argv[1], **keys)
 assert not {"mieeg_bench.kernels.compiler", "braindecode"} & set(sys.modules)
 os.environ["MIEEG_BENCH_KERNELS"] = "off"
-fit_only(sys.argv[1], pipelines=NETWORKS, training={"max_epochs": 1}, **keys)
+fit_only(sys.argv[1], pipelines=TINY_NETWORKS, training={"max_epochs": 1}, **keys)
 assert not [name for name in sys.modules if name.startswith("mieeg_bench.kernels.")]
 """
 

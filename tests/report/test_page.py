@@ -47,7 +47,8 @@ def test_the_page_shows_percent_and_the_csv_holds_fractions(tmp_path, page_of):
     assert list(table["accuracy"]) == pytest.approx([0.75, 0.75])
 
 
-def test_a_studys_note_stands_under_the_title_as_text(tmp_path):
+def test_a_studys_note_stands_under_the_title_as_text(tmp_path, monkeypatch):
+    draw_only(monkeypatch)
     keys = {"note": "By <b>us</b>", "evaluation": {"name": "CrossSubject", "test_subjects": [1]}}
     page = write_report(fit_only(tmp_path, **keys)).read_text("utf-8")
     assert re.search(r"</h1>\s*<p>By &lt;b&gt;us&lt;/b&gt;</p>", page)

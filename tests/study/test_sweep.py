@@ -5,6 +5,7 @@ import pytest
 
 from mieeg_bench import load_report, run_study
 from mieeg_bench.errors import InputError
+from tests.reports import draw_only
 from tests.studies import SMALL, benchmark_of, edit_recordings, fit_only
 
 DATA = [
@@ -15,6 +16,11 @@ KEYS = {
     "trials": {"sfreq": 100},
     "evaluation": {"name": "CrossSubject", "folds": 2},
 }
+
+
+@pytest.fixture(autouse=True)
+def only_the_curves(monkeypatch):
+    draw_only(monkeypatch, "sweep")
 
 
 def test_each_point_equals_a_study_with_that_setting(tmp_path):
