@@ -17,6 +17,7 @@ REVISIONS = {
     "fitting": 1,  # of any pipeline to a fold, and its predictions
     "augmentation": 2,
     "training": 2,  # of networks
+    "adaptation": 1,  # to the tested person, without labels
     "shortcuts": 1,  # with the compiled kernels
     "search": 1,  # with its metric, which is also that of `param_grid`
     "calibration": 1,
@@ -34,6 +35,7 @@ REVISIONS = {
     "GraphCSPNet": 1,
     "MSCFormer": 1,
     "TensorCSPNet": 1,
+    "TSMNet": 1,
     "TSSEFFNet": 1,
     "SymmetricTangentClassifier": 1,  # which is Best
     "TangentAndNetwork": 1,

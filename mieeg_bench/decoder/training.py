@@ -66,7 +66,7 @@ def train_decoder(
     card, fitted = fit_decoder(chosen, path, dataset, data_dir, device, reporter, target)
     with new_decoder(folder, card) as partial:
         try:
-            save_model(partial, fitted)
+            save_model(partial, fitted, with_trials=True)
         except OSError:
             raise
         except Exception as error:
@@ -74,6 +74,11 @@ def train_decoder(
                 f"{pipeline} has a step that cannot be saved without pickle: {error}. "
                 "Let its fitted state be arrays, numbers and text."
             ) from error
+    if source := getattr(fitted[-1], "source_", None):
+        reporter.say(
+            f"{folder} holds {len(source.y):,} training trials, on which {pipeline} trains again "
+            "for each person. Share it only with those who may have these recordings."
+        )
     return folder
 
 

@@ -24,6 +24,7 @@ from mieeg_bench.store import DatasetRecord, Entry, PipelineRecord, Run
 from mieeg_bench.store.models import load_model
 from mieeg_bench.study.datasets import resolve_datasets
 from mieeg_bench.study.groups import tested_with_others
+from mieeg_bench.training.prediction import network_of
 
 _SAME = 0.95  # the share of its stored predictions that a model must repeat on changed trials
 
@@ -113,6 +114,8 @@ class Explained:
             title += " (simulated)"
         if self.align:
             title += f", {self.align} alignment"
+        if any(self.run.records[key].adapt_seconds for key in self.saved_folds()):
+            title += ", before adapting"
         found, planned = len(self.saved_folds()), len(self._keys(self.run.manifest.entries))
         return title if found == planned else f"{title} ({found} of {planned} folds)"
 
@@ -151,9 +154,11 @@ class Explained:
         differs = (rows < 0) | (tested.table["label"] != table["label"])
         if differs.any():
             raise _other_data(names[differs][0])
-        classes = np.array(self.dataset.classes)
+        classes, model = np.array(self.dataset.classes), load_model(folder, self.trusted)
+        if network := network_of(model):
+            network.access_ = "none"  # what it learned is explained, and not each person's copy
         fit = SavedFold(
-            load_model(folder, self.trusted),
+            model,
             Trials(tested.load(), tested.info, names),
             table,
             np.searchsorted(classes, table["label"]),

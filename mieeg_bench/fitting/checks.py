@@ -29,6 +29,8 @@ def check_pipeline(spec: PipelineSpec, info: TrialInfo, source: Source) -> None:
     with blaming(f"pipeline {spec.name} on {dataset}"):
         if spec.weights and len(spec.steps) == 1:
             spec.classifier().assemble(info, np.array(classes)).start_from_weights()
+        if spec.network and len(spec.steps) == 1 and spec.classifier().adapt:
+            spec.classifier().assemble(info, np.array(classes)).new_adaptation()
         estimator = spec.build()
         if takes_domains(getattr(estimator, "estimator", estimator)) and (
             spec.augment or spec.param_grid

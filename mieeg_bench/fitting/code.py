@@ -38,6 +38,7 @@ def pipeline_code(spec: PipelineSpec) -> str:
         "fitting": True,
         "augmentation": spec.augment,
         "training": spec.network or is_foreign,
+        "adaptation": is_foreign or (spec.network and spec.classifier().test_access != "none"),
         "shortcuts": spec.network or is_foreign,
         "search": spec.search or spec.param_grid,
     }

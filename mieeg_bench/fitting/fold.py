@@ -102,6 +102,8 @@ def _test(task: FoldTask, fit: Fit, device: str) -> tuple[pd.DataFrame, FoldReco
         record.curves, record.train_score = network.curves_, network.train_score_
         record.steps, record.usual_steps = network.steps_, usual_steps(record.n_train)
         record.settled = {name: getattr(network.training_, name) for name in SETTLED}
+        if network.test_access != "none":
+            record.adapt_seconds = record.predict_seconds / task.test.table["person"].nunique()
         record.n_parameters = sum(weights.numel() for weights in network.module_.parameters())
     return predictions, record
 

@@ -2,7 +2,14 @@
 
 from braindecode.models.util import models_dict
 
-from mieeg_bench.models.baselines import CorAtt, GraphCSPNet, MSCFormer, TensorCSPNet, TSSEFFNet
+from mieeg_bench.models.baselines import (
+    CorAtt,
+    GraphCSPNet,
+    MSCFormer,
+    TensorCSPNet,
+    TSMNet,
+    TSSEFFNet,
+)
 from mieeg_bench.models.mbft.network import MBFT
 from mieeg_bench.models.mfmsrnet import MFMSRNet
 from mieeg_bench.models.rmfnet.network import RMFNet
@@ -14,6 +21,7 @@ __all__ = [
     "MFMSRNet",
     "MSCFormer",
     "RMFNet",
+    "TSMNet",
     "TSSEFFNet",
     "TensorCSPNet",
 ]

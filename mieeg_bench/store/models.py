@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from safetensors import safe_open
 from safetensors.torch import save
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
+from torch import Tensor
 
 import mieeg_bench.pipelines  # noqa: F401  (imports the libraries whose estimators are known)
 from mieeg_bench.core import objects
+from mieeg_bench.core.imports import import_object
 from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.errors import InputError
 from mieeg_bench.signal.region_modes import RegionModes
@@ -26,8 +29,12 @@ from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.batches import Scaling
 from mieeg_bench.training.ensemble import TangentAndNetwork
 from mieeg_bench.training.networks import NetworkSpec, registry
+from mieeg_bench.training.parts import learned_state, name_and_arguments
+from mieeg_bench.training.settings import SETTLED
+from mieeg_bench.training.source import Source
 
 _NETWORK, _STEPS = MODELS
+_PARTS = ("solver", "schedule", "loss")  # the training settings that may name a class
 _LIBRARIES = ("sklearn.", "pyriemann.", "mne.decoding.", "moabb.pipelines.", "mieeg_bench.models.")
 # Their packages do not import these, so a fresh process would not know their estimators.
 _ON_DEMAND = {
@@ -37,11 +44,14 @@ _ON_DEMAND = {
 }
 
 
-def save_model(folder: Path, pipeline: Pipeline) -> None:
-    """Save a network with safetensors, and all other steps with skops."""
+def save_model(folder: Path, pipeline: Pipeline, with_trials: bool = False) -> None:
+    """Save a network with safetensors, and all other steps with skops.
+
+    A network that trains again for each person can only do so if it is saved `with_trials`.
+    """
     steps = [step for _, step in pipeline.steps]
     if isinstance(steps[-1], NetworkClassifier):
-        (folder / _NETWORK).write_bytes(_serialize(steps.pop()))
+        (folder / _NETWORK).write_bytes(_serialize(steps.pop(), with_trials))
     if steps:
         (folder / _STEPS).write_bytes(skops.io.dumps(steps))
 
@@ -87,14 +97,12 @@ def _require_trust(path: Path, names: list[str], trusted: Collection[str]) -> No
         )
 
 
-def _serialize(classifier: NetworkClassifier) -> bytes:
+def _serialize(classifier: NetworkClassifier, with_trials: bool) -> bytes:
     info, scaling = classifier.info_, classifier.scaling_
-    tensors = {f"module.{name}": value for name, value in classifier.module_.state_dict().items()}
+    tensors = _under("module", classifier.module_.state_dict())
     tensors |= {"mean": torch.tensor(scaling.mean), "deviation": torch.tensor(scaling.deviation)}
     settings = classifier.get_params() | {"device": "auto", "weights": None}
-    if not isinstance(classifier.network, str) or classifier.network.startswith(objects.PREFIX):
-        kind = classifier.spec.kind
-        settings["network"] = f"{kind.__module__}.{kind.__qualname__}"
+    settings |= {name: _by_name(settings[name]) for name in ("network", "adapt", *_PARTS)}
     if isinstance(info.features, RegionModes):
         settings["model"] = {"max_iter": info.features.max_iter} | dict(classifier.model or {})
     if isinstance(classifier, TangentAndNetwork):
@@ -107,10 +115,41 @@ def _serialize(classifier: NetworkClassifier) -> bytes:
         "sfreq": info.sfreq,
         "n_times": info.n_times,
         "seen": getattr(classifier, "seen_", []),
+        "n_people": classifier.n_people_,
     }
+    if classifier.test_access != "none":
+        description["adapting"] = {
+            "test_access": classifier.test_access,
+            "settled": {name: getattr(classifier.training_, name) for name in SETTLED},
+            "trunk": sorted(classifier.trunk_),
+        }
+        if classifier.adaptation_ is not None:
+            tensors |= _under("adaptation", learned_state(classifier.adaptation_))
+        if with_trials and classifier.source_ is not None:
+            tensors |= _under("source", classifier.source_.as_tensors())
+            tensors |= _under("start", classifier.source_.start or {})
     # Copies, because safetensors refuses tensors that share memory.
     copies = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
     return save(copies, {"classifier": json.dumps(description)})
+
+
+def _by_name(part: Any) -> Any:
+    """Return a setting with `module.Class` in place of a class, or of a name for this session."""
+    if isinstance(part, Mapping):
+        return {**part, "name": _by_name(part["name"])}
+    if isinstance(part, str) and part.startswith(objects.PREFIX):
+        part = import_object(*part.rsplit(".", 1))
+    return f"{part.__module__}.{part.__qualname__}" if isinstance(part, type) else part
+
+
+def _under(group: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{group}.{name}": value for name, value in tensors.items()}
+
+
+def _group(group: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Undo `_under`."""
+    names = (name for name in tensors if name.startswith(f"{group}."))
+    return {name.removeprefix(f"{group}."): tensors[name] for name in names}
 
 
 def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
@@ -118,17 +157,45 @@ def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
         stored = json.loads(file.metadata()["classifier"])
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     network = stored["settings"]["network"]
-    _require_trust(path, [] if network in registry() else [network], trusted)
+    foreign = [] if network in registry() else [network]
+    if "adapting" in stored:
+        foreign += _imported_to_adapt(stored["settings"])
+    _require_trust(path, foreign, trusted)
     reads_modes = getattr(NetworkSpec(network).kind, "features_type", None) is RegionModes
     settings = network_settings(stored["settings"], reads_modes)
     info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])
     classifier = (TangentAndNetwork if "tangent" in tensors else NetworkClassifier)(**settings)
     if isinstance(classifier, TangentAndNetwork):
         classifier.tangent_ = _load_steps(path, tensors.pop("tangent").numpy().tobytes(), trusted)
+    classifier.n_people_, classifier.access_ = stored.get("n_people", 1), "none"
     classifier.assemble(info, np.array(stored["classes"]))
     classifier.scaling_ = Scaling(tensors.pop("mean").numpy(), tensors.pop("deviation").numpy())
-    weights = {name.removeprefix("module."): value for name, value in tensors.items()}
+    weights = _group("module", tensors)
     for name in UNSTORED_BUFFERS.keys() & classifier.module_.state_dict().keys():
         weights.setdefault(name, torch.tensor(UNSTORED_BUFFERS[name]))
     classifier.module_.load_state_dict(weights)
+    if "adapting" in stored:
+        _let_adapt(classifier, stored["adapting"], tensors)
     return classifier
+
+
+def _imported_to_adapt(settings: dict[str, Any]) -> list[str]:
+    """Return the `module.Class` names among a classifier's adaptation and its training's parts."""
+    parts = [settings["adapt"], *(settings[name] for name in _PARTS)]
+    parts += [(settings["paper"] or {}).get(name) for name in _PARTS]
+    names = (name_and_arguments("adapt", part)[0] for part in parts if part)
+    return [name for name in names if "." in name]
+
+
+def _let_adapt(
+    classifier: NetworkClassifier, stored: dict[str, Any], tensors: dict[str, Tensor]
+) -> None:
+    """Restore what a fit leaves for adapting to a person."""
+    classifier.access_, classifier.trunk_ = stored["test_access"], frozenset(stored["trunk"])
+    classifier.training_ = replace(classifier.settings, **stored["settled"])
+    classifier.adaptation_ = classifier.new_adaptation()
+    if classifier.adaptation_ is not None:
+        classifier.adaptation_.load_state_dict(_group("adaptation", tensors), strict=False)
+    if source := _group("source", tensors):
+        start = _group("start", tensors) or None
+        classifier.source_ = Source.of_tensors(source, classifier.info_, start)

@@ -164,6 +164,7 @@ class FoldRecord(BaseModel):
     fit_seconds: float
     predict_seconds: float
     device: str = "cpu"
+    adapt_seconds: float | None = None  # of a network that adapts, for each tested person
     n_parameters: int | None = None
     flops: int | None = None  # of a network, for one trial
     feature_seconds: float | None = None  # for the training trials' features, before the fit

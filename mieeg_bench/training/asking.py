@@ -18,11 +18,15 @@ OFFERED = {
 }
 
 
-@cache
 def asked_by(kind: Any, role: str) -> tuple[str, ...]:
     """Return the names that this class asks for, as a "network", as a "loss" or under "adapt"."""
+    return _named_in(getattr(kind, "forward", nn.Module.forward), role)
+
+
+@cache  # since every step asks
+def _named_in(forward: Any, role: str) -> tuple[str, ...]:
     n_leading, offered = OFFERED[role]
-    _, *names = inspect.signature(getattr(kind, "forward", nn.Module.forward)).parameters
+    _, *names = inspect.signature(forward).parameters
     return tuple(name for name in names[n_leading:] if name in offered)
 
 

@@ -1,11 +1,12 @@
 """The trials that a network trains and validates on, and their scaled batches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -55,6 +56,13 @@ def in_memory(X: Input) -> Trials:
     """Return any input as an array that knows its channels."""
     trials, _ = as_trials(X)
     return trials.load() if isinstance(trials, TrialSet) else trials
+
+
+def people_of(trials: Trials | TrialSet) -> np.ndarray:
+    """Number each trial's subject from 0. Trials that name nobody are of one person."""
+    if trials.subjects is None:
+        return np.zeros(len(trials), np.int64)
+    return pd.factorize(trials.subjects)[0].astype(np.int64)
 
 
 def as_in_training(trials: Trials, training: TrialInfo) -> Trials:
@@ -119,6 +127,8 @@ class Batches:
     y: np.ndarray  # of all the trials
     rows: np.ndarray
     scaling: Scaling
+    # Of all the trials, as indices. Without them, all trials are the tested person's.
+    people: np.ndarray | None = field(default=None, kw_only=True)
     _held = None
 
     @property
@@ -149,18 +159,21 @@ class Batches:
             return values.index_select(0, chosen), y[chosen]
         return self._read(self.rows[positions])
 
-    def epoch(
+    def epoch(self, batch_size: int, shuffle: bool = False) -> Iterator[tuple[Any, Tensor]]:
+        """Yield the trials and the classes of each batch."""
+        return (self[batch] for batch in self.positions(batch_size, shuffle))
+
+    def positions(
         self, batch_size: int, shuffle: bool = False, among: np.ndarray | None = None
-    ) -> Iterator[tuple[Any, Tensor]]:
-        """Yield batches of near-equal size, so that no trial is dropped and none is left alone.
+    ) -> list[np.ndarray]:
+        """Return batches of near-equal size, so that no trial is dropped and none is left alone.
 
         An epoch `among` some positions keeps its length, and so takes some of them twice.
         """
         positions = np.arange(len(self)) if among is None else among
         if shuffle:
             positions = np.resize(positions[torch.randperm(len(positions)).numpy()], len(self))
-        for batch in np.array_split(positions, n_batches(len(self), batch_size)):
-            yield self[batch]
+        return np.array_split(positions, n_batches(len(self), batch_size))
 
     def _read(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         values = self.trials.gather(rows)

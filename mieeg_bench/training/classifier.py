@@ -1,15 +1,13 @@
 """The classifier that pipelines name."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from copy import deepcopy
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import recall_score
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
@@ -20,33 +18,26 @@ from mieeg_bench.core.schema import checked
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.errors import InputError
-from mieeg_bench.training.adaptation import Access, access_of
+from mieeg_bench.training.adaptation import Access, access_of, build_adaptation, trains_with_target
+from mieeg_bench.training.adapting import adapted_copy, predict_adapting
 from mieeg_bench.training.augmentation import Augmentation, check_augment, needs_plain_trials
-from mieeg_bench.training.augmented_batches import augmented_type
 from mieeg_bench.training.batches import (
     Batches,
     Scaling,
     Split,
     as_in_training,
+    people_of,
     split_validation,
 )
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.devices import exact_cudnn, torch_threads
 from mieeg_bench.training.mirror import Mirror
 from mieeg_bench.training.networks import NetworkSpec
-from mieeg_bench.training.parts import check_together, class_weights, frozen_statistics
-from mieeg_bench.training.rules import (
-    MIXING,
-    MemorisingWatch,
-    find_rate,
-    n_epochs,
-    second_rate,
-    with_jitter,
-)
-from mieeg_bench.training.settings import AUTO, Training
+from mieeg_bench.training.parts import check_together, frozen_statistics
+from mieeg_bench.training.settings import Training
+from mieeg_bench.training.settling import settle_and_train
+from mieeg_bench.training.source import Source
 from mieeg_bench.training.weights import Weights
-
-_MOST_SCORED = 256
 
 
 @dataclass(repr=False, eq=False)
@@ -91,10 +82,17 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
     device: str = "auto"
     random_state: int = 2024
 
+    # Until a fit or a saved model says otherwise.
+    n_people_ = 1  # in training
+    trunk_ = frozenset[str]()  # the names of the pretrained weights
+    adaptation_ = cast(Any, None)
+    source_ = cast(Source | None, None)  # the trials on which it trains again for each person
+    access_ = cast(Access | None, None)  # so that a saved model need not import its loss to tell
+
     @property
     def spec(self) -> NetworkSpec:
         """The network with its arguments."""
-        return NetworkSpec(self.network, self.model or {}, self.native_input)
+        return NetworkSpec(self.network, self.model or {}, self.native_input, self.n_people_)
 
     @property
     def settings(self) -> Training:
@@ -104,7 +102,14 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
     @property
     def test_access(self) -> Access:
         """What it uses of a tested person's other trials: "none", "causal" or "unlabelled"."""
-        return access_of(self.spec.kind, self.settings.loss, self.adapt)
+        return self.access_ or access_of(self.spec.kind, self.settings.loss, self.adapt)
+
+    @property
+    def trains_with_target(self) -> bool:
+        """Whether it trains again for each person, and so needs its training trials to predict."""
+        if self.test_access != "unlabelled":
+            return False
+        return trains_with_target(self.spec.kind, self.settings.loss, self.adapt)
 
     def fit(
         self,
@@ -133,9 +138,13 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
                 "`with_channels(X, names, sfreq)`, and put no step before it that drops the names."
             )
         names = tuple(info.ch_names[index] for index in canonical_order(info.ch_names))
-        augmentation = Augmentation(self.augment, self._names_of(classes), names)
+        Augmentation(self.augment, self._names_of(classes), names)  # which checks them
+        people = people_of(trials)
+        self.n_people_, self.trunk_, self.source_ = int(people.max()) + 1, frozenset(), None
+        self.access_ = access_of(self.spec.kind, settings.loss, self.adapt)
         with self.reproducibly():
             self.assemble(replace(info, ch_names=names), classes)
+            self.adaptation_ = self.trainer_.adaptation = self.new_adaptation()
             if self.weights is not None:
                 self.start_from_weights()
             plain, trials = self._plain_to_join(trials, info), self._conform(trials, self.info_)
@@ -144,66 +153,12 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
             )
             if settings.standardize and not self.spec.native:
                 self.scaling_ = Scaling.fit(trials, split.train)
-            originals = Batches(trials, indices, split.train, self.scaling_)
-            is_frozen = self.weights is not None and self.freeze == "all_but_head"
-            with frozen_statistics(self.module_) if is_frozen else nullcontext():
-                self._train(originals, split, augmentation, plain, checkpoint)
+            with self.trunk_statistics():
+                settle_and_train(self, Source(trials, indices, people, split, plain), checkpoint)
+        self.adaptation_, self.trainer_.adaptation = self.trainer_.trained_adaptation, None
         history, self.steps_ = self.trainer_.history, self.trainer_.steps
         self.curves_ = {name: [epoch[name] for epoch in history] for name in history[-1]}
         return self
-
-    def _train(
-        self,
-        originals: Batches,
-        split: Split,
-        augmentation: Augmentation,
-        plain: Trials | TrialSet | None,
-        checkpoint: Checkpoint | None,
-    ) -> None:
-        """Settle what the recipe leaves open, and train.
-
-        It starts again if the network memorises, or if the first rate did not fit.
-        """
-        stated, trainer = self.settings, self.trainer_
-        if fit_constants := getattr(self.module_, "fit_constants", None):  # as GraphCSPNet has
-            fit_constants(x for x, _ in originals.epoch(stated.batch_size))
-        train = replace(originals, rows=np.concatenate([split.train, split.copies]))
-        training = replace(with_jitter(stated, train), max_epochs=n_epochs(stated, len(train)))
-        if checkpoint and (state := checkpoint.read()):
-            training = replace(training, **state["settled"])
-        if self.augment or training.time_shift or training.sign_flip or training.channel_mixing:
-            train = augmented_type(self.info_.features)(
-                **vars(train),
-                augmentation=augmentation,
-                training=training,  # so it follows what is settled below
-                network=self.module_,
-                plain=plain,
-            )
-        counts = np.bincount(train.y[train.rows], minlength=len(self.classes_))
-        weights = class_weights(training, (counts + counts[augmentation.opposite]) / 2)
-        train.hold_on(trainer.device)
-        if training.lr == AUTO:
-            training.lr = find_rate(trainer, train, training, weights, self.random_state)
-        valid = replace(originals, rows=split.valid).hold_on(trainer.device)
-        start = deepcopy(self.module_.state_dict())
-
-        def has_trained(kept: Checkpoint | None, watch: MemorisingWatch | None = None) -> bool:
-            self.module_.load_state_dict(start)
-            self.best_epoch_ = trainer.run(train, valid, training, weights, kept, watch)
-            self.train_score_ = self._score_on(originals)
-            return self.best_epoch_ is not None
-
-        if training.channel_mixing != AUTO:
-            has_trained(checkpoint)
-        elif has_trained(checkpoint, MemorisingWatch(originals, len(train), training.max_epochs)):
-            training.channel_mixing = 0
-        else:
-            training.channel_mixing = MIXING
-            has_trained(checkpoint)
-        if rate := second_rate(stated, training.lr, self.train_score_, len(self.classes_)):
-            training.lr = rate
-            has_trained(None)
-        self.training_ = training
 
     def start_from_weights(self) -> None:
         """Load the trunk of the assembled network, and slow it down or freeze it."""
@@ -213,17 +168,32 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
         plain = replace(self.info_, features=None)
         head = self.spec.head(self.module_, plain, len(self.classes_))
         weights.load_trunk(self.module_, head)
-        trunk = [value for name, value in self.module_.named_parameters() if name not in head]
+        self.trunk_ = frozenset(self.module_.state_dict()) - head
+        self.restrain_trunk()
+
+    def restrain_trunk(self) -> None:
+        """Slow down or freeze the pretrained parameters, if there are any."""
+        trunk = [value for name, value in self.module_.named_parameters() if name in self.trunk_]
         if self.freeze == "all_but_head":
             for value in trunk:
                 value.requires_grad_(False)
         self.trainer_.lr_shares = dict.fromkeys(trunk, self.trunk_lr)
 
-    def _score_on(self, batches: Batches) -> float:
-        """Return the balanced accuracy on some of these trials, without dropout or augmentation."""
-        rows = np.random.default_rng(0).permutation(batches.rows)[:_MOST_SCORED]
-        y, predicted = batches.y[rows], self.trainer_.logits(replace(batches, rows=rows)).argmax(1)
-        return float(recall_score(y, predicted.cpu(), labels=np.unique(y), average="macro"))
+    def trunk_statistics(self) -> AbstractContextManager[None]:
+        """Keep the running statistics of a frozen trunk inside the block."""
+        if self.freeze != "all_but_head":
+            return nullcontext()
+        layers = self.module_.named_modules()
+        norms = [layer for name, layer in layers if f"{name}.running_mean" in self.trunk_]
+        return frozen_statistics(nn.ModuleList(norms))
+
+    def augmentation(self) -> Augmentation:
+        """Return what `augment` names, for the assembled network's classes and channels."""
+        return Augmentation(self.augment, self._names_of(self.classes_), self.info_.ch_names)
+
+    def new_adaptation(self) -> Any:
+        """Return what `adapt` names, untrained, for the assembled network. It may be None."""
+        return build_adaptation(self.adapt, self.module_, len(self.classes_), self.n_people_)
 
     def assemble(self, info: TrialInfo, classes: np.ndarray) -> Self:
         """Build the untrained network for such trials, to be trained or given stored weights."""
@@ -236,8 +206,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
         self._mirroring = None
         if "mirror" in self.augment and self.settings.mirror_mean:
             self._mirroring = Augmentation(["mirror"], self._names_of(classes), info.ch_names)
-        self.trainer_ = Trainer(
-            self.module_, self.spec.device(self.device), self.settings.batch_size
+        self.trainer_: Trainer = Trainer(
+            self.module_, self.spec.device(self.device), self.settings.batch_size, self.n_people_
         )
         return self
 
@@ -250,7 +220,9 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
         return Batches(trials, np.zeros(len(trials), int), np.arange(len(trials)), self.scaling_)
 
     def decode(self, X: Input) -> np.ndarray:
-        """`predict_proba` without setting seeds and thread pools, which outlasts a single trial."""
+        """Predict with the network as it is: without adapting, and without setting seeds and
+        thread pools, which outlasts a single trial.
+        """
         logits = self.trainer_.logits(self.batches(X), self._mirror()).cpu()
         if not logits.isfinite().all():
             raise FloatingPointError("The network's output is not finite. Lower `lr`.")
@@ -263,10 +235,27 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
         return Mirror(self._mirroring, self.info_, self.scaling_, self.module_)
 
     def predict_proba(self, X: Input) -> np.ndarray:
-        """Return the probabilities (trials, classes), in the order of `classes_`."""
+        """Return the probabilities (trials, classes), in the order of `classes_`.
+
+        If it adapts, a copy is adapted to each person in `X.subjects`, or else to all of `X`. A
+        person's trials must then be in their order in time. The classifier stays as it is.
+        """
         check_is_fitted(self, "trainer_")
+        if self.test_access != "none":
+            return predict_adapting(self, X)
         with self.reproducibly():
             return self.decode(X)
+
+    def adapted_to(self, X: Input) -> Self:
+        """Return a copy that has used one person's unlabelled trials, and will not do so again.
+
+        What learns after each trial still does so as it predicts. Any classifier whose
+        `test_access` is not "unlabelled" returns itself.
+        """
+        if self.test_access != "unlabelled":
+            return self
+        with self.reproducibly():
+            return adapted_copy(self, X)
 
     def predict(self, X: Input) -> np.ndarray:
         """Return each trial's likeliest class."""

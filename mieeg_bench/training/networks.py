@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import mne
@@ -16,10 +16,12 @@ from mieeg_bench.core.electrodes import standard_info
 from mieeg_bench.core.imports import import_object
 from mieeg_bench.core.trials import Features, TrialInfo
 from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.training.asking import with_defaults
 from mieeg_bench.training.devices import choose_device
 from mieeg_bench.training.foundation import NATIVE, NativeInput, ToNativeInput
 
 _FROM_THE_DATA = {"n_chans", "n_outputs", "n_times", "sfreq", "chs_info", "input_window_seconds"}
+_FROM_THE_DATA |= {"n_people"}
 _FEWEST_TO_INTERPOLATE = 4
 _FAILURES = ValueError, TypeError, RuntimeError, AssertionError, LookupError, ArithmeticError
 _LONGER = "Use a longer window or a higher sampling rate."
@@ -56,6 +58,7 @@ class NetworkSpec:
     network: str | type[nn.Module]
     arguments: Mapping[str, Any] = field(default_factory=dict)
     adapts: bool = True  # whether a foundation model gets the input that it was pretrained on
+    n_people: int = 1  # whom it trains on
     _needs: dict[Any, Needs] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
@@ -85,9 +88,10 @@ class NetworkSpec:
         return arguments
 
     def head(self, module: nn.Module, info: TrialInfo, n_classes: int) -> set[str]:
-        """Return the names of the final layer's weights, and of all that depend on the classes."""
+        """Return the names of the final layer's weights, and of those for each class or person."""
         with torch.random.fork_rng([]):
-            wider = self.build(info, n_classes + 1).state_dict()
+            with_more_people = replace(self, n_people=self.n_people + 1)
+            wider = with_more_people.build(info, n_classes + 1).state_dict()
         return {
             name
             for name, value in module.state_dict().items()
@@ -156,6 +160,7 @@ class NetworkSpec:
             "n_chans": len(info.ch_names),
             "n_outputs": n_classes,
             "n_times": info.n_times,
+            "n_people": self.n_people,
             "sfreq": info.sfreq or None,
             "chs_info": standard_info(info.ch_names, info.sfreq or 1.0)["chs"],
         }
@@ -168,9 +173,9 @@ class NetworkSpec:
             settings[key] = getattr(nn, value) if is_activation else value
         # Networks with features check their own sizes, and their first stage is slow.
         if issubclass(network, EEGModuleMixin) and not self.reads_features:
-            _rehearse(network, settings, info, n_classes)
+            _rehearse(network, settings, info, n_classes, self.n_people)
         with _refusing(network, info), mne.use_log_level("error") if native else nullcontext():
-            module = speed_up(network(**settings))
+            module = with_defaults(speed_up(network(**settings)), self.n_people)
         if native:
             module.register_forward_pre_hook(ToNativeInput(native, given))
         return module
@@ -205,7 +210,11 @@ def _refusing(network: type[nn.Module], info: TrialInfo) -> Iterator[None]:
 
 
 def _rehearse(
-    network: type[nn.Module], settings: Mapping[str, Any], info: TrialInfo, n_classes: int
+    network: type[nn.Module],
+    settings: Mapping[str, Any],
+    info: TrialInfo,
+    n_classes: int,
+    n_people: int,
 ) -> None:
     """Pass two trials of noise through a spare copy, leaving the random state as it was."""
     with (
@@ -215,7 +224,8 @@ def _rehearse(
         warnings.catch_warnings(action="ignore"),
         _refusing(network, info),
     ):
-        logits = network(**settings).eval()(torch.randn(2, len(info.ch_names), info.n_times))
+        spare = with_defaults(network(**settings), n_people).eval()
+        logits = spare(torch.randn(2, len(info.ch_names), info.n_times))
     if not isinstance(logits, torch.Tensor) or logits.shape != (2, n_classes):
         found = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
         raise InputError(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn, optim
+from torch.nn.parameter import is_lazy
 from torch.optim import lr_scheduler
 
 from mieeg_bench.core.imports import import_object
@@ -145,6 +146,11 @@ def class_weights(training: Training, counts: np.ndarray) -> np.ndarray | None:
             "Give one for each, in their alphabetical order."
         )
     return np.array(training.class_weights, float)
+
+
+def learned_state(part: nn.Module) -> dict[str, torch.Tensor]:
+    """Return the `state_dict`, less those lazy layers that have had no input yet."""
+    return {name: value for name, value in part.state_dict().items() if not is_lazy(value)}
 
 
 def batch_norms(network: nn.Module) -> list[Any]:

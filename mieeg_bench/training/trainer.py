@@ -14,10 +14,12 @@ from spd_learn.modules import SPDBatchNormMean
 from torch import Tensor, nn
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.training.adaptation import has_term
+from mieeg_bench.training.asking import asked_by, taken_from
 from mieeg_bench.training.batches import Batches, n_batches
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.mirror import Mirror
-from mieeg_bench.training.parts import WARM_UP, Schedule, build_loss, build_solver
+from mieeg_bench.training.parts import WARM_UP, Schedule, build_loss, build_solver, learned_state
 from mieeg_bench.training.rules import MemorisingWatch
 from mieeg_bench.training.settings import SETTLED, Training
 
@@ -34,8 +36,11 @@ class Trainer:
     leave a half-trained network that looks finished.
     """
 
-    def __init__(self, module: Any, device: str, batch_size: int) -> None:
+    def __init__(self, module: Any, device: str, batch_size: int, n_people: int = 1) -> None:
         self.module, self.device, self.batch_size = module.to(device), device, batch_size
+        self.n_people = n_people  # in training, which is also the tested person's index
+        self.adaptation: Any = None  # each run trains a copy of it, `trained_adaptation`
+        self.target: Tensor | None = None  # the tested person's trials, on the CPU
         self.lr_shares: dict[Tensor, float] = {}  # of the parameters that learn more slowly
         self._momenta = {
             layer: layer.momentum
@@ -50,10 +55,16 @@ class Trainer:
         With a `mirror`, that is the mean over each trial and its mirror image.
         """
         self.module.eval()
-        inputs = (x.to(self.device) for x, _ in batches.epoch(self.batch_size))
-        if mirror is None:
-            return torch.cat([self.module(x) for x in inputs])
-        return torch.cat([mirror.mean(self.module(x), self.module(mirror(x))) for x in inputs])
+        outputs = []
+        for positions in batches.positions(self.batch_size):
+            x, named = batches[positions][0].to(self.device), {}
+            if "person" in asked_by(type(self.module), "network"):
+                named["person"] = self._people(batches, positions)
+            logits = self.module(x, **named)
+            if mirror is not None:
+                logits = mirror.mean(logits, self.module(mirror(x), **named))
+            outputs.append(logits)
+        return torch.cat(outputs)
 
     def run(
         self,
@@ -110,10 +121,10 @@ class Trainer:
         """Take a few steps, undo them, and return the mean loss of their second half."""
         start = deepcopy(self.module.state_dict())
         self._start(replace(training, schedule="constant"), class_weights, n_steps)
-        epochs = (train.epoch(training.batch_size, shuffle=True) for _ in count())
+        epochs = (train.positions(training.batch_size, shuffle=True) for _ in count())
         batches = chain.from_iterable(epochs)
         try:
-            losses = torch.stack([self._step(batch) for batch in islice(batches, n_steps)])
+            losses = torch.stack([self._step(train, batch) for batch in islice(batches, n_steps)])
         except torch.linalg.LinAlgError:  # as a rate that is too high ends in matrix layers
             return math.inf
         finally:
@@ -122,11 +133,27 @@ class Trainer:
 
     def _start(self, training: Training, class_weights: np.ndarray | None, n_steps: int) -> None:
         self.history: list[dict[str, Any]] = []  # each epoch's measures
-        self.steps = 0
+        self.steps, self._n_steps = 0, n_steps
+        self.criterion = build_loss(training, class_weights)
+        self.trained_adaptation, self._term = deepcopy(self.adaptation), None
+        parts = {"network": self.module, "loss": self.criterion}
+        if self._adds_a_term():
+            parts["adapt"] = self._term = self.trained_adaptation
+        self._asked = {name for role, part in parts.items() for name in asked_by(type(part), role)}
+        # What the loss and the adaptation hold, such as a discriminator, learns with the network.
+        self._beside = nn.ModuleList([self.criterion, self.trained_adaptation]).to(self.device)
         groups, decay = self._with_decay(training.weight_decay)
         self.optimizer = build_solver(training, self._with_rates(groups, training.lr), decay)
-        self.criterion = build_loss(training, class_weights).to(self.device)
+        if beside := list(self._beside.parameters()):
+            self.optimizer.add_param_group({"params": beside})
         self._schedule = Schedule(training, self.optimizer, n_steps)
+
+    def _adds_a_term(self) -> bool:
+        """A term that takes the tested person's trials waits until there are some."""
+        kind = type(self.adaptation)
+        if self.adaptation is None or not has_term(kind):
+            return False
+        return self.target is not None or "target" not in asked_by(kind, "adapt")
 
     def _with_decay(self, decay: Any) -> tuple[Any, float]:
         """Return the parameters or their groups, and the decay of those that have none."""
@@ -158,6 +185,7 @@ class Trainer:
         gpu = None if kind == "cpu" else torch.get_device_module(kind)
         return {
             "weights": self.module.state_dict(),
+            "beside": learned_state(self._beside),
             "optimizer": self.optimizer.state_dict(),
             "history": self.history,
             "steps": self.steps,
@@ -170,6 +198,7 @@ class Trainer:
             for epoch in state["history"]:
                 self._schedule.after_epoch(epoch.get("valid_loss", epoch["train_loss"]))
         self.module.load_state_dict(state["weights"])
+        self._beside.load_state_dict(state.get("beside", {}), strict=False)
         self.optimizer.load_state_dict(state["optimizer"])
         self.history.extend(state["history"])
         self.steps = state["steps"]
@@ -183,13 +212,18 @@ class Trainer:
         self, train: Batches, training: Training, epoch: int, among: np.ndarray | None
     ) -> float:
         total = torch.zeros((), device=self.device)
-        for batch in train.epoch(training.batch_size, shuffle=True, among=among):
-            total += self._step(batch) * len(batch[1])
+        for batch in train.positions(training.batch_size, shuffle=True, among=among):
+            total += self._step(train, batch) * len(batch)
         if not total.isfinite():
             raise FloatingPointError(f"The loss became {total} in epoch {epoch}. Lower `lr`.")
         return total.item() / len(train)
 
-    def _step(self, batch: tuple[Any, Tensor]) -> Tensor:
+    def _step(self, train: Batches, positions: np.ndarray) -> Tensor:
+        x, y = train[positions]
+        offered = self._offered(train, positions)
+        if self.target is not None and "target" in self._asked:
+            drawn = torch.randperm(len(self.target))[: len(positions)]
+            offered["target"] = self.target[drawn].to(self.device)
         self._schedule.before_step(self.steps)
         self.steps += 1
         # Running statistics start as plain means. Otherwise a short training is validated and
@@ -200,28 +234,50 @@ class Trainer:
 
         def closure() -> Any:
             self.optimizer.zero_grad()
-            losses.append(self._backward(*batch))
+            losses.append(self._backward(x, y.to(self.device), offered))
             return losses[-1]
 
         self.optimizer.step(closure)
         return losses[0].detach()
 
-    def _backward(self, x: Tensor | dict[str, Any], y: Tensor) -> Tensor:
+    def _offered(self, batches: Batches, positions: np.ndarray) -> dict[str, Any]:
+        """Return what a `forward` may ask for, beside the trials themselves."""
+        offered = {"network": self.module, "progress": self.steps / self._n_steps, "target": None}
+        if "person" in self._asked:
+            offered["person"] = self._people(batches, positions)
+        return offered
+
+    def _people(self, batches: Batches, positions: np.ndarray) -> Tensor:
+        if batches.people is None:
+            return torch.full((len(positions),), self.n_people, device=self.device)
+        return torch.as_tensor(batches.people[batches.rows[positions]], device=self.device)
+
+    def _backward(self, x: Any, y: Tensor, offered: dict[str, Any]) -> Tensor:
         """Descend on the summed losses of all heads, and return that of the head which predicts."""
-        network, y = self.module.train(), y.to(self.device)
+        network, named = self.module.train(), taken_from(offered, self.module, "network")
         if isinstance(x, dict):  # which augmentation has made on the device
-            heads = [network(**x)]
-        elif hasattr(network, "training_logits"):
-            heads = network.training_logits(x.to(self.device))
+            heads, x = [network(**x, **named)], x["x"]
         else:
-            heads = [network(x.to(self.device))]
-        losses = torch.stack([self.criterion(logits, y) for logits in heads])
-        losses.sum().backward()
+            x = x.to(self.device)
+            has_heads = hasattr(network, "training_logits")
+            heads = network.training_logits(x, **named) if has_heads else [network(x, **named)]
+        offered = offered | {"x": x, "y": y, "logits": heads[-1]}
+        named = taken_from(offered, self.criterion, "loss")
+        losses = torch.stack([self.criterion(logits, y, **named) for logits in heads])
+        total = losses.sum()
+        if self._term is not None:
+            total = total + self._term(**taken_from(offered, self._term, "adapt"))
+        total.backward()
         return losses[-1]
 
+    @torch.no_grad()
     def _validate(self, valid: Batches) -> float:
         logits, y = self.logits(valid), torch.from_numpy(valid.y[valid.rows]).to(self.device)
-        loss = self.criterion(logits, y).item()
+        everything = np.arange(len(valid))
+        offered = self._offered(valid, everything)
+        if "x" in asked_by(type(self.criterion), "loss"):
+            offered["x"] = valid[everything][0].to(self.device)
+        loss = self.criterion(logits, y, **taken_from(offered, self.criterion, "loss")).item()
         accuracy = (logits.argmax(1) == y).float().mean().item()
         self.history[-1] |= {"valid_loss": loss, "valid_accuracy": accuracy}
         return loss

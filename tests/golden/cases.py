@@ -32,7 +32,7 @@ from tests.studies import CHANNELS, benchmark_of, controls_of, fit_only
 
 OUR_NETWORKS = [
     *("RMFNet", "MFMSRNet", "MBFT"),
-    *("CorAtt", "GraphCSPNet", "MSCFormer", "TensorCSPNet", "TSSEFFNet"),
+    *("CorAtt", "GraphCSPNet", "MSCFormer", "TensorCSPNet", "TSMNet", "TSSEFFNet"),
 ]
 WITH_SHORTCUTS = ["EEGNet", "ATCNet", "ShallowFBCSPNet", "EEGConformer"]
 LOGISTIC = {"name": "LogisticRegression", "from": "sklearn.linear_model"}
@@ -54,6 +54,12 @@ class Small(nn.Module):
 
     def forward(self, x):
         return self.final_layer(self.spatial(x).square().mean(-1).log())
+
+
+class Normed(Small):
+    def __init__(self, n_chans, n_times, n_outputs):
+        super().__init__(n_chans, n_times, n_outputs)
+        self.spatial = nn.Sequential(nn.BatchNorm1d(n_chans, affine=False), self.spatial)
 
 
 def trials(n_trials, n_times=640):
@@ -171,6 +177,13 @@ def training(folder):
         yield name, ToNativeInput(NATIVE[name], x.info)(None, (torch.tensor(np.asarray(x[:2])),))
 
 
+def adaptation(folder):
+    x, y = trials(36)
+    for adapt in ("batch_norm", {"name": "mcc", "steps": 4}, "t_time"):
+        network = pipelines.NetworkClassifier(Normed, adapt=adapt, max_epochs=3, device="cpu")
+        yield str(adapt), np.log(network.fit(x[12:], y[12:]).predict_proba(2 * x[:12])) @ [1, -1]
+
+
 def search(folder):
     weights = {"logisticregression__class_weight": [None, "balanced"]}
     weak = LOGISTIC | {"parameters": {"C": 1e-3}}
@@ -271,6 +284,7 @@ CASES = {
     "fitting": Case(fitting, 1e-3, FIT),
     "augmentation": Case(augmentation, 1e-3, (*FIT, "training")),
     "training": Case(training, 1e-3),
+    "adaptation": Case(adaptation, 1e-3, ("training",)),
     "shortcuts": Case(shortcuts, 2e-4, tuple(OUR_NETWORKS[:3])),
     "search": Case(search, 1e-3, FIT),
     "calibration": Case(calibration, 1e-3, (*FIT, "training")),

@@ -77,7 +77,7 @@ def test_eeg_tcnet_has_the_layers_that_braindecode_describes():
 def test_every_shipped_network_has_its_size_checked_or_has_none_published():
     networks = {name for name in shipped("pipelines") if recipe_of(name).network}
     checked = {*AS_IN_BRAINDECODE, *AS_ITS_AUTHORS, "EEGTCNet"}
-    assert networks - checked == {"MBFT", "MFMSRNet", "TensorCSPNet", "BestWithEEGNet"}
+    assert networks - checked == {"MBFT", "MFMSRNet", "TensorCSPNet", "TSMNet", "BestWithEEGNet"}
 
 
 def test_ctnet_has_its_authors_size_beside_its_table_of_positions():

@@ -48,7 +48,7 @@ def test_only_a_network_that_memorises_is_regularised(network, effect, mixing, s
 def test_the_rule_takes_no_further_step_where_nothing_memorises(monkeypatch):
     batches, step = [], Trainer._step
     monkeypatch.setattr(
-        Trainer, "_step", lambda t, batch: batches.append(batch[0]) or step(t, batch)
+        Trainer, "_step", lambda t, train, at: batches.append(train[at][0]) or step(t, train, at)
     )
     NetworkClassifier(Linear, **PLAIN).fit(*trials(3))
     assert len(batches) == 20 * 7
