@@ -15,6 +15,7 @@ from mieeg_bench.signal.region_modes import RegionModes
 
 AUGMENTATIONS = ("segments", "mirror")
 N_SEGMENTS = 8
+_EMPTY = 1e-7  # of the largest variance, as in the direction that an average reference removes
 
 _OPPOSITE = {
     "left": "right", "Left": "Right", "LEFT": "RIGHT",
@@ -158,15 +159,26 @@ def jitter(signals: Tensor, time_shift: float, sign_flip: bool) -> None:
         torch.mul(trial.roll(shift, -1), -1 if flip and sign_flip else 1, out=trial)
 
 
-def mix_channels(signals: Tensor, strength: float) -> None:
-    """Multiply each of (trials, channels, times) by I + s G / √C in place, and restore its size.
+class ChannelMixing:
+    """Mixes trials' channels at random, alike in every spatial direction of these `signals`.
 
-    s is the `strength`, and G is standard normal, drawn afresh for each trial of C channels.
+    With their covariance R², a trial is multiplied by I + s R G R⁻¹ / √C, and regains its size.
+    G is standard normal, and C is the rank of R. Without R, the strong signal that neighbouring
+    electrodes share would drown their weak differences.
     """
-    n_trials, n_chans, _ = signals.shape
-    matrices = (
-        torch.eye(n_chans) + strength * torch.randn(n_trials, n_chans, n_chans) / n_chans**0.5
-    )
-    mixed = matrices.to(signals) @ signals
-    before, after = (x.norm(dim=(1, 2), keepdim=True) for x in (signals, mixed))
-    torch.mul(mixed, before / after.clamp_min(1e-30), out=signals)
+
+    def __init__(self, signals: Tensor) -> None:
+        samples = signals.cpu().double().transpose(0, 1).flatten(1)
+        variances, directions = torch.linalg.eigh(torch.atleast_2d(samples.cov()))
+        is_filled = variances > _EMPTY * variances.max()
+        sizes, directions = variances[is_filled].sqrt(), directions[:, is_filled]
+        self._colour = (directions * sizes).to(signals)
+        self._whiten = (directions / sizes).T.to(signals)
+
+    def __call__(self, signals: Tensor, strength: float) -> None:
+        """Mix each of (trials, channels, times) in place, with a new G and s = `strength`."""
+        rank = len(self._whiten)
+        noise = strength * torch.randn(len(signals), rank, rank) / rank**0.5
+        mixed = signals + self._colour @ noise.to(signals) @ self._whiten @ signals
+        before, after = (x.norm(dim=(1, 2), keepdim=True) for x in (signals, mixed))
+        torch.mul(mixed, before / after.clamp_min(1e-30), out=signals)

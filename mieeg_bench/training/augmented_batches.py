@@ -1,6 +1,7 @@
 """Training batches that are augmented afresh each time, in the form that their network takes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from torch import Tensor
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Features, Trials
 from mieeg_bench.signal.region_modes import RegionModes
-from mieeg_bench.training.augmentation import Augmentation, Draw, jitter, mix_channels
-from mieeg_bench.training.batches import Batches
+from mieeg_bench.training.augmentation import Augmentation, ChannelMixing, Draw, jitter
+from mieeg_bench.training.batches import Batches, plain_signal
 from mieeg_bench.training.mirror import Mirror
 from mieeg_bench.training.settings import AUTO, Training
 
@@ -49,10 +50,15 @@ class AugmentedSignals(Batches):
         if self.training.time_shift or self.training.sign_flip:
             jitter(signals, self.training.time_shift, self.training.sign_flip)
         if self.training.channel_mixing not in (AUTO, 0):
-            mix_channels(signals, self.training.channel_mixing)
+            self._mixing(signals, self.training.channel_mixing)
         if len(draw.joined):
             x = self._joined(x, rows, draw)
         return x, self._on_device(draw.y)
+
+    @cached_property
+    def _mixing(self) -> ChannelMixing:
+        x = self._read(self.some_rows())[0].to(self.device)
+        return ChannelMixing(plain_signal(self.info, x))
 
     def _joined(self, x: Tensor, rows: np.ndarray, draw: Draw) -> Any:
         draw.join(x)

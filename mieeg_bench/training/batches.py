@@ -80,8 +80,8 @@ def as_in_training(trials: Trials, training: TrialInfo) -> Trials:
     return pick_channels(trials, training.ch_names)
 
 
-def plain_signal(info: Any, values: np.ndarray) -> np.ndarray | None:
-    """Return the view of `values`, laid out as `info` says, that holds the signal."""
+def plain_signal(info: Any, values: Any) -> Any:
+    """Return the view of `values`, laid out as `info` says, that holds the signal, or None."""
     return values if info.features is None else info.features.signal(values)
 
 
@@ -148,6 +148,10 @@ class Batches:
                 values[chunk] = self._read(self.rows[chunk])[0]
             self._held = values, torch.from_numpy(self.y[self.rows]).to(device)
         return self
+
+    def some_rows(self) -> np.ndarray:
+        """Return up to 64 rows, evenly spread."""
+        return self.rows[np.unique(np.linspace(0, len(self) - 1, _CHUNK).astype(int))]
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -26,9 +26,10 @@ _FITTED = 0.2  # of the way from chance to a perfect score
 _TOLERANCE = 0.02  # in loss
 MIXING = 0.8  # for a network that memorises
 _BLOCKS, _HELD_EVERY = 50, 5
-_WATCHED = (0.1, 0.2, 0.3, 0.4)  # shares of the epochs
+_WATCHED = (0.1, 0.2, 0.3, 0.4, 0.5)  # shares of the epochs
 _MOST_WATCHED = 128  # trials on each side
-_GAP = 0.12  # in the probability of the right class
+_GAP = 0.1  # in the probability of the right class
+_LEARNED = 0.85  # the share of the seen trials that is right
 
 
 def usual_steps(n_trials: int) -> int:
@@ -54,8 +55,7 @@ def with_jitter(training: Training, train: Batches) -> Training:
 
     A rhythm's power bears both changes, but a slow potential's sign and time have a meaning.
     """
-    rows = train.rows[np.unique(np.linspace(0, len(train) - 1, 64).astype(int))]
-    signals = plain_signal(train.info, train.trials.gather(rows))
+    signals = plain_signal(train.info, train.trials.gather(train.some_rows()))
     if signals is None or not train.info.sfreq:  # a bare array may have no time axis
         return replace(training, time_shift=0, sign_flip=False, channel_mixing=0)
     if training.channel_mixing == AUTO and not probe_steps(n_steps(training, len(train))):
@@ -139,12 +139,15 @@ class MemorisingWatch:
         return self._seen if epoch <= self._epochs[-1] else None
 
     def sees_memorising(self, trainer: "Trainer", epoch: int) -> bool:
-        """Tell whether the right class is far likelier in seen trials, beyond a standard error."""
+        """Tell whether most seen trials are right, and their class is far likelier than others'."""
         if epoch not in self._epochs:
             return False
-        seen, held = (
-            trainer.logits(side).softmax(1).numpy(force=True)[range(len(side)), side.y[side.rows]]
-            for side in self._sides
-        )
+        (seen, is_right), (held, _) = (_outcomes(trainer, side) for side in self._sides)
         error = sqrt(seen.var() / len(seen) + held.var() / len(held))
-        return bool(seen.mean() - held.mean() - error > _GAP)
+        return bool(is_right.mean() >= _LEARNED and seen.mean() - held.mean() - error > _GAP)
+
+
+def _outcomes(trainer: "Trainer", trials: Batches) -> tuple[np.ndarray, np.ndarray]:
+    """Return the probability that each trial's class gets, and whether it is the highest."""
+    probabilities, y = trainer.logits(trials).softmax(1).numpy(force=True), trials.y[trials.rows]
+    return probabilities[range(len(y)), y], probabilities.argmax(1) == y

@@ -12,7 +12,7 @@ from torch import nn
 from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.store.models import load_model, save_model
 from mieeg_bench.training import NetworkClassifier
-from mieeg_bench.training.augmentation import mix_channels
+from mieeg_bench.training.augmentation import ChannelMixing
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.trainer import Trainer
 from tests.training.test_augmentation import CLASSES, MIRROR, OPPOSITE, TRIALS, Y
@@ -52,11 +52,11 @@ def test_the_rule_takes_no_further_step_where_nothing_memorises(monkeypatch):
     )
     NetworkClassifier(Linear, **PLAIN).fit(*trials(3))
     assert len(batches) == 20 * 7
-    early, late = (torch.cat(part).unique(dim=0) for part in (batches[:56], batches[56:63]))
+    early, late = (torch.cat(part).unique(dim=0) for part in (batches[:70], batches[70:77]))
     assert (len(early), len(late)) == (80, 100)
 
 
-@pytest.mark.parametrize("epochs_done", [1, 8])  # before the second start, and after it
+@pytest.mark.parametrize("epochs_done", [1, 12])  # before the second start, and after it
 def test_a_resumed_fit_equals_an_unbroken_one(tmp_path, monkeypatch, epochs_done):
     x, y = trials(0)
     expected = NetworkClassifier(Linear, **PLAIN).fit(x, y).predict_proba(x)
@@ -77,16 +77,24 @@ def test_a_resumed_fit_equals_an_unbroken_one(tmp_path, monkeypatch, epochs_done
     np.testing.assert_array_equal(resumed.predict_proba(x), expected)
 
 
-@given(st.integers(0, 1000), st.integers(1, 9), st.floats(0, 2))
-def test_mixing_is_its_formula_and_keeps_a_trials_size(seed, n_chans, strength):
-    x = np.random.default_rng(seed).normal(size=(4, n_chans, 30))
+@given(st.integers(0, 1000), st.integers(2, 9), st.booleans())
+def test_mixing_disturbs_each_spatial_direction_alike_and_keeps_the_size(seed, n_chans, is_average):
+    rng, strength = np.random.default_rng(seed), 0.05
+    x = rng.normal(size=(3000, n_chans, 20)) + 30 * rng.normal(size=(3000, 1, 20))
+    if is_average:
+        x -= x.mean(1, keepdims=True)
+    mixed = torch.tensor(x)
     torch.manual_seed(seed)
-    noise = torch.randn(4, n_chans, n_chans).numpy()
-    expected = (np.eye(n_chans) + strength * noise / np.sqrt(n_chans)) @ x
-    expected *= np.sqrt((x**2).sum((1, 2)) / (expected**2).sum((1, 2)))[:, None, None]
-    torch.manual_seed(seed)
-    mix_channels(mixed := torch.tensor(x), strength)
-    np.testing.assert_allclose(mixed, expected, atol=1e-4)
+    ChannelMixing(mixed[:200])(mixed, strength)
+    mixed = mixed.numpy()
+    np.testing.assert_allclose((mixed**2).sum((1, 2)), (x**2).sum((1, 2)))
+    if is_average:
+        np.testing.assert_allclose(mixed.sum(1), 0, atol=1e-9)
+    # The difference of two channels is weak beside what they share, and must not drown in it.
+    before, after = (values[:, 0] - values[:, 1] for values in (x, mixed))
+    assert (after - before).std() < 1.5 * strength * before.std()
+    if n_chans > 2:
+        assert (after - before).std() > 0.5 * strength * before.std()
 
 
 @pytest.mark.parametrize(
