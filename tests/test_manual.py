@@ -74,6 +74,14 @@ def test_my_own_network(follow):
 
 
 @pytest.mark.slow
+def test_a_domain_adversarial_network(follow):
+    follow("adversarial", subjects=[1, 2])
+    assert len(Path("adversarial.py").read_text(encoding="utf-8").splitlines()) < 40
+    assert table("adversarial", "summary")["test_access"].tolist() == ["unlabelled"] * 3
+    assert table("adversarial", "cost")["adapt_seconds"].notna().tolist() == [False, False, True]
+
+
+@pytest.mark.slow
 def test_my_labs_files(follow):
     follow("own-files")
     assert table("lab", "people")["n_trials"].tolist() == [45] * 4

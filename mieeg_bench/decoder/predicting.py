@@ -37,7 +37,7 @@ from mieeg_bench.preprocessing.cleaning import in_one_line
 from mieeg_bench.preprocessing.runs import join_subject, without_dead_runs
 from mieeg_bench.preprocessing.settings import is_causal
 from mieeg_bench.store.models import load_model
-from mieeg_bench.training.prediction import predict
+from mieeg_bench.training.prediction import network_of, predict
 
 Recording: TypeAlias = str | Given
 
@@ -133,6 +133,7 @@ class Decoder:
             if not any(matches(key, marker) for marker in present):
                 raise InputError(f'--events: there is no marker "{key}". {list_markers(present)}')
         notes = *_faults(runs), *_check_count(runs, card), *_absent_classes(present, markers, card)
+        _check_enough_to_adapt(runs, card, self.pipeline)
         unlike = [text for run in runs for text in check_likeness(run, card)]
         for text in (*notes, *unlike):
             tell(text)
@@ -260,6 +261,16 @@ def _absent_classes(present: set[str], events: Events, card: Card) -> Iterator[s
         yield (
             f"By its marker, no trial is {' or '.join(absent)}. If that is so, aligning these "
             "trials erases what marks their class. Give the trials of all classes in one call."
+        )
+
+
+def _check_enough_to_adapt(runs: list[CutRecording], card: Card, pipeline: Pipeline) -> None:
+    network, count = network_of(pipeline), sum(len(run.table) for run in runs)
+    fewest = min(_FEWEST_ALIGNED, card.training.trials_per_session)
+    if network and network.test_access == "unlabelled" and count < fewest:
+        raise InputError(
+            f"This model adapts to a session's own trials, and only {count} would mislead it. Give "
+            f"at least {fewest}, from several runs if need be, or train with `adapt: none`."
         )
 
 

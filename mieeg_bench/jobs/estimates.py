@@ -14,6 +14,7 @@ from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store import Entry
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.spaces import count_candidates
+from mieeg_bench.training.adaptation import adaptation_arguments
 from mieeg_bench.training.batches import n_batches
 from mieeg_bench.training.rules import RATES, n_epochs, probe_steps
 from mieeg_bench.training.settings import AUTO, Training
@@ -112,7 +113,7 @@ def _of_networks(benchmark: Benchmark, entries: list[Entry]) -> dict[tuple[str, 
 
 def _trials_in_fold(dataset: SplitDataset, spec: PipelineSpec, fold: int) -> int:
     """Count the trials that pass through all of a fold's trainings."""
-    rows, _ = dataset.folds[fold]
+    rows, tested = dataset.folds[fold]
     n = len(for_training(dataset.trials.take(rows)))
     n_fits = dataset.trials.kind.fits_per_fold
     if spec.param_grid:  # three inner fits on two thirds of the trials
@@ -121,7 +122,17 @@ def _trials_in_fold(dataset: SplitDataset, spec: PipelineSpec, fold: int) -> int
     if spec.search:
         _, k = dataset.inner_folds[fold]
         passed += count_candidates(spec) * k * _trials_passed(spec.training, n - n // k)
-    return passed
+    return passed + dataset.table["person"].iloc[tested].nunique() * _trials_adapting(spec, n)
+
+
+def _trials_adapting(spec: PipelineSpec, n_trials: int) -> int:
+    """Count those of one person's further training, whose steps also take a batch of theirs."""
+    network = spec.classifier()
+    if not network.trains_with_target:
+        return 0
+    if steps := adaptation_arguments(network.adapt).get("steps"):
+        return 2 * steps * min(spec.training.batch_size, n_trials)
+    return 2 * _trials_passed(spec.training, n_trials)
 
 
 def _trials_passed(training: Training, n_trials: int) -> int:

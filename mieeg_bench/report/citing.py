@@ -4,6 +4,7 @@ import re
 from importlib.resources import files
 
 from mieeg_bench.report.scores import Comparison, arguments_of
+from mieeg_bench.report.training import adaptation_of
 
 
 def entries() -> list[tuple[set[str], str]]:
@@ -24,6 +25,7 @@ def citations(comparison: Comparison) -> str:
             *(step["name"] for step in record.steps),
         }
         used.add(str(arguments_of(record).get("network")))
+        used.add(adaptation_of(record).get("name", ""))
     known, further = entries(), {}
     for run in comparison.runs:
         study = run.manifest.study

@@ -8,12 +8,17 @@ import yaml
 
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.scores import Comparison, arguments_of
-from mieeg_bench.store import FoldRecord
+from mieeg_bench.store import FoldRecord, PipelineRecord
 from mieeg_bench.store.migrations import UNSTATED_TRAINING
 from mieeg_bench.study.files import shipped
 
 _NAMES = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 _SCHEDULES = {"one_cycle": "one cycle of warm-up and cosine decay", "cosine": "cosine decay"}
+_ADAPTATIONS = {
+    "batch_norm": "the batch-norm statistics of all their unlabelled trials (Li et al., 2018)",
+    "mcc": "minimum class confusion on all their unlabelled trials (Jin et al., 2020)",
+    "t_time": "T-TIME's update on their earlier unlabelled trials (Li et al., 2024)",
+}
 
 
 def training_method(comparison: Comparison) -> Iterator[str]:
@@ -31,10 +36,30 @@ def training_method(comparison: Comparison) -> Iterator[str]:
                 rates.append(f"{name}: {_range(fit.settled['lr'] for fit in fits)}")
     for text, names in groups.items():
         yield f"{listed(names)} trained with {text}."
+    yield from _adaptation_method(comparison.records)
     if mirrored:
         yield f"{listed(mirrored)} predicted from the mean over each trial and its mirror image."
     if rates:
         yield f"The peak learning rates were set without test trials ({'; '.join(rates)})."
+
+
+def adaptation_of(record: PipelineRecord) -> dict[str, Any]:
+    """Return the `name` under a pipeline's `adapt` with its arguments, or nothing."""
+    adapt = arguments_of(record).get("adapt") or {}
+    return adapt if isinstance(adapt, dict) else {"name": adapt}
+
+
+def _adaptation_method(records: list[PipelineRecord]) -> Iterator[str]:
+    groups = defaultdict(list)
+    for record in records:
+        if adapt := adaptation_of(record):
+            groups[adapt["name"], _part(adapt).removeprefix(adapt["name"])].append(record.name)
+    for (method, arguments), names in groups.items():
+        if method in _ADAPTATIONS:
+            how = _ADAPTATIONS[method] + arguments
+            yield f"A copy of {listed(names)} was adapted to each tested person by {how}."
+        else:
+            yield f"{listed(names)} used the adaptation {method}{arguments}."
 
 
 def model_of(arguments: dict[str, Any]) -> dict[str, Any]:

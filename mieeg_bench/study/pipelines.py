@@ -29,6 +29,7 @@ from mieeg_bench.study.schema import PipelineChoice, Study
 from mieeg_bench.study.spaces import resolve_space
 from mieeg_bench.study.variants import with_inherited
 from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.adaptation import find_adaptation
 from mieeg_bench.training.augmentation import check_augment
 from mieeg_bench.training.networks import NetworkSpec, registry
 from mieeg_bench.training.parts import check_together
@@ -208,7 +209,7 @@ def _with_network(
         replace(network, arguments=given["model"]).check()
     if choice.adapt is not None:
         given["adapt"] = choice.adapt
-    if given.get("adapt") == "none":
+    if "adapt" in given and find_adaptation(given["adapt"])[0] is None:
         del given["adapt"]
     if NetworkClassifier(**given).test_access != "none" and study.online:
         raise InputError(

@@ -1,7 +1,7 @@
 """The settings that a search may change.
 
-A space maps `training.<name>`, `model.<name>` or `<step>__<name>` to a list of choices, or to a
-range `{low, high, log}`. A range whose ends are both `int` holds whole numbers only.
+A space maps `training.<name>`, `model.<name>`, `adapt.<name>` or `<step>__<name>` to a list of
+choices, or to a range `{low, high, log}`. A range whose ends are both `int` holds whole numbers.
 """
 
 import inspect
@@ -16,6 +16,8 @@ from typing import Any
 from mieeg_bench.errors import InputError, blaming, check_known, did_you_mean
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.schema import PipelineChoice
+from mieeg_bench.training.adaptation import adaptation_arguments
+from mieeg_bench.training.parts import name_and_arguments
 from mieeg_bench.training.settings import check_training
 
 Values = list[Any] | dict[str, Any]
@@ -93,6 +95,8 @@ def current_settings(spec: PipelineSpec) -> dict[str, Any]:
             f"model.{name}": value for name, value in (model | dict(network.arguments)).items()
         }
         settings |= {f"training.{name}": value for name, value in asdict(spec.training).items()}
+        adapting = adaptation_arguments(spec.classifier().adapt)
+        settings |= {f"adapt.{name}": value for name, value in adapting.items()}
     return json.loads(
         json.dumps(settings, default=lambda v: getattr(v, "__name__", None) or str(v))
     )
@@ -107,6 +111,9 @@ def with_settings(spec: PipelineSpec, settings: dict[str, Any]) -> PipelineSpec:
             steps[-1]["parameters"][name] = value
         elif section == "model":
             steps[-1]["parameters"]["model"][name] = value
+        elif section == "adapt":
+            method, arguments = name_and_arguments(section, steps[-1]["parameters"][section])
+            steps[-1]["parameters"][section] = {"name": method, **arguments, name: value}
         else:
             step, _, name = key.partition("__")
             steps[names.index(step)]["parameters"][name] = value

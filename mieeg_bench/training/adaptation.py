@@ -37,6 +37,14 @@ def find_adaptation(adapt: Any) -> tuple[Any, dict[str, Any]]:
     return kind, arguments
 
 
+def adaptation_arguments(adapt: Any) -> dict[str, Any]:
+    """Return all arguments of what `adapt` names, as stated or by default."""
+    kind, stated = find_adaptation(adapt)
+    parameters = inspect.signature(kind).parameters.values() if kind else ()
+    free = (p for p in parameters if p.name not in _FROM_THE_FIT and p.default is not p.empty)
+    return {p.name: p.default for p in free} | stated
+
+
 def _required(method: Any) -> list[str]:
     _, *parameters = inspect.signature(method).parameters.values()
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]

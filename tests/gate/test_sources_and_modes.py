@@ -179,6 +179,11 @@ def weights(lab):
     return lab.score("CrossDataset", datasets=datasets, pipelines=[network | {"weights": str(out)}])
 
 
+def adapting(lab):
+    network = {"base": LogPower, "training": {"max_epochs": 15, "lr": 0.03}}
+    return lab.score(pipelines=[network | {"adapt": {"name": "mcc", "steps": 4}}])
+
+
 def train_and_predict(lab):
     table = lab.decoder().predict(lab.new.raw(), offset=LEAD if lab.is_cut else None)
     return above_chance(lab.new.labels, table["predicted"])
@@ -200,6 +205,7 @@ MODES = {
     "calibration": lambda lab: lab.score(calibration={"trials": [20]}),
     "across datasets": across_datasets,
     "weights": weights,
+    "adapting": adapting,
     "predict": train_and_predict,
     "replay": train_and_replay,
 }

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mieeg_bench.models import spd
 from mieeg_bench.models.layers.spd import expm, matrix_function
 
-_REMEMBERED = 50  # trials. The authors end at a momentum of 0.2, with ten trials of a person a step
+_REMEMBERED = 50  # trials of a person
 _KARCHER_STEPS = 5
 _EPSILON = 1e-5
 _SMALLEST = 1e-12  # eigenvalue

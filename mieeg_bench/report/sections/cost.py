@@ -15,6 +15,7 @@ _AVERAGES = {
     "flops": "median",
     "train_seconds": "mean",
     "latency_ms": "median",
+    "adapt_seconds": "mean",
 }
 COST_COLUMNS = ["pipeline", *_AVERAGES, "device"]
 
@@ -43,6 +44,11 @@ def cost_section(analysis: Analysis) -> Section:
         f"{analysis.where}: measured cost. Training is a mean over fits. FLOPs and latency are "
         "for one trial. Times include a pipeline's own preprocessing, such as MVMD."
     )
+    if data["adapt_seconds"].notna().any():
+        header.append("Adapting (s)")
+        for row, seconds in zip(rows, data["adapt_seconds"], strict=True):
+            row.append(number(seconds, 1))
+        caption += " Adapting is for each tested person, and is in neither training nor latency."
     table = Table(data, [Grid(caption, header, rows, n_labels=2)])
     section = Section("Cost", {"cost": table})
     means = analysis.complete[scores.metric.name]
@@ -70,4 +76,5 @@ def cost_table(run: Run, dataset: DatasetRecord) -> pd.DataFrame:
 
 def _costs(fit: FoldRecord) -> list[object]:
     seconds = fit.fit_seconds + (fit.feature_seconds or 0)
-    return [fit.n_parameters, fit.flops, seconds, fit.latency_seconds, fit.device.split(":")[0]]
+    times = [seconds, fit.latency_seconds, fit.adapt_seconds]
+    return [fit.n_parameters, fit.flops, *times, fit.device.split(":")[0]]
