@@ -13,7 +13,7 @@ import yaml
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.datasets.physionet import PHYSIONET_CHANNELS
 from mieeg_bench.jobs.preparing import prepare_benchmark
-from mieeg_bench.loading.features import compute_features, missing_features
+from mieeg_bench.loading.features import prepared
 
 
 def command(*arguments: object, code: int = 0) -> float:
@@ -44,8 +44,7 @@ def prepare(study: Path, cache: Path) -> float:
     start = perf_counter()
     benchmark = prepare_benchmark(study, None, Reporter(quiet=True))
     for code, dataset in benchmark.datasets.items():
-        for arguments in missing_features(dataset.trials, benchmark.features(code, "RMFNet")):
-            compute_features(*arguments)
+        prepared(dataset.trials, benchmark.alignment("RMFNet"), benchmark.features(code, "RMFNet"))
     return perf_counter() - start
 
 

@@ -1,6 +1,7 @@
 """Small studies on simulated data."""
 
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,6 +14,7 @@ from mieeg_bench.datasets import Simulated
 from mieeg_bench.execution.local import Workers
 from mieeg_bench.jobs import running
 from mieeg_bench.jobs.preparing import prepare_benchmark
+from mieeg_bench.loading.features import prepared
 from mieeg_bench.store import RunFolder
 
 CHANNELS = ["FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4"]
@@ -51,8 +53,13 @@ def fit_only(folder, jobs=0, out="run", scheduler=None, **keys):
 
 
 def controls_of(benchmark):
-    datasets = benchmark.datasets.values()
-    return [run_control(name, own, benchmark.data_dir) for own in datasets for name in CONTROLS]
+    datasets, alignments = benchmark.datasets.values(), benchmark.controlled_alignments
+    for dataset, alignment in product(datasets, alignments):
+        prepared(dataset.trials, alignment)
+    return [
+        run_control(name, dataset, benchmark.data_dir, alignments)
+        for dataset, name in product(datasets, CONTROLS)
+    ]
 
 
 def features_of(benchmark):

@@ -1,5 +1,7 @@
 """Linear classifiers that should fail, run on a study's own folds."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,8 @@ from mieeg_bench.core.digests import digest
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.revisions import revision_digest
 from mieeg_bench.datasets import data_folder
+from mieeg_bench.loading.features import as_aligned
+from mieeg_bench.preprocessing.alignment import Alignment
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.stats.chance import pooled_chance
 from mieeg_bench.store import ControlRecord
@@ -23,15 +27,37 @@ _SHUFFLES = 50
 
 
 @one_quiet_thread()
-def run_control(name: str, dataset: SplitDataset, data_dir: str | Path | None) -> ControlRecord:
-    """Run one of `CONTROLS`. Its test is cached, under a key that covers what it sees."""
+def run_control(
+    name: str,
+    dataset: SplitDataset,
+    data_dir: str | Path | None,
+    alignments: Sequence[Alignment | None] = (None,),
+) -> ControlRecord:
+    """Run one of `CONTROLS`. Its test is cached, under a key that covers what it sees.
+
+    It looks at the trials under each of the `alignments`, whose files must be in the cache.
+    """
+    if name == "before_cue":  # it reads the recording, which nothing aligns
+        alignments = [None]
     try:
-        found = _findings(name, dataset, data_dir)
+        datasets = (replace(dataset, trials=as_aligned(dataset.trials, a)) for a in alignments)
+        found = _most_significant([_findings(name, d, data_dir) for d in datasets], alignments)
     except (ValueError, MemoryError) as error:  # the report says so, and the pipelines still run
         found = {"sees": f"it failed ({type(error).__name__}: {error!s:.200})"}
     code = dataset.source.code
     record = ControlRecord(control=name, dataset=code, sees="", n_controls=len(CONTROLS))
     return record.model_copy(update=found)
+
+
+def _most_significant(
+    findings: list[dict[str, Any]], alignments: Sequence[Alignment | None]
+) -> dict[str, Any]:
+    """Choose among a control's findings under several alignments, with Bonferroni's correction."""
+    if len(findings) == 1 or any(found.get("p") is None for found in findings):
+        return findings[0]
+    found, alignment = min(zip(findings, alignments, strict=True), key=lambda pair: pair[0]["p"])
+    under = f"{alignment.method} alignment" if alignment else "no alignment"
+    return found | {"p": min(1.0, len(findings) * found["p"]), "sees": f"{found['sees']} ({under})"}
 
 
 def _findings(name: str, dataset: SplitDataset, data_dir: str | Path | None) -> dict[str, Any]:

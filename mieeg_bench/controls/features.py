@@ -158,7 +158,7 @@ def _around_cues(source: Source) -> Source:
     classes = [name for name in source.dataset.event_id if name != "rest" or name in used]
     cue = -max(source.facts.cue_lead, 0)
     return source.changed(
-        **dict.fromkeys(("band", "align", "sfreq", "notch", "max_amplitude")),
+        **dict.fromkeys(("band", "sfreq", "notch", "max_amplitude")),
         classes=classes,
         tmin=cue - _SECONDS_BEFORE,
         tmax=cue + _MOMENT,

@@ -13,6 +13,7 @@ from mieeg_bench.core.digests import digest, feature_versions, library_versions
 REVISIONS = {
     "reading": 1,
     "preprocessing": 1,
+    "alignment": 1,
     "splits": 1,
     "fitting": 1,  # of any pipeline to a fold, and its predictions
     "augmentation": 2,

@@ -18,6 +18,7 @@ class CuedTrials:
     noun = "trials"
     columns: Sequence[str] = (*RUN, "trial", "onset", "label")  # those that are stored
     dtype: type = np.float64  # in the cache
+    aligned_by: Sequence[str] = ("session",)  # the columns that a subject's are aligned within
     added_classes: Sequence[str] = ()  # beside those of the cues
     fits_per_fold = 1  # for the estimate of a study's time
 
@@ -52,6 +53,7 @@ class SlidingWindows(CuedTrials):
     noun = "windows"
     columns = (*CuedTrials.columns, "time", "cue", "cued")
     dtype = np.float32
+    aligned_by = ("session", "run")  # each recording is a stream of its own
     added_classes = (REST,)
     fits_per_fold = 2  # the second chooses the command rule
 

@@ -1,6 +1,6 @@
 """A table of trials over arrays that can stay in their files, so that workers share one copy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mieeg_bench.core.trial_kinds import WINDOWS, CuedTrials, kind_of
-from mieeg_bench.core.trials import TrialInfo, Trials
+from mieeg_bench.core.trials import Features, TrialInfo, Trials, with_features
 from mieeg_bench.errors import InputError
 
 
@@ -28,6 +28,7 @@ class TrialSet:
     places: np.ndarray  # (trials, 2): each one's array, and its row in that
     notes: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     classes: Sequence[str] = ()  # sorted. A pipeline is given each label's position
+    groups: tuple[np.ndarray, ...] = ()  # for each array, equal where rows are aligned together
 
     @classmethod
     def of(
@@ -36,6 +37,21 @@ class TrialSet:
         """Return the trials of one array, whose rows are the table's."""
         places = np.column_stack([np.zeros(len(table), int), np.arange(len(table))])
         return cls(table, info, (array,), places, notes or {})
+
+    @classmethod
+    def of_subject(
+        cls, array: Path | np.ndarray, table: pd.DataFrame, info: TrialInfo, notes: Any = None
+    ) -> "TrialSet":
+        """Return one subject's trials as they were cut, which can then be aligned.
+
+        The column `n_skipped` counts the rows of the array just before a trial's that only the
+        alignment uses: the windows of other classes, which a stream could not tell from the rest.
+        """
+        trials = cls.of(array, table, info, notes)
+        sizes = 1 + np.broadcast_to(table.get("n_skipped", 0), len(table))
+        trials.places[:, 1] = sizes.cumsum() - 1
+        groups = table.groupby(list(trials.kind.aligned_by)).ngroup().to_numpy()
+        return replace(trials, groups=(groups.repeat(sizes),))
 
     @classmethod
     def concat(cls, parts: Sequence["TrialSet"]) -> "TrialSet":
@@ -56,7 +72,8 @@ class TrialSet:
         places = np.vstack([part.places for part in parts])
         places[:, 0] += offsets[:-1].repeat(list(map(len, parts)))
         notes = {kind: [row for part in parts for row in part.notes[kind]] for kind in first.notes}
-        return replace(first, table=table, arrays=arrays, places=places, notes=notes)
+        groups = tuple(group for part in parts for group in part.groups)
+        return replace(first, table=table, arrays=arrays, places=places, notes=notes, groups=groups)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -114,8 +131,7 @@ class TrialSet:
         numbers, rows = self.places[chosen].T
         values: np.ndarray | None = None
         for number in np.unique(numbers):
-            stored = self.arrays[number]
-            array = np.asarray(np.load(stored, "r") if isinstance(stored, Path) else stored)
+            array = self._array(number)
             if values is None:
                 values = np.empty((len(rows), *array.shape[1:]), dtype)
             for position in np.flatnonzero(numbers == number):
@@ -126,3 +142,41 @@ class TrialSet:
     def load(self, dtype: type = np.float64) -> Trials:
         """Return all trials in memory."""
         return Trials(self.gather(np.arange(len(self)), dtype), self.info, self.subjects)
+
+    def aligned(
+        self, align: Callable[[np.ndarray], np.ndarray], features: Features | None = None
+    ) -> "TrialSet":
+        """Return the trials, or their features, in memory and aligned.
+
+        `align` gets each whole session or stream, also if this set holds only a part of it.
+        """
+        values: np.ndarray | None = None
+        plain, (numbers, rows) = replace(self.info, centring=None), self.places.T
+        for number in np.unique(numbers):
+            positions, groups = np.flatnonzero(numbers == number), self.groups[number]
+            for group in np.unique(groups[rows[positions]]):
+                members = np.flatnonzero(groups == group)
+                whole = with_features(Trials(self._array(number)[members], plain), features)
+                found = align(np.asarray(whole))
+                if values is None:
+                    values = np.empty((len(self), *found.shape[1:]), whole.dtype)
+                wanted = positions[groups[rows[positions]] == group]
+                values[wanted] = found[np.searchsorted(members, rows[wanted])]
+        assert values is not None
+        return self._holding(values, features)
+
+    def with_features(self, features: Features | None) -> "TrialSet":
+        """Return the trials in the form that `features` gives, centred if `info` asks for that."""
+        if features == self.info.features:
+            return self
+        if self.info.features is None and self.info.centring:
+            return self.aligned(self.info.centring, features)
+        return self._holding(np.asarray(with_features(self.load(np.float32), features)), features)
+
+    def _holding(self, values: np.ndarray, features: Features | None) -> "TrialSet":
+        trials = TrialSet.of(values, self.table, replace(self.info, features=features), self.notes)
+        return replace(trials, classes=self.classes)
+
+    def _array(self, number: int) -> np.ndarray:
+        stored = self.arrays[number]
+        return np.asarray(np.load(stored, "r") if isinstance(stored, Path) else stored)

@@ -1,7 +1,8 @@
 """An array of trials that knows its channels, since MOABB hands pipelines nothing but arrays."""
 
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +15,9 @@ class Features(Protocol):
 
     Each is a frozen dataclass whose fields are named as the network's own arguments. Its output is
     float32 with four axes, (trials, channels, ...), which tells it from plain trials.
+
+    `align` whitens the trials that they are computed from. If their class has `is_centred = True`,
+    it leaves the trials as they are, and subtracts the features' own mean.
     """
 
     def __call__(self, x: np.ndarray, ch_names: Sequence[str], sfreq: float) -> np.ndarray:
@@ -24,6 +28,11 @@ class Features(Protocol):
 
     def signal(self, features: np.ndarray) -> np.ndarray | None:
         """Return a view of the plain trials inside `features`, or None if they hold none."""
+
+
+def is_centred(features: Any) -> bool:
+    """Tell whether these features, or those of this class, are aligned by centring them."""
+    return getattr(features, "is_centred", False)
 
 
 class MatrixFeatures:
@@ -38,12 +47,17 @@ class MatrixFeatures:
 
 @dataclass(frozen=True)
 class TrialInfo:
-    """What the values mean. `features` is the transform applied to them, None for plain trials."""
+    """What the values mean. `features` is the transform applied to them, None for plain trials.
+
+    `centring` aligns a session's features. Plain trials that have it still await that.
+    """
 
     ch_names: tuple[str, ...]
     sfreq: float
     n_times: int
     features: Features | None = None
+    centring: Callable[[np.ndarray], np.ndarray] | None = field(default=None, compare=False)
+    is_whitened: bool = field(default=False, compare=False)  # by a paradigm, for any pipeline
 
 
 class Trials(np.ndarray):
@@ -138,6 +152,17 @@ def with_features(trials: Trials, features: Features | None) -> Trials:
     assert info is not None
     if info.features == features:
         return trials
+    if info.features is None and info.centring:
+        raise InputError(
+            "Features are centred on whole sessions, and these trials no longer know theirs. "
+            "Give this pipeline `align: none`."
+        )
+    if info.is_whitened and is_centred(features):
+        warnings.warn(
+            f"{type(features).__name__} of whitened trials decode poorly. Give `align` to the "
+            "network's own paradigm, which centres them instead.",
+            stacklevel=2,
+        )
     values = np.asarray(trials)
     plain = values if info.features is None else info.features.signal(values)
     if plain is None:

@@ -7,9 +7,9 @@ from pydantic import BaseModel, model_serializer
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
-# Format 3 has fewer `options`. Format 2 has no `options` and `online`, and format 1 no `unit` and
-# `signal` either.
-FORMAT = 4
+# Format 4 has no `centres_features`, and format 3 also has fewer `options`. Format 2 has no
+# `options` and `online`, and format 1 no `unit` and `signal` either.
+FORMAT = 5
 
 
 class Reading(BaseModel):
@@ -38,6 +38,7 @@ class Preprocessing(TrialSettings):
 
     montage: list[str] | None  # the channels behind an average reference or an interpolation
     filter_bank: list[tuple[float, float]] | None
+    centres_features: bool = False  # whether `align` centres the network's, and whitens no trial
 
     @model_serializer(mode="wrap")
     def _as_released(self, handler: Any) -> dict[str, Any]:

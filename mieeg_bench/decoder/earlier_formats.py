@@ -10,6 +10,7 @@ from mieeg_bench.core.schema import validate
 from mieeg_bench.datasets.recordings.channels import sort_channels
 from mieeg_bench.datasets.recordings.markers import Markers, find_cues, find_markers
 from mieeg_bench.datasets.recordings.reading import Recording
+from mieeg_bench.decoder.card import Card
 from mieeg_bench.errors import InputError, UnsettledError
 
 LAST_TO_GUESS = 3  # the last format whose release guessed columns, arrays and triggers
@@ -58,3 +59,8 @@ def unit_of_format_1(source: Recording, labels: Mapping[str, str]) -> float | No
         return None
     signals, _ = source.signals(list(labels.values()))
     return 1e-6 if np.median(np.abs(np.diff(signals[:, :10_000]))) > 0.01 else 1.0
+
+
+def window_dtype(card: Card) -> type:
+    """Up to format 4, windows were whitened before they were rounded, and not after."""
+    return np.float64 if card.format <= 4 else np.float32

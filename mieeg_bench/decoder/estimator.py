@@ -19,9 +19,10 @@ from mieeg_bench.fitting.checks import check_pipeline
 from mieeg_bench.fitting.model import Fit, fit_model
 from mieeg_bench.fitting.user_files import watching_user_code
 from mieeg_bench.loading.dataset import LoadedDataset, load_dataset, preparing
-from mieeg_bench.loading.features import as_features, compute_features, missing_features
+from mieeg_bench.loading.features import prepared
 from mieeg_bench.loading.matching import match_sources
 from mieeg_bench.loading.subjects import load_trials
+from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.splits.leaks import traces
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source, check_bad_channels, resolve_datasets
@@ -51,7 +52,7 @@ def fit_decoder(
         reporter.say(loaded.summary())
         plain = loaded.trials
         preprocessing = preprocessing_of(source, plain.info, spec, target is None)
-        trials = _ready_for(spec, loaded, reporter)
+        trials = _ready_for(spec, loaded, study.online, reporter)
     codes, n_people = " + ".join(other.code for other in group), trials.table["person"].nunique()
     reporter.say(
         f"Training {spec.name} on {len(trials)} {trials.kind.noun} of {codes} "
@@ -90,7 +91,7 @@ def fit_decoder(
         reading=reading,
         preprocessing=preprocessing,
         training=training,
-        signal=None if study.trials.align else signal_of(plain),
+        signal=None if spec.align else signal_of(plain),
         online=fit.online,
         versions=library_versions(),
     )
@@ -117,17 +118,16 @@ def _matched_sources(
     return match_sources(study, list(map(target.suited, group)), True, target.channels)
 
 
-def _ready_for(spec: PipelineSpec, dataset: LoadedDataset, reporter: Reporter) -> TrialSet:
+def _ready_for(
+    spec: PipelineSpec, dataset: LoadedDataset, online: Online | None, reporter: Reporter
+) -> TrialSet:
     """Check the pipeline against the trials, and return these in the form that it takes."""
     source, trials = dataset.source, dataset.trials
     if absent := set(source.classes) - set(trials.table["label"]):
         raise InputError(f'no trial of "{min(absent)}" is left. Leave it out of `trials.classes`.')
     check_pipeline(spec, trials.info, source)
     features = spec.features(trials.info, len(source.classes))
-    missing = missing_features(trials, features)
-    for arguments in reporter.each(missing, "Computing features", len(missing)):
-        compute_features(*arguments)
-    return as_features(trials, features)
+    return prepared(trials, spec.alignment(online), features, reporter)
 
 
 def _cautions(fit: Fit) -> Iterator[str]:

@@ -15,7 +15,6 @@ from sklearn.pipeline import Pipeline
 from mieeg_bench.core.digests import library_versions
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.resources import one_quiet_thread
-from mieeg_bench.core.trials import with_features
 from mieeg_bench.datasets.recordings.markers import list_markers, matches
 from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.decoder.card import Card
@@ -25,11 +24,11 @@ from mieeg_bench.decoder.recordings import (
     CutRecording,
     Events,
     Given,
+    alignment_of,
     cut_recording,
-    filter_bank_of,
+    features_of,
     given_options,
     open_for_model,
-    preprocessor_of,
 )
 from mieeg_bench.decoder.streaming import Stream, replay, unrecorded
 from mieeg_bench.errors import InputError, blaming
@@ -145,10 +144,10 @@ class Decoder:
         """Return the table of `predict` for the runs of one session."""
         card = self.card
         placed = (({"subject": 0, "session": "0", "run": run.name}, run) for run in runs)
-        session = preprocessor_of(card, 0).align(join_subject(placed, "new"))
-        if bank := filter_bank_of(card):
-            banded = with_features(session.load(), bank)
-            session = replace(session, arrays=(banded,), info=replace(session.info, features=bank))
+        session = join_subject(placed, "new")
+        if alignment := alignment_of(card):
+            session = alignment.apply(session)
+        session = session.with_features(features_of(card, self.pipeline))
         table = predict(self.pipeline, replace(session, classes=card.classes))
         columns = ["recording", "onset", "predicted", *(f"p_{name}" for name in card.classes)]
         if all(run.cues is not None for run in runs):

@@ -67,7 +67,8 @@ def preprocessing_of(
         bads = [name for name in bads if name in channels]
         montage = channels if bads else None
     return Preprocessing(
-        **dict(source.settings.changed(channels=channels, bad_channels=bads)),
+        **dict(source.settings.changed(channels=channels, bad_channels=bads, align=spec.align)),
+        centres_features=spec.centres_features,
         montage=montage,
         filter_bank=list(spec.filter_bank.bands) if spec.filter_bank else None,
     )

@@ -10,9 +10,11 @@ from typing import Any, TypeAlias
 import mne
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.schema import validate
+from mieeg_bench.core.trials import Features
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.datasets.recordings.assembling import assemble
 from mieeg_bench.datasets.recordings.channels import (
@@ -45,6 +47,7 @@ from mieeg_bench.decoder.earlier_formats import (
     unit_of_format_1,
 )
 from mieeg_bench.errors import InputError, blaming, did_you_mean
+from mieeg_bench.preprocessing.alignment import Alignment
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
 from mieeg_bench.preprocessing.runs import CutRun
 from mieeg_bench.signal.filter_bank import FilterBank
@@ -72,8 +75,16 @@ def preprocessor_of(card: Card, offset: float, bads: Sequence[str] = ()) -> Prep
     return Preprocessor(settings, {CUE: 1}, (offset, offset + max(settings.tmax or 0, 0)))
 
 
-def filter_bank_of(card: Card) -> FilterBank | None:
-    """Return the bands in which the pipeline takes its trials, if it takes several."""
+def alignment_of(card: Card) -> Alignment | None:
+    """Return how the pipeline's trials, windows or features are aligned."""
+    settings = card.preprocessing
+    return Alignment.of(settings.align, settings.centres_features, card.online)
+
+
+def features_of(card: Card, pipeline: Pipeline) -> Features | None:
+    """Return the form that the pipeline cannot make itself: a filter bank, or centred features."""
+    if card.preprocessing.centres_features:
+        return pipeline[-1].info_.features
     bands = card.preprocessing.filter_bank
     return None if bands is None else FilterBank(tuple(bands))
 

@@ -18,8 +18,9 @@ from mieeg_bench.datasets.recordings.channels import eeg_info
 from mieeg_bench.datasets.recordings.reading import Recording, distinct
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible, to_volts
 from mieeg_bench.decoder.card import Card
+from mieeg_bench.decoder.earlier_formats import window_dtype
 from mieeg_bench.decoder.likeness import check_scale, scale_of
-from mieeg_bench.decoder.recordings import UNIT_ADVICE, filter_bank_of, match_channels
+from mieeg_bench.decoder.recordings import UNIT_ADVICE, alignment_of, features_of, match_channels
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.breaks import bad_spans
 from mieeg_bench.preprocessing.settings import Online
@@ -56,13 +57,16 @@ class Stream:
         with mne.use_log_level("error"):
             info = eeg_info(source.raw, self.labels, self.raw.info["sfreq"])
         settings = card.preprocessing.changed(bad_channels={"all": bads})
-        self._windower = Windower(info, settings, online, scale_of(card))
+        self._windower = Windower(info, settings, online, scale_of(card), window_dtype(card))
         self.amplitudes = deque[float](maxlen=_KEPT_AMPLITUDES)  # of the latest windows, in µV
         self._commander = Commander(Rule(**online.rule), online.step, card.classes.index(REST))
-        self._bank = filter_bank_of(card)
+        self._features, self._alignment = features_of(card, pipeline), alignment_of(card)
         info = self._windower.info
         noise = np.random.default_rng(0).normal(size=(1, len(info.ch_names), info.n_times))
+        self._align: Any = np.asarray
         self._decide(noise)  # which loads and compiles, so that the first window need not wait
+        if self._alignment:  # only now, as its mean would remember the noise
+            self._align = self._alignment.running()
 
     @property
     def amplitude(self) -> float:
@@ -125,14 +129,22 @@ class Stream:
             rows.append((time, names[chosen], *probabilities, names[command]))
         return rows
 
+    def _as_read(self, windows: np.ndarray) -> Trials:
+        """Return the next windows in the form and the precision that a study gives the pipeline."""
+        trials = Trials(windows, self._windower.info)
+        if self._alignment and self._alignment.centres_features:
+            trials = with_features(trials, self._features)
+        values = np.array(list(map(self._align, np.asarray(trials))), np.float32)
+        assert trials.info is not None
+        return with_features(Trials(values.astype(float), trials.info), self._features)
+
     def _decide(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        trials = Trials(windows.astype(float), self._windower.info)
-        network = network_of(self._pipeline)
+        trials, network = self._as_read(windows), network_of(self._pipeline)
         if len(windows) > 1 or not network:
-            return decide(self._pipeline, with_features(trials, self._bank), len(self.classes))
+            return decide(self._pipeline, trials, len(self.classes))
         probabilities = np.zeros((1, len(self.classes)))
         with torch_threads(1):
-            probabilities[:, network.classes_] = decode(self._pipeline, trials, self._bank)
+            probabilities[:, network.classes_] = decode(self._pipeline, trials, self._features)
         return probabilities.argmax(1), probabilities
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import ceil, comb
 from typing import Any
@@ -45,8 +45,10 @@ _UNITS = {"clustering": "0–1", "path length": "links", "small-world index": "r
 def analyses(explained: Explained) -> Iterator[Analysis]:
     """Yield the analyses that this variant and its channels allow."""
     sample = sample_of(explained)
-    for make in band_attention, region_connectivity, strongest_links, small_world, bands_and_fused:
-        yield from make(sample)
+    yield from band_attention(sample)
+    note = " The kernels are not centred here." if explained.pipeline.centres_features else ""
+    for make in region_connectivity, strongest_links, small_world, bands_and_fused:
+        yield from (replace(found, caption=found.caption + note) for found in make(sample))
 
 
 @dataclass(frozen=True)
@@ -110,19 +112,20 @@ def fusion(fit: SavedFold, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return some trials' band weights, and their band and fused matrices at unit diagonal.
 
     The channels are in the network's inner order, `module_.order`, not in that of the trials.
+    Centred kernels would show no connectivity, so the matrices get their session's mean back.
     """
     network = fit.network
 
-    def read(x: torch.Tensor) -> dict[str, torch.Tensor]:
+    x = torch.from_numpy(fit.collect(lambda x: {"x": x}, rows, PER_CLASS)["x"])
+    with torch.no_grad():
         logarithms = network.band_logarithms(x)
         weights = network.attention(logarithms)
+        if fit.means is not None:
+            logarithms = network.band_logarithms(x + torch.from_numpy(fit.means[rows]))
         fused = (weights[..., None, None] * logarithms).sum(1, keepdim=True)
         kernels = network.exp(torch.cat([logarithms, fused], dim=1))
-        scale = kernels.diagonal(dim1=2, dim2=3).sqrt()
-        return {"weights": weights, "matrices": kernels / scale[..., None] / scale[..., None, :]}
-
-    found = fit.collect(read, rows, PER_CLASS)
-    return found["weights"], found["matrices"]
+    scale = kernels.diagonal(dim1=2, dim2=3).sqrt()
+    return weights.numpy(), (kernels / scale[..., None] / scale[..., None, :]).numpy()
 
 
 def band_attention(sample: Sample) -> Iterator[Analysis]:

@@ -109,7 +109,7 @@ def trial_losses(fit: SavedFold, removals: Parts, rng: np.random.Generator) -> p
 
     def is_right(x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         trials = Trials(x, info, fit.table["subject"].to_numpy()[chosen])
-        return (fit.predict(trials) == fit.y[chosen]).astype(float)
+        return (fit.predict(trials, chosen) == fit.y[chosen]).astype(float)
 
     rows = []
     for (subject, _), session in fit.table.groupby(["subject", "session"], observed=True):

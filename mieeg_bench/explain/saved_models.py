@@ -17,8 +17,10 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.errors import InputError
+from mieeg_bench.loading.features import prepared
 from mieeg_bench.loading.matching import match_sources
 from mieeg_bench.loading.subjects import load_subject
+from mieeg_bench.preprocessing.alignment import Alignment
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.store import DatasetRecord, Entry, PipelineRecord, Run
 from mieeg_bench.store.models import load_model
@@ -41,13 +43,17 @@ class Analysis:
 
 @dataclass(frozen=True)
 class SavedFold:
-    """One fold. `table` has each trial's subject, session and label, and `y` its class index."""
+    """One fold. `table` has each trial's subject, session and label, and `y` its class index.
+
+    `means` are what alignment subtracts from each trial's features, if it centres these.
+    """
 
     model: Pipeline
     trials: Trials
     table: pd.DataFrame
     y: np.ndarray
     filter_bank: bool = False
+    means: np.ndarray | None = None
 
     @property
     def network(self) -> Any:
@@ -59,17 +65,21 @@ class SavedFold:
         """What the network was built for."""
         return self.model[-1].info_
 
-    def predict(self, trials: Trials) -> np.ndarray:
-        """Return the class index that the model gives to each of some plain trials."""
-        features = FilterBank() if self.filter_bank else None
-        return self.model.predict(with_features(trials, features).astype(float))
+    def predict(self, trials: Trials, rows: np.ndarray) -> np.ndarray:
+        """Return the model's class index for plain trials that stand in these rows' places."""
+        return self.model.predict(self._as_read(trials, rows).astype(float))
+
+    def _as_read(self, trials: Trials, rows: np.ndarray) -> Trials:
+        if self.means is not None:
+            return with_features(trials, self.info.features) - self.means[rows]
+        return with_features(trials, FilterBank() if self.filter_bank else None)
 
     @torch.no_grad()
     def collect(
         self, read: Callable[[torch.Tensor], dict], rows: np.ndarray, batch_size: int = 16
     ) -> dict[Any, np.ndarray]:
         """Call `read` on batches of these trials as the network gets them, and join its tensors."""
-        batches = self.model[-1].batches(self.trials[rows]).epoch(batch_size)
+        batches = self.model[-1].batches(self._as_read(self.trials[rows], rows)).epoch(batch_size)
         results = [read(x) for x, _ in batches]
         return {key: np.concatenate([result[key] for result in results]) for key in results[0]}
 
@@ -103,8 +113,8 @@ class Explained:
 
     @property
     def align(self) -> str | None:
-        """How the run aligned its trials."""
-        return self.run.manifest.study.trials.align
+        """How the pipeline was aligned."""
+        return self.pipeline.align
 
     @property
     def title(self) -> str:
@@ -159,18 +169,21 @@ class Explained:
             network.access_ = "none"  # what it learned is explained, and not each person's copy
         fit = SavedFold(
             model,
-            Trials(tested.load(), tested.info, names),
+            Trials(tested.load(), replace(tested.info, centring=None), names),
             table,
             np.searchsorted(classes, table["label"]),
             self.pipeline.filter_bank,
         )
+        if tested.info.centring:
+            uncentred = np.asarray(with_features(fit.trials, fit.info.features))
+            centred = np.asarray(tested.with_features(fit.info.features).load(np.float32))
+            fit = replace(fit, means=uncentred - centred)
         changed = tested.table["content"] != [self.dataset.trial_keys.get(name) for name in names]
         # A library's upgrade can change the trials' last digits, which does no harm.
-        if (
-            changed.any()
-            and np.mean(classes[fit.predict(fit.trials)] == table["predicted"]) < _SAME
-        ):
-            raise _other_data(names[changed][0])
+        if changed.any():
+            predicted = classes[fit.predict(fit.trials, np.arange(len(table)))]
+            if np.mean(predicted == table["predicted"]) < _SAME:
+                raise _other_data(names[changed][0])
         return fit
 
 
@@ -197,4 +210,6 @@ def explained_pipelines(
                 if str(subject) in tested
             }
         for pipeline in run.manifest.pipelines:
-            yield Explained(run, dataset, pipeline, subjects, trusted)
+            alignment = Alignment.of(pipeline.align, pipeline.centres_features, study.online)
+            aligned = {name: prepared(trials, alignment) for name, trials in subjects.items()}
+            yield Explained(run, dataset, pipeline, aligned, trusted)

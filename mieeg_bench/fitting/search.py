@@ -14,7 +14,6 @@ from pydantic import TypeAdapter
 from mieeg_bench.core.clock import working_seconds
 from mieeg_bench.core.files import PARTIAL, read_sealed, write_sealed
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import with_features
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluations import FoldRows
 from mieeg_bench.fitting.estimator import fit_pipeline, has_unequal_classes, is_machine_fault
@@ -110,9 +109,7 @@ def _prepared(spec: PipelineSpec, train: TrialSet, journal: Path | None) -> Iter
         arrays, places = [], np.empty_like(train.places)
         for number, rows in enumerate(train.table.groupby("subject", sort=False).indices.values()):
             arrays.append(Path(folder, f"{number}.npy"))
-            np.save(
-                arrays[-1], np.asarray(with_features(train.take(rows).load(np.float32), features))
-            )
+            np.save(arrays[-1], train.take(rows).with_features(features).arrays[0])
             places[rows, 0], places[rows, 1] = number, np.arange(len(rows))
         info = replace(train.info, features=features)
         yield replace(train, info=info, arrays=tuple(arrays), places=places)

@@ -10,7 +10,8 @@ from mieeg_bench.core.trials import Features
 from mieeg_bench.fitting.code import pipeline_code, user_digest
 from mieeg_bench.fitting.fold import FoldTask
 from mieeg_bench.fitting.user_files import FileChanges, forget_named_files
-from mieeg_bench.loading.features import as_features
+from mieeg_bench.loading.features import as_aligned, as_features
+from mieeg_bench.preprocessing.alignment import Alignment
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.store import Entry, RunFolder
 from mieeg_bench.study import Study
@@ -78,7 +79,7 @@ class Benchmark:
             name: digest(
                 spec.steps, spec.param_grid, spec.augment, spec.space, shared,
                 spec.filter_bank and asdict(spec.filter_bank),
-                self.code[name], self.user_code[name], self.refits,
+                self.code[name], self.user_code[name], self.refits, *_alignment_in_key(spec),
             )
             for name, spec in self.pipelines.items()
         }  # fmt: skip
@@ -122,15 +123,34 @@ class Benchmark:
         dataset = self.datasets[code]
         return self.pipelines[name].features(dataset.trials.info, len(dataset.source.classes))
 
+    def alignment(self, name: str) -> Alignment | None:
+        """Return how a pipeline's trials or features are aligned."""
+        return self.pipelines[name].alignment(self.study.online)
+
+    @property
+    def controlled_alignments(self) -> list[Alignment | None]:
+        """Those under which the controls look: the pipelines' one method, or each signal read."""
+        specs = self.pipelines.values()
+        methods = dict.fromkeys(spec.align for spec in specs)
+        if len(methods) > 1:
+            methods = dict.fromkeys(None if spec.centres_features else spec.align for spec in specs)
+        return [Alignment.of(method, online=self.study.online) for method in methods]
+
     def task(self, entry: Entry, folder: RunFolder) -> FoldTask:
         """Return what a worker needs for this fit."""
         dataset, name = self.datasets[entry.dataset], entry.pipeline
-        trials = as_features(dataset.trials, self.features(entry.dataset, name))
+        aligned = as_aligned(dataset.trials, self.alignment(name))
+        trials = as_features(aligned, self.features(entry.dataset, name))
+        plain = replace(aligned, info=dataset.trials.info)  # latency leaves any alignment out
         train, test = dataset.folds[entry.fold]
         people = trials.table["person"]
         trials = replace(trials, table=trials.table.assign(is_target=people.isin(people[test])))
         return FoldTask(
             entry.key, self.pipelines[name], (source_digest(), self.code[name]), entry.seed,
-            trials.take(train), trials.take(test), dataset.trials.take(test), folder,
+            trials.take(train), trials.take(test), plain.take(test), folder,
             self.study.calibration, self.study.online, dataset.source.preprocessor.command_seconds,
         )  # fmt: skip
+
+
+def _alignment_in_key(spec: PipelineSpec) -> list[str | bool]:
+    return [spec.align, spec.centres_features, revision_digest(["alignment"])] if spec.align else []

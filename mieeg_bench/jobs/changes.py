@@ -59,6 +59,8 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
     subjects = [subject for subject, key in after.items() if before.get(subject, key) != key]
     if changed := _differences(dict(old.study.trials), dict(new.study.trials)):
         found.append(f"the trial settings changed ({changed})")
+    elif old_pipeline.align and "alignment" not in old.revisions:  # its trials' keys included it
+        found.append("each pipeline is now aligned by itself")
     elif subjects:
         found.append(f"the data of subject {', '.join(subjects[:10])} changed")
     if before.keys() != after.keys():

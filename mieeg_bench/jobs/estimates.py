@@ -66,11 +66,15 @@ def folds_per_gpu(benchmark: Benchmark, memory: int) -> int:
 
 
 def cache_bytes(benchmark: Benchmark) -> int:
-    """Return the size of the trials and of all their features in the cache."""
+    """Return the size of the trials, their whitened copies and all features in the cache."""
     total = 0
     for code, dataset in benchmark.datasets.items():
-        used = (None, *(benchmark.features(code, name) for name in benchmark.pipelines))
-        forms = {repr(features): features for features in used}
+        forms: dict[str, Features | None] = {"cut": None}
+        for name, spec in benchmark.pipelines.items():
+            if spec.align and not spec.centres_features:
+                forms[spec.align] = None
+            if features := benchmark.features(code, name):
+                forms[f"{spec.align} {features}"] = features
         total += len(dataset.table) * sum(trial_bytes(dataset, form) for form in forms.values())
     return total
 

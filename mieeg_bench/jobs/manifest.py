@@ -44,6 +44,7 @@ def manifest_of(benchmark: Benchmark) -> Manifest:
                 own_code=benchmark.user_code[spec.name],
                 augment=list(spec.augment),
                 align=spec.align,
+                centres_features=spec.centres_features,
                 space=spec.space,
                 start=spec.start,
             )
@@ -129,6 +130,8 @@ def _filled_dataset(source: Source) -> dict[str, Any]:
 def _filled_pipeline(spec: PipelineSpec) -> dict[str, Any]:
     filled: dict[str, Any] = {"name": spec.name, "base": spec.origin}
     filled |= {"augment": list(spec.augment), "space": spec.space}
+    if spec.states_align:  # the others still follow a sweep of `trials.align`
+        filled["align"] = spec.align
     if spec.network is not None:
         filled["model"] = spec.network.arguments
         filled["training"] = asdict(spec.training)

@@ -1,4 +1,4 @@
-"""Doing the controls, and the features and fits that a run folder lacks."""
+"""Doing the controls, and the derived files and the fits that a run folder lacks."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ from mieeg_bench.fitting.user_files import may_be_outdated
 from mieeg_bench.jobs.benchmark import Benchmark, Point
 from mieeg_bench.jobs.devices import announce_cluster, announce_devices, takes_gpu, worker_devices
 from mieeg_bench.jobs.manifest import manifest_of
-from mieeg_bench.loading.features import compute_features, missing_features
+from mieeg_bench.loading.features import MissingFile, missing_files
 from mieeg_bench.store import RunFolder, SweepPoint
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training.devices import list_devices
@@ -36,10 +36,11 @@ def run_benchmark(
 ) -> list[str]:
     """Store the study and all its results, and return a line for each fit that failed."""
     folder.failure_log.unlink(missing_ok=True)
-    fits, features, specs = _missing_jobs(benchmark, folder, None if scheduler else device)
-    controls = _control_jobs(benchmark)
+    fits, fits_files, specs = _missing_jobs(benchmark, folder, None if scheduler else device)
+    controls, controls_files = _control_jobs(benchmark)
     devices = [] if scheduler else worker_devices(n_jobs, device, benchmark, specs)[: len(fits)]
-    before_fits = [*chain(*controls.values()), *features]
+    before_fits = [*controls_files, *chain(*controls.values()), *fits_files]
+    before_fits = list({job.key: job for job in before_fits}.values())  # each where it is first
     jobs = [*before_fits, *fits]
     if fits:
         reporter.say(
@@ -87,9 +88,10 @@ def run_benchmark(
     return [f"{names[failure.key]}: {failure.error}" for failure in failed]
 
 
-def _control_jobs(benchmark: Benchmark) -> dict[str, list[Job]]:
-    """Return the study's under "", and by its label those of each point that has other trials.
+def _control_jobs(benchmark: Benchmark) -> tuple[dict[str, list[Job]], list[Job]]:
+    """Return the controls, and the files that they wait for.
 
+    The study's stand under "", and those of each point that has other trials under its label.
     Another band or other channels can let the eyes in.
     """
     controlled = {"": benchmark} | {
@@ -97,16 +99,27 @@ def _control_jobs(benchmark: Benchmark) -> dict[str, list[Job]]:
         for point in benchmark.points
         if point.setting.startswith("trials.") and not point.is_own
     }
-    return {
-        label: [
-            Job.calling(
-                f"the control {name} on {code}{label}", run_control, name, dataset, part.data_dir
-            )
-            for code, dataset in part.datasets.items()
-            for name in CONTROLS
-        ]
-        for label, part in controlled.items()
-    }
+    controls, files = defaultdict[str, list[Job]](list), list[Job]()
+    for label, part in controlled.items():
+        alignments = part.controlled_alignments
+        for code, dataset in part.datasets.items():
+            missing = (missing_files(dataset.trials, alignment) for alignment in alignments)
+            needed = list(map(_file_job, chain(*missing)))
+            files += needed
+            controls[label] += [
+                Job.calling(
+                    f"the control {name} on {code}{label}",
+                    *(run_control, name, dataset, part.data_dir, alignments),
+                    needs=[job.key for job in needed],
+                )
+                for name in CONTROLS
+            ]
+    return controls, files
+
+
+def _file_job(file: MissingFile) -> Job:
+    key, source = (f"the file {path.name}" for path in (file.path, file.source))
+    return Job.calling(key, file.compute, needs=[source])
 
 
 def _label(point: Point | SweepPoint) -> str:
@@ -117,24 +130,24 @@ def _label(point: Point | SweepPoint) -> str:
 def _missing_jobs(
     benchmark: Benchmark, folder: RunFolder, device: str | None
 ) -> tuple[list[Job], list[Job], list[PipelineSpec]]:
-    """Return the fits that the folder lacks, the features that they wait for, and their pipelines.
+    """Return the fits that the folder lacks, the files that they wait for, and their pipelines.
 
     `device` is None on a cluster, whose devices are not known here.
     """
-    fits, features, specs = dict[str, Job](), dict[str, Job](), {}
+    fits, files, specs = dict[str, Job](), list[Job](), {}
     parts = [("", benchmark), *((_label(point), point.benchmark) for point in benchmark.points)]
     for label, part in parts:
         entries = [entry for entry in part.to_do(folder) if entry.key not in fits]
-        needs, on_gpu = defaultdict(list), {}
+        needs, on_gpu, by_form = {}, {}, dict[tuple[str, str], list[Job]]()
         for code, name in dict.fromkeys((entry.dataset, entry.pipeline) for entry in entries):
             specs[name] = part.pipelines[name]
             on_gpu[name] = device is not None and takes_gpu(specs[name], list_devices(device)[0])
-            for arguments in missing_features(
-                part.datasets[code].trials, part.features(code, name)
-            ):
-                key = f"the features {arguments[1].name}"
-                features[key] = Job.calling(key, compute_features, *arguments)
-                needs[code, name].append(key)
+            form = part.alignment(name), part.features(code, name)
+            if (code, repr(form)) not in by_form:  # checking a file means reading it
+                missing = missing_files(part.datasets[code].trials, *form)
+                by_form[code, repr(form)] = list(map(_file_job, missing))
+            needs[code, name] = [job.key for job in by_form[code, repr(form)]]
+        files += chain(*by_form.values())
         for entry in entries:
             code, name = entry.dataset, entry.pipeline
             fits[entry.key] = Job(
@@ -144,4 +157,4 @@ def _missing_jobs(
                 needs[code, name],
                 on_gpu[name],
             )
-    return list(fits.values()), list(features.values()), list(specs.values())
+    return list(fits.values()), files, list(specs.values())

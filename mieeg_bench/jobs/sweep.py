@@ -55,6 +55,8 @@ def _changed(base: Benchmark, change: Change, split: Splitter) -> Benchmark:
         )
     if change.section == "trials":
         study = change.of_trials(base.study)
+        if change.key == "align":
+            base = replace(base, pipelines=_following_the_study(study, base))
         datasets = {
             code: with_folds_of(base.datasets[code], dataset, study.evaluation.splits_sessions)
             for code, dataset in split(study).items()
@@ -65,6 +67,15 @@ def _changed(base: Benchmark, change: Change, split: Splitter) -> Benchmark:
         for dataset in base.datasets.values():
             check_pipeline(spec, dataset.trials.info, dataset.source)
     return replace(base, pipelines=specs)
+
+
+def _following_the_study(study: Study, base: Benchmark) -> dict[str, PipelineSpec]:
+    """Return the pipelines that state no `align`, with that of this study."""
+    folder = next(iter(base.pipelines.values())).folder or Path()
+    specs = {spec.name: spec for spec in resolve_pipelines(study, folder) if not spec.states_align}
+    if not specs:
+        raise InputError("every pipeline states its own `align`. Remove that from those to sweep.")
+    return specs
 
 
 def _takes(spec: PipelineSpec, change: Change) -> bool:
@@ -109,6 +120,8 @@ def _has_study_value(base: Benchmark, changed: Benchmark, change: Change) -> boo
 
 def _values(benchmark: Benchmark, change: Change) -> list[Any]:
     """Return the setting's value for each dataset or pipeline."""
+    if change.setting == "trials.align":
+        return [benchmark.study.trials.align]
     if change.section == "trials":
         return [
             getattr(dataset.source.settings, change.key) for dataset in benchmark.datasets.values()

@@ -1,49 +1,110 @@
-"""The features of cached trials, in a file beside each subject's."""
+"""What pipelines read of cached trials, in files beside each subject's: whitened ones, features."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mieeg_bench import kernels
 from mieeg_bench.core.cache import is_whole, load_json, save
 from mieeg_bench.core.digests import digest
+from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.revisions import BUILDING_BLOCKS, revision_digest
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import TrialInfo, Trials, with_features
+from mieeg_bench.core.trials import Features, Trials, with_features
+from mieeg_bench.preprocessing.alignment import Alignment
+
+
+class MissingFile(NamedTuple):
+    """A file that the cache lacks. `compute` writes it, once the file `source` is there."""
+
+    path: Path
+    source: Path
+    compute: Callable[[], None]
+
+
+def as_aligned(trials: TrialSet, alignment: Alignment | None) -> TrialSet:
+    """Return whole subjects' trials over their whitened files, or marked for centring."""
+    if alignment is None:
+        return trials
+    if alignment.centres_features:
+        return alignment.apply(trials)
+    return _over_files(trials, f"-{_key_of(alignment)}.trials.npy")
 
 
 def as_features(trials: TrialSet, features: Any) -> TrialSet:
-    """Return the same trials over their features' files, which `compute_features` writes."""
+    """Return whole subjects' trials over their features' files."""
     if features is None:
         return trials
     name = type(features).__name__
     revisions = revision_digest([name] if name in BUILDING_BLOCKS else BUILDING_BLOCKS)
     form = digest(name, asdict(features), revisions, kernels.enabled())
-    paths = (Path(str(path).replace(".trials.npy", f"-{form}.npy")) for path in trials.arrays)
-    return replace(trials, arrays=tuple(paths), info=replace(trials.info, features=features))
+    if trials.info.centring:
+        form = digest(form, _key_of(trials.info.centring))
+    return replace(
+        _over_files(trials, f"-{form}.npy"), info=replace(trials.info, features=features)
+    )
 
 
-def missing_features(trials: TrialSet, features: Any) -> list[tuple[Any, Any, TrialInfo]]:
-    """Return the arguments of `compute_features` for each file that the cache lacks."""
-    wanted = as_features(trials, features)
-    return [
-        (plain, path, wanted.info)
-        for plain, path in zip(trials.files, wanted.files, strict=True)
-        if features is not None and not (is_whole(_timing(path)) and is_whole(path))
-    ]
+def _key_of(alignment: Any) -> str:
+    return digest(asdict(alignment), revision_digest(["alignment"]))
+
+
+def _over_files(trials: TrialSet, ending: str) -> TrialSet:
+    """Such a file has a row for each of its subject's trials, and none for a skipped window."""
+    paths = (Path(str(path).removesuffix(".trials.npy") + ending) for path in trials.arrays)
+    numbers = trials.places[:, 0]
+    rows = np.arange(len(trials)) - np.searchsorted(numbers, numbers)
+    return replace(trials, arrays=tuple(paths), places=np.column_stack([numbers, rows]), groups=())
+
+
+def missing_files(
+    trials: TrialSet, alignment: Alignment | None, features: Features | None = None
+) -> Iterator[MissingFile]:
+    """Yield what the cache lacks of `as_aligned` and then `as_features`, each after its source."""
+    aligned = as_aligned(trials, alignment)
+    files = trials.files, aligned.files, as_features(aligned, features).files
+    for number, (plain, whitened, path) in enumerate(zip(*files, strict=True)):
+        rows = np.flatnonzero(trials.places[:, 0] == number)
+        if whitened != plain and not is_whole(whitened):
+            compute = partial(compute_whitened, trials.take(rows), alignment, whitened)
+            yield MissingFile(whitened, plain, compute)
+        if features is not None and not (is_whole(_timing(path)) and is_whole(path)):
+            compute = partial(compute_features, aligned.take(rows), features, path)
+            yield MissingFile(path, whitened, compute)
+
+
+def prepared(
+    trials: TrialSet,
+    alignment: Alignment | None,
+    features: Features | None = None,
+    reporter: Reporter | None = None,
+) -> TrialSet:
+    """Return the trials as a pipeline reads them. Missing files are computed here and now."""
+    missing = list(missing_files(trials, alignment, features))
+    for file in reporter.each(missing, "Preparing trials", len(missing)) if reporter else missing:
+        file.compute()
+    return as_features(as_aligned(trials, alignment), features)
 
 
 @one_quiet_thread()
-def compute_features(plain: Path, path: Path, info: TrialInfo) -> None:
-    """Save the features of the trials in the file `plain` at `path`, and the time they took."""
-    trials = Trials(np.load(plain), replace(info, features=None))
-    with_features(trials[:1], info.features)  # compiles any kernel, which is not to be timed
+def compute_whitened(trials: TrialSet, alignment: Any, path: Path) -> None:
+    """Save one subject's whitened trials at `path`."""
+    save(path, trials.aligned(alignment).arrays[0])
+
+
+@one_quiet_thread()
+def compute_features(trials: TrialSet, features: Features, path: Path) -> None:
+    """Save the features of one subject's trials at `path`, and the time they took."""
+    first = Trials(trials.gather(np.arange(1)), replace(trials.info, centring=None))
+    with_features(first, features)  # compiles any kernel, which is not to be timed
     start = perf_counter()
-    values = with_features(trials, info.features)
+    (values,) = trials.with_features(features).arrays
     save(_timing(path), (perf_counter() - start) / len(trials))
     save(path, values)
 

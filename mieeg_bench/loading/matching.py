@@ -138,7 +138,7 @@ def _classes(study: Study, sources: list[Source], only_others_train: bool) -> li
 
 
 def _cap_of(source: Source, download: bool) -> list[str]:
-    whole = source.changed(channels=None, align=None)
+    whole = source.changed(channels=None)
     whole = replace(whole, preprocessor=whole.preprocessor.sliding(None))
     return list(load_subject(whole, source.subjects[0], download).info.ch_names)
 

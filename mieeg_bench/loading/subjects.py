@@ -18,7 +18,7 @@ from mieeg_bench.core.files import is_sealed
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.revisions import revision_digest
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import TrialInfo, pick_channels
+from mieeg_bench.core.trials import TrialInfo, Trials, pick_channels
 from mieeg_bench.core.watching import Inputs, note, watching
 from mieeg_bench.datasets import MissingData, Recordings, fetching
 from mieeg_bench.datasets.notes import DataWarning
@@ -38,8 +38,8 @@ def load_trials(
 ) -> TrialSet:
     """Return the trials of all subjects, of whom some may be `prepared` already.
 
-    The table also has each trial's `checksum`, `fingerprint`, `landmarks` and `amplitude` before
-    alignment, its `file` where that is known, its source's `order`, and in `content` a digest of
+    None is aligned. The table also has each trial's `checksum`, `fingerprint`, `landmarks` and
+    `amplitude`, its `file` where that is known, its source's `order`, and in `content` a digest of
     all trials of its subject.
     """
     found = dict(prepared or {})
@@ -88,29 +88,28 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are stored
             trials = source.preprocessor.load(source.dataset, subject)
     names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]
-    loaded = trials.load(trials.kind.dtype)
-    values, info = np.asarray(pick_channels(loaded, names)), trials.info
+    cut, info = np.asarray(trials.arrays[0], trials.kind.dtype), trials.info
+    cut = np.asarray(pick_channels(Trials(cut, info), names))
+    values = cut if len(cut) == len(trials) else cut[trials.places[:, 1]]
     stored: dict[str, Any] = {
         "checksums": [digest(trial) for trial in values],
         "table": trials.table[trials.columns].to_dict("list"),
         "info": [names, info.sfreq, info.n_times],
     }
     prints = fingerprints(values, info.sfreq, source.settings.edges)
-    measures = {  # before alignment, which would make two copies of one trial differ
+    measures = {
         "checksum": stored["checksums"],
         "fingerprint": prints if trials.are_windows else lengthened(prints),
         "landmarks": _take_landmarks(trials, source.settings.tmin),
         "amplitude": trial_amplitude(values).tolist(),
     }
-    if source.preprocessor.session_alignment:  # windows were aligned as they came
-        values = np.asarray(
-            source.preprocessor.align(TrialSet.of(values, trials.table, info)).load()
-        )
-        stored["aligned"] = digest(values)
+    if len(cut) > len(values):
+        stored["table"]["n_skipped"] = trials.table["n_skipped"].tolist()
+        stored["with_skipped"] = digest(cut)
     stored |= {"key": digest(stored), "measures": measures, "notes": trials.notes}
     trials = _from_json(source, stored)
     if not is_sealed(trials.files[0]):
-        save(trials.files[0], values)
+        save(trials.files[0], cut)
     # No file vouches for simulated signals, or for the state of any object but our own.
     if not source.simulated and (
         source.choice._object is None or isinstance(source.dataset, Recordings)
@@ -180,7 +179,7 @@ def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
         table["cued"] = table["cued"].map(source.class_name)
     path = cache_folder() / f"{stored['key']}.trials.npy"
     info = TrialInfo(tuple(names), sfreq, n_times)
-    return replace(TrialSet.of(path, table, info, stored["notes"]), classes=source.classes)
+    return replace(TrialSet.of_subject(path, table, info, stored["notes"]), classes=source.classes)
 
 
 def _place_in_class(trials: pd.DataFrame, dropped: list[dict[str, Any]]) -> np.ndarray:

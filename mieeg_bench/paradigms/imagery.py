@@ -1,7 +1,7 @@
 """Motor-imagery trials, plain or with a network's fixed first stage."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import mne
@@ -14,10 +14,12 @@ from moabb.paradigms.motor_imagery import BaseMotorImagery
 
 from mieeg_bench.core.schema import validate
 from mieeg_bench.core.trial_kinds import RUN
-from mieeg_bench.core.trials import Features, Trials, join_runs, with_features
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trials import Features, Trials, is_centred, join_runs, with_features
 from mieeg_bench.datasets import DATASETS, Recordings
 from mieeg_bench.datasets.catalogue import corrected
 from mieeg_bench.errors import InputError
+from mieeg_bench.preprocessing.alignment import Alignment
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
 from mieeg_bench.preprocessing.runs import name_run
 from mieeg_bench.preprocessing.settings import TrialSettings, is_causal
@@ -115,7 +117,8 @@ class ImageryTrials(BaseMotorImagery):
             return [FixedPipeline(preprocessor.steps()[:-1])]
         if return_epochs:
             return [FixedPipeline(preprocessor.steps("cut_unless_empty"))]
-        to_arrays = _ToArrays(preprocessor, self.features, postprocess_pipeline)
+        alignment = Alignment.of(preprocessor.settings.align, is_centred(self.features))
+        to_arrays = _ToArrays(preprocessor, alignment, self.features, postprocess_pipeline)
         return [FixedPipeline([*preprocessor.steps(), (StepType.ARRAY, to_arrays)])]
 
     def get_data(
@@ -147,7 +150,7 @@ class ImageryTrials(BaseMotorImagery):
         if isinstance(dataset, Recordings) and is_causal(self.align):
             dataset.order_in_time(subjects, ["run"])
         for subject in subjects:
-            trials = preprocessor.align(preprocessor.load(dataset, subject, steps, cache_config))
+            trials = to_arrays.aligned(preprocessor.load(dataset, subject, steps, cache_config))
             for run in trials.each("session", "run"):
                 table = run.table[[*RUN, "onset"]]
                 place = table[RUN].to_dict("records")[0]
@@ -155,7 +158,8 @@ class ImageryTrials(BaseMotorImagery):
                     extra = dataset.get_additional_metadata(**place)
                     columns = extra.columns if additional_metadata == "all" else additional_metadata
                     table = table.assign(**{name: extra[name].to_numpy() for name in columns})
-                runs.append((name_run(place), to_arrays.finish(run.load())))
+                values = run.load(np.float64 if run.info.features is None else np.float32)
+                runs.append((name_run(place), to_arrays.finish(values)))
                 tables.append(table)
                 labels += run.table["label"].tolist()
         table = pd.concat(tables, ignore_index=True)
@@ -170,12 +174,26 @@ class _ToArrays(FixedTransformer):
     """The last step, from a run's epochs to the paradigm's form."""
 
     def __init__(
-        self, preprocessor: Preprocessor, features: Features | None, postprocess: Any
+        self,
+        preprocessor: Preprocessor,
+        alignment: Alignment | None,
+        features: Features | None,
+        postprocess: Any,
     ) -> None:
-        self.preprocessor, self.features, self.postprocess = preprocessor, features, postprocess
+        self.preprocessor, self.alignment = preprocessor, alignment
+        self.features, self.postprocess = features, postprocess
+
+    def aligned(self, subject: TrialSet) -> TrialSet:
+        """Return a subject's whitened trials, or their centred features."""
+        if self.alignment is None:
+            return subject
+        aligned = self.alignment.apply(subject)
+        if self.alignment.centres_features:
+            return aligned.with_features(self.features)
+        return replace(aligned, info=replace(aligned.info, is_whitened=True))
 
     def transform(self, epochs: mne.BaseEpochs, y: None = None) -> dict[str, np.ndarray]:
-        if self.preprocessor.settings.align:
+        if self.alignment:
             raise InputError("One run cannot be aligned by itself. Use the paradigm's `get_data`.")
         return {"X": self.finish(self.preprocessor.trials(epochs)), "events": epochs.events}
 
@@ -209,6 +227,7 @@ class PhaseLocking(_Precomputed):
     """The logarithm of each band's kernel PLV matrix, for MFMSRNet.
 
     Takes the arguments of `ImageryTrials`, and `bands`, `sigma`, `ridge`, `reference`.
+    `align` subtracts each session's mean of these logarithms, and whitens no trial.
     """
 
     features_type = PhaseKernels

@@ -1,17 +1,59 @@
-"""Re-centring a session's trials without their labels, to a mean covariance of the identity."""
+"""Re-centring a session without its labels: whitening its trials, or centring their features."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import inf
 
 import numpy as np
 from pyriemann.geometry.base import invsqrtm
 from pyriemann.geometry.geodesic import geodesic
 from pyriemann.geometry.mean import gmean
 
-from mieeg_bench.preprocessing.settings import check_alignment, is_causal
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.preprocessing.settings import Online, check_alignment, is_causal
 
 # The average reference, an interpolated channel and a flat one each leave a direction empty.
 _RIDGE = 1e-8
 _TILT = 1e-6
+_MEMORY = 300  # seconds of windows that a stream's mean covers
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """How one pipeline's input is aligned."""
+
+    method: str
+    centres_features: bool = False  # and leaves the trials as they are
+    memory: int | None = None  # of sliding windows, whose mean always runs. None for cued trials
+
+    @classmethod
+    def of(
+        cls, method: str | None, centres_features: bool = False, online: Online | None = None
+    ) -> "Alignment | None":
+        """Return the alignment of cued trials or of these windows, or None for no method."""
+        memory = round(_MEMORY / online.step) if online else None
+        return cls(method, centres_features, memory) if method else None
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """Align the trials or the features of one session or stream, given in their order."""
+        if self.memory or (self.centres_features and is_causal(self.method)):
+            return np.array(list(map(self.running(), values)))
+        if self.centres_features:
+            return values - values.mean(0, dtype=np.float64)
+        return align(values, self.method)
+
+    def running(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Return a function that aligns one window after another, on itself and those before."""
+        mean = _RunningMean(self.memory or inf)
+        if self.centres_features:
+            return lambda features: features - mean(features.astype(np.float64))
+        return lambda window: _whiten(window.astype(np.float64), mean, self.method)
+
+    def apply(self, trials: TrialSet) -> TrialSet:
+        """Return the trials whitened in memory, or marked so that their features are centred."""
+        if self.centres_features:
+            return replace(trials, info=replace(trials.info, centring=self))
+        return trials.aligned(self)
 
 
 def align(x: np.ndarray, method: str | None) -> np.ndarray:
@@ -50,24 +92,30 @@ def _tilt(covariance: np.ndarray) -> np.ndarray:
     return 1 + _TILT * covariance.diagonal().argsort().argsort()[:, None]
 
 
-class RunningAlignment:
-    """Whitens each window with the mean of itself and of about `memory` windows before it."""
+@dataclass
+class _RunningMean:
+    """The mean of all values so far, and from `memory` on an exponential one."""
 
-    def __init__(self, method: str, memory: int) -> None:
-        self._in_logarithms, self._memory = method.endswith("riemannian"), memory
-        self._mean: np.ndarray | float = 0.0
-        self._count = 0
+    memory: float
+    mean: np.ndarray | float = 0.0
+    count: int = 0
 
-    def __call__(self, window: np.ndarray) -> np.ndarray:
-        centred = window - window.mean(-1, keepdims=True)
-        covariance = centred @ centred.T / window.shape[-1]
-        covariance += _RIDGE * covariance.trace() / len(window) * np.eye(len(window))
-        self._count += 1
-        new = _of_eigenvalues(np.log, covariance) if self._in_logarithms else covariance
-        self._mean = mean = self._mean + (new - self._mean) / min(self._count, self._memory)
-        root = (lambda x: np.exp(-x / 2)) if self._in_logarithms else lambda x: x**-0.5
-        aligned = _of_eigenvalues(root, mean) @ centred
-        return aligned * _tilt(covariance) if self._count == 1 else aligned
+    def __call__(self, new: np.ndarray) -> np.ndarray:
+        self.count += 1
+        self.mean = mean = self.mean + (new - self.mean) / min(self.count, self.memory)
+        return mean
+
+
+def _whiten(window: np.ndarray, mean: _RunningMean, method: str) -> np.ndarray:
+    """Add a window's covariance to the mean, and whiten it with that."""
+    centred = window - window.mean(-1, keepdims=True)
+    covariance = centred @ centred.T / window.shape[-1]
+    covariance += _RIDGE * covariance.trace() / len(window) * np.eye(len(window))
+    if method.endswith("riemannian"):  # log-Euclidean
+        root = _of_eigenvalues(lambda x: np.exp(-x / 2), mean(_of_eigenvalues(np.log, covariance)))
+    else:
+        root = _of_eigenvalues(lambda x: x**-0.5, mean(covariance))
+    return root @ centred * _tilt(covariance) if mean.count == 1 else root @ centred
 
 
 def _of_eigenvalues(function: Callable[..., np.ndarray], matrix: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """A recording's sliding windows, each labelled by what its person did in the middle of it."""
 
+from dataclasses import replace
+
 import mne
 import numpy as np
 import pandas as pd
@@ -47,7 +49,7 @@ def label_windows(
     table["cued"] = np.append(REST, classes[is_command])[latest]
 
     is_used = table["label"].isin([REST, *chosen])
-    is_good = np.array([window.values is not None for window in windows], bool)
+    is_good = np.array([not window.fault for window in windows], bool)
     bad = table[["onset", "label", "cue"]].assign(reason=[window.fault for window in windows])
     # Cues may lie outside the signal, or too near its end for any window.
     is_unseen = is_command & ~np.isin(cues, cues[current[table["label"] != REST]])
@@ -59,8 +61,12 @@ def label_windows(
             for cue, name in zip(cues[is_unseen], classes[is_unseen], strict=True)
         ),
     ]
+    # A stream's alignment also takes in the windows that are not decoded here.
+    passed = np.flatnonzero([window.values is not None for window in windows])
     kept = table[is_used & is_good]
-    values = np.array([windows[row].values for row in kept.index])
+    positions = np.searchsorted(passed, kept.index)
+    kept = kept.assign(n_skipped=np.diff(positions, prepend=-1) - 1)
+    values = np.array([windows[row].values for row in passed[: positions.max(initial=-1) + 1]])
     return CutRun(kept, Trials(values, windower.info) if len(kept) else None, notes(raw))
 
 
@@ -82,5 +88,5 @@ def _slide(
     if windows:
         amplitudes = np.nan_to_num([window.amplitude / 1e6 for window in windows])
         for position in np.flatnonzero(are_dead(amplitudes) & (amplitudes > 0)):
-            windows[position] = Window(windows[position].end, None, "no signal")
+            windows[position] = replace(windows[position], fault="no signal")
     return windower, windows

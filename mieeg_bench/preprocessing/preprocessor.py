@@ -4,7 +4,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, cast
 
 import mne
-import numpy as np
 import pandas as pd
 from moabb.datasets.base import BaseDataset
 from moabb.datasets.bids_interface import StepType
@@ -22,7 +21,6 @@ from mieeg_bench.datasets.cap import Cap
 from mieeg_bench.datasets.catalogue import cap_of, corrected
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.errors import InputError, blaming, check_known
-from mieeg_bench.preprocessing.alignment import align
 from mieeg_bench.preprocessing.cleaning import add_lacking, clean, respell
 from mieeg_bench.preprocessing.cues import AnnotateCues
 from mieeg_bench.preprocessing.cutting import Interval, cut_trials
@@ -36,7 +34,7 @@ _GRACE = 1.0  # seconds after a trial in which its command still counts, at leas
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Cleans, filters, cuts at the cues, resamples and aligns.
+    """Cleans, filters, cuts at the cues and resamples.
 
     `settings` has its `classes` and its `tmax`. `WindowPreprocessor` cuts sliding windows instead.
     """
@@ -84,11 +82,6 @@ class Preprocessor:
     def command_seconds(self) -> float:
         """How long after its cue a trial's command counts. Cued trials give no commands."""
         return 0
-
-    @property
-    def session_alignment(self) -> str:
-        """The method by which `align` aligns, if any."""
-        return self.settings.align or ""
 
     def sliding(self, online: Online | None) -> "Preprocessor":
         """Return one that cuts these windows, or cued trials for None. The rule cuts nothing."""
@@ -144,7 +137,7 @@ class Preprocessor:
     def load(
         self, dataset: BaseDataset, subject: Any, steps: Any = None, cache_config: Any = None
     ) -> TrialSet:
-        """Return a subject's trials, not yet aligned. `steps` may add others to our own."""
+        """Return a subject's trials. `steps` may add others to our own."""
         personal, dataset = self.for_subject(subject), corrected(dataset)
         steps = [
             (kind, Step(personal, step.method) if isinstance(step, Step) else step)
@@ -177,15 +170,6 @@ class Preprocessor:
             pd.DataFrame({"onset": onsets, "label": labels}), self.trials(epochs), notes(epochs)
         )
 
-    def align(self, trials: TrialSet) -> TrialSet:
-        """Align each session of each subject by itself, in memory."""
-        if not self.session_alignment:
-            return trials
-        values = np.asarray(trials.load())
-        for rows in trials.table.groupby(["dataset", "subject", "session"]).indices.values():
-            values[rows] = align(values[rows], self.session_alignment)
-        return TrialSet.of(values, trials.table, trials.info, trials.notes)
-
 
 @dataclass(frozen=True, kw_only=True)
 class WindowPreprocessor(Preprocessor):
@@ -194,7 +178,6 @@ class WindowPreprocessor(Preprocessor):
     online: Online
     kind = WINDOWS
     tmax = None  # a class lasts for the dataset's whole interval
-    session_alignment = ""  # each window is aligned as it comes
 
     @property
     def seconds(self) -> float:

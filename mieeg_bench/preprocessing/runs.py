@@ -78,7 +78,7 @@ def join_subject(runs: Iterable[tuple[Place, CutRun]], dataset: str) -> TrialSet
     person = f"{dataset}/{table['subject'][0]}"
     table = table.assign(trial=np.arange(len(table)), dataset=dataset, person=person)
     assert trials.info is not None
-    return TrialSet.of(np.asarray(trials), table, trials.info, dict(noted))
+    return TrialSet.of_subject(np.asarray(trials), table, trials.info, dict(noted))
 
 
 def name_run(place: Any) -> str:

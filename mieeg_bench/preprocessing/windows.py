@@ -11,7 +11,6 @@ import numpy as np
 from scipy.signal import sosfilt
 
 from mieeg_bench.core.trials import TrialInfo, channel_indices
-from mieeg_bench.preprocessing.alignment import RunningAlignment
 from mieeg_bench.preprocessing.cleaning import mixing_matrix
 from mieeg_bench.preprocessing.filtering import check_rate, filter_sections, resample, state_at_rest
 from mieeg_bench.preprocessing.settings import Online, TrialSettings, count_samples, samples_to_cut
@@ -20,7 +19,6 @@ from mieeg_bench.signal.amplitude import dropouts, trial_amplitude
 WRONG_SCALE = "wrong unit or gain"
 
 _SCALE_MEMORY = 30  # seconds
-_MEMORY = 300  # seconds of windows that the alignment averages
 _NO_EEG = 2000  # µV from peak to peak, after the filter
 
 
@@ -31,7 +29,7 @@ class Window:
     end: int  # the samples so far
     values: np.ndarray | None  # (channels, times), or None for a bad window
     fault: str = ""
-    amplitude: float = np.nan  # in µV, before alignment. NaN if another fault came first
+    amplitude: float = np.nan  # in µV. NaN if another fault came first
 
 
 class Windower:
@@ -46,6 +44,7 @@ class Windower:
         settings: TrialSettings,
         online: Online,
         scale: tuple[float, float] = (0, np.inf),
+        dtype: type = np.float32,
     ) -> None:
         names, self.rate = list(settings.channels or ()), info["sfreq"]
         check_rate(settings, self.rate, "the signal")
@@ -60,8 +59,7 @@ class Windower:
         )
         self._sections = filter_sections(settings, self.rate)
         self._step, self._limit = online.step * self.rate, settings.max_amplitude or _NO_EEG
-        memory = round(_MEMORY / online.step)
-        self._align = RunningAlignment(settings.align, memory) if settings.align else None
+        self._dtype = dtype
         self._scale, self._amplitudes = scale, deque[float](maxlen=int(_SCALE_MEMORY / online.step))
         self._n_samples = self._n_windows = 0
         self.interrupt()
@@ -116,8 +114,7 @@ class Windower:
                 continue
             if self.info.sfreq != self.rate:
                 values = resample(values, self.rate, self.info.sfreq, self.info.n_times)
-            values = self._align(values) if self._align else values
-            yield Window(end, values.astype(np.float32), amplitude=amplitude)
+            yield Window(end, values.astype(self._dtype), amplitude=amplitude)
 
     def _is_in_scale(self, amplitude: float) -> bool:
         """An artefact makes some windows large, so only a lasting excess counts."""

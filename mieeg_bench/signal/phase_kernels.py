@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +22,9 @@ class PhaseKernels(MatrixFeatures):
 
     Each kernel K = U diag(e) Uᵀ of `kplv`, whose settings these are, becomes U diag(log e) Uᵀ.
     """
+
+    # Whitening mixes the channels, and with them the phases whose locking tells the classes apart.
+    is_centred: ClassVar[bool] = True
 
     bands: Bands = BANDS
     sigma: float = SIGMA

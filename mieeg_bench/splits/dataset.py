@@ -11,13 +11,13 @@ from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.evaluations import Evaluation, FoldRows, split_named
 from mieeg_bench.evaluations.order import classes_in_blocks
 from mieeg_bench.loading.dataset import LoadedDataset
-from mieeg_bench.preprocessing.settings import is_causal
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import SharedSignal
 from mieeg_bench.splits.windows import check_rest
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source
+from mieeg_bench.study.variants import causal_alignment
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def split_dataset(dataset: LoadedDataset, study: Study) -> SplitDataset:
             for train, _ in folds:
                 check_rest(table.iloc[train], study.online, source.preprocessor.command_seconds)
     if not evaluation.splits_sessions or has_others:
-        _check_alignment(source, tested)
+        _check_alignment(study, source, tested)
     if study.calibration:
         with blaming(f"calibration on {source.code}"):
             check_calibration(study.calibration, shared, folds)
@@ -100,12 +100,13 @@ def split_dataset(dataset: LoadedDataset, study: Study) -> SplitDataset:
     return SplitDataset(**vars(dataset), folds=folds, split=split, inner_folds=searches)
 
 
-def _check_alignment(source: Source, table: pd.DataFrame) -> None:
-    """A causal alignment whitens a session's first trials more fully than its later ones."""
-    method = source.preprocessor.session_alignment
-    if is_causal(method) and classes_in_blocks(table):
+def _check_alignment(study: Study, source: Source, table: pd.DataFrame) -> None:
+    """A causal alignment re-centres a session's first trials more fully than its later ones."""
+    causal = causal_alignment(study)
+    if causal and not study.online and classes_in_blocks(table):
+        key, method = causal
         raise InputError(
-            f"trials.align: the classes of {source.code} come in blocks. A causal alignment marks "
+            f"{key}: the classes of {source.code} come in blocks. A causal alignment marks "
             "how early in its session a trial is, which then gives its class away. Write "
             f"`align: {method.removeprefix('causal-')}`, or remove it."
         )

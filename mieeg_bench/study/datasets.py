@@ -17,9 +17,11 @@ from mieeg_bench.datasets.cap import Cap
 from mieeg_bench.datasets.catalogue import corrected, entry_of, facts_of, known_channels
 from mieeg_bench.datasets.obstacles import obstacles
 from mieeg_bench.errors import InputError, blaming, check_known, did_you_mean
+from mieeg_bench.evaluations import split_named
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.study.schema import DatasetChoice, Study
+from mieeg_bench.study.variants import causal_alignment
 
 _MAX_LEAD = 3.0  # seconds that a window may start before the cue
 _CHANNEL_KEYS = {"rename", "exclude", "include"}
@@ -116,14 +118,14 @@ def _source(study: Study, index: int, folder: Path) -> Source:
         subjects = _subjects(dataset, choice.subjects)
         _check_caps(study, choice, dataset, subjects)
         if isinstance(dataset, Recordings):
-            dataset.order_in_time(subjects, study.timed_levels)
+            dataset.order_in_time(subjects, _timed_levels(study))
         for name in choice.classes:
             check_known(name, dataset.event_id, f"classes: {dataset.code} has no class")
 
     facts = facts_of(dataset).model_copy(update=choice.facts)
     is_tested = study.tests(choice, _names(choice, dataset))
     for use, obstacle in obstacles(dataset, facts).items():
-        if key := study.uses(is_tested).get(use):
+        if key := _uses(study, is_tested).get(use):
             raise InputError(f"{key}: {dataset.code} {obstacle.cause}. {obstacle.cure}")
     preprocessor = _preprocessor(study.trials, choice, dataset, is_tested).sliding(study.online)
     study.check_window()
@@ -136,6 +138,28 @@ def _source(study: Study, index: int, folder: Path) -> Source:
             study.evaluation.check_subjects(subjects, dataset.code)
     caution = entry_of(dataset).caution
     return source.warned(f"{dataset.code}: {caution}") if caution else source
+
+
+def _uses(study: Study, is_tested: bool) -> dict[str, str]:
+    """Return what a study asks of a dataset, as `obstacles` calls that, and under which key."""
+    evaluation, causal = study.evaluation, causal_alignment(study)
+    uses = {
+        "any study": ("datasets", True),
+        evaluation.name: ("evaluation", is_tested and evaluation.needs_sessions),
+        "online": ("online", study.online),
+        "calibration": ("calibration", is_tested and study.calibration),
+        "chronological": ("split", is_tested and split_named(evaluation.split).is_chronological),
+        "causal alignment": (causal[0] if causal else "", causal),
+        "mirror": ("augment", study.mirrors),
+    }
+    return {use: key for use, (key, is_asked) in uses.items() if is_asked}
+
+
+def _timed_levels(study: Study) -> list[str]:
+    """Return those of "session" and "run" whose order in time matters."""
+    if study.calibration:
+        return ["session", "run"]
+    return ["run"] if {"chronological", "causal alignment"} & set(_uses(study, True)) else []
 
 
 def _with_shared_cohorts(sources: list[Source]) -> list[Source]:
@@ -259,7 +283,8 @@ def _preprocessor(
         ]
         for subject in dataset.subject_list
     }
-    trials = trials.changed(bad_channels=by_subject | {"all": trials.bad_for_all})
+    # All pipelines share these trials, and each aligns them in its own way.
+    trials = trials.changed(bad_channels=by_subject | {"all": trials.bad_for_all}, align=None)
     with blaming(
         "trials.classes" if set(trials.classes or ()) - set(dataset.event_id) else "trials"
     ):

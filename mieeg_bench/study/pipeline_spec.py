@@ -13,9 +13,11 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
 
 from mieeg_bench.core import objects
 from mieeg_bench.core.imports import import_object, look_beside
-from mieeg_bench.core.trials import Features, TrialInfo
+from mieeg_bench.core.trials import Features, TrialInfo, is_centred
 from mieeg_bench.errors import blaming, check_known
 from mieeg_bench.evaluations import SPLIT_SEED
+from mieeg_bench.preprocessing.alignment import Alignment
+from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.study.schema import RANDOM_START, Search
 from mieeg_bench.training import NetworkClassifier
@@ -41,6 +43,7 @@ class PipelineSpec:
     filter_bank: FilterBank | None = None
     augment: tuple[str, ...] = ()
     align: str | None = None  # the entry's method, or else the study's
+    states_align: bool = False  # whether the entry has its own, so that `trials.align` is not used
     search: Search | None = None
     space: dict[str, Any] = field(default_factory=dict)  # the settings that the search may change
     weights: Weights | None = None
@@ -90,6 +93,17 @@ class PipelineSpec:
         """Whether a network gets the trials directly, with no step, grid or partner."""
         is_alone = len(self.steps) == 1 and self._last_step() is NetworkClassifier
         return is_alone and not self.param_grid
+
+    @property
+    def centres_features(self) -> bool:
+        """Whether `align` centres its network's features, instead of whitening the trials."""
+        if self.align is None or self.network is None:
+            return False
+        return is_centred(getattr(self.network.kind, "features_type", None))
+
+    def alignment(self, online: Online | None) -> Alignment | None:
+        """Return how its cued trials, or these windows, are aligned."""
+        return Alignment.of(self.align, self.centres_features, online)
 
     def device(self, wanted: str) -> str:
         """Return the device of a fit on a worker that has `wanted`."""

@@ -104,6 +104,8 @@ def get_pipeline(name: str, **changes: Any) -> Pipeline:
     }
     study = validate(entry, Study)
     (choice,) = study.pipelines
+    if check_alignment(choice.align):
+        raise InputError("Outside a study, the paradigm aligns. Give `align` to that instead.")
     # The recipe's settings stay open, so that `set_params` can still choose another recipe.
     spec = _with_augment(_resolve(choice, study, Path.cwd()), choice, study)
     pipeline = replace(spec, param_grid=None).build(NetworkClassifier.random_state, "auto")
@@ -159,7 +161,8 @@ def _resolve(choice: PipelineChoice, study: Study, folder: Path) -> PipelineSpec
     look_beside(folder)
     entries = [entry.name for entry in study.pipelines if entry.name]
     align = check_alignment(choice.align or study.trials.align)
-    spec = replace(_find(choice.base, folder, entries), folder=folder, align=align)
+    spec = _find(choice.base, folder, entries)
+    spec = replace(spec, folder=folder, align=align, states_align=choice.align is not None)
     if choice.name and choice.name != spec.name:
         spec = replace(spec, name=choice.name, base=spec.name)
     if spec.network is not None:
@@ -172,6 +175,12 @@ def _resolve(choice: PipelineChoice, study: Study, folder: Path) -> PipelineSpec
         raise InputError(
             f"{spec.origin} is not a network, so `model`, `training` and `weights` do not apply. "
             "Copy its file to change it."
+        )
+    if spec.centres_features and not spec.is_plain_network:
+        raise InputError(
+            f"`align` centres the features that the network of {spec.name} reads, so it must get "
+            "the trials directly: with no step before it, no `param_grid` and no second decoder. "
+            "Give this pipeline `align: none`, or remove those. `search` can tune it."
         )
     try:
         spec.build()
@@ -202,7 +211,7 @@ def _with_network(
         if network.native and spec.align and not isinstance(network.native.unit, str):
             raise InputError(
                 f"the weights of {spec.origin} need microvolts, and aligned trials have no "
-                "unit. Remove `align`."
+                "unit. Give this pipeline `align: none`."
             )
     given["model"] = model | choice.model
     with blaming("model"):

@@ -19,7 +19,7 @@ from mieeg_bench.core.schema import (
 )
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.evaluations import Evaluation, WithinSession, read_evaluation, split_named
-from mieeg_bench.preprocessing.settings import Online, TrialSettings, check_alignment, is_causal
+from mieeg_bench.preprocessing.settings import Online, TrialSettings, check_alignment
 
 RANDOM_START = "random weights"
 _MOST_SEEDS = 1000
@@ -128,34 +128,10 @@ class Study(Section):
                 return True
         return False
 
-    @property
-    def timed_levels(self) -> list[str]:
-        """Those of "session" and "run" whose order in time matters."""
-        if self.calibration:
-            return ["session", "run"]
-        return ["run"] if {"chronological", "causal alignment"} & set(self.uses(True)) else []
-
     def tests(self, choice: DatasetChoice, names: set[str]) -> bool:
         """Tell whether it tests a dataset, which goes by these names, or only trains on it."""
         chosen = self.evaluation.test_datasets or names
         return not choice.train_only and not names.isdisjoint(chosen)
-
-    def uses(self, is_tested: bool) -> dict[str, str]:
-        """Return what it asks of a dataset, as `obstacles` calls that, and under which key."""
-        evaluation = self.evaluation
-        uses = {
-            "any study": ("datasets", True),
-            evaluation.name: ("evaluation", is_tested and evaluation.needs_sessions),
-            "online": ("online", self.online),
-            "calibration": ("calibration", is_tested and self.calibration),
-            "chronological": (
-                "split",
-                is_tested and split_named(evaluation.split).is_chronological,
-            ),
-            "causal alignment": ("trials.align", is_causal(self.trials.align)),
-            "mirror": ("augment", self.mirrors),
-        }
-        return {use: key for use, (key, is_asked) in uses.items() if is_asked}
 
     def check_window(self) -> None:
         """Refuse a window from the cue in a study of sliding ones, once its datasets allow them."""

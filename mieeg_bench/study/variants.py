@@ -1,8 +1,9 @@
 """A variant whose `base` is another entry of its study."""
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.preprocessing.settings import is_causal
 from mieeg_bench.study.files import shipped
-from mieeg_bench.study.schema import PipelineChoice
+from mieeg_bench.study.schema import PipelineChoice, Study
 
 
 def with_inherited(choice: PipelineChoice, entries: list[PipelineChoice]) -> PipelineChoice:
@@ -23,3 +24,13 @@ def with_inherited(choice: PipelineChoice, entries: list[PipelineChoice]) -> Pip
         stated = choice.model_dump(exclude_unset=True)
         choice = base.model_copy(update=stated | merged | {"base": base.base})
     return choice
+
+
+def causal_alignment(study: Study) -> tuple[str, str] | None:
+    """Return the key and the method of the first pipeline that is aligned causally, if one is."""
+    for index, stated in enumerate(study.pipelines):
+        method = with_inherited(stated, study.pipelines).align
+        if is_causal(method or study.trials.align):
+            key = f"pipelines[{index}].align" if method else "trials.align"
+            return key, str(method or study.trials.align)
+    return None

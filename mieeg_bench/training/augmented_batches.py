@@ -1,6 +1,6 @@
 """Training batches that are augmented afresh each time, in the form that their network takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from torch import Tensor
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Features, Trials
 from mieeg_bench.signal.region_modes import RegionModes
-from mieeg_bench.training.augmentation import Augmentation, ChannelMixing, Draw, jitter
+from mieeg_bench.training.augmentation import N_SEGMENTS, Augmentation, ChannelMixing, Draw, jitter
 from mieeg_bench.training.batches import Batches, plain_signal
 from mieeg_bench.training.mirror import Mirror
 from mieeg_bench.training.settings import AUTO, Training
@@ -83,9 +83,46 @@ class _Matrices(AugmentedSignals):
 
     def _joined(self, x: Tensor, rows: np.ndarray, draw: Draw) -> Tensor:
         assert self.plain is not None
+        if self.info.centring:
+            return self._joined_and_centred(x, rows, draw)
         trials = self.plain.gather(rows)
         trials[draw.mirrored] = trials[draw.mirrored][:, self.augmentation.order]
         draw.join(torch.from_numpy(trials))
         features = self.info.features(trials[draw.joined], self.info.ch_names, self.info.sfreq)
         x[self._on_device(draw.joined)] = self._on_device(features)
         return x
+
+    def _joined_and_centred(self, x: Tensor, rows: np.ndarray, draw: Draw) -> Tensor:
+        """A trial's donors come from its own session, whose mean its features then lose."""
+        assert self.plain is not None
+        joined, classes = rows[draw.joined], self._session_classes
+        pools = (self.rows[classes[self.rows] == classes[row]] for row in joined)
+        donors = np.array([pool[torch.randint(len(pool), (N_SEGMENTS,)).numpy()] for pool in pools])
+        trials, positions = self.plain.gather(donors.ravel()), np.arange(donors.size)
+        firsts = positions[::N_SEGMENTS]
+        replace(draw, joined=firsts, donors=positions.reshape(donors.shape)).join(
+            torch.from_numpy(trials)
+        )
+        x[self._on_device(draw.joined)] = self._on_device(
+            self._uncentred(trials[firsts]) - self._means[joined]
+        )
+        mirrored = self._on_device(np.intersect1d(draw.joined, draw.mirrored))
+        x[mirrored] = self.mirror(x[mirrored])
+        return x
+
+    def _uncentred(self, trials: np.ndarray) -> np.ndarray:
+        return self.info.features(trials, self.info.ch_names, self.info.sfreq)
+
+    @cached_property
+    def _means(self) -> np.ndarray:
+        """What centring took from each trial's features."""
+        assert self.plain is not None
+        rows = np.arange(len(self.plain))
+        return self._uncentred(self.plain.gather(rows)) - self.trials.gather(rows)
+
+    @cached_property
+    def _session_classes(self) -> np.ndarray:
+        """A number for each trial, which those of its session and class share."""
+        assert isinstance(self.plain, TrialSet)
+        columns = ["subject", *self.plain.kind.aligned_by, "label"]
+        return self.plain.table.groupby(columns, sort=False).ngroup().to_numpy()

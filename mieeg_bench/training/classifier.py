@@ -307,6 +307,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
         if given == wanted:
             return trials
         if isinstance(trials, TrialSet):
+            if given.centring:  # only a set knows the sessions on which features are centred
+                trials = trials.with_features(wanted.features)
             trials = trials.load(np.float32)
         trials = as_in_training(trials, wanted)
         if given.n_times != wanted.n_times:

@@ -7,6 +7,7 @@ import pytest
 from mieeg_bench.core.trials import pick_channels
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
+from mieeg_bench.loading.features import prepared
 from mieeg_bench.paradigms import ImageryTrials, PhaseLocking
 from mieeg_bench.preprocessing.alignment import align
 from mieeg_bench.report import write_report
@@ -69,7 +70,7 @@ def test_only_a_causal_alignment_keeps_a_later_trial_from_earlier_predictions(
     assert (change[~last].max() <= tolerance) == method.startswith("causal")
 
 
-def test_a_study_and_a_paradigm_align_each_session_before_the_features(tmp_path):
+def test_a_study_and_a_paradigm_align_each_session(tmp_path):
     dataset = Simulated(**SMALL | {"n_runs": 2})
     plain, _, table = ImageryTrials(tmax=1).get_data(dataset, [1, 2])
     expected = np.empty(plain.shape)
@@ -79,12 +80,15 @@ def test_a_study_and_a_paradigm_align_each_session_before_the_features(tmp_path)
     np.testing.assert_allclose(aligned, expected, atol=1e-10)
 
     paradigm = PhaseLocking(tmax=1, align="causal-euclidean")
-    kernels = paradigm.features(expected.astype(np.float32), plain.info.ch_names, 250)
+    kernels = paradigm.features(np.float32(plain), plain.info.ch_names, 250).astype(float)
+    for rows in table.groupby(["subject", "session"]).indices.values():
+        kernels[rows] -= [kernels[rows[: n + 1]].mean(0) for n in range(len(rows))]
     np.testing.assert_allclose(paradigm.get_data(dataset, [1, 2])[0], kernels, atol=1e-5)
 
     datasets = [{"name": "Simulated", "parameters": SMALL | {"n_runs": 2}}]
     benchmark = benchmark_of(tmp_path, datasets=datasets, **study("causal-euclidean", ["CSP"]))
-    cached = benchmark.datasets[dataset.code].trials.take(np.arange(len(table))).load()
+    cached = prepared(benchmark.datasets[dataset.code].trials, benchmark.alignment("CSP"))
+    cached = cached.take(np.arange(len(table))).load()
     np.testing.assert_allclose(pick_channels(cached, plain.info.ch_names), expected, atol=1e-8)
 
 

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.fitting.estimator import fit_pipeline
-from mieeg_bench.loading.features import compute_features, missing_features
+from mieeg_bench.loading.features import prepared
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.store.models import load_model
 from mieeg_bench.training.batches import split_validation
@@ -58,8 +58,7 @@ def fit_file(folder, text):
     (folder / "own.yml").write_text(f"name: Own\n{text}")
     benchmark = benchmark_of(folder, pipelines=["own.yml"], **STUDY)
     (dataset,), (features,) = benchmark.datasets.values(), features_of(benchmark).values()
-    for arguments in missing_features(dataset.trials, features):
-        compute_features(*arguments)
+    prepared(dataset.trials, None, features)
     task = benchmark.task(benchmark.entries[0], None)
     pipeline = fit_pipeline(task.spec, task.train, 5, "cpu")
     assert type(pipeline) is Pipeline

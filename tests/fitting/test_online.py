@@ -8,6 +8,8 @@ from pyriemann.geometry.mean import mean_logeuclid
 from scipy.signal import butter, sosfilt
 
 from mieeg_bench.errors import InputError
+from mieeg_bench.loading.features import prepared
+from mieeg_bench.preprocessing.alignment import Alignment
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.windows import for_training
 from tests.lab_files import CUES, LABELS, NAMES, SFREQ, as_raw, lab_study, noise, split_lab
@@ -43,7 +45,7 @@ def test_a_window_is_the_forward_filter_and_its_label_that_of_its_middle(tmp_pat
     plain = np.asarray(dataset.trials.load())[:10]
     plain -= plain.mean(-1, keepdims=True)
     whitened = invsqrtm(mean_logeuclid(plain @ plain.mT / 256)) @ plain[-1]
-    aligned = windows_of(tmp_path, values, align="riemannian").trials.load()
+    aligned = prepared(dataset.trials, Alignment("riemannian", memory=300)).load()
     np.testing.assert_allclose(aligned[9], whitened, atol=1e-4)
 
 

@@ -7,6 +7,7 @@ import inspect
 import os
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -18,6 +19,9 @@ from torch import nn
 from mieeg_bench import pipelines
 from mieeg_bench.core.inputs import with_channels
 from mieeg_bench.core.trials import with_features
+from mieeg_bench.loading.features import prepared
+from mieeg_bench.preprocessing.alignment import Alignment
+from mieeg_bench.preprocessing.settings import ALIGNMENTS, Online
 from mieeg_bench.signal.band_covariances import GraphCovariances, TensorCovariances
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.signal.phase_kernels import PhaseKernels
@@ -129,11 +133,19 @@ def preprocessing(folder):
         "cleaned": cleaned | {"align": "causal-riemannian"},
     }
     for name, settings in variants.items():
-        yield name, split_lab(folder, "{subject}_raw.fif", trials=settings).trials.load()
-    keys = {"online": {"step": 1}, "trials": {"sfreq": 100, "align": "euclidean"}}
+        cut = split_lab(folder, "{subject}_raw.fif", trials=settings).trials
+        yield name, prepared(cut, Alignment.of(settings.get("align"))).load()
+    keys = {"online": {"step": 1}, "trials": {"sfreq": 100}}
     windows = split_lab(folder, "{subject}_raw.fif", **keys).trials
-    yield "windows", windows.load()
+    yield "windows", prepared(windows, Alignment.of("euclidean", online=Online(step=1))).load()
     yield "labels of windows", windows.y
+
+
+def alignment(folder):
+    x = np.asarray(trials(12)[0])
+    for method, memory in product(ALIGNMENTS, (None, 4)):
+        yield f"{method}, whitened, memory {memory}", Alignment(method, False, memory)(x)
+        yield f"{method}, centred, memory {memory}", Alignment(method, True, memory)(x)
 
 
 def splits(folder):
@@ -279,7 +291,8 @@ FIT = (*DATA, "splits", "fitting")
 FEATURES = FilterBank, RegionModes, PhaseKernels, TensorCovariances, GraphCovariances
 CASES = {
     "reading": Case(reading, 1e-5),
-    "preprocessing": Case(preprocessing, 1e-5, ("reading",)),
+    "preprocessing": Case(preprocessing, 1e-5, ("reading", "alignment")),
+    "alignment": Case(alignment, 1e-5),
     "splits": Case(splits, 1e-6, ("reading",)),
     "fitting": Case(fitting, 1e-3, FIT),
     "augmentation": Case(augmentation, 1e-3, (*FIT, "training")),

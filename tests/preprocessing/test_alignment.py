@@ -8,10 +8,10 @@ from scipy.linalg import logm
 from sklearn.covariance import oas
 
 from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.errors import InputError
-from mieeg_bench.preprocessing.alignment import align
-from mieeg_bench.preprocessing.preprocessor import Preprocessor
-from mieeg_bench.preprocessing.settings import ALIGNMENTS, TrialSettings
+from mieeg_bench.preprocessing.alignment import Alignment, align
+from mieeg_bench.preprocessing.settings import ALIGNMENTS
 
 
 def trials(seed, n=8, n_chans=4):
@@ -75,8 +75,8 @@ def test_the_average_reference_a_flat_channel_and_a_flat_trial_blow_nothing_up(m
 def test_each_session_is_aligned_by_itself():
     x, sessions = trials(4), np.array(list("aabbaabb"))
     table = pd.DataFrame({"dataset": "one", "subject": 1, "session": sessions})
-    aligner = Preprocessor(TrialSettings(align="euclidean"), {}, (0, 1))
-    found = aligner.align(TrialSet.of(x, table, None)).load()
+    subject = TrialSet.of_subject(x, table, TrialInfo(tuple("abcd"), 1, x.shape[2]))
+    found = Alignment("euclidean").apply(subject).load()
     np.testing.assert_array_equal(found[sessions == "b"], align(x[sessions == "b"], "euclidean"))
 
 
