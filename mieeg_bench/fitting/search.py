@@ -109,7 +109,7 @@ def _prepared(spec: PipelineSpec, train: TrialSet, journal: Path | None) -> Iter
         arrays, places = [], np.empty_like(train.places)
         for number, rows in enumerate(train.table.groupby("subject", sort=False).indices.values()):
             arrays.append(Path(folder, f"{number}.npy"))
-            np.save(arrays[-1], train.take(rows).with_features(features).arrays[0])
+            np.save(arrays[-1], train.take(rows).with_features(features).load(np.float32))
             places[rows, 0], places[rows, 1] = number, np.arange(len(rows))
         info = replace(train.info, features=features)
         yield replace(train, info=info, arrays=tuple(arrays), places=places)

@@ -88,8 +88,10 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are stored
             trials = source.preprocessor.load(source.dataset, subject)
     names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]
-    cut, info = np.asarray(trials.arrays[0], trials.kind.dtype), trials.info
-    cut = np.asarray(pick_channels(Trials(cut, info), names))
+    info = trials.info
+    cut = np.asarray(
+        pick_channels(Trials(np.asarray(trials.arrays[0], trials.kind.dtype), info), names)
+    )
     values = cut if len(cut) == len(trials) else cut[trials.places[:, 1]]
     stored: dict[str, Any] = {
         "checksums": [digest(trial) for trial in values],
