@@ -18,6 +18,7 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.fitting.calibration import Calibrator
 from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.jobs.preparing import prepare_benchmark
+from mieeg_bench.loading.features import prepared
 from mieeg_bench.training.prediction import predict
 from tests.studies import QUIET
 
@@ -136,9 +137,9 @@ class Lab:
     def score(self, *arguments, **keys):
         benchmark = prepare_benchmark(self.study(*arguments, **keys), None, QUIET, False)
         (dataset,), (spec,) = benchmark.datasets.values(), benchmark.pipelines.values()
-        tables = []
+        trials, tables = prepared(dataset.trials, benchmark.alignment(spec.name)), []
         for rows in dataset.folds:
-            train, test = map(dataset.trials.take, rows)
+            train, test = map(trials.take, rows)
             model = fit_pipeline(spec, train, 0, "cpu")
             if calibration := benchmark.study.calibration:
                 table = Calibrator(calibration, spec, model, train, 0, "cpu").calibrate(test)
@@ -200,6 +201,7 @@ def train_and_replay(lab):
 MODES = {
     "cued": lambda lab: lab.score(SHUFFLED),
     "new people": lambda lab: lab.score(),
+    "aligned": lambda lab: lab.score(pipelines=[{"base": "TangentSpace", "align": "euclidean"}]),
     "online": lambda lab: lab.score(SHUFFLED, online=RULE),
     "online, new people": lambda lab: lab.score(online=RULE),
     "calibration": lambda lab: lab.score(calibration={"trials": [20]}),
