@@ -234,4 +234,10 @@ def _with_augment(spec: PipelineSpec, choice: PipelineChoice, study: Study) -> P
     names = next(a for a in (choice.augment, study.augment, spec.augment) if a is not None)
     with blaming("augment"):
         check_augment(names)
+    if "segments" in names and spec.centres_features and spec.classifier().trains_with_target:
+        raise InputError(
+            f"{spec.name} trains again for each person, on trials that no longer know the sessions "
+            "on which `align` would centre their joined `segments`. Leave `segments` out of this "
+            "pipeline's `augment`."
+        )
     return replace(spec, augment=tuple(names))

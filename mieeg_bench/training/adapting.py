@@ -22,7 +22,9 @@ Classifier = TypeVar("Classifier", bound="NetworkClassifier")
 
 def predict_adapting(network: "NetworkClassifier", X: Input) -> np.ndarray:
     """Return the probabilities (trials, classes). No person's depend on another's trials."""
-    trials, _ = as_trials(X)
+    trials, info = as_trials(X)
+    if isinstance(trials, TrialSet) and info.centring:  # before they are parted from their sessions
+        trials = trials.with_features(network.info_.features)
     people, probabilities = people_of(trials), np.empty((len(trials), len(network.classes_)))
     for person in np.unique(people):
         rows = np.flatnonzero(people == person)

@@ -113,7 +113,7 @@ def test_a_decoder_and_explain_centre_as_the_study_did(tmp_path, method):
 def test_a_search_centres_as_a_fixed_pipeline_does(tmp_path):
     within = {"evaluation": {"name": "WithinSession", "folds": 2}}
     keys = within | {"align": "euclidean", "data": DATA | {"n_subjects": 1, "n_sessions": 1}}
-    entry = {"base": "MFMSRNet", "model": {"sigma": 0.7}}
+    entry = {"base": "MFMSRNet", "model": {"sigma": 0.7}, "adapt": "batch_norm"}
     fixed = fit_only(tmp_path, **study(entry, **keys))
     search = {"candidates": 2, "folds": 2}
     entry["space"] = {"model.sigma": [0.7]}
@@ -198,6 +198,9 @@ def test_kernels_are_never_whitened_in_silence(tmp_path):
     (tmp_path / "grid.yml").write_text(f"name: Grid\npipeline: [{step}]\n{grid}")
     with pytest.raises(InputError, match="must get the trials directly.*`align: none`"):
         benchmark_of(tmp_path, **study("grid.yml", align="euclidean"))
+    adapting = {"base": "MFMSRNet", "adapt": "mcc", "augment": "segments"}
+    with pytest.raises(InputError, match="Leave `segments` out"):
+        benchmark_of(tmp_path, **study(adapting, align="euclidean"))
     with pytest.raises(InputError, match="the paradigm aligns"):
         get_pipeline("MFMSRNet", align="euclidean")
     paradigm = ImageryTrials(tmax=1, resample=100, align="euclidean")
