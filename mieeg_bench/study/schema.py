@@ -65,7 +65,7 @@ class PipelineChoice(Section):
     base: Annotated[str, Field(min_length=1)]
     model: Settings = {}
     training: Settings = {}
-    adapt: Text | Settings | None = None  # None takes that of the pipeline's file
+    adapt: Any = None  # checked with its class. None takes that of the pipeline's file
     augment: Augment = None  # None takes the study's
     align: Annotated[str | None, BeforeValidator(_alignment_or_none)] = None  # likewise
     space: Settings = {}

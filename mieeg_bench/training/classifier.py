@@ -155,7 +155,9 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, Training):
                 self.scaling_ = Scaling.fit(trials, split.train)
             with self.trunk_statistics():
                 settle_and_train(self, Source(trials, indices, people, split, plain), checkpoint)
-        self.adaptation_, self.trainer_.adaptation = self.trainer_.trained_adaptation, None
+        if self.adaptation_ is not None:
+            self.adaptation_ = self.trainer_.trained_adaptation.cpu()  # for pickles
+            self.trainer_.adaptation = None
         history, self.steps_ = self.trainer_.history, self.trainer_.steps
         self.curves_ = {name: [epoch[name] for epoch in history] for name in history[-1]}
         return self
