@@ -1,7 +1,7 @@
 """Adapting a copy of a fitted classifier to each person whose trials it predicts."""
 
 from copy import deepcopy
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,16 +11,14 @@ from mieeg_bench.core.inputs import Input, as_trials
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Trials
 from mieeg_bench.errors import InputError
+from mieeg_bench.training.assembled import AssembledNetwork
 from mieeg_bench.training.batches import people_of
 from mieeg_bench.training.settling import train_again
 
-if TYPE_CHECKING:
-    from mieeg_bench.training.classifier import NetworkClassifier
-
-Classifier = TypeVar("Classifier", bound="NetworkClassifier")
+Network = TypeVar("Network", bound=AssembledNetwork)
 
 
-def predict_adapting(network: "NetworkClassifier", X: Input) -> np.ndarray:
+def predict_adapting(network: AssembledNetwork, X: Input) -> np.ndarray:
     """Return the probabilities (trials, classes). No person's depend on another's trials."""
     trials, info = as_trials(X)
     if isinstance(trials, TrialSet) and info.centring:  # before they are parted from their sessions
@@ -36,7 +34,7 @@ def predict_adapting(network: "NetworkClassifier", X: Input) -> np.ndarray:
     return probabilities
 
 
-def adapted_copy(network: Classifier, X: Input) -> Classifier:
+def adapted_copy(network: Network, X: Input) -> Network:
     """Return a copy that has done all that takes a person's trials at once."""
     adapted = deepcopy(network)
     adapted.restrain_trunk()
@@ -58,7 +56,7 @@ def adapted_copy(network: Classifier, X: Input) -> Classifier:
     return adapted
 
 
-def _train_with(network: "NetworkClassifier", target: Tensor) -> None:
+def _train_with(network: AssembledNetwork, target: Tensor) -> None:
     if network.source_ is None:
         raise InputError(
             "This network adapts by training on its training trials again, and a fold's model does "
@@ -72,7 +70,7 @@ def _train_with(network: "NetworkClassifier", target: Tensor) -> None:
     network.adaptation_, trainer.adaptation, trainer.target = trainer.trained_adaptation, None, None
 
 
-def _decode_in_turn(network: "NetworkClassifier", trials: Trials) -> np.ndarray:
+def _decode_in_turn(network: AssembledNetwork, trials: Trials) -> np.ndarray:
     """Predict each trial, and only then let the adaptation see it."""
     device, probabilities = network.trainer_.device, []
     target, adaptation = _as_read_by(network, trials).to(device), network.adaptation_.to(device)
@@ -84,6 +82,6 @@ def _decode_in_turn(network: "NetworkClassifier", trials: Trials) -> np.ndarray:
     return np.concatenate(probabilities)
 
 
-def _as_read_by(network: "NetworkClassifier", X: Input) -> Tensor:
+def _as_read_by(network: AssembledNetwork, X: Input) -> Tensor:
     batches = network.batches(X)
     return batches[np.arange(len(batches))][0]

@@ -2,11 +2,11 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.metrics import recall_score
 
+from mieeg_bench.training.assembled import AssembledNetwork
 from mieeg_bench.training.augmented_batches import augmented_type
 from mieeg_bench.training.batches import Batches, n_batches
 from mieeg_bench.training.checkpoint import Checkpoint
@@ -22,16 +22,13 @@ from mieeg_bench.training.rules import (
 from mieeg_bench.training.settings import AUTO, Training
 from mieeg_bench.training.source import Source
 
-if TYPE_CHECKING:
-    from mieeg_bench.training.classifier import NetworkClassifier
-
 _MOST_SCORED = 256
 _MOST_KEPT = 800  # trials, for further steps: 100 steps see each of them four times
 _FURTHER_LR_SHARE = 0.3
 
 
 def settle_and_train(
-    network: "NetworkClassifier", source: Source, checkpoint: Checkpoint | None
+    network: AssembledNetwork, source: Source, checkpoint: Checkpoint | None
 ) -> None:
     """Train the assembled network, and set `training_`, `best_epoch_` and `train_score_`.
 
@@ -71,7 +68,7 @@ def settle_and_train(
         network.source_ = _to_keep(network, replace(source, start=start))
 
 
-def _to_keep(network: "NetworkClassifier", source: Source) -> Source:
+def _to_keep(network: AssembledNetwork, source: Source) -> Source:
     """Return what `train_again` needs. A study's trials stay in their files."""
     assert source.start is not None
     if getattr(network.adaptation_, "steps", None):
@@ -80,7 +77,7 @@ def _to_keep(network: "NetworkClassifier", source: Source) -> Source:
     return source.in_memory() if isinstance(source.trials, np.ndarray) else source
 
 
-def train_again(network: "NetworkClassifier", source: Source) -> None:
+def train_again(network: AssembledNetwork, source: Source) -> None:
     """Train a fitted network with the settled settings: from the start, or for further steps."""
     training = network.training_
     if source.start is None:
@@ -99,7 +96,7 @@ def train_again(network: "NetworkClassifier", source: Source) -> None:
 
 
 def _ready(
-    network: "NetworkClassifier", source: Source, training: Training
+    network: AssembledNetwork, source: Source, training: Training
 ) -> tuple[Batches, Batches, np.ndarray | None]:
     """Return the batches to train on, those to validate on, and the classes' weights."""
     augmentation, device = network.augmentation(), network.trainer_.device
@@ -118,7 +115,7 @@ def _ready(
     return train.hold_on(device), valid.hold_on(device), weights
 
 
-def _score_on(network: "NetworkClassifier", batches: Batches) -> float:
+def _score_on(network: AssembledNetwork, batches: Batches) -> float:
     """Return the balanced accuracy on some of these trials, without dropout or augmentation."""
     rows = np.random.default_rng(0).permutation(batches.rows)[:_MOST_SCORED]
     predicted = network.trainer_.logits(replace(batches, rows=rows)).argmax(1).cpu()

@@ -5,7 +5,7 @@ import warnings
 from copy import deepcopy
 from dataclasses import replace
 from itertools import chain, count, islice
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -20,13 +20,22 @@ from mieeg_bench.training.batches import Batches, n_batches
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.mirror import Mirror
 from mieeg_bench.training.parts import WARM_UP, Schedule, build_loss, build_solver, learned_state
-from mieeg_bench.training.rules import MemorisingWatch
 from mieeg_bench.training.settings import SETTLED, Training
 
 # Its authors give Keras the L2 factors 0.009 and 0.5. The penalty l·w² has the gradient 2·l·w.
 ATCNET_DECAY = {"conv": 0.018, "dense": 1.0}
 _BATCH_NORMS = (nn.modules.batchnorm._BatchNorm, SPDBatchNormMean)
 Weights = dict[str, Tensor]
+
+
+class Watch(Protocol):
+    """Looks on between the epochs, as the rule against memorising does."""
+
+    def trains_on(self, epoch: int) -> np.ndarray | None:
+        """Return the positions that this epoch may use, or None for all."""
+
+    def sees_memorising(self, trainer: "Trainer", epoch: int) -> bool:
+        """Tell whether the training is to be given up."""
 
 
 class Trainer:
@@ -73,7 +82,7 @@ class Trainer:
         training: Training,
         class_weights: np.ndarray | None = None,
         checkpoint: Checkpoint | None = None,
-        watch: MemorisingWatch | None = None,
+        watch: Watch | None = None,
     ) -> int | None:
         """Train, and return the number of the last epoch whose weights are kept.
 
