@@ -37,7 +37,13 @@ def pyfunc():
         yield mlflow.pyfunc
 
 
-@pytest.mark.parametrize("name", ["1/network", "1/steps", "1/best", "2/steps", "4/network"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("1/network", "1/steps", "1/best", "2/steps", "4/network", "4/whitened"),
+        *("5/centred", "5/adapting"),
+    ],
+)
 def test_they_predict_as_they_did(name, pyfunc):
     folder = STORED.parent / f"format-{name}"
     expected, options = (
