@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from moabb.datasets import BNCI2014_001
+from pyriemann.estimation import Covariances
+from pyriemann.tangentspace import TangentSpace
 from scipy.signal import butter, sosfiltfilt
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.pipeline import make_pipeline
 from torch import nn
 
 from mieeg_bench import load_decoder, train_decoder
@@ -168,6 +172,12 @@ def above_chance(true, predicted):
     return balanced_accuracy_score(true, predicted, adjusted=True)
 
 
+def aligned(lab):
+    """Without shrinkage, which would show in every channel that `drift` makes one run louder."""
+    plain = make_pipeline(Covariances(), TangentSpace(), LogisticRegression())
+    return lab.score(pipelines=[{"base": plain, "align": "euclidean"}])
+
+
 def across_datasets(lab):
     return lab.score("CrossDataset", datasets=[lab.entry, lab.strangers | {"train_only": True}])
 
@@ -201,7 +211,7 @@ def train_and_replay(lab):
 MODES = {
     "cued": lambda lab: lab.score(SHUFFLED),
     "new people": lambda lab: lab.score(),
-    "aligned": lambda lab: lab.score(pipelines=[{"base": "TangentSpace", "align": "euclidean"}]),
+    "aligned": aligned,
     "online": lambda lab: lab.score(SHUFFLED, online=RULE),
     "online, new people": lambda lab: lab.score(online=RULE),
     "calibration": lambda lab: lab.score(calibration={"trials": [20]}),
