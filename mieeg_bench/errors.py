@@ -23,6 +23,10 @@ class UnsettledError(InputError):
         self.key, self.candidates = key, list(candidates)
 
 
+class AccessError(InputError):
+    """A pipeline uses more of the test trials than it declares. No fit of it can count."""
+
+
 def did_you_mean(word: object, options: Iterable[object]) -> str:
     """Return a sentence that names the option nearest to `word`, or else lists the options."""
     by_lowercase = {str(option).lower(): str(option) for option in options}

@@ -69,10 +69,14 @@ def test_it_learns_and_its_stored_and_pickled_copies_predict_the_same(name, tmp_
 
 @pytest.mark.parametrize("n_chans", MONTAGES)
 @pytest.mark.parametrize("name", PIPELINES)
-def test_it_gives_probabilities_on_few_and_on_many_channels(name, n_chans):
+def test_it_gives_each_trial_its_own_probabilities_on_few_and_on_many_channels(name, n_chans):
     x, y, first = simulated(MONTAGES[n_chans], 2, *TRIALS.get(name, SMALL_TRIALS))
     recipe = recipe_of(name, max_epochs=1)
-    probabilities = recipe.build().fit(x[first], y[first]).predict_proba(x[~first])
+    pipeline = recipe.build().fit(x[first], y[first])
+    probabilities = pipeline.predict_proba(x[~first])
     assert probabilities.shape == (4, 2)
     assert probabilities.min() >= 0
     np.testing.assert_allclose(probabilities.sum(1), 1, rtol=1e-6)
+    if recipe.test_access == "none":  # for which a study takes its word, and runs no probe
+        last_alone = pipeline.predict_proba(x[~first][-1:])
+        np.testing.assert_allclose(last_alone, probabilities[-1:], atol=1e-5)

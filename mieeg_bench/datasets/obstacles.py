@@ -9,7 +9,7 @@ from mieeg_bench.datasets.catalogue import entry_of
 from mieeg_bench.datasets.recordings import Epoched
 from mieeg_bench.evaluations import EVALUATIONS
 
-_TIMED = ("calibration", "chronological", "causal alignment")
+_TIMED = ("calibration", "chronological", "causal alignment", "causal access")
 
 
 @dataclass(frozen=True)

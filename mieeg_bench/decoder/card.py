@@ -4,11 +4,12 @@ from typing import Any
 
 from pydantic import BaseModel, model_serializer
 
+from mieeg_bench.core.access import Access
 from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 
-# Format 4 has no `centres_features`, and format 3 also has fewer `options`. Format 2 has no
-# `options` and `online`, and format 1 no `unit` and `signal` either.
+# Format 4 has no `centres_features`, `test_access` and `handover`, and format 3 also has fewer
+# `options`. Format 2 has no `options` and `online`, and format 1 no `unit` and `signal` either.
 FORMAT = 5
 
 
@@ -84,4 +85,6 @@ class Card(BaseModel):
     training: Training
     signal: Signal | None = None  # None for a model that aligns, and so takes any scale
     online: Online | None = None  # of a streaming decoder, with every part of its rule
+    test_access: Access | None = None  # as in the study's tables
+    handover: Access = "none"  # under which the steps get a person's trials, once these are aligned
     versions: dict[str, str]

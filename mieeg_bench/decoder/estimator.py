@@ -15,6 +15,7 @@ from mieeg_bench.decoder.likeness import signal_of
 from mieeg_bench.decoder.provenance import preprocessing_of, reading_of
 from mieeg_bench.decoder.target import Target
 from mieeg_bench.errors import InputError, RunError, did_you_mean
+from mieeg_bench.fitting.access import check_untrained, check_without_test
 from mieeg_bench.fitting.checks import check_pipeline
 from mieeg_bench.fitting.model import Fit, fit_model
 from mieeg_bench.fitting.user_files import watching_user_code
@@ -65,6 +66,7 @@ def fit_decoder(
             fit = fit_model(
                 spec, trials, seed, device, study.online, source.preprocessor.command_seconds
             )
+            check_without_test(spec, fit.pipeline, trials)
     except (InputError, OSError):
         raise
     except Exception as error:
@@ -93,6 +95,8 @@ def fit_decoder(
         training=training,
         signal=None if spec.align else signal_of(plain),
         online=fit.online,
+        test_access=spec.test_access,
+        handover=spec.handover,
         versions=library_versions(),
     )
     return card, fit.pipeline
@@ -126,6 +130,7 @@ def _ready_for(
     if absent := set(source.classes) - set(trials.table["label"]):
         raise InputError(f'no trial of "{min(absent)}" is left. Leave it out of `trials.classes`.')
     check_pipeline(spec, trials.info, source)
+    check_untrained(spec, trials)
     features = spec.features(trials.info, len(source.classes))
     return prepared(trials, spec.alignment(online), features, reporter)
 

@@ -148,7 +148,7 @@ class Decoder:
         if alignment := alignment_of(card):
             session = alignment.apply(session)
         session = session.with_features(features_of(card, self.pipeline))
-        table = predict(self.pipeline, replace(session, classes=card.classes))
+        table = predict(self.pipeline, replace(session, classes=card.classes), card.handover)
         columns = ["recording", "onset", "predicted", *(f"p_{name}" for name in card.classes)]
         if all(run.cues is not None for run in runs):
             cues: Any = {run.name: run.cues for run in runs}

@@ -27,7 +27,7 @@ from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.preprocessing.windows import Window, Windower, pieces
 from mieeg_bench.signal.commands import Commander, Rule
 from mieeg_bench.training.devices import torch_threads
-from mieeg_bench.training.prediction import decide, decode, network_of
+from mieeg_bench.training.prediction import PersonalCopy, decide, decode, network_of
 
 _KEPT_AMPLITUDES = 100_000
 _SECONDS_AT_ONCE = 10  # of a long chunk, so that its windows need little memory
@@ -64,9 +64,16 @@ class Stream:
         info = self._windower.info
         noise = np.random.default_rng(0).normal(size=(1, len(info.ch_names), info.n_times))
         self._align: Any = np.asarray
+        self._personal = self._for_new_person(card)
         self._decide(noise)  # which loads and compiles, so that the first window need not wait
-        if self._alignment:  # only now, as its mean would remember the noise
+        self._personal = self._for_new_person(card)  # both would remember the noise
+        if self._alignment:
             self._align = self._alignment.running()
+
+    def _for_new_person(self, card: Card) -> PersonalCopy | None:
+        if card.handover == "none":
+            return None
+        return PersonalCopy(self._pipeline, card.handover, len(self.classes))
 
     @property
     def amplitude(self) -> float:
@@ -140,6 +147,8 @@ class Stream:
 
     def _decide(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         trials, network = self._as_read(windows), network_of(self._pipeline)
+        if self._personal:
+            return self._personal.decide(trials)
         if len(windows) > 1 or not network:
             return decide(self._pipeline, trials, len(self.classes))
         probabilities = np.zeros((1, len(self.classes)))

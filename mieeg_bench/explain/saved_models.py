@@ -12,6 +12,7 @@ import torch
 from matplotlib.figure import Figure
 from sklearn.pipeline import Pipeline
 
+from mieeg_bench.core.access import Access
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, with_features
@@ -26,7 +27,7 @@ from mieeg_bench.store import DatasetRecord, Entry, PipelineRecord, Run
 from mieeg_bench.store.models import load_model
 from mieeg_bench.study.datasets import resolve_datasets
 from mieeg_bench.study.groups import tested_with_others
-from mieeg_bench.training.prediction import network_of
+from mieeg_bench.training.prediction import PersonalCopy, network_of
 
 _SAME = 0.95  # the share of its stored predictions that a model must repeat on changed trials
 
@@ -54,6 +55,7 @@ class SavedFold:
     y: np.ndarray
     filter_bank: bool = False
     means: np.ndarray | None = None
+    declared_access: Access | None = None
 
     @property
     def network(self) -> Any:
@@ -67,7 +69,11 @@ class SavedFold:
 
     def predict(self, trials: Trials, rows: np.ndarray) -> np.ndarray:
         """Return the model's class index for plain trials that stand in these rows' places."""
-        return self.model.predict(self._as_read(trials, rows).astype(float))
+        values = self._as_read(trials, rows).astype(float)
+        if self.declared_access in (None, "none"):
+            return self.model.predict(values)
+        n_classes = self.table.filter(regex="^p_").shape[1]
+        return PersonalCopy(self.model, self.declared_access, n_classes).decide(values)[0]
 
     def _as_read(self, trials: Trials, rows: np.ndarray) -> Trials:
         if self.means is not None:
@@ -167,12 +173,14 @@ class Explained:
         classes, model = np.array(self.dataset.classes), load_model(folder, self.trusted)
         if network := network_of(model):
             network.access_ = "none"  # what it learned is explained, and not each person's copy
+        declared = {entry.name: entry.test_access for entry in self.run.manifest.study.pipelines}
         fit = SavedFold(
             model,
             Trials(tested.load(), replace(tested.info, centring=None), names),
             table,
             np.searchsorted(classes, table["label"]),
             self.pipeline.filter_bank,
+            declared_access=declared.get(self.pipeline.name),
         )
         if tested.info.centring:
             uncentred = np.asarray(with_features(fit.trials, fit.info.features))

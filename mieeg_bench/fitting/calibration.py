@@ -41,7 +41,7 @@ class Calibrator:
             self.own_weights = self._choose_weights()
         frames = []
         for first, later in first_and_later(test.table, max(self.settings.trials)):
-            before = predict(self.pipeline, tested := test.take(later))
+            before = predict(self.pipeline, tested := test.take(later), self.spec.handover)
             for n in self.settings.trials:
                 frame = self._adapted(test.take(first[:n]), tested, before) if n else before.copy()
                 frame.insert(frame.columns.get_loc("predicted"), "n", n)
@@ -53,9 +53,11 @@ class Calibrator:
             values = transformed(self.pipeline, as_input(self.pipeline, labelled), labelled.table)
             *earlier, (name, _) = self.pipeline.steps
             tuned = fine_tuned(network, values, labelled.y, self.settings.epochs)
-            return predict(Pipeline([*earlier, (name, tuned)]), tested)
+            return predict(Pipeline([*earlier, (name, tuned)]), tested, self.spec.handover)
         if not self.own_weights:  # a transfer method weighs the trials itself
-            return predict(self._fit(TrialSet.concat([self.train, labelled])), tested)
+            return predict(
+                self._fit(TrialSet.concat([self.train, labelled])), tested, self.spec.handover
+            )
         if (personal := self._personal(labelled, tested)) is None:
             return before.copy()
         weight, columns = self.own_weights[len(labelled)], [f"p_{name}" for name in tested.classes]
@@ -72,7 +74,7 @@ class Calibrator:
         if np.bincount(labelled.y, minlength=len(labelled.classes)).min() < _FEWEST_OF_A_CLASS:
             return None
         try:
-            return votes(predict(self._fit(labelled), tested), tested.classes)
+            return votes(predict(self._fit(labelled), tested, self.spec.handover), tested.classes)
         except (ValueError, ArithmeticError) as error:
             if is_machine_fault(error):
                 raise
@@ -106,4 +108,5 @@ class Calibrator:
         for fitted, held in folds if unit == "subjects" else ():
             model = self._fit(self.train.take(fitted))
             for labelled in list(self.train.take(held).each("subject"))[:_MOST_REHEARSED]:
-                yield labelled, votes(predict(model, labelled), labelled.classes)
+                predicted = predict(model, labelled, self.spec.handover)
+                yield labelled, votes(predicted, labelled.classes)

@@ -40,7 +40,7 @@ def choose_rule(
     for fitted, held in inner_folds(train.table, _INNER_FOLDS)[1]:
         if sum(rest_seconds(part, seconds, online.step) for part in held_out) < _ENOUGH_REST:
             model = fit_pipeline(spec, train.take(fitted), seed, device)
-            held_out.append(predict(model, train.take(held)).set_axis(held))
+            held_out.append(predict(model, train.take(held), spec.handover).set_axis(held))
     windows = pd.concat(held_out).sort_index()
     options = (_CANDIDATES[name] if value is None else [value] for name, value in stated.items())
     rules = np.array(list(product(*options)))

@@ -70,13 +70,13 @@ def run_fold(task: FoldTask, device: str) -> None:
         fit = fit_model(
             task.spec, task.train, task.seed, device, task.online, task.command_seconds, state
         )
-        probe = AccessProbe(fit.pipeline)
+        probe = AccessProbe(task.spec, fit.pipeline)
         predictions, record = _test(task, fit, device)
         calibrated = _calibrate(task, fit, device, record)
+        probe.check(task.train, task.test, predictions)  # after all predictions, as it reseeds
         with task.folder.new_fold(task.key) as fold:
             record.model_not_saved = _try_to_save(fold, fit)
             measure_cost(record, fit.pipeline, task.train, task.plain_test)
-            record.test_access = probe.find(task.train, task.test, predictions)  # last: it reseeds
             record.files_read = files_read(task.spec)
             task.folder.write_outcome(fold, record, predictions, calibrated)
     state.unlink(missing_ok=True)
@@ -86,7 +86,7 @@ def run_fold(task: FoldTask, device: str) -> None:
 def _test(task: FoldTask, fit: Fit, device: str) -> tuple[pd.DataFrame, FoldRecord]:
     """Return the test trials' predictions, and the record of the fit so far."""
     start = working_seconds()
-    predictions = predict(fit.pipeline, task.test)
+    predictions = predict(fit.pipeline, task.test, task.spec.handover)
     record = FoldRecord(
         predict_seconds=working_seconds() - start,
         n_train=len(for_training(task.train)),

@@ -88,7 +88,7 @@ def _accuracy(
     hits = []
     for fit_rows, held_rows in folds:
         pipeline = fit_pipeline(spec, train.take(fit_rows), seed, device)
-        held = predict(pipeline, train.take(held_rows))
+        held = predict(pipeline, train.take(held_rows), spec.handover)
         hits.append((held["predicted"] == held["label"]).set_axis(held["label"]))
     right = pd.concat(hits)
     return float((right.groupby(level=0).mean() if has_unequal_classes(train) else right).mean())

@@ -77,7 +77,7 @@ class Benchmark:
         shared["revisions"] = revision_digest(filter(stages.get, stages))
         specs = {
             name: digest(
-                spec.steps, spec.param_grid, spec.augment, spec.space, shared,
+                spec.steps, spec.param_grid, spec.handover, spec.augment, spec.space, shared,
                 spec.filter_bank and asdict(spec.filter_bank),
                 self.code[name], self.user_code[name], self.refits, *_alignment_in_key(spec),
             )

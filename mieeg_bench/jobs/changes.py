@@ -8,7 +8,7 @@ from mieeg_bench.core.digests import feature_versions
 from mieeg_bench.store import Entry, Manifest, RunFolder
 
 _SECTIONS = {"search": "search", "calibration": "calibration", "online": "online setting"}
-_NO_SETTINGS = {"base", "code", "own_code"}  # of a pipeline's record
+_NO_SETTINGS = {"base", "code", "own_code", "test_access"}  # of a pipeline's record
 
 
 def account(folder: RunFolder, new: Manifest) -> list[str]:
@@ -55,6 +55,8 @@ def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:
         found.append(f"a file that {name} names changed")
     if old_pipeline.model_dump(exclude=_NO_SETTINGS) != pipeline.model_dump(exclude=_NO_SETTINGS):
         found.append(f"the settings of {name} changed")
+    elif old_pipeline.test_access not in (None, pipeline.test_access):
+        found.append(f"the test access of {name} changed")
     before, after = old_dataset.trial_keys, dataset.trial_keys
     subjects = [subject for subject, key in after.items() if before.get(subject, key) != key]
     if changed := _differences(dict(old.study.trials), dict(new.study.trials)):

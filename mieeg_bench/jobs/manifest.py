@@ -45,6 +45,7 @@ def manifest_of(benchmark: Benchmark) -> Manifest:
                 augment=list(spec.augment),
                 align=spec.align,
                 centres_features=spec.centres_features,
+                test_access=spec.test_access,
                 space=spec.space,
                 start=spec.start,
             )
@@ -132,6 +133,8 @@ def _filled_pipeline(spec: PipelineSpec) -> dict[str, Any]:
     filled |= {"augment": list(spec.augment), "space": spec.space}
     if spec.states_align:  # the others still follow a sweep of `trials.align`
         filled["align"] = spec.align
+    if spec.declared_access:
+        filled["test_access"] = spec.declared_access
     if spec.network is not None:
         filled["model"] = spec.network.arguments
         filled["training"] = asdict(spec.training)

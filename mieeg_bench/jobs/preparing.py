@@ -15,6 +15,7 @@ from mieeg_bench.datasets import MissingData, data_folder
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.execution.job import Job
 from mieeg_bench.execution.local import Workers
+from mieeg_bench.fitting.access import check_untrained
 from mieeg_bench.fitting.checks import budget_warnings, check_pipeline, check_unseen
 from mieeg_bench.fitting.user_files import forget_named_files
 from mieeg_bench.jobs.benchmark import Benchmark
@@ -98,6 +99,7 @@ def _check_pipelines(study: Study, specs: list[PipelineSpec], dataset: SplitData
     for spec in specs:
         check_pipeline(spec, dataset.trials.info, dataset.source)
         check_unseen(spec, dataset)
+        check_untrained(spec, dataset.trials)
 
 
 def _on_workers(

@@ -9,7 +9,7 @@ from itertools import chain
 from mieeg_bench.controls import CONTROLS, run_control
 from mieeg_bench.core.files import write_text
 from mieeg_bench.core.progress import Reporter
-from mieeg_bench.errors import RunError
+from mieeg_bench.errors import AccessError, RunError
 from mieeg_bench.execution.cluster import run_on_cluster
 from mieeg_bench.execution.job import Job, Outcome
 from mieeg_bench.execution.local import Workers, run_here
@@ -69,6 +69,8 @@ def run_benchmark(
             while job.key not in ended:
                 outcome = next(shown)
                 ended[outcome.key] = outcome
+                if isinstance(outcome.cause, AccessError):  # its other fits would be in vain
+                    raise outcome.cause
                 if outcome.error and outcome.key not in names:
                     raise outcome.cause or RunError(f"Computing {outcome.key}: {outcome.error}")
         return [ended[job.key] for job in wanted]

@@ -1,22 +1,23 @@
 """What a reader must know beside a score, for the tables, the findings and the methods.
 
-That is chance, undertraining, the use of test trials, and choices made on the tested people.
+That is chance, undertraining, memorising, and choices made on the tested people.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
 
-from mieeg_bench.report.formats import Grid, Table
+from mieeg_bench.report.access import with_access
+from mieeg_bench.report.formats import Table
 from mieeg_bench.report.numbers import naming, with_unit
 from mieeg_bench.report.scores import Comparison, Scores, arguments_of
-from mieeg_bench.report.undertraining import SIGNS
+from mieeg_bench.report.training_signs import SIGNS
 from mieeg_bench.stats.metrics import ACCURACY
 from mieeg_bench.store import PipelineRecord
 
-_MARK = "‡"
-_COLUMNS = {"pipeline": "test_access", "pipeline_a": "test_access_a", "pipeline_b": "test_access_b"}
+_UNDERTRAINED = "Undertrained, so that the score may show the training and not the network: {}."
+_MEMORISED = "Memorised, with nearly all training trials right and far fewer test trials: {}."
 _SUBJECTS = {str(number) for number in range(1, 17)}  # of PhysioNet
 _ON_IMAGERY = {
     "SymmetricTangentClassifier": "its method",
@@ -54,76 +55,48 @@ def start_sentences(scores: Scores) -> list[str]:
     return [f"{name} started from {start}." for name, start in scores.starts.items()]
 
 
-def undertraining_caution(scores: Scores) -> list[str]:
-    """Name the networks that were not trained enough."""
-    return naming(
-        scores.undertrained,
-        "Undertrained, so that the score may show the training and not the network: {}.",
-    )
+def training_cautions(scores: Scores) -> list[str]:
+    """Name the networks that were not trained enough, and those that memorised."""
+    return naming(scores.undertrained, _UNDERTRAINED) + naming(scores.memorised, _MEMORISED)
 
 
-def undertraining_cures(scores: Scores) -> Iterator[str]:
-    """Name each network under its first sign, whose cure comes before the others'."""
+def training_findings(scores: Scores) -> Iterator[str]:
+    """Name them with their cures. That of a network's first sign comes before the others'."""
+    yield from naming(scores.undertrained, _UNDERTRAINED)
     for sign, sentence in SIGNS.items():
         names = [name for name, signs in scores.undertrained.items() if signs[0] == sign]
         yield from naming(names, sentence)
+    yield from naming(
+        scores.memorised,
+        f"{_MEMORISED} Set or raise `channel_mixing`, or `weight_decay` for a network that reads "
+        "matrices.",
+    )
 
 
 def with_cautions(table: Table, scores: Scores) -> Table:
     """Complete a section's table with what no copy of it may lack.
 
-    The data get `dataset`, the scores' `marks` and each pipeline's `test_access`, unless they have
-    these columns. In the grids, the pipelines that adapt to the test trials get a mark.
+    The data get `dataset` and the scores' `marks`, unless they have these columns. Data and grids
+    show each pipeline's alignment and test access.
     """
     data = table.data.copy()
     if "dataset" not in data:
         data.insert(0, "dataset", scores.code)
-    columns = scores.marks
-    for names, column in _COLUMNS.items():
-        if scores.test_access and names in data:
-            columns[column] = data[names].map(scores.test_access)
-    data = data.assign(**{name: value for name, value in columns.items() if name not in data})
-    return replace(table, data=data, grids=[_marked(grid, scores.adapted) for grid in table.grids])
-
-
-def _marked(grid: Grid, adapted: list[str]) -> Grid:
-    def marked(cells: Sequence[str]) -> list[str]:
-        return [cell + _MARK if cell in adapted else cell for cell in cells]
-
-    n = grid.n_labels
-    header = [*grid.header[:n], *marked(grid.header[n:])]
-    rows = [marked(row[:n]) + row[n:] for row in grid.rows]
-    if [header, *rows] == [list(grid.header), *grid.rows]:
-        return grid
-    caption = f"{grid.caption} {_MARK} predicts a trial from other test trials too, without labels."
-    return replace(grid, caption=caption, header=header, rows=rows)
-
-
-def access_findings(scores: Scores) -> list[str]:
-    """Name the pipelines that predict a trial from other test trials too."""
-    return naming(
-        scores.adapted,
-        "{} adapted to the test trials, without their labels: the prediction for a trial changed "
-        "with the other trials that were tested. That is an advantage over pipelines that see one "
-        "trial at a time.",
-    )
+    data = data.assign(**{name: value for name, value in scores.marks.items() if name not in data})
+    return with_access(replace(table, data=data), scores)
 
 
 def fairness_method(comparison: Comparison) -> Iterator[str]:
     """Say what the test data were used for, and what was once chosen on the tested people."""
     datasets = comparison.datasets
     chosen = dict.fromkeys(text for scores in datasets for text in chosen_on_tested(scores))
-    probed = [pair for scores in datasets for pair in scores.probed.items()]
-    # Pooled runs share their alignment.
-    if not chosen and not datasets[0].align and all(access == "none" for _, access in probed):
+    if not chosen and all(list(scores.by_access) == ["none"] for scores in datasets):
         yield "All pipelines had the same trials and folds, and test data chose nothing."
         return
     yield (
         "All pipelines had the same trials and folds, and no fold was fitted or tuned on the "
         "labels of its test trials."
     )
-    unknown = dict.fromkeys(name for name, access in probed if access is None)
-    yield from naming(unknown, "It is not known whether {} adapted to the test trials.")
     if chosen:
         yield "Some choices, however, were made beforehand on people who are tested here."
         yield from chosen

@@ -26,14 +26,14 @@ def citations(comparison: Comparison) -> str:
         }
         used.add(str(arguments_of(record).get("network")))
         used.add(adaptation_of(record).get("name", ""))
+        if record.align:
+            used.add("align")
     known, further = entries(), {}
     for run in comparison.runs:
         study = run.manifest.study
         used |= {choice.name for choice in study.datasets}
         if study.search:
             used.add("search")
-        if study.trials.align:
-            used.add("align")
         for dataset in run.manifest.datasets:  # MOABB's others, which are known by their DOI alone
             is_plain = re.fullmatch(r"\w+ 10\.[\w./()-]+", f"{dataset.name} {dataset.doi}")
             if is_plain and not any(dataset.name in names for names, _ in known):

@@ -27,7 +27,7 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
     "*": "{*}", "-": "-{}", "`": "{`}", '"': "''", "−": "$-$", "–": "--", "±": r"$\pm$",
-    "×": r"$\times$", "µ": r"$\mu$", "†": r"$\dagger$", "‡": r"$\ddagger$",
+    "×": r"$\times$", "µ": r"$\mu$", "†": r"$\dagger$",
     "↑": r"$\uparrow$", "↓": r"$\downarrow$",
     "∞": r"$\infty$", "≥": r"$\geq$", "≤": r"$\leq$", "→": r"$\to$", "α": r"$\alpha$",
     "β": r"$\beta$", "γ": r"$\gamma$", "δ": r"$\delta$", "θ": r"$\theta$", "κ": r"$\kappa$",
@@ -53,6 +53,7 @@ class Grid:
     prose: bool = False  # the last column holds sentences
     fold: str = ""  # the line behind which the page folds it away
     starts_open: bool = False  # whether that fold is open at first
+    shows_access: bool = False  # whether it states its rows' test access itself
     label: str = ""  # in LaTeX, which the report sets
 
     def is_text(self, column: int) -> bool:

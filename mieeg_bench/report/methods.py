@@ -6,12 +6,12 @@ from importlib.metadata import version
 from typing import Any
 
 from mieeg_bench.evaluations import evaluation_named
+from mieeg_bench.report.access import access_method
 from mieeg_bench.report.cautions import (
-    access_findings,
     chance_sentences,
     fairness_method,
     start_sentences,
-    undertraining_caution,
+    training_cautions,
 )
 from mieeg_bench.report.controls import control_method
 from mieeg_bench.report.numbers import listed, naming
@@ -41,9 +41,9 @@ def _sentences(
         yield f"{scores.name}: {scores.protocol.rstrip('.')}."
         yield from chance_sentences(scores)
         yield from control_method(scores)
-        yield from access_findings(scores)
-        yield from undertraining_caution(scores)
+        yield from training_cautions(scores)
     yield f"The pipelines were {listed(comparison.pipelines)}."
+    yield from dict.fromkeys(text for each in comparison.datasets for text in access_method(each))
     if comparison.runs:
         first = comparison.datasets[0]
         yield from _variants(comparison)
@@ -102,7 +102,10 @@ def _variants(comparison: Comparison) -> Iterator[str]:
         return (
             given
             | model_of(arguments_of(record))
-            | {"augmentation": listed(record.augment) or "none"}
+            | {
+                "augmentation": listed(record.augment) or "none",
+                "alignment": record.align or "none",
+            }
         )
 
     origins = {p.name: p.base for run in comparison.runs for p in run.manifest.study.pipelines}

@@ -20,6 +20,7 @@ from mieeg_bench.report.methods import methods
 from mieeg_bench.report.ranking import (
     groups_of_people,
     overall_figures,
+    rank_findings_by_access,
     rank_over_datasets,
     ranking_findings,
 )
@@ -111,6 +112,8 @@ class Report:
         bibtex = citations(comparison)
         write_text(out / "citations.bib", bibtex)
         is_one_group = groups_of_people(comparison).max() == 0
+        ranking = rank_findings_by_access(comparison, self._ranking)
+        ranking.append(ranking_findings(self._ranking, is_one_group))
         render(
             "index.html",
             out / "index.html",
@@ -119,7 +122,7 @@ class Report:
             chapters=self._chapters,
             overall=self._overall,
             pictures=drawn,
-            ranking=ranking_findings(self._ranking, is_one_group) if self._is_of_several else None,
+            ranking=" ".join(ranking) if self._is_of_several else None,
             methods=self.methods,
             citations=bibtex,
             explanations=explanations,

@@ -1,11 +1,12 @@
 """A study's protocol in words."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from mieeg_bench.core.trial_kinds import CUED, WINDOWS
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.report.numbers import count, listed
-from mieeg_bench.store import DatasetRecord
+from mieeg_bench.store import DatasetRecord, PipelineRecord
 from mieeg_bench.study import Study
 
 _EYE_MOVEMENT_BELOW = 4  # Hz
@@ -17,12 +18,16 @@ _FILTERS = {
 }
 
 
-def protocol_text(study: Study, dataset: DatasetRecord) -> str:
-    """Describe the evaluation, the trials and their cleaning."""
-    return " ".join(_sentences(study, dataset))
+def protocol_text(
+    study: Study, dataset: DatasetRecord, pipelines: Sequence[PipelineRecord] = ()
+) -> str:
+    """Describe the evaluation, the trials, their cleaning, and these pipelines' alignments."""
+    return " ".join(_sentences(study, dataset, pipelines))
 
 
-def _sentences(study: Study, dataset: DatasetRecord) -> Iterator[str]:
+def _sentences(
+    study: Study, dataset: DatasetRecord, pipelines: Sequence[PipelineRecord]
+) -> Iterator[str]:
     trials, online, kind = study.trials, study.online, trials_noun(study)
     yield (
         f"{study.evaluation.describe(dataset.split)} on {count(len(dataset.subjects), 'subject')} "
@@ -39,8 +44,7 @@ def _sentences(study: Study, dataset: DatasetRecord) -> Iterator[str]:
     yield f"{_band(*trials.edges)}, {timing}, {channels} at {dataset.sfreq:g} Hz."
     yield f"{'Seeds' if len(study.seeds) > 1 else 'Seed'} {_listed(study.seeds)}."
     yield from _cleaning(trials, dataset, kind)
-    if trials.align:
-        yield _alignment(trials.align, bool(online))
+    yield from _alignments(pipelines, bool(online))
     if dataset.others:
         yield _others(study, dataset)
     if dataset.order == "by_class":
@@ -61,14 +65,33 @@ def _others(study: Study, dataset: DatasetRecord) -> str:
     return f"Models were trained {how} on {others}, without the tested people and with {channels}."
 
 
-def _alignment(method: str, is_online: bool) -> str:
+def _alignments(pipelines: Sequence[PipelineRecord], is_online: bool) -> Iterator[str]:
+    groups = defaultdict(list)
+    for pipeline in pipelines:
+        if pipeline.align:
+            text = _alignment(pipeline.align, pipeline.centres_features, is_online)
+            groups[text].append(pipeline.name)
+    for text, names in groups.items():
+        start = "Each" if len(names) == len(pipelines) else f"For {listed(names)}, each"
+        yield f"{start} {text}"
+
+
+def _alignment(method: str, centres_features: bool, is_online: bool) -> str:
+    """Return a sentence without its first word, "each"."""
     causal, _, metric = method.rpartition("-")
+    used = "those recorded so far" if causal else "all of them"
+    if centres_features:
+        mean = "its run's running mean" if is_online else f"the mean of {used}"
+        whose = "window's phase kernels" if is_online else "subject's and session's phase kernels"
+        return (
+            f"{whose} came from the unaligned signal, and {mean} was subtracted from their "
+            "logarithms, band by band, test trials included, without labels."
+        )
     if is_online:
         mean = "log-Euclidean" if metric == "riemannian" else "Euclidean"
-        return f"Each window was re-centred on its run's running {mean} mean covariance."
-    used = "those recorded so far" if causal else "all of them"
+        return f"window was re-centred on its run's running {mean} mean covariance."
     return (
-        f"Each subject's and session's trials were re-centred on the {metric.capitalize()} mean "
+        f"subject's and session's trials were re-centred on the {metric.capitalize()} mean "
         f"covariance of {used}, test trials included, without labels."
     )
 

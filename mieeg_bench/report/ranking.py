@@ -13,7 +13,6 @@ from mieeg_bench.report.numbers import listed, p_value
 from mieeg_bench.report.scores import Comparison, Scores
 from mieeg_bench.stats.chance import ALPHA
 from mieeg_bench.stats.ranks import Ranking
-from mieeg_bench.store.access import ADAPTED
 from mieeg_bench.store.migrations import unstated_cohorts
 
 
@@ -50,6 +49,25 @@ def ranking_findings(ranking: Ranking | None, is_one_group: bool = False) -> str
     return text
 
 
+def rank_findings_by_access(comparison: Comparison, ranking: Ranking | None) -> list[str]:
+    """Say who ranks best within each test access, where that differs."""
+    first = comparison.datasets[0]
+    if ranking is None or ranking.all_flawed or not first.differ_in_access:
+        return []
+    leaders = {
+        access: ranking.ranks.filter(names).nsmallest(1, keep="all").index
+        for access, names in first.by_access.items()
+    }
+    return [
+        *(
+            f"With test access {access or 'unknown'}, the best mean rank is that of {listed(best)}."
+            for access, best in leaders.items()
+            if len(best)
+        ),
+        "The ranks of all pipelines compare some that saw different things.",
+    ]
+
+
 def overall_figures(analyses: list[Analysis], ranking: Ranking | None) -> dict[str, Picture]:
     """Return the figures that span the datasets."""
     comparison, colours, found = analyses[0].comparison, analyses[0].colours, {}
@@ -61,9 +79,8 @@ def overall_figures(analyses: list[Analysis], ranking: Ranking | None) -> dict[s
         failed = ", ".join(scores.code for scores in datasets if scores.failed_controls)
         if failed:
             title += f" (caution, failed control on {failed})"
-        adapted = ", ".join(dict.fromkeys(name for scores in datasets for name in scores.adapted))
-        if adapted:
-            title += f" (caution, {ADAPTED}: {adapted})"
+        if any(scores.differ_in_access for scores in datasets):
+            title += " (caution, test access differs)"
         found["critical-difference"] = Picture(
             "Mean ranks over the datasets. A bar joins pipelines that Nemenyi's test cannot part. "
             "On each dataset, those that do not beat chance or give one class share the last rank.",

@@ -7,6 +7,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.core.access import ACCESSES, Access, most_access
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluations import evaluation_named, split_named
@@ -22,7 +23,6 @@ from mieeg_bench.stats.metrics import (
     metric_of_score,
 )
 from mieeg_bench.stats.verdicts import verdicts_of_scores
-from mieeg_bench.store.access import beyond_alignment
 
 MAX_BYTES = 50_000_000
 MAX_PIPELINES = 60
@@ -164,13 +164,13 @@ def _check_one_metric(table: pd.DataFrame, metric: str | None) -> None:
 
 
 def _check_one_protocol(table: pd.DataFrame) -> None:
-    found = {
-        name: set(table.get(name, ())) for name in ("evaluation", "paradigm", "metric", "align")
-    }
+    found = {name: set(table.get(name, ())) for name in ("evaluation", "paradigm", "metric")}
     if found["paradigm"] <= _SAME_TRIALS:
         del found["paradigm"]
     if "split" in table:
         found["split"] = max(map(set, table.groupby("dataset")["split"].unique()), key=len)
+    if "align" in table:
+        found["align"] = max(map(set, table.groupby("pipeline")["align"].unique()), key=len)
     for name, values in found.items():
         if len(values) > 1:
             raise InputError(
@@ -200,9 +200,9 @@ def _dataset(
     n_seeds = table.groupby("pipeline")["seed"].nunique()
     n_planned = {(p, s): a * b for p, a in n_seeds.items() for s, b in n_sessions.items()}
     sessions = table[["pipeline", "subject", "seed"]].join(values).dropna(subset=metric.name)
-    evaluation, split, align = (
-        table.iloc[0].get(name, "") for name in ("evaluation", "split", "align")
-    )
+    evaluation, split = (table.iloc[0].get(name, "") for name in ("evaluation", "split"))
+    pipelines = dict(list(table.groupby("pipeline", sort=False)))
+    methods = {name: rows.iloc[0].get("align", "none") for name, rows in pipelines.items()}
     protocol = "Scores as given in a results table."
     if evaluation:
         protocol += f" {evaluation} evaluation."
@@ -217,23 +217,18 @@ def _dataset(
         code=code,
         rows=whole_subjects(sessions, n_planned),
         metrics=metrics,
-        pipelines=list(table["pipeline"].unique()),
+        pipelines=list(pipelines),
         subjects=subjects,
         metric=metric,
         chance=pd.DataFrame(chance, subjects.index, dtype=float),
         unequal=unequal,
         evaluation=evaluation,
         split=split,
-        align=align.replace("none", ""),
+        alignments={name: None if method == "none" else method for name, method in methods.items()},
+        test_access={name: _test_access(rows) for name, rows in pipelines.items()},
         protocol=protocol,
         simulated=code.startswith(("Simulated", "FakeDataset")),
     )
-    if "test_access" in table:
-        for name, stated in table.groupby("pipeline")["test_access"].unique().items():
-            if any(beyond_alignment(access, scores.align) for access in stated):
-                scores.probed[name] = "unlabelled"
-            elif all(stated):
-                scores.probed[name] = "none"
     judged = BALANCED_ACCURACY if BALANCED_ACCURACY in metrics else metric
     lowest = (
         subjects["even_share"] if judged.chance == LARGEST_CLASS else scores.chance[judged.name]
@@ -242,6 +237,19 @@ def _dataset(
         scores.by_subject(judged.name), lowest, subjects["n_trials"]
     )
     return scores
+
+
+def _test_access(rows: pd.DataFrame) -> Access | None:
+    """Return the most that a pipeline's rows state. That it is none, all of them must state."""
+    stated = rows.get("test_access", pd.Series("", rows.index)).str.lower()
+    wrong = ~stated.isin([*ACCESSES, ""])
+    if wrong.any():
+        raise InputError(
+            f'row {wrong.idxmax()} has the test_access "{stated[wrong.idxmax()]}". '
+            f"Write one of {', '.join(ACCESSES)}, or leave it empty."
+        )
+    most = most_access(*stated)
+    return None if most == "none" and not all(stated) else most
 
 
 def _subjects(table: pd.DataFrame, evaluation: str, split: str) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
+from mieeg_bench.core.access import Access, most_access
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.protocol import admits_eye_movement, protocol_text, trials_noun
@@ -14,12 +15,11 @@ from mieeg_bench.stats.chance import default_metric
 from mieeg_bench.stats.metrics import METRICS, Metric, metric_named
 from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store import DatasetRecord, PipelineRecord, Run
-from mieeg_bench.store.access import over_fits
 from mieeg_bench.store.migrations import UNSTATED_TRAINING, differ_in_undivided_code
 
-_SETTINGS = {"steps", "param_grid", "augment", "space", "filter_bank"}
+_SETTINGS = {"steps", "param_grid", "augment", "space", "filter_bank", "align", "centres_features"}
 _SHARED = ("search", "calibration", "match_channels", "online")
-_BY_DATASET = ("classes", "channels", "tmax", "bad_channels")
+_NOT_SHARED = ("classes", "channels", "tmax", "bad_channels", "align")  # by dataset or pipeline
 
 
 def from_runs(
@@ -56,7 +56,7 @@ def from_runs(
 
 def _study_protocol(run: Run) -> dict[str, Any]:
     study = run.manifest.study
-    trials = {key: value for key, value in study.trials if key not in _BY_DATASET}
+    trials = {key: value for key, value in study.trials if key not in _NOT_SHARED}
     return {"evaluation": study.evaluation.name} | trials | {k: getattr(study, k) for k in _SHARED}
 
 
@@ -85,7 +85,8 @@ def _bases(runs: list[Run]) -> dict[str, str]:
     for run in runs:
         for pipeline in run.manifest.pipelines:
             owner, first = seen.setdefault(pipeline.name, (run, pipeline))
-            if _settings(first) != _settings(pipeline):
+            accesses = {first.test_access, pipeline.test_access} - {None}
+            if _settings(first) != _settings(pipeline) or len(accesses) > 1:
                 _refuse(
                     owner,
                     run,
@@ -156,20 +157,23 @@ def _scores(parts: list[Part], predictions: Predictions, metric: Metric) -> Scor
     n_trials = predictions.trials.groupby("subject").size()
     seeds = sorted({entry.seed for entry in entries})
     study = run.manifest.study.model_copy(update={"seeds": seeds})
+    records = {p.name: p for r, _ in parts for p in r.manifest.pipelines}
+    protocols = (protocol_text(study, record, list(records.values())) for _, record in parts)
     scores = Scores(
         code=dataset.code,
         rows=_subject_rows(parts),
         metrics=list(METRICS.values()),
-        pipelines=list(dict.fromkeys(p.name for r, _ in parts for p in r.manifest.pipelines)),
+        pipelines=list(records),
         subjects=pd.DataFrame({"n_trials": n_trials}, subjects),
         metric=metric,
         chance=pd.DataFrame({name: predictions.chance.levels(name) for name in METRICS}, subjects),
         unequal=predictions.chance.unequal,
         evaluation=study.evaluation.name,
         split=dataset.split,
-        align=study.trials.align or "",
+        alignments={name: record.align for name, record in records.items()},
+        test_access={name: _test_access(parts, name) for name in records},
         trained_on=" + ".join(dataset.trained_on),
-        protocol=" ".join(dict.fromkeys(protocol_text(study, record) for _, record in parts)),
+        protocol=" ".join(dict.fromkeys(protocols)),
         warnings=list(dict.fromkeys(text for _, record in parts for text in record.warnings)),
         simulated=dataset.simulated,
         eye_movement=admits_eye_movement(study, dataset),
@@ -178,16 +182,19 @@ def _scores(parts: list[Part], predictions: Predictions, metric: Metric) -> Scor
         runs=parts,
         predictions=predictions,
     )
-    for name in scores.pipelines:
-        pair = dataset.code, name
-        found = [run.probed[pair] for run, _ in parts if pair in run.probed]
-        if found:
-            scores.probed[name] = over_fits(found)
     n_tested = n_trials.sum()
     if len(parts) == 1 and planned == finished and n_tested < dataset.n_trials:
         scores.protocol += f" The scores are of {n_tested:,} {trials_noun(study)}."
     scores.verdicts = predictions.verdicts(scores.values, metric.name)
     return scores
+
+
+def _test_access(parts: list[Part], pipeline: str) -> Access | None:
+    """Return the most that any run knows. That it is none, all of them must know."""
+    pair = parts[0][1].code, pipeline
+    found = [run.test_access[pair] for run, _ in parts if pair in run.test_access]
+    most = most_access(*found)
+    return None if most == "none" and None in found else most
 
 
 def _subject_rows(parts: list[Part]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """What a report is made from, wherever it came from."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
+from mieeg_bench.core.access import ACCESSES, Access, exceeds
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.report.undertraining import signs_of
+from mieeg_bench.report.training_signs import has_memorised, is_nearly_perfect, keeps_up, signs_of
 from mieeg_bench.stats.chance import default_metric
 from mieeg_bench.stats.metrics import METRICS, Metric
 from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store import ControlRecord, DatasetRecord, FoldRecord, PipelineRecord, Run
-from mieeg_bench.store.access import ADAPTED, Access, with_alignment
 from mieeg_bench.study import Study
 from mieeg_bench.study.schema import RANDOM_START
 
@@ -63,7 +63,6 @@ class Scores:
     unequal: bool = False  # whether the classes are known to be too unequal for accuracy
     evaluation: str = ""
     split: str = ""
-    align: str = ""
     trained_on: str = ""  # the datasets, unless it is this one alone
     protocol: str = ""
     warnings: list[str] = field(default_factory=list)  # about the data
@@ -74,7 +73,8 @@ class Scores:
     runs: list[Part] = field(default_factory=list)
     predictions: Predictions | None = None  # a table of results has none
     verdicts: pd.DataFrame = field(default_factory=pd.DataFrame)  # a `verdict_table`
-    probed: dict[str, Access | None] = field(default_factory=dict)  # test access, alignment aside
+    alignments: dict[str, str | None] = field(default_factory=dict)  # each pipeline's method
+    test_access: dict[str, Access | None] = field(default_factory=dict)  # None is unknown
 
     @property
     def study(self) -> Study:
@@ -107,22 +107,35 @@ class Scores:
         return self.cautioned({"failed control": self.failed_controls})
 
     def cautioned(self, controls: dict[str, list[str]]) -> str:
-        """Return the name with these cautions on controls, and the one on pipelines that adapt."""
-        cautions = controls | {ADAPTED: self.adapted}
-        found = [f"{caution}: {', '.join(names)}" for caution, names in cautions.items() if names]
+        """Return the name with these cautions on controls, and one if test access differs."""
+        found = [f"{caution}: {', '.join(names)}" for caution, names in controls.items() if names]
+        if self.differ_in_access:
+            found.append("test access differs")
         return f"{self.name} (caution, {'; '.join(found)})" if found else self.name
 
     @property
-    def adapted(self) -> list[str]:
-        """The pipelines that predict a trial from other test trials too."""
-        return [name for name in self.pipelines if self.probed.get(name) == "unlabelled"]
+    def differ_in_alignment(self) -> bool:
+        """Whether the pipelines have more than one alignment, where none counts as one."""
+        return len(set(self.alignments.values())) > 1
 
     @property
-    def test_access(self) -> dict[str, Access | None]:
-        """What each pipeline saw of the test trials, alignment included. Empty if none is known."""
-        if not any(self.probed.values()):
-            return {}
-        return {name: with_alignment(self.probed.get(name), self.align) for name in self.pipelines}
+    def align(self) -> str:
+        """The alignment that all pipelines share, or else ""."""
+        return "" if self.differ_in_alignment else next(iter(self.alignments.values()), "") or ""
+
+    @property
+    def by_access(self) -> dict[Access | None, list[str]]:
+        """The pipelines of each test access that occurs, from the least to the unknown."""
+        groups = {
+            access: [name for name in self.pipelines if self.test_access.get(name) == access]
+            for access in (*ACCESSES, None)
+        }
+        return {access: names for access, names in groups.items() if names}
+
+    @property
+    def differ_in_access(self) -> bool:
+        """Whether some pipelines are known to have seen more of the tested person than others."""
+        return len(self.by_access.keys() - {None}) > 1
 
     @property
     def controls(self) -> list[tuple[Run, ControlRecord]]:
@@ -151,16 +164,52 @@ class Scores:
 
     @cached_property
     def undertrained(self) -> dict[str, list[str]]:
-        """The networks that were not trained enough, with the signs of that."""
+        """The networks that were not trained enough, with the signs of that.
+
+        One that has reached what the data allow is not among them.
+        """
         found = {n: signs_of(fits, len(self.dataset.classes)) for n, fits in self.fits.items()}
-        return {name: signs for name, signs in found.items() if signs}
+        signs = {name: signs for name, signs in found.items() if signs}
+        sound = self.values.drop(columns=[*signs, *self.flawed]).dropna(axis=1)
+        return {name: signs[name] for name in signs if not self._is_at_limit(name, sound)}
+
+    def _is_at_limit(self, network: str, sound: pd.DataFrame) -> bool:
+        """Tell whether its score is nearly perfect, or as good as the best of the `sound` ones.
+
+        To match only pipelines that saw less of the tested person shows nothing.
+        """
+        balanced = self.by_subject("balanced_accuracy")[network].mean()
+        access = self.test_access.get(network) or "none"
+        has_peer = any(not exceeds(access, self.test_access.get(n) or "none") for n in sound)
+        return is_nearly_perfect(balanced, len(self.dataset.classes)) or (
+            has_peer and keeps_up(self.values[network], sound)
+        )
+
+    @cached_property
+    def memorised(self) -> list[str]:
+        """The networks that have nearly all training trials right, and far fewer test trials."""
+        fits, tested = defaultdict(list), defaultdict(list)
+        for run, _ in self.runs if self.fits else ():
+            rows = of_dataset(run.predictions, self.code)
+            fit = ["pipeline", "seed", "fold"]
+            hits = rows.assign(hit=rows["label"] == rows["predicted"])
+            balanced = hits.groupby([*fit, "label"])["hit"].mean().groupby(fit).mean().to_dict()
+            for entry in run.finished:
+                if entry.dataset == self.code and entry.pipeline in self.fits:
+                    fits[entry.pipeline].append(run.records[entry.key])
+                    tested[entry.pipeline].append(balanced[entry.pipeline, entry.seed, entry.fold])
+        return [
+            name
+            for name in self.fits
+            if has_memorised(fits[name], tested[name], len(self.dataset.classes))
+        ]
 
     def qualified(self, pipeline: str) -> str:
         """A verdict names a pipeline by this."""
         marks = {
             "undertrained": pipeline in self.undertrained,
+            "memorised": pipeline in self.memorised,
             RANDOM_START: self.starts.get(pipeline) == RANDOM_START,
-            ADAPTED: pipeline in self.adapted,
         }
         return _with_marks(pipeline, marks)
 
@@ -174,7 +223,6 @@ class Scores:
         """The columns that every table's data file has."""
         return {
             "split": self.split,
-            "align": self.align or "none",
             "simulated": self.simulated,
             "failed_controls": " ".join(self.failed_controls),
             "trained_on": self.trained_on or self.code,

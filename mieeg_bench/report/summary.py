@@ -31,7 +31,9 @@ def summary(scores: Scores) -> pd.DataFrame:
         n_folds=pd.Series(scores.n_folds, dtype=float),
         missing_folds=missing,
         evaluation=scores.evaluation,
+        align=[scores.alignments.get(name) or "none" for name in names],
         **scores.marks,
         start=[scores.starts.get(name, "") for name in names],
         undertrained=[", ".join(scores.undertrained.get(name, ())) for name in names],
+        memorised=[name in scores.memorised for name in names],
     )

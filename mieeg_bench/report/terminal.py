@@ -2,7 +2,9 @@
 
 from rich.table import Table
 
+from mieeg_bench.report.access import with_access_columns
 from mieeg_bench.report.cautions import chance_sentences
+from mieeg_bench.report.formats import Grid
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.report.summary import summary
 from mieeg_bench.stats.metrics import ACCURACY, F1, KAPPA
@@ -12,16 +14,21 @@ def score_table(scores: Scores) -> Table:
     """Return each pipeline's mean in the compared metric, accuracy, kappa and F1."""
     metrics = dict.fromkeys([scores.metric, ACCURACY, KAPPA, F1])
     headers = [f"{m.title}, %" if m.percent else m.title for m in metrics]
-    table = Table(
-        "Pipeline", *headers, title=scores.title, caption=" ".join(chance_sentences(scores))
-    )
-    for name, row in summary(scores).fillna({"flaw": ""}).iterrows():
+    means, rows = summary(scores).fillna({"flaw": ""}), []
+    for name, row in means.iterrows():
         if row["missing_folds"]:
-            table.add_row(name, f"{row['missing_folds']} folds missing")
+            rows.append([name, f"{row['missing_folds']} folds missing"])
         else:
             cells = (
                 f"{100 * row[m.name]:.1f}" if m.percent else f"{row[m.name]:.2f}" for m in metrics
             )
             flaw = f" ({row['flaw']})" if row["flaw"] else ""
-            table.add_row(scores.qualified(name) + flaw, *cells)
+            rows.append([scores.qualified(name) + flaw, *cells])
+    if any(scores.test_access.values()):
+        means["test_access"] = means.index.map(scores.test_access)
+    grid = Grid(" ".join(chance_sentences(scores)), ["Pipeline", *headers], rows)
+    grid = with_access_columns(grid, means)
+    table = Table(*grid.header, title=scores.title, caption=grid.caption)
+    for row in grid.rows:
+        table.add_row(*row)
     return table

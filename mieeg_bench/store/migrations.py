@@ -22,6 +22,7 @@ import yaml
 from pyarrow import parquet
 from safetensors import SafetensorError, safe_open
 
+from mieeg_bench.core.access import Access, alignment_access, most_access
 from mieeg_bench.core.files import atomic
 from mieeg_bench.core.ledger import LEDGER, Ledger, Say
 from mieeg_bench.store.records import DatasetRecord, FoldRecord, Manifest, PipelineRecord
@@ -61,6 +62,21 @@ def network_settings(stored: dict[str, Any], reads_modes: bool) -> dict[str, Any
     if reads_modes:
         settings["model"] = {"max_iter": _UNSTATED_MAX_ITER} | (settings["model"] or {})
     return settings
+
+
+def access_as_found(
+    pipeline: PipelineRecord, fits: list[FoldRecord], is_online: bool
+) -> Access | None:
+    """Return the test access of a pipeline from before it was declared, or None if it is unknown.
+
+    A probe then looked at each fit. One fit can show that other test trials were used, and only
+    all of them that they were not.
+    """
+    found = {fit.test_access for fit in fits}
+    aligning = alignment_access(pipeline.align, is_online)
+    if "unlabelled" in found or found == {"none"} or (any(found) and aligning == "unlabelled"):
+        return most_access(aligning, *found)
+    return None
 
 
 def opens(path: Path) -> bool:

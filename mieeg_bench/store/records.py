@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, field_serializer, model_validator
 
-from mieeg_bench.store.access import Access
+from mieeg_bench.core.access import Access
 from mieeg_bench.study import Study
 
 FORMAT = 1
@@ -62,6 +62,7 @@ class PipelineRecord(BaseModel):
     augment: list[str] = []
     align: str | None = None  # its method
     centres_features: bool = False  # whether that centres its features, and whitens no signal
+    test_access: Access | None = None  # older records leave it to their folds
     space: dict[str, Any] = {}  # the settings that a search could change
     start: str = ""  # in words, the weights that a pretrained or a foundation model starts from
 
@@ -182,4 +183,4 @@ class FoldRecord(BaseModel):
     source: str | None = None  # the digest of the source and the libraries that fitted it
     own_weights: dict[int, float] = {}  # in calibration, of a model of so many own trials
     rule: dict[str, float] | None = None  # by which an online study gave its commands
-    test_access: Access | None = None  # as a probe found it, alignment aside. None is unknown
+    test_access: Access | None = None  # as an earlier release found it, alignment aside

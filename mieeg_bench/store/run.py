@@ -13,13 +13,13 @@ import pyarrow
 import yaml
 from pyarrow import parquet
 
+from mieeg_bench.core.access import Access
 from mieeg_bench.core.files import write_csv, write_text
 from mieeg_bench.core.ledger import Ledger, Say, to_stderr
 from mieeg_bench.stats.metrics import METRICS, score_session
-from mieeg_bench.store.access import Access, over_fits, with_alignment
 from mieeg_bench.store.damage import TABLES, DamagedFile, damaged_file
 from mieeg_bench.store.folds import FoldStore
-from mieeg_bench.store.migrations import adopt_files, adopt_report
+from mieeg_bench.store.migrations import access_as_found, adopt_files, adopt_report
 from mieeg_bench.store.records import (
     TRIAL_IDENTITY,
     Entry,
@@ -72,12 +72,17 @@ class Run:
         return {entry.key: self.folder.read_record(entry.key) for entry in self.finished}
 
     @cached_property
-    def probed(self) -> dict[tuple[str, str], Access | None]:
-        """By dataset and pipeline, what its finished fits were found to use of the test trials."""
-        found = defaultdict(list)
+    def test_access(self) -> dict[tuple[str, str], Access | None]:
+        """Each pipeline's test access, by dataset and name. Older runs may not know it."""
+        fits, is_online = defaultdict(list), self.manifest.study.online is not None
         for entry in self.finished:
-            found[entry.dataset, entry.pipeline].append(self.records[entry.key].test_access)
-        return {pair: over_fits(kinds) for pair, kinds in found.items()}
+            fits[entry.dataset, entry.pipeline].append(self.records[entry.key])
+        return {
+            (dataset.code, pipeline.name): pipeline.test_access
+            or access_as_found(pipeline, fits[dataset.code, pipeline.name], is_online)
+            for dataset in self.manifest.datasets
+            for pipeline in self.manifest.pipelines
+        }
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -181,12 +186,12 @@ class Run:
                     "evaluation": evaluation.name,
                     "split": dataset.split,
                     "align": align or "none",
-                    "test_access": with_alignment(self.probed[key[:2]], align),
+                    "test_access": self.test_access[key[:2]],
                     "trained_on": " + ".join(dataset.trained_on),
                 }
             )
         columns = [*_RESULT_COLUMNS, *METRICS]
-        if any(self.probed.values()):  # earlier releases did not probe, and their files stay alike
+        if any(self.test_access.values()):  # the files of the earliest releases stay as they were
             columns.append("test_access")
         if any(dataset.trained_on for dataset in datasets.values()):
             columns.append("trained_on")

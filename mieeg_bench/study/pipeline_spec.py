@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
 
 from mieeg_bench.core import objects
+from mieeg_bench.core.access import Access, alignment_access, most_access
 from mieeg_bench.core.imports import import_object, look_beside
 from mieeg_bench.core.trials import Features, TrialInfo, is_centred
 from mieeg_bench.errors import blaming, check_known
@@ -22,6 +23,7 @@ from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.study.schema import RANDOM_START, Search
 from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.augmentation import needs_plain_trials
+from mieeg_bench.training.domains import adapts_to_new_people
 from mieeg_bench.training.ensemble import TangentAndNetwork
 from mieeg_bench.training.foundation import FOUNDATION_MODELS
 from mieeg_bench.training.networks import NetworkSpec
@@ -48,6 +50,10 @@ class PipelineSpec:
     space: dict[str, Any] = field(default_factory=dict)  # the settings that the search may change
     weights: Weights | None = None
     folder: Path | None = None  # the study's, where its modules may lie
+    declared_access: Access | None = None
+    is_vetted: bool = False  # whether it is as shipped, and so tested to use no undeclared access
+    is_online: bool = False
+    tests_new_people: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         """Take along what a worker needs to import the steps."""
@@ -87,6 +93,43 @@ class PipelineSpec:
         if given.freeze != "all_but_head":
             trunk = f"trained at {given.trunk_lr:g} times its rate"
         return f"{self.weights.in_words()}, with a new head and the rest {trunk}"
+
+    @property
+    def implied_access(self) -> dict[str, Access]:
+        """The test access that each of its settings needs, under that setting's name."""
+        return {"`align`": alignment_access(self.align, self.is_online)} | self._access_of_steps
+
+    @cached_property
+    def _access_of_steps(self) -> dict[str, Access]:
+        found: dict[str, Access] = {}
+        if self.network is not None:
+            found["its adaptation"] = self.classifier().test_access
+        for step in self.steps if self.tests_new_people else ():
+            if adapts_to_new_people(import_object(step["from"], step["name"])):
+                found[f"its step {step['name']}"] = "unlabelled"
+        return found
+
+    @property
+    def test_access(self) -> Access:
+        """The most that its settings imply or its entry declares."""
+        return most_access(self.declared_access, *self.implied_access.values())
+
+    @property
+    def handover(self) -> Access:
+        """The access under which the fitted steps get the test trials, which are aligned already.
+
+        One batch is quickest. It serves where the steps are known to need no more, or where only a
+        causal alignment does, and the steps can be checked.
+        """
+        if self.test_access in ("unlabelled", "labelled") and not self.is_vetted:
+            return "unlabelled"
+        declared = None if self.is_vetted else self.declared_access
+        return most_access(declared, *self._access_of_steps.values())
+
+    @property
+    def needs_probe(self) -> bool:
+        """Whether it gets more test trials at once than it may use, and is not known to be fair."""
+        return self.handover == "none" and not self.is_vetted
 
     @property
     def is_plain_network(self) -> bool:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core import objects
+from mieeg_bench.core.access import exceeds
 from mieeg_bench.core.imports import import_object, look_beside
 from mieeg_bench.core.schema import (
     Section,
@@ -163,6 +164,7 @@ def _resolve(choice: PipelineChoice, study: Study, folder: Path) -> PipelineSpec
     align = check_alignment(choice.align or study.trials.align)
     spec = _find(choice.base, folder, entries)
     spec = replace(spec, folder=folder, align=align, states_align=choice.align is not None)
+    as_found = spec.network
     if choice.name and choice.name != spec.name:
         spec = replace(spec, name=choice.name, base=spec.name)
     if spec.network is not None:
@@ -186,6 +188,34 @@ def _resolve(choice: PipelineChoice, study: Study, folder: Path) -> PipelineSpec
         spec.build()
     except (TypeError, ValueError, KeyError) as error:
         raise InputError(f"{spec.origin} cannot be built: {error}") from error
+    is_as_found = as_found == spec.network and study.search is None
+    return _with_access(spec, choice, study, is_as_found and spec.origin in shipped("pipelines"))
+
+
+def _with_access(
+    spec: PipelineSpec, choice: PipelineChoice, study: Study, is_vetted: bool
+) -> PipelineSpec:
+    """Refuse a test access that is less than the settings need, or more than the study has."""
+    spec = replace(
+        spec,
+        declared_access=choice.test_access,
+        is_vetted=is_vetted,
+        is_online=study.online is not None,
+        tests_new_people=study.evaluation.tests_new_people,
+    )
+    for setting, needed in spec.implied_access.items():
+        if spec.is_online and exceeds(needed, "causal"):
+            raise InputError(
+                f"`online` sees only the past, and {setting} needs all of the tested person's "
+                "trials. Use a causal method instead, such as `align`."
+            )
+        if choice.test_access and exceeds(needed, choice.test_access):
+            raise InputError(
+                f"test_access: {setting} needs more than {choice.test_access}. "
+                f"Write `test_access: {spec.test_access}`, or remove the key."
+            )
+    if spec.is_online and exceeds(spec.test_access, "causal"):
+        raise InputError("`online` sees only the past. Write `test_access: causal`, or none.")
     return spec
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
 
+from mieeg_bench.core.access import Access
 from mieeg_bench.core.facts import Facts
 from mieeg_bench.core.schema import (
     DISTINCT,
@@ -68,11 +69,20 @@ class PipelineChoice(Section):
     adapt: Any = None  # checked with its class. None takes that of the pipeline's file
     augment: Augment = None  # None takes the study's
     align: Annotated[str | None, BeforeValidator(_alignment_or_none)] = None  # likewise
+    test_access: Access | None = None  # None takes what the settings imply
     space: Settings = {}
     weights: Annotated[str, Field(min_length=1)] | None = None
     freeze: Literal["none", "all_but_head"] = "none"
     trunk_lr: Annotated[Number, Field(gt=0, le=1)] | None = None  # as a share of the head's
     _augment_in_file: tuple[str, ...] = ()  # which holds where the study names none
+
+    @property
+    def causal_key(self) -> str | None:
+        """The key by which it asks for the tested trials one by one, in time order, if it does."""
+        method = self.adapt.get("name") if isinstance(self.adapt, dict) else self.adapt
+        if method == "t_time":
+            return "adapt"
+        return "test_access" if self.test_access == "causal" else None
 
     def check(self) -> None:
         if self.weights is None and (self.freeze != "none" or self.trunk_lr):
@@ -163,6 +173,11 @@ class Study(Section):
             )
         if self.online:
             self._check_online()
+        if not self.calibration and any(c.test_access == "labelled" for c in self.pipelines):
+            raise InputError(
+                "`test_access: labelled` needs labelled trials of the tested person. Add "
+                "`calibration: {trials: [20]}` to the study, or declare `unlabelled`."
+            )
         if self.search is None and any(choice.space for choice in self.pipelines):
             raise InputError("a pipeline's `space` needs a budget. Add `search: {candidates: 20}`.")
 

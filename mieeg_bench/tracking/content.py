@@ -16,7 +16,6 @@ from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.metrics import metric_of_score
 from mieeg_bench.store import DatasetRecord, Entry, PipelineRecord, Run
-from mieeg_bench.store.access import ADAPTED
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.tracking.artifacts import report_files
 
@@ -100,8 +99,8 @@ def _pipeline_run(run: Run, scores: Scores, pipeline: PipelineRecord) -> Tracked
         marks.append("simulated")
     failed = [record for _, record in scores.controls if record.beats_chance]
     cautions = [f"failed control: {control.control}" for control in failed]
-    if name in scores.adapted:
-        cautions.append(ADAPTED)
+    if scores.differ_in_access and scores.test_access[name]:
+        marks.append(f"test access: {scores.test_access[name]}")
     if missing:
         marks.append(f"incomplete: {len(finished)} of {len(planned)} folds")
     elif name in scores.flawed:
@@ -115,10 +114,12 @@ def _pipeline_run(run: Run, scores: Scores, pipeline: PipelineRecord) -> Tracked
         "missing_folds": str(missing),
         "caution": ", ".join(cautions),
         "undertrained": ", ".join(scores.undertrained.get(name, ())),
+        "memorised": str(name in scores.memorised).lower(),
+        "align": pipeline.align or "none",
         "metric": scores.metric.name,
         "chance": f"{scores.mean_chance:.4g}",
     }
-    if scores.probed.get(name):
+    if scores.test_access[name]:
         state["test_access"] = str(scores.test_access[name])
     # MLflow's comparison lists the parameters above the scores, and the tags below them.
     params = _texts({"dataset": dataset.code, "evaluation": scores.evaluation, "pipeline": name})
@@ -200,7 +201,7 @@ def _over_subjects(subjects: pd.DataFrame) -> dict[str, list[float]]:
 def _settings(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dict[str, str]:
     study = run.study.as_written()  # so that an upgrade changes no run's identity
     used = dataset.model_dump(include={"classes", "channels", "sfreq"})
-    settings = {
+    settings: dict[str, Any] = {
         "base": pipeline.base or pipeline.name,
         "subjects": dataset.subjects,
         "seeds": study["seeds"],
@@ -208,6 +209,8 @@ def _settings(run: Run, dataset: DatasetRecord, pipeline: PipelineRecord) -> dic
         "trials": study["trials"] | used,
         "steps": [step["name"] for step in pipeline.steps],
     }
+    if pipeline.align != run.manifest.study.trials.align:
+        settings["trials"]["align"] = pipeline.align
     # Only where they are used, so that a run without them keeps the identity it was logged under.
     optional: dict[str, Any] = {"augment": pipeline.augment, "space": pipeline.space}
     optional |= {name: study.get(name) for name in ("search", "calibration", "online")}
@@ -259,7 +262,7 @@ def view(metric: str) -> str:
             "orderByAsc": False,
             "selectedColumns": [
                 *(f"metrics.`{name}`" for name in metrics),
-                *("tags.`chance`", "tags.`caution`"),
+                *("tags.`test_access`", "tags.`align`", "tags.`chance`", "tags.`caution`"),
             ],
             "runsHiddenMode": "SHOW_ALL",  # else the charts stop at ten pipelines
         }

@@ -34,6 +34,11 @@ def takes_domains(pipeline: Pipeline) -> bool:
     return any({_ENCODED, *_COLUMNS} & _parameters(step) for _, step in pipeline.steps)
 
 
+def adapts_to_new_people(kind: Any) -> bool:
+    """Tell whether a step of this class is fitted again to the test trials of a new person."""
+    return isinstance(kind, type) and issubclass(kind, _BY_PERSON)
+
+
 def fit_with_domains(pipeline: Pipeline, values: Any, y: np.ndarray, table: pd.DataFrame) -> None:
     """Fit step by step. `is_target` marks the training trials of the people who are tested."""
     steps = steps_of(pipeline)

@@ -149,7 +149,7 @@ class Lab:
                 table = Calibrator(calibration, spec, model, train, 0, "cpu").calibrate(test)
                 tables.append(table[table["n"] > 0])
             else:
-                tables.append(predict(model, test))
+                tables.append(predict(model, test, spec.handover))
         table = pd.concat(tables)
         return above_chance(table["label"], table["predicted"])
 
@@ -195,6 +195,12 @@ def adapting(lab):
     return lab.score(pipelines=[network | {"adapt": {"name": "mcc", "steps": 4}}])
 
 
+def declaring(lab):
+    steps = Covariances(), TangentSpace(tsupdate=True), LogisticRegression()
+    entry = {"name": "Mine", "base": make_pipeline(*steps), "test_access": "unlabelled"}
+    return lab.score(pipelines=[entry])
+
+
 def train_and_predict(lab):
     table = lab.decoder().predict(lab.new.raw(), offset=LEAD if lab.is_cut else None)
     return above_chance(lab.new.labels, table["predicted"])
@@ -218,6 +224,7 @@ MODES = {
     "across datasets": across_datasets,
     "weights": weights,
     "adapting": adapting,
+    "declaring": declaring,
     "predict": train_and_predict,
     "replay": train_and_replay,
 }

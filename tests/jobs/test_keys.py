@@ -62,6 +62,13 @@ CHANGES = [
     ("pipelines.1.training", {"lr": 0.01}, "pipeline == 'EEGNet'"),
     ("pipelines.1.adapt", "mcc", "pipeline == 'EEGNet'"),
     ("pipelines.1.adapt", "none", "False"),
+    ("pipelines.1.test_access", "causal", "False"),  # as shipped, it needs no other trial
+    (
+        "pipelines.1.test_access",
+        "causal",
+        "pipeline == 'EEGNet'",
+        {"pipelines.1.model": {"drop_prob": 0.1}},
+    ),
     *((f"training.{name}", value, "pipeline == 'EEGNet'") for name, value in TRAINING.items()),
     ("training.batch_size", 32, "False"),
     ("training.lr", 0.1, "False", {"pipelines.1.training": {"lr": 0.01}}),

@@ -36,7 +36,8 @@ def calibrated_run(path, align=None, counts=COUNTS, hits=n_right, **study):
         ]
         pd.concat(frames).to_parquet(fold / "calibration.parquet", index=False)
     run.manifest.study.calibration = Calibration(trials=counts, epochs=7)
-    run.manifest.study.trials.align = align
+    for pipeline in run.manifest.pipelines:
+        pipeline.align = align
     run.folder.save_manifest(run.manifest)
     return run.folder.read()
 

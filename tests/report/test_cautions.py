@@ -11,8 +11,9 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
+from mieeg_bench.errors import InputError
 from mieeg_bench.report import write_report
-from mieeg_bench.report.formats import Grid, as_latex
+from mieeg_bench.report.formats import Bold, Grid, as_latex
 from mieeg_bench.report.page import Report
 from mieeg_bench.report.ranking import rank_over_datasets
 from mieeg_bench.report.results_file import from_frame
@@ -20,7 +21,7 @@ from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.terminal import score_table
 from mieeg_bench.tracking.content import tracked_runs
 from tests.fake_runs import fake_run, results_frame
-from tests.fitting.test_access import BatchStatistics, Counting, pipeline_file
+from tests.fitting.test_access import Counting, pipeline_file
 from tests.reports import draw_only
 from tests.studies import SMALL, fit_only
 
@@ -30,52 +31,91 @@ CAUTION = "adapted to the test trials"
 @pytest.fixture(scope="module")
 def adapted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("adapted")
-    pipelines = ["TangentSpace", pipeline_file(folder, "Mine", (Counting, {}))]
+    pipelines = [
+        "TangentSpace",
+        {"base": pipeline_file(folder, "Mine", (Counting, {})), "test_access": "unlabelled"},
+        {"name": "Aligned", "base": "TangentSpace", "align": "euclidean"},
+    ]
     sweep = {"training_subjects": [1], "draws": 1}
     return fit_only(folder, pipelines=pipelines, calibration={"trials": [4]}, sweep=sweep)
 
 
-def test_every_table_names_a_pipeline_that_adapts(adapted, tmp_path, monkeypatch):
+ACCESS = {"TangentSpace": "none", "Mine": "unlabelled", "Aligned": "unlabelled"}
+ALIGN = {"TangentSpace": "none", "Mine": "none", "Aligned": "euclidean"}
+
+
+def test_every_table_shows_each_pipelines_access_and_alignment(adapted, tmp_path, monkeypatch):
     draw_only(monkeypatch)
     tables = write_report(adapted, tmp_path).parent / "tables"
     for name in ("summary", "subjects", "pairwise", "people", "cost", "calibration", "sweeps"):
-        for kind, mark in {"html": "‡", "md": "‡", "tex": r"$\ddagger$"}.items():
+        for kind in ("html", "md", "tex"):
             text = (tables / f"{name}.{kind}").read_text("utf-8")
-            assert f"{CAUTION}: Mine" in text
-            assert f"Mine{mark}" in text and f"TangentSpace{mark}" not in text
+            assert "test access differs" in text and "unlabelled" in text and "euclidean" in text
         data = pd.read_csv(tables / f"{name}.csv").rename(columns=lambda c: c.removesuffix("_a"))
         data = data[data["n"] == 0] if name == "calibration" else data
-        expected = data["pipeline"].map({"Mine": "unlabelled", "TangentSpace": "none"})
-        assert list(data["test_access"]) == list(expected)
+        assert list(data["test_access"]) == list(data["pipeline"].map(ACCESS))
+        assert list(data["align"]) == list(data["pipeline"].map(ALIGN))
+    assert "| Aligned | euclidean | unlabelled |" in (tables / "summary.md").read_text("utf-8")
+    assert "| Mine | none | labelled | 4 |" in (tables / "calibration.md").read_text("utf-8")
 
 
-def test_the_findings_the_methods_the_terminal_and_mlflow_name_it(adapted):
+def test_the_findings_the_methods_the_terminal_and_mlflow_show_them(adapted):
     report = Report(comparison := from_runs([adapted]))
-    assert f"Mine {CAUTION}" in report.findings and f"Mine {CAUTION}" in report.methods
+    assert "differ in test access" in report.findings
+    assert "Mine and Aligned could see all of the tested person's trials" in report.methods
+    assert "For Aligned, each subject's and session's trials were re-centred" in report.methods
     assert "chose nothing" not in report.methods
     with (console := Console(width=200)).capture() as shown:
         console.print(score_table(comparison.datasets[0]))
-    assert f"Mine ({CAUTION})" in shown.get()
-    plain, mine = tracked_runs(adapted)[0]
-    assert (plain.tags["test_access"], mine.tags["test_access"]) == ("none", "unlabelled")
-    assert CAUTION in mine.name and CAUTION not in plain.name
+    assert re.search("Aligned.* euclidean .* unlabelled", shown.get())
+    runs = {run.params["pipeline"]: run for run in tracked_runs(adapted)[0]}
+    assert {name: run.tags["test_access"] for name, run in runs.items()} == ACCESS
+    assert {name: run.tags["align"] for name, run in runs.items()} == ALIGN
+    assert "test access: unlabelled" in runs["Mine"].name
 
 
-def test_a_report_of_the_results_file_names_it_too(adapted):
-    assert from_frame(adapted.results, None, None).datasets[0].adapted == ["Mine"]
-    aligned = adapted.results.assign(align="riemannian", test_access="unlabelled")
-    assert from_frame(aligned, None, None).datasets[0].adapted == []
+def test_a_report_of_the_results_file_shows_them_too(adapted):
+    (scores,) = from_frame(adapted.results, None, None).datasets
+    assert scores.test_access == ACCESS
+    assert {name: method or "none" for name, method in scores.alignments.items()} == ALIGN
+    with pytest.raises(InputError, match='has the test_access "all"'):
+        from_frame(adapted.results.assign(test_access="all"), None, None)
 
 
-def test_a_swept_value_at_which_a_network_adapts_is_named(tmp_path):
-    network = {"name": "Net", "base": f"{BatchStatistics.__module__}.BatchStatistics"}
-    network |= {"model": {"track": True}, "training": {"max_epochs": 1, "lr": 0.001}}
+def test_findings_compare_like_with_like_first():
+    noise = np.linspace(0, 0.01, 8)
+    means = {"A": 0.6, "B": 0.65, "C": 0.8, "D": 0.7}
+    frame = results_frame({name: mean + noise for name, mean in means.items()})
+    frame["test_access"] = np.where(frame["pipeline"] < "C", "none", "unlabelled")
+    report = Report(from_frame(frame, None, None))
+    assert re.search(
+        "With none .*, B leads.* With unlabelled .*, C leads.* Across them C is highest, but .* "
+        "better than A: B. Significantly better than A, but .* saw different things: C and D.",
+        report.findings,
+    )
+    rows = report._tables["summary"][0].grids[0].rows
+    assert [row[0] for row in rows if isinstance(row[2], Bold)] == ["B", "C"]
+
+    alike = Report(from_frame(frame.assign(test_access="none"), None, None))
+    grid = alike._tables["summary"][0].grids[0]
+    assert "Test access" not in grid.header and grid.caption.endswith("Test access: none.")
+    assert "access" not in alike.findings
+
+
+def test_a_swept_alignment_gives_each_point_its_access(tmp_path):
     evaluation = {"name": "CrossSubject", "test_subjects": [1]}
-    sweep = {"model.track": [True, False]}
-    run = fit_only(tmp_path, evaluation=evaluation, pipelines=[network], sweep=sweep)
+    run = fit_only(tmp_path, evaluation=evaluation, sweep={"trials.align": [None, "euclidean"]})
     report = Report(from_runs([run]))
     assert list(report.tables["sweeps"]["test_access"]) == ["none", "unlabelled"]
-    assert re.search(f"At model.track false on .*, Net {CAUTION}", report.methods)
+    assert re.search("At trials.align euclidean .* had the test access unlabelled", report.methods)
+
+
+def test_an_older_run_keeps_what_its_probe_found(tmp_path):
+    run = fake_run(tmp_path)
+    for entry in run.finished:
+        is_found = (entry.pipeline, entry.fold) == ("Net", 1)
+        run.records[entry.key].test_access = "unlabelled" if is_found else "none"
+    assert from_runs([run]).datasets[0].test_access == {"Net": "unlabelled", "CSP": "none"}
 
 
 def test_an_older_run_claims_nothing(tmp_path):

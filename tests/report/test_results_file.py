@@ -56,12 +56,14 @@ def test_a_runs_results_file_gives_the_runs_means(tmp_path):
     pd.testing.assert_frame_equal(found[columns], summarize(run)[columns])
 
 
-def test_rows_without_an_alignment_pool_with_unaligned_rows_only():
+def test_each_pipeline_has_one_alignment_and_rows_without_any_are_unaligned():
     later = STOCK.assign(pipeline=STOCK["pipeline"] + " again")
     (scores,) = from_frame(pd.concat([STOCK, later.assign(align="none")]), None, None).datasets
     assert (len(scores.pipelines), scores.align) == (4, "")
+    (scores,) = from_frame(pd.concat([STOCK, later.assign(align="euclidean")]), None, None).datasets
+    assert (scores.alignments["CSP"], scores.alignments["CSP again"]) == (None, "euclidean")
     with pytest.raises(InputError, match=r"differ in align \(euclidean, none\)"):
-        from_frame(pd.concat([STOCK, later.assign(align="euclidean")]), None, None)
+        from_frame(pd.concat([STOCK, STOCK.assign(align="euclidean", session=9)]), None, None)
 
 
 def test_moabbs_score_counts_although_the_user_added_other_metrics():

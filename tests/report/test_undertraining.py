@@ -8,14 +8,17 @@ import pytest
 from mieeg_bench.jobs.dry_run import dry_run_text
 from mieeg_bench.report.methods import methods
 from mieeg_bench.report.runs import from_runs
-from mieeg_bench.report.undertraining import signs_of
+from mieeg_bench.report.training_signs import signs_of
 from mieeg_bench.store import FoldRecord, RunFolder
+from mieeg_bench.tracking.content import tracked_runs
 from tests.fake_runs import fake_run
 from tests.quick_runs import TINY
 from tests.reports import findings_of, table_of
 from tests.studies import benchmark_of, fit_only
 
 SETTLING, FALLING = list(0.4 + 0.3 * 0.7 ** np.arange(20)), list(np.linspace(0.9, 0.4, 20))
+# EEGNet's in the demo, which is level but noisy.
+DEMO = [0.69, 0.596, 0.471, 0.425, 0.413, 0.397, 0.379, 0.416, 0.394, 0.36]
 
 
 def fit(train_loss=SETTLING, valid_loss=(), **facts):
@@ -35,6 +38,8 @@ def fit(train_loss=SETTLING, valid_loss=(), **facts):
         ({"train_score": 0.55}, ["did not fit"]),
         ({"train_loss": FALLING}, ["still improving"]),
         ({"train_loss": FALLING, "train_score": 1}, []),
+        ({"train_loss": DEMO}, []),
+        ({"steps": 150, "train_score": 1}, []),
         ({"valid_loss": FALLING}, ["still improving"]),
         ({"valid_loss": SETTLING}, []),
         ({"valid_loss": FALLING[::-1], "best_epoch": 1}, ["kept first epoch"]),
@@ -80,6 +85,57 @@ def test_no_verdict_goes_against_an_undertrained_network_without_saying_so(tmp_p
         record.curves["valid_loss"], record.best_epoch = FALLING[::-1], 1
     assert "worse than CSP: Net (undertrained)." in told(run, "CSP")[0]
     assert "better than Net (undertrained): CSP." in told(run, "Net")[0]
+
+
+def with_network(path, hits, rival_hits, **facts):
+    """Return a run in which Net's fits have these facts. The hits are of 20 trials a subject."""
+    by_name = {"Net": hits, "CSP": rival_hits}
+    run = fake_run(path, sessions=[1] * 4, hits=lambda e, _: by_name[e.pipeline][e.fold])
+    for entry in run.finished:
+        if entry.pipeline == "Net":
+            run.records[entry.key] = fit(**facts)
+    return run
+
+
+@pytest.mark.parametrize(
+    ("hits", "rival_hits", "access", "is_undertrained"),
+    [
+        ([15] * 4, [18] * 4, "none", True),
+        ([18] * 4, [16] * 4, "none", False),
+        ([16, 18, 16, 18], [18, 17, 18, 16], "none", False),
+        ([18] * 4, [16] * 4, "unlabelled", True),
+        ([20] * 4, [10] * 4, "none", False),
+        ([11] * 4, [10] * 4, "none", True),
+    ],
+)
+def test_a_network_that_reached_what_the_data_allow_is_not_undertrained(
+    tmp_path, hits, rival_hits, access, is_undertrained
+):
+    run = with_network(tmp_path, hits, rival_hits, steps=150)
+    run.manifest.pipelines[0].test_access = access
+    assert ("Net" in from_runs([run]).datasets[0].undertrained) == is_undertrained
+
+
+@pytest.mark.parametrize(
+    ("train_score", "hits", "has_memorised"),
+    [
+        (0.99, [12, 13, 19, 19], True),
+        (0.99, [12, 19, 19, 19], False),
+        (1, [18] * 4, False),
+        (0.8, [10] * 4, False),
+    ],
+)
+def test_a_network_that_memorised_is_named_and_an_easy_subject_is_not(
+    tmp_path, train_score, hits, has_memorised
+):
+    run = with_network(tmp_path, hits, [15] * 4, train_score=train_score)
+    text, method, comparison = told(run)
+    summary = table_of(comparison, "summary")
+    for words in (text, method, summary.grids[0].caption):
+        assert ("far fewer test trials: Net." in words) == has_memorised
+    assert ("Net. Set or raise `channel_mixing`" in text) == has_memorised
+    assert list(summary.data["memorised"]) == [has_memorised, False]
+    assert tracked_runs(run)[0][0].tags["memorised"] == str(has_memorised).lower()
 
 
 @pytest.mark.parametrize("is_told", [True, False])

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mieeg_bench.preprocessing.settings import is_causal
 from mieeg_bench.report import figures
+from mieeg_bench.report.access import with_access_columns
 from mieeg_bench.report.analysis import Analysis, Picture, Section
 from mieeg_bench.report.formats import Grid, Table
 from mieeg_bench.report.numbers import count, mean_cell, with_unit
@@ -65,7 +66,8 @@ def _means(scores: Scores, settings: Calibration) -> pd.DataFrame:
         missing_folds=missing,
         evaluation=scores.evaluation,
     ).reset_index()
-    if scores.test_access:
+    data["align"] = data["pipeline"].map(scores.alignments).fillna("none")
+    if any(scores.test_access.values()):
         access = data["pipeline"].map(scores.test_access)
         data["test_access"] = access.mask(data["n"] > 0, "labelled")
     return data
@@ -85,10 +87,10 @@ def _method(scores: Scores, settings: Calibration) -> str:
         )
     else:
         text += "fitted again, with the n trials among their training trials."
-    if is_causal(scores.align):
-        return f"{text} Alignment has seen all earlier trials without their labels, at every n."
-    if scores.align:
-        return f"{text} Alignment has seen the tested trials too, without their labels, at every n."
+    methods = set(filter(None, scores.alignments.values()))
+    if methods:
+        seen = "all earlier trials" if all(map(is_causal, methods)) else "the tested trials too,"
+        return f"{text} Alignment has seen {seen} without their labels, at every n."
     return text
 
 
@@ -126,4 +128,5 @@ def _grid(data: pd.DataFrame, scores: Scores, method: str) -> Grid:
     if pd.notna(chance):
         caption += f" Chance on the tested trials is {with_unit(chance, metric)}."
     header = ["Pipeline", "n", metric.heading, "Gain"]
-    return Grid(caption, header, rows, fold="Each point's score and difference")
+    grid = Grid(caption, header, rows, fold="Each point's score and difference")
+    return with_access_columns(grid, data[(data["missing_folds"] == 0) | (data["n"] == 0)])

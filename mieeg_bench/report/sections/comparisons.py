@@ -12,6 +12,8 @@ from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.chance import ALPHA
 from mieeg_bench.stats.subjects import subjects_needed
 
+_UNLIKE = ", but with another test access, so that the two saw different things"
+
 
 def comparisons_section(analysis: Analysis) -> Section:
     """Give the `pairwise` table, with a grid for each family of tests, and the `differences`."""
@@ -45,8 +47,15 @@ def _family(analysis: Analysis, family: str) -> pd.DataFrame:
     return analysis.pairs[analysis.pairs["family"] == family]
 
 
+def _are_unlike(pairs: pd.DataFrame, scores: Scores) -> pd.Series:
+    """Mark the pairs that are known to differ in test access."""
+    a, b = (pairs[side].map(scores.test_access) for side in ("pipeline_a", "pipeline_b"))
+    return (a != b) & a.notna() & b.notna()
+
+
 def _grid(analysis: Analysis, family: str) -> Grid:
     scores, metric, pairs = analysis.scores, analysis.scores.metric, _family(analysis, family)
+    pairs = pairs.iloc[_are_unlike(pairs, scores).argsort(kind="stable")]  # like with like first
     rows = [
         [
             pair.pipeline_a,
@@ -79,7 +88,7 @@ def _grid(analysis: Analysis, family: str) -> Grid:
     )
     if not pairs["enough_subjects"].any():
         notes.append("There are too few subjects for any of them to be significant.")
-    caption = " ".join([caption, *notes, *cautions.undertraining_caution(scores)])
+    caption = " ".join([caption, *notes, *cautions.training_cautions(scores)])
     header = ["A", "B", "n", "A − B", "d", "p", "p (Holm)", "p (t)"]
     fold = "Exploratory pairs" if family == "exploratory" else ""
     return Grid(caption, header, rows, n_labels=2, fold=fold)
@@ -103,10 +112,13 @@ def _findings(analysis: Analysis) -> Iterator[str]:
 
 def _verdicts(pairs: pd.DataFrame, rival: str, scores: Scores) -> Iterator[str]:
     names, testable = pairs["pipeline_a"], pairs["enough_subjects"]
-    for word, side in ("better", pairs["difference"] > 0), ("worse", pairs["difference"] < 0):
-        found = listed(map(scores.qualified, names[pairs["significant"] & side]))
-        if found:
-            yield f"Significantly {word} than {rival}: {found}."
+    sides = {"better": pairs["difference"] > 0, "worse": pairs["difference"] < 0}
+    is_unlike = _are_unlike(pairs, scores)
+    for is_chosen, note in ((~is_unlike, ""), (is_unlike, _UNLIKE)):
+        for word, side in sides.items():
+            found = listed(map(scores.qualified, names[pairs["significant"] & side & is_chosen]))
+            if found:
+                yield f"Significantly {word} than {rival}{note}: {found}."
     rest = f" with {rival}, which is no evidence that they are equal."
     yield from naming(
         names[testable & (pairs["p_holm"] >= ALPHA)],

@@ -1,5 +1,7 @@
 """What an online study's windows and commands achieve."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -63,7 +65,7 @@ def online_section(analysis: Analysis) -> Section:
         ),
     )
     table = Table(data, [windows, commands])
-    return Section("Online", {"online": table}, {"online": picture}, _findings(data))
+    return Section("Online", {"online": table}, {"online": picture}, [*_findings(data, scores)])
 
 
 def _grid(data: pd.DataFrame, measures: list[Measure], caption: str) -> Grid:
@@ -76,16 +78,20 @@ def _grid(data: pd.DataFrame, measures: list[Measure], caption: str) -> Grid:
     return Grid(caption, ["Pipeline", *(measure.heading for measure in measures)], rows)
 
 
-def _findings(data: pd.DataFrame) -> list[str]:
-    if data["hit_rate"].isna().all():
-        return []
-    best = data.loc[data["hit_rate"].idxmax()]
-    return [
-        f"As commands, {best['pipeline']} hits most often: {100 * best['hit_rate']:.0f} % of the "
-        f"trials, with {best['false_per_minute']:.1f} false commands a minute of rest. The same "
-        f"commands at random times would hit {100 * best['chance_hit_rate']:.0f} %, and a timer "
-        f"that knows the cues' rhythm {100 * best['timer_hit_rate']:.0f} %."
-    ]
+def _findings(data: pd.DataFrame, scores: Scores) -> Iterator[str]:
+    """Name who hits most often, within each test access if that differs."""
+    groups = scores.by_access if scores.differ_in_access else {None: scores.pipelines}
+    for access, names in groups.items():
+        rates = data["hit_rate"].filter(names).dropna()
+        if len(rates):
+            best, among = data.loc[rates.idxmax()], f" with test access {access}" if access else ""
+            yield (
+                f"As commands{among}, {best['pipeline']} hits most often: "
+                f"{100 * best['hit_rate']:.0f} % of the trials, with "
+                f"{best['false_per_minute']:.1f} false commands a minute of rest. The same "
+                f"commands at random times would hit {100 * best['chance_hit_rate']:.0f} %, and a "
+                f"timer that knows the cues' rhythm {100 * best['timer_hit_rate']:.0f} %."
+            )
 
 
 def _curves(scores: Scores, online: Online) -> tuple[pd.Series, pd.DataFrame]:

@@ -96,7 +96,7 @@ def published_table(run: Run, dataset: DatasetRecord, measured: pd.DataFrame) ->
             *_protocol_differences(entry["protocol"], study, dataset),
             *_differences(entry.get("training", {}), pipeline.training),
             *_model_differences(name, figure.get("model", {}), pipeline.model),
-            *_additions(pipeline),
+            *_additions(pipeline, study),
             *(part["caveat"] for part in (entry, figure) if "caveat" in part),
         ]
         figures = figure["accuracy"] / 100, accuracy, figure.get("kappa", nan), kappa
@@ -135,11 +135,14 @@ def _protocol_differences(
     if trials.tmin:
         yield f"window starts {trials.tmin:g} s from the cue here"
     for name, value in trials:
-        if name not in _COMPARED_OR_OPEN and value not in (None, False, "none"):
+        if name not in (*_COMPARED_OR_OPEN, "align") and value not in (None, False, "none"):
             yield f"{name}: {_text(value)} here"
 
 
-def _additions(pipeline: PipelineChoice) -> Iterator[str]:
+def _additions(pipeline: PipelineChoice, study: Study) -> Iterator[str]:
+    for key, value in ("align", pipeline.align or study.trials.align), ("adapt", pipeline.adapt):
+        if value not in (None, "none"):
+            yield f"{key}: {_text(value)} here"
     if pipeline.training.get("recipe") == "common":
         yield "the common recipe here"
     if pipeline.augment:

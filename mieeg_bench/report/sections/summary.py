@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from mieeg_bench.core.access import SEEN
 from mieeg_bench.report import cautions
 from mieeg_bench.report.analysis import Analysis, Section
 from mieeg_bench.report.controls import alarms, control_table
@@ -50,9 +51,11 @@ def _table(analysis: Analysis) -> Table:
         "highest among the pipelines that have every subject, unless they are not above chance or "
         f"give one class. ↑ and ↓: above or below {reference} (†), at Holm-corrected p < 0.05.",
     ]
+    if scores.differ_in_access:
+        sentences.append("Each test access has its own highest.")
     if analysis.comparison.bases:
         sentences.append("A variant is tested against its base only.")
-    sentences += cautions.start_sentences(scores) + cautions.undertraining_caution(scores)
+    sentences += cautions.start_sentences(scores) + cautions.training_cautions(scores)
     grids = [Grid(" ".join(sentences), header, rows)]
     others = [other for other in scores.metrics if other != metric]
     if others:
@@ -71,7 +74,9 @@ def _cells(analysis: Analysis, metric: Metric, marks: dict[str, str]) -> dict[st
     """Return each pipeline's mean with its interval and its mark, in bold if it is the best."""
     scores, cells = analysis.scores, {}
     scored = scores.by_subject(metric.name).count()
-    best = _best(analysis.means[metric.name][scored == len(scores.subjects)], scores)
+    complete = analysis.means[metric.name][scored == len(scores.subjects)]
+    alike = scores.by_access.values() if scores.differ_in_access else [scores.pipelines]
+    best = [name for names in alike for name in _best(complete.filter(names), scores).index]
     for name, row in analysis.means.iterrows():
         text = mean_cell(row, metric.name, metric)
         if 0 < scored[name] < row["n_subjects"]:  # as ROC AUC, where a subject lacks a class
@@ -99,7 +104,6 @@ def _above_chance(row: pd.Series) -> str:
 def _findings(analysis: Analysis) -> Iterator[str]:
     scores = analysis.scores
     yield _highest(analysis)
-    yield from cautions.access_findings(scores)
     yield from cautions.chance_sentences(scores)
     flaws = scores.verdicts["flaw"]
     yield from naming(
@@ -112,8 +116,7 @@ def _findings(analysis: Analysis) -> Iterator[str]:
         "{} does not beat chance significantly.",
         "{} do not beat chance significantly.",
     )
-    yield from cautions.undertraining_caution(scores)
-    yield from cautions.undertraining_cures(scores)
+    yield from cautions.training_findings(scores)
     yield from naming(
         (name for name, start in scores.starts.items() if start == RANDOM_START),
         "{} started from random weights, which says nothing of a pretrained foundation model.",
@@ -140,8 +143,33 @@ def _highest(analysis: Analysis) -> str:
     if best.empty:
         which = "finished pipeline" if len(finished) < len(scores.pipelines) else "pipeline"
         return f"{where} no {which} is shown to tell the classes apart."
+    if scores.differ_in_access:
+        return (
+            f"{where} the pipelines differ in test access. {' '.join(_leaders(finished, scores))}"
+        )
     among = " among those that tell the classes apart" if finished.max() > best.max() else ""
     return (
         f"{where} {listed(best.index)} {'has' if len(best) == 1 else 'have'} the highest mean "
         f"{metric.label}{among}: {with_unit(best.max(), metric)}."
     )
+
+
+def _leaders(means: pd.Series, scores: Scores) -> Iterator[str]:
+    """Name the best within each test access, and only then the best of all."""
+    metric, n_leading = scores.metric, 0
+    for access, names in scores.by_access.items():
+        best = _best(means.filter(names), scores)
+        seen = f"{access} ({SEEN[access]})" if access else "unknown"
+        if len(best):
+            n_leading += 1
+            verb = "leads" if len(best) == 1 else "lead"
+            yield (
+                f"With {seen}, {listed(best.index)} {verb if len(names) > 1 else 'is alone'}, at "
+                f"a mean {metric.label} of {with_unit(best.max(), metric)}."
+            )
+    if n_leading > 1:
+        yield from naming(
+            _best(means, scores).index,
+            "Across them {} is highest, but these pipelines saw different things.",
+            "Across them {} are highest, but these pipelines saw different things.",
+        )

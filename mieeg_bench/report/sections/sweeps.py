@@ -5,7 +5,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.core.access import most_access
 from mieeg_bench.report import figures
+from mieeg_bench.report.access import with_access_columns
 from mieeg_bench.report.analysis import Analysis, Picture, Section
 from mieeg_bench.report.figures.lines import place_of
 from mieeg_bench.report.formats import Grid, Table, p_cell
@@ -14,7 +16,6 @@ from mieeg_bench.report.scores import Scores, of_dataset
 from mieeg_bench.stats.chance import ALPHA
 from mieeg_bench.stats.subjects import holm, mean_over_subjects, permutation_p
 from mieeg_bench.store import Run, SweepPoint
-from mieeg_bench.store.access import ADAPTED, beyond_alignment
 
 
 def sweep_section(analysis: Analysis) -> Section:
@@ -30,10 +31,11 @@ def sweep_section(analysis: Analysis) -> Section:
     data = pd.concat(frames.values(), ignore_index=True)
     table = Table(data, [_grid(frame, scores) for frame in frames.values()])
     section = Section("Sweep", {"sweeps": table})
-    section.cautions = _failing_controls(data, scores) + _adapting(data, scores)
+    section.cautions = _failing_controls(data, scores)
     section.methods = [
         f"On {scores.code}, {listed(frames)} varied one at a time on the same folds.",
         *_unshared(data),
+        *_other_access(data, scores),
         *section.cautions,
     ]
     if data["mean"].notna().any():
@@ -58,13 +60,15 @@ def _failing_controls(data: pd.DataFrame, scores: Scores) -> list[str]:
     ]
 
 
-def _adapting(data: pd.DataFrame, scores: Scores) -> list[str]:
-    """Name the points at which a pipeline uses the test trials, unless it does in the study."""
+def _other_access(data: pd.DataFrame, scores: Scores) -> list[str]:
+    """Name the points at which a pipeline's test access is not the one that it has in the study."""
+    if "test_access" not in data:
+        return []
+    other = data[data["test_access"] != data["pipeline"].map(scores.test_access)]
+    points = other.groupby(["setting", "value", "test_access"], sort=False)["pipeline"]
     return [
-        f"At {row['setting']} {row['value']} on {scores.name}, {row['pipeline']} {ADAPTED}."
-        for row in data.to_dict("records")
-        if beyond_alignment(row.get("test_access", ""), row["align"])
-        and row["pipeline"] not in scores.adapted
+        f"At {setting} {value} on {scores.code}, {listed(names)} had the test access {access}."
+        for (setting, value, access), names in points
     ]
 
 
@@ -104,14 +108,19 @@ def _of_setting(run: Run, scores: Scores, setting: str) -> pd.DataFrame:
     data.loc[~is_unchanged, "p_holm"] = holm(data["p"][~is_unchanged])
     if "test_access" in rows:  # which a swept setting can change
         known = rows.dropna(subset="test_access")
-        data["test_access"] = known.groupby(index.names)["test_access"].max()
+        data["test_access"] = known.groupby(index.names)["test_access"].agg(
+            lambda found: most_access(*found)
+        )
+    alignments = {
+        (p.name, point.value): p.align for point in points for p in point.manifest.pipelines
+    }
     return data.assign(
         n_subjects=values.count(),
         n_draws=1 + max(point.draw for point in points),
         n_unshared=max(rows["n_unshared"], default=0),
         metric=metric.name,
         failed_controls=[_failed(by_value[value], scores) for _, value in index],
-        align=[by_value[value].manifest.study.trials.align or "none" for _, value in index],
+        align=[alignments.get(key) or "none" for key in index],
     ).reset_index()
 
 
@@ -152,7 +161,10 @@ def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
     n_draws = data["n_draws"].iloc[0]
     if n_draws > 1:
         caption += f" A subject's score is its mean over {n_draws} random draws."
-    notes = _unshared(data) + _adapting(data, scores) + _failing_controls(data, scores)
+    notes = _unshared(data) + _failing_controls(data, scores)
     caption = " ".join([caption, *notes])
     header = ["Pipeline", setting, metric.heading, "Difference", "p (Holm)"]
-    return Grid(caption, header, rows, n_labels=2, fold="Each point's score and difference")
+    grid = Grid(caption, header, rows, n_labels=2, fold="Each point's score and difference")
+    return with_access_columns(
+        grid, data.drop(columns="align") if setting == "trials.align" else data
+    )

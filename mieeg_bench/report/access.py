@@ -1,0 +1,95 @@
+"""What each pipeline saw of the tested person, and its alignment, in tables and in sentences."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from mieeg_bench.core.access import SEEN
+from mieeg_bench.report.formats import Grid, Table
+from mieeg_bench.report.numbers import listed, naming
+from mieeg_bench.report.scores import Scores
+
+_HEADINGS = {"align": "Alignment", "test_access": "Test access"}
+_UNKNOWN = "unknown"
+
+
+def with_access(table: Table, scores: Scores) -> Table:
+    """Show each pipeline's `align` and `test_access` in a table, unless it does so itself.
+
+    The data get them as columns, which for pairs end in `_a` and `_b`.
+    """
+    facts: dict[str, dict[str, str | None]] = {
+        "align": {name: scores.alignments.get(name) or "none" for name in scores.pipelines}
+    }
+    if any(scores.test_access.values()):
+        facts["test_access"] = {name: scores.test_access.get(name) for name in scores.pipelines}
+    data = table.data.copy()
+    for fact, values in facts.items():
+        for side in ("", "_a", "_b"):
+            if f"pipeline{side}" in data and fact + side not in data:
+                data[fact + side] = data[f"pipeline{side}"].map(values)
+    if "align" not in data and not scores.differ_in_alignment:
+        data["align"] = scores.align or "none"
+    grids = [grid if grid.shows_access else _showing(grid, facts) for grid in table.grids]
+    return replace(table, data=data, grids=grids)
+
+
+def with_access_columns(grid: Grid, facts: pd.DataFrame) -> Grid:
+    """Give a grid a column for each of `align` and `test_access` that differs between its rows.
+
+    `facts` has a row for each of the grid's. An access that all rows share goes into the caption.
+    """
+    facts = facts.filter(_HEADINGS).astype(object).fillna(_UNKNOWN)
+    differing, n = facts.loc[:, facts.nunique() > 1], grid.n_labels
+    caption = grid.caption
+    if "test_access" in facts and "test_access" not in differing and len(facts):
+        caption += f" Test access: {facts['test_access'].iloc[0]}."
+    added = differing.to_numpy().tolist()
+    return replace(
+        grid,
+        caption=caption,
+        header=[*grid.header[:n], *map(_HEADINGS.__getitem__, differing), *grid.header[n:]],
+        rows=[[*row[:n], *cells, *row[n:]] for row, cells in zip(grid.rows, added, strict=True)],
+        n_labels=n + differing.shape[1],
+        shows_access=True,
+    )
+
+
+def _showing(grid: Grid, facts: Mapping[str, Mapping[str, str | None]]) -> Grid:
+    """Use columns where each row is of one pipeline, and otherwise the caption."""
+    if "Pipeline" in grid.header[: grid.n_labels]:
+        names = [row[list(grid.header).index("Pipeline")] for row in grid.rows]
+        by_row = pd.DataFrame(facts).fillna(_UNKNOWN).reindex(names)
+        is_varied = by_row.nunique() > 1  # a row that is no pipeline's, as the timer's, has no say
+        grid = with_access_columns(grid, by_row.fillna("–").loc[:, is_varied])
+        facts = {fact: values for fact, values in facts.items() if not is_varied[fact]}
+    shown = {*grid.header, *(cell for row in grid.rows for cell in row[: grid.n_labels])}
+    notes = []
+    for fact, values in facts.items():
+        groups = _groups({name: value for name, value in values.items() if name in shown})
+        if len(set(values.values())) > 1 and groups:
+            parts = (f"{value} for {listed(names)}" for value, names in groups.items())
+            notes.append(f"{_HEADINGS[fact]}: {'; '.join(parts)}.")
+        elif fact == "test_access" and groups:  # a shared alignment is in the dataset's title
+            notes.append(f"{_HEADINGS[fact]}: {min(groups)}.")
+    return replace(grid, caption=" ".join([grid.caption, *notes]))
+
+
+def _groups(values: Mapping[str, str | None]) -> dict[str, Sequence[str]]:
+    groups = defaultdict(list)
+    for name, value in values.items():
+        groups[value or _UNKNOWN].append(name)
+    return dict(groups)
+
+
+def access_method(scores: Scores) -> Iterator[str]:
+    """Say what each pipeline saw of the tested person, beside the trial that it predicted."""
+    for access, names in scores.by_access.items():
+        if access is None:
+            if scores.runs:
+                yield from naming(names, "It is not known whether {} adapted to the test trials.")
+        else:
+            who = listed(names) if scores.differ_in_access else "Each pipeline"
+            yield f"{who} could see {SEEN[access]} (test access: {access})."
