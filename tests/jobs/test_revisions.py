@@ -68,6 +68,7 @@ def test_a_raised_revision_refits_the_pipelines_that_use_it(benchmark, monkeypat
         ("calibration", {"calibration": {"trials": [4]}}),
         ("command_rule", {"online": {}}),
         ("augmentation", {"augment": "segments"}),
+        ("alignment", {"trials": {"align": "euclidean"}}),
     ],
 )
 def test_a_stage_counts_in_the_studies_that_have_it(tmp_path, monkeypatch, component, section):
