@@ -77,9 +77,10 @@ class Benchmark:
         shared["revisions"] = revision_digest(filter(stages.get, stages))
         specs = {
             name: digest(
-                spec.steps, spec.param_grid, spec.handover, spec.augment, spec.space, shared,
+                spec.steps, spec.param_grid, spec.augment, spec.space, shared,
                 spec.filter_bank and asdict(spec.filter_bank),
                 self.code[name], self.user_code[name], self.refits, *_alignment_in_key(spec),
+                *_access_in_key(spec),
             )
             for name, spec in self.pipelines.items()
         }  # fmt: skip
@@ -154,3 +155,8 @@ class Benchmark:
 
 def _alignment_in_key(spec: PipelineSpec) -> list[str | bool]:
     return [spec.align, spec.centres_features, revision_digest(["alignment"])] if spec.align else []
+
+
+def _access_in_key(spec: PipelineSpec) -> list[str]:
+    """One batch is what earlier releases handed over, so their fits stay valid for that."""
+    return [] if spec.handover == "none" else [spec.handover]

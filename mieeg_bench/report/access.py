@@ -64,10 +64,11 @@ def _showing(grid: Grid, facts: Mapping[str, Mapping[str, str | None]]) -> Grid:
         by_row = pd.DataFrame(facts).fillna(_UNKNOWN).reindex(names)
         is_varied = by_row.nunique() > 1  # a row that is no pipeline's, as the timer's, has no say
         grid = with_access_columns(grid, by_row.fillna("–").loc[:, is_varied])
-        facts = {fact: values for fact, values in facts.items() if not is_varied[fact]}
     shown = {*grid.header, *(cell for row in grid.rows for cell in row[: grid.n_labels])}
     notes = []
     for fact, values in facts.items():
+        if _HEADINGS[fact] in grid.header[: grid.n_labels]:
+            continue
         groups = _groups({name: value for name, value in values.items() if name in shown})
         if len(set(values.values())) > 1 and groups:
             parts = (f"{value} for {listed(names)}" for value, names in groups.items())

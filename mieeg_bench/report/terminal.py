@@ -1,6 +1,6 @@
 """The scores that a run prints when it ends."""
 
-from rich.table import Table
+from rich.table import Column, Table
 
 from mieeg_bench.report.access import with_access_columns
 from mieeg_bench.report.cautions import chance_sentences
@@ -28,7 +28,8 @@ def score_table(scores: Scores) -> Table:
         means["test_access"] = means.index.map(scores.test_access)
     grid = Grid(" ".join(chance_sentences(scores)), ["Pipeline", *headers], rows)
     grid = with_access_columns(grid, means)
-    table = Table(*grid.header, title=scores.title, caption=grid.caption)
+    columns = (Column(text, no_wrap=0 < n < grid.n_labels) for n, text in enumerate(grid.header))
+    table = Table(*columns, title=scores.title, caption=grid.caption)
     for row in grid.rows:
         table.add_row(*row)
     return table

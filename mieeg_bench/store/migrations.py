@@ -67,12 +67,14 @@ def network_settings(stored: dict[str, Any], reads_modes: bool) -> dict[str, Any
 def access_as_found(
     pipeline: PipelineRecord, fits: list[FoldRecord], is_online: bool
 ) -> Access | None:
-    """Return the test access of a pipeline from before it was declared, or None if it is unknown.
+    """Return a pipeline's test access, or None if it is unknown.
 
-    A probe then looked at each fit. One fit can show that other test trials were used, and only
-    all of them that they were not.
+    Before it was declared, a probe looked at each fit, and such fits can still be part of a study.
+    One can show that other test trials were used, and only all of them that they were not.
     """
     found = {fit.test_access for fit in fits}
+    if pipeline.test_access:
+        return most_access(pipeline.test_access, *found)
     aligning = alignment_access(pipeline.align, is_online)
     if "unlabelled" in found or found == {"none"} or (any(found) and aligning == "unlabelled"):
         return most_access(aligning, *found)

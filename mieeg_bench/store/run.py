@@ -78,8 +78,9 @@ class Run:
         for entry in self.finished:
             fits[entry.dataset, entry.pipeline].append(self.records[entry.key])
         return {
-            (dataset.code, pipeline.name): pipeline.test_access
-            or access_as_found(pipeline, fits[dataset.code, pipeline.name], is_online)
+            (dataset.code, pipeline.name): access_as_found(
+                pipeline, fits[dataset.code, pipeline.name], is_online
+            )
             for dataset in self.manifest.datasets
             for pipeline in self.manifest.pipelines
         }

@@ -89,7 +89,8 @@ def test_findings_compare_like_with_like_first():
     frame["test_access"] = np.where(frame["pipeline"] < "C", "none", "unlabelled")
     report = Report(from_frame(frame, None, None))
     assert re.search(
-        "With none .*, B leads.* With unlabelled .*, C leads.* Across them C is highest, but .* "
+        "With access none .*, B leads.* access unlabelled .*, C leads.* "
+        "Across them C is highest, but .* "
         "better than A: B. Significantly better than A, but .* saw different things: C and D.",
         report.findings,
     )
@@ -110,8 +111,10 @@ def test_a_swept_alignment_gives_each_point_its_access(tmp_path):
     assert re.search("At trials.align euclidean .* had the test access unlabelled", report.methods)
 
 
-def test_an_older_run_keeps_what_its_probe_found(tmp_path):
+@pytest.mark.parametrize("resumed_as", [None, "none"])
+def test_an_older_run_keeps_what_its_probe_found(tmp_path, resumed_as):
     run = fake_run(tmp_path)
+    run.manifest.pipelines[0].test_access = resumed_as
     for entry in run.finished:
         is_found = (entry.pipeline, entry.fold) == ("Net", 1)
         run.records[entry.key].test_access = "unlabelled" if is_found else "none"

@@ -91,7 +91,13 @@ def _grid(analysis: Analysis, family: str) -> Grid:
     caption = " ".join([caption, *notes, *cautions.training_cautions(scores)])
     header = ["A", "B", "n", "A − B", "d", "p", "p (Holm)", "p (t)"]
     fold = "Exploratory pairs" if family == "exploratory" else ""
-    return Grid(caption, header, rows, n_labels=2, fold=fold)
+    grid = Grid(caption, header, rows, n_labels=2, fold=fold)
+    if _are_unlike(pairs, scores).any():
+        grid.header, grid.n_labels = [*header[:2], "Test access", *header[2:]], 3
+        for row in rows:
+            accesses = (scores.test_access.get(name) or "unknown" for name in row[:2])
+            row.insert(2, " / ".join(dict.fromkeys(accesses)))
+    return grid
 
 
 def _findings(analysis: Analysis) -> Iterator[str]:

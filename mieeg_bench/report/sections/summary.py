@@ -163,9 +163,11 @@ def _leaders(means: pd.Series, scores: Scores) -> Iterator[str]:
         if len(best):
             n_leading += 1
             verb = "leads" if len(best) == 1 else "lead"
+            if len(names) == 1:
+                verb = "is alone"
             yield (
-                f"With {seen}, {listed(best.index)} {verb if len(names) > 1 else 'is alone'}, at "
-                f"a mean {metric.label} of {with_unit(best.max(), metric)}."
+                f"With access {seen}, {listed(best.index)} {verb}, at a mean {metric.label} of "
+                f"{with_unit(best.max(), metric)}."
             )
     if n_leading > 1:
         yield from naming(
