@@ -21,7 +21,7 @@ REVISIONS = {
     "adaptation": 1,  # to the tested person, without labels
     "shortcuts": 1,  # with the compiled kernels
     "search": 1,  # with its metric, which is also that of `param_grid`
-    "calibration": 1,
+    "calibration": 2,
     "command_rule": 1,
     "controls": 1,
     "FilterBank": 1,

@@ -1,31 +1,49 @@
-"""Adapting a fold's model to a test subject's first trials, and testing it on the later ones."""
+"""Adapting a model to a new person's first labelled trials, and testing it on the later ones.
+
+The shared model's probabilities are mixed with those of a personal model. `rehearse` chooses how,
+on training people. `personal_model` and `personal_weight` then need no training trial.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import pandas as pd
+import torch
+from scipy.stats import sem
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import Pipeline
 
+from mieeg_bench.core.inputs import Input
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.fitting.estimator import fit_pipeline, is_machine_fault
 from mieeg_bench.signal.commands import votes
 from mieeg_bench.splits.calibration import first_and_later
 from mieeg_bench.splits.inner import inner_folds
+from mieeg_bench.store.records import CalibrationRule
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.schema import Calibration
 from mieeg_bench.training.domains import takes_domains
-from mieeg_bench.training.fine_tuning import fine_tuned
-from mieeg_bench.training.prediction import as_input, network_of, predict, transformed
+from mieeg_bench.training.fine_tuning import TUNINGS, fine_tuned
+from mieeg_bench.training.prediction import as_input, fresh_copy, network_of, predict, transformed
 
-_INNER_FOLDS, _MOST_REHEARSED = 3, 8  # people in each
+# How many of a person's trials a faultless shared model may be worth. The range is narrow, since a
+# rehearsal is noisy, and its people resemble each other more than another lab's person does.
+WORTHS = (20, 40, 80, 160)
+_UNREHEARSED_WORTH = 40
+_ASSUMED_RIGHT = 10  # trials, so that a few unlucky ones do not discredit the shared model
 _FEWEST_OF_A_CLASS = 2
+_INNER_FOLDS, _MOST_REHEARSED = 3, 8  # people in each
+_MOST_LABELLED, _MOST_TESTED = 40, 200  # trials of a rehearsed person
+_FEWEST_TO_COMPARE = 3  # people
+_MARGIN = 0.02  # in squared error
 
 
 @dataclass
 class Calibrator:
-    """Each `n` starts from `pipeline`, which is left as it is."""
+    """Calibrates a fold's model. Each `n` starts from `pipeline`, which is left as it is."""
 
     settings: Calibration
     spec: PipelineSpec
@@ -33,80 +51,196 @@ class Calibrator:
     train: TrialSet
     seed: int
     device: str
-    own_weights: dict[int, float] = field(default_factory=dict)
+    rule: CalibrationRule | None = None  # a transfer method has none: it weighs the trials itself
 
     def calibrate(self, test: TrialSet) -> pd.DataFrame:
-        """Return a row for each `n` and later trial."""
-        if network_of(self.pipeline) is None and not takes_domains(self.pipeline):
-            self.own_weights = self._choose_weights()
+        """Return a row for each `n` and later trial. It rehearses first, unless it has a rule."""
+        if self.rule is None and (network_of(self.pipeline) or not takes_domains(self.pipeline)):
+            epochs = self.settings.epochs
+            self.rule = rehearse(self.spec, self.train, epochs, self.seed, self.device)
         frames = []
         for first, later in first_and_later(test.table, max(self.settings.trials)):
-            before = predict(self.pipeline, tested := test.take(later), self.spec.handover)
+            tested = test.take(later)
+            shared = _adapted_without_labels(self.pipeline, tested)
+            before = predict(shared, tested, self.spec.handover)
             for n in self.settings.trials:
-                frame = self._adapted(test.take(first[:n]), tested, before) if n else before.copy()
+                frame = before.copy()
+                if n:
+                    frame = self._calibrated(shared, test.take(first[:n]), tested, frame)
                 frame.insert(frame.columns.get_loc("predicted"), "n", n)
                 frames.append(frame)
         return pd.concat(frames, ignore_index=True)
 
-    def _adapted(self, labelled: TrialSet, tested: TrialSet, before: pd.DataFrame) -> pd.DataFrame:
-        if network := network_of(self.pipeline):
-            values = transformed(self.pipeline, as_input(self.pipeline, labelled), labelled.table)
-            *earlier, (name, _) = self.pipeline.steps
-            tuned = fine_tuned(network, values, labelled.y, self.settings.epochs)
-            return predict(Pipeline([*earlier, (name, tuned)]), tested, self.spec.handover)
-        if not self.own_weights:  # a transfer method weighs the trials itself
-            return predict(
-                self._fit(TrialSet.concat([self.train, labelled])), tested, self.spec.handover
-            )
-        if (personal := self._personal(labelled, tested)) is None:
-            return before.copy()
-        weight, columns = self.own_weights[len(labelled)], [f"p_{name}" for name in tested.classes]
-        mixed = (1 - weight) * votes(before, tested.classes) + weight * personal
-        frame = before.assign(predicted=np.array(tested.classes)[mixed.argmax(1)])
+    def _calibrated(
+        self, shared: Pipeline, labelled: TrialSet, tested: TrialSet, before: pd.DataFrame
+    ) -> pd.DataFrame:
+        spec, classes = self.spec, tested.classes
+        if self.rule is None:
+            both = TrialSet.concat([self.train, labelled])
+            return predict(fit_pipeline(spec, both, self.seed, self.device), tested, spec.handover)
+        personal = _personal_votes(
+            spec, shared, labelled, tested, self.rule, self.seed, self.device
+        )
+        if personal is None:
+            return before
+        weight = personal_weight(self.rule.worth, labelled.y, _votes(spec, shared, labelled))
+        mixed = (1 - weight) * votes(before, classes) + weight * personal
+        frame = before.assign(predicted=np.array(classes)[mixed.argmax(1)])
+        columns = [f"p_{name}" for name in classes]
         frame[columns] = frame[columns].where(frame[columns].isna(), mixed)
         return frame
 
-    def _fit(self, trials: TrialSet) -> Pipeline:
-        return fit_pipeline(self.spec, trials, self.seed, self.device)
 
-    def _personal(self, labelled: TrialSet, tested: TrialSet) -> np.ndarray | None:
-        """Return the probabilities of a model of these trials alone, unless they are too few."""
-        if np.bincount(labelled.y, minlength=len(labelled.classes)).min() < _FEWEST_OF_A_CLASS:
-            return None
-        try:
-            return votes(predict(self._fit(labelled), tested, self.spec.handover), tested.classes)
-        except (ValueError, ArithmeticError) as error:
-            if is_machine_fault(error):
-                raise
-            return None
+def personal_model(
+    spec: PipelineSpec,
+    shared: Pipeline,
+    labelled: TrialSet,
+    rule: CalibrationRule,
+    seed: int,
+    device: str,
+) -> Pipeline:
+    """Return a fine-tuned copy of a network, or any other pipeline fitted to these trials alone."""
+    network = network_of(shared)
+    if network is None:
+        return fit_pipeline(spec, labelled, seed, device)
+    values = _network_input(shared, labelled)
+    tuned = fine_tuned(network, values, labelled.y, rule.epochs, rule.tuning or TUNINGS[0])
+    return _ending_in(shared, tuned)
 
-    def _choose_weights(self) -> dict[int, float]:
-        """Find the mixture with the least squared error on training people who act as new ones."""
-        counts = self.settings.trials[1:]
-        sums = {n: np.zeros(2) for n in counts}
-        for labelled, shared in self._rehearsals():
-            for n in counts:
-                first = np.arange(min(n, len(labelled) // 2))
-                later = labelled.take(np.arange(len(first), len(labelled)))
-                if (personal := self._personal(labelled.take(first), later)) is not None:
-                    change = personal - shared[len(first) :]
-                    error = np.eye(len(labelled.classes))[later.y] - shared[len(first) :]
-                    balance = 1 / np.bincount(later.y)[later.y]
-                    sums[n] += balance @ (change * error).sum(1), balance @ (change**2).sum(1)
-        # With nobody to rehearse on, the trials weigh as they would among the training trials.
-        return {
-            n: float(np.clip(gain / size, 0, 1)) if size else n / (n + len(self.train))
-            for n, (gain, size) in sums.items()
-        }
 
-    def _rehearsals(self) -> Iterator[tuple[TrialSet, np.ndarray]]:
-        """Yield a training person's trials, and the probabilities of a model of other people."""
-        try:
-            unit, folds = inner_folds(self.train.table, _INNER_FOLDS)
-        except InputError:
-            return
-        for fitted, held in folds if unit == "subjects" else ():
-            model = self._fit(self.train.take(fitted))
-            for labelled in list(self.train.take(held).each("subject"))[:_MOST_REHEARSED]:
-                predicted = predict(model, labelled, self.spec.handover)
-                yield labelled, votes(predicted, labelled.classes)
+def personal_weight(worth: float, y: np.ndarray, shared: np.ndarray) -> float:
+    """Return the personal model's share of the mixture: n / (n + worth · skill).
+
+    `y` holds the classes of the n labelled trials, and `shared` the shared model's probabilities
+    (n, classes) for them. Its skill is its balanced accuracy there, from 0 at chance to 1.
+    """
+    n = len(y)
+    score = balanced_accuracy_score(y, shared.argmax(1), adjusted=True)
+    skill = max(0, n * score + _ASSUMED_RIGHT) / (n + _ASSUMED_RIGHT)
+    return float(n / (n + worth * skill))
+
+
+def rehearse(
+    spec: PipelineSpec, train: TrialSet, epochs: int, seed: int, device: str
+) -> CalibrationRule:
+    """Choose the rule with the least squared error on training people who act as new ones.
+
+    It serves any number of labelled trials.
+    """
+    rules = [
+        CalibrationRule(worth=_UNREHEARSED_WORTH, tuning=tuning, epochs=epochs)
+        for tuning in (TUNINGS if spec.network else [None])
+    ]
+    errors: list[list[list[float]]] = []  # (people, tunings, worths)
+    for model, labelled, tested in _rehearsals(spec, train, seed, device):
+        shared = _adapted_without_labels(model, tested)
+        before, on_labelled = _votes(spec, shared, tested), _votes(spec, shared, labelled)
+        weights = [personal_weight(worth, labelled.y, on_labelled) for worth in WORTHS]
+        errors.append([])
+        for rule in rules:
+            personal = _personal_votes(spec, shared, labelled, tested, rule, seed, device)
+            change = 0 if personal is None else personal - before
+            errors[-1].append([_squared_error(tested.y, before + w * change) for w in weights])
+    if not errors:
+        return rules[0]
+    tuning, worth = _best(np.array(errors))
+    return rules[tuning].model_copy(update={"worth": WORTHS[worth], "n_rehearsed": len(errors)})
+
+
+def _best(errors: np.ndarray) -> tuple[int, int]:
+    """Return the positions of the tuning and of its worth, from (people, tunings, worths).
+
+    The first tuning learns most from a person who is unlike the others, which these people cannot
+    show. So another must beat it by a margin, beyond a standard error.
+    """
+    worths = errors.mean(0).argmin(1)
+    at_best = errors[:, np.arange(len(worths)), worths]
+    gains, tuning = at_best[:, :1] - at_best, 0
+    if len(errors) >= _FEWEST_TO_COMPARE:
+        leads = gains.mean(0) - sem(gains)
+        if leads.max() > _MARGIN:
+            tuning = int(leads.argmax())
+    return tuning, int(worths[tuning])
+
+
+def _rehearsals(
+    spec: PipelineSpec, train: TrialSet, seed: int, device: str
+) -> Iterator[tuple[Pipeline, TrialSet, TrialSet]]:
+    """Yield a model of other people, and a training person's first and later trials.
+
+    A network is trained only once, without half of the people or eight of them.
+    """
+    n_groups = ceil(train.table["person"].nunique() / _MOST_REHEARSED)
+    try:
+        unit, folds = inner_folds(train.table, max(n_groups, 2 if spec.network else _INNER_FOLDS))
+    except InputError:
+        return
+    if unit != "subjects":
+        return
+    for fitted, held in folds[: 1 if spec.network else _INNER_FOLDS]:
+        model = fit_pipeline(spec, train.take(fitted), seed, device)
+        network = network_of(model)
+        if network and network.trains_with_target:
+            network.access_ = "none"  # or each person would cost a training
+        for person in list(train.take(held).each("dataset", "subject"))[:_MOST_REHEARSED]:
+            ((first, later),) = first_and_later(person.table, min(len(person) // 2, _MOST_LABELLED))
+            if _are_enough(model, person.take(first)):
+                yield model, person.take(first), person.take(later[:_MOST_TESTED])
+
+
+def _personal_votes(
+    spec: PipelineSpec,
+    shared: Pipeline,
+    labelled: TrialSet,
+    tested: TrialSet,
+    rule: CalibrationRule,
+    seed: int,
+    device: str,
+) -> np.ndarray | None:
+    """Return the personal model's probabilities, unless the labelled trials are too few for one."""
+    if not _are_enough(shared, labelled):
+        return None
+    # A network can only diverge on few trials. Other estimators refuse them in many ways.
+    failure = torch.linalg.LinAlgError if network_of(shared) else ValueError
+    try:
+        return _votes(spec, personal_model(spec, shared, labelled, rule, seed, device), tested)
+    except (failure, ArithmeticError) as error:
+        if is_machine_fault(error):
+            raise
+        return None
+
+
+def _are_enough(shared: Pipeline, labelled: TrialSet) -> bool:
+    """Tell whether the trials hold each class twice, and none for which a network has no output."""
+    network = network_of(shared)
+    classes, counts = np.unique(labelled.y, return_counts=True)
+    wanted = network.classes_ if network else range(len(labelled.classes))
+    return set(classes) == set(wanted) and counts.min() >= _FEWEST_OF_A_CLASS
+
+
+def _adapted_without_labels(pipeline: Pipeline, trials: TrialSet) -> Pipeline:
+    """Let a network adapt to a person's trials now. Later, that would undo the fine-tuning."""
+    network = network_of(pipeline)
+    if network is None or network.test_access != "unlabelled":
+        return pipeline
+    return _ending_in(pipeline, network.adapted_to(_network_input(pipeline, trials)))
+
+
+def _network_input(pipeline: Pipeline, trials: TrialSet) -> Input:
+    """Pass the trials through a copy of the earlier steps, which may learn from what they see."""
+    return transformed(fresh_copy(pipeline) or pipeline, as_input(pipeline, trials), trials.table)
+
+
+def _ending_in(pipeline: Pipeline, last: object) -> Pipeline:
+    *earlier, (name, _) = pipeline.steps
+    return Pipeline([*earlier, (name, last)])
+
+
+def _votes(spec: PipelineSpec, pipeline: Pipeline, trials: TrialSet) -> np.ndarray:
+    return votes(predict(pipeline, trials, spec.handover), trials.classes)
+
+
+def _squared_error(y: np.ndarray, probabilities: np.ndarray) -> float:
+    """Return the Brier score, with every class weighing the same."""
+    errors = ((np.eye(probabilities.shape[1])[y] - probabilities) ** 2).sum(1)
+    return float(np.average(errors, weights=1 / np.bincount(y)[y]))

@@ -109,12 +109,12 @@ def _test(task: FoldTask, fit: Fit, device: str) -> tuple[pd.DataFrame, FoldReco
 
 
 def _calibrate(task: FoldTask, fit: Fit, device: str, record: FoldRecord) -> pd.DataFrame | None:
-    """Return the adapted models' predictions, if the study asks for any, and record their mix."""
+    """Return the adapted models' predictions, if the study asks for any, and record their rule."""
     if task.calibration is None:
         return None
     calibrator = Calibrator(task.calibration, fit.spec, fit.pipeline, task.train, task.seed, device)
     calibrated = calibrator.calibrate(task.test)
-    record.own_weights = calibrator.own_weights
+    record.calibration = calibrator.rule
     return calibrated
 
 

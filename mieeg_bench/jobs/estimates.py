@@ -95,6 +95,8 @@ def estimate_duration(benchmark: Benchmark, to_do: list[Entry]) -> list[str]:
     for (code, name), folds in _of_networks(benchmark, to_do).items():
         dataset, spec = benchmark.datasets[code], benchmark.pipelines[name]
         passed = sum(_trials_in_fold(dataset, spec, fold) for fold in folds)
+        if benchmark.study.calibration:  # its rehearsal and tuning take about as long again
+            passed *= 2
         seconds[name] += passed * _seconds_a_trial(dataset, spec)
     if not seconds:
         return []

@@ -38,6 +38,7 @@ UNSTATED_TRAINING = {
 # The buffers that older weights lack, with the values that they trained with.
 UNSTORED_BUFFERS = {"head_gain": 1.0}  # MFMSRNet's
 _UNSTATED_MAX_ITER = 500  # the default of the releases that did not store it
+_UNSTATED_TUNING_EPOCHS = 10
 
 BACKUP = f"{LEDGER}-backup.zip"
 _MARK = '<meta name="generator" content="mieeg-bench">'
@@ -79,6 +80,21 @@ def access_as_found(
     if "unlabelled" in found or found == {"none"} or (any(found) and aligning == "unlabelled"):
         return most_access(aligning, *found)
     return None
+
+
+def calibrated_without_rule(manifest: Manifest) -> bool:
+    """Tell whether a run is from before `CalibrationRule`, when a tuned network decided alone."""
+    return manifest.revisions.get("calibration", 1) == 1
+
+
+def with_earlier_defaults(manifest: Manifest) -> Manifest:
+    """State in its study what the release that wrote it did by default."""
+    calibration = manifest.study.calibration
+    if calibration is None or "epochs" in calibration.model_fields_set:
+        return manifest
+    if calibrated_without_rule(manifest):
+        calibration.epochs = _UNSTATED_TUNING_EPOCHS
+    return manifest
 
 
 def opens(path: Path) -> bool:

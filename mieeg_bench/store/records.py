@@ -158,6 +158,15 @@ class FilesRead(BaseModel):
     folders: list[str]  # the working folder and those of that code, to find the files after a move
 
 
+class CalibrationRule(BaseModel):
+    """What a rehearsal on training people chose, for any number of a new person's trials."""
+
+    worth: int  # of the shared model, in trials of that person
+    tuning: str | None  # of a network: "all", "gentle" or "head"
+    epochs: int  # of that tuning
+    n_rehearsed: int = 0  # people
+
+
 class FoldRecord(BaseModel):
     """How one fit went. `curves` maps a network's measures to their value after each epoch."""
 
@@ -181,6 +190,7 @@ class FoldRecord(BaseModel):
     candidates: list[CandidateRecord] = []
     files_read: FilesRead | None = None
     source: str | None = None  # the digest of the source and the libraries that fitted it
-    own_weights: dict[int, float] = {}  # in calibration, of a model of so many own trials
+    calibration: CalibrationRule | None = None
+    own_weights: dict[int, float] = {}  # the personal model's, by n, before there was such a rule
     rule: dict[str, float] | None = None  # by which an online study gave its commands
     test_access: Access | None = None  # as an earlier release found it, alignment aside

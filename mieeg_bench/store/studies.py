@@ -16,6 +16,7 @@ from mieeg_bench.core.files import PARTIAL, remove, write_text
 from mieeg_bench.core.schema import STORED
 from mieeg_bench.errors import InputError
 from mieeg_bench.store.damage import DamagedFile
+from mieeg_bench.store.migrations import with_earlier_defaults
 from mieeg_bench.store.records import FORMAT, ControlRecord, Manifest
 
 _CONTROLS = TypeAdapter(list[ControlRecord])
@@ -34,7 +35,7 @@ class StoredStudy:
         try:
             content = json.loads(self.manifest_path.read_bytes())
             if content["format"] <= FORMAT:
-                return Manifest.model_validate(content, context=STORED)
+                return with_earlier_defaults(Manifest.model_validate(content, context=STORED))
         except (ValueError, KeyError, TypeError):
             raise DamagedFile(self.manifest_path) from None
         raise InputError(

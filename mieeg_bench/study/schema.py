@@ -106,7 +106,7 @@ class Calibration(Section):
         DISTINCT,
         AfterValidator(lambda counts: sorted({0, *counts})),
     ]
-    epochs: Annotated[Whole, Field(ge=1, le=10_000)] = 10
+    epochs: Annotated[Whole, Field(ge=1, le=10_000)] = 25
 
 
 class Study(Section):

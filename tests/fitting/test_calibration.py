@@ -8,12 +8,15 @@ import pytest
 import yaml
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.fitting.calibration import Calibrator
+from mieeg_bench.fitting import calibration
+from mieeg_bench.fitting.calibration import WORTHS, Calibrator, personal_model, personal_weight
 from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.leaks import SharedSignal
 from mieeg_bench.store import RunFolder
+from mieeg_bench.store.models import load_model
 from mieeg_bench.study.schema import Calibration
+from mieeg_bench.training.prediction import network_of
 from tests.studies import (
     SMALL,
     assert_same_predictions,
@@ -40,13 +43,6 @@ SCALED_NETWORK = [
 OTHER = {"left_hand": "right_hand", "right_hand": "left_hand"}
 
 
-class Eager(Calibrator):
-    """Own trials always count, so that a test can see what they change."""
-
-    def _choose_weights(self):
-        return {n: max(weight, 0.1) for n, weight in super()._choose_weights().items()}
-
-
 class Fold:
     """One pipeline's fitted model, to be calibrated on changed test trials."""
 
@@ -54,13 +50,17 @@ class Fold:
         benchmark = benchmark_of(folder, **STUDY | {"calibration": CALIBRATION} | keys)
         self.task = task = benchmark.task(benchmark.entries[0], RunFolder(folder / "run"))
         self.pipeline = fit_pipeline(task.spec, task.train, task.seed, "cpu")
+        self.rule = None
         self.test, self.usual = task.test, self.calibrated(task.test)
 
     def calibrated(self, test, **changes):
         task = self.task
         settings = Calibration(**task.calibration.model_dump() | changes)
-        self.last = Eager(settings, task.spec, self.pipeline, task.train, task.seed, "cpu")
-        rows = self.last.calibrate(test)
+        rule = self.rule  # rehearsed only once
+        self.last = Calibrator(
+            settings, task.spec, self.pipeline, task.train, task.seed, "cpu", rule
+        )
+        rows, self.rule = self.last.calibrate(test), self.last.rule
         return rows.set_index(["n", "subject", "trial"]).sort_index()["p_left_hand"]
 
     def swapped(self, trials):
@@ -85,10 +85,10 @@ def test_swapping_the_labels_of_the_later_trials_changes_no_prediction(fold):
     assert fold.calibrated(fold.swapped(range(14, 24))).equals(fold.usual)
 
 
-def test_swapping_the_label_of_the_first_trial_changes_every_n_but_0(fold):
+def test_swapping_the_label_of_the_first_trial_changes_every_n_that_has_two_of_each_class(fold):
     changed = (fold.calibrated(fold.swapped([0])) != fold.usual).groupby(["n", "subject"]).any()
     assert list(changed[[0, 14]]) == [False] * 2 + [True] * 2
-    assert changed[[1, 4]].all() or fold.task.spec.network is None  # which needs two of each class
+    assert not changed[1].any()
 
 
 def test_the_trials_between_n_and_the_largest_n_affect_nothing_at_n(fold, tmp_path):
@@ -126,10 +126,85 @@ def test_other_pipelines_are_mixed_with_a_model_of_the_first_trials(tmp_path):
     fold = Fold(tmp_path, pipelines=["TangentSpace"])
     own, y = fold.test.load()[fold.test.subjects == 4], fold.test.y[fold.test.subjects == 4]
     personal = fold.task.spec.build().fit(own[:14], y[:14]).predict_proba(own[14:])[:, 0]
-    weight = fold.last.own_weights[14]
+    weight = personal_weight(fold.rule.worth, y[:14], fold.pipeline.predict_proba(own[:14]))
     assert 0 < weight < 1
     expected = weight * personal + (1 - weight) * fold.usual.loc[0, 4]
     np.testing.assert_allclose(fold.usual.loc[14, 4], expected, atol=1e-6)
+
+
+def test_a_stored_rule_and_model_give_the_studys_predictions_without_training_trials(run, tmp_path):
+    benchmark = benchmark_of(tmp_path, calibration=CALIBRATION, **STUDY)
+    for entry in benchmark.entries:
+        task, rule = benchmark.task(entry, run.folder), run.records[entry.key].calibration
+        shared = load_model(run.folder.fold_path(entry.key))
+        if network := network_of(shared):
+            network.training_ = replace(network.settings, **run.records[entry.key].settled)
+        person = next(task.test.each("subject"))
+        labelled, later = person.take(np.arange(14)), person.take(np.arange(14, 24)).load()
+        personal = personal_model(task.spec, shared, labelled, rule, task.seed, "cpu")
+        weight = personal_weight(rule.worth, labelled.y, shared.predict_proba(labelled.load()))
+        found = weight * personal.predict_proba(later) + (1 - weight) * shared.predict_proba(later)
+        subject = person.subjects[0]
+        rows = run.calibrated.query(
+            f"n == 14 and subject == {subject} and pipeline == @entry.pipeline"
+        )
+        np.testing.assert_allclose(rows["p_left_hand"], found[:, 0], atol=1e-5)
+        assert rule.n_rehearsed > 0
+
+
+def test_the_weight_grows_with_the_trials_and_with_the_shared_models_errors():
+    y = np.array([0, 1] * 30)
+    right, wrong, constant = np.eye(2)[y], np.eye(2)[1 - y], np.eye(2)[0 * y]
+    assert personal_weight(40, y[:10], right[:10]) == pytest.approx(0.2)
+    assert personal_weight(40, y, right) == pytest.approx(0.6)
+    assert personal_weight(40, y, constant) == pytest.approx(60 / (60 + 40 / 7))
+    assert personal_weight(40, y, wrong) == 1
+    assert personal_weight(40, y[:4], wrong[:4]) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("gains", "chosen"),
+    [
+        ([0.05, 0.04, 0.06], (1, 0)),
+        ([0.01] * 3, (0, 1)),
+        ([0.3, -0.1, 0], (0, 1)),
+        ([0.3] * 2, (0, 1)),
+    ],
+)
+def test_another_tuning_than_the_first_must_be_clearly_better(gains, chosen):
+    errors = np.array([[[0.6, 0.5], [0.5 - gain, 0.9]] for gain in gains])
+    assert calibration._best(errors) == chosen
+
+
+def test_a_network_is_rehearsed_by_one_training_on_people_whom_it_has_not_seen(
+    tmp_path, monkeypatch
+):
+    benchmark = benchmark_of(tmp_path, **STUDY)
+    task, fitted, tuned = benchmark.task(benchmark.entries[0], RunFolder(tmp_path / "run")), [], []
+
+    def fit(spec, train, *rest):
+        fitted.append(set(train.subjects))
+        return fit_pipeline(spec, train, *rest)
+
+    def diverge(network, X, *rest):
+        tuned.extend(X.subjects)
+        raise FloatingPointError
+
+    monkeypatch.setattr(calibration, "fit_pipeline", fit)
+    monkeypatch.setattr(calibration, "fine_tuned", diverge)
+    assert calibration.rehearse(task.spec, task.train, 1, 0, "cpu").tuning == "all"
+    assert len(fitted) == 1
+    assert set(tuned) == set(task.train.subjects) - fitted[0] != set()
+
+
+@pytest.mark.parametrize("adapt", ["batch_norm", {"name": "mcc", "steps": 2}, "t_time"])
+def test_a_network_that_adapts_without_labels_is_tuned_afterwards(tmp_path, adapt):
+    fold = Fold(tmp_path, pipelines=[{"name": "Adapting", "base": "ShallowNet", "adapt": adapt}])
+    later = fold.test.take(np.flatnonzero(fold.test.table.eval("subject == 4 and trial >= 14")))
+    ordinary = fold.pipeline.predict_proba(later.load())[:, 0]
+    np.testing.assert_allclose(fold.usual.loc[0, 4], ordinary, atol=1e-6)
+    fold.rule = fold.rule.model_copy(update={"epochs": 1})  # which leaves the weight as it is
+    assert (fold.calibrated(fold.test)[14] != fold.usual[14]).all()
 
 
 def test_own_trials_weigh_much_where_training_people_have_nothing_in_common(tmp_path, monkeypatch):
@@ -139,9 +214,9 @@ def test_own_trials_weigh_much_where_training_people_have_nothing_in_common(tmp_
 
     parameters = SMALL | {"n_subjects": 7, "n_sessions": 1, "n_trials": 30, "sfreq": 100}
     keys = {"datasets": [{"name": "Simulated", "parameters": parameters}], "pipelines": ["CSP"]}
-    alike = Fold(tmp_path, calibration={"trials": 30}, **keys).last.own_weights[30]
+    alike = Fold(tmp_path, calibration={"trials": 30}, **keys).rule.worth
     edit_recordings(monkeypatch, reverse_every_other_subject)
-    assert Fold(tmp_path, calibration={"trials": 30}, **keys).last.own_weights[30] > max(alike, 0.5)
+    assert Fold(tmp_path, calibration={"trials": 30}, **keys).rule.worth == min(WORTHS) < alike
 
 
 def test_a_network_learns_a_subject_whose_classes_are_reversed(tmp_path):

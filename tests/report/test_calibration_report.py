@@ -112,6 +112,23 @@ def test_the_table_names_the_alignment_and_says_if_it_saw_the_tested_trials(tmp_
     assert ("seen the tested trials" in caption) == (align == "euclidean")
 
 
+@pytest.mark.parametrize(
+    ("revisions", "words"),
+    [
+        ({}, "Networks are fine-tuned for 10 epochs."),
+        ({"calibration": 2}, "a copy of a network, fine-tuned for 25 epochs,"),
+    ],
+)
+def test_a_run_is_described_by_the_method_and_the_default_of_its_release(
+    tmp_path, revisions, words
+):
+    run = calibrated_run(tmp_path)
+    run.manifest.revisions = revisions
+    run.manifest.study.calibration = Calibration(trials=COUNTS)
+    run.folder.save_manifest(run.manifest)
+    assert words in table_of(run.folder.read()).grids[0].caption
+
+
 def test_each_dataset_has_its_curves_until_the_study_drops_calibration(tmp_path):
     def files():
         found = [*tmp_path.glob("calibration*"), *tmp_path.glob("report/*/calibration*")]

@@ -15,6 +15,8 @@ from mieeg_bench.report.scores import Scores, of_dataset
 from mieeg_bench.stats.chance import pooled_chance
 from mieeg_bench.stats.subjects import mean_over_subjects
 from mieeg_bench.stats.verdicts import concat_filled
+from mieeg_bench.store import Run
+from mieeg_bench.store.migrations import calibrated_without_rule
 from mieeg_bench.study.schema import Calibration
 
 
@@ -75,23 +77,38 @@ def _means(scores: Scores, settings: Calibration) -> pd.DataFrame:
 
 def _method(scores: Scores, settings: Calibration) -> str:
     """Say how the models were adapted and tested."""
+    ways = dict.fromkeys(_adaptation(run, settings.epochs) for run, _ in scores.runs)
     text = (
         "A model trained on other subjects is adapted to a subject's first n trials, and tested "
         f"for every n on that subject's trials after the first {max(settings.trials)}. "
-        f"Networks are fine-tuned for {count(settings.epochs, 'epoch')}. Other pipelines are "
+        + " In others of the pooled runs: ".join(ways)
     )
-    if any(record.own_weights for run, _ in scores.runs for record in run.records.values()):
-        text += (
-            "mixed with a model of the n trials alone, at a weight chosen on training subjects, "
-            "unless they are transfer methods."
-        )
-    else:
-        text += "fitted again, with the n trials among their training trials."
     methods = set(filter(None, scores.alignments.values()))
     if methods:
         seen = "all earlier trials" if all(map(is_causal, methods)) else "the tested trials too,"
         return f"{text} Alignment has seen {seen} without their labels, at every n."
     return text
+
+
+def _adaptation(run: Run, epochs: int) -> str:
+    """Say what the release that fitted this run did with the labelled trials."""
+    tuned = f"fine-tuned for {count(epochs, 'epoch')}"
+    if not calibrated_without_rule(run.manifest):
+        return (
+            "Its probabilities are mixed with those of a personal model: a copy of a network, "
+            f"{tuned}, or any other pipeline fitted to the n trials alone. A rehearsal on training "
+            "subjects chooses the way of tuning and the weight, which grows with n and with the "
+            "first model's errors on those n trials. Transfer methods are fitted again instead."
+        )
+    if any(record.own_weights for record in run.records.values()):
+        return (
+            f"Networks are {tuned}. Other pipelines are mixed with a model of the n trials alone, "
+            "at a weight chosen on training subjects, unless they are transfer methods."
+        )
+    return (
+        f"Networks are {tuned}. Other pipelines are fitted again, with the n trials among their "
+        "training trials."
+    )
 
 
 def _class_weights(trials: pd.DataFrame) -> pd.Series:
