@@ -36,6 +36,7 @@ def fine_tuned(
         tuned = deepcopy(network)
         tuned.mirror_mean, tuned._mirroring = False, None
         tuned.training_ = training = _settings(network, epochs, tuning)
+        tuned.restrain_trunk()
         learning = _learning(network, tuning)
         for name, weight in tuned.module_.named_parameters():
             weight.requires_grad_(name in learning)
