@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 from docs import write_api
 from mieeg_bench.cli import app
 from tests.lsl_session import in_namespace
+from tests.reports import draw_only
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "docs" / "examples"
@@ -74,7 +75,8 @@ def test_my_own_network(follow):
 
 
 @pytest.mark.slow
-def test_a_domain_adversarial_network(follow):
+def test_a_domain_adversarial_network(follow, monkeypatch):
+    draw_only(monkeypatch)
     follow("adversarial", subjects=[1, 2])
     assert len(Path("adversarial.py").read_text(encoding="utf-8").splitlines()) < 40
     assert table("adversarial", "summary")["test_access"].tolist() == ["unlabelled"] * 3

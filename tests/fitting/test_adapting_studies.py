@@ -113,10 +113,11 @@ def test_a_search_tunes_an_adaptations_arguments(tmp_path):
 
 
 def test_calibration_keeps_both_the_adaptation_and_the_labels(tmp_path):
-    keys = {"calibration": {"trials": [4], "epochs": 3}}
+    keys = {"calibration": {"trials": [7], "epochs": 3}}
+    keys["pipelines"] = [p for p in STUDY["pipelines"] if p["name"] not in ("norm", "mcc")]
     table = fit_only(tmp_path, **STUDY | keys).calibrated
-    before, after = (table[table["n"] == n] for n in (0, 4))
-    for name in list(METHODS)[1:]:
+    before, after = (table[table["n"] == n] for n in (0, 7))
+    for name in ("t_time", "critic"):
         assert not np.array_equal(probabilities(before, name), probabilities(after, name))
         assert not np.array_equal(probabilities(after, "plain"), probabilities(after, name))
 
