@@ -88,6 +88,12 @@ class Evaluation(Section):
         """Whether a subject's score depends on who else is taken from its dataset."""
         return self.tests_new_people and not self.across_datasets
 
+    @property
+    def trains_on_later_trials(self) -> bool:
+        """Whether a fold can train on trials that follow a tested one in its session."""
+        usable = [split for split in self.splits if self.split in ("auto", split.name)]
+        return self.splits_sessions and not all(split.is_one_way for split in usable)
+
     def check(self) -> None:
         """Refuse keys that do not go together. No dataset is known yet."""
         for key, field in Evaluation.model_fields.items():

@@ -86,6 +86,12 @@ def split_dataset(dataset: LoadedDataset, study: Study) -> SplitDataset:
                 check_rest(table.iloc[train], study.online, source.preprocessor.command_seconds)
     if not evaluation.splits_sessions or has_others:
         _check_alignment(study, source, tested)
+    if study.causal_entry and not study.online and classes_in_blocks(tested):
+        raise InputError(
+            f"{study.causal_entry}: the classes of {source.code} come in blocks. A pipeline that "
+            "learns from one test trial after another could tell a trial's class from its turn. "
+            "Remove its `adapt`, or its `test_access: causal`."
+        )
     if study.calibration:
         with blaming(f"calibration on {source.code}"):
             check_calibration(study.calibration, shared, folds)

@@ -143,7 +143,6 @@ def _source(study: Study, index: int, folder: Path) -> Source:
 def _uses(study: Study, is_tested: bool) -> dict[str, str]:
     """Return what a study asks of a dataset, as `obstacles` calls that, and under which key."""
     evaluation, causal = study.evaluation, causal_alignment(study)
-    in_turn = next(filter(None, (choice.causal_key for choice in study.pipelines)), "")
     uses = {
         "any study": ("datasets", True),
         evaluation.name: ("evaluation", is_tested and evaluation.needs_sessions),
@@ -151,7 +150,7 @@ def _uses(study: Study, is_tested: bool) -> dict[str, str]:
         "calibration": ("calibration", is_tested and study.calibration),
         "chronological": ("split", is_tested and split_named(evaluation.split).is_chronological),
         "causal alignment": (causal[0] if causal else "", causal),
-        "causal access": (in_turn, is_tested and in_turn),
+        "causal access": (study.causal_entry, is_tested and study.causal_entry),
         "mirror": ("augment", study.mirrors),
     }
     return {use: key for use, (key, is_asked) in uses.items() if is_asked}
@@ -159,10 +158,9 @@ def _uses(study: Study, is_tested: bool) -> dict[str, str]:
 
 def _timed_levels(study: Study) -> list[str]:
     """Return those of "session" and "run" whose order in time matters."""
-    if study.calibration:
+    if study.calibration or study.causal_entry:
         return ["session", "run"]
-    timed = {"chronological", "causal alignment", "causal access"}
-    return ["run"] if timed & set(_uses(study, True)) else []
+    return ["run"] if {"chronological", "causal alignment"} & set(_uses(study, True)) else []
 
 
 def _with_shared_cohorts(sources: list[Source]) -> list[Source]:

@@ -54,6 +54,7 @@ class PipelineSpec:
     is_vetted: bool = False  # whether it is as shipped, and so tested to use no undeclared access
     is_online: bool = False
     tests_new_people: bool = False
+    trains_on_later_trials: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         """Take along what a worker needs to import the steps."""
@@ -97,7 +98,10 @@ class PipelineSpec:
     @property
     def implied_access(self) -> dict[str, Access]:
         """The test access that each of its settings needs, under that setting's name."""
-        return {"`align`": alignment_access(self.align, self.is_online)} | self._access_of_steps
+        aligning = alignment_access(self.align, self.is_online)
+        if self.align and self.trains_on_later_trials and not self.is_online:
+            aligning = "unlabelled"  # a test trial joins the mean of the training trials after it
+        return {"`align`": aligning} | self._access_of_steps
 
     @cached_property
     def _access_of_steps(self) -> dict[str, Access]:
@@ -125,6 +129,11 @@ class PipelineSpec:
             return "unlabelled"
         declared = None if self.is_vetted else self.declared_access
         return most_access(declared, *self._access_of_steps.values())
+
+    @property
+    def is_fed_in_turn(self) -> bool:
+        """Whether a step learns from one test trial after another, and so needs their order."""
+        return "causal" in (self.handover, *self._access_of_steps.values())
 
     @property
     def needs_probe(self) -> bool:

@@ -67,6 +67,7 @@ def resolve_pipelines(study: Study, folder: Path) -> list[PipelineSpec]:
             if choice is not stated:
                 spec = replace(spec, base=stated.base)
             stated._augment_in_file = tuple(spec.augment)
+            stated._is_causal = spec.is_fed_in_turn
             spec = _with_augment(spec, choice, study)
             if spec.network is not None:
                 # In full, so that a fit's key and the report do not depend on what was stated.
@@ -202,6 +203,7 @@ def _with_access(
         is_vetted=is_vetted,
         is_online=study.online is not None,
         tests_new_people=study.evaluation.tests_new_people,
+        trains_on_later_trials=study.evaluation.trains_on_later_trials,
     )
     for setting, needed in spec.implied_access.items():
         if spec.is_online and exceeds(needed, "causal"):

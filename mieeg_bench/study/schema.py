@@ -75,14 +75,7 @@ class PipelineChoice(Section):
     freeze: Literal["none", "all_but_head"] = "none"
     trunk_lr: Annotated[Number, Field(gt=0, le=1)] | None = None  # as a share of the head's
     _augment_in_file: tuple[str, ...] = ()  # which holds where the study names none
-
-    @property
-    def causal_key(self) -> str | None:
-        """The key by which it asks for the tested trials one by one, in time order, if it does."""
-        method = self.adapt.get("name") if isinstance(self.adapt, dict) else self.adapt
-        if method == "t_time":
-            return "adapt"
-        return "test_access" if self.test_access == "causal" else None
+    _is_causal: bool = False  # whether its steps get the tested trials one by one, in time order
 
     def check(self) -> None:
         if self.weights is None and (self.freeze != "none" or self.trunk_lr):
@@ -137,6 +130,12 @@ class Study(Section):
             if "mirror" in (choice._augment_in_file if stated is None else stated):
                 return True
         return False
+
+    @property
+    def causal_entry(self) -> str:
+        """The key of the first pipeline that gets the tested trials one by one, if one does."""
+        places = [index for index, choice in enumerate(self.pipelines) if choice._is_causal]
+        return f"pipelines[{places[0]}]" if places else ""
 
     def tests(self, choice: DatasetChoice, names: set[str]) -> bool:
         """Tell whether it tests a dataset, which goes by these names, or only trains on it."""

@@ -1,17 +1,17 @@
 """Finding and building what `adapt` names, and telling what it uses of the tested person."""
 
 import inspect
-from typing import Any, Literal
+from typing import Any
 
 from torch import nn
 
+from mieeg_bench.core.access import Access
 from mieeg_bench.core.schema import checked, whole
 from mieeg_bench.errors import InputError, blaming, check_known, did_you_mean
 from mieeg_bench.training.adaptation_methods import METHODS
 from mieeg_bench.training.asking import OFFERED, asked_by
 from mieeg_bench.training.parts import find_part, name_and_arguments, taken_by
 
-Access = Literal["none", "causal", "unlabelled"]
 _FROM_THE_FIT = ("network", "n_classes", "n_people")
 _HOOKS = ("before_predicting", "after_trial")
 

@@ -126,6 +126,8 @@ def decide_all(pipeline: Pipeline, trials: TrialSet, access: Access = "none") ->
     classifier's adaptation needs.
     """
     access, n_classes = most_access(access, _network_access(pipeline)), len(trials.classes)
+    if trials.info.centring:  # which needs whole sessions, and an array no longer knows them
+        trials = trials.with_features(pipeline[-1].info_.features)
     unlabelled = replace(trials, table=trials.table.filter(_UNLABELLED), notes={})
     if access == "none":
         return _joined(

@@ -58,7 +58,9 @@ def with_jitter(training: Training, train: Batches) -> Training:
     signals = plain_signal(train.info, train.trials.gather(train.some_rows()))
     if signals is None or not train.info.sfreq:  # a bare array may have no time axis
         return replace(training, time_shift=0, sign_flip=False, channel_mixing=0)
-    if training.channel_mixing == AUTO and not probe_steps(n_steps(training, len(train))):
+    # Validation stops a network that memorises, and may keep an epoch that held trials out.
+    is_watched = not training.validation and probe_steps(n_steps(training, len(train)))
+    if training.channel_mixing == AUTO and not is_watched:
         training = replace(training, channel_mixing=0)
     hertz, power = periodogram(signals, train.info.sfreq, "hann")
     slow = power[..., hertz < 3].sum(-1) / np.maximum(power.sum(-1), 1e-30)

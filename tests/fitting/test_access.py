@@ -342,12 +342,48 @@ def test_an_access_that_does_not_fit_is_refused_with_its_cure(entry, keys, messa
         specs_of({"base": "EEGNet"} | entry, **keys)
 
 
-def test_a_causal_pipeline_needs_the_order_in_time(tmp_path):
-    dataset = {"name": "Simulated", "parameters": SMALL, "facts": {"order": "by_class"}}
-    with pytest.raises(InputError, match="test_access: .* is sorted by class"):
-        benchmark_of(
-            tmp_path, datasets=[dataset], pipelines=[{"base": "CSP", "test_access": "causal"}]
-        )
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"base": "CSP", "test_access": "causal"},
+        {"base": "EEGNet", "adapt": "t_time"},
+        {"base": "EEGNet", "adapt": f"{__name__}.Remembering"},
+        "InFile.yml",
+    ],
+)
+@pytest.mark.parametrize("fault", ["is sorted by class", "come in blocks"])
+def test_a_causal_pipeline_needs_the_order_in_time_and_mixed_classes(
+    tmp_path, monkeypatch, entry, fault
+):
+    pipeline_file(tmp_path, "InFile", (NetworkClassifier, {"network": "EEGNet", "adapt": "t_time"}))
+    if isinstance(entry, dict) and entry["base"] == "CSP":  # a shipped one gets a batch
+        entry = entry | {"base": pipeline_file(tmp_path, "Mine", (Honest, {}))}
+    dataset = {"name": "Simulated", "parameters": SMALL}
+    if fault == "come in blocks":
+        monkeypatch.setattr("mieeg_bench.splits.dataset.classes_in_blocks", lambda table: True)
+    else:
+        dataset["facts"] = {"order": "by_class"}
+    with pytest.raises(InputError, match=rf"pipelines\[1\]: .* {fault}"):
+        benchmark_of(tmp_path, datasets=[dataset], pipelines=["TangentSpace", entry])
+
+
+class Remembering(torch.nn.Module):
+    def after_trial(self, network, target):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("evaluation", "access"),
+    [
+        ("CrossSubject", "causal"),
+        ({"name": "WithinSession", "split": "chronological"}, "causal"),
+        ("WithinSession", "unlabelled"),
+        ({"name": "WithinSession", "split": "runs"}, "unlabelled"),
+    ],
+)
+def test_a_causal_alignment_is_causal_only_if_no_later_trial_trains(evaluation, access):
+    (spec,) = specs_of({"base": "CSP", "align": "causal-euclidean"}, evaluation=evaluation)
+    assert spec.test_access == access
 
 
 class Counting(Honest):

@@ -110,15 +110,22 @@ def test_a_decoder_and_explain_centre_as_the_study_did(tmp_path, method):
     np.testing.assert_allclose(found, expected[: len(found)], atol=1e-5)
 
 
-def test_a_search_centres_as_a_fixed_pipeline_does(tmp_path):
+@pytest.mark.parametrize("adapt", ["none", "batch_norm"])
+def test_a_search_centres_as_a_fixed_pipeline_does(tmp_path, adapt):
     within = {"evaluation": {"name": "WithinSession", "folds": 2}}
     keys = within | {"align": "euclidean", "data": DATA | {"n_subjects": 1, "n_sessions": 1}}
-    entry = {"base": "MFMSRNet", "model": {"sigma": 0.7}, "adapt": "batch_norm"}
+    entry = {"base": "MFMSRNet", "model": {"sigma": 0.7}, "adapt": adapt}
     fixed = fit_only(tmp_path, **study(entry, **keys))
     search = {"candidates": 2, "folds": 2}
     entry["space"] = {"model.sigma": [0.7]}
     searched = fit_only(tmp_path, out="searched", **study(entry, search=search, **keys))
     pd.testing.assert_frame_equal(searched.predictions, fixed.predictions, atol=1e-6)
+
+
+def test_a_changed_network_that_joins_trials_is_probed_on_centred_kernels(tmp_path):
+    entry = {"base": "MFMSRNet", "model": {"sigma": 0.7}, "augment": "segments"}
+    run = fit_only(tmp_path, **study(entry, align="euclidean"))
+    assert run.predictions.filter(regex="^p_").sum(axis=1).to_numpy() == pytest.approx(1)
 
 
 def test_joined_trials_come_from_one_session_and_lose_its_mean(tmp_path, monkeypatch):

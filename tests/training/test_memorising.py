@@ -45,6 +45,11 @@ def test_only_a_network_that_memorises_is_regularised(network, effect, mixing, s
     assert fitted.train_score_ == 1 or not effect  # an easy subject is no reason
 
 
+def test_validation_takes_the_place_of_the_rule():
+    fitted = NetworkClassifier(Linear, **PLAIN, validation=0.2).fit(*trials(0))
+    assert fitted.training_.channel_mixing == 0
+
+
 def test_the_rule_takes_no_further_step_where_nothing_memorises(monkeypatch):
     batches, step = [], Trainer._step
     monkeypatch.setattr(
