@@ -17,7 +17,7 @@ REVISIONS = {
     "splits": 1,
     "fitting": 1,  # of any pipeline to a fold, and its predictions
     "augmentation": 2,
-    "training": 2,  # of networks
+    "training": 3,  # of networks
     "adaptation": 1,  # to the tested person, without labels
     "shortcuts": 1,  # with the compiled kernels
     "search": 1,  # with its metric, which is also that of `param_grid`
