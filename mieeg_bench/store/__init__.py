@@ -9,6 +9,7 @@ from mieeg_bench.store.records import (
     Manifest,
     PipelineRecord,
     SessionRecord,
+    SkipRecord,
     SweepPoint,
 )
 from mieeg_bench.store.run import Run
@@ -23,5 +24,6 @@ __all__ = [
     "Run",
     "RunFolder",
     "SessionRecord",
+    "SkipRecord",
     "SweepPoint",
 ]

@@ -110,6 +110,14 @@ class SweepPoint(BaseModel):
     controls: list[ControlRecord] = []
 
 
+class SkipRecord(BaseModel):
+    """A dataset that cannot take one of the study's evaluations."""
+
+    dataset: str
+    evaluation: str  # its name
+    reason: str
+
+
 class Manifest(BaseModel):
     """What the study last run in this folder consists of. `study` has every default filled in."""
 
@@ -122,6 +130,7 @@ class Manifest(BaseModel):
     entries: list[Entry]
     refits: int = 0  # how often all fits were forced, which is part of their keys
     points: list[SweepPoint] = []
+    skipped: list[SkipRecord] = []
 
     @property
     def all_entries(self) -> list[Entry]:

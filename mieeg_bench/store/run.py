@@ -67,6 +67,11 @@ class Run:
         return self.study == self.folder.studies.current
 
     @cached_property
+    def by_evaluation(self) -> list["Run"]:
+        """A run for each evaluation, in the study's order."""
+        return [self]
+
+    @cached_property
     def records(self) -> dict[str, FoldRecord]:
         """The record of each finished fold, by its key."""
         return {entry.key: self.folder.read_record(entry.key) for entry in self.finished}
