@@ -58,8 +58,8 @@ def train_decoder(
     from mieeg_bench.decoder.target import Target
     from mieeg_bench.store.models import save_model
 
-    reporter, held_out = Reporter(quiet), whole.evaluation
-    if held_out.test_subjects or held_out.test_sessions or held_out.train_sessions:
+    reporter = Reporter(quiet)
+    if any(e.test_subjects or e.test_sessions or e.train_sessions for e in whole.evaluations):
         reporter.say("The subjects and sessions that the study tests are trained on too.")
     volts = None if unit is None else parse_unit(unit)
     target = Target(recording, given_options(about_file), volts, offset) if recording else None

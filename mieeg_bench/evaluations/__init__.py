@@ -3,13 +3,13 @@
 Reading a study imports this, so NumPy, scikit-learn and MOABB are imported only to make folds.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import BeforeValidator, TypeAdapter, ValidationInfo, field_validator
 
 from mieeg_bench.core.schema import spelled_as
 from mieeg_bench.errors import InputError, did_you_mean
-from mieeg_bench.evaluations.base import SPLIT_SEED, Evaluation, FoldRows, Split
+from mieeg_bench.evaluations.base import SPLIT_SEED, Evaluation, FoldRows, Split, UnsuitedError
 from mieeg_bench.evaluations.standard import CrossDataset, CrossSession, CrossSubject, WithinSession
 
 __all__ = [
@@ -21,9 +21,10 @@ __all__ = [
     "Evaluation",
     "FoldRows",
     "Split",
+    "UnsuitedError",
     "WithinSession",
     "evaluation_named",
-    "read_evaluation",
+    "read_evaluations",
     "split_named",
 ]
 
@@ -55,10 +56,20 @@ def split_named(name: str) -> Split:
     return known.get(name, Split(name))
 
 
-def read_evaluation(content: Any, info: ValidationInfo) -> Evaluation:
-    """Check what a study has under `evaluation`, a name or a mapping, as the kind that it names."""
+def _read(content: Any, info: ValidationInfo) -> Evaluation:
+    """Check a name or a mapping as the kind that it names."""
     if isinstance(content, Evaluation):
         return content
     name = content.get(spelled_as("name", content)) if isinstance(content, dict) else content
     kind = evaluation_named(spelled_as(str(name), EVALUATIONS))
     return kind.model_validate(content, context=info.context)
+
+
+_SEVERAL = TypeAdapter[list[Evaluation]](list[Annotated[Any, BeforeValidator(_read)]])
+
+
+def read_evaluations(content: Any, info: ValidationInfo) -> list[Evaluation]:
+    """Check what a study has under `evaluation`: one, or a list."""
+    if isinstance(content, list):
+        return _SEVERAL.validate_python(content, context=info.context)
+    return [_read(content, info)]

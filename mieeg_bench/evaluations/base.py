@@ -18,6 +18,17 @@ SPLIT_SEED = 42  # that of moabb.benchmark, so that the folds are the same
 FoldRows = tuple["ndarray", "ndarray"]  # the rows to train on, and those to test
 
 
+class UnsuitedError(InputError):
+    """A dataset, as it was recorded, cannot take an evaluation. A study of several skips it there.
+
+    A key that the dataset does not know, or a number that can be mended, is a plain `InputError`.
+    """
+
+    def __init__(self, reason: str, cure: str = "") -> None:
+        super().__init__(f"{reason} {cure}".strip())
+        self.reason, self.cure = reason, cure
+
+
 @dataclass(frozen=True)
 class Split:
     """One way to cut folds, and what follows from it for the statistics.

@@ -18,6 +18,7 @@ from mieeg_bench.evaluations.base import (
     STRETCHES,
     FoldRows,
     Split,
+    UnsuitedError,
 )
 from mieeg_bench.evaluations.order import classes_in_blocks, whole_trials
 
@@ -70,7 +71,9 @@ def _stretches(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
 
 def _runs(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
     if trials["run"].nunique() < 2:
-        raise InputError("has one run, and `split: runs` needs two. Use `split: chronological`.")
+        raise UnsuitedError(
+            "has one run, and `split: runs` needs two.", "Use `split: chronological`."
+        )
     return LeaveOneGroupOut().split(trials, groups=pd.factorize(trials["run"])[0])
 
 
@@ -86,11 +89,11 @@ def _blocks(trials: pd.DataFrame, folds: int) -> Iterator[FoldRows]:
     block = (labels != labels.shift()).cumsum().groupby(labels).rank(method="dense") - 1
     n_blocks = block.groupby(labels).transform("max") + 1
     if n_blocks.min() < 2:
-        raise InputError(
+        raise UnsuitedError(
             f"has all its trials of {labels[n_blocks.idxmin()]} in one block, so no split of it "
-            "can tell the class from slow drift. If its runs alternate in time, list "
-            "them in that order. If the classes were recorded mixed and then sorted, write "
-            "`facts: {order: by_class}` in the dataset's entry. Otherwise use CrossSession or "
-            "CrossSubject."
+            "can tell the class from slow drift.",
+            "If its runs alternate in time, list them in that order. If the classes were recorded "
+            "mixed and then sorted, write `facts: {order: by_class}` in the dataset's entry. "
+            "Otherwise use CrossSession or CrossSubject.",
         )
     return LeaveOneGroupOut().split(trials, groups=block * min(folds, n_blocks.min()) // n_blocks)

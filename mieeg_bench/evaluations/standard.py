@@ -15,6 +15,7 @@ from mieeg_bench.evaluations.base import (
     Evaluation,
     FoldRows,
     Split,
+    UnsuitedError,
 )
 
 if TYPE_CHECKING:
@@ -57,10 +58,13 @@ class WithinSession(Evaluation):
 
         split = self.choose_split(table)
         for (subject, session), trials in table.groupby(["subject", "session"], sort=False):
+            where = f"subject {subject}, session {session}"
             try:
                 yield from split_session(trials, split, self.folds or 0)
+            except UnsuitedError as error:
+                raise UnsuitedError(f"{where} {error.reason}", error.cure) from None
             except InputError as error:
-                raise InputError(f"subject {subject}, session {session} {error}") from None
+                raise InputError(f"{where} {error}") from None
 
 
 class CrossSession(Evaluation):
@@ -109,12 +113,15 @@ class CrossSession(Evaluation):
             return
         subjects = table.groupby("subject", sort=False)
         n_sessions = subjects["session"].nunique()
+        if n_sessions.max() < 2:
+            raise UnsuitedError(
+                "each subject has one session only.", "Use WithinSession or CrossSubject."
+            )
         if n_sessions.min() < 2:
             others = ", ".join(map(str, n_sessions.index[n_sessions > 1]))
-            cure = (
-                f"Write `subjects: [{others}]`" if others else "Use WithinSession or CrossSubject"
+            raise InputError(
+                f"subject {n_sessions.idxmin()} has one session only. Write `subjects: [{others}]`."
             )
-            raise InputError(f"subject {n_sessions.idxmin()} has one session only. {cure}.")
         for subject, trials in subjects:
             rows = trials.index.to_numpy()
             if self.names_sessions:
@@ -211,9 +218,10 @@ def _subject_folds(table: "DataFrame", evaluation: Evaluation) -> list[FoldRows]
 
 def _require_subjects(needed: int, subjects: Sequence[Any], code: str) -> None:
     if len(subjects) < needed:
-        raise InputError(
+        raise UnsuitedError(
             f"these folds need at least {needed} subjects, and the study takes {len(subjects)} "
-            f"from {code}. Add subjects or test fewer at a time."
+            f"from {code}.",
+            "Add subjects or test fewer at a time.",
         )
 
 

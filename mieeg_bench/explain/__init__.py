@@ -49,6 +49,7 @@ def explain_run(
                     table = analysis.table.assign(
                         pipeline=explained.pipeline.name,
                         dataset=explained.dataset.code,
+                        evaluation=explained.evaluation,
                         align=explained.align or "none",
                         simulated=explained.dataset.simulated,
                     )

@@ -101,6 +101,11 @@ class Explained:
     trusted: tuple[str, ...] = ()
     left_out: frozenset[str] = frozenset()  # folds, by their keys
 
+    @property
+    def evaluation(self) -> str:
+        """The name of the evaluation whose folds these are."""
+        return self.run.manifest.study.evaluation.name
+
     def of_one_structure(self) -> "Explained":
         """Keep the folds whose search chose the most common structure, such as a mode count."""
         structures = {
@@ -128,6 +133,8 @@ class Explained:
         title = f"{self.pipeline.name}, {self.dataset.code}"
         if self.dataset.simulated:
             title += " (simulated)"
+        if self.run.study.part is not None:
+            title += f", {self.evaluation}"
         if self.align:
             title += f", {self.align} alignment"
         if any(self.run.records[key].adapt_seconds for key in self.saved_folds()):
@@ -206,6 +213,13 @@ def explained_pipelines(
     run: Run, data_dir: str | Path | None = None, trusted: tuple[str, ...] = ()
 ) -> Iterator[Explained]:
     """Load the run's trials again. Nothing that its pipelines name is imported."""
+    for part in run.by_evaluation:
+        yield from _of_evaluation(part, data_dir, trusted)
+
+
+def _of_evaluation(
+    run: Run, data_dir: str | Path | None, trusted: tuple[str, ...]
+) -> Iterator[Explained]:
     study = run.manifest.study.model_copy(deep=True)
     groups = tested_with_others(study, resolve_datasets(study, run.folder.path))
     for group, dataset in zip(groups, run.manifest.datasets, strict=True):

@@ -13,7 +13,7 @@ from mieeg_bench.fitting.user_files import FileChanges, forget_named_files
 from mieeg_bench.loading.features import as_aligned, as_features
 from mieeg_bench.preprocessing.alignment import Alignment
 from mieeg_bench.splits.dataset import SplitDataset
-from mieeg_bench.store import Entry, RunFolder
+from mieeg_bench.store import Entry, RunFolder, SkipRecord
 from mieeg_bench.study import Study
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 
@@ -31,7 +31,11 @@ class Point:
 
 @dataclass(frozen=True)
 class Benchmark:
-    """A checked study, with its datasets by code and its pipelines by name."""
+    """A checked study, with its datasets by code and its pipelines by name.
+
+    A study of several evaluations has a benchmark for each in `evaluations`, and only these have
+    datasets, pipelines and points.
+    """
 
     study: Study
     pipelines: dict[str, PipelineSpec]
@@ -41,6 +45,13 @@ class Benchmark:
     folder: RunFolder | None = None
     refits: int = 0
     points: tuple[Point, ...] = ()
+    evaluations: tuple["Benchmark", ...] = ()
+    skipped: tuple[SkipRecord, ...] = ()
+
+    @property
+    def by_evaluation(self) -> tuple["Benchmark", ...]:
+        """A benchmark for each evaluation, in the study's order."""
+        return self.evaluations or (self,)
 
     def in_folder(self, folder: RunFolder, refit: bool = False) -> "Benchmark":
         """Return the benchmark with the keys that hold there. With `refit`, all of them are new."""
@@ -51,12 +62,14 @@ class Benchmark:
             for point in self.points
         )
         refits = folder.studies.refits() + refit
-        return replace(self, folder=folder, refits=refits, points=tuple(points))
+        parts = tuple(part.in_folder(folder, refit) for part in self.evaluations)
+        return replace(self, folder=folder, refits=refits, points=tuple(points), evaluations=parts)
 
     @property
     def keys(self) -> list[str]:
         """The key of each fit, those of the sweep included."""
-        parts = [self, *(point.benchmark for point in self.points)]
+        parts = [*self.by_evaluation]
+        parts += [point.benchmark for part in self.by_evaluation for point in part.points]
         return list(dict.fromkeys(entry.key for part in parts for entry in part.entries))
 
     @cached_property

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache, partial
 
 from mieeg_bench.core import objects
 from mieeg_bench.core.digests import feature_versions
-from mieeg_bench.store import Entry, Manifest, RunFolder
+from mieeg_bench.store import Manifest, RunFolder
 
 _SECTIONS = {"search": "search", "calibration": "calibration", "online": "online setting"}
 _NO_SETTINGS = {"base", "code", "own_code", "test_access"}  # of a pipeline's record
@@ -13,27 +14,30 @@ _NO_SETTINGS = {"base", "code", "own_code", "test_access"}  # of a pipeline's re
 
 def account(folder: RunFolder, new: Manifest) -> list[str]:
     """Return a line on what is done, and one for each reason why something is not."""
-    fits = {entry.key: entry for entry in new.all_entries}
-    missing = [entry for key, entry in fits.items() if not folder.has_fold(key)]
+    fits = dict.fromkeys(entry.key for entry in new.all_entries)
+    missing = [key for key in fits if not folder.has_fold(key)]
     lines = [f"{len(fits) - len(missing)} of {len(fits)} fits are done, {len(missing)} to do."]
     old = folder.last_manifest()
     if old is None:
         return lines
-    old_keys, old_seeds = {e.key for e in old.all_entries}, {e.seed for e in old.entries}
-    reasons = {
-        pair: _reason(old, new, *pair) for pair in {(e.dataset, e.pipeline) for e in missing}
+    reasons = dict.fromkeys(missing, "points of the sweep")
+    earlier = {part.study.evaluation.name: part for part in old.by_evaluation}
+    for part in new.by_evaluation:
+        name = part.study.evaluation.name
+        # One evaluation in the place of another is a change, which `_reason` spells out.
+        before = earlier.get(name) if old.evaluations or new.evaluations else old
+        reason_for = cache(partial(_reason, before, part)) if before else None
+        for entry in (entry for entry in part.entries if entry.key in reasons):
+            if reason_for is None:
+                reasons[entry.key] = f"the evaluation {name} is new"
+            elif entry.seed in old.study.seeds:
+                reasons[entry.key] = reason_for(entry.dataset, entry.pipeline)
+            else:
+                reasons[entry.key] = "a new seed"
+    reasons |= {
+        entry.key: "not finished before" for entry in old.all_entries if entry.key in reasons
     }
-
-    study_keys = {entry.key for entry in new.entries}
-
-    def why(entry: Entry) -> str:
-        if entry.key in old_keys:
-            return "not finished before"
-        if entry.key not in study_keys:
-            return "points of the sweep"
-        return reasons[entry.dataset, entry.pipeline] if entry.seed in old_seeds else "a new seed"
-
-    return lines + [f"  {n}: {reason}" for reason, n in Counter(map(why, missing)).items()]
+    return lines + [f"  {n}: {reason}" for reason, n in Counter(reasons.values()).items()]
 
 
 def _reason(old: Manifest, new: Manifest, code: str, name: str) -> str:

@@ -23,7 +23,7 @@ def worker_devices(
     devices = list_devices(device)
     if jobs not in (None, -1):
         return list(islice(cycle(devices), jobs))
-    specs = specs or list(benchmark.pipelines.values())
+    specs = specs or list(benchmark.by_evaluation[0].pipelines.values())
     threads = max(spec.training.threads if spec.network else 1 for spec in specs)
     by_cores = joblib.cpu_count(only_physical_cores=True) // threads
     room = max(1, min(by_cores, psutil.virtual_memory().available // worker_bytes(benchmark)))
@@ -34,7 +34,7 @@ def worker_devices(
     sharing = 1
     if "mps" not in gpus:
         smallest = min(torch.cuda.get_device_properties(name).total_memory for name in gpus)
-        sharing = folds_per_gpu(benchmark, smallest)
+        sharing = min(folds_per_gpu(part, smallest) for part in benchmark.by_evaluation)
     slots = list(islice(cycle(devices), max(min(room, len(devices) * sharing), len(devices))))
     return slots if all(on_gpu) else slots + ["cpu"] * (room - len(slots))
 

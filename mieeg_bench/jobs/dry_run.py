@@ -1,6 +1,7 @@
 """What a dry run prints."""
 
 from collections import Counter
+from itertools import starmap
 
 import pandas as pd
 
@@ -21,24 +22,31 @@ from mieeg_bench.study.spaces import Values, count_candidates
 
 def dry_run_text(benchmark: Benchmark, folder: RunFolder) -> str:
     """Describe the trials, the folds, any search, and what is left to do in `folder`."""
-    study, to_do = benchmark.study, benchmark.to_do(folder)
-    parts = [f"{study.name}: {study.evaluation.name}, {', '.join(benchmark.pipelines)}"]
-    for dataset in benchmark.datasets.values():
-        parts.append("\n".join([_trials(dataset), *dataset.cautions()]))
-        parts.append(_folds(benchmark, dataset, folder))
-    if study.search:
-        parts.append(_search(benchmark, to_do))
-    if benchmark.datasets:
+    parts, evaluations = list[str](), benchmark.by_evaluation
+    to_do = [(each, each.to_do(folder)) for each in evaluations]
+    for each, entries in to_do:
+        study = each.study
+        parts.append(f"{study.name}: {study.evaluation.name}, {', '.join(each.pipelines)}")
+        parts += [str(s) for s in benchmark.skipped if s.evaluation == study.evaluation.name]
+        for dataset in each.datasets.values():
+            trials = "\n".join([_trials(dataset), *dataset.cautions()])
+            if trials not in parts:
+                parts.append(trials)
+            parts.append(_folds(each, dataset, folder))
+        if study.search:
+            parts.append(_search(each, entries))
+    if any(each.datasets for each in evaluations):
         needs = (
             f"Estimated needs: {format_bytes(worker_bytes(benchmark))} of memory for each job, "
             f"{format_bytes(cache_bytes(benchmark))} of disk for the cache, and "
-            f"{format_bytes(store_bytes(benchmark, to_do))} more in the run folder."
+            f"{format_bytes(sum(starmap(store_bytes, to_do)))} more in the run folder."
         )
-        duration = estimate_duration(benchmark, to_do)
-        if benchmark.points:
-            duration.append(f"The sweep's {len(benchmark.points)} points come on top.")
+        duration = estimate_duration(to_do)
+        if n_points := sum(len(each.points) for each in evaluations):
+            duration.append(f"The sweep's {n_points} points come on top.")
         parts.append("\n".join([*account(folder, manifest_of(benchmark)), needs, *duration]))
-    return "\n\n".join([*parts, *benchmark.absent])
+    absent = dict.fromkeys(text for each in evaluations for text in each.absent)
+    return "\n\n".join([*parts, *absent])
 
 
 def _folds(benchmark: Benchmark, dataset: SplitDataset, folder: RunFolder) -> str:

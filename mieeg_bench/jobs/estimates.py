@@ -43,8 +43,9 @@ def worker_bytes(benchmark: Benchmark) -> int:
         * trial_bytes(dataset, None)
         * (2 if spec.augment else 1)
         * (2 if spec.filter_bank is None else 2 * len(spec.filter_bank.bands))
-        for dataset in benchmark.datasets.values()
-        for spec in benchmark.pipelines.values()
+        for part in benchmark.by_evaluation
+        for dataset in part.datasets.values()
+        for spec in part.pipelines.values()
         if not spec.is_plain_network or spec.search or "segments" in spec.augment
     ]
     return _LIBRARIES_AND_A_BATCH + max(copies, default=0)
@@ -67,16 +68,18 @@ def folds_per_gpu(benchmark: Benchmark, memory: int) -> int:
 
 def cache_bytes(benchmark: Benchmark) -> int:
     """Return the size of the trials, their whitened copies and all features in the cache."""
-    total = 0
-    for code, dataset in benchmark.datasets.items():
-        forms: dict[str, Features | None] = {"cut": None}
-        for name, spec in benchmark.pipelines.items():
-            if spec.align and not spec.centres_features:
-                forms[spec.align] = None
-            if features := benchmark.features(code, name):
-                forms[f"{spec.align} {features}"] = features
-        total += len(dataset.table) * sum(trial_bytes(dataset, form) for form in forms.values())
-    return total
+    sizes: dict[str, int] = {}  # by the subject's trials, which datasets and evaluations share
+    for part in benchmark.by_evaluation:
+        for code, dataset in part.datasets.items():
+            forms: dict[str, Features | None] = {"cut": None}
+            for name, spec in part.pipelines.items():
+                if spec.align and not spec.centres_features:
+                    forms[spec.align] = None
+                if features := part.features(code, name):
+                    forms[f"{spec.align} {features}"] = features
+            n_bytes = sum(trial_bytes(dataset, form) for form in forms.values())
+            sizes |= (n_bytes * dataset.table["content"].value_counts()).to_dict()
+    return sum(sizes.values())
 
 
 def store_bytes(benchmark: Benchmark, entries: list[Entry]) -> int:
@@ -89,15 +92,16 @@ def store_bytes(benchmark: Benchmark, entries: list[Entry]) -> int:
     return total
 
 
-def estimate_duration(benchmark: Benchmark, to_do: list[Entry]) -> list[str]:
-    """Return a line on the networks' training time, from three timed steps of each."""
+def estimate_duration(to_do: list[tuple[Benchmark, list[Entry]]]) -> list[str]:
+    """Return a line on the networks' time for each evaluation's fits, from three timed steps."""
     seconds: dict[str, float] = defaultdict(float)
-    for (code, name), folds in _of_networks(benchmark, to_do).items():
-        dataset, spec = benchmark.datasets[code], benchmark.pipelines[name]
-        passed = sum(_trials_in_fold(dataset, spec, fold) for fold in folds)
-        if benchmark.study.calibration:  # its rehearsal and tuning take about as long again
-            passed *= 2
-        seconds[name] += passed * _seconds_a_trial(dataset, spec)
+    for benchmark, entries in to_do:
+        for (code, name), folds in _of_networks(benchmark, entries).items():
+            dataset, spec = benchmark.datasets[code], benchmark.pipelines[name]
+            passed = sum(_trials_in_fold(dataset, spec, fold) for fold in folds)
+            if benchmark.study.calibration:  # its rehearsal and tuning take about as long again
+                passed *= 2
+            seconds[name] += passed * _seconds_a_trial(dataset, spec)
     if not seconds:
         return []
     each = ", ".join(f"{name} {_time(taken)}" for name, taken in seconds.items())

@@ -54,6 +54,8 @@ def manifest_of(benchmark: Benchmark) -> Manifest:
         entries=benchmark.entries,
         refits=benchmark.refits,
         points=points,
+        evaluations=list(map(manifest_of, benchmark.evaluations)),
+        skipped=list(benchmark.skipped),
     )
 
 
@@ -98,13 +100,15 @@ def _dataset_record(dataset: SplitDataset) -> DatasetRecord:
 
 
 def _filled_study(benchmark: Benchmark) -> Study:
-    study = benchmark.study.model_dump()
-    datasets = list(benchmark.datasets.values())
+    study, parts = benchmark.study.model_dump(), benchmark.by_evaluation
+    datasets = [dataset for part in parts for dataset in part.datasets.values()]
+    # Only an evaluation with the study's `calibration` keeps a `test_access: labelled`.
+    stated = max(parts, key=lambda part: part.study.calibration is not None)
     sources = {id(source.choice): source for dataset in datasets for source in dataset.sources}
     choices = map(id, benchmark.study.datasets)
     study["datasets"] = [_filled_dataset(sources[key]) for key in choices if key in sources]
-    study["pipelines"] = [_filled_pipeline(spec) for spec in benchmark.pipelines.values()]
-    study["reference"] = benchmark.study.reference or next(iter(benchmark.pipelines))
+    study["pipelines"] = [_filled_pipeline(spec) for spec in stated.pipelines.values()]
+    study["reference"] = stated.study.reference or next(iter(stated.pipelines))
     tested = [dataset.source for dataset in datasets]
     found: dict[str, list[Any]] = {
         "classes": [source.cued_classes for source in tested],

@@ -1,7 +1,10 @@
 """From a study file to its benchmark: checked, with its trials in the cache and its folds."""
 
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.watching import Inputs, note, watching
 from mieeg_bench.datasets import MissingData, data_folder
 from mieeg_bench.errors import InputError, blaming
+from mieeg_bench.evaluations import UnsuitedError
 from mieeg_bench.execution.job import Job
 from mieeg_bench.execution.local import Workers
 from mieeg_bench.fitting.access import check_untrained
@@ -20,6 +24,7 @@ from mieeg_bench.fitting.checks import budget_warnings, check_pipeline, check_un
 from mieeg_bench.fitting.user_files import forget_named_files
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.jobs.dry_run import check_absent
+from mieeg_bench.jobs.skips import Skips
 from mieeg_bench.jobs.sweep import sweep_points
 from mieeg_bench.loading.dataset import load_dataset, preparing
 from mieeg_bench.loading.matching import match_sources
@@ -40,6 +45,8 @@ from mieeg_bench.study.sweep import sweep_changes
 
 MAX_FITS = 100_000
 
+Groups = list[list[Source]]  # each tested dataset, followed by the others that its folds train on
+
 
 def prepare_benchmark(
     given: GivenStudy,
@@ -50,8 +57,8 @@ def prepare_benchmark(
     n_jobs: int = 1,
 ) -> Benchmark:
     """Check a study, load its trials, up to `n_jobs` subjects at a time, and split them."""
-    study, path = load_study(given)
-    absent: dict[str, str] = {}
+    whole, path = load_study(given)
+    skips, said = Skips(whole), set[str]()
 
     def load(source: Source) -> TrialSet:
         prepared = (
@@ -59,37 +66,61 @@ def prepare_benchmark(
         )
         return load_trials(source, reporter, download, prepared)
 
-    def split(study: Study) -> dict[str, SplitDataset]:
-        sources = resolve_datasets(study, path.parent)
+    def groups_of(study: Study) -> Groups:
+        sources = resolve_datasets(study, path.parent, partial(skips.add, study))
         check_bad_channels(study, sources)
-        groups, datasets = tested_with_others(study, sources), {}
-        sizes = [(len(tested.subjects), tested.dataset.n_sessions) for tested, *_ in groups]
-        _check_size(study, sum(study.evaluation.expected_folds(*size) for size in sizes))
-        for group in groups:
-            group = check_people(group)
-            try:
-                group = match_sources(study, group, download)
-                datasets[group[0].code] = split_dataset(load_dataset(group, load), study)
-            except MissingData as error:
-                if download:
-                    raise
-                absent.setdefault(group[0].code, check_absent(group[0], specs, str(error)))
-                continue
-            _check_pipelines(study, specs, datasets[group[0].code])
-        _check_size(study, sum(len(dataset.folds) for dataset in datasets.values()))
-        return datasets
+        return skips.without(study, tested_with_others(study, sources))
+
+    def of_evaluation(study: Study, specs: list[PipelineSpec], groups: Groups) -> Benchmark:
+        absent: dict[str, str] = {}
+
+        def split(changed: Study) -> dict[str, SplitDataset]:
+            datasets = {}
+            for group in map(check_people, groups if changed is study else groups_of(changed)):
+                code = group[0].code
+                try:
+                    matched = match_sources(changed, group, download)
+                    datasets[code] = split_dataset(load_dataset(matched, load), changed)
+                    _check_pipelines(changed, specs, datasets[code])
+                except MissingData as error:
+                    if download:
+                        raise
+                    absent.setdefault(code, check_absent(group[0], specs, str(error)))
+                except UnsuitedError as error:
+                    if changed is not study:  # the fault is that of a sweep's value
+                        raise
+                    skips.add(study, code, error)
+            return datasets
+
+        datasets, by_name = split(study), {spec.name: spec for spec in specs}
+        skips.without(study, groups)
+        n_folds[study.evaluation.name] = sum(len(each.folds) for each in datasets.values())
+        _check_size(studies, n_folds)
+        lines = [line for each in datasets.values() for line in each.summary().splitlines()]
+        reporter.say("\n".join(line for line in lines if line not in said))
+        said.update(lines)
+        benchmark = Benchmark(study, by_name, datasets, data_dir, list(absent.values()))
+        return replace(benchmark, points=tuple(sweep_points(benchmark, split)))
 
     with preparing(path, data_dir):
-        specs = resolve_pipelines(study, path.parent)
-        for spec in specs:  # before a worker is forked
-            forget_named_files(spec)
-        datasets, by_name = split(study), {spec.name: spec for spec in specs}
-        for dataset in datasets.values():
-            reporter.say(dataset.summary())
-        benchmark = Benchmark(study, by_name, datasets, data_dir, list(absent.values()))
-        points = tuple(sweep_points(benchmark, split))
-    reporter.say("\n".join(budget_warnings(specs)))
-    return replace(benchmark, points=points)
+        studies, resolved, n_folds = whole.by_evaluation(), [], dict[str, int]()
+        for study in studies:  # all that needs no trials is checked before any are loaded
+            specs = resolve_pipelines(study, path.parent)
+            for spec in specs:  # before a worker is forked
+                forget_named_files(spec)
+            groups = groups_of(study)
+            sizes = [(len(tested.subjects), tested.dataset.n_sessions) for tested, *_ in groups]
+            n_folds[study.evaluation.name] = sum(starmap(study.evaluation.expected_folds, sizes))
+            resolved.append((study, specs, groups))
+        _check_size(studies, n_folds)
+        parts = []
+        for study, specs, groups in resolved:
+            with blaming(study.evaluation.name) if len(studies) > 1 else nullcontext():
+                parts.append(of_evaluation(study, specs, groups))
+    reporter.say("\n".join([*map(str, skips.records), *budget_warnings(specs)]))
+    if len(parts) == 1:
+        return parts[0]
+    return Benchmark(whole, {}, {}, data_dir, [], evaluations=tuple(parts), skipped=skips.records)
 
 
 def _check_pipelines(study: Study, specs: list[PipelineSpec], dataset: SplitDataset) -> None:
@@ -145,11 +176,16 @@ def _peak_bytes() -> int:
     return peak if sys.platform == "darwin" else 1024 * peak
 
 
-def _check_size(study: Study, n_folds: int) -> None:
-    n_points = 1 + len(sweep_changes(study))
-    n_fits = n_folds * len(study.pipelines) * len(study.seeds) * n_points
+def _check_size(studies: list[Study], n_folds: dict[str, int]) -> None:
+    """`n_folds` are by the name of each study's evaluation."""
+    n_fits = 0
+    for study in studies:
+        n_points = 1 + len(sweep_changes(study))
+        n_fits += (
+            n_folds[study.evaluation.name] * len(study.pipelines) * len(study.seeds) * n_points
+        )
     if n_fits > MAX_FITS:
         raise InputError(
-            f"{n_folds:,} folds for each pipeline and seed make {n_fits:,} fits, and the limit is "
-            f"{MAX_FITS:,}. Use fewer `folds` or `seeds`, or split the study."
+            f"{sum(n_folds.values()):,} folds for each pipeline and seed make {n_fits:,} fits, and "
+            f"the limit is {MAX_FITS:,}. Use fewer `folds` or `seeds`, or split the study."
         )

@@ -1,7 +1,7 @@
 """Doing the controls, and the derived files and the fits that a run folder lacks."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain
@@ -20,7 +20,7 @@ from mieeg_bench.jobs.benchmark import Benchmark, Point
 from mieeg_bench.jobs.devices import announce_cluster, announce_devices, takes_gpu, worker_devices
 from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.loading.features import MissingFile, missing_files
-from mieeg_bench.store import RunFolder, SweepPoint
+from mieeg_bench.store import ControlRecord, RunFolder, SweepPoint
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training.devices import list_devices
 
@@ -76,14 +76,19 @@ def run_benchmark(
         return [ended[job.key] for job in wanted]
 
     with closing(outcomes), closing(shown):
-        manifest, records = manifest_of(benchmark), [done.value for done in wait_for(controls[""])]
-        for point in manifest.points:
-            point.controls = [done.value for done in wait_for(controls.get(_label(point), []))]
+        manifest, records = manifest_of(benchmark), list[ControlRecord]()
+        for part in manifest.by_evaluation:
+            name = part.study.evaluation.name if manifest.evaluations else None
+            for done in wait_for(controls[_label(name)]):
+                records.append(done.value.model_copy(update={"evaluation": name}))
+            for point in part.points:
+                point.controls = [done.value for done in wait_for(controls[_label(name, point)])]
         folder.save_manifest(manifest)  # only now, so that it never lacks its cautions
         folder.save_controls(records)
         for control in records:
             if control.beats_chance:
-                reporter.say(f"On {control.dataset}, {control.sees} beats chance. See the report.")
+                where = control.dataset + _label(control.evaluation)
+                reporter.say(f"On {where}, {control.sees} beats chance. See the report.")
         failed = [outcome for outcome in wait_for(fits) if outcome.error]
     if failed:
         write_text(folder.failure_log, "\n".join(f"{names[f.key]}\n{f.details}" for f in failed))
@@ -93,13 +98,13 @@ def run_benchmark(
 def _control_jobs(benchmark: Benchmark) -> tuple[dict[str, list[Job]], list[Job]]:
     """Return the controls, and the files that they wait for.
 
-    The study's stand under "", and those of each point that has other trials under its label.
+    Each evaluation's stand under its label, and so do those of each point that has other trials.
     Another band or other channels can let the eyes in.
     """
-    controlled = {"": benchmark} | {
-        _label(point): point.benchmark
-        for point in benchmark.points
-        if point.setting.startswith("trials.") and not point.is_own
+    controlled = {
+        label: part
+        for label, part, point in _labelled(benchmark)
+        if point is None or (point.setting.startswith("trials.") and not point.is_own)
     }
     controls, files = defaultdict[str, list[Job]](list), list[Job]()
     for label, part in controlled.items():
@@ -124,9 +129,21 @@ def _file_job(file: MissingFile) -> Job:
     return Job.calling(key, file.compute, needs=[source])
 
 
-def _label(point: Point | SweepPoint) -> str:
-    """It ends the names of a point's jobs, and finds that point's controls again."""
-    return f", {point.setting} {point.value}"
+def _label(evaluation: str | None, point: Point | SweepPoint | None = None) -> str:
+    """It ends the names of an evaluation's or a point's jobs, and finds their controls again."""
+    label = f", {evaluation}" if evaluation else ""
+    return f"{label}, {point.setting} {point.value}" if point else label
+
+
+def _labelled(benchmark: Benchmark) -> Iterator[tuple[str, Benchmark, Point | None]]:
+    """Yield each evaluation, and then the points of their sweeps. A single one needs no name."""
+    parts = benchmark.by_evaluation
+    names = [part.study.evaluation.name if benchmark.evaluations else None for part in parts]
+    for name, part in zip(names, parts, strict=True):
+        yield _label(name), part, None
+    for name, part in zip(names, parts, strict=True):
+        for point in part.points:
+            yield _label(name, point), point.benchmark, point
 
 
 def _missing_jobs(
@@ -137,8 +154,7 @@ def _missing_jobs(
     `device` is None on a cluster, whose devices are not known here.
     """
     fits, files, specs = dict[str, Job](), list[Job](), {}
-    parts = [("", benchmark), *((_label(point), point.benchmark) for point in benchmark.points)]
-    for label, part in parts:
+    for label, part, _ in _labelled(benchmark):
         entries = [entry for entry in part.to_do(folder) if entry.key not in fits]
         needs, on_gpu, by_form = {}, {}, dict[tuple[str, str], list[Job]]()
         for code, name in dict.fromkeys((entry.dataset, entry.pipeline) for entry in entries):

@@ -36,15 +36,26 @@ def sweep_points(base: Benchmark, split: Splitter) -> Iterator[Point]:
             is_own = changed.entries == unchanged.entries and _has_study_value(
                 base, changed, change
             )
-            if not is_own:  # calibration would only cost time
-                study = changed.study.model_copy(update={"calibration": None})
-                changed = replace(changed, study=study)
+            if not is_own:
+                changed = _without_calibration(changed)
             points.append(Point(setting, change.name, change.draw, is_own, changed))
         yield from points
         if not any(point.is_own for point in points):
             yield Point(
                 setting, _name_of_study_value(unchanged, change, points), 0, True, unchanged
             )
+
+
+def _without_calibration(benchmark: Benchmark) -> Benchmark:
+    """At a point it would only cost time. No pipeline then sees a tested person's labels."""
+    specs = {
+        name: replace(spec, declared_access="unlabelled")
+        if spec.test_access == "labelled"
+        else spec
+        for name, spec in benchmark.pipelines.items()
+    }
+    study = benchmark.study.model_copy(update={"calibration": None})
+    return replace(benchmark, study=study, pipelines=specs)
 
 
 def _changed(base: Benchmark, change: Change, split: Splitter) -> Benchmark:

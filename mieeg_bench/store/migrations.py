@@ -97,6 +97,13 @@ def with_earlier_defaults(manifest: Manifest) -> Manifest:
     return manifest
 
 
+def as_exported_then(manifest: Manifest, name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Return a data file's table as the run's release wrote it, so that the file is known again."""
+    if manifest.format == 1 and name not in ("results.csv", "sweeps.csv"):
+        return table.drop(columns="evaluation")
+    return table
+
+
 def opens(path: Path) -> bool:
     """Check a file of a fold that has no checksums, as far as opening it can."""
     if not path.exists():

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, field_serializer, model_validator
 from mieeg_bench.core.access import Access
 from mieeg_bench.study import Study
 
-FORMAT = 1
+FORMAT = 2  # since which a study can have several evaluations
 
 # What a trial is known by, where settings that drop other trials give it another number.
 TRIAL_IDENTITY = ["dataset", "subject", "session", "run", "onset"]
@@ -86,6 +86,7 @@ class ControlRecord(BaseModel):
     p: float | None = None
     subjects: list[dict[str, Any]] = []  # subject, accuracy, n_trials
     n_controls: int = 3  # of its run
+    evaluation: str | None = None  # its name, in a study of several
 
     @property
     def p_corrected(self) -> float | None:
@@ -115,11 +116,18 @@ class SkipRecord(BaseModel):
 
     dataset: str
     evaluation: str  # its name
-    reason: str
+    reason: str  # a sentence that may start in lower case
+
+    def __str__(self) -> str:
+        return f"{self.evaluation} skips {self.dataset}: {self.reason}"
 
 
 class Manifest(BaseModel):
-    """What the study last run in this folder consists of. `study` has every default filled in."""
+    """What the study last run in this folder consists of. `study` has every default filled in.
+
+    A study of several evaluations has a manifest for each in `evaluations`, and only these have
+    datasets, pipelines, entries and points.
+    """
 
     format: int = FORMAT
     study: Study
@@ -130,12 +138,24 @@ class Manifest(BaseModel):
     entries: list[Entry]
     refits: int = 0  # how often all fits were forced, which is part of their keys
     points: list[SweepPoint] = []
+    evaluations: list["Manifest"] = []
     skipped: list[SkipRecord] = []
+
+    @property
+    def by_evaluation(self) -> list["Manifest"]:
+        """A manifest for each evaluation, in the study's order."""
+        return self.evaluations or [self]
+
+    @property
+    def own_entries(self) -> list[Entry]:
+        """The fits of all evaluations, without those of a sweep."""
+        return [entry for part in self.by_evaluation for entry in part.entries]
 
     @property
     def all_entries(self) -> list[Entry]:
         """The study's fits, and those of its sweep."""
-        return self.entries + [entry for point in self.points for entry in point.manifest.entries]
+        points = (point for part in self.by_evaluation for point in part.points)
+        return self.own_entries + [entry for point in points for entry in point.manifest.entries]
 
     @model_validator(mode="after")
     def _with_alignments(self) -> Self:

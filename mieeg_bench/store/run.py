@@ -1,8 +1,9 @@
 """The tables of one study, made from its finished folds, and their export as files."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,18 @@ from mieeg_bench.core.ledger import Ledger, Say, to_stderr
 from mieeg_bench.stats.metrics import METRICS, score_session
 from mieeg_bench.store.damage import TABLES, DamagedFile, damaged_file
 from mieeg_bench.store.folds import FoldStore
-from mieeg_bench.store.migrations import access_as_found, adopt_files, adopt_report
+from mieeg_bench.store.migrations import (
+    access_as_found,
+    adopt_files,
+    adopt_report,
+    as_exported_then,
+)
 from mieeg_bench.store.records import (
     TRIAL_IDENTITY,
+    ControlRecord,
     Entry,
     FoldRecord,
-    SweepPoint,
+    Manifest,
 )
 from mieeg_bench.store.studies import StoredStudy
 
@@ -45,17 +52,24 @@ _RESULT_COLUMNS = [
 
 
 class Run:
-    """A snapshot of the folds that belong to one of the folder's studies."""
+    """A snapshot of the folds that belong to one of the folder's studies.
+
+    With several evaluations, `results` and `predictions` cover them all, and the other tables are
+    those of each run in `by_evaluation`.
+    """
 
     def __init__(
-        self, folder: FoldStore, study: StoredStudy, point: SweepPoint | None = None
+        self,
+        folder: FoldStore,
+        study: StoredStudy,
+        part: tuple[Manifest, list[ControlRecord]] | None = None,
     ) -> None:
+        """`part` is one evaluation, or one point of a sweep, with its controls."""
         self.folder, self.study = folder, study
-        self.manifest = point.manifest if point else study.manifest()
-        self.controls = point.controls if point else study.controls()
+        self.manifest, self.controls = part or (study.manifest(), study.controls())
         self.finished: list[Entry] = []
         self.missing: list[Entry] = []
-        for entry in self.manifest.entries:
+        for entry in self.manifest.own_entries:
             (self.finished if folder.has_fold(entry.key) else self.missing).append(entry)
         for fold in (folder.fold_path(entry.key) for entry in self.finished):
             if damaged := damaged_file(fold, TABLES):
@@ -69,7 +83,12 @@ class Run:
     @cached_property
     def by_evaluation(self) -> list["Run"]:
         """A run for each evaluation, in the study's order."""
-        return [self]
+        runs = []
+        for number, manifest in enumerate(self.manifest.evaluations):
+            name = manifest.study.evaluation.name
+            controls = [control for control in self.controls if control.evaluation == name]
+            runs.append(Run(self.folder, replace(self.study, part=number), (manifest, controls)))
+        return runs or [self]
 
     @cached_property
     def records(self) -> dict[str, FoldRecord]:
@@ -93,6 +112,8 @@ class Run:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """One row per test trial, pipeline and seed."""
+        if self.manifest.evaluations:
+            return self._data_file("predictions.parquet")
         return self._trials("predictions.parquet", _TRIAL_COLUMNS)
 
     @cached_property
@@ -116,7 +137,7 @@ class Run:
         frames = []
         for setting in dict.fromkeys(point.setting for point in self.manifest.points):
             points = [point for point in self.manifest.points if point.setting == setting]
-            runs = [Run(self.folder, self.study, point) for point in points]
+            runs = [Run(self.folder, self.study, (p.manifest, p.controls)) for p in points]
             for point, run, is_shared in zip(points, runs, _shared_trials(runs), strict=True):
                 lost = run.predictions.reindex(columns=TRIAL_IDENTITY)[~is_shared].drop_duplicates()
                 run.predictions = run.predictions[is_shared]
@@ -124,7 +145,7 @@ class Run:
                 n_lost = results["dataset"].map(Counter(lost["dataset"]))
                 named = {"setting": setting, "value": point.value, "draw": point.draw}
                 frames.append(results.assign(**named, n_unshared=n_lost))
-        return pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
+        return _joined(frames)
 
     def _trials(self, file: str, first_columns: list[str]) -> pd.DataFrame:
         by_dataset = (
@@ -134,9 +155,7 @@ class Run:
         frames = [self._join_folds(entries, file) for entries in by_dataset if entries]
         if not frames:
             return pd.DataFrame(columns=[*first_columns, "label", "predicted"])
-        table = pd.concat(frames, ignore_index=True)
-        if table["subject"].dtype == object:  # one dataset numbers its subjects, another names them
-            table["subject"] = table["subject"].astype(str)
+        table = _joined(frames)
         return table[[*first_columns, *table.columns.drop(first_columns)]]
 
     def _join_folds(self, entries: list[Entry], file: str) -> pd.DataFrame:
@@ -151,6 +170,8 @@ class Run:
     @cached_property
     def results(self) -> pd.DataFrame:
         """One row per pipeline, seed, tested subject and session whose folds are all finished."""
+        if self.manifest.evaluations:
+            return self._data_file("results.csv")
         datasets = {dataset.code: dataset for dataset in self.manifest.datasets}
         records = {(e.dataset, e.pipeline, e.seed, e.fold): e.key for e in self.finished}
         planned = {
@@ -226,18 +247,47 @@ class Run:
                 content, sort_keys=False, allow_unicode=True, default_flow_style=None
             )
             write_text(folder / name, text)
-        rows = [dict(control) | row for control in self.controls for row in control.subjects]
-        write_csv(folder / "controls.csv", pd.DataFrame(rows, columns=_CONTROL_COLUMNS))
-        dropped = [row | {"dataset": d.code} for d in manifest.datasets for row in d.dropped]
-        write_csv(folder / "dropped.csv", pd.DataFrame(dropped, columns=_DROPPED_COLUMNS))
-        write_csv(folder / "results.csv", self.results)
-        self.predictions.to_parquet(folder / "predictions.parquet", index=False)
+        for name in dict.fromkeys(name for run in self.by_evaluation for name in run._tables):
+            table = as_exported_then(manifest, name, self._data_file(name))
+            if name.endswith(".csv"):
+                write_csv(folder / name, table)
+            else:
+                table.to_parquet(folder / name, index=False)
+
+    @property
+    def _tables(self) -> dict[str, Callable[[], pd.DataFrame]]:
+        """What makes the table of each data file that a study of one evaluation has."""
+        manifest = self.manifest
+        controls = (dict(control) | row for control in self.controls for row in control.subjects)
+        dropped = (row | {"dataset": d.code} for d in manifest.datasets for row in d.dropped)
+        tables = {
+            "controls.csv": lambda: pd.DataFrame(controls, columns=_CONTROL_COLUMNS),
+            "dropped.csv": lambda: pd.DataFrame(dropped, columns=_DROPPED_COLUMNS),
+            "results.csv": lambda: self.results,
+            "predictions.parquet": lambda: self.predictions,
+        }
         if manifest.study.online:
-            write_csv(folder / "online.csv", self.online)
+            tables["online.csv"] = lambda: self.online
         if manifest.points:
-            write_csv(folder / "sweeps.csv", self.sweeps)
+            tables["sweeps.csv"] = lambda: self.sweeps
         if manifest.study.calibration:
-            self.calibrated.to_parquet(folder / "calibration.parquet", index=False)
+            tables["calibration.parquet"] = lambda: self.calibrated
+        return tables
+
+    def _data_file(self, name: str) -> pd.DataFrame:
+        """Return a data file's table, with the rows of each evaluation that has it."""
+        return _joined([
+            run._tables[name]().assign(evaluation=run.manifest.study.evaluation.name)
+            for run in self.by_evaluation
+            if name in run._tables
+        ])  # fmt: skip
+
+
+def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
+    if table["subject"].dtype == object:  # one dataset numbers its subjects, another names them
+        table["subject"] = table["subject"].astype(str)
+    return table
 
 
 def adopt_exports(folder: FoldStore) -> None:

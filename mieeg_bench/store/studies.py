@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
@@ -29,6 +29,7 @@ class StoredStudy:
 
     manifest_path: Path
     controls_path: Path
+    part: int | None = field(default=None, compare=False)  # the evaluation that `as_written` gives
 
     def manifest(self) -> Manifest:
         """Read the manifest, or refuse a damaged one or a later format."""
@@ -45,7 +46,8 @@ class StoredStudy:
 
     def as_written(self) -> dict[str, Any]:
         """Return the study with the keys of the release that wrote it, in their order."""
-        return json.loads(self.manifest_path.read_bytes())["study"]
+        content = json.loads(self.manifest_path.read_bytes())
+        return (content if self.part is None else content["evaluations"][self.part])["study"]
 
     def controls(self) -> list[ControlRecord]:
         """Read the controls' scores. A run that stopped early has none."""
@@ -99,14 +101,14 @@ class Studies:
         for number, study in enumerate(self.all(), start=1):
             with suppress(DamagedFile):
                 manifest = study.manifest()
-                done = sum(has_fold(entry.key) for entry in manifest.entries)
+                done = [has_fold(entry.key) for entry in manifest.own_entries]
                 name = self._current_name() if study == self.current else study.manifest_path.name
                 started = f"{name[:10]} {name[11:13]}:{name[13:15]} UTC"
-                pipelines = ", ".join(pipeline.name for pipeline in manifest.pipelines)
+                pipelines = ", ".join(p.name for p in manifest.by_evaluation[0].pipelines)
                 mark = " (shown)" if study == shown else ""
                 lines.append(
-                    f"{number}: {manifest.study.name}, started {started}, {done} of "
-                    f"{len(manifest.entries)} fits of {pipelines}{mark}"
+                    f"{number}: {manifest.study.name}, started {started}, {sum(done)} of "
+                    f"{len(done)} fits of {pipelines}{mark}"
                 )
         return lines
 
@@ -133,13 +135,13 @@ class Studies:
         if exported == self.current or exported.damaged():
             return self.current
         old, new = (_finished(study.manifest(), has_fold) for study in (exported, self.current))
-        loses = any(new.get(pair, 0) < share for pair, share in old.items())
+        loses = any(new.get(cell, 0) < share for cell, share in old.items())
         return exported if loses and min(new.values(), default=1) < 1 else self.current
 
     def shows_other_than(self, study: StoredStudy) -> bool:
         """Tell whether the folder's tables were written for other fits than this study's."""
         with suppress(DamagedFile):
-            return self.exported().manifest().entries != study.manifest().entries
+            return self.exported().manifest().own_entries != study.manifest().own_entries
         return True
 
     def retire_current(self, has_results: bool) -> None:
@@ -165,9 +167,11 @@ class Studies:
         return StoredStudy(self._earlier / name, self._earlier / "controls" / name)
 
 
-def _finished(manifest: Manifest, has_fold: HasFold) -> dict[tuple[str, str], float]:
-    """Return the share of its fits that each dataset and pipeline has."""
-    found = defaultdict(list)
-    for entry in manifest.entries:
-        found[entry.dataset, entry.pipeline].append(has_fold(entry.key))
-    return {pair: fmean(done) for pair, done in found.items()}
+def _finished(manifest: Manifest, has_fold: HasFold) -> dict[tuple[str, ...], float]:
+    """Return the share of its fits that each evaluation, dataset and pipeline has."""
+    found = defaultdict[tuple[str, ...], list[bool]](list)
+    for part in manifest.by_evaluation:
+        for entry in part.entries:
+            cell = part.study.evaluation.name, entry.dataset, entry.pipeline
+            found[cell].append(has_fold(entry.key))
+    return {cell: fmean(done) for cell, done in found.items()}

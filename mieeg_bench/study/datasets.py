@@ -1,6 +1,8 @@
 """From a study's datasets and trial settings to MOABB's objects, without loading any data."""
 
 import inspect
+from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import chain, product
 from pathlib import Path
@@ -17,7 +19,7 @@ from mieeg_bench.datasets.cap import Cap
 from mieeg_bench.datasets.catalogue import corrected, entry_of, facts_of, known_channels
 from mieeg_bench.datasets.obstacles import obstacles
 from mieeg_bench.errors import InputError, blaming, check_known, did_you_mean
-from mieeg_bench.evaluations import split_named
+from mieeg_bench.evaluations import UnsuitedError, split_named
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.study.schema import DatasetChoice, Study
@@ -101,13 +103,25 @@ class Source:
         return ""
 
 
-def resolve_datasets(study: Study, folder: Path) -> list[Source]:
-    """Build and check the study's datasets. Paths are relative to `folder`."""
+def resolve_datasets(
+    study: Study, folder: Path, skip: Callable[[str, UnsuitedError], None] | None = None
+) -> list[Source]:
+    """Build and check the datasets of a study of one evaluation. Paths are relative to `folder`.
+
+    One that cannot take the evaluation is refused, unless there is a `skip` to tell its code.
+    """
     folder = folder / (study.root or "")
     look_beside(folder.resolve())  # for a `reader`
     sources = [_source(study, index, folder) for index in range(len(study.datasets))]
     with blaming("datasets"):
         check_distinct([source.code for source in sources])
+    for source in sources:
+        try:
+            _check_suited(study, source)
+        except UnsuitedError as error:
+            if skip is None:
+                raise
+            skip(source.code, error)
     return _with_shared_cohorts(sources)
 
 
@@ -118,6 +132,7 @@ def _source(study: Study, index: int, folder: Path) -> Source:
         subjects = _subjects(dataset, choice.subjects)
         _check_caps(study, choice, dataset, subjects)
         if isinstance(dataset, Recordings):
+            dataset = copy(dataset)  # each evaluation orders the user's object for itself
             dataset.order_in_time(subjects, _timed_levels(study))
         for name in choice.classes:
             check_known(name, dataset.event_id, f"classes: {dataset.code} has no class")
@@ -133,11 +148,20 @@ def _source(study: Study, index: int, folder: Path) -> Source:
     source = Source(choice, dataset, subjects, preprocessor, cohorts)
     if is_tested or study.match_channels == "shared":
         _check_channels(source)
-    if is_tested:
-        with blaming("evaluation"):
-            study.evaluation.check_subjects(subjects, dataset.code)
     caution = entry_of(dataset).caution
     return source.warned(f"{dataset.code}: {caution}") if caution else source
+
+
+def _check_suited(study: Study, source: Source) -> None:
+    """Refuse a tested dataset whose sessions or subjects are too few for the evaluation."""
+    evaluation = study.evaluation
+    if not study.tests(source.choice, source.names):
+        return
+    obstacle = obstacles(source.dataset, source.facts).get(evaluation.name)
+    with blaming("evaluation"):
+        if obstacle and evaluation.needs_sessions:
+            raise UnsuitedError(f"{source.code} {obstacle.cause}.", obstacle.cure)
+        evaluation.check_subjects(source.subjects, source.code)
 
 
 def _uses(study: Study, is_tested: bool) -> dict[str, str]:
@@ -145,7 +169,6 @@ def _uses(study: Study, is_tested: bool) -> dict[str, str]:
     evaluation, causal = study.evaluation, causal_alignment(study)
     uses = {
         "any study": ("datasets", True),
-        evaluation.name: ("evaluation", is_tested and evaluation.needs_sessions),
         "online": ("online", study.online),
         "calibration": ("calibration", is_tested and study.calibration),
         "chronological": ("split", is_tested and split_named(evaluation.split).is_chronological),

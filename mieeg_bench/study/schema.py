@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_serializer
 
 from mieeg_bench.core.access import Access
 from mieeg_bench.core.facts import Facts
@@ -19,7 +19,7 @@ from mieeg_bench.core.schema import (
     validate,
 )
 from mieeg_bench.errors import InputError, blaming
-from mieeg_bench.evaluations import Evaluation, WithinSession, read_evaluation, split_named
+from mieeg_bench.evaluations import Evaluation, WithinSession, read_evaluations, split_named
 from mieeg_bench.preprocessing.settings import Online, TrialSettings, check_alignment
 
 RANDOM_START = "random weights"
@@ -103,13 +103,17 @@ class Calibration(Section):
 
 
 class Study(Section):
-    """A whole study file."""
+    """A whole study file. Most code gets one of `by_evaluation`, and reads its `evaluation`."""
 
     name: Text | None = None
     note: Annotated[str, Field(max_length=2000)] | None = None  # shown under the report's title
     root: Annotated[str, Field(min_length=1)] | None = None  # where paths start, if not beside it
     datasets: Annotated[list[DatasetChoice], *SOME]
-    evaluation: Annotated[SerializeAsAny[Evaluation], BeforeValidator(read_evaluation)]
+    evaluations: Annotated[
+        list[SerializeAsAny[Evaluation]],
+        Field(alias="evaluation", min_length=1),
+        BeforeValidator(read_evaluations),
+    ]
     trials: TrialSettings = TrialSettings()
     pipelines: Annotated[list[PipelineChoice], *SOME]
     reference: Text | None = None
@@ -121,6 +125,50 @@ class Study(Section):
     match_channels: Literal["shared", "interpolate"] = "shared"
     online: Online | None = None
     sweep: Settings = {}
+
+    @model_serializer(mode="wrap")
+    def _as_in_a_file(self, dump: Any) -> dict[str, Any]:
+        content = {}
+        for key, value in dump(self).items():
+            if key in ("evaluation", "evaluations"):
+                key, value = "evaluation", value if len(value) > 1 else value[0]
+            content[key] = value
+        return content
+
+    @property
+    def evaluation(self) -> Evaluation:
+        """That of a study which has only one."""
+        (only,) = self.evaluations
+        return only
+
+    def by_evaluation(self) -> list["Study"]:
+        """Return the study that each evaluation would have by itself.
+
+        `calibration` and a sweep of `training_subjects` go only to those that have a use for them.
+        """
+        parts = []
+        joins_others = any(choice.train_only for choice in self.datasets)
+        has_others = [
+            joins_others or each.across_datasets or each.trains_on_other_subjects
+            for each in self.evaluations
+        ]
+        for evaluation, trains_on_others in zip(self.evaluations, has_others, strict=True):
+            # Resolving a pipeline leaves notes on its entry, and these depend on the evaluation.
+            pipelines = [choice.model_copy() for choice in self.pipelines]
+            part = self.model_copy(update={"evaluations": [evaluation], "pipelines": pipelines})
+            if self.calibration and not evaluation.tests_new_people:
+                part.calibration = None
+                for choice in pipelines:
+                    if choice.test_access == "labelled":
+                        choice.test_access = "unlabelled"
+            if any(has_others) and not trains_on_others:
+                part.sweep = {
+                    key: values
+                    for key, values in self.sweep.items()
+                    if key.casefold() != "training_subjects"
+                }
+            parts.append(part)
+        return parts
 
     @property
     def mirrors(self) -> bool:
@@ -154,7 +202,7 @@ class Study(Section):
         """Return the study with an evaluation that any dataset allows, for those who need none."""
         within = WithinSession(name="WithinSession")
         return self.model_copy(
-            update={"evaluation": within, "reference": None, "calibration": None, "sweep": {}}
+            update={"evaluations": [within], "reference": None, "calibration": None, "sweep": {}}
         )
 
     def check(self) -> None:
@@ -162,14 +210,21 @@ class Study(Section):
             raise InputError(f"seeds: list {_MOST_SEEDS:,} at most, not {len(self.seeds):,}.")
         if self.trials.sfreq is None:
             raise InputError("trials.sfreq: a study needs one rate. Give it, or remove the key.")
-        if self.calibration and not self.evaluation.tests_new_people:
+        if self.calibration and not any(each.tests_new_people for each in self.evaluations):
             raise InputError(
                 "`calibration` adapts to new subjects. Use CrossSubject or CrossDataset with it."
             )
-        if self.evaluation.across_datasets and len(self.datasets) < 2:
-            raise InputError(
-                f"{self.evaluation.name} needs two datasets or more. Add one to train on."
-            )
+        names = [evaluation.name for evaluation in self.evaluations]
+        for evaluation in self.evaluations:
+            if names.count(evaluation.name) > 1:
+                raise InputError(
+                    f"evaluation: {evaluation.name} is listed twice, and tables know an evaluation "
+                    "by its name. Move one into a study of its own."
+                )
+            if evaluation.across_datasets and len(self.datasets) < 2:
+                raise InputError(
+                    f"{evaluation.name} needs two datasets or more. Add one to train on."
+                )
         if self.online:
             self._check_online()
         if not self.calibration and any(c.test_access == "labelled" for c in self.pipelines):
@@ -185,7 +240,7 @@ class Study(Section):
             raise InputError("`calibration` counts cued trials, and `online` has none. Remove one.")
         if self.trials.filter != "causal":
             raise InputError("`online` sees only the past. Remove `trials.filter`.")
-        if split_named(self.evaluation.split).shuffles:
+        if any(split_named(each.split).shuffles for each in self.evaluations):
             raise InputError(
                 "`online` tests unbroken stretches of time. Use another `split`, or none."
             )
