@@ -35,6 +35,7 @@ def fake_run(
     simulated=True,
     band=(4, 40),
     lr=0.001,
+    evaluation="CrossSubject",
     hits=None,
     skip=lambda entry: False,
 ):
@@ -42,7 +43,8 @@ def fake_run(
 
     `sessions` has each subject's number of sessions. `hits(entry, session)` says how many of a
     session's 20 trials are right. Folds that `skip(entry)` picks stay unfinished. The pipeline
-    named CSP is classical: it has no curves and ignores `lr`.
+    named CSP is classical: it has no curves and ignores `lr`. Another `evaluation` changes only
+    the name.
     """
     subjects = list(range(1, len(sessions) + 1))
     tested = [
@@ -68,7 +70,7 @@ def fake_run(
         study={
             "name": name,
             "datasets": [{"name": d, "subjects": subjects, "parameters": {}} for d in datasets],
-            "evaluation": {"name": "CrossSubject", "folds": None},
+            "evaluation": {"name": evaluation, "folds": None},
             "trials": {
                 "classes": None,
                 "tmin": 0,

@@ -9,13 +9,14 @@ import pandas as pd
 import pytest
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.report import summarize
+from mieeg_bench.report import summarize, write_report
 from mieeg_bench.tracking import log_results, log_run, serve
 from mieeg_bench.tracking.connection import connect, connect_local, mlflow_settings, sqlite_uri
 from mieeg_bench.tracking.content import VIEW_TAG
-from tests.fake_runs import fake_run
+from tests.fake_runs import fake_run, results_frame
 from tests.labelled_runs import controls, guessing, knowing, labelled_run, majority, session
 from tests.mlflow_server import serving
+from tests.reports import draw_only
 
 pytestmark = pytest.mark.slow
 
@@ -110,6 +111,29 @@ def test_a_pipeline_is_one_run_with_its_settings_and_the_reports_scores(folder):
     assert [fold.data.tags["mlflow.parentRunId"] for fold in folds] == [net.info.run_id] * 4
     assert curve(folder, folds[0], "train_loss") == [(1, 0.9), (2, 0.6), (3, 0.4)]
     assert curve(folder, folds[0], "valid_loss") == [(1, 0.8), (3, 0.7)]
+
+
+def test_the_experiment_shows_the_main_table_until_the_user_describes_it(folder, monkeypatch):
+    def description_after(hits):
+        write_report(run := fake_run(folder, lr=hits, hits=lambda *_: hits))
+        log_run(run)
+        return client_of(folder).get_experiment_by_name("fake-study").tags["mlflow.note.content"]
+
+    draw_only(monkeypatch)
+    assert description_after(16) == (folder / "report/tables/main.md").read_text("utf-8")
+    assert "| Net † | **90.0" in description_after(18)
+    client = client_of(folder)
+    experiment = client.get_experiment_by_name("fake-study").experiment_id
+    client.set_experiment_tag(experiment, "mlflow.note.content", "Mine")
+    assert description_after(17) == "Mine"
+
+
+def test_moabbs_evaluations_are_not_averaged_together(folder):
+    means = {"WithinSession": 0.8, "CrossSubject": 0.6}
+    frames = [results_frame({"A": [mean]}, evaluation=name) for name, mean in means.items()]
+    log_results(pd.concat(frames), "moabb", folder=folder)
+    found = {run.info.run_name: run.data.metrics["score"] for run in runs_in(folder)}
+    assert found == {"A (WithinSession)": 0.8, "A (CrossSubject)": 0.6}
 
 
 def test_unequal_classes_are_ranked_by_balanced_accuracy_and_chance_is_marked(folder):

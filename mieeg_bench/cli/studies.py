@@ -61,8 +61,11 @@ def _show_scores(folder: Path) -> None:
     from mieeg_bench.report.terminal import score_table
     from mieeg_bench.store import RunFolder
 
-    for scores in from_runs([RunFolder(folder).read()]).datasets:
+    comparison = from_runs([RunFolder(folder).read()])
+    for scores in comparison.datasets:
         console.print(score_table(scores))
+    for sentence in comparison.skips:
+        print(sentence)
     print(f"Report: {Ledger(folder / 'report', 'report').latest('index.html')}")
     print(f"MLflow: {command_line('mieeg-bench', 'ui', folder)}")
 
@@ -85,7 +88,7 @@ def inspect(
 
 @app.command()
 def report(
-    sources: Annotated[list[Path], typer.Argument(help="Run folders, or one CSV file of results.")],
+    sources: Annotated[list[Path], typer.Argument(help="Run folders and CSV files of results.")],
     out: Annotated[
         Path | None, typer.Option(help="By default `report` in a single run folder, or else here.")
     ] = None,
@@ -98,7 +101,7 @@ def report(
         typer.Option(min=0, help="One of the studies that ran in the folder. 0 lists them."),
     ] = None,
 ) -> None:
-    """Write tables, figures and a page from stored runs, or from MOABB's results."""
+    """Write tables, figures and a page from stored runs and MOABB's results."""
     from mieeg_bench.core.ledger import Ledger
     from mieeg_bench.report import write_report
     from mieeg_bench.store import RunFolder
@@ -114,11 +117,9 @@ def report(
         with Ledger(out, "study").writing() as draft:
             run.write_files(draft)
         page = write_report(run, out / "report", metric, reference)
-    elif len(sources) == 1 and sources[0].is_file():
-        page = write_report(sources[0], out, metric, reference)
-    elif len(sources) > 1 or out is not None:
-        runs = [_read(RunFolder(source)) for source in sources]
-        page = write_report(runs, out or Path("report"), metric, reference)
+    elif len(sources) > 1 or out is not None or sources[0].is_file():
+        opened = [path if path.is_file() else _read(RunFolder(path)) for path in sources]
+        page = write_report(opened, out or Path("report"), metric, reference)
     else:
         folder = RunFolder.existing(sources[0])
         with folder.locked():
@@ -126,6 +127,25 @@ def report(
             run.export()
             page = write_report(run, None, metric, reference)
     print(f"Report: {page}")
+
+
+@app.command()
+def compare(
+    run_a: Annotated[Path, typer.Argument(help="A run folder.")],
+    run_b: Annotated[Path, typer.Argument(help="Another, of the same people.")],
+    out: Annotated[Path, typer.Option(help="The folder for the tables.")] = Path("comparison"),
+    metric: Annotated[str | None, typer.Option(help="The metric to test.")] = None,
+) -> None:
+    """Pair two runs by person: which settings differ, and how much better is B than A?"""
+    from mieeg_bench.core.ledger import Ledger
+    from mieeg_bench.report.compare import compared
+    from mieeg_bench.report.terminal import as_rich
+    from mieeg_bench.store import RunFolder
+
+    for table in compared(_read(RunFolder(run_a)), _read(RunFolder(run_b)), out, metric).values():
+        (grid,) = table.grids
+        console.print(as_rich(grid) if grid.rows else grid.caption)
+    print(f"Table: {Ledger(out.expanduser(), 'comparison').latest('differences.csv')}")
 
 
 def _read(folder: "RunFolder") -> "Run":

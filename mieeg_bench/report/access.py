@@ -1,7 +1,7 @@
 """What each pipeline saw of the tested person, and its alignment, in tables and in sentences."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -11,7 +11,7 @@ from mieeg_bench.report.formats import Grid, Table
 from mieeg_bench.report.numbers import listed, naming
 from mieeg_bench.report.scores import Scores
 
-_HEADINGS = {"align": "Alignment", "test_access": "Test access"}
+HEADINGS = {"align": "Alignment", "test_access": "Test access"}
 _UNKNOWN = "unknown"
 
 
@@ -36,12 +36,29 @@ def with_access(table: Table, scores: Scores) -> Table:
     return replace(table, data=data, grids=grids)
 
 
+def facts_over(datasets: Sequence[Scores], names: Iterable[str]) -> pd.DataFrame:
+    """Return each pipeline's `align` and, if any is known, its `test_access` over the datasets.
+
+    Where they differ, each value stands once, as in "none / unknown".
+    """
+
+    def values(name: str, facts: Iterable[Mapping[str, str | None]], default: str) -> str:
+        return " / ".join(dict.fromkeys(each[name] or default for each in facts if name in each))
+
+    table = pd.DataFrame(index=list(names))
+    table["align"] = [values(n, (s.alignments for s in datasets), "none") for n in table.index]
+    accesses = [scores.test_access for scores in datasets]
+    if any(any(each.values()) for each in accesses):
+        table["test_access"] = [values(name, accesses, _UNKNOWN) for name in table.index]
+    return table
+
+
 def with_access_columns(grid: Grid, facts: pd.DataFrame) -> Grid:
     """Give a grid a column for each of `align` and `test_access` that differs between its rows.
 
     `facts` has a row for each of the grid's. An access that all rows share goes into the caption.
     """
-    facts = facts.filter(_HEADINGS).astype(object).fillna(_UNKNOWN)
+    facts = facts.filter(HEADINGS).astype(object).fillna(_UNKNOWN)
     differing, n = facts.loc[:, facts.nunique() > 1], grid.n_labels
     caption = grid.caption
     if "test_access" in facts and "test_access" not in differing and len(facts):
@@ -50,7 +67,7 @@ def with_access_columns(grid: Grid, facts: pd.DataFrame) -> Grid:
     return replace(
         grid,
         caption=caption,
-        header=[*grid.header[:n], *map(_HEADINGS.__getitem__, differing), *grid.header[n:]],
+        header=[*grid.header[:n], *map(HEADINGS.__getitem__, differing), *grid.header[n:]],
         rows=[[*row[:n], *cells, *row[n:]] for row, cells in zip(grid.rows, added, strict=True)],
         n_labels=n + differing.shape[1],
         shows_access=True,
@@ -67,14 +84,14 @@ def _showing(grid: Grid, facts: Mapping[str, Mapping[str, str | None]]) -> Grid:
     shown = {*grid.header, *(cell for row in grid.rows for cell in row[: grid.n_labels])}
     notes = []
     for fact, values in facts.items():
-        if _HEADINGS[fact] in grid.header[: grid.n_labels]:
+        if HEADINGS[fact] in grid.header[: grid.n_labels]:
             continue
         groups = _groups({name: value for name, value in values.items() if name in shown})
         if len(set(values.values())) > 1 and groups:
             parts = (f"{value} for {listed(names)}" for value, names in groups.items())
-            notes.append(f"{_HEADINGS[fact]}: {'; '.join(parts)}.")
+            notes.append(f"{HEADINGS[fact]}: {'; '.join(parts)}.")
         elif fact == "test_access" and groups:  # a shared alignment is in the dataset's title
-            notes.append(f"{_HEADINGS[fact]}: {min(groups)}.")
+            notes.append(f"{HEADINGS[fact]}: {min(groups)}.")
     return replace(grid, caption=" ".join([grid.caption, *notes]))
 
 

@@ -29,11 +29,11 @@ class Picture:
 
 @dataclass
 class Section:
-    """What one part of the report says of one dataset.
+    """What one part of the report says of one dataset and evaluation, or of them all.
 
     `tables` and `figures` go by the names of their files. Under the `title`, the page shows the
     grids that are not folded, the figures, and then the folded grids. A section without a title
-    has no place there, but its tables are written all the same. Every table's data gets the
+    has no place there, but its tables are written all the same. One dataset's tables get the
     columns of `with_cautions`.
 
     `cautions` and `findings` are sentences for the top of the page, and `methods` for its end.
@@ -60,7 +60,8 @@ class Analysis:
         self.means = summary(scores)
         self.complete = self.means[scores.values.notna().all()]
         self.pairs = pairwise(scores, comparison)
-        self.where = ", ".join(filter(None, [scores.title, scores.evaluation, scores.split]))
+        evaluation = "" if scores.among_evaluations else scores.evaluation  # or the title has it
+        self.where = ", ".join(filter(None, [scores.title, evaluation, scores.split]))
         self.colours = pipeline_colours(comparison.pipelines)
 
     @cached_property
@@ -76,6 +77,12 @@ class Analysis:
         )
         chosen = pd.concat([pairs[pairs["pipeline_b"] == reference], base])
         return chosen.rename(columns={"pipeline_a": "pipeline"}).set_index("pipeline")
+
+    @cached_property
+    def sides(self) -> dict[str, str]:
+        """The pipelines that are significantly "higher" or "lower" than the reference."""
+        gains = self.against_reference["difference"][self.against_reference["significant"]]
+        return {name: "higher" if gain > 0 else "lower" for name, gain in gains.items()}
 
 
 def pairwise(scores: Scores, comparison: Comparison) -> pd.DataFrame:

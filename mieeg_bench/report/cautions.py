@@ -3,14 +3,15 @@
 That is chance, undertraining, memorising, and choices made on the tested people.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from mieeg_bench.report.access import with_access
 from mieeg_bench.report.formats import Table
-from mieeg_bench.report.numbers import naming, with_unit
+from mieeg_bench.report.numbers import listed, naming, with_unit
 from mieeg_bench.report.scores import Comparison, Scores, arguments_of
 from mieeg_bench.report.training_signs import SIGNS
 from mieeg_bench.stats.metrics import ACCURACY
@@ -86,9 +87,38 @@ def with_cautions(table: Table, scores: Scores) -> Table:
     return with_access(replace(table, data=data), scores)
 
 
+def marks_over(datasets: Sequence[Scores]) -> dict[str, object]:
+    """Return the cautions' columns for a table that spans the datasets."""
+    failed = {control for scores in datasets for control in scores.failed_controls}
+    return {
+        "simulated": any(scores.simulated for scores in datasets),
+        "failed_controls": " ".join(sorted(failed)),
+    }
+
+
+def remarks_over(datasets: Sequence[Scores]) -> list[str]:
+    """Return, for the caption of such a table, what the datasets' own titles and captions say."""
+    found = defaultdict(list)
+    for scores in datasets:
+        failed = ", ".join(scores.failed_controls)
+        remarks = scores.traits | {
+            f"caution, failed control: {failed}": failed,
+            "caution, test access differs": scores.differ_in_access,
+            f"{listed(scores.undertrained)} undertrained": scores.undertrained,
+            f"{listed(scores.memorised)} memorised": scores.memorised,
+        }
+        for remark in filter(remarks.get, remarks):
+            found[remark].append(scores.label)
+    by_place = defaultdict(list)
+    for remark, labels in found.items():
+        is_everywhere = len(labels) == len(datasets) > 1
+        by_place["On every dataset" if is_everywhere else f"On {listed(labels)}"].append(remark)
+    return [f"{place}: {'; '.join(remarks)}." for place, remarks in by_place.items()]
+
+
 def fairness_method(comparison: Comparison) -> Iterator[str]:
     """Say what the test data were used for, and what was once chosen on the tested people."""
-    datasets = comparison.datasets
+    datasets = comparison.ranked
     chosen = dict.fromkeys(text for scores in datasets for text in chosen_on_tested(scores))
     if not chosen and all(list(scores.by_access) == ["none"] for scores in datasets):
         yield "All pipelines had the same trials and folds, and test data chose nothing."

@@ -4,8 +4,9 @@ import html
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +16,7 @@ from mieeg_bench.report.numbers import p_value
 from mieeg_bench.stats.verdicts import concat_filled
 
 _LINES_A_PAGE = 40
+_COLUMN = 200  # points that surely fit one of a page's two columns
 _NAME = 80  # points that the numbers must leave for the names
 _LINE, _LETTER, _GAP = 345, 4.4, 6  # points: an article's line, a small letter, between columns
 # The points of the signs that are far from a small letter's, but for other capitals.
@@ -27,7 +29,7 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
     "*": "{*}", "-": "-{}", "`": "{`}", '"': "''", "−": "$-$", "–": "--", "±": r"$\pm$",
-    "×": r"$\times$", "µ": r"$\mu$", "†": r"$\dagger$",
+    "×": r"$\times$", "²": "$^2$", "µ": r"$\mu$", "†": r"$\dagger$",
     "↑": r"$\uparrow$", "↓": r"$\downarrow$",
     "∞": r"$\infty$", "≥": r"$\geq$", "≤": r"$\leq$", "→": r"$\to$", "α": r"$\alpha$",
     "β": r"$\beta$", "γ": r"$\gamma$", "δ": r"$\delta$", "θ": r"$\theta$", "κ": r"$\kappa$",
@@ -55,6 +57,18 @@ class Grid:
     starts_open: bool = False  # whether that fold is open at first
     shows_access: bool = False  # whether it states its rows' test access itself
     label: str = ""  # in LaTeX, which the report sets
+    groups: Sequence[str] = ()  # a heading above each column of numbers, which neighbours may share
+    footer: Sequence[list[str]] = ()  # rows below a rule
+
+    def group(self, column: int) -> str:
+        """Return the heading above a column's own, or ""."""
+        return (
+            self.groups[column - self.n_labels] if self.groups and column >= self.n_labels else ""
+        )
+
+    def spans(self, columns: Iterable[int]) -> list[tuple[str, list[int]]]:
+        """Return each heading above these columns, with the neighbours that share it."""
+        return [(text, list(span)) for text, span in groupby(columns, self.group)]
 
     def is_text(self, column: int) -> bool:
         """Tell whether a column holds words, which stand on the left."""
@@ -103,7 +117,9 @@ def as_markdown(grid: Grid) -> str:
         return f"**{plain}**" if isinstance(cell, Bold) else plain
 
     rule = "|".join(":--" if grid.is_text(i) else "--:" for i in range(len(grid.header)))
-    header, *rows = (f"| {' | '.join(map(text, row))} |" for row in (grid.header, *grid.rows))
+    headings = [f"{grid.group(column)} {cell}" for column, cell in enumerate(grid.header)]
+    lines = (headings, *grid.rows, *grid.footer)
+    header, *rows = (f"| {' | '.join(map(text, row))} |" for row in lines)
     return "\n".join([text(grid.caption), "", *([header, f"|{rule}|", *rows] if rows else []), ""])
 
 
@@ -122,17 +138,30 @@ def as_html(grid: Grid) -> str:
     caption = f'<p class="note">{html.escape(grid.caption)}</p>\n'
     if not grid.rows:
         return caption
-    body = "".join(line(row, "td") for row in grid.rows)
-    table = f"<table><thead>{line(grid.header, 'th')}</thead><tbody>\n{body}</tbody></table>"
+    head = line(grid.header, "th")
+    if grid.groups:
+        above = (
+            f'<th colspan="{len(span)}" style="text-align:center">{html.escape(text)}</th>'
+            for text, span in grid.spans(range(len(grid.header)))
+        )
+        head = f"<tr>{''.join(above)}</tr>\n{head}"
+    body, foot = ("".join(line(row, "td") for row in rows) for rows in (grid.rows, grid.footer))
+    foot = foot and f"<tfoot>{foot}</tfoot>"
+    table = f"<table><thead>{head}</thead><tbody>\n{body}</tbody>{foot}</table>"
     return f'<div class="scroll" tabindex="0">{table}</div>\n{caption}'
 
 
 def as_latex(grid: Grid, label: str = "table") -> str:
-    """Return floats that need only booktabs. A large grid is cut into several that fit a page."""
+    """Return a float that needs only booktabs, and spans a page's two columns if it must.
+
+    A grid that is wider than a line is cut into parts, one below the other. Only what is then too
+    tall for a page goes on in further floats.
+    """
     if not grid.rows:
         return f"% {' '.join(grid.caption.split())}\n"
     widths = [_width(grid, column) for column in range(len(grid.header))]
-    floats: list[str] = []
+    floats: list[list[str]] = []
+    room = 0.0
     for columns in _parts(grid, widths):
         shown = {column: widths[column] for column in columns}
         is_tight = sum(shown.values()) > _LINE and not grid.prose  # rather than break a name
@@ -141,8 +170,26 @@ def as_latex(grid: Grid, label: str = "table") -> str:
         n_rows = max(1, int(_LINES_A_PAGE // tallest))
         for start in range(0, len(grid.rows), n_rows):
             rows = grid.rows[start : start + n_rows]
-            floats.append(_latex_float(grid, rows, shown, None if floats else label, is_tight))
-    return "\n".join(floats)
+            height = tallest * len(rows) + len(grid.footer) + 4  # with the headings and rules
+            if height > room:
+                floats.append([])
+                room = _LINES_A_PAGE + 4
+            floats[-1].append(_tabular(grid, rows, shown, is_tight))
+            room -= height
+    kind = "table*" if sum(widths) > _COLUMN else "table"
+    first = rf"\caption{{{_latex_text(grid.caption)}}}\smallskip" + f"\n\\label{{tab:{label}}}"
+    return "\n".join(
+        "\n".join(
+            [
+                rf"\begin{{{kind}}}[htbp]",
+                rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}",
+                r"\caption{Continued.}\smallskip" if number else first,
+                "\n\\par\\medskip\n".join(tabulars),
+                f"\\end{{{kind}}}\n",
+            ]
+        )
+        for number, tabulars in enumerate(floats)
+    )
 
 
 def _parts(grid: Grid, widths: list[float]) -> list[list[int]]:
@@ -150,8 +197,9 @@ def _parts(grid: Grid, widths: list[float]) -> list[list[int]]:
     labels = list(range(grid.n_labels))
     numbers = sum(width for column, width in enumerate(widths) if not grid.is_text(column))
     parts = [labels.copy()]
+    together = {span[0]: span for text, span in grid.spans(range(len(widths))) if text}
     for column in range(grid.n_labels, len(widths)):
-        is_full = sum(widths[c] for c in (*parts[-1], column)) > _LINE
+        is_full = sum(widths[c] for c in parts[-1] + together.get(column, [column])) > _LINE
         if is_full and parts[-1] != labels and numbers > _LINE - _NAME:
             parts.append(labels.copy())
         parts[-1].append(column)
@@ -159,9 +207,11 @@ def _parts(grid: Grid, widths: list[float]) -> list[list[int]]:
 
 
 def _width(grid: Grid, column: int) -> float:
-    """Estimate a column's points. Its heading may break at spaces."""
-    cells = [*grid.header[column].split(), *(row[column] for row in grid.rows)]
-    return _GAP + max(map(_points, cells))
+    """Estimate a column's points. Its heading may break at spaces, and that above it anywhere."""
+    cells = [*grid.header[column].split(), *(row[column] for row in (*grid.rows, *grid.footer))]
+    above = grid.group(column)
+    share = min(_points(above), 2 * _NAME) / grid.groups.count(above) if above else 0
+    return _GAP + max(share, *map(_points, cells))
 
 
 def _points(text: str) -> float:
@@ -192,14 +242,10 @@ def _latex_text(cell: str) -> str:
     return rf"\textbf{{{plain}}}" if isinstance(cell, Bold) else plain
 
 
-def _latex_float(
-    grid: Grid,
-    rows: Sequence[list[str]],
-    widths: dict[int, float],
-    label: str | None,
-    is_tight: bool,
+def _tabular(
+    grid: Grid, rows: Sequence[list[str]], widths: dict[int, float], is_tight: bool
 ) -> str:
-    """A float with no label continues the one before."""
+    """Return these rows in the columns that `widths` has."""
 
     def heading(column: int) -> str:
         letters = round((widths[column] - _GAP) / _LETTER)
@@ -212,8 +258,8 @@ def _latex_float(
         stack = r"\\".join(map(_latex_text, words))
         return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stack}\end{{tabular}}"
 
-    def cell(text: str, column: int) -> str:
-        room = widths[column] - _GAP
+    def cell(text: str, *columns: int) -> str:
+        room = sum(widths[column] for column in columns) - _GAP
         if _points(text) <= room + 1e-6:
             return _latex_text(text)
         # A word that is wider than its column must be able to break, or it runs into the next.
@@ -226,25 +272,26 @@ def _latex_float(
         font = r"\bfseries " if isinstance(text, Bold) else ""
         return rf"\parbox[t]{{{room:.0f}pt}}{{\raggedright {font}{' '.join(words)}\strut}}"
 
+    def line(row: list[str]) -> str:
+        return " & ".join(cell(row[column], column) for column in widths) + r" \\"
+
+    above, rules, end = [], "", 0
+    for text, span in grid.spans(widths):
+        above.append(rf"\multicolumn{{{len(span)}}}{{c}}{{{cell(text, *span)}}}")
+        end += len(span)
+        rules += rf"\cmidrule(lr){{{end - len(span) + 1}-{end}}}" if text else ""
     layout = "".join("l" if grid.is_text(column) else "r" for column in widths)
     size = r"\scriptsize" if is_tight else r"\footnotesize"
-    caption = r"\caption{Continued.}\smallskip"
-    if label:
-        caption = (
-            rf"\caption{{{_latex_text(grid.caption)}}}\smallskip" + f"\n\\label{{tab:{label}}}"
-        )
     return "\n".join(
         [
-            r"\begin{table}[htbp]",
-            rf"\centering{size}\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}",
-            caption,
-            rf"\begin{{tabular}}{{{layout}}}",
+            rf"{size}\begin{{tabular}}{{{layout}}}",
             r"\toprule",
+            *([" & ".join(above) + r" \\", rules] if rules else []),
             " & ".join(map(heading, widths)) + r" \\",
             r"\midrule",
-            *(" & ".join(cell(row[column], column) for column in widths) + r" \\" for row in rows),
+            *map(line, rows),
+            *([r"\midrule", *map(line, grid.footer)] if grid.footer else []),
             r"\bottomrule",
             r"\end{tabular}",
-            "\\end{table}\n",
         ]
     )

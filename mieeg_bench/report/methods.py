@@ -18,7 +18,6 @@ from mieeg_bench.report.numbers import listed, naming
 from mieeg_bench.report.protocol import filter_method
 from mieeg_bench.report.scores import Comparison, arguments_of
 from mieeg_bench.report.training import model_of, shipped_model, training_method
-from mieeg_bench.stats.ranks import Ranking
 from mieeg_bench.stats.subjects import MAX_EXACT, RESAMPLES
 from mieeg_bench.stats.verdicts import PERMUTATIONS
 from mieeg_bench.store import PipelineRecord
@@ -28,14 +27,17 @@ _DESCRIBED_ELSEWHERE = ("model", "weights", "freeze", "trunk_lr")
 
 
 def methods(
-    comparison: Comparison, ranking: Ranking | None, of_sections: Iterable[str] = ()
+    comparison: Comparison, of_sections: Iterable[str] = (), overall: Iterable[str] = ()
 ) -> str:
-    """Draft a paper's methods. The sections' sentences stand before those on the statistics."""
-    return " ".join(_sentences(comparison, ranking, of_sections))
+    """Draft a paper's methods.
+
+    The sections' sentences stand before those on the statistics, and the `overall` ones after.
+    """
+    return " ".join(_sentences(comparison, of_sections, overall))
 
 
 def _sentences(
-    comparison: Comparison, ranking: Ranking | None, of_sections: Iterable[str]
+    comparison: Comparison, of_sections: Iterable[str], overall: Iterable[str]
 ) -> Iterator[str]:
     for scores in comparison.datasets:
         yield f"{scores.name}: {scores.protocol.rstrip('.')}."
@@ -49,18 +51,19 @@ def _sentences(
         yield from _variants(comparison)
         yield from filter_method(first.study)
         yield from fairness_method(comparison)
-        yield from start_sentences(first)
+        yield from dict.fromkeys(text for s in comparison.datasets for text in start_sentences(s))
         yield from training_method(comparison)
         yield from _augmentation_and_search(comparison.records, first.study.search)
     yield from of_sections
-    yield from _statistics(comparison, ranking)
+    yield from _statistics(comparison)
+    yield from overall
     used = [f"{name} {v}" for run in comparison.runs for name, v in run.manifest.versions.items()]
     yield from naming(dict.fromkeys(used), "The fits used {}.")
-    tools = (f"{name} {version(name)}" for name in ("mieeg-bench", "scipy", "scikit-posthocs"))
+    tools = (f"{name} {version(name)}" for name in ("mieeg-bench", "scipy", "statsmodels"))
     yield f"The analysis used {listed(tools)}."
 
 
-def _statistics(comparison: Comparison, ranking: Ranking | None) -> Iterator[str]:
+def _statistics(comparison: Comparison) -> Iterator[str]:
     yield (
         "The subject was the unit of analysis: folds, sessions and seeds were averaged first, and "
         "intervals are 95 % t intervals over subjects, given for three or more whose values differ."
@@ -79,19 +82,14 @@ def _statistics(comparison: Comparison, ranking: Ranking | None) -> Iterator[str
             f"{comparison.metric.label} with {comparison.reference}, the reference {chosen}, by "
             f"two-sided paired permutation tests (exact up to {MAX_EXACT} subjects, otherwise "
             f"{RESAMPLES:,} random sign changes) on the subjects that both had finished, with "
-            "Holm's correction within each dataset at a level of 0.05."
+            "Holm's correction within each dataset and evaluation at a level of 0.05."
         )
     if comparison.bases:
         yield "Variants were compared with their base pipelines as a separate family."
     if len(comparison.pipelines) > 2:
         yield "All other pairs were exploratory."
-    caveat = evaluation_named(comparison.datasets[0].evaluation).caveat  # which all datasets share
-    if caveat:
-        yield caveat
-    if ranking:
-        yield "Datasets' means were ranked, with Friedman's and Nemenyi's tests."
-        if ranking.n_groups < ranking.n_datasets:
-            yield "Datasets that share people counted as one, by their mean ranks."
+    caveats = (evaluation_named(scores.evaluation).caveat for scores in comparison.datasets)
+    yield from filter(None, dict.fromkeys(caveats))
 
 
 def _variants(comparison: Comparison) -> Iterator[str]:

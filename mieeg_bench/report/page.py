@@ -10,20 +10,14 @@ from matplotlib.figure import Figure
 
 from mieeg_bench.core.files import write_text
 from mieeg_bench.core.ledger import Ledger, Say
-from mieeg_bench.report.analysis import Analysis, Picture
+from mieeg_bench.report.analysis import Analysis, Picture, Section
 from mieeg_bench.report.cautions import with_cautions
 from mieeg_bench.report.citing import citations
 from mieeg_bench.report.explanations import stored_explanations
 from mieeg_bench.report.figures import house_style, save
 from mieeg_bench.report.formats import joined, write_table
 from mieeg_bench.report.methods import methods
-from mieeg_bench.report.ranking import (
-    groups_of_people,
-    overall_figures,
-    rank_findings_by_access,
-    rank_over_datasets,
-    ranking_findings,
-)
+from mieeg_bench.report.overall import OVERALL
 from mieeg_bench.report.rendering import render
 from mieeg_bench.report.scores import Comparison
 from mieeg_bench.report.sections import SECTIONS
@@ -31,7 +25,7 @@ from mieeg_bench.store.migrations import adopt_report
 
 
 class Chapter:
-    """One dataset's sections. With several datasets, its figures' names end in `suffix`."""
+    """The sections of one dataset and evaluation, whose figures' names end in `suffix`."""
 
     def __init__(self, analysis: Analysis, suffix: str) -> None:
         self.scores, self.suffix = analysis.scores, suffix
@@ -47,19 +41,20 @@ class Report:
     """What the page shows, under the names of its files."""
 
     def __init__(self, comparison: Comparison) -> None:
-        self._comparison, self._ranking = comparison, rank_over_datasets(comparison)
-        self._is_of_several = len(comparison.datasets) > 1
+        self._comparison = comparison
         analyses = [Analysis(scores, comparison) for scores in comparison.datasets]
         self._chapters = [
-            Chapter(analysis, f"-{number}" if self._is_of_several else "")
+            Chapter(analysis, f"-{number}" if len(analyses) > 1 else "")
             for number, analysis in enumerate(analyses, start=1)
         ]
-        self._overall = overall_figures(analyses, self._ranking) if self._is_of_several else {}
+        self._overall = [build(analyses) for build in OVERALL]
+        self._sections = [(section, "") for section in self._overall] + [
+            (section, chapter.suffix) for chapter in self._chapters for section in chapter.sections
+        ]
         tables = defaultdict(list)
-        for chapter in self._chapters:
-            for section in chapter.sections:
-                for name, table in section.tables.items():
-                    tables[name].append(table)
+        for section, _ in self._sections:
+            for name, table in section.tables.items():
+                tables[name].append(table)
         for name, each in tables.items():
             # A grid has the same label on the page as in the file that joins the datasets.
             for number, grid in enumerate((grid for t in each for grid in t.grids), start=1):
@@ -68,7 +63,7 @@ class Report:
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Each table as a frame of fractions, such as `summary`, `subjects` and `pairwise`."""
+        """Each table as a frame of fractions, such as `main`, `summary` and `pairwise`."""
         return {name: joined(each) for name, each in self._tables.items()}
 
     @cached_property
@@ -80,24 +75,23 @@ class Report:
     @property
     def findings(self) -> str:
         """The sentences with which the page opens."""
-        return "\n".join(
-            " ".join(chapter.cautions + chapter.findings) for chapter in self._chapters
-        )
+        parts: list[Chapter | Section] = [*self._chapters, *self._overall]
+        return "\n".join(filter(None, (" ".join([*p.cautions, *p.findings]) for p in parts)))
 
     @property
     def methods(self) -> str:
         """A draft of a paper's methods paragraph."""
         by_kind = zip(*(chapter.sections for chapter in self._chapters), strict=True)
         sentences = (text for kind in by_kind for section in kind for text in section.methods)
-        return methods(self._comparison, self._ranking, dict.fromkeys(sentences))
+        overall = (text for section in self._overall for text in section.methods)
+        return methods(self._comparison, dict.fromkeys(sentences), overall)
 
     def _pictures(self) -> dict[str, Picture]:
         return {
-            name + chapter.suffix: picture
-            for chapter in self._chapters
-            for section in chapter.sections
+            name + suffix: picture
+            for section, suffix in self._sections
             for name, picture in section.figures.items()
-        } | self._overall
+        }
 
     def _draft(self, out: Path, explanations: dict[str, Any]) -> None:
         comparison, drawn = self._comparison, {}
@@ -111,9 +105,6 @@ class Report:
             write_table(out / "tables" / name, each)
         bibtex = citations(comparison)
         write_text(out / "citations.bib", bibtex)
-        is_one_group = groups_of_people(comparison).max() == 0
-        ranking = rank_findings_by_access(comparison, self._ranking)
-        ranking.append(ranking_findings(self._ranking, is_one_group))
         render(
             "index.html",
             out / "index.html",
@@ -122,7 +113,6 @@ class Report:
             chapters=self._chapters,
             overall=self._overall,
             pictures=drawn,
-            ranking=" ".join(ranking) if self._is_of_several else None,
             methods=self.methods,
             citations=bibtex,
             explanations=explanations,

@@ -28,7 +28,7 @@ MAX_BYTES = 50_000_000
 MAX_PIPELINES = 60
 _OUR_METRICS = {"accuracy", "balanced_accuracy", "kappa", "f1", "roc_auc"}  # in each results.csv
 _NEEDED = ("score", "subject", "dataset", "pipeline")
-_IDENTITY = ["dataset", "pipeline", "subject", "session", "seed"]
+_IDENTITY = ["dataset", "pipeline", "evaluation", "subject", "session", "seed"]
 _SAME_TRIALS = {"ImageryTrials", "RegionMVMD", "PhaseLocking"}
 
 
@@ -82,7 +82,8 @@ def from_frame(frame: pd.DataFrame, metric: str | None, reference: str | None) -
         raise InputError(f"it holds {len(pipelines)} pipelines, and the limit is {MAX_PIPELINES}.")
     datasets = [
         _dataset(code, rows, values, chosen, code in unequal)
-        for code, rows in table.groupby("dataset", sort=False)
+        for code, of_dataset in table.groupby("dataset", sort=False)
+        for _, rows in of_dataset.groupby("evaluation", sort=False)
     ]
     # Not the first row's: a sheet that is sorted by score would make its winner the reference.
     first = min(pipelines, key=str.casefold)
@@ -104,7 +105,8 @@ def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
     table = table[(table[list(_NEEDED)] != "").any(axis=1) & (table["score"] != "score")]
     if not table.index.is_unique:
         table = table.reset_index(drop=True)
-    for name in _NEEDED[1:]:
+    names_evaluations = "evaluation" in table and (table["evaluation"] != "").any()
+    for name in (*_NEEDED[1:], "evaluation") if names_evaluations else _NEEDED[1:]:
         empty = table[name] == ""
         if empty.any():
             raise InputError(f"row {empty.idxmax()} has no {name}. Fill it in, or delete the row.")
@@ -112,7 +114,7 @@ def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
         # The apostrophe guards against formulas. A spreadsheet turns 01 into 1, and 1 into 1.0.
         text = table.get(name, pd.Series("", table.index)).astype(str)
         table[name] = text.str.replace(r"^'(?=[=+\-@])", "", regex=True)
-    for name in _IDENTITY[2:]:
+    for name in _IDENTITY[3:]:
         table[name] = table[name].str.replace(r"^0*(\d+)([.,]0+)?$", r"\1", regex=True)
     if "align" in table:  # rows from a file without the column
         table["align"] = table["align"].replace("", "none")
@@ -154,6 +156,9 @@ def _with_unequal_classes(table: pd.DataFrame, values: pd.DataFrame) -> set[str]
 
 
 def _check_one_metric(table: pd.DataFrame, metric: str | None) -> None:
+    stated = METRICS.keys() & set(table.get("metric", ())) - {metric}
+    if metric and stated:
+        raise InputError(f"its column `metric` says {min(stated)}, and `--metric` {metric}.")
     if metric is None and "n_classes" in table:
         most = _numbers(table["n_classes"]).groupby(table["dataset"]).max()
         if (most == 2).any() and (most > 2).any():
@@ -164,11 +169,12 @@ def _check_one_metric(table: pd.DataFrame, metric: str | None) -> None:
 
 
 def _check_one_protocol(table: pd.DataFrame) -> None:
-    found = {name: set(table.get(name, ())) for name in ("evaluation", "paradigm", "metric")}
+    found = {name: set(table.get(name, ())) for name in ("paradigm", "metric")}
     if found["paradigm"] <= _SAME_TRIALS:
         del found["paradigm"]
     if "split" in table:
-        found["split"] = max(map(set, table.groupby("dataset")["split"].unique()), key=len)
+        splits = table.groupby(["dataset", "evaluation"])["split"].unique()
+        found["split"] = max(map(set, splits), key=len)
     if "align" in table:
         found["align"] = max(map(set, table.groupby("pipeline")["align"].unique()), key=len)
     for name, values in found.items():
@@ -187,7 +193,8 @@ def _without_repeats(table: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
         row = distinct.loc[twice.idxmax()]
         raise InputError(
             f"row {twice.idxmax()} gives {row['pipeline']} a second score for subject "
-            f"{row['subject']}, so the rows are of several evaluations or settings. Keep one."
+            f"{row['subject']}, so the rows are of several evaluations or settings. Keep one, "
+            "or tell them apart in a column `evaluation`."
         )
     return distinct
 

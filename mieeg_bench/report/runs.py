@@ -1,6 +1,7 @@
-"""The scores of one run, or of several that share a protocol."""
+"""The scores of one run, or of several that share a protocol but for the evaluation."""
 
 from collections import Counter, defaultdict
+from itertools import pairwise
 from pathlib import PureWindowsPath
 from typing import Any, NoReturn
 
@@ -16,27 +17,37 @@ from mieeg_bench.stats.metrics import METRICS, Metric, metric_named
 from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store import DatasetRecord, PipelineRecord, Run
 from mieeg_bench.store.migrations import UNSTATED_TRAINING, differ_in_undivided_code
+from mieeg_bench.study import Study
 
 _SETTINGS = {"steps", "param_grid", "augment", "space", "filter_bank", "align", "centres_features"}
-_SHARED = ("search", "calibration", "match_channels", "online")
+_SHARED = ("search", "online")
+_BY_EVALUATION = ("calibration", "match_channels")  # which not every evaluation can use
 _NOT_SHARED = ("classes", "channels", "tmax", "bad_channels", "align")  # by dataset or pipeline
 
 
 def from_runs(
     runs: list[Run], metric: str | None = None, reference: str | None = None
 ) -> Comparison:
-    """Pool runs, or refuse those of different protocols.
+    """Pool the runs of each evaluation, or refuse those of different protocols.
 
     `metric` and `reference` are those of `mieeg-bench report`.
     """
-    by_dataset = defaultdict(list)
+    skipped = [skip for run in runs for skip in run.manifest.skipped]
+    runs = [each for run in runs for each in run.by_evaluation]
+    by_dataset: dict[str, dict[str, list[Part]]] = defaultdict(lambda: defaultdict(list))
+    firsts: dict[str, Run] = {}
     for run in runs:
-        _require_same(runs[0], run, _study_protocol(runs[0]), _study_protocol(run))
+        evaluation = run.manifest.study.evaluation.name
+        _require_same_study(runs[0], run, _SHARED)
+        _require_same_study(firsts.setdefault(evaluation, run), run, _BY_EVALUATION)
         for dataset in run.manifest.datasets:
-            by_dataset[dataset.code].append((run, dataset))
-    for parts in by_dataset.values():
-        _require_same_trials(parts)
-    predicted = [(parts, _predictions(parts)) for parts in by_dataset.values()]
+            by_dataset[dataset.code][evaluation].append((run, dataset))
+    predicted = []
+    for by_evaluation in by_dataset.values():
+        _require_same_task([parts[0] for parts in by_evaluation.values()])
+        for parts in by_evaluation.values():
+            _require_same_trials(parts)
+            predicted.append((parts, _predictions(parts)))
     chosen = metric_named(metric or default_metric(p.chance.unequal for _, p in predicted))
     datasets = [_scores(parts, predictions, chosen) for parts, predictions in predicted]
     values = pd.concat([scores.rows[chosen.name] for scores in datasets])
@@ -51,13 +62,32 @@ def from_runs(
         planned_reference=reference in (None, planned),
         bases=_bases(runs),
         runs=runs,
+        skips=sorted(
+            {
+                f"{skip.evaluation} skips {skip.dataset}: {skip.reason}"
+                for skip in skipped
+                if skip.evaluation not in by_dataset.get(skip.dataset, ())
+            }
+        ),
     )
 
 
-def _study_protocol(run: Run) -> dict[str, Any]:
-    study = run.manifest.study
-    trials = {key: value for key, value in study.trials if key not in _NOT_SHARED}
-    return {"evaluation": study.evaluation.name} | trials | {k: getattr(study, k) for k in _SHARED}
+def _require_same_study(first: Run, second: Run, keys: tuple[str, ...]) -> None:
+    def protocol(study: Study) -> dict[str, Any]:
+        trials = {key: value for key, value in study.trials if key not in _NOT_SHARED}
+        return trials | {key: getattr(study, key) for key in keys}
+
+    _require_same(first, second, protocol(first.manifest.study), protocol(second.manifest.study))
+
+
+def _require_same_task(parts: list[Part]) -> None:
+    """A dataset's evaluations stand under one name. Only matching it with others may change it."""
+    facts = {"classes", "channels", "n_times"}
+    alone = [
+        (run, dataset.model_dump(include=facts)) for run, dataset in parts if not dataset.others
+    ]
+    for (first, one), (second, other) in pairwise(alone):
+        _require_same(first, second, one, other)
 
 
 def _dataset_protocol(run: Run, dataset: DatasetRecord) -> dict[str, Any]:
@@ -82,17 +112,19 @@ def _refuse(first: Run, second: Run, reason: str) -> NoReturn:
 def _bases(runs: list[Run]) -> dict[str, str]:
     """Return each variant's base, and refuse one name for two pipelines."""
     seen: dict[str, Any] = {}
+    declared = defaultdict(set)  # by evaluation, since only some have calibration's labels
     for run in runs:
         for pipeline in run.manifest.pipelines:
             owner, first = seen.setdefault(pipeline.name, (run, pipeline))
-            accesses = {first.test_access, pipeline.test_access} - {None}
+            accesses = declared[pipeline.name, run.manifest.study.evaluation.name]
+            accesses |= {pipeline.test_access} - {None}
             if _settings(first) != _settings(pipeline) or len(accesses) > 1:
                 _refuse(
                     owner,
                     run,
                     f"{pipeline.name} has other settings in each. Give one of them another `name`.",
                 )
-            if owner is not run and _has_other_code(owner, first, run, pipeline):
+            if owner.study != run.study and _has_other_code(owner, first, run, pipeline):
                 _refuse(
                     owner,
                     run,

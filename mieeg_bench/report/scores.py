@@ -45,7 +45,7 @@ def arguments_of(pipeline: PipelineRecord) -> dict[str, Any]:
 
 @dataclass
 class Scores:
-    """One dataset's scores.
+    """One dataset's scores under one evaluation.
 
     `rows` has `pipeline`, `subject`, `seed` and the metrics, with sessions already averaged, for
     the subjects that a pipeline finished. `subjects` has each one's `n_trials`, and `chance` its
@@ -75,6 +75,8 @@ class Scores:
     verdicts: pd.DataFrame = field(default_factory=pd.DataFrame)  # a `verdict_table`
     alignments: dict[str, str | None] = field(default_factory=dict)  # each pipeline's method
     test_access: dict[str, Access | None] = field(default_factory=dict)  # None is unknown
+    source: str = ""  # its results file, where that stands beside other sources
+    among_evaluations: bool = False  # whether its report has several, so that names must tell it
 
     @property
     def study(self) -> Study:
@@ -92,14 +94,35 @@ class Scores:
         return list({p.name: p for run, _ in self.runs for p in run.manifest.pipelines}.values())
 
     @property
-    def name(self) -> str:
-        """Sentences name the dataset by this."""
-        marks = {
+    def place(self) -> tuple[str, str, str]:
+        """No two of a report have the same."""
+        return self.code, self.evaluation, self.source
+
+    @property
+    def label(self) -> str:
+        """The shortest name that tells it from the report's others."""
+        return _with_marks(self.code, self._apart)
+
+    @property
+    def _apart(self) -> dict[str, Any]:
+        return {
+            self.evaluation: self.among_evaluations and self.evaluation,
+            self.source: self.source,
+        }
+
+    @property
+    def traits(self) -> dict[str, Any]:
+        """Words that must go with its name, each with the condition under which it does."""
+        return {
             "simulated": self.simulated,
             f"{self.align} alignment": self.align,
             f"trained on {self.trained_on}": self.trained_on,
         }
-        return _with_marks(self.code, marks)
+
+    @property
+    def name(self) -> str:
+        """Sentences name the dataset by this."""
+        return _with_marks(self.code, self._apart | self.traits)
 
     @property
     def title(self) -> str:
@@ -222,11 +245,12 @@ class Scores:
     def marks(self) -> dict[str, object]:
         """The columns that every table's data file has."""
         return {
+            "evaluation": self.evaluation,
             "split": self.split,
             "simulated": self.simulated,
             "failed_controls": " ".join(self.failed_controls),
             "trained_on": self.trained_on or self.code,
-        }
+        } | ({"source": self.source} if self.source else {})
 
     @property
     def hit_metric(self) -> Metric:
@@ -249,7 +273,11 @@ class Scores:
         """The same for the scores of an online study's windows and commands."""
         rows = pd.concat([of_dataset(run.online, self.code) for run, _ in self.runs])
         rows = rows.drop_duplicates(["pipeline", "seed", "subject"])
-        return rows.drop(columns=["dataset", "seed"]).groupby(["subject", "pipeline"]).mean()
+        return (
+            rows.drop(columns=["dataset", "evaluation", "seed"], errors="ignore")
+            .groupby(["subject", "pipeline"])
+            .mean()
+        )
 
     def by_subject(self, metric: str) -> pd.DataFrame:
         """Return subjects × pipelines, averaged over seeds, and NaN where unfinished."""
@@ -270,7 +298,11 @@ def _with_marks(name: str, marks: dict[str, Any]) -> str:
 
 @dataclass
 class Comparison:
-    """`metric` is the one that is tested, and `bases` gives each variant's base pipeline."""
+    """`datasets` has the scores of each dataset and evaluation, those of runs first.
+
+    `metric` is the one that is tested, and `bases` gives each variant's base pipeline. Each of the
+    `runs` has one evaluation.
+    """
 
     name: str
     datasets: list[Scores]
@@ -280,13 +312,23 @@ class Comparison:
     bases: dict[str, str] = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)
     alphabetical_reference: bool = False  # nobody named one
+    skips: list[str] = field(default_factory=list)  # sentences on what could not be run, and why
+    cautions: list[str] = field(default_factory=list)  # on sources that are not comparable
 
     def __post_init__(self) -> None:
+        is_varied = len({scores.evaluation for scores in self.datasets}) > 1
+        for scores in self.datasets:
+            scores.among_evaluations = is_varied
         if self.reference not in self.pipelines:
             raise InputError(
                 f'--reference: there is no pipeline "{self.reference}". '
                 f"{did_you_mean(self.reference, self.pipelines)}"
             )
+
+    @property
+    def ranked(self) -> list[Scores]:
+        """The `datasets` of runs, or all if there is no run."""
+        return [scores for scores in self.datasets if scores.runs] or self.datasets
 
     @property
     def pipelines(self) -> list[str]:

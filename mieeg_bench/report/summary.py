@@ -30,7 +30,6 @@ def summary(scores: Scores) -> pd.DataFrame:
         n_seeds=seeds.size(),
         n_folds=pd.Series(scores.n_folds, dtype=float),
         missing_folds=missing,
-        evaluation=scores.evaluation,
         align=[scores.alignments.get(name) or "none" for name in names],
         **scores.marks,
         start=[scores.starts.get(name, "") for name in names],

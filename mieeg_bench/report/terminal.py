@@ -1,8 +1,8 @@
-"""The scores that a run prints when it ends."""
+"""Tables for the terminal, such as the scores that a run prints when it ends."""
 
 from rich.table import Column, Table
 
-from mieeg_bench.report.access import with_access_columns
+from mieeg_bench.report.access import HEADINGS, with_access_columns
 from mieeg_bench.report.cautions import chance_sentences
 from mieeg_bench.report.formats import Grid
 from mieeg_bench.report.scores import Scores
@@ -27,9 +27,15 @@ def score_table(scores: Scores) -> Table:
     if any(scores.test_access.values()):
         means["test_access"] = means.index.map(scores.test_access)
     grid = Grid(" ".join(chance_sentences(scores)), ["Pipeline", *headers], rows)
-    grid = with_access_columns(grid, means)
-    columns = (Column(text, no_wrap=0 < n < grid.n_labels) for n, text in enumerate(grid.header))
-    table = Table(*columns, title=scores.title, caption=grid.caption)
+    return as_rich(with_access_columns(grid, means), scores.title)
+
+
+def as_rich(grid: Grid, title: str | None = None) -> Table:
+    """Return a grid as a table that a console prints. Long names fold, and are never cut."""
+    columns = (
+        Column(text, overflow="fold", no_wrap=text in HEADINGS.values()) for text in grid.header
+    )
+    table = Table(*columns, title=title, caption=grid.caption)
     for row in grid.rows:
         table.add_row(*row)
     return table

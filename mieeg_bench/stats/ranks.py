@@ -4,30 +4,34 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from scikit_posthocs import posthoc_nemenyi_friedman
 from scipy import stats
 
 
 class Ranking:
-    """The mean `ranks` of the pipelines, with Friedman's `p` and Nemenyi's `pair_p` for each pair.
+    """The mean `ranks` of the pipelines, where 1 is best.
 
-    `means` is datasets × pipelines, and -inf where a pipeline is flawed, so that it shares the last
-    rank. Datasets with one number in `groups` hold the same people. They are no independent
-    evidence, and count as one, by their mean ranks.
+    `means` has a row for each dataset and evaluation, a column for each pipeline, and -inf where a
+    pipeline is flawed, so that it shares the last rank. Rows with one number in `groups` hold the
+    same people. They are no independent evidence, and count as one, by their mean ranks.
     """
 
     def __init__(self, means: pd.DataFrame, groups: np.ndarray) -> None:
-        ranks = means.rank(axis=1, ascending=False).groupby(groups).mean().rank(axis=1)
-        self.ranks, self.n_datasets, self.n_groups = ranks.mean(), len(means), len(ranks)
+        self._by_group = means.rank(axis=1, ascending=False).groupby(groups).mean()
+        self.ranks, self.n_groups = self._by_group.mean(), len(self._by_group)
         self.all_flawed = np.isneginf(means).all(axis=None)
-        with warnings.catch_warnings(action="ignore"):  # all scores tied
-            self.p = np.nan_to_num(stats.friedmanchisquare(*ranks.to_numpy().T).pvalue, nan=1)
-            pair_p = posthoc_nemenyi_friedman(ranks.to_numpy()).to_numpy()
-        self.pair_p = pd.DataFrame(pair_p, means.columns, means.columns)
+        self.can_be_tested = self.n_groups > 1 and len(self.ranks) > 2
 
     @property
-    def over(self) -> str:
-        """In words, what the test counts."""
-        if self.n_groups == self.n_datasets:
-            return f"{self.n_datasets} datasets"
-        return f"{self.n_datasets} datasets of {self.n_groups} independent groups of people"
+    def p(self) -> float:
+        """That of Friedman's test."""
+        with warnings.catch_warnings(action="ignore"):  # all scores tied
+            test = stats.friedmanchisquare(*self._by_group.to_numpy().T)
+        return np.nan_to_num(test.pvalue, nan=1)
+
+    @property
+    def pair_p(self) -> pd.DataFrame:
+        """Nemenyi's for each pair. scikit-posthocs would rank the groups' mean ranks again."""
+        ranks, n = self.ranks.to_numpy(), len(self.ranks)
+        q = abs(ranks - ranks[:, None]) / np.sqrt(n * (n + 1) / (12 * self.n_groups))
+        p = stats.studentized_range.sf(q, n, np.inf)
+        return pd.DataFrame(p, self.ranks.index, self.ranks.index)

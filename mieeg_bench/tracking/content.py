@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from mieeg_bench.core.ledger import Ledger
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.scores import Scores
@@ -19,7 +20,7 @@ from mieeg_bench.store import DatasetRecord, Entry, PipelineRecord, Run
 from mieeg_bench.store.records import CandidateRecord
 from mieeg_bench.tracking.artifacts import report_files
 
-_MAX_KEY, _MAX_VALUE = 250, 6000  # MLflow's limits
+_MAX_KEY, _MAX_VALUE, _MAX_NOTE = 250, 6000, 5000  # MLflow's limits
 _DATASET_FACTS = {"subjects", "classes", "channels", "sfreq", "n_times", "n_trials", "simulated"}
 _OF_COMMANDS = ["mcc", "hit_rate", "false_per_minute", "delay_seconds", "bits_per_minute"]
 VIEW_KEY = "mieeg-bench"
@@ -48,21 +49,32 @@ def digest(*content: object) -> str:
 
 
 def tracked_runs(run: Run) -> tuple[list[TrackedRun], str]:
-    """Return one run per dataset and pipeline, and the metric that the report compares."""
+    """Return one run per dataset, evaluation and pipeline, and the metric that is compared."""
     comparison, runs = from_runs([run]), []
     report = report_files(run.folder.path)
     page = {name: path for name, path in report.items() if name == "report/index.html"}
+    is_of_several = len({scores.code for scores in comparison.datasets}) > 1
     for scores in comparison.datasets:
-        for pipeline in run.manifest.pipelines:
+        marks = [scores.code] if is_of_several else []
+        if scores.among_evaluations:
+            marks.append(scores.evaluation)
+        for pipeline in scores.records:
             if pipeline.name in scores.n_folds:
-                tracked = _pipeline_run(run, scores, pipeline)
+                tracked = _pipeline_run(scores, pipeline, marks.copy())
                 tracked.files = report if pipeline.name == comparison.reference else page
                 runs.append(tracked)
     return runs, comparison.metric.name
 
 
+def main_table(run: Run) -> str:
+    """Return the report's main table as Markdown, or "" if there is none that MLflow can hold."""
+    path = Ledger(run.folder.path / "report", "report").latest("tables/main.md")
+    text = path.read_text("utf-8", "replace") if path.is_file() else ""
+    return text if len(text) <= _MAX_NOTE else ""
+
+
 def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
-    """Yield one run per dataset and pipeline of a results frame from MOABB."""
+    """Yield one run per dataset, evaluation and pipeline of a results frame from MOABB."""
     metric_of_score(metric)  # which refuses an unknown one
     needed = ["dataset", "pipeline", "subject", "score"]
     absent = [name for name in needed if name not in results]
@@ -74,27 +86,27 @@ def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
             "The results need rows, each with a dataset, a pipeline, a subject and a numeric "
             "score. Remove the others."
         )
-    table = results[needed].astype(str).assign(score=scores.astype(float))
-    several = table["dataset"].nunique() > 1
-    for (dataset, pipeline), rows in table.groupby(["dataset", "pipeline"]):
+    table = results.filter([*needed, "evaluation"]).astype(str).assign(score=scores.astype(float))
+    varied = [name for name in table.filter(["dataset", "evaluation"]) if table[name].nunique() > 1]
+    names = list(dict.fromkeys(["dataset", "pipeline", *varied]))
+    for values, rows in table.groupby(names, dropna=False):
         subjects = rows.groupby("subject")["score"].mean().to_frame(metric)
-        params = _texts({"dataset": dataset, "pipeline": pipeline})
+        params = _texts(dict(zip(names, values, strict=True)))
         yield TrackedRun(
             identity=digest(params, subjects.round(12).to_dict()),
-            name=_name(pipeline, [dataset] if several else []),
+            name=_name(params["pipeline"], [params[name] for name in varied]),
             params=params,
             tags={"level": "pipeline"},
             metrics=_over_subjects(subjects),
-            dataset=_dataset(dataset, {"subjects": list(subjects.index)}),
+            dataset=_dataset(params["dataset"], {"subjects": list(subjects.index)}),
         )
 
 
-def _pipeline_run(run: Run, scores: Scores, pipeline: PipelineRecord) -> TrackedRun:
-    dataset, name = scores.dataset, pipeline.name
+def _pipeline_run(scores: Scores, pipeline: PipelineRecord, marks: list[str]) -> TrackedRun:
+    (run, dataset), name = scores.runs[0], pipeline.name
     planned = [e for e in run.manifest.entries if (e.dataset, e.pipeline) == (dataset.code, name)]
     finished = [entry for entry in planned if entry.key in run.records]
     missing = len(planned) - len(finished)
-    marks = [dataset.code] if len(run.manifest.datasets) > 1 else []
     if dataset.simulated:
         marks.append("simulated")
     failed = [record for _, record in scores.controls if record.beats_chance]
@@ -262,6 +274,7 @@ def view(metric: str) -> str:
             "orderByAsc": False,
             "selectedColumns": [
                 *(f"metrics.`{name}`" for name in metrics),
+                *("params.`dataset`", "params.`evaluation`"),
                 *("tags.`test_access`", "tags.`align`", "tags.`chance`", "tags.`caution`"),
             ],
             "runsHiddenMode": "SHOW_ALL",  # else the charts stop at ten pipelines

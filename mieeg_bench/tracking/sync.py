@@ -24,6 +24,7 @@ from mieeg_bench.tracking.content import (
     VIEW_TAG,
     TrackedRun,
     digest,
+    main_table,
     moabb_runs,
     tracked_runs,
     view,
@@ -50,7 +51,7 @@ def log_run(run: Run) -> None:
         uri = os.environ.get("MLFLOW_TRACKING_URI")
         if uri:
             name, owner = str(run.manifest.study.name), _folder_identity(run.folder.path)
-            _sync(connect(uri), name, *tracked_runs(run), owner)
+            _sync(connect(uri), name, *tracked_runs(run), owner, note=main_table(run))
         else:
             log_locally(run)
 
@@ -58,7 +59,8 @@ def log_run(run: Run) -> None:
 def log_locally(run: Run) -> None:
     """Copy a run to the `mlflow.db` in its folder."""
     folder, name = run.folder.path, str(run.manifest.study.name)
-    _sync(connect_local(folder), name, *tracked_runs(run), "local", folder / ARTIFACTS)
+    client = connect_local(folder)
+    _sync(client, name, *tracked_runs(run), "local", folder / ARTIFACTS, main_table(run))
 
 
 def log_results(
@@ -91,8 +93,10 @@ def _sync(
     metric: str,
     owner: str,
     local: Path | None = None,
+    note: str | None = None,
 ) -> None:
-    experiment = _experiment(client, name, metric, owner, SERVED_ARTIFACTS if local else None)
+    tags = {VIEW_TAG: view(metric), f"{_OWNER}.{owner}": "true"}
+    experiment = _experiment(client, name, tags, note, local is not None)
     logged = _logged_runs(client, owner)
     known = {r.data.tags[_IDENTITY]: r for r in logged if r.info.experiment_id == experiment}
     identities = {each.identity for parent in wanted for each in (parent, *parent.children)}
@@ -119,25 +123,35 @@ def _sync(
         attach(client, current, parent.files, local)
 
 
+def _described(held: dict[str, str], text: str | None) -> dict[str, str]:
+    """Return the tags that set a description, unless the user has edited the one that is held."""
+    is_ours = held.get(_DESCRIPTION, "") == held.get(_OUR_DESCRIPTION, "")
+    return (
+        dict.fromkeys((_DESCRIPTION, _OUR_DESCRIPTION), text)
+        if is_ours and text is not None
+        else {}
+    )
+
+
 def _experiment(
-    client: "MlflowClient", name: str, metric: str, owner: str, artifacts: str | None
+    client: "MlflowClient", name: str, tags: dict[str, str], note: str | None, is_local: bool
 ) -> str:
-    """Return the study's experiment, tagged so that it is found after the study is renamed."""
+    """Return the study's experiment. Its `tags` find it again after the study is renamed."""
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         kind = {"mlflow.experimentKind": "custom_model_development"}
+        artifacts = SERVED_ARTIFACTS if is_local else None
         experiment = client.get_experiment(client.create_experiment(name, artifacts, kind))
     if experiment.lifecycle_stage != "active":
-        if owner != "local":  # restoring it would bring back other people's runs too
+        if not is_local:  # restoring it would bring back other people's runs too
             raise InputError(
                 f'The MLflow experiment "{name}" was deleted. Rename the study, or run '
                 f"`mlflow experiments restore -x {experiment.experiment_id}`."
             )
         client.restore_experiment(experiment.experiment_id)
-    if f"{_OWNER}.{owner}" not in experiment.tags:
-        client.set_experiment_tag(experiment.experiment_id, f"{_OWNER}.{owner}", "true")
-    if experiment.tags.get(VIEW_TAG) != view(metric):
-        client.set_experiment_tag(experiment.experiment_id, VIEW_TAG, view(metric))
+    for key, value in (tags | _described(experiment.tags, note)).items():
+        if experiment.tags.get(key, "") != value:
+            client.set_experiment_tag(experiment.experiment_id, key, value)
     return experiment.experiment_id
 
 
@@ -170,8 +184,7 @@ def _update(
     if info.lifecycle_stage != "active":
         client.restore_run(info.run_id)
     held = current.data.tags
-    if held.get(_DESCRIPTION, "") == held.get(_OUR_DESCRIPTION, ""):  # else the user has edited it
-        tags = tags | dict.fromkeys((_DESCRIPTION, _OUR_DESCRIPTION), wanted.description)
+    tags = tags | _described(held, wanted.description)
     changed = [RunTag(k, v) for k, v in tags.items() if held.get(k, "") != v]
     if changed:
         client.log_batch(info.run_id, tags=changed, synchronous=True)

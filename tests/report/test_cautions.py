@@ -14,8 +14,8 @@ from scipy import stats
 from mieeg_bench.errors import InputError
 from mieeg_bench.report import write_report
 from mieeg_bench.report.formats import Bold, Grid, as_latex
+from mieeg_bench.report.overall import rank_over_datasets
 from mieeg_bench.report.page import Report
-from mieeg_bench.report.ranking import rank_over_datasets
 from mieeg_bench.report.results_file import from_frame
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.terminal import score_table
@@ -47,7 +47,17 @@ ALIGN = {"TangentSpace": "none", "Mine": "none", "Aligned": "euclidean"}
 def test_every_table_shows_each_pipelines_access_and_alignment(adapted, tmp_path, monkeypatch):
     draw_only(monkeypatch)
     tables = write_report(adapted, tmp_path).parent / "tables"
-    for name in ("summary", "subjects", "pairwise", "people", "cost", "calibration", "sweeps"):
+    overall = "main", "pooled"
+    for name in (
+        *overall,
+        "summary",
+        "subjects",
+        "pairwise",
+        "people",
+        "cost",
+        "calibration",
+        "sweeps",
+    ):
         for kind in ("html", "md", "tex"):
             text = (tables / f"{name}.{kind}").read_text("utf-8")
             assert "test access differs" in text and "unlabelled" in text and "euclidean" in text
@@ -55,7 +65,10 @@ def test_every_table_shows_each_pipelines_access_and_alignment(adapted, tmp_path
         data = data[data["n"] == 0] if name == "calibration" else data
         assert list(data["test_access"]) == list(data["pipeline"].map(ACCESS))
         assert list(data["align"]) == list(data["pipeline"].map(ALIGN))
-    assert "| Aligned | euclidean | unlabelled |" in (tables / "summary.md").read_text("utf-8")
+    for name in ("summary", "main"):
+        assert "| Aligned | euclidean | unlabelled |" in (tables / f"{name}.md").read_text("utf-8")
+    pooled = (tables / "pooled.md").read_text("utf-8")
+    assert "TangentSpace (test access: none)" in pooled and "Test access: unlabelled." in pooled
     assert "| Mine | none | labelled | 4 |" in (tables / "calibration.md").read_text("utf-8")
 
 
@@ -146,12 +159,15 @@ def test_the_tasks_of_the_same_people_count_once_in_friedmans_test():
     frames = [results_frame(ORDERED, code) for code in [*TASKS, "Other", "Third"]]
     ranking = rank_over_datasets(from_frame(pd.concat(frames), None, None))
     assert ranking.p == pytest.approx(stats.friedmanchisquare([1] * 3, [2] * 3, [3] * 3).pvalue)
-    assert ranking.over == "5 datasets of 3 independent groups of people"
-    assert rank_over_datasets(from_frame(pd.concat(frames[:3]), None, None)) is None
+    findings = Report(from_frame(pd.concat(frames), None, None)).findings
+    assert "5 datasets of 3 independent groups of people" in findings
+    assert not rank_over_datasets(from_frame(pd.concat(frames[:3]), None, None)).can_be_tested
     pair = [results_frame(ORDERED, code) for code in ("Shin2017A", "Shin2017B")]
-    assert rank_over_datasets(from_frame(pd.concat(pair), None, None)) is None
+    assert not rank_over_datasets(from_frame(pd.concat(pair), None, None)).can_be_tested
     strangers = frames[1].assign(subject=frames[1]["subject"] + 10)
-    assert rank_over_datasets(from_frame(pd.concat([frames[0], strangers]), None, None))
+    assert rank_over_datasets(
+        from_frame(pd.concat([frames[0], strangers]), None, None)
+    ).can_be_tested
 
 
 @pytest.mark.parametrize("source", ["names", "study", "record", "nothing"])

@@ -9,7 +9,8 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.report import summarize, write_report
 from mieeg_bench.report.formats import Bold
 from mieeg_bench.report.methods import methods
-from mieeg_bench.report.ranking import rank_over_datasets, ranking_findings
+from mieeg_bench.report.overall import rank_over_datasets
+from mieeg_bench.report.page import Report
 from mieeg_bench.report.results_file import from_file, from_frame
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.sections.subjects import subjects_section
@@ -122,13 +123,13 @@ def test_a_table_of_five_guessers_rarely_crowns_the_luckiest():
 
 
 def test_no_pipeline_at_chance_has_the_best_rank_over_datasets(tmp_path):
-    def ranking(folder, **third):
+    def comparison(folder, **third):
         decoders = {"Vote": majority, "CSP": guessing} | third
         runs = [labelled_run(folder / c, [session(30, 20)], decoders, [1, 2], c) for c in "AB"]
-        return rank_over_datasets(from_runs(runs, "accuracy"))
+        return from_runs(runs, "accuracy")
 
-    assert "None of the ranked" in ranking_findings(ranking(tmp_path / "noise", Net=guessing))
-    ranks = ranking(tmp_path / "signal", Net=knowing(0.8)).ranks
+    assert "None of the ranked" in Report(comparison(tmp_path / "noise", Net=guessing)).findings
+    ranks = rank_over_datasets(comparison(tmp_path / "signal", Net=knowing(0.8))).ranks
     assert ranks.to_dict() == {"Vote": 2.5, "CSP": 2.5, "Net": 1}
 
 
@@ -136,7 +137,7 @@ def test_a_control_that_fails_in_any_pooled_run_reaches_the_page_and_every_table
     decoders = {"CSP": knowing(0.5), "Net": knowing(0.9)}
     clean = labelled_run(tmp_path / "a", [session(10, 10)], decoders, [1, 2, 3], failed=[])
     faulty = labelled_run(tmp_path / "b", [session(10, 10)], decoders, [4, 5], failed=["eyes"])
-    assert "eyes, before_cue and shuffled stayed at chance" in methods(from_runs([clean]), False)
+    assert "eyes, before_cue and shuffled stayed at chance" in methods(from_runs([clean]))
     assert set(table_of(from_runs([clean]), "summary").data["failed_controls"]) == {""}
     for number, runs in enumerate(([clean, faulty], [faulty, clean])):
         page = write_report(runs, out := tmp_path / str(number)).read_text("utf-8")
@@ -174,7 +175,7 @@ def test_the_methods_name_the_filter_and_the_optimizer(tmp_path, kind, optimizer
     run.manifest.study.trials.filter = kind
     settings = {"max_epochs": 3, "validation": 0, "batch_size": 8}
     run.manifest.pipelines[0].steps[-1]["parameters"] |= settings | {"solver": optimizer}
-    assert re.search(words, methods(from_runs([run]), False))
+    assert re.search(words, methods(from_runs([run])))
 
 
 def test_the_terminal_states_chance_and_names_who_gives_one_class(unequal):

@@ -35,7 +35,7 @@ def test_a_resaved_file_gives_the_same_scores(tmp_path, text):
 @pytest.mark.parametrize(
     ("other", "cause"),
     [
-        ({"evaluation": "CrossSubject"}, "differ in evaluation"),
+        ({"evaluation": None}, "has no evaluation"),
         ({"paradigm": "MotorImagery"}, "differ in paradigm"),
         ({"dataset": "Four", "n_classes": 4}, "ROC AUC"),
         ({"score": 0.1}, "a second score"),

@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scikit_posthocs import posthoc_nemenyi_friedman
 from scipy import stats
 
 from mieeg_bench.report.analysis import pairwise
-from mieeg_bench.report.ranking import rank_over_datasets
+from mieeg_bench.report.overall import rank_over_datasets
 from mieeg_bench.report.results_file import from_file, from_frame
 from tests.fake_runs import results_frame
 from tests.reports import analysis_of, findings_of, table_of
@@ -136,5 +137,5 @@ def test_datasets_are_ranked_by_friedmans_formula():
     ranking = rank_over_datasets(from_frame(pd.concat(frames), None, None))
     assert ranking.ranks.to_dict() == {"A": 3, "B": 2, "C": 1}
     assert ranking.p == pytest.approx(stats.chi2.sf(4 * (9 + 4 + 1 - 12), 2))
-    q = 2 / np.sqrt(3 * 4 / (6 * 4)) * np.sqrt(2)
-    assert ranking.pair_p.loc["A", "C"] == pytest.approx(stats.studentized_range.sf(q, 3, np.inf))
+    expected = posthoc_nemenyi_friedman(np.tile([1, 2, 3], (4, 1)))
+    assert ranking.pair_p.to_numpy() == pytest.approx(expected.to_numpy())

@@ -15,7 +15,7 @@ from mieeg_bench.stats.metrics import ACCURACY, Metric
 from mieeg_bench.stats.verdicts import AT_CHANCE, ONE_CLASS
 from mieeg_bench.study.schema import RANDOM_START
 
-_MARKS = {"reference": "†", "higher": "↑", "lower": "↓"}
+MARKS = {"reference": "†", "higher": "↑", "lower": "↓"}
 
 
 def summary_section(analysis: Analysis) -> Section:
@@ -27,13 +27,10 @@ def summary_section(analysis: Analysis) -> Section:
 
 def _table(analysis: Analysis) -> Table:
     scores, reference = analysis.scores, analysis.comparison.reference
-    metric, pairs = scores.metric, analysis.against_reference
-    gains = pairs["difference"][pairs["significant"]]
-    sides = {name: "higher" if gain > 0 else "lower" for name, gain in gains.items()}
-    sides[reference] = "reference"
+    metric, sides = scores.metric, analysis.sides | {reference: "reference"}
     means = analysis.means.assign(against_reference=[sides.get(n, "") for n in scores.pipelines])
     header = ["Pipeline", metric.heading, "SD subjects", "SD seeds", "Subjects", "Above chance"]
-    cells = _cells(analysis, metric, {name: _MARKS[side] for name, side in sides.items()})
+    cells = _cells(analysis, metric, {name: MARKS[side] for name, side in sides.items()})
     rows = [
         [
             name,
@@ -74,9 +71,7 @@ def _cells(analysis: Analysis, metric: Metric, marks: dict[str, str]) -> dict[st
     """Return each pipeline's mean with its interval and its mark, in bold if it is the best."""
     scores, cells = analysis.scores, {}
     scored = scores.by_subject(metric.name).count()
-    complete = analysis.means[metric.name][scored == len(scores.subjects)]
-    alike = scores.by_access.values() if scores.differ_in_access else [scores.pipelines]
-    best = [name for names in alike for name in _best(complete.filter(names), scores).index]
+    best = highest(analysis, metric)
     for name, row in analysis.means.iterrows():
         text = mean_cell(row, metric.name, metric)
         if 0 < scored[name] < row["n_subjects"]:  # as ROC AUC, where a subject lacks a class
@@ -87,6 +82,14 @@ def _cells(analysis: Analysis, metric: Metric, marks: dict[str, str]) -> dict[st
             text = f"{row['missing_folds']} of {row['n_folds']:.0f} folds missing"
         cells[name] = Bold(text) if name in best else text
     return cells
+
+
+def highest(analysis: Analysis, metric: Metric) -> list[str]:
+    """Return the pipelines to set in bold: of each test access, the best that has every subject."""
+    scores = analysis.scores
+    complete = analysis.means[metric.name][scores.by_subject(metric.name).notna().all()]
+    alike = scores.by_access.values() if scores.differ_in_access else [scores.pipelines]
+    return [name for names in alike for name in _best(complete.filter(names), scores).index]
 
 
 def _best(means: pd.Series, scores: Scores) -> pd.Series:

@@ -1,0 +1,50 @@
+"""One difference from those of several independent groups of people, by random effects."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from statsmodels.stats.meta_analysis import combine_effects
+
+from mieeg_bench.stats.chance import ALPHA
+from mieeg_bench.stats.subjects import paired_tests, standard_error
+
+FEWEST_TO_WEIGH = 5  # groups. With fewer, weights make the interval cover as little as 91 %
+POOLED = ["difference", "low", "high", "p", "i_squared", "tau"]
+
+
+def pool(differences: pd.DataFrame) -> dict[str, float]:
+    """Pool differences (people × groups, NaN where absent). One group gets its paired test."""
+    if differences.shape[1] == 1:
+        return paired_tests(differences).iloc[0].reindex(POOLED).to_dict()
+    return random_effects(differences.mean().to_numpy(), standard_error(differences).to_numpy())
+
+
+def random_effects(effects: np.ndarray, errors: np.ndarray) -> dict[str, float]:
+    """Return the `POOLED` figures of two or more groups' mean effects and their standard errors.
+
+    The 95 % interval is Hartung and Knapp's, which rests on how far the effects lie apart. The
+    weights use Sidik and Jonkman's variance between groups. They are equal if the groups are too
+    few to tell that variance, or if an error is NaN. Effects that all agree give no interval.
+
+    A few groups can agree by luck, so `p` is never below what their own errors allow. `tau` is the
+    standard deviation of the true effects (Paule and Mandel), and `i_squared` the share of the
+    effects' variance that their errors do not explain.
+    """
+    n_groups, variances = len(effects), errors**2
+    found = dict.fromkeys(POOLED, np.nan) | {"difference": effects.mean()}
+    if np.ptp(effects) < 1e-11:
+        return found
+    totals = np.ones(n_groups)
+    with np.errstate(divide="ignore"):  # in I², where the effects nearly agree
+        if not np.isnan(variances).any():
+            plain = combine_effects(effects, variances)
+            found |= {"i_squared": np.clip(plain.i2, 0, 1), "tau": np.sqrt(plain.tau2)}
+            if n_groups >= FEWEST_TO_WEIGH:
+                first = combine_effects(effects, variances + effects.var())
+                totals = variances + effects.var() * first.scale_hksj_fe
+        fit = combine_effects(effects, totals)  # whose fixed effect has the weights 1 / totals
+    mean, error, t = fit.mean_effect_fe, fit.sd_eff_w_fe_hksj, stats.t
+    half = error * t.isf(ALPHA / 2, n_groups - 1)
+    within = np.sqrt(np.nansum(fit.weights_rel_fe**2 * variances))
+    p = max(t.sf(abs(mean) / error, n_groups - 1), stats.norm.sf(abs(mean) / max(within, 1e-12)))
+    return found | {"difference": mean, "low": mean - half, "high": mean + half, "p": 2 * p}

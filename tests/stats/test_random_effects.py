@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from mieeg_bench.stats.pooling import pool, random_effects
+
+EFFECT = 0.02
+SIZES = [9, 9, 10, 14, 16, 29, 52, 109]  # as in public datasets
+
+
+@pytest.mark.parametrize("tau", [0, 0.03])
+@pytest.mark.parametrize("n_datasets", [2, 3, 8])
+def test_the_interval_covers_a_known_effect_in_about_95_of_100_draws(n_datasets, tau):
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(1000):
+        people = [
+            rng.normal(rng.normal(EFFECT, tau), rng.uniform(0.04, 0.1), size)
+            for size in rng.choice(SIZES, n_datasets)
+        ]
+        effects, errors = np.array([(x.mean(), x.std(ddof=1) / len(x) ** 0.5) for x in people]).T
+        found = random_effects(effects, errors)
+        covered += found["low"] < EFFECT < found["high"]
+    print(f"{n_datasets} datasets, tau {tau}: {covered} of 1000")
+    assert 925 <= covered <= 975
+
+
+def test_many_datasets_follow_sidik_and_jonkmans_and_hartung_and_knapps_formulas():
+    y, v = np.array([0.01, 0.06, -0.02, 0.04, 0.03]), np.array([1, 9, 4, 2, 16]) * 1e-4
+
+    def fit(tau_squared):
+        w = 1 / (v + tau_squared)
+        mean = w @ y / w.sum()
+        return mean, w @ (y - mean) ** 2, w.sum()
+
+    mean, q, total = fit(y.var() * fit(y.var())[1] / 4)
+    low, high = stats.t.interval(0.95, 4, mean, np.sqrt(q / 4 / total))
+    found = random_effects(y, np.sqrt(v))
+    assert [found[key] for key in ("difference", "low", "high")] == pytest.approx([mean, low, high])
+    assert found["i_squared"] == pytest.approx(1 - 4 / fit(0)[1])
+    assert fit(found["tau"] ** 2)[1] == pytest.approx(4, abs=1e-4)
+
+
+@pytest.mark.parametrize("errors", [[0.001, 0.002, 0.004], [0.001, np.nan, 0.004]])
+def test_few_datasets_count_alike_even_without_a_variance(errors):
+    effects = np.array([0.02, 0.05, 0.03])
+    found, test = random_effects(effects, np.array(errors)), stats.ttest_1samp(effects, 0)
+    assert (found["low"], found["high"]) == pytest.approx(tuple(test.confidence_interval()))
+    assert found["p"] == pytest.approx(test.pvalue)
+    assert np.isnan(found["i_squared"]) == np.isnan(errors).any()
+
+
+def test_noisy_datasets_that_agree_by_luck_are_not_significant():
+    found = random_effects(np.array([0.02, 0.0201]), np.array([0.03, 0.03]))
+    assert found["p"] == pytest.approx(2 * stats.norm.sf(0.02005 / (0.03 / 2**0.5)))
+    assert found["i_squared"] == 0
+
+
+def test_differences_that_never_vary_give_no_interval():
+    found = pool(pd.DataFrame({0: [0.1] * 5, 1: [0.1, 0.1, 0.1, np.nan, np.nan]}))
+    assert found.pop("difference") == pytest.approx(0.1)
+    assert np.isnan(list(found.values())).all()
