@@ -182,7 +182,7 @@ def _settings(scores: Scores, pipeline: str, names: tuple[str, str]) -> dict[str
 
 
 def _settings_table(pairs: list[_Pair]) -> Table:
-    found = {}
+    found: dict[tuple[str, str, str], None] = {}
     for a, b, of_a, of_b in pairs:
         one, other = _settings(a, of_a, (a.code, of_a)), _settings(b, of_b, (a.code, of_a))
         changes = [(key, one.get(key, "not set"), other.get(key, "not set")) for key in one | other]

@@ -64,7 +64,7 @@ def from_runs(
         runs=runs,
         skips=sorted(
             {
-                f"{skip.evaluation} skips {skip.dataset}: {skip.reason}"
+                str(skip)
                 for skip in skipped
                 if skip.evaluation not in by_dataset.get(skip.dataset, ())
             }
@@ -112,7 +112,7 @@ def _refuse(first: Run, second: Run, reason: str) -> NoReturn:
 def _bases(runs: list[Run]) -> dict[str, str]:
     """Return each variant's base, and refuse one name for two pipelines."""
     seen: dict[str, Any] = {}
-    declared = defaultdict(set)  # by evaluation, since only some have calibration's labels
+    declared: dict[Any, set[Any]] = defaultdict(set)  # by evaluation, which calibration goes by
     for run in runs:
         for pipeline in run.manifest.pipelines:
             owner, first = seen.setdefault(pipeline.name, (run, pipeline))
