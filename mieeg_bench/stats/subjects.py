@@ -4,6 +4,7 @@
 column is treated by itself.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
 
@@ -39,6 +40,23 @@ def mean_over_subjects(
     """
     low, high = (end.clip(*bounds) for end in interval(values))
     return pd.DataFrame({name: values.mean(), f"{name}_low": low, f"{name}_high": high})
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def jackknife(statistic: Callable[[np.ndarray], np.ndarray], subjects: np.ndarray) -> pd.DataFrame:
+    """Return a row for each of a statistic's numbers: its `estimate`, `low`, `high`, and `p` of 0.
+
+    The t interval and test come from leaving each subject out in turn, along the first axis. They
+    are NaN for a number that is undefined without some subject.
+    """
+    n, estimate = len(subjects), pd.Series(statistic(subjects))
+    without = pd.DataFrame([statistic(np.delete(subjects, row, 0)) for row in range(n)])
+    error = (n - 1) * standard_error(without).where(without.count() == n)
+    half = error * stats.t.isf(ALPHA / 2, n - 1)
+    p = 2 * stats.t.sf(abs(estimate / error), n - 1)
+    return pd.DataFrame(
+        {"estimate": estimate, "low": estimate - half, "high": estimate + half, "p": p}
+    )
 
 
 def paired_tests(differences: pd.DataFrame) -> pd.DataFrame:

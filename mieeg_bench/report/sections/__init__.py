@@ -10,7 +10,10 @@ from mieeg_bench.report.sections.cost import cost_section
 from mieeg_bench.report.sections.errors import errors_section
 from mieeg_bench.report.sections.online import online_section
 from mieeg_bench.report.sections.people import people_section
+from mieeg_bench.report.sections.power import power_section
 from mieeg_bench.report.sections.published import published_section
+from mieeg_bench.report.sections.reliability import reliability_section
+from mieeg_bench.report.sections.skill import skill_section
 from mieeg_bench.report.sections.subjects import subjects_section
 from mieeg_bench.report.sections.summary import summary_section
 from mieeg_bench.report.sections.sweeps import sweep_section
@@ -22,10 +25,13 @@ SECTIONS = [
     subjects_section,
     comparisons_section,
     ablations_section,
+    power_section,
+    skill_section,
     people_section,
     online_section,
     sweep_section,
     calibration_section,
+    reliability_section,
     errors_section,
     cost_section,
     published_section,
