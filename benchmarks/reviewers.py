@@ -48,9 +48,10 @@ def skill(rng: np.random.Generator) -> None:
     for n in (9, 16, 100):
         for name, hits in DECODERS.items():
             found = people.slopes(hits(n * DRAWS, rng), n)
+            covered, naive = (found[["p", "naive_p"]] >= ALPHA).mean()
             print(
                 f"{n} people, {name}: slope {found['estimate'].mean():+.2f}, covers 0 in "
-                f"{(found['p'] >= ALPHA).mean():.1%}; naive {(found['naive_p'] >= ALPHA).mean():.1%}"
+                f"{covered:.1%}; naive {naive:.1%}"
             )
 
 

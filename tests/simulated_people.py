@@ -73,8 +73,8 @@ def _lda_hits(noise, distance):
     x, hits = noise.copy(), np.empty(noise.shape[:2], bool)
     x[..., 0] += distance[:, None] * _LABELS
     for fold in range(FOLDS):
-        train = _FOLD != fold
-        means = np.stack([x[:, train & (_LABELS == k)].mean(1) for k in (0, 1)], 1)
+        train = fold != _FOLD
+        means = np.stack([x[:, train & (k == _LABELS)].mean(1) for k in (0, 1)], 1)
         rest = x[:, train] - means[:, _LABELS[train]]
         weights = np.linalg.solve(rest.mT @ rest, np.diff(means, axis=1).mT)
         sides = ((x[:, ~train] - means.mean(1, keepdims=True)) @ weights)[..., 0] > 0

@@ -58,8 +58,8 @@ def reliability_section(analysis: Analysis) -> Section:
     header = ["Pipeline", "Verdict", *_AXES, "Overconfidence", _BRIER.heading]
     grid = Grid(caption + "".join(notes), header, rows, n_labels=2, fold="Reliability in numbers")
     picture = Picture(
-        "How often the chosen class was correct against the probability given to it, for each fifth "
-        "of the predictions, with the 95 % interval over subjects. Under the dashed line a "
+        "How often the chosen class was correct against the probability given to it, for each "
+        "fifth of the predictions, with the 95 % interval over subjects. Under the dashed line a "
         "pipeline is overconfident.",
         partial(trends_figure, trends, analysis.colours, scores.title, _AXES, guide=1),
     )

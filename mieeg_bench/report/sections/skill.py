@@ -19,7 +19,7 @@ _SLOPE = Measure("slope", "slope", percent=False, decimals=2)
 
 
 def skill_section(analysis: Analysis) -> Section:
-    """Give the `skill` table and figure, for pipelines that share six subjects with the reference."""
+    """Give the `skill` table and figure, for runs of six subjects or more."""
     scores, reference = analysis.scores, analysis.comparison.reference
     names = analysis.against_reference.query(f"n_subjects >= {_FEWEST}").index
     if scores.predictions is None or names.empty:
