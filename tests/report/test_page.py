@@ -131,7 +131,7 @@ def test_names_stay_text_in_a_browser_and_the_page_needs_no_other_file(odd):
             cells = page.locator("table").first.locator("td:first-child")
             assert tuple(cells.all_inner_texts()) == ODD
             assert page.locator("script").count() == 0
-        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 5
+        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 7
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 

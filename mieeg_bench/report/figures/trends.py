@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mieeg_bench.report.figures import layout
-from mieeg_bench.report.figures.style import GREY, Colours, pipeline_style
+from mieeg_bench.report.figures.style import GREY, INK, Colours, pipeline_style
 
 
 class Trend(NamedTuple):
@@ -23,11 +23,11 @@ def trends_figure(
 ) -> Figure:
     """Draw in percent. `labels` are those of x and y, and the dashed line is y = `guide` · x."""
     headings = [f"{name}: {trend.verdict}" for name, trend in trends.items()]
-    figure = layout.new_panels(title, headings, 4, 1.7, sharex=True, sharey=True)
+    figure = layout.new_panels(title, headings, 4, 1.5, sharex=True, sharey=True)
     for axes, (name, (_, line, dots)) in zip(figure.axes, trends.items(), strict=True):
         x, y = 100 * line.index, 100 * line
         axes.fill_between(x, y["low"], y["high"], color=colours[name], alpha=0.25, lw=0)
-        axes.plot(x, y["estimate"], color=colours[name])
+        axes.plot(x, y["estimate"], color=INK, lw=1, zorder=3)  # over the dots of 100 subjects
         axes.plot(*100 * dots.T, **pipeline_style(name, colours), ls="", ms=3.5)
         axes.axline((x[0], guide * x[0]), slope=guide, color=GREY, ls="--", lw=1)
     layout.label_edges(figure, *labels)
