@@ -24,6 +24,7 @@ REVISIONS = {
     "calibration": 2,
     "command_rule": 1,
     "controls": 1,
+    "disturbances": 1,  # of the test trials, in a sweep
     "FilterBank": 1,
     "RegionModes": 1,
     "PhaseKernels": 1,

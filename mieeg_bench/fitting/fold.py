@@ -58,11 +58,7 @@ def run_fold(task: FoldTask, device: str) -> None:
     """Fit, predict and calibrate one fold, and store it with its model and its costs."""
     if task.folder.has_fold(task.key):  # a worker that was given up on has finished it
         return
-    if (source_digest(), pipeline_code(task.spec)) != task.code:
-        raise InputError(
-            "This worker has other code or library versions than the run was started with. "
-            "Use one environment for all workers, and start the run again after an edit."
-        )
+    check_code(task.spec, task.code)
     if task.spec.network is not None:
         import_module("torch._dynamo")  # or the first optimizer would, in the time of its fit
     state = task.folder.checkpoint_path(task.key)
@@ -81,6 +77,15 @@ def run_fold(task: FoldTask, device: str) -> None:
             task.folder.write_outcome(fold, record, predictions, calibrated)
     state.unlink(missing_ok=True)
     journal_of(state).unlink(missing_ok=True)
+
+
+def check_code(spec: PipelineSpec, code: tuple[str, str]) -> None:
+    """Refuse to work for a run that has other digests of our source or of the pipeline's code."""
+    if (source_digest(), pipeline_code(spec)) != code:
+        raise InputError(
+            "This worker has other code or library versions than the run was started with. "
+            "Use one environment for all workers, and start the run again after an edit."
+        )
 
 
 def _test(task: FoldTask, fit: Fit, device: str) -> tuple[pd.DataFrame, FoldRecord]:

@@ -9,9 +9,11 @@ from mieeg_bench.core.revisions import revision_digest
 from mieeg_bench.core.trials import Features
 from mieeg_bench.fitting.code import pipeline_code, user_digest
 from mieeg_bench.fitting.fold import FoldTask
+from mieeg_bench.fitting.retest import RetestTask
 from mieeg_bench.fitting.user_files import FileChanges, forget_named_files
 from mieeg_bench.loading.features import as_aligned, as_features
 from mieeg_bench.preprocessing.alignment import Alignment
+from mieeg_bench.preprocessing.disturbances import Disturbance
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.store import Entry, RunFolder, SkipRecord
 from mieeg_bench.study import Study
@@ -45,6 +47,7 @@ class Benchmark:
     folder: RunFolder | None = None
     refits: int = 0
     points: tuple[Point, ...] = ()
+    disturbance: Disturbance | None = None  # of the test trials, at a point of a sweep
     evaluations: tuple["Benchmark", ...] = ()
     skipped: tuple[SkipRecord, ...] = ()
 
@@ -84,6 +87,14 @@ class Benchmark:
 
     @cached_property
     def entries(self) -> list[Entry]:
+        """The `fits`, or under a disturbance what their models predict then."""
+        if self.disturbance is None:
+            return self.fits
+        change = asdict(self.disturbance), revision_digest(["disturbances"])
+        return [fit.model_copy(update={"key": digest(fit.key, *change)}) for fit in self.fits]
+
+    @cached_property
+    def fits(self) -> list[Entry]:
         """Every fit, fold by fold, so that an unfinished run compares like with like."""
         shared = self.study.model_dump(include={"search", "calibration", "online"})
         stages = {"calibration": self.study.calibration, "command_rule": self.study.online}
@@ -163,6 +174,18 @@ class Benchmark:
             entry.key, self.pipelines[name], (source_digest(), self.code[name]), entry.seed,
             trials.take(train), trials.take(test), plain.take(test), folder,
             self.study.calibration, self.study.online, dataset.source.preprocessor.command_seconds,
+        )  # fmt: skip
+
+    def retest(
+        self, fit: Entry, folder: RunFolder, disturbances: dict[str, Disturbance]
+    ) -> RetestTask:
+        """Return what a worker needs to test this fit's model under these disturbances."""
+        dataset, name = self.datasets[fit.dataset], fit.pipeline
+        test = dataset.trials.take(dataset.folds[fit.fold][1])
+        return RetestTask(
+            fit.key, self.pipelines[name], (source_digest(), self.code[name]), fit.seed,
+            replace(test, table=test.table.assign(is_target=True)), self.alignment(name),
+            self.features(fit.dataset, name), folder, disturbances,
         )  # fmt: skip
 
 

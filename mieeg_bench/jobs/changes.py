@@ -7,6 +7,7 @@ from functools import cache, partial
 from mieeg_bench.core import objects
 from mieeg_bench.core.digests import feature_versions
 from mieeg_bench.store import Manifest, RunFolder
+from mieeg_bench.study.sweep import DISTURBANCES
 
 _SECTIONS = {"search": "search", "calibration": "calibration", "online": "online setting"}
 _NO_SETTINGS = {"base", "code", "own_code", "test_access"}  # of a pipeline's record
@@ -23,6 +24,10 @@ def account(folder: RunFolder, new: Manifest) -> list[str]:
     reasons = dict.fromkeys(missing, "points of the sweep")
     earlier = {part.study.evaluation.name: part for part in old.by_evaluation}
     for part in new.by_evaluation:
+        for point in part.points:
+            if point.setting in DISTURBANCES:
+                keys = reasons.keys() & {entry.key for entry in point.manifest.entries}
+                reasons |= dict.fromkeys(keys, "stored models predict again, with no training")
         name = part.study.evaluation.name
         # One evaluation in the place of another is a change, which `_reason` spells out.
         before = earlier.get(name) if old.evaluations or new.evaluations else old

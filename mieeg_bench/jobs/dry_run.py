@@ -12,6 +12,7 @@ from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.jobs.changes import account
 from mieeg_bench.jobs.estimates import cache_bytes, estimate_duration, store_bytes, worker_bytes
 from mieeg_bench.jobs.manifest import manifest_of
+from mieeg_bench.jobs.sweep import sweep_warnings
 from mieeg_bench.preprocessing.settings import count_samples
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.store import Entry, RunFolder
@@ -46,7 +47,7 @@ def dry_run_text(benchmark: Benchmark, folder: RunFolder) -> str:
             duration.append(f"The sweep's {n_points} points come on top.")
         parts.append("\n".join([*account(folder, manifest_of(benchmark)), needs, *duration]))
     absent = dict.fromkeys(text for each in evaluations for text in each.absent)
-    return "\n\n".join([*parts, *absent])
+    return "\n\n".join([*parts, *sweep_warnings(evaluations[0]), *absent])
 
 
 def _folds(benchmark: Benchmark, dataset: SplitDataset, folder: RunFolder) -> str:

@@ -25,7 +25,7 @@ from mieeg_bench.fitting.user_files import forget_named_files
 from mieeg_bench.jobs.benchmark import Benchmark
 from mieeg_bench.jobs.dry_run import check_absent
 from mieeg_bench.jobs.skips import Skips
-from mieeg_bench.jobs.sweep import sweep_points
+from mieeg_bench.jobs.sweep import sweep_points, sweep_warnings
 from mieeg_bench.loading.dataset import load_dataset, preparing
 from mieeg_bench.loading.matching import match_sources
 from mieeg_bench.loading.subjects import cached_subject, load_subject, load_trials
@@ -117,7 +117,9 @@ def prepare_benchmark(
         for study, specs, groups in resolved:
             with blaming(study.evaluation.name) if len(studies) > 1 else nullcontext():
                 parts.append(of_evaluation(study, specs, groups))
-    reporter.say("\n".join([*map(str, skips.records), *budget_warnings(specs)]))
+    reporter.say(
+        "\n".join([*map(str, skips.records), *budget_warnings(specs), *sweep_warnings(parts[0])])
+    )
     if len(parts) == 1:
         return parts[0]
     return Benchmark(whole, {}, {}, data_dir, [], evaluations=tuple(parts), skipped=skips.records)

@@ -1,9 +1,9 @@
 """Doing the controls, and the derived files and the fits that a run folder lacks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 from mieeg_bench.controls import CONTROLS, run_control
@@ -11,7 +11,7 @@ from mieeg_bench.core.files import write_text
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.errors import AccessError, RunError
 from mieeg_bench.execution.cluster import run_on_cluster
-from mieeg_bench.execution.job import Job, Outcome
+from mieeg_bench.execution.job import Job, Outcome, Task
 from mieeg_bench.execution.local import Workers, run_here
 from mieeg_bench.execution.processes import is_command
 from mieeg_bench.execution.progress import with_progress
@@ -20,7 +20,8 @@ from mieeg_bench.jobs.benchmark import Benchmark, Point
 from mieeg_bench.jobs.devices import announce_cluster, announce_devices, takes_gpu, worker_devices
 from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.loading.features import MissingFile, missing_files
-from mieeg_bench.store import ControlRecord, RunFolder, SweepPoint
+from mieeg_bench.preprocessing.disturbances import Disturbance
+from mieeg_bench.store import ControlRecord, Entry, RunFolder, SweepPoint
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training.devices import list_devices
 
@@ -153,13 +154,23 @@ def _missing_jobs(
 
     `device` is None on a cluster, whose devices are not known here.
     """
-    fits, files, specs = dict[str, Job](), list[Job](), {}
+    fits, files, specs = dict[str, Job](), list[Job](), dict[str, PipelineSpec]()
+
+    @cache
+    def on_gpu(name: str) -> bool:
+        return device is not None and takes_gpu(specs[name], list_devices(device)[0])
+
+    def job(key: str, fit: Entry, label: str, task: Callable[[], Task], needs: list[str]) -> Job:
+        name = f"{fit.pipeline} on {fit.dataset}, fold {fit.fold}, seed {fit.seed}{label}"
+        return Job(key, name, task, needs, on_gpu(fit.pipeline))
+
     for label, part, _ in _labelled(benchmark):
+        if part.disturbance:
+            continue
         entries = [entry for entry in part.to_do(folder) if entry.key not in fits]
-        needs, on_gpu, by_form = {}, {}, dict[tuple[str, str], list[Job]]()
+        needs, by_form = {}, dict[tuple[str, str], list[Job]]()
         for code, name in dict.fromkeys((entry.dataset, entry.pipeline) for entry in entries):
             specs[name] = part.pipelines[name]
-            on_gpu[name] = device is not None and takes_gpu(specs[name], list_devices(device)[0])
             form = part.alignment(name), part.features(code, name)
             if (code, repr(form)) not in by_form:  # checking a file means reading it
                 missing = missing_files(part.datasets[code].trials, *form)
@@ -168,11 +179,21 @@ def _missing_jobs(
         files += chain(*by_form.values())
         for entry in entries:
             code, name = entry.dataset, entry.pipeline
-            fits[entry.key] = Job(
-                entry.key,
-                f"{name} on {code}, fold {entry.fold}, seed {entry.seed}{label}",
-                partial(part.task, entry, folder),
-                needs[code, name],
-                on_gpu[name],
-            )
+            task = partial(part.task, entry, folder)
+            fits[entry.key] = job(entry.key, entry, label, task, needs[code, name])
+    for label, part, _ in _labelled(benchmark):
+        for fit, disturbances in _missing_retests(part, folder).items():
+            specs[fit.pipeline] = part.pipelines[fit.pipeline]
+            key, task = min(disturbances), partial(part.retest, fit, folder, disturbances)
+            fits[key] = job(key, fit, f"{label}, disturbed test trials", task, [fit.key])
     return list(fits.values()), files, list(specs.values())
+
+
+def _missing_retests(part: Benchmark, folder: RunFolder) -> dict[Entry, dict[str, Disturbance]]:
+    """Return them by the fit whose model predicts, so that one job opens it once for them all."""
+    missing = defaultdict[Entry, dict[str, Disturbance]](dict)
+    for point in (point.benchmark for point in part.points):
+        for fit, entry in zip(point.fits, point.entries, strict=True):
+            if point.disturbance and not folder.has_fold(entry.key):
+                missing[fit][entry.key] = point.disturbance
+    return missing

@@ -9,6 +9,7 @@ from typing import Any
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.fitting.checks import check_pipeline
 from mieeg_bench.jobs.benchmark import Benchmark, Point
+from mieeg_bench.preprocessing.disturbances import Disturbance
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.points import with_folds_of, with_less_training
 from mieeg_bench.study import Study
@@ -16,7 +17,14 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.pipelines import resolve_pipelines
 from mieeg_bench.study.schema import PipelineChoice
 from mieeg_bench.study.spaces import current_settings
-from mieeg_bench.study.sweep import AMOUNTS, AS_IN_STUDY, Change, name_of, sweep_changes
+from mieeg_bench.study.sweep import (
+    AMOUNTS,
+    AS_IN_STUDY,
+    TRAINS_AGAIN,
+    Change,
+    name_of,
+    sweep_changes,
+)
 
 Splitter = Callable[[Study], dict[str, SplitDataset]]
 
@@ -36,7 +44,7 @@ def sweep_points(base: Benchmark, split: Splitter) -> Iterator[Point]:
             is_own = changed.entries == unchanged.entries and _has_study_value(
                 base, changed, change
             )
-            if not is_own:
+            if not is_own and changed.disturbance is None:  # whose fits are the study's
                 changed = _without_calibration(changed)
             points.append(Point(setting, change.name, change.draw, is_own, changed))
         yield from points
@@ -64,6 +72,8 @@ def _changed(base: Benchmark, change: Change, split: Splitter) -> Benchmark:
         return replace(
             base, datasets={c: with_less_training(d, *amount) for c, d in base.datasets.items()}
         )
+    if change.section == "test":
+        return _disturbed(base, change)
     if change.section == "trials":
         study = change.of_trials(base.study)
         if change.key == "align":
@@ -78,6 +88,30 @@ def _changed(base: Benchmark, change: Change, split: Splitter) -> Benchmark:
         for dataset in base.datasets.values():
             check_pipeline(spec, dataset.trials.info, dataset.source)
     return replace(base, pipelines=specs)
+
+
+def _disturbed(base: Benchmark, change: Change) -> Benchmark:
+    specs = {name: spec for name, spec in base.pipelines.items() if not spec.trains_again}
+    if not specs:
+        raise InputError(f"every pipeline {TRAINS_AGAIN} Add another, or remove the setting.")
+    if change.value == 0:
+        return replace(base, pipelines=specs)
+    disturbance = Disturbance(change.key, float(change.value), change.draw, base.study.trials.edges)
+    for code, dataset in base.datasets.items():
+        with blaming(code):
+            disturbance.check(dataset.trials.info.ch_names)
+    return replace(base, pipelines=specs, disturbance=disturbance)
+
+
+def sweep_warnings(benchmark: Benchmark) -> list[str]:
+    """Return a line for each pipeline that the `test.` settings leave out."""
+    if not any(point.benchmark.disturbance for point in benchmark.points):
+        return []
+    return [
+        f"The sweep's `test.` settings leave out {name}. It {TRAINS_AGAIN}"
+        for name, spec in benchmark.pipelines.items()
+        if spec.trains_again
+    ]
 
 
 def _following_the_study(study: Study, base: Benchmark) -> dict[str, PipelineSpec]:
@@ -139,6 +173,8 @@ def _values(benchmark: Benchmark, change: Change) -> list[Any]:
         ]
     if change.setting in AMOUNTS:
         return [None]
+    if change.section == "test":
+        return [0]
     return [
         current_settings(spec).get(change.setting, AS_IN_STUDY)
         for spec in benchmark.pipelines.values()

@@ -18,6 +18,8 @@ from mieeg_bench.signal.amplitude import dropouts, spans, unchanging
 from mieeg_bench.signal.fingerprints import landmarks
 from mieeg_bench.signal.quality import Quality
 
+# In metres. A fit to a few central electrodes would misplace it.
+HEAD_CENTRE = (0.0, 0.0, 0.04)
 _FLAT = 1.0  # seconds for which one channel does not change
 _MOST_NAMED = 8
 
@@ -197,5 +199,4 @@ def _interpolate(raw: mne.io.BaseRaw) -> None:
             f"{name_recording(raw)}: {', '.join(lost)} cannot be interpolated without a standard "
             "10-05 name. Rename it, or leave it out of `trials.channels`."
         )
-    # A fit to a few central electrodes would misplace the head's centre.
-    raw.interpolate_bads(origin=(0.0, 0.0, 0.04), exclude=unplaced(), verbose="error")
+    raw.interpolate_bads(origin=HEAD_CENTRE, exclude=unplaced(), verbose="error")

@@ -19,6 +19,7 @@ from torch import Tensor
 
 import mieeg_bench.pipelines  # noqa: F401  (imports the libraries whose estimators are known)
 from mieeg_bench.core import objects
+from mieeg_bench.core.digests import LIBRARIES
 from mieeg_bench.core.imports import import_object
 from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.errors import InputError
@@ -56,7 +57,7 @@ def save_model(folder: Path, pipeline: Pipeline, with_trials: bool = False) -> N
         (folder / _STEPS).write_bytes(skops.io.dumps(steps))
 
 
-def load_model(folder: Path, trusted: Collection[str] = ()) -> Pipeline:
+def load_model(folder: Path, trusted: Collection[str] = (), device: str = "auto") -> Pipeline:
     """Return the pipeline. It predicts each class's position in the dataset's sorted classes.
 
     A class outside the known libraries is imported only if `trusted` lists it as `module.Class`.
@@ -67,10 +68,30 @@ def load_model(folder: Path, trusted: Collection[str] = ()) -> Pipeline:
     if steps_file.exists():
         steps += _load_steps(steps_file, steps_file.read_bytes(), trusted)
     if network_file.exists():
-        steps.append(_load_network(network_file, trusted))
+        steps.append(_load_network(network_file, trusted, device))
     if not steps:
         raise InputError(f"{folder} holds no model. Its record.json says why.")
     return make_pipeline(*steps)
+
+
+def own_types(unfitted: BaseEstimator) -> set[str]:
+    """Return what a run can trust in a model of this pipeline, whose code it imports anyway.
+
+    That is what the pipeline holds, and the other classes of the packages that these come from.
+    """
+    steps, names = [step for _, step in getattr(unfitted, "estimator", unfitted).steps], set()
+    if isinstance(steps[-1], NetworkClassifier):
+        settings = _settings_of(steps.pop())
+        names = {settings["network"], *_imported_to_adapt(settings)}
+    names.update(skops.io.get_untrusted_types(data=skops.io.dumps(steps)))
+    packages = {name.partition(".")[0] for name in names} - {*LIBRARIES, *sys.stdlib_module_names}
+    return names | {
+        f"{name}.{kind.__name__}"
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] in packages
+        for kind in vars(module).values()
+        if isinstance(kind, type) and kind.__module__ == name
+    }
 
 
 def _load_steps(path: Path, content: bytes, trusted: Collection[str]) -> Any:
@@ -101,8 +122,7 @@ def _serialize(classifier: NetworkClassifier, with_trials: bool) -> bytes:
     info, scaling = classifier.info_, classifier.scaling_
     tensors = _under("module", classifier.module_.state_dict())
     tensors |= {"mean": torch.tensor(scaling.mean), "deviation": torch.tensor(scaling.deviation)}
-    settings = classifier.get_params() | {"device": "auto", "weights": None}
-    settings |= {name: _by_name(settings[name]) for name in ("network", "adapt", *_PARTS)}
+    settings = _settings_of(classifier)
     if isinstance(info.features, RegionModes):
         settings["model"] = {"max_iter": info.features.max_iter} | dict(classifier.model or {})
     if isinstance(classifier, TangentAndNetwork):
@@ -133,6 +153,11 @@ def _serialize(classifier: NetworkClassifier, with_trials: bool) -> bytes:
     return save(copies, {"classifier": json.dumps(description)})
 
 
+def _settings_of(classifier: NetworkClassifier) -> dict[str, Any]:
+    settings = classifier.get_params() | {"device": "auto", "weights": None}
+    return settings | {name: _by_name(settings[name]) for name in ("network", "adapt", *_PARTS)}
+
+
 def _by_name(part: Any) -> Any:
     """Return a setting with `module.Class` in place of a class, or of a name for this session."""
     if isinstance(part, Mapping):
@@ -152,7 +177,7 @@ def _group(group: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(f"{group}."): tensors[name] for name in names}
 
 
-def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
+def _load_network(path: Path, trusted: Collection[str], device: str) -> NetworkClassifier:
     with safe_open(path, "pt") as file:
         stored = json.loads(file.metadata()["classifier"])
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
@@ -162,7 +187,7 @@ def _load_network(path: Path, trusted: Collection[str]) -> NetworkClassifier:
         foreign += _imported_to_adapt(stored["settings"])
     _require_trust(path, foreign, trusted)
     reads_modes = getattr(NetworkSpec(network).kind, "features_type", None) is RegionModes
-    settings = network_settings(stored["settings"], reads_modes)
+    settings = network_settings(stored["settings"], reads_modes) | {"device": device}
     info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])
     classifier = (TangentAndNetwork if "tangent" in tensors else NetworkClassifier)(**settings)
     if isinstance(classifier, TangentAndNetwork):

@@ -67,7 +67,7 @@ class PipelineRecord(BaseModel):
     start: str = ""  # in words, the weights that a pretrained or a foundation model starts from
 
 
-class Entry(BaseModel):
+class Entry(BaseModel, frozen=True):
     """One fit that the study asks for. `key` names its folder and covers all that decides it."""
 
     key: str = Field(pattern="^[0-9a-f]+$")  # so that no manifest can point outside its folder

@@ -141,6 +141,11 @@ class PipelineSpec:
         return self.handover == "none" and not self.is_vetted
 
     @property
+    def trains_again(self) -> bool:
+        """Whether it trains for each tested person, on trials that a fold's stored model lacks."""
+        return self.network is not None and self.classifier().trains_with_target
+
+    @property
     def is_plain_network(self) -> bool:
         """Whether a network gets the trials directly, with no step, grid or partner."""
         is_alone = len(self.steps) == 1 and self._last_step() is NetworkClassifier

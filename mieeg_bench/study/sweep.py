@@ -4,15 +4,24 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from mieeg_bench.core.schema import check_distinct, checked, spelled_as, validate, whole
+from mieeg_bench.core.schema import check_distinct, checked, number, spelled_as, validate, whole
 from mieeg_bench.errors import InputError, blaming, did_you_mean
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.study.schema import Study
 
 AMOUNTS = ("training_subjects", "training_trials")
 ALL, AS_IN_STUDY = "all", "as in the study"
+TRAINS_AGAIN = "trains again for each person, on trials that its stored models do not keep."
 _DRAWS, _MOST_DRAWS, _MOST_VALUES = 3, 1000, 100
-_SETTINGS = [*AMOUNTS, *(f"trials.{key}" for key in TrialSettings.model_fields if key != "classes")]
+# These change only the test trials, and have the value 0 in the study itself.
+DISTURBANCES = {
+    "test.lost_channels": whole(0),
+    "test.interpolated_channels": whole(0),
+    "test.noise": number(0, 100),
+    "test.cap_shift": number(0, 5),
+}
+_SETTINGS = [*AMOUNTS, *DISTURBANCES]
+_SETTINGS += [f"trials.{key}" for key in TrialSettings.model_fields if key != "classes"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Change:
 
 
 def sweep_changes(study: Study) -> list[Change]:
-    """Return each value of each swept setting. An amount of training comes once for each draw."""
+    """Return each value of each swept setting. A random choice comes once for each draw."""
     sweep, changes = {str(key): values for key, values in study.sweep.items()}, []
     n_draws = checked("sweep: draws", sweep.pop("draws", _DRAWS), *whole(1, _MOST_DRAWS))
     for key, values in sweep.items():
@@ -52,7 +61,12 @@ def sweep_changes(study: Study) -> list[Change]:
             if setting == "training_trials" and study.online:
                 raise InputError("`online` trains on windows. Sweep `training_subjects` instead.")
             for name, value in _named_values(setting, values):
-                if setting not in AMOUNTS:
+                if setting in DISTURBANCES:
+                    amount = checked("each value", value, *DISTURBANCES[setting])
+                    # Noise is drawn anew for every trial, so its mean over trials needs no repeats.
+                    draws = range(n_draws if amount and setting != "test.noise" else 1)
+                    changes += [Change(setting, name, amount, draw) for draw in draws]
+                elif setting not in AMOUNTS:
                     changes.append(Change(setting, name, value))
                 elif value not in (None, ALL):
                     checked("each value", value, *whole(1))

@@ -23,6 +23,7 @@ from mieeg_bench.fitting.calibration import Calibrator
 from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.loading.features import prepared
+from mieeg_bench.store import RunFolder
 from mieeg_bench.training.prediction import predict
 from tests.studies import QUIET
 
@@ -201,6 +202,17 @@ def declaring(lab):
     return lab.score(pipelines=[entry])
 
 
+def disturbed(lab):
+    study = lab.study(sweep={"test.noise": [0.1]})
+    benchmark = prepare_benchmark(study, None, QUIET, False)
+    folder, noisy = RunFolder(lab.folder / "disturbed"), benchmark.points[0].benchmark
+    for fit, entry in zip(noisy.fits, noisy.entries, strict=True):
+        benchmark.task(fit, folder)("cpu")
+        noisy.retest(fit, folder, {entry.key: noisy.disturbance})("cpu")
+    table = pd.concat(folder.read_predictions(folder.fold_path(e.key)) for e in noisy.entries)
+    return above_chance(table["label"], table["predicted"])
+
+
 def train_and_predict(lab):
     table = lab.decoder().predict(lab.new.raw(), offset=LEAD if lab.is_cut else None)
     return above_chance(lab.new.labels, table["predicted"])
@@ -225,6 +237,7 @@ MODES = {
     "weights": weights,
     "adapting": adapting,
     "declaring": declaring,
+    "disturbed": disturbed,
     "predict": train_and_predict,
     "replay": train_and_replay,
 }

@@ -21,12 +21,14 @@ from mieeg_bench.core.inputs import with_channels
 from mieeg_bench.core.trials import with_features
 from mieeg_bench.loading.features import prepared
 from mieeg_bench.preprocessing.alignment import Alignment
+from mieeg_bench.preprocessing.disturbances import Disturbance
 from mieeg_bench.preprocessing.settings import ALIGNMENTS, Online
 from mieeg_bench.signal.band_covariances import GraphCovariances, TensorCovariances
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.signal.phase_kernels import PhaseKernels
 from mieeg_bench.signal.region_modes import RegionModes
 from mieeg_bench.splits.inner import inner_folds
+from mieeg_bench.study.sweep import DISTURBANCES
 from mieeg_bench.training import rules
 from mieeg_bench.training.foundation import NATIVE, ToNativeInput
 from mieeg_bench.training.networks import NetworkSpec
@@ -286,6 +288,13 @@ def classifier(name, folder, **settings):
     yield "odds", np.log(fitted.predict_proba(x)) @ [1, -1]
 
 
+def disturbances(folder):
+    x, _ = trials(2)
+    for setting in DISTURBANCES:
+        kind = setting.removeprefix("test.")
+        yield kind, Disturbance(kind, 2.0, 1, (8, 30))(np.asarray(x), x.info, 3) - np.asarray(x)
+
+
 DATA = ("reading", "preprocessing")
 FIT = (*DATA, "splits", "fitting")
 FEATURES = FilterBank, RegionModes, PhaseKernels, TensorCovariances, GraphCovariances
@@ -302,6 +311,7 @@ CASES = {
     "search": Case(search, 1e-3, FIT),
     "calibration": Case(calibration, 1e-3, (*FIT, "training")),
     "command_rule": Case(command_rule, 1e-3, FIT),
+    "disturbances": Case(disturbances, 1e-4),
     "controls": Case(controls, 1e-2, (*DATA, "splits")),
     **{kind.__name__: Case(partial(features, kind), 1e-4) for kind in FEATURES},
     **{name: Case(partial(network, name), 2e-4) for name in OUR_NETWORKS},

@@ -16,6 +16,17 @@ from mieeg_bench.report.scores import Scores, of_dataset
 from mieeg_bench.stats.chance import ALPHA
 from mieeg_bench.stats.subjects import holm, mean_over_subjects, permutation_p
 from mieeg_bench.store import Run, SweepPoint
+from mieeg_bench.study.sweep import TRAINS_AGAIN
+
+_MEANINGS = {
+    "test.lost_channels": "the number of each person's electrodes, chosen at random, that are flat",
+    "test.interpolated_channels": "the number of each person's electrodes, chosen at random, that "
+    "are interpolated from the others",
+    "test.noise": "the RMS of Gaussian noise within the band, independent on each electrode, as a "
+    "multiple of the person's median RMS",
+    "test.cap_shift": "the centimetres by which each person's cap is shifted in a random "
+    "direction, simulated with spherical splines",
+}
 
 
 def sweep_section(analysis: Analysis) -> Section:
@@ -34,6 +45,7 @@ def sweep_section(analysis: Analysis) -> Section:
     section.cautions = _failing_controls(data, scores)
     section.methods = [
         f"On {scores.code}, {listed(frames)} varied one at a time on the same folds.",
+        *_disturbed(data, scores),
         *_unshared(data),
         *_other_access(data, scores),
         *section.cautions,
@@ -70,6 +82,26 @@ def _other_access(data: pd.DataFrame, scores: Scores) -> list[str]:
         f"At {setting} {value} on {scores.code}, {listed(names)} had the test access {access}."
         for (setting, value, access), names in points
     ]
+
+
+def _disturbed(data: pd.DataFrame, scores: Scores) -> list[str]:
+    """Say what the settings of the test trials mean, and which pipelines they leave out."""
+    settings = data["setting"].str.split().str[0]  # without the run's number
+    lines = [f"{name} is {_MEANINGS[name]}." for name in settings.unique() if name in _MEANINGS]
+    if not lines:
+        return []
+    lines.append("The models trained on intact trials, and any alignment saw the changed session.")
+    for run, _ in scores.runs:
+        for point in run.manifest.points:
+            if point.setting in _MEANINGS:
+                left_out = (p.name for p in run.manifest.pipelines if p.name not in point.pipelines)
+                lines += [f"{name} is left out, as it {TRAINS_AGAIN}" for name in left_out]
+        lines += [
+            f"A model of {entry.pipeline} could not be saved, and so could not predict again."
+            for entry in run.finished
+            if entry.dataset == scores.code and run.records[entry.key].model_not_saved
+        ]
+    return list(dict.fromkeys(lines))
 
 
 def _unshared(data: pd.DataFrame) -> list[str]:
@@ -161,7 +193,7 @@ def _grid(data: pd.DataFrame, scores: Scores) -> Grid:
     n_draws = data["n_draws"].iloc[0]
     if n_draws > 1:
         caption += f" A subject's score is its mean over {n_draws} random draws."
-    notes = _unshared(data) + _failing_controls(data, scores)
+    notes = _disturbed(data, scores) + _unshared(data) + _failing_controls(data, scores)
     caption = " ".join([caption, *notes])
     header = ["Pipeline", setting, metric.heading, "Difference", "p (Holm)"]
     grid = Grid(caption, header, rows, n_labels=2, fold="Each point's score and difference")
