@@ -2,17 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Annotated
 
+import typer
 from rich.table import Table
 
 from mieeg_bench.cli.options import app, console
+from mieeg_bench.errors import check_known
 
 
 @app.command("list")
-def list_names() -> None:
+def list_names(
+    name: Annotated[str, typer.Argument(help="A study or pipeline to print, for a copy.")] = "",
+) -> None:
     """List the pipelines, studies, paradigm files and datasets that a study can name."""
     from mieeg_bench.study.files import shipped
 
+    if name:
+        files = shipped("studies") | shipped("pipelines")
+        check_known(name, files, "there is no shipped study or pipeline")
+        typer.echo(files[name].read_bytes(), nl=False)  # in UTF-8, whatever the console's encoding
+        return
     for kind in ("pipelines", "studies", "paradigms"):
         table = Table(kind.capitalize(), "", box=None)
         for name, path in shipped(kind).items():

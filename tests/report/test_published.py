@@ -98,16 +98,16 @@ def test_every_change_to_the_protocol_is_named():
         seeds=[1],
     )
     assert table["differences"][0].split("; ") == [
-        "subjects: [1, 2] here, [1, 2, 3, 4, 5, 6, 7, 8, 9] in the paper",
-        "classes: [feet, left_hand] here, [feet, left_hand, right_hand, tongue] in the paper",
-        "channels: 2 here, 22 in the paper",
-        "band in Hz: 8–30 here, none in the paper",
-        "window in s: 2 here, 4 in the paper",
-        "seeds: [1] here, [2021, 2023, 2024] in the paper",
+        "subjects: [1, 2] here, [1, 2, 3, 4, 5, 6, 7, 8, 9] as published",
+        "classes: [feet, left_hand] here, [feet, left_hand, right_hand, tongue] as published",
+        "channels: 2 here, 22 as published",
+        "band in Hz: 8–30 here, none as published",
+        "window in s: 2 here, 4 as published",
+        "seeds: [1] here, [2021, 2023, 2024] as published",
         "window starts 0.5 s from the cue here",
         "notch: [50] here",
-        "epochs: 5 here, 2000 in the paper",
-        "model setting n_modes: 6 here, the default in the paper",
+        "epochs: 5 here, 2000 as published",
+        "model setting n_modes: 6 here, the default as published",
         NO_VALIDATION,
     ]
 
