@@ -1,5 +1,6 @@
 """Run the reference studies, and keep their results and one page in this folder."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ import typer
 import yaml
 
 from mieeg_bench import run_study, train_decoder
+from mieeg_bench.report import write_report
+from mieeg_bench.store import RunFolder
 from reports.publishing import publish
 
 HERE = Path(__file__).parent
@@ -30,6 +33,15 @@ def main(
         pretrain(study, runs, data_dir)
         run_study(runs / f"{name}.yml", runs / name, data_dir)
     publish(STUDIES, runs, HERE)
+    join_leaderboard(runs)
+
+
+def join_leaderboard(runs: Path) -> None:
+    """Report the leaderboard's studies as one, and keep the two tables that only they have."""
+    parts = [RunFolder(runs / p.stem).read() for p in STUDIES if p.stem.startswith("leaderboard")]
+    page = write_report(parts, runs / "leaderboard", metric="roc_auc")
+    for name in ("leaderboard", "after_cue"):
+        shutil.copy(page.parent / "tables" / f"{name}.csv", HERE / "tables")
 
 
 def pretrain(study: dict[str, Any], runs: Path, data_dir: Path | None) -> None:

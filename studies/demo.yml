@@ -1,8 +1,14 @@
-# Simulated EEG across subjects, with training cut short: minutes on two cores
+# Four classes of simulated EEG across subjects, with training cut short: minutes on two cores
 name: demo (simulated)
 datasets:
   - name: Simulated
-    parameters: {n_subjects: 6, n_sessions: 2, n_runs: 1, n_trials: 15}
+    parameters:
+      n_subjects: 12 # with fewer than nine, none of eight comparisons can be significant
+      n_sessions: 1
+      n_runs: 1
+      n_trials: 8
+      classes: [left_hand, right_hand, feet, tongue]
 evaluation: {name: CrossSubject, folds: 2}
-pipelines: [RMFNet, MFMSRNet, MBFT, ShallowNet, EEGNet, ATCNet, Conformer, TangentSpace, CSP]
-training: {max_epochs: 10, batch_size: 16}
+trials: {tmax: 2, sfreq: 128}
+pipelines: [TangentSpace, RMFNet, MFMSRNet, MBFT, ShallowNet, EEGNet, Conformer, CSP, Best]
+training: {max_epochs: 20, batch_size: 16}

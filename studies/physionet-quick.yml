@@ -1,10 +1,13 @@
-# Nine pipelines across 16 PhysioNet subjects at 0.5–40 Hz, a band that includes eye movement
+# The three networks and two baselines across PhysioNet's first 16 subjects: minutes on two cores
 datasets:
   - {name: PhysionetLeftRight, subjects: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]}
-evaluation: {name: CrossSubject, folds: 4}
+evaluation: {name: CrossSubject, folds: 2}
 trials:
-  band: [0.5, 40]
-  channels: [Fz, FC3, FC1, FCz, FC2, FC4, C5, C3, C1, Cz, C2, C4, C6, CP3, CP1, CPz, CP2, CP4, P1, Pz, P2, POz]
-pipelines: [RMFNet, MFMSRNet, MBFT, ShallowNet, EEGNet, ATCNet, Conformer, TangentSpace, CSP]
-# A third of the common recipe, for a first look.
-training: {max_epochs: 16}
+  band: [8, 32]
+  tmax: 2
+  sfreq: 128
+  channels: [FC3, FCz, FC4, C3, Cz, C4, CP3, CPz, CP4]
+  align: riemannian
+augment: mirror
+pipelines: [TangentSpace, RMFNet, MFMSRNet, MBFT, EEGNet]
+training: {max_epochs: 25} # about half of the usual, for a first look

@@ -17,8 +17,8 @@ from mieeg_bench.training import NetworkClassifier
 
 
 @pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
-def test_every_trial_of_the_demo_settles():
-    (choice,) = load_study("demo")[0].datasets
+def test_every_trial_of_a_simulated_study_settles():
+    (choice,) = load_study("planted-source")[0].datasets
     trials, _, _ = ImageryTrials().get_data(Simulated(**choice.parameters))
     regions = assign_regions(trials.info.ch_names, None).values()
     rounds = [mvmd(np.asarray(trials)[:, members]).n_iter for members in regions]
