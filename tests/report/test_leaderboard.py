@@ -206,10 +206,13 @@ def test_joined_runs_say_how_much_of_the_score_above_chance_remains(
         "evaluation": SHUFFLED,
         "trials": EXACT | {"channels": ["FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4"]},
     }
-    plain = fit_only(tmp_path, out="plain", pipelines=["CSP"], **study)
+    one = {"datasets": [{"name": "PhysionetLeftRight", "subjects": [2]}]}
+    plain = fit_only(tmp_path, out="plain", **study | one)
     swept = fit_only(tmp_path, out="swept", sweep={"trials.tmin": [1, 2]}, **study)
-    tables = section_of(plain, swept).tables
-    assert (~tables["leaderboard"].data["is_published"]).sum() == 2
+    analysis = analysis_of(from_runs([plain, swept]))
+    tables = leaderboard_section(analysis).tables
+    (notes,) = tables["leaderboard"].data.query("not is_published")["differences"]
+    assert notes == "subjects: 4 here, 109 as published; channels: 7 here, 64 as published"
     above = swept.sweeps.groupby("value")["roc_auc"].mean() - ROC_AUC.chance
     data = tables["after_cue"].data
     assert data[["pipeline", "value"]].to_numpy().tolist() == [
@@ -217,6 +220,8 @@ def test_joined_runs_say_how_much_of_the_score_above_chance_remains(
         ["TangentSpace", "2"],
     ]
     assert data["remains"].tolist() == pytest.approx(list(above[["1", "2"]] / above["0"]))
+    analysis.means["roc_auc_low"] = 0.49  # a share of what may be nothing
+    assert leaderboard_section(analysis).tables["after_cue"].data["remains"].isna().all()
 
 
 def test_a_shipped_study_is_printed_for_a_copy():
