@@ -1,5 +1,6 @@
 """Letting a fold's stored model predict again, on test trials that were disturbed."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -106,6 +107,9 @@ class RetestTask:
                 arrays[number] = disturbance(np.asarray(values), trials.info, subject)
                 trials = replace(trials, arrays=tuple(arrays))
             if self.alignment:
-                trials = self.alignment.apply(trials)
+                with warnings.catch_warnings():
+                    # Where an electrode is lost, rounding exceeds the tolerance of the mean.
+                    warnings.filterwarnings("ignore", "Convergence not reached")
+                    trials = self.alignment.apply(trials)
             tables.append(predict(model, trials.with_features(self.features), self.spec.handover))
         return pd.concat(tables, ignore_index=True)

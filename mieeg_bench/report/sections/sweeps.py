@@ -90,7 +90,7 @@ def _disturbed(data: pd.DataFrame, scores: Scores) -> list[str]:
     lines = [f"{name} is {_MEANINGS[name]}." for name in settings.unique() if name in _MEANINGS]
     if not lines:
         return []
-    lines.append("The models trained on intact trials, and any alignment saw the changed session.")
+    lines.append("Training trials stayed intact, and any alignment saw the changed session.")
     for run, _ in scores.runs:
         for point in run.manifest.points:
             if point.setting in _MEANINGS:
