@@ -184,8 +184,8 @@ def _missing_jobs(
     for label, part, _ in _labelled(benchmark):
         for fit, disturbances in _missing_retests(part, folder).items():
             specs[fit.pipeline] = part.pipelines[fit.pipeline]
-            key, task = min(disturbances), partial(part.retest, fit, folder, disturbances)
-            fits[key] = job(key, fit, f"{label}, disturbed test trials", task, [fit.key])
+            key, retest = min(disturbances), partial(part.retest, fit, folder, disturbances)
+            fits[key] = job(key, fit, f"{label}, disturbed test trials", retest, [fit.key])
     return list(fits.values()), files, list(specs.values())
 
 

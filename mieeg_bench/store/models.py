@@ -187,7 +187,7 @@ def _load_network(path: Path, trusted: Collection[str], device: str) -> NetworkC
         foreign += _imported_to_adapt(stored["settings"])
     _require_trust(path, foreign, trusted)
     reads_modes = getattr(NetworkSpec(network).kind, "features_type", None) is RegionModes
-    settings = network_settings(stored["settings"], reads_modes) | {"device": device}
+    settings = network_settings(stored["settings"] | {"device": device}, reads_modes)
     info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])
     classifier = (TangentAndNetwork if "tangent" in tensors else NetworkClassifier)(**settings)
     if isinstance(classifier, TangentAndNetwork):
