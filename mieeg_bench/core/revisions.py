@@ -18,7 +18,7 @@ REVISIONS = {
     "fitting": 1,  # of any pipeline to a fold, and its predictions
     "augmentation": 2,
     "training": 3,  # of networks
-    "adaptation": 1,  # to the tested person, without labels
+    "adaptation": 2,  # to the tested person, without labels
     "shortcuts": 1,  # with the compiled kernels
     "search": 1,  # with its metric, which is also that of `param_grid`
     "calibration": 2,

@@ -22,6 +22,7 @@ from mieeg_bench.preprocessing.settings import Online
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.study.schema import RANDOM_START, Search
 from mieeg_bench.training import NetworkClassifier
+from mieeg_bench.training.adaptation import find_adaptation
 from mieeg_bench.training.augmentation import needs_plain_trials
 from mieeg_bench.training.domains import adapts_to_new_people
 from mieeg_bench.training.ensemble import TangentAndNetwork
@@ -133,7 +134,8 @@ class PipelineSpec:
     @property
     def is_fed_in_turn(self) -> bool:
         """Whether a step learns from one test trial after another, and so needs their order."""
-        return "causal" in (self.handover, *self._access_of_steps.values())
+        adaptation, _ = find_adaptation(self.classifier().adapt if self.network else None)
+        return self.handover == "causal" or hasattr(adaptation, "after_trial")
 
     @property
     def needs_probe(self) -> bool:

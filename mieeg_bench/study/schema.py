@@ -19,7 +19,7 @@ from mieeg_bench.core.schema import (
     validate,
 )
 from mieeg_bench.errors import InputError, blaming
-from mieeg_bench.evaluations import Evaluation, WithinSession, read_evaluation, split_named
+from mieeg_bench.evaluations import Evaluation, read_evaluation, split_named
 from mieeg_bench.preprocessing.settings import Online, TrialSettings, check_alignment
 
 RANDOM_START = "random weights"
@@ -152,9 +152,9 @@ class Study(Section):
 
     def without_evaluation(self) -> "Study":
         """Return the study with an evaluation that any dataset allows, for those who need none."""
-        within = WithinSession(name="WithinSession")
+        none = Evaluation(name="Evaluation")
         return self.model_copy(
-            update={"evaluation": within, "reference": None, "calibration": None, "sweep": {}}
+            update={"evaluation": none, "reference": None, "calibration": None, "sweep": {}}
         )
 
     def check(self) -> None:

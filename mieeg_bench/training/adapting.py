@@ -35,12 +35,22 @@ def predict_adapting(network: AssembledNetwork, X: Input) -> np.ndarray:
 
 
 def adapted_copy(network: Network, X: Input) -> Network:
-    """Return a copy that has done all that takes a person's trials at once."""
+    """Return a copy that has done all that takes a person's trials at once.
+
+    The person's mirror image is another head, and so gets a copy of its own. One copy for both
+    would undo on the images what it corrects on the trials.
+    """
+    target, mirror = _as_read_by(network, X), network.mirror()
+    adapted = _adapted_to(network, target)
+    if mirror is not None:
+        adapted.twin_ = _adapted_to(network, mirror(target))
+    return adapted
+
+
+def _adapted_to(network: Network, target: Tensor) -> Network:
     adapted = deepcopy(network)
     adapted.restrain_trunk()
-    trainer = adapted.trainer_
     if network.test_access == "unlabelled":
-        target = _as_read_by(network, X)
         if len(target) < 2:
             raise InputError(
                 "This network adapts to a person's trials as a whole, and got only one. Give all "
@@ -49,9 +59,9 @@ def adapted_copy(network: Network, X: Input) -> Network:
         if network.trains_with_target:
             _train_with(adapted, target)
         if hasattr(adapted.adaptation_, "before_predicting"):
-            adapted.adaptation_.to(trainer.device)
+            adapted.adaptation_.to(target.device)
             with torch.enable_grad():
-                adapted.adaptation_.before_predicting(adapted.module_, target.to(trainer.device))
+                adapted.adaptation_.before_predicting(adapted.module_, target)
     adapted.access_ = "causal" if hasattr(adapted.adaptation_, "after_trial") else "none"
     return adapted
 
@@ -72,16 +82,18 @@ def _train_with(network: AssembledNetwork, target: Tensor) -> None:
 
 def _decode_in_turn(network: AssembledNetwork, trials: Trials) -> np.ndarray:
     """Predict each trial, and only then let the adaptation see it."""
-    device, probabilities = network.trainer_.device, []
-    target, adaptation = _as_read_by(network, trials).to(device), network.adaptation_.to(device)
+    target, mirror, probabilities = _as_read_by(network, trials), network.mirror(), []
+    learners = [(network, target)]
+    if mirror is not None:
+        learners.append((network.twin_, mirror(target)))
     for n_seen in range(1, len(trials) + 1):
         probabilities.append(network.decode(trials[n_seen - 1 : n_seen]))
-        if n_seen < len(trials):
-            with torch.enable_grad():
-                adaptation.after_trial(network.module_, target[:n_seen])
+        for learner, seen in learners if n_seen < len(trials) else ():
+            with torch.enable_grad(), learner.trunk_statistics():
+                learner.adaptation_.to(seen.device).after_trial(learner.module_, seen[:n_seen])
     return np.concatenate(probabilities)
 
 
 def _as_read_by(network: AssembledNetwork, X: Input) -> Tensor:
     batches = network.batches(X)
-    return batches[np.arange(len(batches))][0]
+    return batches[np.arange(len(batches))][0].to(network.trainer_.device)

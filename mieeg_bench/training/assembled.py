@@ -10,13 +10,14 @@ import torch
 from sklearn.base import BaseEstimator
 from torch import nn
 
+from mieeg_bench.core.access import Access
 from mieeg_bench.core.inputs import Input, as_trials
 from mieeg_bench.core.resources import thread_pools
 from mieeg_bench.core.schema import checked
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, with_features
 from mieeg_bench.errors import InputError
-from mieeg_bench.training.adaptation import Access, access_of, build_adaptation, trains_with_target
+from mieeg_bench.training.adaptation import access_of, build_adaptation, trains_with_target
 from mieeg_bench.training.augmentation import Augmentation
 from mieeg_bench.training.batches import (
     Batches,
@@ -60,6 +61,7 @@ class AssembledNetwork(BaseEstimator, Training):
     trunk_ = frozenset[str]()  # the names of the pretrained weights
     adaptation_ = cast(Any, None)
     source_ = cast(Source | None, None)  # the trials on which it trains again for each person
+    twin_ = cast(Any, None)  # of an adapted copy: the one adapted to the person's mirror image
     access_ = cast(Access | None, None)  # so that a saved model need not import its loss to tell
 
     @property
@@ -147,12 +149,13 @@ class AssembledNetwork(BaseEstimator, Training):
         """Predict with the network as it is: without adapting, and without setting seeds and
         thread pools, which outlasts a single trial.
         """
-        logits = self.trainer_.logits(self.batches(X), self._mirror()).cpu()
+        twin = self.twin_ and self.twin_.module_
+        logits = self.trainer_.logits(self.batches(X), self.mirror(), twin).cpu()
         if not logits.isfinite().all():
             raise FloatingPointError("The network's output is not finite. Lower `lr`.")
         return logits.double().softmax(1).numpy()
 
-    def _mirror(self) -> Mirror | None:
+    def mirror(self) -> Mirror | None:
         """Return the mirror through which trials are also predicted, if training used one."""
         if self._mirroring is None:
             return None

@@ -72,10 +72,10 @@ class _Modes(AugmentedSignals):
     """RMF-Net's trials beside their gains. A joined trial has no gains, so it brings its modes."""
 
     def _joined(self, x: Tensor, rows: np.ndarray, draw: Draw) -> dict[str, Any]:
-        trials, modes = x[:, :, 0], list(self.network.region_modes(x))
+        trials, modes = x[:, :, 0].clone(), list(self.network.region_modes(x))
         for values in (trials, *modes):
             draw.join(values)
-        return {"x": trials, "modes": modes}
+        return {"x": trials, "modes": modes, "unjoined": x}  # the last for a loss that asks
 
 
 class _Matrices(AugmentedSignals):

@@ -1,6 +1,7 @@
 """The classifier that pipelines name."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -128,7 +129,13 @@ class NetworkClassifier(ClassifierMixin, AssembledNetwork):
         if self.test_access != "unlabelled":
             return self
         with self.reproducibly():
-            return adapted_copy(self, X)
+            adapted = adapted_copy(self, X)
+            if not np.allclose(deepcopy(adapted).decode(X), adapted.decode(X), atol=1e-4):
+                raise InputError(
+                    "adapt: a copy of the adapted network predicts otherwise, and calibration "
+                    "tunes a copy. Keep what the method learns in the network's weights or buffers."
+                )
+        return adapted
 
     def predict(self, X: Input) -> np.ndarray:
         """Return each trial's likeliest class."""

@@ -34,7 +34,7 @@ def fine_tuned(
         )
     with network.reproducibly():
         tuned = deepcopy(network)
-        tuned.mirror_mean, tuned._mirroring = False, None
+        tuned.mirror_mean, tuned._mirroring, tuned.twin_ = False, None, None
         tuned.training_ = training = _settings(network, epochs, tuning)
         tuned.restrain_trunk()
         learning = _learning(network, tuning)

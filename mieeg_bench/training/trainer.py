@@ -58,12 +58,16 @@ class Trainer:
         }
 
     @torch.no_grad()
-    def logits(self, batches: Batches, mirror: Mirror | None = None) -> Tensor:
+    def logits(
+        self, batches: Batches, mirror: Mirror | None = None, twin: nn.Module | None = None
+    ) -> Tensor:
         """Return the network's output (trials, classes) on its device, in evaluation mode.
 
-        With a `mirror`, that is the mean over each trial and its mirror image.
+        With a `mirror`, that is the mean over each trial and its mirror image, which goes
+        through the `twin` if there is one.
         """
         self.module.eval()
+        for_images = self.module if twin is None else twin.eval()
         outputs = []
         for positions in batches.positions(self.batch_size):
             x, named = batches[positions][0].to(self.device), {}
@@ -71,7 +75,7 @@ class Trainer:
                 named["person"] = self._people(batches, positions)
             logits = self.module(x, **named)
             if mirror is not None:
-                logits = mirror.mean(logits, self.module(mirror(x), **named))
+                logits = mirror.mean(logits, for_images(mirror(x), **named))
             outputs.append(logits)
         return torch.cat(outputs)
 
@@ -265,7 +269,7 @@ class Trainer:
         """Descend on the summed losses of all heads, and return that of the head which predicts."""
         network, named = self.module.train(), taken_from(offered, self.module, "network")
         if isinstance(x, dict):  # which augmentation has made on the device
-            heads, x = [network(**x, **named)], x["x"]
+            heads, x = [network(x["x"], x["modes"], **named)], x["unjoined"]
         else:
             x = x.to(self.device)
             has_heads = hasattr(network, "training_logits")

@@ -501,3 +501,9 @@ def test_a_decoder_that_could_not_centre_its_user_is_refused(tmp_path):
     study = write_study(tmp_path, pipelines=[centring_file(tmp_path, TLCenter)])
     with pytest.raises(InputError, match="add `align: riemannian`"):
         train_decoder(study, "Centred", tmp_path / "model")
+
+
+def test_a_decoder_with_a_causal_alignment_is_causal(tmp_path):
+    entry = {"base": "CSP", "align": "causal-euclidean", "test_access": "causal"}
+    train_decoder(write_study(tmp_path, pipelines=[entry]), "CSP", tmp_path / "model", quiet=True)
+    assert load_decoder(tmp_path / "model").card.test_access == "causal"

@@ -20,6 +20,7 @@ from mieeg_bench.training.adaptation_methods import MCC, BatchNorm
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.trainer import Trainer
 from tests.studies import CHANNELS, TINY_MODELS
+from tests.training.test_augmentation import TRIALS, Y
 
 PLAIN = {"lr": 0.03, "max_epochs": 6, "batch_size": 16, "time_shift": 0, "sign_flip": False}
 HANDS = np.array(["left_hand", "right_hand"])
@@ -148,6 +149,26 @@ def test_each_method_cures_a_changed_gain(adapt, norm, gain):
     assert classifier.score(x, y) >= max(0.85, before + 0.1)
 
 
+@pytest.mark.parametrize("adapt", ["batch_norm", "t_time"])
+def test_the_mirror_image_is_adapted_to_as_another_person(adapt):
+    both, alone = (
+        fitted(adapt=adapt, augment=["mirror"], mirror_mean=mean) for mean in (True, False)
+    )
+    image = Trials(np.asarray(SHIFTED)[:, ::-1], SHIFTED.info)
+    logits = np.log(alone.predict_proba(SHIFTED)) + np.log(alone.predict_proba(image))[:, ::-1]
+    np.testing.assert_allclose(both.predict_proba(SHIFTED), softmax(logits / 2, axis=1), atol=1e-4)
+
+
+class Hooking(nn.Module):
+    def before_predicting(self, network, target):
+        network.register_forward_hook(lambda _, given, logits: logits + torch.tensor([0, 1]))
+
+
+def test_an_adaptation_that_a_copy_would_lose_is_not_calibrated():
+    with pytest.raises(InputError, match="weights or buffers"):
+        fitted(adapt=Hooking).adapted_to(SHIFTED)
+
+
 @pytest.mark.parametrize("adapt", ["batch_norm", FEW_STEPS, "t_time", Critic])
 def test_each_person_gets_a_copy_of_the_ordinary_fit(adapt):
     classifier, (x, _) = fitted(adapt=adapt), trials(24, 2, people=["a", "b"], seed=2)
@@ -252,12 +273,18 @@ def test_a_frozen_trunk_stays_frozen_while_a_saved_model_adapts(tmp_path):
     )
 
 
-def test_the_mirror_mean_applies_to_the_adapted_network():
+def test_an_adapted_copy_predicts_as_the_classifier_does():
     classifier = fitted(adapt="batch_norm", augment=["mirror"])
-    adapted = classifier.adapted_to(SHIFTED)
-    mirrored = Trials(np.asarray(SHIFTED)[:, ::-1], SHIFTED.info)
-    found = classifier.predict_proba(SHIFTED)
-    np.testing.assert_allclose(found, adapted.predict_proba(mirrored)[:, ::-1], atol=1e-5)
+    copy = deepcopy(classifier.adapted_to(SHIFTED))
+    np.testing.assert_allclose(copy.predict_proba(SHIFTED), classifier.predict_proba(SHIFTED))
+
+
+def test_t_time_keeps_the_statistics_of_a_frozen_trunk(tmp_path):
+    save_model(tmp_path, make_pipeline(fitted()))
+    adapt = {"name": "t_time", "lr": 1e-12}
+    classifier = fitted(adapt=adapt, weights=str(tmp_path), freeze="all_but_head")
+    expected = classifier.decode(SHIFTED)
+    np.testing.assert_allclose(classifier.predict_proba(SHIFTED), expected, atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore:MVMD stopped")
@@ -309,3 +336,17 @@ def test_a_wrong_adaptation_is_refused_with_its_cure(adapt, message):
 def test_a_single_trial_is_refused_where_all_are_used_at_once():
     with pytest.raises(InputError, match="only one"):
         fitted(adapt="batch_norm").predict(SHIFTED[:1])
+
+
+class Joining(nn.Module):
+    steps = 1
+
+    def forward(self, network, x, target):
+        return network(torch.cat([x, target])).mean()
+
+
+@pytest.mark.filterwarnings("ignore:MVMD stopped")
+def test_joined_training_trials_are_offered_in_the_form_of_the_target():
+    settings = {"adapt": Joining, "augment": ["segments"], "max_epochs": 1, "lr": 0.01}
+    classifier = NetworkClassifier("RMFNet", **settings).fit(TRIALS, Y)
+    assert classifier.predict_proba(TRIALS).sum(1) == pytest.approx(1)
