@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 import torch
@@ -50,9 +52,12 @@ class Linear(nn.Sequential):
 def seen(monkeypatch):
     """The batches that training steps get."""
     kept, step = [], Trainer._step
-    monkeypatch.setattr(
-        Trainer, "_step", lambda self, batch: kept.append(batch) or step(self, batch)
-    )
+
+    def keeping(self, train, positions):
+        kept.append(train[positions])
+        return step(self, defaultdict(lambda: kept[-1]), None)
+
+    monkeypatch.setattr(Trainer, "_step", keeping)
     return kept
 
 
