@@ -116,7 +116,7 @@ def test_rmfnets_joined_modes_are_the_joined_modes_of_the_donors(regions, seen):
         expected = joined(mvmd(SOURCES[:, channels]).modes, sources)
         np.testing.assert_allclose(modes, expected, atol=1e-4)
     plain = ReferenceRMFNet(network)(batch["x"], batch["modes"])
-    torch.testing.assert_close(network(**batch), plain, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(network(batch["x"], batch["modes"]), plain, atol=1e-4, rtol=1e-4)
     assert not torch.allclose(network(batch["x"]), plain, atol=1e-4)
 
 
