@@ -109,5 +109,5 @@ def test_every_table_says_so_and_unaligned_runs_are_not_pooled_with_it(tmp_path,
                 assert "euclidean alignment" in (tables / f"{name}.{suffix}").read_text("utf-8")
     plain = fit_only(tmp_path, out="plain", **study(None, ["CSP"]))
     assert set(plain.results["align"]) == {"none"}
-    with pytest.raises(InputError, match="differ in align"):
+    with pytest.raises(InputError, match="CSP has other settings"):
         write_report([run, plain], tmp_path / "pooled")

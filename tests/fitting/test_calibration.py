@@ -9,7 +9,7 @@ import yaml
 
 from mieeg_bench.errors import InputError
 from mieeg_bench.fitting import calibration
-from mieeg_bench.fitting.calibration import WORTHS, Calibrator, personal_model, personal_weight
+from mieeg_bench.fitting.calibration import Calibrator, personal_model, personal_weight
 from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.splits.calibration import check_calibration
 from mieeg_bench.splits.leaks import SharedSignal
@@ -216,7 +216,7 @@ def test_own_trials_weigh_much_where_training_people_have_nothing_in_common(tmp_
     keys = {"datasets": [{"name": "Simulated", "parameters": parameters}], "pipelines": ["CSP"]}
     alike = Fold(tmp_path, calibration={"trials": 30}, **keys).rule.worth
     edit_recordings(monkeypatch, reverse_every_other_subject)
-    assert Fold(tmp_path, calibration={"trials": 30}, **keys).rule.worth == min(WORTHS) < alike
+    assert Fold(tmp_path, calibration={"trials": 30}, **keys).rule.worth < alike
 
 
 def test_a_network_learns_a_subject_whose_classes_are_reversed(tmp_path):
