@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 import torch
@@ -50,9 +52,12 @@ class Linear(nn.Sequential):
 def seen(monkeypatch):
     """The batches that training steps get."""
     kept, step = [], Trainer._step
-    monkeypatch.setattr(
-        Trainer, "_step", lambda self, batch: kept.append(batch) or step(self, batch)
-    )
+
+    def keeping(self, train, positions):
+        kept.append(train[positions])
+        return step(self, defaultdict(lambda: kept[-1]), None)
+
+    monkeypatch.setattr(Trainer, "_step", keeping)
     return kept
 
 
@@ -111,7 +116,7 @@ def test_rmfnets_joined_modes_are_the_joined_modes_of_the_donors(regions, seen):
         expected = joined(mvmd(SOURCES[:, channels]).modes, sources)
         np.testing.assert_allclose(modes, expected, atol=1e-4)
     plain = ReferenceRMFNet(network)(batch["x"], batch["modes"])
-    torch.testing.assert_close(network(**batch), plain, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(network(batch["x"], batch["modes"]), plain, atol=1e-4, rtol=1e-4)
     assert not torch.allclose(network(batch["x"]), plain, atol=1e-4)
 
 
