@@ -11,7 +11,7 @@ evaluation: {name: WithinSession, folds: 5, split: shuffled}
 trials:
   band: [8, 32]
   filter: iir
-  sfreq: 250 # MOABB keeps each dataset's own rate
+  sfreq: null # each dataset's own
 pipelines: # add your network
   - TangentSpace
   - EEGNet

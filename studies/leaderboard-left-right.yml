@@ -16,7 +16,7 @@ trials:
   classes: [left_hand, right_hand]
   band: [8, 32]
   filter: iir
-  sfreq: 250 # MOABB keeps each dataset's own rate
+  sfreq: null # each dataset's own
 pipelines: # add your network
   - TangentSpace
   - EEGNet

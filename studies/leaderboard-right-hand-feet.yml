@@ -15,7 +15,7 @@ trials:
   classes: [right_hand, feet]
   band: [8, 32]
   filter: iir
-  sfreq: 250 # MOABB keeps each dataset's own rate
+  sfreq: null # each dataset's own
 pipelines: # add your network
   - TangentSpace
   - EEGNet

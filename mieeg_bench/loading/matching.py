@@ -46,12 +46,11 @@ def match_sources(
     # An average over unequal caps would be another reference in each.
     reference = channels if study.trials.reference == ["average"] else study.trials.reference
     tmax = min(source.settings.tmax or 0 for source in sources)
+    shared = {"tmax": tmax, "sfreq": sources[0].settings.sfreq, "channels": channels}
     matched = []
     for source in sources:
         kept = [c for c in source.preprocessor.used_events if source.class_name(c) in classes]
-        matched.append(
-            source.changed(classes=kept, tmax=tmax, channels=channels, reference=reference)
-        )
+        matched.append(source.changed(classes=kept, reference=reference, **shared))
     return [matched[0].warned(*warnings), *matched[1:]]
 
 

@@ -294,6 +294,8 @@ def _subjects(dataset: BaseDataset, wanted: list[int | str] | None) -> list[Any]
 def _preprocessor(
     trials: TrialSettings, choice: DatasetChoice, dataset: BaseDataset, is_tested: bool
 ) -> Preprocessor:
+    sfreq = trials.sfreq or _stated_rate(dataset)
+    trials = trials.changed(sfreq=sfreq)
     if wanted := trials.classes:
         renamed = {event: choice.classes.get(event, event) for event in dataset.event_id}
         classes = [event for name in wanted for event in renamed if renamed[event] == name]
@@ -318,17 +320,22 @@ def _preprocessor(
         preprocessor = replace(preprocessor, cap=(preprocessor.cap or Cap()).changed(*lines))
     tmin, tmax = trials.tmin, cast(float, preprocessor.settings.tmax)
     duration = dataset.interval[1] - dataset.interval[0]
-    if (
-        tmax > duration + 1e-9
-        or tmin < -_MAX_LEAD
-        or preprocessor.seconds * (trials.sfreq or 0) < 2
-    ):
+    latest = duration + 1 / sfreq  # MOABB includes the sample at the end
+    if tmax > latest + 1e-9 or tmin < -_MAX_LEAD or preprocessor.seconds * sfreq < 2:
         raise InputError(
             f"trials: the window from {tmin:g} to {tmax:g} s does not fit the trials of "
             f"{dataset.code}, which last {duration:g} s. Keep `tmin` and `tmax` within "
             f"-{_MAX_LEAD:g} and {duration:g}."
         )
     return preprocessor
+
+
+def _stated_rate(dataset: BaseDataset) -> float:
+    """Return the rate in a dataset's metadata, which MOABB's own datasets have."""
+    metadata = getattr(dataset, "METADATA", None)
+    if metadata is None:
+        raise InputError(f"trials.sfreq: {dataset.code} states no rate. Give one, such as 250.")
+    return float(metadata.acquisition.sampling_rate)
 
 
 def _check_channels(source: Source) -> None:

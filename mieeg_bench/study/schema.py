@@ -208,8 +208,6 @@ class Study(Section):
     def check(self) -> None:
         if len(self.seeds) > _MOST_SEEDS:
             raise InputError(f"seeds: list {_MOST_SEEDS:,} at most, not {len(self.seeds):,}.")
-        if self.trials.sfreq is None:
-            raise InputError("trials.sfreq: a study needs one rate. Give it, or remove the key.")
         if self.calibration and not any(each.tests_new_people for each in self.evaluations):
             raise InputError(
                 "`calibration` adapts to new subjects. Use CrossSubject or CrossDataset with it."

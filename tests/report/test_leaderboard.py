@@ -83,6 +83,7 @@ def test_a_study_has_the_classes_band_and_window_of_moabbs_paradigm(name):
         seconds, settings = dataset.interval[1] - dataset.interval[0], source.settings
         assert ([settings.band], settings.tmin) == (list(paradigm.filters), paradigm.tmin)
         assert (settings.tmax, settings.channels) == (seconds, None)
+        assert settings.sfreq == leaderboard()["datasets"][source.code]["protocol"]["sfreq"]
         row = summary.set_index("Dataset").loc[source.choice.name]
         assert leaderboard()["datasets"][source.code]["protocol"] == {
             "n_subjects": len(source.subjects),
@@ -94,15 +95,18 @@ def test_a_study_has_the_classes_band_and_window_of_moabbs_paradigm(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", PARADIGMS)
-def test_a_studys_real_trials_are_moabbs_but_for_their_last_sample(name, real_data):
-    (source,) = (s.changed(sfreq=160) for s in sources_of(name) if s.choice.name == "PhysionetMI")
+def test_a_studys_real_trials_are_moabbs_with_one_sample_more(name, real_data):
+    study, path = load_study(name)
+    study.datasets = [choice for choice in study.datasets if choice.name == "PhysionetMI"]
+    study.trials = study.trials.changed(tmax=3.00625)
+    (source,) = resolve_datasets(study, path.parent)
     with data_folder(real_data):
         expected, labels, _ = PARADIGMS[name]().get_data(source.dataset, [1], return_epochs=True)
         trials = source.preprocessor.load(source.dataset, 1)
     assert trials.table["label"].tolist() == list(labels)
     assert len(trials.info.ch_names) == len(expected.ch_names)
     microvolts = expected.get_data(list(trials.info.ch_names), units="uV")
-    np.testing.assert_allclose(trials.load(), microvolts[..., :-1], atol=1e-3)
+    np.testing.assert_allclose(trials.load(), microvolts, atol=1e-3)
 
 
 @pytest.mark.slow
@@ -120,6 +124,12 @@ def test_tangent_space_agrees_with_moabbs_published_scores_of_each_subject(
     # One pair of trials in the other order is 1 / 168 of a subject's score.
     assert gaps.max() < 0.0061
     assert (gaps < 0.0001).sum() >= 14
+
+
+def test_a_dataset_that_states_no_rate_needs_one():
+    study = {"datasets": ["Simulated"], "evaluation": SHUFFLED, "pipelines": ["CSP"]}
+    with pytest.raises(InputError, match="states no rate"):
+        resolve_datasets(Study.model_validate(study | {"trials": {"sfreq": None}}), Path())
 
 
 def test_measured_scores_stand_in_order_among_the_published_ones(tmp_path):

@@ -42,7 +42,7 @@ def shape_of(study, path):
     """The description of a study's trials, and their number of classes."""
     source = resolve_datasets(study, path.parent)[0]
     tmin, tmax = source.settings.tmin, source.settings.tmax
-    names, sfreq = study.trials.channels or CHANNELS[source.choice.name], study.trials.sfreq
+    names, sfreq = study.trials.channels or CHANNELS[source.choice.name], source.settings.sfreq
     return TrialInfo(tuple(names), sfreq, round((tmax - tmin) * sfreq)), len(source.classes)
 
 
