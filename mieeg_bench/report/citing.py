@@ -4,6 +4,7 @@ import re
 from importlib.resources import files
 
 from mieeg_bench.report.scores import Comparison, arguments_of
+from mieeg_bench.report.sections.leaderboard import leaderboard_entry
 from mieeg_bench.report.training import adaptation_of
 
 
@@ -17,6 +18,8 @@ def entries() -> list[tuple[set[str], str]]:
 def citations(comparison: Comparison) -> str:
     """Return the BibTeX entries of the datasets, pipelines and methods that were used."""
     used = {"always", *comparison.pipelines, *(scores.code for scores in comparison.datasets)}
+    if any(map(leaderboard_entry, comparison.datasets)):
+        used.add("leaderboard")
     for record in comparison.records:
         used |= {
             "runs",

@@ -12,6 +12,7 @@ from moabb.paradigms import LeftRightImagery, MotorImagery
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.datasets.catalogue import corrected, find_dataset
 from mieeg_bench.errors import InputError
+from mieeg_bench.report.citing import citations
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.sections.leaderboard import leaderboard, leaderboard_section
 from mieeg_bench.stats.metrics import ROC_AUC
@@ -145,6 +146,11 @@ def test_measured_scores_stand_in_order_among_the_published_ones(tmp_path):
     assert data.loc["Net", "differences"] == "subjects: 3 here, 109 as published"
     assert "Chevallier" in grid.caption
     assert [row[0] for row in grid.rows] == list(data.index)
+
+
+def test_the_leaderboard_is_cited_only_where_it_is_shown(tmp_path):
+    assert "chevallier2024" in citations(from_runs([fake_physionet(tmp_path / "shown")]))
+    assert "chevallier2024" not in citations(from_runs([fake_run(tmp_path / "other")]))
 
 
 def test_what_differs_comes_from_the_run(tmp_path):
