@@ -255,11 +255,13 @@ def _pooled_grid(data: pd.DataFrame, comparison: Comparison) -> Grid:
         [
             f"{_title(row.evaluation)} {row.source}".strip() or "–",
             row.pipeline,
-            str(row.n_datasets),
-            str(row.n_people),
+            f"{row.n_people} ({row.n_datasets})",
             with_interval(row.difference, row.low, row.high, metric, "+"),
             p_cell(row.p_holm, row.significant),
             number(100 * row.i_squared, 0),
+            f"[{score(row.low_here, metric)}, {score(row.high_here, metric)}]".replace(
+                "[–, –]", "–"
+            ),
         ]
         for row in data.itertuples()
     ]
@@ -268,21 +270,22 @@ def _pooled_grid(data: pd.DataFrame, comparison: Comparison) -> Grid:
         f"Each pipeline's {metric.label} minus that of {reference}"
         f"{'' if access is None else f' (test access: {access.iloc[0]})'}"
         f"{', in percentage points' if metric.percent else ''}, pooled over datasets by random "
-        "effects, with its 95 % interval. Each person counts once. Holm's correction is within an "
-        "evaluation. I² is the share of the datasets' disagreement that is beyond chance. One "
-        "group of people has no I², and gets its paired test.",
+        "effects, with its 95 % interval. The last column's interval holds for these datasets "
+        "alone. Each person counts once, and one group of people gets its paired test. Holm's "
+        "correction is within an evaluation. I² is the share of the datasets' disagreement that is "
+        "beyond chance.",
         *remarks_over(comparison.datasets),
         *comparison.cautions,
     ]
     if data["n_groups"].between(2, FEWEST_TO_WEIGH - 1).any():
         sentences.append(
-            "So few datasets tell little of the next one: the interval is mostly wide, and where "
-            "they agree by luck it is narrow while p stays large."
+            "So few datasets tell little of others. Their first interval is mostly wide, and "
+            "narrow only if they agree, which may be luck."
         )
     if (data["family"] == "exploratory").any():
         sentences.append("A variant is tested against its base only, so its p supports no claim.")
-    header = ["Evaluation", "Pipeline", "Datasets", "People", "Difference", "p (Holm)", "I² (%)"]
-    return Grid(" ".join(sentences), header, rows, n_labels=2)
+    header = ["Evaluation", "Pipeline", "People (datasets)", "Difference", "p (Holm)", "I² (%)"]
+    return Grid(" ".join(sentences), [*header, "On these datasets"], rows, n_labels=2)
 
 
 OVERALL = [main_section, pooled_section]

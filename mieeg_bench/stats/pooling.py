@@ -9,18 +9,19 @@ from mieeg_bench.stats.chance import ALPHA
 from mieeg_bench.stats.subjects import paired_tests, standard_error
 
 FEWEST_TO_WEIGH = 5  # groups. With fewer, weights make the interval cover as little as 91 %
-POOLED = ["difference", "low", "high", "p", "i_squared", "tau"]
+POOLED = ["difference", "low", "high", "p", "i_squared", "tau", "low_here", "high_here"]
 
 
 def pool(differences: pd.DataFrame) -> dict[str, float]:
     """Pool differences (people × groups, NaN where absent). One group gets its paired test."""
     if differences.shape[1] == 1:
         return paired_tests(differences).iloc[0].reindex(POOLED).to_dict()
-    return random_effects(differences.mean().to_numpy(), standard_error(differences).to_numpy())
+    columns = differences.mean(), standard_error(differences), differences.count()
+    return random_effects(*(column.to_numpy() for column in columns))
 
 
-def random_effects(effects: np.ndarray, errors: np.ndarray) -> dict[str, float]:
-    """Return the `POOLED` figures of two or more groups' mean effects and their standard errors.
+def random_effects(effects: np.ndarray, errors: np.ndarray, sizes: np.ndarray) -> dict[str, float]:
+    """Return the `POOLED` figures of two or more groups' mean effects, standard errors and sizes.
 
     The 95 % interval is Hartung and Knapp's, which rests on how far the effects lie apart. The
     weights use Sidik and Jonkman's variance between groups. They are equal if the groups are too
@@ -28,7 +29,8 @@ def random_effects(effects: np.ndarray, errors: np.ndarray) -> dict[str, float]:
 
     A few groups can agree by luck, so `p` is never below what their own errors allow. `tau` is the
     standard deviation of the true effects (Paule and Mandel), and `i_squared` the share of the
-    effects' variance that their errors do not explain.
+    effects' variance that their errors do not explain. `low_here` and `high_here` are Welch's
+    interval for these very groups, which claims nothing about others.
     """
     n_groups, variances = len(effects), errors**2
     found = dict.fromkeys(POOLED, np.nan) | {"difference": effects.mean()}
@@ -45,6 +47,9 @@ def random_effects(effects: np.ndarray, errors: np.ndarray) -> dict[str, float]:
         fit = combine_effects(effects, totals)  # whose fixed effect has the weights 1 / totals
     mean, error, t = fit.mean_effect_fe, fit.sd_eff_w_fe_hksj, stats.t
     half = error * t.isf(ALPHA / 2, n_groups - 1)
-    within = np.sqrt(np.nansum(fit.weights_rel_fe**2 * variances))
-    p = max(t.sf(abs(mean) / error, n_groups - 1), stats.norm.sf(abs(mean) / max(within, 1e-12)))
-    return found | {"difference": mean, "low": mean - half, "high": mean + half, "p": 2 * p}
+    shares = fit.weights_rel_fe**2 * variances
+    within = max(np.sqrt(np.nansum(shares)), 1e-12)
+    here = within * t.isf(ALPHA / 2, within**4 / (shares**2 / (sizes - 1)).sum())
+    p = 2 * max(t.sf(abs(mean) / error, n_groups - 1), stats.norm.sf(abs(mean) / within))
+    found |= {"difference": mean, "low": mean - half, "high": mean + half, "p": p}
+    return found | {"low_here": mean - here, "high_here": mean + here}

@@ -12,14 +12,17 @@ from scipy import stats
 
 from mieeg_bench import load_report
 from mieeg_bench.errors import InputError
+from mieeg_bench.report import summarize
 from mieeg_bench.report.formats import as_latex, as_markdown
 from mieeg_bench.report.page import Report
 from mieeg_bench.report.results_file import from_frame
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.store import SkipRecord
+from mieeg_bench.tracking.content import tracked_runs
 from tests.fake_runs import fake_run, results_frame
 from tests.quick_runs import command
 from tests.reports import draw_only
+from tests.studies import SMALL, fit_only
 
 EVALUATIONS = ["WithinSession", "CrossSession", "CrossSubject"]
 
@@ -80,6 +83,8 @@ def test_people_in_several_datasets_are_pooled_once():
     (row,) = report_of(left, feet, other).tables["pooled"].itertuples()
     expected = stats.ttest_1samp([people.mean(), gains(other).mean()], 0).confidence_interval()
     assert (row.low, row.high) == pytest.approx(tuple(expected))
+    welch = stats.ttest_ind(people / 2, -gains(other) / 2, equal_var=False).confidence_interval()
+    assert (row.low_here, row.high_here) == pytest.approx(tuple(welch))
     assert (row.n_datasets, row.n_groups, row.n_people) == (3, 2, 21)
 
 
@@ -118,6 +123,22 @@ def test_runs_of_different_evaluations_stand_side_by_side_with_what_was_skipped(
     other.manifest.datasets[0].channels = ["C3"]
     with pytest.raises(InputError, match="differ in channels"):
         from_runs([one, other])
+
+
+def test_a_study_of_several_evaluations_reaches_the_summary_and_mlflow(tmp_path):
+    dataset = {"name": "Simulated", "parameters": SMALL | {"n_sessions": 1, "n_subjects": 2}}
+    evaluations = [{"name": "WithinSession", "folds": 2}, "CrossSubject"]
+    pipelines = [{"base": "TangentSpace", "align": "causal-euclidean"}]
+    run = fit_only(tmp_path, datasets=[dataset], evaluation=evaluations, pipelines=pipelines)
+    means = run.results.groupby("evaluation")["accuracy"].mean().to_dict()
+    assert summarize(run).set_index("evaluation")["accuracy"].to_dict() == pytest.approx(means)
+    tracked = {each.params["evaluation"]: each for each in tracked_runs(run)[0]}
+    for name, each in tracked.items():
+        assert name in each.name and each.metrics["accuracy"] == pytest.approx([means[name]])
+    for comparison in (from_runs([run]), from_frame(run.results, None, None)):
+        (row,) = Report(comparison).tables["main"].to_numpy()
+        assert list(row[1:3]) == pytest.approx([means[name] for name in tracked])
+        assert "unlabelled / causal" in list(row)
 
 
 @pytest.mark.parametrize(("change", "cause"), [({"band": (8, 30)}, "band"), ({"lr": 1}, "Net has")])
