@@ -45,6 +45,10 @@ def test_a_moved_studys_pipelines_are_ranked_and_compared_under_their_names(tmp_
                     assert float(cell.inner_text(timeout=40_000)) == pytest.approx(accuracy)
 
             assert_ranked()
+            tab.locator("[data-component-id$='metadata_editor.expand_button']").click()
+            main = tab.locator("table", has_text="Mean rank").locator("td:first-child")
+            names = [text.strip(" †\u2003") for text in main.all_inner_texts()]
+            assert names[: len(ranked)] == [name.partition(" (")[0] for name, _ in ranked]
             tab.reload()
             assert_ranked()
             tab.locator(".ag-header-select-all input:visible").check()

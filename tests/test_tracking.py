@@ -120,8 +120,9 @@ def test_the_experiment_shows_the_main_table_until_the_user_describes_it(folder,
         return client_of(folder).get_experiment_by_name("fake-study").tags["mlflow.note.content"]
 
     draw_only(monkeypatch)
-    assert description_after(16) == (folder / "report/tables/main.md").read_text("utf-8")
-    assert "| Net † | **90.0" in description_after(18)
+    shown = description_after(16).replace("&emsp;", "")
+    assert shown.endswith((folder / "report/tables/main.md").read_text("utf-8"))
+    assert "| **90.0" in description_after(18)
     client = client_of(folder)
     experiment = client.get_experiment_by_name("fake-study").experiment_id
     client.set_experiment_tag(experiment, "mlflow.note.content", "Mine")

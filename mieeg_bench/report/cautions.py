@@ -104,8 +104,7 @@ def remarks_over(datasets: Sequence[Scores]) -> list[str]:
         remarks = scores.traits | {
             f"caution, failed control: {failed}": failed,
             "caution, test access differs": scores.differ_in_access,
-            f"{listed(scores.undertrained)} undertrained": scores.undertrained,
-            f"{listed(scores.memorised)} memorised": scores.memorised,
+            **{scores.qualified(name): scores.qualified(name) != name for name in scores.pipelines},
         }
         for remark in filter(remarks.get, remarks):
             found[remark].append(scores.label)

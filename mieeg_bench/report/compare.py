@@ -124,9 +124,11 @@ def _differences_table(pairs: list[_Pair], run_a: Comparison, run_b: Comparison)
     data = data.assign(
         significant=(data["p_holm"] < ALPHA) & (flaw_of_leader == ""), metric=metric.name
     )
+    places = data["dataset"] + ", " + data["evaluation"]
+    is_varied = places.nunique() > 1
     rows = [
         [
-            f"{row.dataset}, {row.evaluation}",
+            *([place] if is_varied else []),
             row.pipeline,
             str(row.n_subjects),
             ("° " if row.flaw_a else "") + score(row.mean_a, metric),
@@ -134,12 +136,13 @@ def _differences_table(pairs: list[_Pair], run_a: Comparison, run_b: Comparison)
             with_interval(row.difference, row.low, row.high, metric, "+"),
             p_cell(row.p_holm, row.significant),
         ]
-        for row in data.itertuples()
+        for place, row in zip(places, data.itertuples(), strict=True)
     ]
     sentences = [
+        *([] if is_varied else [f"{places[0]}."]),
         f"{metric.heading} of the n people whom both runs finished, and B − A with its 95 % "
         "interval. p is from a paired permutation test, with Holm's correction within a dataset "
-        "and evaluation. °: not above chance or giving one class."
+        "and evaluation. °: not above chance or giving one class.",
     ]
     if (data["n_subjects"] < families.transform("size").map(subjects_needed)).any():
         sentences.append("Some rows have too few people to be significant.")
@@ -155,24 +158,27 @@ def _differences_table(pairs: list[_Pair], run_a: Comparison, run_b: Comparison)
             ),
             f"Of {letter}, these have no partner: {{}}.",
         )
-    header = ["Dataset", "Pipeline", "n", "A", "B", "B − A", "p (Holm)"]
-    return Table(
-        data, [with_access_columns(Grid(" ".join(sentences), header, rows, n_labels=2), data)]
-    )
+    labels = ["Dataset", "Pipeline"] if is_varied else ["Pipeline"]
+    header = [*labels, "n", "A", "B", "B − A", "p (Holm)"]
+    grid = Grid(" ".join(sentences), header, rows, n_labels=len(labels))
+    return Table(data, [with_access_columns(grid, data)])
 
 
 def _settings(scores: Scores, pipeline: str, names: tuple[str, str]) -> dict[str, str]:
     """Return all that decides a pipeline's score, under A's `names` of dataset and pipeline."""
     manifest = scores.runs[0][0].manifest
     record = next(record for record in manifest.pipelines if record.name == pipeline)
-    steps = {step["name"]: step.get("parameters") or {} for step in record.steps}
+    steps: dict[str, Any] = {}
+    for position, step in enumerate(record.steps):
+        name = f"{step['name']}-{position}" if step["name"] in steps else step["name"]
+        steps[name] = step.get("parameters") or {}
     choices = [c for c in manifest.study.datasets if c.name == scores.dataset.name]
     stated = choices[0].model_dump(mode="json") if len(choices) == 1 else {}
     settings: dict[str, Any] = manifest.study.model_dump(mode="json", exclude=_ELSEWHERE) | {
         "datasets": {names[0]: stated | scores.dataset.model_dump(include=_OF_DATASET)},
         "pipelines": {
             names[1]: record.model_dump(exclude={"name", "base", "steps", "code"})
-            | {"steps": [step["name"] for step in record.steps], **steps}
+            | {"steps": list(steps), **steps}
         },
         "versions": manifest.versions,
         "revisions": manifest.revisions,

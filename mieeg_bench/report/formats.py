@@ -165,7 +165,8 @@ def as_latex(grid: Grid, label: str = "table") -> str:
     for columns in _parts(grid, widths):
         shown = {column: widths[column] for column in columns}
         is_tight = sum(shown.values()) > _LINE and not grid.prose  # rather than break a name
-        shown = _narrowed(grid, shown, _TIGHT_LINE if is_tight else _LINE)
+        if not is_tight or sum(shown.values()) > _TIGHT_LINE:
+            shown = _narrowed(grid, shown)
         tallest = 1 + max(_points(row[c]) // shown[c] for row in grid.rows for c in columns)
         n_rows = max(1, int(_LINES_A_PAGE // tallest))
         for start in range(0, len(grid.rows), n_rows):
@@ -219,12 +220,12 @@ def _points(text: str) -> float:
     return 1.15 * plain if isinstance(text, Bold) else plain
 
 
-def _narrowed(grid: Grid, widths: dict[int, float], line: int) -> dict[int, float]:
+def _narrowed(grid: Grid, widths: dict[int, float]) -> dict[int, float]:
     """Narrow the columns of text until the line holds all, or they are too narrow to read."""
     text = [column for column in widths if grid.is_text(column)]
-    for most in range(line, 45, -5):
+    for most in range(_LINE, 45, -5):
         narrowed = widths | {column: min(widths[column], most) for column in text}
-        if sum(narrowed.values()) <= line:
+        if sum(narrowed.values()) <= _LINE:
             break
     return narrowed
 

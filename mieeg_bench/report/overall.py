@@ -208,12 +208,9 @@ def pooled_section(analyses: Sequence[Analysis]) -> Section:
     section = Section(tables={"pooled": Table(data, [grid])})
     if len(analyses) > 1 and rows:
         section.title = "Pooled differences"
-        pooled = data[data["n_datasets"] > 1]
-        places = pooled["evaluation"] + " " + pooled["source"]
         pairs = [a.against_reference.assign(dataset=a.scores.title).reset_index() for a in analyses]
-        pairs.append(pooled.assign(dataset=[f"all datasets, {p}".strip(", ") for p in places]))
         section.figures["forest"] = Picture(
-            f"The difference from {reference} on each dataset and pooled, with its 95 % interval.",
+            f"The difference from {reference} on each dataset, with its 95 % interval.",
             partial(forest_figure, concat_filled(pairs), analyses[0].colours, metric, reference),
         )
     if (data["n_groups"] > 1).any():

@@ -67,10 +67,13 @@ def tracked_runs(run: Run) -> tuple[list[TrackedRun], str]:
 
 
 def main_table(run: Run) -> str:
-    """Return the report's main table as Markdown, or "" if there is none that MLflow can hold."""
+    """Return the report's main table as Markdown, or "" if there is no report."""
     path = Ledger(run.folder.path / "report", "report").latest("tables/main.md")
-    text = path.read_text("utf-8", "replace") if path.is_file() else ""
-    return text if len(text) <= _MAX_NOTE else ""
+    if not path.is_file():
+        return ""
+    text = f"**Main table**\n\n{path.read_text('utf-8', 'replace')}"
+    text = text.replace(" |", "&emsp; |")  # MLflow leaves no room between columns
+    return text if len(text) <= _MAX_NOTE else "The main table is in each run's report/index.html."
 
 
 def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:

@@ -52,7 +52,7 @@ def test_each_sign_counts_if_half_of_the_fits_show_it(facts, signs):
 
 def told(run, reference=None):
     comparison = from_runs([run], reference=reference)
-    return findings_of(comparison), methods(comparison, None), comparison
+    return findings_of(comparison), methods(comparison), comparison
 
 
 def test_two_epochs_are_undertrained_and_the_recipes_own_length_is_not(tmp_path):
