@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mieeg_bench.core.ledger import Say, to_stderr
+from mieeg_bench.core.ledger import Ledger, Say, to_stderr
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.cautions import with_cautions
 from mieeg_bench.report.formats import Table, joined
@@ -65,6 +65,12 @@ def _opened(source: Run | Path | str) -> Run | Path:
         return source
     path = Path(source).expanduser()
     return path if path.is_file() else RunFolder(path).read()
+
+
+def stored_text(folder: Path, name: str) -> str:
+    """Return a file of a run folder's report, such as findings.txt, or "" if there is none."""
+    path = Ledger(folder / "report", "report").latest(name)
+    return path.read_text("utf-8", "replace") if path.is_file() else ""
 
 
 def summarize(run: Run) -> pd.DataFrame:

@@ -1,14 +1,14 @@
 """What each pipeline saw of the tested person, and its alignment, in tables and in sentences."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import pandas as pd
 
 from mieeg_bench.core.access import SEEN
 from mieeg_bench.report.formats import Grid, Table
-from mieeg_bench.report.numbers import listed, naming
+from mieeg_bench.report.numbers import grouped, listed, naming
 from mieeg_bench.report.scores import Scores
 
 HEADINGS = {"align": "Alignment", "test_access": "Test access"}
@@ -20,16 +20,10 @@ def with_access(table: Table, scores: Scores) -> Table:
 
     The data get them as columns, which for pairs end in `_a` and `_b`.
     """
-    facts: dict[str, dict[str, str | None]] = {
-        "align": {name: scores.alignments.get(name) or "none" for name in scores.pipelines}
-    }
-    if any(scores.test_access.values()):
-        facts["test_access"] = {name: scores.test_access.get(name) for name in scores.pipelines}
-    data = table.data.copy()
-    for fact, values in facts.items():
-        for side in ("", "_a", "_b"):
-            if f"pipeline{side}" in data and fact + side not in data:
-                data[fact + side] = data[f"pipeline{side}"].map(values)
+    facts, data = facts_over([scores], scores.pipelines), table.data.copy()
+    for fact, side in product(facts, ("", "_a", "_b")):
+        if f"pipeline{side}" in data and fact + side not in data:
+            data[fact + side] = data[f"pipeline{side}"].map(facts[fact].replace(_UNKNOWN, None))
     if "align" not in data and not scores.differ_in_alignment:
         data["align"] = scores.align or "none"
     grids = [grid if grid.shows_access else _showing(grid, facts) for grid in table.grids]
@@ -74,32 +68,24 @@ def with_access_columns(grid: Grid, facts: pd.DataFrame) -> Grid:
     )
 
 
-def _showing(grid: Grid, facts: Mapping[str, Mapping[str, str | None]]) -> Grid:
+def _showing(grid: Grid, facts: pd.DataFrame) -> Grid:
     """Use columns where each row is of one pipeline, and otherwise the caption."""
     if "Pipeline" in grid.header[: grid.n_labels]:
-        names = [row[list(grid.header).index("Pipeline")] for row in grid.rows]
-        by_row = pd.DataFrame(facts).fillna(_UNKNOWN).reindex(names)
+        by_row = facts.reindex([row[grid.header.index("Pipeline")] for row in grid.rows])
         is_varied = by_row.nunique() > 1  # a row that is no pipeline's, as the timer's, has no say
         grid = with_access_columns(grid, by_row.fillna("–").loc[:, is_varied])
     shown = {*grid.header, *(cell for row in grid.rows for cell in row[: grid.n_labels])}
     notes = []
     for fact, values in facts.items():
-        if HEADINGS[fact] in grid.header[: grid.n_labels]:
+        groups = grouped((value, name) for name, value in values.items() if name in shown)
+        if not groups or HEADINGS[fact] in grid.header[: grid.n_labels]:
             continue
-        groups = _groups({name: value for name, value in values.items() if name in shown})
-        if len(set(values.values())) > 1 and groups:
+        if values.nunique() > 1:
             parts = (f"{value} for {listed(names)}" for value, names in groups.items())
             notes.append(f"{HEADINGS[fact]}: {'; '.join(parts)}.")
-        elif fact == "test_access" and groups:  # a shared alignment is in the dataset's title
-            notes.append(f"{HEADINGS[fact]}: {min(groups)}.")
+        elif fact == "test_access":  # a shared alignment is in the dataset's title
+            notes.append(f"Test access: {min(groups)}.")
     return replace(grid, caption=" ".join([grid.caption, *notes]))
-
-
-def _groups(values: Mapping[str, str | None]) -> dict[str, Sequence[str]]:
-    groups = defaultdict(list)
-    for name, value in values.items():
-        groups[value or _UNKNOWN].append(name)
-    return dict(groups)
 
 
 def access_method(scores: Scores) -> Iterator[str]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mieeg_bench.report.cautions import Caution
 from mieeg_bench.report.figures import pipeline_colours
 from mieeg_bench.report.formats import Table
 from mieeg_bench.report.scores import Comparison, Scores
@@ -36,19 +37,22 @@ class Section:
     has no place there, but its tables are written all the same. One dataset's tables get the
     columns of `with_cautions`.
 
-    `cautions` and `findings` are sentences for the top of the page, and `methods` for its end.
+    `findings` stand under the title. The first screen repeats those of the first two kinds of
+    section that have any for a dataset, and names all `cautions`. `methods` are sentences for the
+    page's end, and `cites` are names in the `% for:` lines of citations.bib.
     """
 
     title: str = ""
     tables: dict[str, Table] = field(default_factory=dict)
     figures: dict[str, Picture] = field(default_factory=dict)
     findings: Sequence[str] = ()
-    cautions: Sequence[str] = ()
+    cautions: Sequence[Caution] = ()
     methods: Sequence[str] = ()
+    cites: Sequence[str] = ()
 
 
 class Analysis:
-    """One dataset's `scores`, with what several sections need.
+    """One dataset's `scores`, the best pipeline first, with what several sections need.
 
     `means` is its `summary`, and `complete` the rows of the pipelines that have every subject.
     `pairs` has the `pairwise` tests. A caption starts with `where`, and `colours` are the
@@ -56,7 +60,8 @@ class Analysis:
     """
 
     def __init__(self, scores: Scores, comparison: Comparison) -> None:
-        self.scores, self.comparison = scores, comparison
+        self.scores = scores = scores.best_first()
+        self.comparison = comparison
         self.means = summary(scores)
         self.complete = self.means[scores.values.notna().all()]
         self.pairs = pairwise(scores, comparison)

@@ -1,11 +1,18 @@
 """The BibTeX entries for what a report uses."""
 
 import re
+from collections.abc import Iterable
 from importlib.resources import files
 
 from mieeg_bench.report.scores import Comparison, arguments_of
-from mieeg_bench.report.sections.leaderboard import leaderboard_entry
 from mieeg_bench.report.training import adaptation_of
+
+_NEEDED = {
+    "author": "author",
+    "title": "title",
+    "year": "year",
+    "pages or DOI": "pages|doi|url|howpublished",
+}
 
 
 def entries() -> list[tuple[set[str], str]]:
@@ -15,11 +22,10 @@ def entries() -> list[tuple[set[str], str]]:
     return [(set(names.split()), entry) for names, entry in found]
 
 
-def citations(comparison: Comparison) -> str:
+def citations(comparison: Comparison, of_sections: Iterable[str] = ()) -> str:
     """Return the BibTeX entries of the datasets, pipelines and methods that were used."""
     used = {"always", *comparison.pipelines, *(scores.code for scores in comparison.datasets)}
-    if any(map(leaderboard_entry, comparison.datasets)):
-        used.add("leaderboard")
+    used.update(of_sections)
     for record in comparison.records:
         used |= {
             "runs",
@@ -44,3 +50,12 @@ def citations(comparison: Comparison) -> str:
     return (
         "\n\n".join([*(entry for names, entry in known if used & names), *further.values()]) + "\n"
     )
+
+
+def incomplete(bibtex: str) -> dict[str, list[str]]:
+    """Return what each entry lacks, under its key, if it lacks anything."""
+    found = {
+        key: [name for name, field in _NEEDED.items() if not re.search(f"\n  ({field}) =", entry)]
+        for key, entry in re.findall(r"^@\w+\{(.*?),(.*?)^\}", bibtex, re.MULTILINE | re.DOTALL)
+    }
+    return {key: lacks for key, lacks in found.items() if lacks}

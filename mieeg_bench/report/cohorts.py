@@ -25,6 +25,15 @@ def by_person(scores: Scores) -> pd.DataFrame:
     return scores.values.rename(lambda subject: str(as_listed(subject)))
 
 
+def over_people(datasets: Sequence[Scores], pipelines: Sequence[str]) -> pd.DataFrame:
+    """Return each person's mean over the datasets in which all these pipelines have finished them.
+
+    The rows go by the number in `groups_of_people`, and then by the person.
+    """
+    values = [by_person(scores)[pipelines].dropna() for scores in datasets]
+    return pd.concat(values, keys=groups_of_people(datasets)).groupby(level=[0, 1]).mean()
+
+
 def _people(scores: Scores) -> set[tuple[str, int | str]]:
     """Return the tested people under all their names."""
     cohorts = [

@@ -1,14 +1,14 @@
 """What the controls say about a dataset's scores."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
 import pandas as pd
 
 from mieeg_bench.evaluations import split_named
+from mieeg_bench.report.cautions import Caution
 from mieeg_bench.report.formats import Bold, Grid, Table
-from mieeg_bench.report.numbers import listed, naming, p_value, score
+from mieeg_bench.report.numbers import grouped, listed, naming, p_value, score
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.chance import pooled_chance
 from mieeg_bench.stats.metrics import ACCURACY
@@ -41,9 +41,7 @@ def _advice(control: str, scores: Scores) -> str:
 
 def _records(scores: Scores) -> list[ControlRecord]:
     """Return each control's worst result in any of the pooled runs, whatever their order."""
-    found = defaultdict(list)
-    for _, record in scores.controls:
-        found[record.control].append(record)
+    found = grouped((record.control, record) for _, record in scores.controls)
     return [
         min(records, key=lambda r: (r.p is None, r.p, -len(r.subjects), r.model_dump_json()))
         for records in found.values()
@@ -65,12 +63,16 @@ def _accuracy(record: ControlRecord) -> str:
     return score(fmean(subject["accuracy"] for subject in record.subjects), ACCURACY)
 
 
-def alarms(scores: Scores) -> list[str]:
+def alarms(scores: Scores) -> list[Caution]:
     """Warn of each control that beats chance, with advice."""
     return [
-        f"On {scores.name} the control `{record.control}` beats chance"
-        f"{_failed_in(record.control, scores)}. It sees only {record.sees}, and scores "
-        f"{_accuracy(record)} %. {_advice(record.control, scores)}"
+        Caution(
+            "failed control",
+            f"The control `{record.control}` beats chance{_failed_in(record.control, scores)}. It "
+            f"sees only {record.sees}, and scores {_accuracy(record)} %. So the scores need not "
+            f"come from motor imagery. {_advice(record.control, scores)}",
+            [record.control],
+        )
         for record in _records(scores)
         if record.beats_chance
     ]

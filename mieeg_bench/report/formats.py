@@ -4,7 +4,7 @@ import html
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -109,18 +109,21 @@ def as_csv(table: Table) -> str:
     return for_spreadsheets(table.data).to_csv(index=False, lineterminator="\n")
 
 
+def markdown_text(cell: str) -> str:
+    """Escape a text for one line of Markdown."""
+    plain = re.sub(r"[\\`*_\[\]|$~#]", r"\\\g<0>", html.escape(" ".join(cell.split()), False))
+    return f"**{plain}**" if isinstance(cell, Bold) else plain
+
+
 def as_markdown(grid: Grid) -> str:
     """Return the caption, and the grid as a pipe table."""
-
-    def text(cell: str) -> str:
-        plain = re.sub(r"[\\`*_\[\]|$~#]", r"\\\g<0>", html.escape(" ".join(cell.split()), False))
-        return f"**{plain}**" if isinstance(cell, Bold) else plain
-
     rule = "|".join(":--" if grid.is_text(i) else "--:" for i in range(len(grid.header)))
     headings = [f"{grid.group(column)} {cell}" for column, cell in enumerate(grid.header)]
     lines = (headings, *grid.rows, *grid.footer)
-    header, *rows = (f"| {' | '.join(map(text, row))} |" for row in lines)
-    return "\n".join([text(grid.caption), "", *([header, f"|{rule}|", *rows] if rows else []), ""])
+    header, *rows = (f"| {' | '.join(map(markdown_text, row))} |" for row in lines)
+    return "\n".join(
+        [markdown_text(grid.caption), "", *([header, f"|{rule}|", *rows] if rows else []), ""]
+    )
 
 
 def as_html(grid: Grid) -> str:
@@ -167,11 +170,8 @@ def as_latex(grid: Grid, label: str = "table") -> str:
         is_tight = sum(shown.values()) > _LINE and not grid.prose  # rather than break a name
         if not is_tight or sum(shown.values()) > _TIGHT_LINE:
             shown = _narrowed(grid, shown)
-        tallest = 1 + max(_points(row[c]) // shown[c] for row in grid.rows for c in columns)
-        n_rows = max(1, int(_LINES_A_PAGE // tallest))
-        for start in range(0, len(grid.rows), n_rows):
-            rows = grid.rows[start : start + n_rows]
-            height = tallest * len(rows) + len(grid.footer) + 4  # with the headings and rules
+        for rows, n_lines in _pieces(grid, shown):
+            height = n_lines + len(grid.footer) + 4  # with the headings and rules
             if height > room:
                 floats.append([])
                 room = _LINES_A_PAGE + 4
@@ -191,6 +191,20 @@ def as_latex(grid: Grid, label: str = "table") -> str:
         )
         for number, tabulars in enumerate(floats)
     )
+
+
+def _pieces(grid: Grid, widths: dict[int, float]) -> Iterator[tuple[list[list[str]], float]]:
+    """Cut the rows into pieces that fit a page, and give each with its number of lines."""
+    rows: list[list[str]] = []
+    total = 0.0
+    for row in grid.rows:
+        n_lines = 1 + max(_points(row[column]) // width for column, width in widths.items())
+        if rows and total + n_lines > _LINES_A_PAGE:
+            yield rows, total
+            rows, total = [], 0
+        rows.append(row)
+        total += n_lines
+    yield rows, total
 
 
 def _parts(grid: Grid, widths: list[float]) -> list[list[int]]:

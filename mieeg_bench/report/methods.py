@@ -1,6 +1,5 @@
 """The methods paragraph."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import Any
@@ -14,7 +13,7 @@ from mieeg_bench.report.cautions import (
     training_cautions,
 )
 from mieeg_bench.report.controls import control_method
-from mieeg_bench.report.numbers import listed, naming
+from mieeg_bench.report.numbers import grouped, listed, naming
 from mieeg_bench.report.protocol import filter_method
 from mieeg_bench.report.scores import Comparison, arguments_of
 from mieeg_bench.report.training import model_of, shipped_model, training_method
@@ -124,10 +123,7 @@ def _variants(comparison: Comparison) -> Iterator[str]:
 
 
 def _augmentation_and_search(records: list[PipelineRecord], search: Search | None) -> Iterator[str]:
-    groups = defaultdict(list)
-    for record in records:
-        if record.augment:
-            groups[listed(record.augment)].append(record.name)
+    groups = grouped((listed(record.augment), record.name) for record in records if record.augment)
     for kinds, names in groups.items():
         yield f"The training trials of {listed(names)} were augmented ({kinds})."
     if search:

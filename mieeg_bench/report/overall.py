@@ -3,8 +3,7 @@
 Each of `OVERALL` is a function from the `Analysis` of every dataset and evaluation to a `Section`.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -14,11 +13,11 @@ import pandas as pd
 from mieeg_bench.evaluations import evaluation_named
 from mieeg_bench.report.access import facts_over, with_access_columns
 from mieeg_bench.report.analysis import Analysis, Picture, Section
-from mieeg_bench.report.cautions import marks_over, remarks_over
-from mieeg_bench.report.cohorts import by_person, groups_of_people
+from mieeg_bench.report.cautions import Caution, marks_over, remarks_over
+from mieeg_bench.report.cohorts import groups_of_people, over_people
 from mieeg_bench.report.figures import critical_difference_figure, forest_figure
 from mieeg_bench.report.formats import Bold, Grid, Table, p_cell
-from mieeg_bench.report.numbers import listed, number, p_value, score, with_interval
+from mieeg_bench.report.numbers import grouped, number, p_clause, score, with_interval
 from mieeg_bench.report.scores import Comparison, Scores
 from mieeg_bench.report.sections.summary import MARKS, highest
 from mieeg_bench.stats.chance import ALPHA
@@ -37,19 +36,28 @@ def main_section(analyses: Sequence[Analysis]) -> Section:
     ranking = rank_over_datasets(comparison)
     section = Section(tables={"main": _main_table(analyses, ranking)})
     if len(analyses) > 1 or comparison.skips:
-        section.title, section.cautions = "Main table", comparison.cautions
+        section.title = "Main table"
+        section.cautions = [Caution("unlike sources", text) for text in comparison.cautions]
         section.methods = [*comparison.cautions, *comparison.skips]
-    if len({scores.code for scores in comparison.ranked}) > 1:
-        section.findings = [*_by_access(comparison, ranking), _best_rank(ranking, comparison)]
+    n_datasets = len({scores.code for scores in comparison.ranked})
+    if n_datasets > 1:
+        section.findings = [
+            "The datasets share their people. They are not independent, so no test ranks them."
+            if ranking.n_groups == 1
+            else "A Friedman test needs three pipelines that are complete on every dataset."
+        ]
     if ranking.can_be_tested:
+        over = f"over {n_datasets} datasets of {ranking.n_groups} independent groups of people"
+        section.findings = [
+            f"The ranks {over} {'differ' if ranking.p < ALPHA else 'are not shown to differ'} "
+            f"(Friedman test, {p_clause(ranking.p)}). It is rough and weak below five groups."
+        ]
         section.methods = [
             *section.methods,
             "The means were ranked, with Friedman's and Nemenyi's tests. Datasets and evaluations "
             "that share people counted as one, by their mean ranks.",
         ]
-        title = " ".join(
-            [f"Ranks over {_over(ranking, comparison)}.", *remarks_over(comparison.ranked)]
-        )
+        title = " ".join([f"Ranks {over}.", *remarks_over(comparison.ranked)])
         section.figures["critical-difference"] = Picture(
             "The main table's mean ranks. A bar joins pipelines that Nemenyi's test cannot part.",
             lambda: critical_difference_figure(
@@ -85,7 +93,7 @@ def _main_table(analyses: Sequence[Analysis], ranking: Ranking) -> Table:
     facts = facts_over(datasets, names)
     data = means.loc[names].assign(mean_rank=ranking.ranks, metric=metric.name).join(facts)
     has_sd = len(datasets) <= _MOST_WITH_SD
-    columns = [_column(analysis, names, has_sd) for analysis in analyses]
+    columns = [main_cells(analysis, names, has_sd) for analysis in analyses]
     ranks = [number(rank, 2) for rank in data["mean_rank"]]
     evaluations = {scores.evaluation for scores in datasets}
     sentences = [
@@ -137,7 +145,8 @@ def _heading(scores: Scores) -> str:
     return f"{_title(scores.evaluation).replace('-', ' ')} {source}".strip()
 
 
-def _column(analysis: Analysis, names: list[str], has_sd: bool) -> list[str]:
+def main_cells(analysis: Analysis, names: Sequence[str], has_sd: bool = False) -> list[str]:
+    """Return these pipelines' means with their marks, as a column of the main table."""
     metric, cells = analysis.scores.metric, {}
     best = highest(analysis, metric)
     for name, row in analysis.complete.iterrows():
@@ -150,51 +159,12 @@ def _column(analysis: Analysis, names: list[str], has_sd: bool) -> list[str]:
     return [cells.get(name, "–") for name in names]
 
 
-def _over(ranking: Ranking, comparison: Comparison) -> str:
-    n_datasets = len({scores.code for scores in comparison.ranked})
-    if ranking.n_groups == n_datasets:
-        return f"{n_datasets} datasets"
-    return f"{n_datasets} datasets of {ranking.n_groups} independent groups of people"
-
-
-def _best_rank(ranking: Ranking, comparison: Comparison) -> str:
-    """Say who ranks best, or why that is not tested."""
-    if ranking.n_groups == 1:
-        return "The datasets share their people. They are not independent, so no test ranks them."
-    if not ranking.can_be_tested:
-        return "A Friedman test needs three pipelines that are complete on every dataset."
-    over = _over(ranking, comparison)
-    if ranking.all_flawed:
-        return f"None of the ranked pipelines beats chance on any of {over}."
-    best = listed(ranking.ranks.nsmallest(1, keep="all").index)
-    verdict = "the ranks differ" if ranking.p < ALPHA else "that may be chance"
-    p = "< 0.001" if ranking.p < 0.001 else f"= {p_value(ranking.p)}"
-    text = (
-        f"Over {over} the best mean rank is that of {best}, and {verdict} (Friedman test, p {p})."
-    )
-    if ranking.n_groups < 5:
-        text += " With fewer than five datasets this test is rough and weak."
-    return text
-
-
-def _by_access(comparison: Comparison, ranking: Ranking) -> Iterator[str]:
-    """Say who ranks best within each test access, where that differs."""
-    first = comparison.datasets[0]
-    if ranking.can_be_tested and not ranking.all_flawed and first.differ_in_access:
-        for access, names in first.by_access.items():
-            best = listed(ranking.ranks.filter(names).nsmallest(1, keep="all").index)
-            if best:
-                yield f"With test access {access or 'unknown'}, {best} ranks best."
-        yield "The ranks of all pipelines compare some that saw different things."
-
-
 def pooled_section(analyses: Sequence[Analysis]) -> Section:
     """Give the `pooled` table, and the `forest` of each dataset's differences."""
     comparison = analyses[0].comparison
     metric, reference = comparison.metric, comparison.reference
-    alike = defaultdict(list)  # a results file's protocol is unknown, so it pools with no other
-    for analysis in analyses:
-        alike[analysis.scores.evaluation, analysis.scores.source].append(analysis)
+    # A results file's protocol is unknown, so it pools with no other.
+    alike = grouped(((a.scores.evaluation, a.scores.source), a) for a in analyses)
     rows = [row for each in alike.values() for row in _pooled_rows(each)]
     data = pd.DataFrame(rows, columns=[*_OF_POOLED, *POOLED, "leader_is_flawed"])
     data["p_holm"] = data.groupby(["evaluation", "source", "family"])["p"].transform(holm)
@@ -214,6 +184,7 @@ def pooled_section(analyses: Sequence[Analysis]) -> Section:
             partial(forest_figure, concat_filled(pairs), analyses[0].colours, metric, reference),
         )
     if (data["n_groups"] > 1).any():
+        section.cites = ["pooling"]
         section.methods = [
             "For each evaluation, the differences from the reference were pooled over datasets by "
             "random effects, with Hartung and Knapp's interval. A person's differences in datasets "
@@ -229,9 +200,8 @@ def _pooled_rows(analyses: list[Analysis]) -> list[dict[str, Any]]:
     families = {n: f for a in analyses for n, f in a.against_reference["family"].items()}
     for name, family in families.items():
         used = [a.scores for a in analyses if name in a.against_reference.index]
-        gains = [(values[name] - values[reference]).dropna() for values in map(by_person, used)]
-        people = pd.concat(gains, keys=groups_of_people(used)).groupby(level=[0, 1])
-        differences = people.mean().round(12)
+        people = over_people(used, [name, reference])
+        differences = (people[name] - people[reference]).round(12)
         table = differences.unstack(0)
         pooled = pool(table)
         leader = name if pooled["difference"] > 0 else reference
@@ -264,9 +234,9 @@ def _pooled_grid(data: pd.DataFrame, comparison: Comparison) -> Grid:
     ]
     access = facts_over(comparison.datasets, [reference]).get("test_access")
     sentences = [
-        f"Each pipeline's {metric.label} minus that of {reference}"
+        f"Each pipeline's {metric.in_points}, minus that of {reference}"
         f"{'' if access is None else f' (test access: {access.iloc[0]})'}"
-        f"{', in percentage points' if metric.percent else ''}, pooled over datasets by random "
+        ", pooled over datasets by random "
         "effects, with its 95 % interval. The last column's interval holds for these datasets "
         "alone. Each person counts once, and one group of people gets its paired test. Holm's "
         "correction is within an evaluation. I² is the share of the datasets' disagreement that is "

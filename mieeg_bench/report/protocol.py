@@ -1,11 +1,10 @@
 """A study's protocol in words."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from mieeg_bench.core.trial_kinds import CUED, WINDOWS
 from mieeg_bench.preprocessing.settings import TrialSettings
-from mieeg_bench.report.numbers import count, listed
+from mieeg_bench.report.numbers import count, grouped, listed
 from mieeg_bench.store import DatasetRecord, PipelineRecord
 from mieeg_bench.study import Study
 
@@ -66,11 +65,9 @@ def _others(study: Study, dataset: DatasetRecord) -> str:
 
 
 def _alignments(pipelines: Sequence[PipelineRecord], is_online: bool) -> Iterator[str]:
-    groups = defaultdict(list)
-    for pipeline in pipelines:
-        if pipeline.align:
-            text = _alignment(pipeline.align, pipeline.centres_features, is_online)
-            groups[text].append(pipeline.name)
+    groups = grouped(
+        (_alignment(p.align, p.centres_features, is_online), p.name) for p in pipelines if p.align
+    )
     for text, names in groups.items():
         start = "Each" if len(names) == len(pipelines) else f"For {listed(names)}, each"
         yield f"{start} {text}"

@@ -7,11 +7,11 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.core.access import ACCESSES, Access, most_access
+from mieeg_bench.core.access import ACCESSES, Access
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.evaluations import evaluation_named, split_named
-from mieeg_bench.report.scores import Comparison, Scores, whole_subjects
+from mieeg_bench.report.scores import Comparison, Scores, known_access, whole_subjects
 from mieeg_bench.stats.chance import default_metric, too_unequal
 from mieeg_bench.stats.metrics import (
     BALANCED_ACCURACY,
@@ -247,7 +247,6 @@ def _dataset(
 
 
 def _test_access(rows: pd.DataFrame) -> Access | None:
-    """Return the most that a pipeline's rows state. That it is none, all of them must state."""
     stated = rows.get("test_access", pd.Series("", rows.index)).str.lower()
     wrong = ~stated.isin([*ACCESSES, ""])
     if wrong.any():
@@ -255,8 +254,7 @@ def _test_access(rows: pd.DataFrame) -> Access | None:
             f'row {wrong.idxmax()} has the test_access "{stated[wrong.idxmax()]}". '
             f"Write one of {', '.join(ACCESSES)}, or leave it empty."
         )
-    most = most_access(*stated)
-    return None if most == "none" and not all(stated) else most
+    return known_access(stated)
 
 
 def _subjects(table: pd.DataFrame, evaluation: str, split: str) -> pd.DataFrame:

@@ -7,11 +7,18 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
-from mieeg_bench.core.access import Access, most_access
+from mieeg_bench.core.access import Access
 from mieeg_bench.core.schema import natural_key
 from mieeg_bench.errors import InputError
 from mieeg_bench.report.protocol import admits_eye_movement, protocol_text, trials_noun
-from mieeg_bench.report.scores import Comparison, Part, Scores, of_dataset, whole_subjects
+from mieeg_bench.report.scores import (
+    Comparison,
+    Part,
+    Scores,
+    known_access,
+    of_dataset,
+    whole_subjects,
+)
 from mieeg_bench.stats.chance import default_metric
 from mieeg_bench.stats.metrics import METRICS, Metric, metric_named
 from mieeg_bench.stats.verdicts import Predictions
@@ -222,11 +229,8 @@ def _scores(parts: list[Part], predictions: Predictions, metric: Metric) -> Scor
 
 
 def _test_access(parts: list[Part], pipeline: str) -> Access | None:
-    """Return the most that any run knows. That it is none, all of them must know."""
     pair = parts[0][1].code, pipeline
-    found = [run.test_access[pair] for run, _ in parts if pair in run.test_access]
-    most = most_access(*found)
-    return None if most == "none" and None in found else most
+    return known_access([run.test_access[pair] for run, _ in parts if pair in run.test_access])
 
 
 def _subject_rows(parts: list[Part]) -> pd.DataFrame:

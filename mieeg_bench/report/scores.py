@@ -1,15 +1,16 @@
 """What a report is made from, wherever it came from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from mieeg_bench.core.access import ACCESSES, Access, exceeds
+from mieeg_bench.core.access import ACCESSES, Access, exceeds, most_access
 from mieeg_bench.errors import InputError, did_you_mean
+from mieeg_bench.report.numbers import grouped
 from mieeg_bench.report.training_signs import has_memorised, is_nearly_perfect, keeps_up, signs_of
 from mieeg_bench.stats.chance import default_metric
 from mieeg_bench.stats.metrics import METRICS, Metric
@@ -36,6 +37,12 @@ def whole_subjects(sessions: pd.DataFrame, n_planned: Mapping[Any, int]) -> pd.D
     found = Counter(keys)
     whole = sessions.loc[[found[key] == n_planned[key] for key in keys]]
     return whole.groupby(["pipeline", "subject", "seed"], as_index=False).mean()
+
+
+def known_access(stated: Collection[Any]) -> Access | None:
+    """Return the most that is stated of a pipeline. That it is none, all must state."""
+    most = most_access(*stated)
+    return None if most == "none" and not all(stated) else most
 
 
 def arguments_of(pipeline: PipelineRecord) -> dict[str, Any]:
@@ -161,6 +168,18 @@ class Scores:
         return len(self.by_access.keys() - {None}) > 1
 
     @property
+    def alike(self) -> dict[str, list[str]]:
+        """The pipelines that can be compared, under their test access, or all of them under ""."""
+        if self.differ_in_access:
+            return {access or "unknown": names for access, names in self.by_access.items()}
+        return {"": self.pipelines}
+
+    def best_first(self) -> "Scores":
+        """Return these scores with the pipelines sorted by their means, the unfinished last."""
+        means = self.values.mean(skipna=False).round(12)
+        return replace(self, pipelines=[*means.sort_values(ascending=False, kind="stable").index])
+
+    @property
     def controls(self) -> list[tuple[Run, ControlRecord]]:
         """How each control did in each of the runs."""
         return [(run, c) for run, _ in self.runs for c in run.controls if c.dataset == self.code]
@@ -178,12 +197,13 @@ class Scores:
     @cached_property
     def fits(self) -> dict[str, list[FoldRecord]]:
         """Each network's finished fits."""
-        found: dict[str, dict[str, FoldRecord]] = {name: {} for name in self.pipelines}
-        for run, _ in self.runs:
-            for entry in run.finished:
-                if entry.dataset == self.code and run.records[entry.key].curves:
-                    found[entry.pipeline][entry.key] = run.records[entry.key]
-        return {name: list(fits.values()) for name, fits in found.items() if fits}
+        fits = {
+            (entry.pipeline, entry.key): run.records[entry.key]
+            for run, _ in self.runs
+            for entry in run.finished
+            if entry.dataset == self.code
+        }
+        return grouped((name, fit) for (name, _), fit in fits.items() if fit.curves)
 
     @cached_property
     def undertrained(self) -> dict[str, list[str]]:
@@ -211,7 +231,7 @@ class Scores:
     @cached_property
     def memorised(self) -> list[str]:
         """The networks that have nearly all training trials right, and far fewer test trials."""
-        fits, tested = defaultdict(list), defaultdict(list)
+        fits = defaultdict(list)
         for run, _ in self.runs if self.fits else ():
             rows = of_dataset(run.predictions, self.code)
             fit = ["pipeline", "seed", "fold"]
@@ -219,13 +239,9 @@ class Scores:
             balanced = hits.groupby([*fit, "label"])["hit"].mean().groupby(fit).mean().to_dict()
             for entry in run.finished:
                 if entry.dataset == self.code and entry.pipeline in self.fits:
-                    fits[entry.pipeline].append(run.records[entry.key])
-                    tested[entry.pipeline].append(balanced[entry.pipeline, entry.seed, entry.fold])
-        return [
-            name
-            for name in self.fits
-            if has_memorised(fits[name], tested[name], len(self.dataset.classes))
-        ]
+                    tested = balanced[entry.pipeline, entry.seed, entry.fold]
+                    fits[entry.pipeline].append((run.records[entry.key].train_score, tested))
+        return [name for name in self.fits if has_memorised(fits[name], len(self.dataset.classes))]
 
     def qualified(self, pipeline: str) -> str:
         """A verdict names a pipeline by this."""

@@ -9,7 +9,7 @@ from mieeg_bench.stats.subjects import mean_over_subjects
 def summary(scores: Scores) -> pd.DataFrame:
     """Return a row for each pipeline, under its name. A missing fold makes its scores NaN."""
     names = scores.pipelines
-    table = pd.DataFrame({"dataset": scores.code, "pipeline": names}, names)
+    table = pd.DataFrame({"pipeline": names}, names)
     missing = pd.Series(scores.missing_folds, dtype=int).reindex(names, fill_value=0)
     by_seed = scores.rows.drop(columns="subject").groupby(["pipeline", "seed"]).mean()
     seeds = by_seed.groupby("pipeline")
@@ -30,8 +30,6 @@ def summary(scores: Scores) -> pd.DataFrame:
         n_seeds=seeds.size(),
         n_folds=pd.Series(scores.n_folds, dtype=float),
         missing_folds=missing,
-        align=[scores.alignments.get(name) or "none" for name in names],
-        **scores.marks,
         start=[scores.starts.get(name, "") for name in names],
         undertrained=[", ".join(scores.undertrained.get(name, ())) for name in names],
         memorised=[name in scores.memorised for name in names],

@@ -31,14 +31,12 @@ def signs_of(fits: Sequence[FoldRecord], n_classes: int) -> list[str]:
     return [sign for sign in SIGNS if 2 * shown.count(sign) >= len(fits) > 0]
 
 
-def has_memorised(fits: Sequence[FoldRecord], tested: Sequence[float], n_classes: int) -> bool:
+def has_memorised(fits: Sequence[tuple[float | None, float]], n_classes: int) -> bool:
     """Tell whether half of the fits have nearly all training trials right, and far fewer others.
 
-    `tested` has each fit's balanced accuracy on its test trials.
+    Each fit is its balanced accuracy on its training trials, and that on its test trials.
     """
-    seen = [_progress(fit.train_score, n_classes) for fit in fits]
-    unseen = [_progress(score, n_classes) for score in tested]
-    pairs = zip(seen, unseen, strict=True)
+    pairs = ([_progress(score, n_classes) for score in fit] for fit in fits)
     n_memorised = sum(a >= _NEARLY_ALL and a - b >= _FAR_FEWER for a, b in pairs)
     return 2 * n_memorised >= len(fits) > 0
 

@@ -61,6 +61,11 @@ class Measure:
         return 100 if self.percent else 1
 
     @property
+    def in_points(self) -> str:
+        """The label with the unit of a difference."""
+        return f"{self.label} in percentage points" if self.percent else self.label
+
+    @property
     def title(self) -> str:
         """The label with a capital."""
         return self.label[0].upper() + self.label[1:]

@@ -18,7 +18,6 @@ class Ranking:
     def __init__(self, means: pd.DataFrame, groups: np.ndarray) -> None:
         self._by_group = means.rank(axis=1, ascending=False).groupby(groups).mean()
         self.ranks, self.n_groups = self._by_group.mean(), len(self._by_group)
-        self.all_flawed = np.isneginf(means).all(axis=None)
         self.can_be_tested = self.n_groups > 1 and len(self.ranks) > 2
 
     @property

@@ -108,6 +108,16 @@ def permutation_p(differences: pd.DataFrame) -> np.ndarray:
     return p
 
 
+def lead_p(values: pd.DataFrame) -> pd.Series:
+    """Return the first column's p-value against each other one, or 1 where it is not ahead.
+
+    The largest of them tests a leader that was chosen by these very values. To beat every rival
+    two-sidedly is rare enough under the null hypothesis that it needs no further correction.
+    """
+    gaps = values.iloc[:, 1:].rsub(values.iloc[:, 0], axis=0).round(12)
+    return pd.Series(permutation_p(gaps), gaps.columns).where(gaps.mean() > 0).fillna(1)
+
+
 @lru_cache(maxsize=1)  # 87 MB for 109 subjects
 def _signs(size: int) -> np.ndarray:
     """One matrix serves every pair. SciPy's test would draw its own for each of 190."""

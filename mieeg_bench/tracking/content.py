@@ -11,8 +11,10 @@ from typing import Any
 
 import pandas as pd
 
-from mieeg_bench.core.ledger import Ledger
 from mieeg_bench.errors import InputError
+from mieeg_bench.report import stored_text
+from mieeg_bench.report.controls import alarms
+from mieeg_bench.report.formats import markdown_text
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.metrics import metric_of_score
@@ -66,14 +68,15 @@ def tracked_runs(run: Run) -> tuple[list[TrackedRun], str]:
     return runs, comparison.metric.name
 
 
-def main_table(run: Run) -> str:
-    """Return the report's main table as Markdown, or "" if there is no report."""
-    path = Ledger(run.folder.path / "report", "report").latest("tables/main.md")
-    if not path.is_file():
-        return ""
-    text = f"**Main table**\n\n{path.read_text('utf-8', 'replace')}"
-    text = text.replace(" |", "&emsp; |")  # MLflow leaves no room between columns
-    return text if len(text) <= _MAX_NOTE else "The main table is in each run's report/index.html."
+def description(run: Run) -> str:
+    """Return the report's findings and main table as Markdown, or "" if there is no report."""
+    findings = stored_text(run.folder.path, "findings.txt").splitlines()
+    text = "".join(f"{markdown_text(line)}\n\n" for line in findings)
+    # MLflow leaves no room between columns.
+    table = stored_text(run.folder.path, "tables/main.md").replace(" |", "&emsp; |")
+    if len(text + table) > _MAX_NOTE:
+        table = "The main table is in each run's report/index.html."
+    return (text + table)[:_MAX_NOTE]
 
 
 def moabb_runs(results: pd.DataFrame, metric: str) -> Iterator[TrackedRun]:
@@ -112,8 +115,7 @@ def _pipeline_run(scores: Scores, pipeline: PipelineRecord, marks: list[str]) ->
     missing = len(planned) - len(finished)
     if dataset.simulated:
         marks.append("simulated")
-    failed = [record for _, record in scores.controls if record.beats_chance]
-    cautions = [f"failed control: {control.control}" for control in failed]
+    cautions = [f"failed control: {control}" for control in scores.failed_controls]
     if scores.differ_in_access and scores.test_access[name]:
         marks.append(f"test access: {scores.test_access[name]}")
     if missing:
@@ -146,11 +148,7 @@ def _pipeline_run(scores: Scores, pipeline: PipelineRecord, marks: list[str]) ->
         tags=settings | shared | _texts({"version": run.manifest.versions}) | state,
         metrics={} if missing else _scores(scores, name),
         status="FAILED" if missing else "FINISHED",
-        description=" ".join(
-            f"The control {control.control} failed: a linear classifier beats chance with "
-            f"{control.sees}, so the scores need not come from motor imagery."
-            for control in failed
-        ),
+        description=" ".join(alarm.text for alarm in alarms(scores)),
         children=[
             _fold_run(run, dataset, entry, shared)
             for entry in finished

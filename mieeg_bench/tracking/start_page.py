@@ -1,4 +1,4 @@
-"""MLflow's own page, with two things mended that its settings do not reach."""
+"""MLflow's own page, with three things mended that its settings do not reach."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -8,12 +8,14 @@ from typing import Any
 App = Callable[..., Awaitable[None]]
 
 # MLflow forgets a shared view on Back or a reload, and falls back on the one that the browser has
-# stored. And it shows a report in a frame that may download nothing.
+# stored. And it shows a report in a frame that may download nothing, and opens its Assistant over
+# a third of the window on each new port.
 _SCRIPT = """<script>
 for (const [id, view] of Object.entries(%s)) {
   const key = `MLflowLocalStorage-1.1-ExperimentPage-${JSON.stringify([id])}-ReactComponentState`;
   if (!localStorage.getItem(key)) localStorage.setItem(key, JSON.stringify(view));
 }
+localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true");
 HTMLIFrameElement.prototype.setAttribute = function (name, value) {
   const more = name === "sandbox" ? " allow-downloads" : "";
   Element.prototype.setAttribute.call(this, name, value + more);

@@ -23,8 +23,8 @@ from mieeg_bench.tracking.connection import (
 from mieeg_bench.tracking.content import (
     VIEW_TAG,
     TrackedRun,
+    description,
     digest,
-    main_table,
     moabb_runs,
     tracked_runs,
     view,
@@ -51,7 +51,7 @@ def log_run(run: Run) -> None:
         uri = os.environ.get("MLFLOW_TRACKING_URI")
         if uri:
             name, owner = str(run.manifest.study.name), _folder_identity(run.folder.path)
-            _sync(connect(uri), name, *tracked_runs(run), owner, note=main_table(run))
+            _sync(connect(uri), name, *tracked_runs(run), owner, note=description(run))
         else:
             log_locally(run)
 
@@ -60,7 +60,7 @@ def log_locally(run: Run) -> None:
     """Copy a run to the `mlflow.db` in its folder."""
     folder, name = run.folder.path, str(run.manifest.study.name)
     client = connect_local(folder)
-    _sync(client, name, *tracked_runs(run), "local", folder / ARTIFACTS, main_table(run))
+    _sync(client, name, *tracked_runs(run), "local", folder / ARTIFACTS, description(run))
 
 
 def log_results(

@@ -148,7 +148,7 @@ def test_measured_scores_stand_in_order_among_the_published_ones(tmp_path):
     assert [row[0] for row in grid.rows] == list(data.index)
 
 
-def test_the_leaderboard_is_cited_only_where_it_is_shown(tmp_path):
+def test_the_leaderboard_is_cited_only_where_it_is_shown(tmp_path, monkeypatch):
     assert "chevallier2024" in citations(from_runs([fake_physionet(tmp_path / "shown")]))
     assert "chevallier2024" not in citations(from_runs([fake_run(tmp_path / "other")]))
 

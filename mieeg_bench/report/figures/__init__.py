@@ -5,7 +5,12 @@ from mieeg_bench.report.figures.cost import cost_figure
 from mieeg_bench.report.figures.curves import curves_figure
 from mieeg_bench.report.figures.lines import calibration_figure, online_figure, sweep_figure
 from mieeg_bench.report.figures.ranks import critical_difference_figure
-from mieeg_bench.report.figures.rows import differences_figure, forest_figure, subjects_figure
+from mieeg_bench.report.figures.rows import (
+    differences_figure,
+    forest_figure,
+    ranking_figure,
+    subjects_figure,
+)
 from mieeg_bench.report.figures.style import house_style, pipeline_colours, save
 
 __all__ = [
@@ -19,6 +24,7 @@ __all__ = [
     "house_style",
     "online_figure",
     "pipeline_colours",
+    "ranking_figure",
     "save",
     "subjects_figure",
     "sweep_figure",

@@ -16,14 +16,12 @@ def cost_figure(cost: pd.DataFrame, colours: Colours, title: str, metric: Measur
 
     Every pipeline has a score and a training time, but its latency may be NaN.
     """
-    names = layout.in_study_order(cost.index, colours)
     measured = cost[list(_COSTS)].dropna(axis=1, how="all")
     figure = layout.new_figure(title, 3)
     figure.subplots(1, measured.shape[1], sharey=True)
     for axes, (column, times) in zip(figure.axes, measured.items(), strict=True):
-        for name in names:
-            score = metric.factor * cost["score"][name]
-            axes.plot(times[name], score, **pipeline_style(name, colours))
+        for name, score in cost["score"].items():
+            axes.plot(times[name], metric.factor * score, **pipeline_style(name, colours))
         axes.set_xlabel(_COSTS[column])
         axes.locator_params(axis="x", nbins=5)
         if 0 < 100 * times.min() <= times.max():  # so that two powers of ten are labelled
@@ -31,5 +29,5 @@ def cost_figure(cost: pd.DataFrame, colours: Colours, title: str, metric: Measur
             axes.xaxis.set_major_formatter("{x:g}")  # the default needs mathtext, which is off
             axes.xaxis.set_minor_locator(NullLocator())
     figure.axes[0].set_ylabel(metric.heading)
-    layout.add_legend(figure, layout.pipeline_symbols(names, colours))
+    layout.add_legend(figure, layout.pipeline_symbols(cost.index, colours))
     return figure

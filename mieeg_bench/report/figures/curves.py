@@ -20,7 +20,7 @@ def curves_figure(curves: dict[str, list[Fit]], colours: Colours, title: str) ->
     An epoch counts only the fits that reached it. Those are no random sample once some have
     stopped, so a shade behind the curves rises with the share that has.
     """
-    names = layout.in_study_order(curves, colours)
+    names = list(curves)
     validated = [name for name in names if any(fit.get("valid_accuracy") for fit in curves[name])]
     panels = names + validated
     headings = [f"{name} ({count(len(curves[name]), 'fit')})" for name in panels]

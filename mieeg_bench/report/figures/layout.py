@@ -36,11 +36,6 @@ def most_lines(labels: Iterable[str]) -> int:
     return max((label.count("\n") + 1 for label in labels), default=1)
 
 
-def in_study_order(names: Iterable[str], colours: Colours) -> list[str]:
-    """Return each of the pipelines once, in the order of the study."""
-    return sorted(set(names), key=list(colours).index)
-
-
 class _ShownInNotebooks(Figure):
     """A notebook shows a figure by itself only once pyplot has been used."""
 
@@ -68,15 +63,20 @@ def grid_shape(n_panels: int, most_columns: int) -> tuple[int, int]:
 
 
 def new_panels(
-    title: str, headings: Collection[str], most_columns: int, height: float, **shared: Any
+    title: str,
+    headings: Collection[str],
+    most_columns: int,
+    height: float,
+    width: float = WIDTH,
+    **shared: Any,
 ) -> Figure:
     """Start a figure with a panel of this `height` under each heading, in evenly filled rows.
 
     `shared` goes to `Figure.subplots`, as `sharey=True` does.
     """
     rows, columns = grid_shape(len(headings), most_columns)
-    wrapped = [wrap(heading, 85 // columns) for heading in headings]
-    figure = new_figure(title, rows * (height + LINE * most_lines(wrapped)) + 0.3)
+    wrapped = [wrap(heading, int(11.9 * width) // columns) for heading in headings]
+    figure = new_figure(title, rows * (height + LINE * most_lines(wrapped)) + 0.3, width)
     figure.subplots(rows, columns, **shared)
     for axes, heading in zip_longest(figure.axes, wrapped):
         if heading is None:

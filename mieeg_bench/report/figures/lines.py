@@ -1,5 +1,7 @@
 """Figures with a line for each pipeline: calibration, a sweep, and an online study."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -12,7 +14,7 @@ from mieeg_bench.study.sweep import ALL
 
 def calibration_figure(table: pd.DataFrame, colours: Colours, title: str) -> Figure:
     """Draw the calibration table. A pipeline has its own panel, or the intervals would merge."""
-    names = layout.in_study_order(table["pipeline"], colours)
+    names = table["pipeline"].unique()
     metric, chance = table.iloc[0][["metric", "chance"]]
     means, lows, highs = (
         100 * table.pivot(index="n", columns="pipeline", values=metric + end)
@@ -40,7 +42,7 @@ def place_of(name: str) -> float:
 
 def sweep_figure(table: pd.DataFrame, colours: Colours, title: str, chance: float) -> Figure:
     """Draw the `sweeps` table, with a panel for each setting."""
-    names = layout.in_study_order(table["pipeline"], colours)
+    names = table["pipeline"].unique()
     metric = metric_named(table["metric"].iloc[0])
     shifts = dict(zip(names, np.linspace(-0.2, 0.2, len(names) + 2)[1:], strict=False))
     figure = layout.new_panels(title, table["setting"].unique(), 3, 2.3, sharey=True)
@@ -82,15 +84,10 @@ def online_figure(
 
     The first level of each table's index is the pipeline.
     """
-    names = layout.in_study_order(table.index, colours)
     figure = layout.new_figure(title, 2.8)
     left, right = figure.subplots(1, 2)
-    for name in names:
-        style, curve, chosen = (
-            pipeline_style(name, colours),
-            by_threshold.loc[name],
-            table.loc[name],
-        )
+    for name, chosen in table.iterrows():
+        style, curve = pipeline_style(name, colours), by_threshold.loc[name]
         left.plot(100 * by_lag.loc[name], **style, ms=4.5, markevery=4)
         right.plot(curve["false_per_minute"], 100 * curve["hit_rate"], color=colours[name])
         right.plot(chosen["false_per_minute"], 100 * chosen["hit_rate"], **style, zorder=3)
@@ -102,10 +99,10 @@ def online_figure(
     right.set(xlabel="False commands a minute of rest", ylabel="Hits (%)")
     for axes in figure.axes:
         axes.set_ylim(bottom=0)
-    _add_legend(figure, names, colours)
+    _add_legend(figure, table.index, colours)
     return figure
 
 
-def _add_legend(figure: Figure, names: list[str], colours: Colours) -> None:
+def _add_legend(figure: Figure, names: Iterable[str], colours: Colours) -> None:
     entries = layout.pipeline_symbols(names, colours) + layout.labelled(figure)
     layout.add_legend(figure, entries, columns=4)

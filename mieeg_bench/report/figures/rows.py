@@ -1,5 +1,7 @@
 """Figures with a row for each pipeline: scores, and paired differences from the reference."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -20,6 +22,30 @@ from mieeg_bench.stats.metrics import Measure
 _ONE_SUBJECT = "One subject", layout.symbol("o", "0.75", 4)
 
 
+def ranking_figure(
+    panels: dict[str, pd.DataFrame], labels: Iterable[str], colours: Colours, metric: Measure
+) -> Figure:
+    """Draw each `summary` under its heading, with its column `text` on the right.
+
+    All have the same rows, which get the `labels`. It is narrow, to be read on a phone.
+    """
+    names = [layout.wrap(label, 22) for label in labels]
+    height = 0.2 + len(names) * (0.05 + layout.LINE * layout.most_lines(names))
+    width = 4.4 if len(panels) == 1 else 5.6
+    figure = layout.new_panels(metric.heading, panels, 3, height, width, sharey=True)
+    for axes, table in zip(figure.axes, panels.values(), strict=True):
+        _stripe_rows(axes, names)
+        axes.axvline(metric.factor * table["metric_chance"].iloc[0], color=GREY, ls="--", lw=1)
+        values = metric.factor * table[[metric.name + end for end in ("", "_low", "_high")]]
+        for row, (name, mean, low, high) in enumerate(values.itertuples()):
+            axes.plot([low, high], [row, row], color=INK, lw=1.2)
+            axes.plot(mean, row, **pipeline_style(name, colours))
+        right = axes.secondary_yaxis("right", frame_on=False)
+        right.set_yticks(range(len(names)), table["text"], ha="right")
+        right.tick_params(length=0, pad=30)
+    return figure
+
+
 def subjects_figure(
     scores: pd.DataFrame, colours: Colours, title: str, metric: Measure, chance: float
 ) -> Figure:
@@ -28,7 +54,7 @@ def subjects_figure(
     `chance` is NaN if it is unknown.
     """
     scale = metric.factor
-    shown = scale * scores[layout.in_study_order(scores, colours)]
+    shown = scale * scores
     figure, axes = _subject_rows(title, shown, colours)
     means = shown.mean(skipna=False).reset_index(drop=True).dropna()
     if len(means):
@@ -50,9 +76,8 @@ def differences_figure(
     reference: str,
 ) -> Figure:
     """Draw each subject's difference (subjects × pipelines) under the mean and its interval."""
-    names = layout.in_study_order(differences, colours)
-    figure, axes = _subject_rows(title, metric.factor * differences[names], colours)
-    for row, name in enumerate(names):
+    figure, axes = _subject_rows(title, metric.factor * differences, colours)
+    for row, name in enumerate(differences):
         _draw_estimate(axes, row, pairs.loc[name], metric, "D", INK)
     _mark_reference(axes, metric, reference)
     layout.add_legend(figure, [_ONE_SUBJECT, *_means("D"), *layout.labelled(figure)], columns=4)
@@ -61,7 +86,7 @@ def differences_figure(
 
 def forest_figure(pairs: pd.DataFrame, colours: Colours, metric: Measure, reference: str) -> Figure:
     """Draw each pipeline's difference from the reference on each dataset."""
-    pairs = pairs.set_index("pipeline").loc[layout.in_study_order(pairs["pipeline"], colours)]
+    pairs = pairs.set_index("pipeline").loc[pairs["pipeline"].unique()]
     labels = [layout.wrap(f"{name} on {dataset}", 56) for name, dataset in pairs["dataset"].items()]
     figure, axes = _new_rows("Differences by dataset", labels, 0.18)
     for row, (name, pair) in enumerate(pairs.iterrows()):
@@ -75,10 +100,14 @@ def _new_rows(title: str, labels: list[str], least_height: float) -> tuple[Figur
     height = max(least_height, layout.LINE * layout.most_lines(labels) + 0.04)
     figure = layout.new_figure(title, 0.8 + height * len(labels))
     axes = figure.subplots()
+    _stripe_rows(axes, labels)
+    return figure, axes
+
+
+def _stripe_rows(axes: Axes, labels: list[str]) -> None:
     layout.label_rows(axes, labels)
     for row in range(0, len(labels), 2):
         axes.axhspan(row - 0.5, row + 0.5, color=STRIPE, zorder=0)
-    return figure, axes
 
 
 def _subject_rows(title: str, values: pd.DataFrame, colours: Colours) -> tuple[Figure, Axes]:
@@ -108,8 +137,7 @@ def _draw_estimate(
 
 def _mark_reference(axes: Axes, metric: Measure, reference: str) -> None:
     axes.axvline(0, color=GREY, linewidth=1)
-    unit = " (percentage points)" if metric.percent else ""
-    axes.set_xlabel(layout.wrap(f"{metric.title}: difference from {reference}{unit}", 64))
+    axes.set_xlabel(layout.wrap(f"Difference from {reference}: {metric.in_points}", 64))
 
 
 def _means(marker: str) -> layout.Legend:

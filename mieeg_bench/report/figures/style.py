@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from mieeg_bench.core.files import atomic
 
 Colour = tuple[float, float, float]
-Colours = dict[str, Colour]  # by pipeline, in the order of the study
+Colours = dict[str, Colour]  # by pipeline
 
 INK = "#1c2430"
 GREY = "#6b7685"

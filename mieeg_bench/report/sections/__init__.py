@@ -8,6 +8,7 @@ from mieeg_bench.report.sections.calibration import calibration_section
 from mieeg_bench.report.sections.comparisons import ablations_section, comparisons_section
 from mieeg_bench.report.sections.cost import cost_section
 from mieeg_bench.report.sections.errors import errors_section
+from mieeg_bench.report.sections.leaderboard import leaderboard_section
 from mieeg_bench.report.sections.online import online_section
 from mieeg_bench.report.sections.people import people_section
 from mieeg_bench.report.sections.power import power_section
@@ -34,5 +35,6 @@ SECTIONS = [
     reliability_section,
     errors_section,
     cost_section,
+    leaderboard_section,
     published_section,
 ]

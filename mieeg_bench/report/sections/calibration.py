@@ -66,7 +66,6 @@ def _means(scores: Scores, settings: Calibration) -> pd.DataFrame:
         chance=_chance(trials.drop_duplicates(["subject", "trial"]), metric),
         n_subjects=found[metric].count(),
         missing_folds=missing,
-        evaluation=scores.evaluation,
     ).reset_index()
     data["align"] = data["pipeline"].map(scores.alignments).fillna("none")
     if any(scores.test_access.values()):

@@ -1,4 +1,4 @@
-"""The paired tests between pipelines, and what they settle."""
+"""The paired tests between pipelines."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,11 @@ import pandas as pd
 
 from mieeg_bench.report import cautions, figures
 from mieeg_bench.report.analysis import Analysis, Picture, Section
+from mieeg_bench.report.cautions import Caution
 from mieeg_bench.report.formats import Grid, Table, p_cell
 from mieeg_bench.report.numbers import count, listed, naming, number, p_value, with_interval
 from mieeg_bench.report.scores import Scores
-from mieeg_bench.stats.chance import ALPHA
 from mieeg_bench.stats.subjects import subjects_needed
-
-_UNLIKE = ", but with another test access, so that the two saw different things"
 
 
 def comparisons_section(analysis: Analysis) -> Section:
@@ -20,9 +18,8 @@ def comparisons_section(analysis: Analysis) -> Section:
     scores, pairs, reference = analysis.scores, analysis.pairs, analysis.comparison.reference
     grids = [_grid(analysis, family) for family in pairs["family"].unique()]
     table = Table(pairs, grids or [Grid(f"{analysis.where}: there is one pipeline.")])
-    section = Section(
-        "Comparisons" if grids else "", {"pairwise": table}, {}, [*_findings(analysis)]
-    )
+    section = Section("Comparisons" if grids else "", {"pairwise": table})
+    section.cautions = [*_cautions(analysis)]
     drawn = analysis.against_reference
     if len(drawn):
         differences = scores.values[drawn.index].sub(scores.values[reference], axis=0)
@@ -55,7 +52,8 @@ def _are_unlike(pairs: pd.DataFrame, scores: Scores) -> pd.Series:
 
 def _grid(analysis: Analysis, family: str) -> Grid:
     scores, metric, pairs = analysis.scores, analysis.scores.metric, _family(analysis, family)
-    pairs = pairs.iloc[_are_unlike(pairs, scores).argsort(kind="stable")]  # like with like first
+    is_unlike = _are_unlike(pairs, scores)
+    pairs = pairs.iloc[is_unlike.argsort(kind="stable")]  # like with like first
     rows = [
         [
             pair.pipeline_a,
@@ -74,12 +72,12 @@ def _grid(analysis: Analysis, family: str) -> Grid:
         "ablation": "each variant against its base",
         "exploratory": "exploratory pairs, which support no claim",
     }[family]
-    unit = " in percentage points" if metric.percent else ""
     caption = (
-        f"{analysis.where}: {title}. A − B is the mean difference in {metric.label}{unit} "
+        f"{analysis.where}: {title}. A − B is the mean difference in {metric.in_points} "
         "with its 95 % interval, over the n subjects that both finished; d is that mean over "
         "its standard deviation. p is from a two-sided paired permutation test, and Holm's "
-        f"correction is over {count(len(pairs), 'pair')}. The t-test is uncorrected."
+        f"correction is over {count(len(pairs), 'pair')}. The t-test is uncorrected. A "
+        "difference that is not significant is no evidence that the two are equal."
     )
     paired = {*pairs.pipeline_a, *pairs.pipeline_b}
     notes = naming(
@@ -92,7 +90,7 @@ def _grid(analysis: Analysis, family: str) -> Grid:
     header = ["A", "B", "n", "A − B", "d", "p", "p (Holm)", "p (t)"]
     fold = "Exploratory pairs" if family == "exploratory" else ""
     grid = Grid(caption, header, rows, n_labels=2, fold=fold)
-    if _are_unlike(pairs, scores).any():
+    if is_unlike.any():
         grid.header, grid.n_labels = [*header[:2], "Test access", *header[2:]], 3
         for row in rows:
             accesses = (scores.test_access.get(name) or "unknown" for name in row[:2])
@@ -100,40 +98,20 @@ def _grid(analysis: Analysis, family: str) -> Grid:
     return grid
 
 
-def _findings(analysis: Analysis) -> Iterator[str]:
+def _cautions(analysis: Analysis) -> Iterator[Caution]:
     scores, reference = analysis.scores, analysis.comparison.reference
     if reference not in scores.pipelines:
-        yield f"The reference, {reference}, was not run on it."
+        yield Caution("no reference", f"The reference, {reference}, was not run.")
     elif analysis.comparison.alphabetical_reference and len(scores.pipelines) > 1:
-        yield f"No reference was named (--reference), so it is {reference}, the first by name."
-    yield from _verdicts(_family(analysis, "reference"), scores.qualified(reference), scores)
-    yield from _verdicts(_family(analysis, "ablation"), "the base pipeline", scores)
-    yield from naming(
-        analysis.means.index.drop(analysis.complete.index),
-        "Subjects are missing for {}. Each comparison uses only the subjects that both pipelines "
-        "finished.",
-    )
-    yield from cautions.chosen_on_tested(scores)
-
-
-def _verdicts(pairs: pd.DataFrame, rival: str, scores: Scores) -> Iterator[str]:
-    names, testable = pairs["pipeline_a"], pairs["enough_subjects"]
-    sides = {"better": pairs["difference"] > 0, "worse": pairs["difference"] < 0}
-    is_unlike = _are_unlike(pairs, scores)
-    for is_chosen, note in ((~is_unlike, ""), (is_unlike, _UNLIKE)):
-        for word, side in sides.items():
-            found = listed(map(scores.qualified, names[pairs["significant"] & side & is_chosen]))
-            if found:
-                yield f"Significantly {word} than {rival}{note}: {found}."
-    rest = f" with {rival}, which is no evidence that they are equal."
-    yield from naming(
-        names[testable & (pairs["p_holm"] >= ALPHA)],
-        "The data do not settle how {} compares" + rest,
-        "The data do not settle how {} compare" + rest,
-    )
-    if not testable.all():
-        which = listed(names[~testable]) if testable.any() else "any pipeline"
-        yield (
-            f"There are too few subjects for {which} to differ significantly from {rival}: with "
-            f"{count(len(pairs), 'comparison')} that takes at least {subjects_needed(len(pairs))}."
-        )
+        text = f"No reference was named (--reference), so it is {reference}, the first by name."
+        yield Caution("no named reference", text)
+    for family, rival in ("reference", reference), ("ablation", "the base pipeline"):
+        pairs = _family(analysis, family)
+        names = pairs["pipeline_a"][~pairs["enough_subjects"]]
+        if len(names):
+            yield Caution(
+                "too few subjects",
+                f"There are too few subjects for {listed(names)} to differ significantly from "
+                f"{rival}: with {count(len(pairs), 'comparison')} that takes at least "
+                f"{subjects_needed(len(pairs))}.",
+            )

@@ -27,7 +27,7 @@ def cost_section(analysis: Analysis) -> Section:
         note = Grid(f"{analysis.where}: costs are known for run folders only.")
         return Section(tables={"cost": Table(pd.DataFrame(columns=COST_COLUMNS), [note])})
     data = pd.concat([cost_table(*part) for part in scores.runs])
-    data = data.groupby("pipeline", sort=False, as_index=False).first()
+    data = data.groupby("pipeline").first().loc[scores.pipelines].reset_index()
     rows = [
         [
             row.pipeline,

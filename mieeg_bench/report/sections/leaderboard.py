@@ -78,7 +78,7 @@ def leaderboard_section(analysis: Analysis) -> Section:
     ):
         tables["after_cue"] = _after_cue(analysis, metric)
     methods = [f"The published scores on {scores.code} are those of {_SOURCE}."]
-    return Section("MOABB's leaderboard", tables, methods=methods)
+    return Section("MOABB's leaderboard", tables, methods=methods, cites=["leaderboard"])
 
 
 def _ranked(analysis: Analysis, entry: dict[str, Any], metric: Metric) -> pd.DataFrame:

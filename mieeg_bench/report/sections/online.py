@@ -80,17 +80,16 @@ def _grid(data: pd.DataFrame, measures: list[Measure], caption: str) -> Grid:
 
 def _findings(data: pd.DataFrame, scores: Scores) -> Iterator[str]:
     """Name who hits most often, within each test access if that differs."""
-    groups = scores.by_access if scores.differ_in_access else {None: scores.pipelines}
-    for access, names in groups.items():
+    for access, names in scores.alike.items():
         rates = data["hit_rate"].filter(names).dropna()
         if len(rates):
             best, among = data.loc[rates.idxmax()], f" with test access {access}" if access else ""
             yield (
-                f"As commands{among}, {best['pipeline']} hits most often: "
+                f"Online{among}, {best['pipeline']} hits most often: "
                 f"{100 * best['hit_rate']:.0f} % of the trials, with "
-                f"{best['false_per_minute']:.1f} false commands a minute of rest. The same "
-                f"commands at random times would hit {100 * best['chance_hit_rate']:.0f} %, and a "
-                f"timer that knows the cues' rhythm {100 * best['timer_hit_rate']:.0f} %."
+                f"{best['false_per_minute']:.1f} false commands a minute. Chance is "
+                f"{100 * best['chance_hit_rate']:.0f} %, and a timer without EEG hits "
+                f"{100 * best['timer_hit_rate']:.0f} %."
             )
 
 

@@ -29,9 +29,8 @@ def power_section(analysis: Analysis) -> Section:
         [a, b, str(n), score(sd, metric), score(detectable, metric), *map("{:,}".format, needed)]
         for a, b, n, _, sd, detectable, *needed in data.to_numpy()
     ]
-    unit = ", in percentage points," if metric.percent else ""
     caption = (
-        f"{analysis.where}: the smallest true difference in {metric.label}{unit} that the "
+        f"{analysis.where}: the smallest true difference in {metric.in_points} that the "
         "corrected test of A against B finds in 80 % of such studies, and the subjects that "
         "three other differences need. Both assume that the subjects' differences spread as they "
         "did here (SD)."

@@ -13,7 +13,6 @@ from mieeg_bench.report.analysis import Analysis, Section
 from mieeg_bench.report.formats import Grid, Table
 from mieeg_bench.report.numbers import score
 from mieeg_bench.report.sections.departures import additions, departures, protocol_departures
-from mieeg_bench.report.sections.leaderboard import leaderboard_section
 from mieeg_bench.report.training import shipped_model
 from mieeg_bench.stats.metrics import ACCURACY, KAPPA
 from mieeg_bench.store import DatasetRecord, Run
@@ -30,7 +29,7 @@ COLUMNS = [
 
 
 def published_section(analysis: Analysis) -> Section:
-    """Give the leaderboard, and the `published` table, which the page shows if it has a row."""
+    """Give the `published` table, which the page shows if it has a row."""
     scores = analysis.scores
     found = [published_table(*part, analysis.means) for part in scores.runs]
     data = pd.concat(found or [pd.DataFrame(columns=COLUMNS)]).drop_duplicates(COLUMNS[:2])
@@ -52,11 +51,7 @@ def published_section(analysis: Analysis) -> Section:
         "Source, and what differs",
     ]
     grid = Grid(f"{analysis.where}: {caption}", header, rows, prose=True)
-    section = leaderboard_section(analysis)
-    section.tables["published"] = Table(data, [grid] if rows or not section.title else [])
-    if rows:
-        section.title = "Published figures"
-    return section
+    return Section("Published figures" if rows else "", {"published": Table(data, [grid])})
 
 
 def published_table(run: Run, dataset: DatasetRecord, measured: pd.DataFrame) -> pd.DataFrame:

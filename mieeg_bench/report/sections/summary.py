@@ -1,28 +1,23 @@
-"""Each pipeline's mean, the controls, and the sentences with which the page opens."""
-
-from collections.abc import Iterator
+"""Each pipeline's mean, the controls, and the cautions on both."""
 
 import pandas as pd
 
-from mieeg_bench.core.access import SEEN
 from mieeg_bench.report import cautions
 from mieeg_bench.report.analysis import Analysis, Section
 from mieeg_bench.report.controls import alarms, control_table
 from mieeg_bench.report.formats import Bold, Grid, Table
-from mieeg_bench.report.numbers import count, listed, mean_cell, naming, score, with_unit
-from mieeg_bench.report.scores import Scores
+from mieeg_bench.report.numbers import mean_cell, score, with_unit
 from mieeg_bench.stats.metrics import ACCURACY, Metric
-from mieeg_bench.stats.verdicts import AT_CHANCE, ONE_CLASS
-from mieeg_bench.study.schema import RANDOM_START
+from mieeg_bench.stats.verdicts import ONE_CLASS
 
 MARKS = {"reference": "†", "higher": "↑", "lower": "↓"}
 
 
 def summary_section(analysis: Analysis) -> Section:
-    """Give the `summary` table, the controls, and who has the highest mean."""
+    """Give the `summary` table, the controls, and the cautions on the data and the pipelines."""
     scores = analysis.scores
     tables = {"summary": _table(analysis), "controls": control_table(scores)}
-    return Section("Summary", tables, findings=[*_findings(analysis)], cautions=alarms(scores))
+    return Section("Summary", tables, cautions=[*alarms(scores), *cautions.cautions_of(scores)])
 
 
 def _table(analysis: Analysis) -> Table:
@@ -88,93 +83,12 @@ def highest(analysis: Analysis, metric: Metric) -> list[str]:
     """Return the pipelines to set in bold: of each test access, the best that has every subject."""
     scores = analysis.scores
     complete = analysis.means[metric.name][scores.by_subject(metric.name).notna().all()]
-    alike = scores.by_access.values() if scores.differ_in_access else [scores.pipelines]
-    return [name for names in alike for name in _best(complete.filter(names), scores).index]
-
-
-def _best(means: pd.Series, scores: Scores) -> pd.Series:
-    """Return the highest of the means, with any ties, among the pipelines that have no flaw."""
-    means = means.drop(scores.flawed, errors="ignore")
-    return means[means >= means.max() - 1e-12]
+    sound = complete.drop(scores.flawed, errors="ignore").round(12)
+    groups = map(sound.filter, scores.alike.values())
+    return [name for means in groups for name in means.index[means == means.max()]]
 
 
 def _above_chance(row: pd.Series) -> str:
     if row["flaw"]:
         return "one class" if row["flaw"] == ONE_CLASS else "no"
     return "–" if pd.isna(row["beats_chance"]) else "yes"
-
-
-def _findings(analysis: Analysis) -> Iterator[str]:
-    scores = analysis.scores
-    yield _highest(analysis)
-    yield from cautions.chance_sentences(scores)
-    flaws = scores.verdicts["flaw"]
-    yield from naming(
-        flaws.index[flaws == ONE_CLASS],
-        "{} gives one class to nearly all trials, in nearly every fold.",
-        "{} give one class to nearly all trials, in nearly every fold.",
-    )
-    yield from naming(
-        flaws.index[flaws == AT_CHANCE],
-        "{} does not beat chance significantly.",
-        "{} do not beat chance significantly.",
-    )
-    yield from cautions.training_findings(scores)
-    yield from naming(
-        (name for name, start in scores.starts.items() if start == RANDOM_START),
-        "{} started from random weights, which says nothing of a pretrained foundation model.",
-    )
-    if not scores.runs:
-        yield (
-            "A table holds no trials and no controls, so it cannot show that a pipeline beats "
-            "chance or gives more than one class."
-        )
-    if scores.failed_controls:
-        yield "A control failed, so these scores need not come from motor imagery."
-
-
-def _highest(analysis: Analysis) -> str:
-    scores, metric = analysis.scores, analysis.scores.metric
-    finished = analysis.complete[metric.name].dropna()
-    if finished.empty:
-        return f"On {scores.name}, no pipeline has finished every subject."
-    where = f"On {scores.name}, with {count(len(scores.subjects), 'tested subject')},"
-    if len(finished) == 1:
-        mean = with_unit(finished.iloc[0], metric)
-        return f"{where} {finished.index[0]} has a mean {metric.label} of {mean}."
-    best = _best(finished, scores)
-    if best.empty:
-        which = "finished pipeline" if len(finished) < len(scores.pipelines) else "pipeline"
-        return f"{where} no {which} is shown to tell the classes apart."
-    if scores.differ_in_access:
-        return (
-            f"{where} the pipelines differ in test access. {' '.join(_leaders(finished, scores))}"
-        )
-    among = " among those that tell the classes apart" if finished.max() > best.max() else ""
-    return (
-        f"{where} {listed(best.index)} {'has' if len(best) == 1 else 'have'} the highest mean "
-        f"{metric.label}{among}: {with_unit(best.max(), metric)}."
-    )
-
-
-def _leaders(means: pd.Series, scores: Scores) -> Iterator[str]:
-    """Name the best within each test access, and only then the best of all."""
-    metric, n_leading = scores.metric, 0
-    for access, names in scores.by_access.items():
-        best = _best(means.filter(names), scores)
-        seen = f"{access} ({SEEN[access]})" if access else "unknown"
-        if len(best):
-            n_leading += 1
-            verb = "leads" if len(best) == 1 else "lead"
-            if len(names) == 1:
-                verb = "is alone"
-            yield (
-                f"With access {seen}, {listed(best.index)} {verb}, at a mean {metric.label} of "
-                f"{with_unit(best.max(), metric)}."
-            )
-    if n_leading > 1:
-        yield from naming(
-            _best(means, scores).index,
-            "Across them {} is highest, but these pipelines saw different things.",
-            "Across them {} are highest, but these pipelines saw different things.",
-        )

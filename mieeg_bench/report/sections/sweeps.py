@@ -9,9 +9,10 @@ from mieeg_bench.core.access import most_access
 from mieeg_bench.report import figures
 from mieeg_bench.report.access import with_access_columns
 from mieeg_bench.report.analysis import Analysis, Picture, Section
+from mieeg_bench.report.cautions import Caution
 from mieeg_bench.report.figures.lines import place_of
 from mieeg_bench.report.formats import Grid, Table, p_cell
-from mieeg_bench.report.numbers import count, listed, mean_cell, with_interval
+from mieeg_bench.report.numbers import count, gain, listed, mean_cell, with_interval
 from mieeg_bench.report.scores import Scores, of_dataset
 from mieeg_bench.stats.chance import ALPHA
 from mieeg_bench.stats.subjects import holm, mean_over_subjects, permutation_p
@@ -42,15 +43,17 @@ def sweep_section(analysis: Analysis) -> Section:
     data = pd.concat(frames.values(), ignore_index=True)
     table = Table(data, [_grid(frame, scores) for frame in frames.values()])
     section = Section("Sweep", {"sweeps": table})
-    section.cautions = _failing_controls(data, scores)
+    failing = _failing_controls(data, scores)
+    section.cautions = [Caution("failed control in the sweep", text) for text in failing]
     section.methods = [
-        f"On {scores.code}, {listed(frames)} varied one at a time on the same folds.",
+        f"On {scores.label}, {listed(frames)} varied one at a time on the same folds.",
         *_disturbed(data, scores),
         *_unshared(data),
         *_other_access(data, scores),
-        *section.cautions,
+        *failing,
     ]
     if data["mean"].notna().any():
+        section.findings = [_finding(data, scores)]
         caption = "The mean over subjects against each swept setting, with its 95 % interval."
         title, failed = scores.title, sorted(set(" ".join(data["failed_controls"]).split()))
         if failed:
@@ -59,6 +62,18 @@ def sweep_section(analysis: Analysis) -> Section:
         draw = partial(figures.sweep_figure, data, analysis.colours, title, scores.mean_chance)
         section.figures["sweep"] = Picture(caption, draw)
     return section
+
+
+def _finding(data: pd.DataFrame, scores: Scores) -> str:
+    changes = data[data["p_holm"] < ALPHA]
+    if changes.empty:
+        return "The sweep settles nothing: no value changes a score significantly."
+    most = changes.loc[changes["difference"].abs().idxmax()]
+    return (
+        f"The sweep shows an effect of {listed(changes['setting'].unique())}: the largest is "
+        f"{gain(most.difference, scores.metric)}, for {most.pipeline} at {most.setting} "
+        f"{most.value}."
+    )
 
 
 def _failing_controls(data: pd.DataFrame, scores: Scores) -> list[str]:
@@ -79,7 +94,7 @@ def _other_access(data: pd.DataFrame, scores: Scores) -> list[str]:
     other = data[data["test_access"] != data["pipeline"].map(scores.test_access)]
     points = other.groupby(["setting", "value", "test_access"], sort=False)["pipeline"]
     return [
-        f"At {setting} {value} on {scores.code}, {listed(names)} had the test access {access}."
+        f"At {setting} {value} on {scores.label}, {listed(names)} had the test access {access}."
         for (setting, value, access), names in points
     ]
 
@@ -120,7 +135,8 @@ def _of_setting(run: Run, scores: Scores, setting: str) -> pd.DataFrame:
     base, metric = next(point for point in points if point.is_own), scores.metric
     rows = of_dataset(run.sweeps[run.sweeps["setting"] == setting], scores.code)
     index = pd.MultiIndex.from_product(
-        [base.pipelines, _in_order(list(by_value))], names=["pipeline", "value"]
+        [sorted(base.pipelines, key=scores.pipelines.index), _in_order(list(by_value))],
+        names=["pipeline", "value"],
     )
     values = (
         rows.astype({metric.name: float})
