@@ -20,7 +20,7 @@ from mieeg_bench.jobs.changes import account
 from mieeg_bench.report import write_report
 from mieeg_bench.store import Run, RunFolder
 from mieeg_bench.study import load_study
-from mieeg_bench.study.files import GivenStudy
+from mieeg_bench.study.files import GivenStudy, Moves
 from mieeg_bench.tracking import log_run
 from mieeg_bench.tracking.connection import DATABASE, warm_up
 
@@ -36,6 +36,7 @@ def run_study(
     quiet: bool = False,
     scheduler: str | None = None,
     refit: bool = False,
+    moved: Moves = None,
 ) -> pd.DataFrame:
     """Run a study into the folder `out`, and return its `results.csv`.
 
@@ -43,14 +44,15 @@ def run_study(
     object, and a pipeline an estimator or a network's class.
 
     Fits that `out` already holds are kept, unless `refit` is set. `jobs` is the number of folds
-    that run at once. Raises InputError for bad input, and RunError at the end if any fit failed.
+    that run at once. `moved` maps a path that the study names, of recordings or weights, to its
+    new place. Raises InputError for bad input, and RunError at the end if any fit failed.
     """
     reporter, folder, is_file = Reporter(quiet), RunFolder(out), not isinstance(study, Mapping)
     path = load_study(study)[1] if is_file else Path()
     if jobs is not None and jobs < -1:
         raise InputError(f"--jobs is {jobs}. Give the number of folds to run at once.")
     folder.check_writable()
-    circumstances = freshness.circumstances(path, folder.path, data_dir)
+    circumstances = freshness.circumstances(path, folder.path, data_dir, moved)
     if folder.holds_run():
         with folder.locked():  # a second run is refused here, before it loads anything
             fresh = freshness.fresh_run(folder, circumstances) if is_file and not refit else None
@@ -80,7 +82,7 @@ def run_study(
             check_scheduler(scheduler)
             check_device_names(device)
         with watching() as inputs:
-            benchmark = prepare_benchmark(study, data_dir, reporter, True, workers, at_once)
+            benchmark = prepare_benchmark(study, data_dir, reporter, True, workers, at_once, moved)
         freshness.add_code(inputs)
         with folder.locked():
             benchmark = benchmark.in_folder(folder, refit)
@@ -93,6 +95,7 @@ def run_study(
             if folder.studies.shown(folder.has_fold) == folder.studies.current:
                 run = folder.read()
                 run.export(reporter.say)
+                reporter.say(run.note_on_copies)
                 write_report(run, say=reporter.say)
                 reporter.say(_log_on(tracker, run))
             else:
@@ -114,7 +117,11 @@ def run_study(
 
 
 def preview_study(
-    study: str | Path, out: str | Path, data_dir: str | Path | None = None, refit: bool = False
+    study: str | Path,
+    out: str | Path,
+    data_dir: str | Path | None = None,
+    refit: bool = False,
+    moved: Moves = None,
 ) -> str:
     """Check a study and say what a run would do. Nothing is downloaded or fitted."""
     from mieeg_bench.jobs.dry_run import dry_run_text
@@ -122,7 +129,9 @@ def preview_study(
 
     folder = RunFolder(out)
     folder.check_writable()
-    benchmark = prepare_benchmark(study, data_dir, Reporter(quiet=True), download=False)
+    benchmark = prepare_benchmark(
+        study, data_dir, Reporter(quiet=True), download=False, moved=moved
+    )
     benchmark = benchmark.in_folder(folder, refit)
     damaged = folder.damaged(benchmark.keys)
     notes = [f"{path} is damaged, and a run makes it again." for path in damaged]

@@ -40,18 +40,23 @@ def run(
     refit: Annotated[
         bool, typer.Option("--refit", help="Do all fits again, though nothing seems changed.")
     ] = False,
+    moved: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="The new place of the study's recordings or weights."),
+    ] = None,
 ) -> None:
     """Run a study, log it to MLflow and write its report."""
     from mieeg_bench.study import load_study
 
     _, path = load_study(study)  # a typing mistake should not wait for torch
     out = out or Path("runs", path.stem)
+    places = dict(text.partition("=")[::2] for text in moved or ())
     from mieeg_bench.run import preview_study, run_study
 
     if dry_run:
-        print(preview_study(study, out, data_dir, refit))
+        print(preview_study(study, out, data_dir, refit, places))
         return
-    run_study(study, out, data_dir, jobs, device, scheduler=scheduler, refit=refit)
+    run_study(study, out, data_dir, jobs, device, scheduler=scheduler, refit=refit, moved=places)
     _show_scores(out)
 
 

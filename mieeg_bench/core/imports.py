@@ -48,7 +48,7 @@ def look_beside(folder: Path) -> None:
     """Let a study name the modules in its folder. An installed one of the same name wins."""
     with unwatched():  # or any new file there would make a finished run look changed
         names = {file.stem for file in folder.glob("*.py")}
-        names |= {file.parent.name for file in folder.glob("*/__init__.py")}
+        names |= {file.parent.name for file in folder.glob("*/*.py")}
     if not names:
         return
     for earlier in set(study_folders) - {folder}:  # whose modules may have the same names

@@ -12,8 +12,10 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from mieeg_bench.core.files import atomic, checksum
+from mieeg_bench.errors import InputError
 
 LEDGER = ".mieeg-bench"
+COPIES = "code"  # the folder in a run's that holds the user's own files
 Say = Callable[[str], None]
 
 
@@ -90,6 +92,10 @@ class Ledger:
         with TemporaryDirectory(prefix="mieeg-bench-") as scratch:
             yield Path(scratch)
             files = files_below(Path(scratch))
+            for name in files:  # a stranger's run chooses its copies' names, and may hold links
+                parent = (self.folder.resolve() / name).parent
+                if name.startswith(f"{COPIES}/") and parent.resolve() != parent:
+                    raise InputError(f"{parent} lies behind a link. Remove the link.")
             self.record({name: file for name, file in files.items() if self.may_write(name)})
             placed = {self._place(name, file) for name, file in files.items()}
         for name in self.written.keys() - placed - files.keys():

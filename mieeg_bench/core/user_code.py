@@ -29,11 +29,18 @@ def sources_of(kind: type) -> list[bytes]:
     return [version, *(Path(str(file.origin)).read_bytes() for file in _with_imports([spec]))]
 
 
-def user_modules(names: Iterable[str]) -> list[Path]:
-    """Return the files of the user's modules along these dotted names, and those they import."""
+def user_modules(names: Iterable[str]) -> dict[Path, Path]:
+    """Return the files of the user's modules along these dotted names, and those they import.
+
+    With each comes its path from the folder in which Python found it, such as lab/networks.py.
+    """
     dotted = (name for name in names if all(map(str.isidentifier, name.split("."))))
     named = [spec for name in dotted for spec in _locate(name) if _is_users(spec)]
-    return [Path(str(spec.origin)).absolute() for spec in _with_imports(named)]
+    places = {}
+    for spec in _with_imports(named):
+        file = Path(str(spec.origin)).absolute()
+        places[file] = Path(*str(spec.parent).split("."), file.name)
+    return places
 
 
 def late_imports(code: CodeType) -> Iterator[str]:
@@ -60,7 +67,7 @@ def _with_imports(modules: Iterable[ModuleSpec | None]) -> list[ModuleSpec]:
         if spec.name not in found:
             found[spec.name] = spec
             if _is_users(spec):
-                names = _imports(Path(str(spec.origin)).read_bytes(), spec)
+                names = imports_in(Path(str(spec.origin)).read_bytes(), spec.parent)
                 pending += filter(_is_users, (each for name in names for each in _locate(name)))
     return [found[name] for name in sorted(found)]
 
@@ -73,16 +80,17 @@ def _is_users(spec: ModuleSpec) -> bool:
     return path.suffix == ".py" and not is_library and PACKAGE not in path.parents
 
 
-def _imports(source: bytes, spec: ModuleSpec) -> Iterator[str]:
+def imports_in(source: bytes, package: str | None = None) -> Iterator[str]:
+    """Yield the names that a module imports. The relative ones need its `package`."""
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (spec.parent or not node.level):
-            parent = resolve_name("." * node.level + (node.module or ""), spec.parent)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            parent = resolve_name("." * node.level + (node.module or ""), package)
             yield from (f"{parent}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Call) and (call := _IMPORT_CALL.match(ast.unparse(node))):
             with suppress(ImportError):
-                yield resolve_name(call[1], spec.parent)
+                yield resolve_name(call[1], package)
 
 
 def _locate(name: str) -> Iterator[ModuleSpec]:

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.access import Access
+from mieeg_bench.core.imports import look_beside
+from mieeg_bench.core.ledger import COPIES
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, with_features
@@ -24,7 +26,7 @@ from mieeg_bench.loading.subjects import load_subject
 from mieeg_bench.preprocessing.alignment import Alignment
 from mieeg_bench.signal.filter_bank import FilterBank
 from mieeg_bench.store import DatasetRecord, Entry, PipelineRecord, Run
-from mieeg_bench.store.models import load_model
+from mieeg_bench.store.models import load_model, require_trust
 from mieeg_bench.study.datasets import resolve_datasets
 from mieeg_bench.study.groups import tested_with_others
 from mieeg_bench.training.prediction import PersonalCopy, network_of
@@ -212,7 +214,7 @@ def _other_data(subject: str) -> InputError:
 def explained_pipelines(
     run: Run, data_dir: str | Path | None = None, trusted: tuple[str, ...] = ()
 ) -> Iterator[Explained]:
-    """Load the run's trials again. Nothing that its pipelines name is imported."""
+    """Load the run's trials again. Nothing that it names is imported, unless it is `trusted`."""
     for part in run.by_evaluation:
         yield from _of_evaluation(part, data_dir, trusted)
 
@@ -221,6 +223,11 @@ def _of_evaluation(
     run: Run, data_dir: str | Path | None, trusted: tuple[str, ...]
 ) -> Iterator[Explained]:
     study = run.manifest.study.model_copy(deep=True)
+    study.root = COPIES
+    readers = [choice.parameters.get("reader") for choice in study.datasets]
+    require_trust(run.folder.path, list(filter(None, readers)), trusted)
+    if trusted:
+        look_beside(run.folder.path / COPIES)
     groups = tested_with_others(study, resolve_datasets(study, run.folder.path))
     for group, dataset in zip(groups, run.manifest.datasets, strict=True):
         tested = {str(session.subject) for session in dataset.tested}

@@ -15,8 +15,9 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 
 def user_digest(spec: PipelineSpec) -> str:
     """Return a digest of the user's modules and the files that a pipeline names, if it has any."""
-    files = [*user_sources(spec), *named_files(spec)]
-    return digest([checksum(file) for file in files]) if files else ""
+    named = dict.fromkeys(map(checksum, named_files(spec)))  # a file and its copy count once
+    contents = [*map(checksum, user_sources(spec)), *named]
+    return digest(contents) if contents else ""
 
 
 def pipeline_code(spec: PipelineSpec) -> str:

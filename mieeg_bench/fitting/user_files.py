@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
@@ -20,12 +20,18 @@ from mieeg_bench.study.pipeline_spec import PipelineSpec
 _READ_UNSEEN = (".safetensors", ".h5", ".hdf5", ".onnx")
 
 
-def user_sources(spec: PipelineSpec) -> list[Path]:
-    """Return the user's modules behind the steps, and behind any setting that names one."""
+def dotted_names(spec: PipelineSpec) -> list[str]:
+    """Return the names of the steps, and whatever else in a pipeline may name a module."""
     names = [f"{step['from']}.{step['name']}" for step in spec.steps]
     names += [name for code in _session_code(spec) for name in late_imports(code)]
-    if not user_modules([*names, *filter(lambda text: "." in text, _settings(spec))]):
-        return []  # so that a library's `metric: riemann` is not taken for a riemann.py
+    return names + [text for text in _settings(spec) if "." in text]
+
+
+def user_sources(spec: PipelineSpec) -> dict[Path, Path]:
+    """Return the `user_modules` behind the steps, and behind any setting that names one."""
+    names = dotted_names(spec)
+    if not user_modules(names):
+        return {}  # so that a library's `metric: riemann` is not taken for a riemann.py
     return user_modules([*names, *_settings(spec)])
 
 
@@ -48,18 +54,23 @@ def may_be_outdated(spec: PipelineSpec) -> bool:
     return any(Path(file).absolute() in sources for file in loaded_files())
 
 
-def named_files(spec: PipelineSpec) -> list[Path]:
-    """Return the files that the settings name, seen from here or from the user's modules."""
-    found = []
-    for folder in _folders(user_sources(spec)):
+def named_files(spec: PipelineSpec) -> dict[Path, Path]:
+    """Return the files that the settings name, seen from here or from the user's modules.
+
+    With each comes its place beside copies of those modules, which is absolute if its name is.
+    """
+    found, sources = {}, user_sources(spec)
+    folders = {Path.cwd(): Path()} | {file.parent: place.parent for file, place in sources.items()}
+    for folder, place in folders.items():
         for text in filter(None, _settings(spec)):
             with suppress(OSError, ValueError, RuntimeError):  # most text is no path
-                path = folder / Path(os.path.expandvars(text)).expanduser()
+                name = Path(os.path.expandvars(text)).expanduser()
+                path = folder / name
                 if path.is_file():
-                    found.append(path)
+                    found[path] = place / name
                 elif path.is_dir():
-                    found += sorted(p for p in path.iterdir() if p.suffix in _READ_UNSEEN)
-    return [path for path in dict.fromkeys(found) if str(path) not in written]
+                    found |= {p: p for p in sorted(path.iterdir()) if p.suffix in _READ_UNSEEN}
+    return {path: place for path, place in found.items() if str(path) not in written}
 
 
 def forget_named_files(spec: PipelineSpec) -> None:
@@ -70,7 +81,7 @@ def forget_named_files(spec: PipelineSpec) -> None:
 
 
 def files_read(spec: PipelineSpec) -> FilesRead | None:
-    """Return what the user's code in this pipeline has read, beyond its imports."""
+    """Return what the user's code in this pipeline has read, beyond its imports and named files."""
     sources = user_sources(spec)
     read: dict[str, str | None] = {}
     pending: list[Reader] = [*map(str, sources), *_session_code(spec)]
@@ -81,7 +92,8 @@ def files_read(spec: PipelineSpec) -> FilesRead | None:
         read |= new
         pending += new  # a helper that was loaded by its path reads files too
     forget_named_files(spec)
-    known = {*map(str, sources), *written, *(str(Path(path).parent) for path in written)}
+    in_key = map(str, sources | named_files(spec))
+    known = {*in_key, *written, *(str(Path(path).parent) for path in written)}
     read = {path: content for path, content in read.items() if path not in known}
     if not read:
         return None
@@ -112,7 +124,7 @@ class FileChanges:
         return changed
 
 
-def _folders(sources: list[Path]) -> list[Path]:
+def _folders(sources: Iterable[Path]) -> list[Path]:
     return [Path.cwd(), *(source.parent for source in sources)]
 
 

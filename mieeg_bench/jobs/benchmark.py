@@ -1,8 +1,10 @@
 """A study with its trials and folds, and the key of each fit that it asks for."""
 
+from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from mieeg_bench.core.digests import digest, source_digest
 from mieeg_bench.core.revisions import revision_digest
@@ -69,11 +71,15 @@ class Benchmark:
         return replace(self, folder=folder, refits=refits, points=tuple(points), evaluations=parts)
 
     @property
+    def parts(self) -> list["Benchmark"]:
+        """A benchmark for each evaluation, and one for each point of their sweeps."""
+        points = (point.benchmark for part in self.by_evaluation for point in part.points)
+        return [*self.by_evaluation, *points]
+
+    @property
     def keys(self) -> list[str]:
         """The key of each fit, those of the sweep included."""
-        parts = [*self.by_evaluation]
-        parts += [point.benchmark for part in self.by_evaluation for point in part.points]
-        return list(dict.fromkeys(entry.key for part in parts for entry in part.entries))
+        return list(dict.fromkeys(entry.key for part in self.parts for entry in part.entries))
 
     @cached_property
     def user_code(self) -> dict[str, str]:
@@ -101,7 +107,7 @@ class Benchmark:
         shared["revisions"] = revision_digest(filter(stages.get, stages))
         specs = {
             name: digest(
-                spec.steps, spec.param_grid, spec.augment, spec.space, shared,
+                _steps_in_key(spec), spec.param_grid, spec.augment, spec.space, shared,
                 spec.filter_bank and asdict(spec.filter_bank),
                 self.code[name], self.user_code[name], self.refits, *_alignment_in_key(spec),
                 *_access_in_key(spec),
@@ -187,6 +193,14 @@ class Benchmark:
             replace(test, table=test.table.assign(is_target=True)), self.alignment(name),
             self.features(fit.dataset, name), folder, disturbances,
         )  # fmt: skip
+
+
+def _steps_in_key(spec: PipelineSpec) -> list[dict[str, Any]]:
+    """Weights count by their content, as all named files do, and not by where they lie."""
+    steps = deepcopy(spec.steps)
+    if spec.weights:
+        del steps[-1]["parameters"]["weights"]
+    return steps
 
 
 def _alignment_in_key(spec: PipelineSpec) -> list[str | bool]:

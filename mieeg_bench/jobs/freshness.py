@@ -16,17 +16,18 @@ from mieeg_bench.core.files import write_text
 from mieeg_bench.core.imports import loaded_files, study_folders
 from mieeg_bench.core.watching import LIBRARY_FOLDERS, Inputs
 from mieeg_bench.store import Run, RunFolder
+from mieeg_bench.study.files import Moves
 
 _SETTINGS = ("MNE_", kernels.SWITCH)
 
 
-def circumstances(study: Path, out: Path, data_dir: str | Path | None) -> list[str]:
+def circumstances(study: Path, out: Path, data_dir: str | Path | None, moved: Moves) -> list[str]:
     """Return what, besides files, decides how a study is prepared."""
     settings = [f"{key}={value}" for key, value in os.environ.items() if key.startswith(_SETTINGS)]
     folder = data_dir and Path(data_dir).expanduser().resolve()
     added = set(map(str, [study.resolve().parent, *study_folders]))  # by this or other runs
     modules = (entry for entry in sys.path if entry not in added)
-    places = study.resolve(), out, folder, Path.home(), Path.cwd(), *modules
+    places = study.resolve(), out, folder, moved, Path.home(), Path.cwd(), *modules
     return [*map(str, places), *sorted(settings)]
 
 

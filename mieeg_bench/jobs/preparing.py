@@ -37,7 +37,7 @@ from mieeg_bench.study.datasets import (
     check_bad_channels,
     resolve_datasets,
 )
-from mieeg_bench.study.files import GivenStudy
+from mieeg_bench.study.files import GivenStudy, Moves, move_paths
 from mieeg_bench.study.groups import check_people, tested_with_others
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.pipelines import resolve_pipelines
@@ -55,9 +55,11 @@ def prepare_benchmark(
     download: bool = True,
     workers: Workers | None = None,
     n_jobs: int = 1,
+    moved: Moves = None,
 ) -> Benchmark:
     """Check a study, load its trials, up to `n_jobs` subjects at a time, and split them."""
     whole, path = load_study(given)
+    move_paths(whole, moved)
     skips, said = Skips(whole), set[str]()
 
     def load(source: Source) -> TrialSet:

@@ -17,6 +17,7 @@ from mieeg_bench.execution.processes import is_command
 from mieeg_bench.execution.progress import with_progress
 from mieeg_bench.fitting.user_files import may_be_outdated
 from mieeg_bench.jobs.benchmark import Benchmark, Point
+from mieeg_bench.jobs.copies import with_copies
 from mieeg_bench.jobs.devices import announce_cluster, announce_devices, takes_gpu, worker_devices
 from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.loading.features import MissingFile, missing_files
@@ -37,6 +38,7 @@ def run_benchmark(
 ) -> list[str]:
     """Store the study and all its results, and return a line for each fit that failed."""
     folder.failure_log.unlink(missing_ok=True)
+    manifest = with_copies(manifest_of(benchmark), benchmark)
     fits, fits_files, specs = _missing_jobs(benchmark, folder, None if scheduler else device)
     controls, controls_files = _control_jobs(benchmark)
     devices = [] if scheduler else worker_devices(n_jobs, device, benchmark, specs)[: len(fits)]
@@ -77,7 +79,7 @@ def run_benchmark(
         return [ended[job.key] for job in wanted]
 
     with closing(outcomes), closing(shown):
-        manifest, records = manifest_of(benchmark), list[ControlRecord]()
+        records: list[ControlRecord] = []
         for part in manifest.by_evaluation:
             name = part.study.evaluation.name if manifest.evaluations else None
             for done in wait_for(controls[_label(name)]):

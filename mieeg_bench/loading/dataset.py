@@ -9,11 +9,12 @@ from typing import Any
 
 import pandas as pd
 
+from mieeg_bench.core.imports import study_folders
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.user_reads import noting_reads
 from mieeg_bench.datasets import data_folder
-from mieeg_bench.errors import blaming
+from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.loading.checks import data_warnings, describe_reading, losses
 from mieeg_bench.study.datasets import Source
 
@@ -22,7 +23,13 @@ from mieeg_bench.study.datasets import Source
 def preparing(study_file: Path, data_dir: str | Path | None) -> Iterator[None]:
     """Resolve and load a study inside the block. Its refusals then name the file."""
     with data_folder(data_dir), blaming(study_file), one_quiet_thread(), noting_reads():
-        yield
+        try:
+            yield
+        except FileNotFoundError as error:  # the user's code may open a file by a relative name
+            for folder in study_folders:
+                if (folder / str(error.filename)).exists():
+                    raise InputError(f"{error}. Start the command in {folder}.") from error
+            raise
 
 
 @dataclass(frozen=True)

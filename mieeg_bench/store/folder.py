@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from mieeg_bench.core.files import PARTIAL, read_sealed, remove, write_text
-from mieeg_bench.core.ledger import Ledger
+from mieeg_bench.core.ledger import COPIES, Ledger
 from mieeg_bench.core.shell import command_line
 from mieeg_bench.errors import InputError
 from mieeg_bench.store.damage import DamagedFile, damaged_file
@@ -41,7 +41,7 @@ class RunFolder(FoldStore):
                 f"{self.path} is in use by another run. Wait for it, or choose another folder."
             ) from None
         with lock:
-            for parent in (".", "store", "store/*", "report/**"):
+            for parent in (".", "store", "store/*", "report/**", f"{COPIES}/**"):
                 for leftover in list(self.path.glob(f"{parent}/{PARTIAL}*")):
                     remove(leftover)
             for checkpoint in self._store.glob("checkpoints/*"):

@@ -96,7 +96,7 @@ def own_types(unfitted: BaseEstimator) -> set[str]:
 
 def _load_steps(path: Path, content: bytes, trusted: Collection[str]) -> Any:
     types = skops.io.get_untrusted_types(data=content)
-    _require_trust(path, [name for name in types if not _is_known(name)], trusted)
+    require_trust(path, [name for name in types if not _is_known(name)], trusted)
     return skops.io.loads(content, trusted=types)
 
 
@@ -110,7 +110,8 @@ def _is_known(name: str) -> bool:
     return name == "numpy.dtype" or (is_estimator and name.startswith(_LIBRARIES))
 
 
-def _require_trust(path: Path, names: list[str], trusted: Collection[str]) -> None:
+def require_trust(path: Path, names: list[str], trusted: Collection[str]) -> None:
+    """Refuse to import what a stored file names, unless the user has listed it."""
     if foreign := [name for name in names if name not in trusted]:
         raise InputError(
             f"{path} needs code that it names itself. If you trust that, pass trusted={foreign}, "
@@ -185,7 +186,7 @@ def _load_network(path: Path, trusted: Collection[str], device: str) -> NetworkC
     foreign = [] if network in registry() else [network]
     if "adapting" in stored:
         foreign += _imported_to_adapt(stored["settings"])
-    _require_trust(path, foreign, trusted)
+    require_trust(path, foreign, trusted)
     reads_modes = getattr(NetworkSpec(network).kind, "features_type", None) is RegionModes
     settings = network_settings(stored["settings"] | {"device": device}, reads_modes)
     info = TrialInfo(tuple(stored["ch_names"]), stored["sfreq"], stored["n_times"])

@@ -1,6 +1,6 @@
 """The JSON records of a run folder. Released fields keep their name and meaning."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, field_serializer, model_validator
 
@@ -11,6 +11,9 @@ FORMAT = 2  # since which a study can have several evaluations
 
 # What a trial is known by, where settings that drop other trials give it another number.
 TRIAL_IDENTITY = ["dataset", "subject", "session", "run", "onset"]
+
+# Code and settings, below the folder of copies and not hidden. Other kinds may hold recordings.
+COPIED_NAME = r"(?i)^([^./\\:][^/\\:]*/)*[^./\\:][^/\\:]*\.(py|ya?ml|json|toml)$"
 
 
 class SessionRecord(BaseModel):
@@ -140,6 +143,10 @@ class Manifest(BaseModel):
     points: list[SweepPoint] = []
     evaluations: list["Manifest"] = []
     skipped: list[SkipRecord] = []
+    # The user's own files by their names. Each character stands for a byte, as in Latin-1.
+    copies: dict[Annotated[str, Field(pattern=COPIED_NAME)], str] = {}
+    not_copied: list[str] = []  # what else of the user's the study needs, besides recordings
+    requirements: str = ""  # the text of requirements.txt. Older records lack it
 
     @property
     def by_evaluation(self) -> list["Manifest"]:

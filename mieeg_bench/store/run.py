@@ -15,8 +15,8 @@ import yaml
 from pyarrow import parquet
 
 from mieeg_bench.core.access import Access
-from mieeg_bench.core.files import write_csv, write_text
-from mieeg_bench.core.ledger import Ledger, Say, to_stderr
+from mieeg_bench.core.files import atomic, write_csv, write_text
+from mieeg_bench.core.ledger import COPIES, Ledger, Say, to_stderr
 from mieeg_bench.stats.metrics import METRICS, score_session
 from mieeg_bench.store.damage import TABLES, DamagedFile, damaged_file
 from mieeg_bench.store.folds import FoldStore
@@ -41,7 +41,19 @@ DATA_FILES = (
     "online.csv",
     "sweeps.csv",
 )
-EXPORTS = (*DATA_FILES, "study.yml")
+EXPORTS = (*DATA_FILES, "study.yml", "requirements.txt", "rerun.txt")
+_RERUN = """To run this study again, start in this folder, with a new Python environment:
+
+    pip install -r requirements.txt MIEEG_BENCH
+    mieeg-bench run study.yml --out ../again
+
+MIEEG_BENCH is the path of its clone or wheel. It is not on PyPI, so do not install it by name.
+With `--out .` the stored fits are kept. The run imports the study's code, so read that first.
+If that code opens a file by a relative name, start the command in code/ instead.
+
+No recordings are copied. Public ones are downloaded, or found with `--data-dir FOLDER`.
+Give the new place of other recordings, and of weights, with `--moved OLD=NEW`.
+"""
 _DROPPED_COLUMNS = ["dataset", "subject", "session", "run", "onset", "label", "reason"]
 _CONTROL_COLUMNS = ["control", "dataset", "subject", "accuracy", "n_trials"]
 _TRIAL_COLUMNS = ["dataset", "subject", "session", "run", "trial", "pipeline", "seed", "fold"]
@@ -224,6 +236,19 @@ class Run:
             columns.append("trained_on")
         return pd.DataFrame(rows, columns=columns)
 
+    @property
+    def note_on_copies(self) -> str:
+        """Which of the user's files the folder holds, and which others a rerun needs."""
+        lacking = set(self.manifest.not_copied)
+        for record in self.records.values():
+            if record.files_read:
+                lacking.update(name for name, sha in record.files_read.checksums.items() if sha)
+        lists = {
+            f"Copied into the run's {COPIES}/": self.manifest.copies,
+            "Not copied, though a rerun needs it": lacking,
+        }
+        return "\n".join(f"{k}: {'; '.join(sorted(names))}" for k, names in lists.items() if names)
+
     def export(self, say: Say = to_stderr) -> None:
         """Make this study's data files those of the folder."""
         folder = self.folder
@@ -247,6 +272,12 @@ class Run:
                 content, sort_keys=False, allow_unicode=True, default_flow_style=None
             )
             write_text(folder / name, text)
+        if manifest.requirements:
+            write_text(folder / "requirements.txt", manifest.requirements)
+            write_text(folder / "rerun.txt", f"{_RERUN}\n{self.note_on_copies}\n")
+        for name, text in manifest.copies.items():
+            with atomic(folder / COPIES / name) as copy:
+                copy.write_bytes(text.encode("latin-1"))
         for name in dict.fromkeys(name for run in self.by_evaluation for name in run._tables):
             table = as_exported_then(manifest, name, self._data_file(name))
             if name.endswith(".csv"):

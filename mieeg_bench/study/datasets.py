@@ -5,19 +5,21 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import chain, product
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, cast
 
 from moabb.datasets.base import BaseDataset
 
 from mieeg_bench.core.facts import Facts
-from mieeg_bench.core.imports import look_beside
 from mieeg_bench.core.schema import as_listed, check_distinct, spelled_as
+from mieeg_bench.core.shell import command_line
 from mieeg_bench.core.trials import channel_indices
 from mieeg_bench.datasets import Recordings, Simulated, find_dataset
 from mieeg_bench.datasets.cap import Cap
 from mieeg_bench.datasets.catalogue import corrected, entry_of, facts_of, known_channels
 from mieeg_bench.datasets.obstacles import obstacles
+from mieeg_bench.datasets.recordings.finding import NoFilesError, split_pattern
+from mieeg_bench.datasets.recordings.readers import Reader
 from mieeg_bench.errors import InputError, blaming, check_known, did_you_mean
 from mieeg_bench.evaluations import UnsuitedError, split_named
 from mieeg_bench.preprocessing.preprocessor import Preprocessor
@@ -111,7 +113,6 @@ def resolve_datasets(
     One that cannot take the evaluation is refused, unless there is a `skip` to tell its code.
     """
     folder = folder / (study.root or "")
-    look_beside(folder.resolve())  # for a `reader`
     sources = [_source(study, index, folder) for index in range(len(study.datasets))]
     with blaming("datasets"):
         check_distinct([source.code for source in sources])
@@ -249,11 +250,11 @@ def _build(choice: DatasetChoice, folder: Path) -> BaseDataset:
     choice.name = kind.__name__
     known = inspect.signature(kind).parameters
     choice.parameters = {spelled_as(key, known): value for key, value in choice.parameters.items()}
-    channels = {}
+    channels, stated_root = {}, str(choice.parameters.get("root", "."))
     if issubclass(kind, Recordings):
         channels = choice.model_dump(include=_CHANNEL_KEYS, exclude_defaults=True)
-        root = Path(str(choice.parameters.get("root", "."))).expanduser()
-        choice.parameters = choice.parameters | {"root": str((folder / root).resolve())}
+        root = (folder / Path(stated_root).expanduser()).resolve()
+        choice.parameters = choice.parameters | {"root": str(root)}
         for key in filter(choice.parameters.get, channels):
             raise InputError(f"`{key}` is also under `parameters`. Write it in one place.")
     for name in choice.parameters:
@@ -263,8 +264,19 @@ def _build(choice: DatasetChoice, folder: Path) -> BaseDataset:
             cure = did_you_mean(name, known) if known else "It takes none."
             raise InputError(f'parameters: {choice.name} has no parameter "{name}". {cure}')
     with blaming("parameters"):
+        if reader := choice.parameters.get("reader"):  # a run's copy wins over its original
+            channels["reader"] = Reader.of(reader, folder, root)
         try:
             built = kind(**choice.parameters | channels)
+        except NoFilesError as error:
+            if not PureWindowsPath(stated_root).anchor:  # then it is no run's study.yml
+                raise
+            start, _ = split_pattern(str(choice.parameters["files"]), root)
+            old = stated_root if start.is_relative_to(root) else start
+            raise InputError(
+                f"{error} If the recordings have moved, run the study with "
+                f"{command_line('--moved', f'{old}=NEW')}, where NEW holds what {old} held."
+            ) from None
         except InputError:
             raise
         except (TypeError, ValueError) as error:

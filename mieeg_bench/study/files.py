@@ -1,7 +1,8 @@
 """Finding a study file, and the studies, pipelines and paradigm settings that are shipped."""
 
 from collections.abc import Mapping
-from pathlib import Path
+from itertools import product
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from mieeg_bench.core.yaml_files import read_yaml
@@ -9,6 +10,7 @@ from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.study.schema import Study
 
 GivenStudy = str | Path | Mapping[str, Any]
+Moves = Mapping[str, str | Path] | None  # the new place of each folder or file that has moved
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the three folders inside the package, and a checkout beside it.
@@ -45,3 +47,20 @@ def load_study(name: GivenStudy) -> tuple[Study, Path]:
     if study.root is not None:
         study.root = str((path.parent / Path(study.root).expanduser()).resolve())
     return study, path
+
+
+def move_paths(study: Study, moved: Moves) -> None:
+    """Give the study's recordings and weights their new places."""
+    holders = [choice.parameters for choice in study.datasets] + list(map(vars, study.pipelines))
+    for old, place in (moved or {}).items():
+        new, is_used = Path(place).expanduser().resolve(), False
+        for holder, key in product(holders, ("root", "files", "events_file", "weights")):
+            path = PureWindowsPath(str(holder.get(key)))  # which reads the paths of any system
+            if path.anchor and path.is_relative_to(old):
+                holder[key], is_used = str(new.joinpath(*path.relative_to(old).parts)), True
+            is_used |= path.is_relative_to(new)  # a run has written the new place into it
+        if not (place and is_used):
+            raise InputError(
+                f"--moved {old}: write OLD=NEW, where OLD starts an absolute `root`, `files` or "
+                "`weights` of the study."
+            )

@@ -51,6 +51,7 @@ class PipelineSpec:
     space: dict[str, Any] = field(default_factory=dict)  # the settings that the search may change
     weights: Weights | None = None
     folder: Path | None = None  # the study's, where its modules may lie
+    file_content: bytes = b""  # of the user's pipeline file, if that is its origin
     declared_access: Access | None = None
     is_vetted: bool = False  # whether it is as shipped, and so tested to use no undeclared access
     is_online: bool = False

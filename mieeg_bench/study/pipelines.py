@@ -124,7 +124,7 @@ def _find(name: str, folder: Path, entries: list[str]) -> PipelineSpec:
     if spelt in pipelines:
         return _read(pipelines[spelt], spelt)
     if path := pipeline_file(name, folder):
-        return _read(path, str(path))
+        return replace(_read(path, str(path)), file_content=path.read_bytes())
     if name.startswith(f"{objects.PREFIX}pipeline_"):
         return _from_file(validate(import_object(*name.rsplit(".", 1)), _PipelineFile), name)
     if name in registry() or "." in name:

@@ -47,7 +47,8 @@ class Weights:
             fault = "holds no network's weights" if path.exists() else "does not exist"
             raise InputError(
                 f"weights: {path} {fault}. Name a network's folder from `train`, a safetensors "
-                f"file, or a model on the hub as {HUB}braindecode/NAME."
+                f"file, or a model on the hub as {HUB}braindecode/NAME. If they have moved, run "
+                "the study with --moved OLD=NEW."
             ) from None
         if not ours:
             return cls(origin, file, config)

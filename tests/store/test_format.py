@@ -1,4 +1,4 @@
-"""A run of format 1, which every later release must open. Never write it again."""
+"""Runs of formats 1 and 2, which every later release must open. Never write them again."""
 
 import json
 import shutil
@@ -18,6 +18,7 @@ from mieeg_bench.report import write_report
 from mieeg_bench.store import RunFolder
 from mieeg_bench.store.models import load_model, save_model
 from mieeg_bench.training import NetworkClassifier
+from tests.reports import draw_only
 from tests.studies import fit_only
 
 STORED = Path(__file__).parent / "format-1"
@@ -33,6 +34,22 @@ def test_it_gives_its_results_and_a_report(copy):
     stored = pd.read_csv(STORED / "results.csv", dtype={"session": str})
     pd.testing.assert_frame_equal(run.results[stored.columns], stored, check_dtype=False)
     assert "MFMSRNet" in write_report(run).read_text(encoding="utf-8")
+
+
+def test_a_run_of_format_2_gives_its_tables_its_copies_and_a_report(tmp_path, monkeypatch):
+    stored = STORED.with_name("format-2")
+    shutil.copytree(stored / "store", tmp_path / "store")
+    run = RunFolder(tmp_path).read()
+    run.export()
+    assert [len(part.finished) for part in run.by_evaluation] == [8, 4]
+    for name in ("results.csv", "sweeps.csv"):
+        expected = pd.read_csv(stored / name)
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / name)[expected.columns], expected)
+    for name in ("study.yml", "requirements.txt", "code/variance.yml"):
+        assert (tmp_path / name).read_text("utf-8") == (stored / name).read_text("utf-8")
+    draw_only(monkeypatch)
+    page = write_report(run).read_text(encoding="utf-8")
+    assert all(word in page for word in ("Cross-session", "Cross-subject", "test.noise"))
 
 
 def test_its_models_predict_as_they_did():

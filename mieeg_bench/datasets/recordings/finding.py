@@ -27,6 +27,10 @@ _STARS = {"*": "[^/]*", "**/": "(?:.*/)?"}  # as regular expressions
 _UNCLEAR = re.compile(r"\*\{\w+\}|\{\w+\}\*|(\{\w+\}){3}")  # a star beside a placeholder, or three
 
 
+class NoFilesError(InputError):
+    """The folder holds none of the recordings. They may have moved."""
+
+
 @dataclass(frozen=True)
 class Found:
     """A file and its labels. A label that the path does not give is empty.
@@ -71,7 +75,7 @@ def match_pattern(folder: Path, pattern: str, formats: Sequence[Format]) -> list
             labels: dict[str, Any] = match.groupdict()
             found.append(Found(folder / name, **labels))
     if not found:
-        raise InputError(f'files: no file matches "{pattern}" in {folder}. {_contents(folder)}')
+        raise NoFilesError(f'files: no file matches "{pattern}" in {folder}. {_contents(folder)}')
     readable = set(recordings_among([file.path for file in found], formats))
     if not readable:
         suffixes = ", ".join(suffix for kind in formats for suffix in kind.suffixes)
@@ -122,7 +126,7 @@ def search_bids(folder: Path, task: str | None) -> list[Found]:
         file = Found(path, subject, session, run)
         by_task.setdefault(entities.get("task") or "", []).append(file)
     if not by_task:
-        raise InputError(
+        raise NoFilesError(
             f"files: {folder} is no BIDS folder with EEG recordings. Name the folder that holds "
             'the sub-* folders, or give a pattern such as "data/{subject}_{run}.edf".'
         )

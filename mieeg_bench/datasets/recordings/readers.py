@@ -34,8 +34,10 @@ class Reader:
     folders: tuple[Path, ...]  # where its module may lie
 
     @classmethod
-    def of(cls, given: str | Callable[[Path], Any], root: Path | None = None) -> "Reader":
-        """A module is looked for as Python does, and then in `root` or beside the study."""
+    def of(cls, given: str | Callable[[Path], Any], *folders: Path) -> "Reader":
+        """A module is looked for as Python does, and then in each of the folders."""
+        if isinstance(given, Reader):
+            return given
         if callable(given):
             return cls(reader_name(given), given, ())
         parts = given.split(".") if isinstance(given, str) else []
@@ -43,8 +45,10 @@ class Reader:
             raise InputError(
                 f"reader must name a module and its function, as `my_lab.read` does, not {given!r}."
             )
-        if root and PathFinder.find_spec(parts[0], [str(root)]):
-            look_beside(root.resolve())
+        for folder in folders:
+            if PathFinder.find_spec(parts[0], [str(folder)]):
+                look_beside(folder.resolve())
+                break
         reader = cls(given, None, tuple(study_folders))
         reader._forget_if_edited()
         with blaming("reader"):
@@ -64,7 +68,7 @@ class Reader:
 
     def sources(self) -> list[Path]:
         """Return the files of its module, and of the user's modules which that imports."""
-        return user_modules([self.name])
+        return list(user_modules([self.name]))
 
     def fingerprint(self) -> str:
         """Return a digest of the code that runs, which in a notebook may not be that on disk."""
