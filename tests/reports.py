@@ -17,7 +17,14 @@ def table_of(comparison, name):
 
 
 def findings_of(comparison):
-    return " ".join(Chapter(analysis_of(comparison), "").findings)
+    """Return the findings, and the cautions that they name."""
+    report = Report(comparison)
+    return f"{report.findings} {report.cautions}".replace("\n", " ")
+
+
+def marks_of(comparison):
+    """Tell for each pipeline whether the summary marks it as higher or lower than the reference."""
+    return table_of(comparison, "summary").data.set_index("pipeline")["against_reference"].to_dict()
 
 
 def draw_only(monkeypatch, *names):

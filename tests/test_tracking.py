@@ -162,7 +162,7 @@ def test_a_failed_control_marks_every_run_and_spares_a_users_description(folder)
     assert [own.data.tags["failed_controls"] for own in runs + runs_in(folder, "fold")] == [
         "eyes"
     ] * 3
-    assert "control eyes failed" in net.data.tags["mlflow.note.content"]
+    assert "The control `eyes` beats chance" in net.data.tags["mlflow.note.content"]
     assert csp.data.tags["mlflow.note.content"] == "mine"
     tags = logged()[1].data.tags
     assert tags["failed_controls"] == tags["caution"] == tags["mlflow.note.content"] == ""

@@ -230,7 +230,8 @@ def _width(grid: Grid, column: int) -> float:
 
 
 def _points(text: str) -> float:
-    plain = sum(_POINTS.get(sign, _CAPITAL if sign.isupper() else _LETTER) for sign in text)
+    signs = _printable(text)
+    plain = sum(_POINTS.get(sign, _CAPITAL if sign.isupper() else _LETTER) for sign in signs)
     return 1.15 * plain if isinstance(text, Bold) else plain
 
 
@@ -244,15 +245,19 @@ def _narrowed(grid: Grid, widths: dict[int, float]) -> dict[int, float]:
     return narrowed
 
 
-def _latex_text(cell: str) -> str:
-    """Escape a cell. A letter that pdflatex lacks, and would stop at, becomes its code point."""
+def _printable(cell: str) -> str:
+    """Write each letter that pdflatex lacks, and would stop at, as its code point."""
 
     def sign(letter: str) -> str:
         known = ord(letter) < 0x180 and _ACCENTED.fullmatch(unicodedata.normalize("NFD", letter))
-        plain = known or letter in "ßøØæÆœŒłŁ°§·—‘’“”…"
-        return _LATEX.get(letter, letter if plain else f"{{[}}U+{ord(letter):04X}{{]}}")
+        plain = known or letter in _LATEX or letter in "ßøØæÆœŒłŁ°§·—‘’“”…"
+        return letter if plain else f"[U+{ord(letter):04X}]"
 
-    plain = "".join(map(sign, unicodedata.normalize("NFC", " ".join(cell.split()))))
+    return "".join(map(sign, unicodedata.normalize("NFC", " ".join(cell.split()))))
+
+
+def _latex_text(cell: str) -> str:
+    plain = "".join(_LATEX.get(sign, sign) for sign in _printable(cell))
     plain = re.sub(r"-\{\}(?!-)", "-", plain)  # the braces only keep hyphens from joining
     return rf"\textbf{{{plain}}}" if isinstance(cell, Bold) else plain
 

@@ -160,8 +160,9 @@ def test_ten_pipelines_get_a_panel_each_with_their_own_curve(tmp_path):
         figure = figures.calibration_figure(table, figures.pipeline_colours(names), "Toy")
         figure.draw_without_rendering()
         boxes = [axes.get_tightbbox() for axes in figure.axes]
-    assert [axes.get_title().replace("\n", " ") for axes in figure.axes] == names
+    panels = {axes.get_title().replace("\n", " "): axes for axes in figure.axes}
+    assert list(panels) == list(table["pipeline"].unique()) and set(panels) == set(names)
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
-    *_, curve, chance = figure.axes[0].lines
+    *_, curve, chance = panels["Net"].lines
     np.testing.assert_allclose(curve.get_xydata(), [[0, 40], [2, 800 / 15], [5, 1150 / 15]])
     assert chance.get_ydata()[0] == pytest.approx(800 / 15)

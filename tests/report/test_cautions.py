@@ -74,7 +74,7 @@ def test_every_table_shows_each_pipelines_access_and_alignment(adapted, tmp_path
 
 def test_the_findings_the_methods_the_terminal_and_mlflow_show_them(adapted):
     report = Report(comparison := from_runs([adapted]))
-    assert "differ in test access" in report.findings
+    assert "test access differs" in report.findings
     assert "Mine and Aligned could see all of the tested person's trials" in report.methods
     assert "For Aligned, each subject's and session's trials were re-centred" in report.methods
     assert "chose nothing" not in report.methods
@@ -101,14 +101,12 @@ def test_findings_compare_like_with_like_first():
     frame = results_frame({name: mean + noise for name, mean in means.items()})
     frame["test_access"] = np.where(frame["pipeline"] < "C", "none", "unlabelled")
     report = Report(from_frame(frame, None, None))
-    assert re.search(
-        "With access none .*, B leads.* access unlabelled .*, C leads.* "
-        "Across them C is highest, but .* "
-        "better than A: B. Significantly better than A, but .* saw different things: C and D.",
-        report.findings,
-    )
+    leaders, leads, cautions = report.findings.splitlines()
+    assert re.match("With test access none, B leads.* access unlabelled, C leads", leaders)
+    assert re.match("B's lead is settled.* runner-up, A .* C's lead .* runner-up, D ", leads)
+    assert "test access differs" in cautions
     rows = report._tables["summary"][0].grids[0].rows
-    assert [row[0] for row in rows if isinstance(row[2], Bold)] == ["B", "C"]
+    assert [row[0] for row in rows if isinstance(row[2], Bold)] == ["C", "B"]
 
     alike = Report(from_frame(frame.assign(test_access="none"), None, None))
     grid = alike._tables["summary"][0].grids[0]
@@ -159,8 +157,8 @@ def test_the_tasks_of_the_same_people_count_once_in_friedmans_test():
     frames = [results_frame(ORDERED, code) for code in [*TASKS, "Other", "Third"]]
     ranking = rank_over_datasets(from_frame(pd.concat(frames), None, None))
     assert ranking.p == pytest.approx(stats.friedmanchisquare([1] * 3, [2] * 3, [3] * 3).pvalue)
-    findings = Report(from_frame(pd.concat(frames), None, None)).findings
-    assert "5 datasets of 3 independent groups of people" in findings
+    (finding,) = Report(from_frame(pd.concat(frames), None, None))._overall[0].findings
+    assert "5 datasets of 3 independent groups of people" in finding
     assert not rank_over_datasets(from_frame(pd.concat(frames[:3]), None, None)).can_be_tested
     pair = [results_frame(ORDERED, code) for code in ("Shin2017A", "Shin2017B")]
     assert not rank_over_datasets(from_frame(pd.concat(pair), None, None)).can_be_tested

@@ -25,7 +25,7 @@ from tests.labelled_runs import (
     majority,
     session,
 )
-from tests.reports import NAMES, analysis_of, draw_only, findings_of, table_of
+from tests.reports import NAMES, analysis_of, draw_only, findings_of, marks_of, table_of
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +44,7 @@ def assert_nothing_is_crowned(comparison):
     grids = table_of(comparison, "summary").grids
     cells = [cell for grid in grids for row in grid.rows for cell in row]
     assert not [cell for cell in cells if isinstance(cell, Bold) or re.search("[↑↓]", cell)]
-    assert not re.search("highest|Significantly", findings_of(comparison))
+    assert not re.search(r"(?<!Nobody) leads?:|is settled", findings_of(comparison))
     assert not analysis_of(comparison).pairs["significant"].any()
 
 
@@ -53,10 +53,16 @@ def test_unequal_classes_are_compared_by_balanced_accuracy_and_one_class_is_name
     assert "Chance is 50.0 %" in text
     assert "largest class has an accuracy of 80.0 %" in text
     assert "compared by balanced accuracy" in text
-    assert "Vote gives one class" in text
-    assert "CSP does not beat chance" in text
+    assert "gives one class (Vote)" in text
+    assert "not above chance (CSP)" in text
     columns = ["metric", "metric_chance", "chance", "beats_chance", "one_class"]
-    assert list(summarize(unequal)[columns].iloc[1]) == ["balanced_accuracy", 0.5, 0.8, False, True]
+    assert list(summarize(unequal).set_index("pipeline").loc["Vote", columns]) == [
+        "balanced_accuracy",
+        0.5,
+        0.8,
+        False,
+        True,
+    ]
     figure = subjects_section(analysis_of(comparison)).figures["subjects"].draw()
     assert figure.axes[0].lines[-1].get_xdata()[0] == 50
 
@@ -72,9 +78,9 @@ def test_a_chosen_accuracy_has_its_own_chance_and_crowns_no_majority_vote(unequa
 
 def test_a_decoder_is_crowned_over_a_majority_vote_that_scores_higher(tmp_path):
     run = labelled_run(tmp_path, [session(40, 10)], {"Vote": majority, "Net": knowing(0.5)})
-    assert "Net has the highest mean balanced accuracy:" in findings_of(from_runs([run]))
-    assert "Significantly better than Vote: Net" in findings_of(from_runs([run]))
-    (_, vote, *_), (_, net, *_) = table_of(from_runs([run], "f1"), "summary").grids[0].rows
+    assert "Net leads: a mean balanced accuracy of" in findings_of(from_runs([run]))
+    assert marks_of(from_runs([run]))["Net"] == "higher"
+    (_, net, *_), (_, vote, *_) = table_of(from_runs([run], "f1"), "summary").grids[0].rows
     assert (isinstance(vote, Bold), isinstance(net, Bold)) == (False, True)
 
 
@@ -107,7 +113,7 @@ def test_moabbs_table_gets_only_the_chance_that_it_can_tell(metric, words):
     frame = results_frame({"A": [0.8, 0.9], "B": [0.5, 0.56]}, **facts)
     comparison = from_frame(frame, metric, None)
     assert words in findings_of(comparison)
-    assert "B does not beat chance" in findings_of(comparison)
+    assert "not above chance (B)" in findings_of(comparison)
     assert [row[-1] for row in table_of(comparison, "summary").grids[0].rows] == ["–", "no"]
     assert table_of(comparison, "subjects").data["chance_threshold"].isna().all()
 
@@ -119,7 +125,7 @@ def test_a_table_of_five_guessers_rarely_crowns_the_luckiest():
     frame = results_frame(dict(zip("ABCDE", luckiest, strict=True)), **facts)
     assert_nothing_is_crowned(from_frame(frame, None, None))
     frame.loc[frame["pipeline"] == "E", "score"] = 0.62
-    assert "E has the highest" in findings_of(from_frame(frame, None, None))
+    assert "E leads" in findings_of(from_frame(frame, None, None))
 
 
 def test_no_pipeline_at_chance_has_the_best_rank_over_datasets(tmp_path):
@@ -128,7 +134,7 @@ def test_no_pipeline_at_chance_has_the_best_rank_over_datasets(tmp_path):
         runs = [labelled_run(folder / c, [session(30, 20)], decoders, [1, 2], c) for c in "AB"]
         return from_runs(runs, "accuracy")
 
-    assert "None of the ranked" in Report(comparison(tmp_path / "noise", Net=guessing)).findings
+    assert "Nobody leads" in Report(comparison(tmp_path / "noise", Net=guessing)).findings
     ranks = rank_over_datasets(comparison(tmp_path / "signal", Net=knowing(0.8))).ranks
     assert ranks.to_dict() == {"Vote": 2.5, "CSP": 2.5, "Net": 1}
 
@@ -141,7 +147,8 @@ def test_a_control_that_fails_in_any_pooled_run_reaches_the_page_and_every_table
     assert set(table_of(from_runs([clean]), "summary").data["failed_controls"]) == {""}
     for number, runs in enumerate(([clean, faulty], [faulty, clean])):
         page = write_report(runs, out := tmp_path / str(number)).read_text("utf-8")
-        assert "beats chance in the run b" in page.partition('id="findings"')[0]
+        assert "failed control (eyes)" in page.partition('id="contents"')[0]
+        assert "beats chance in the run b" in page.partition('id="cautions"')[2]
         assert "The control eyes failed" in page.partition('id="methods"')[2]
         for name in NAMES:
             assert (pd.read_csv(out / f"tables/{name}.csv")["failed_controls"] == "eyes").all()
@@ -182,8 +189,8 @@ def test_the_terminal_states_chance_and_names_who_gives_one_class(unequal):
     with (console := Console(width=200, markup=False)).capture() as printed:
         console.print(score_table(from_runs([unequal]).datasets[0]))
     text = " ".join(printed.get().split())
-    assert "Pipeline ┃ Balanced accuracy, % ┃ Accuracy, % ┃" in text
-    assert "Vote (gives one class) │ 50.0 │ 80.0 │ 0.00 │" in text
+    assert "Pipeline ┃ Balanced accuracy (%) ┃ Accuracy (%) ┃" in text
+    assert "Vote (gives one class) │ 50.0 │ 80.0 │ 0.000 │" in text
     assert "CSP (not above chance)" in text
     assert re.search(r"Chance is 50.0\s%", text)
 

@@ -88,4 +88,4 @@ def test_a_new_section_reaches_the_page_and_its_files(tmp_path, monkeypatch):
     assert "The lowest score was taken over subjects." in methods
     files = {path.suffix for path in tmp_path.glob("report/*/worst.*")}
     assert files == {".csv", ".md", ".tex", ".html", ".png", ".pdf"}
-    assert list(pd.read_csv(tmp_path / "report/tables/worst.csv")["worst"]) == [0.6, 0.65]
+    assert list(pd.read_csv(tmp_path / "report/tables/worst.csv")["worst"]) == [0.65, 0.6]

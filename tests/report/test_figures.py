@@ -108,8 +108,8 @@ def test_saved_files_are_repeatable_undated_and_truetype(tmp_path):
 
 
 @pytest.mark.parametrize(("metric", "scale"), [(ACCURACY, 100), (KAPPA, 1)])
-def test_scores_follow_the_study_and_an_unfinished_pipeline_has_no_mean(metric, scale):
-    scores = pd.DataFrame({B: [0.6, 0.9], A: [-0.2, np.nan]})
+def test_scores_keep_their_order_and_an_unfinished_pipeline_has_no_mean(metric, scale):
+    scores = pd.DataFrame({A: [-0.2, np.nan], B: [0.6, 0.9]})
     (axes,) = figures.subjects_figure(scores, COLOURS, "", metric, 0.5).axes
     assert [t.get_text() for t in axes.get_yticklabels()] == [f"{A}\n(1 of 2 subjects)", B]
     _, dots, chance = axes.lines
@@ -133,13 +133,13 @@ def test_only_a_significant_difference_is_filled_and_zero_is_in_view(forest):
         if forest
         else figures.differences_figure(gaps, pairs, COLOURS, "", ACCURACY, A)
     ).axes
-    interval, filled, missing, hollow, _ = axes.lines[-5:]
+    missing, hollow, interval, filled, _ = axes.lines[-5:]
     assert interval.get_xdata() == pytest.approx([15, 25])
     assert np.isnan(missing.get_xdata()).all()
     assert [*filled.get_xdata(), *hollow.get_xdata()] == pytest.approx([20, 30])
     assert filled.get_markerfacecolor() != "white" == hollow.get_markerfacecolor()
     assert axes.get_xlim()[0] < 0
-    assert axes.get_xlabel() == "Accuracy: difference from _first (percentage points)"
+    assert axes.get_xlabel() == "Difference from _first: accuracy in percentage points"
 
 
 @settings(max_examples=10, derandomize=True, deadline=None)

@@ -113,9 +113,11 @@ def test_an_online_study_of_several_evaluations_keeps_them_apart(tmp_path, monke
     keys = {"online": {"step": 0.5}, "evaluation": ["CrossSession", "CrossSubject"]}
     run = fit_only(tmp_path, datasets=[dataset], **keys)
     report = Report(from_runs([run]))
-    hits = run.online.groupby("evaluation")["hit_rate"].mean()
+    hits = {
+        r.manifest.study.evaluation.name: r.online["hit_rate"].mean() for r in run.by_evaluation
+    }
     found = report.tables["online"].set_index("evaluation")["hit_rate"]
-    assert found.to_dict() == pytest.approx(hits.to_dict())
+    assert found.to_dict() == pytest.approx(hits)
     assert set(report.figures) == {"online-1", "online-2"}
     assert report.findings.count("Online") == 1
     assert f"{100 * hits['CrossSession']:.0f} % of the trials" in report.findings
@@ -126,8 +128,8 @@ def test_incomplete_citations_are_named_with_what_they_lack(tmp_path, monkeypatc
     page = write_report(fake_run(tmp_path, datasets=("One", "Two"), pipelines=("RMFNet", "CSP")))
     lacking = incomplete(page.with_name("citations.bib").read_text("utf-8"))
     assert lacking["rmfnet"] == ["author", "year", "pages or DOI"]
-    assert lacking["statsmodels"] == ["year"] and "hartungknapp" in lacking
-    assert "blankertz2008filters" not in lacking
+    assert not {"blankertz2008filters", "hartung2001tests"} & set(lacking)
+    assert "hartung2001tests" in page.read_text("utf-8")
     assert "rmfnet (author, year, pages or DOI)" in page.read_text("utf-8")
 
 

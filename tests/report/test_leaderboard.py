@@ -12,7 +12,7 @@ from moabb.paradigms import LeftRightImagery, MotorImagery
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.datasets.catalogue import corrected, find_dataset
 from mieeg_bench.errors import InputError
-from mieeg_bench.report.citing import citations
+from mieeg_bench.report import write_report
 from mieeg_bench.report.runs import from_runs
 from mieeg_bench.report.sections.leaderboard import leaderboard, leaderboard_section
 from mieeg_bench.stats.metrics import ROC_AUC
@@ -21,7 +21,7 @@ from mieeg_bench.study.datasets import resolve_datasets
 from mieeg_bench.study.files import shipped
 from tests.fake_runs import fake_run
 from tests.quick_runs import command
-from tests.reports import analysis_of, table_of
+from tests.reports import analysis_of, draw_only, table_of
 from tests.studies import fit_only
 
 PARADIGMS = {
@@ -149,8 +149,10 @@ def test_measured_scores_stand_in_order_among_the_published_ones(tmp_path):
 
 
 def test_the_leaderboard_is_cited_only_where_it_is_shown(tmp_path, monkeypatch):
-    assert "chevallier2024" in citations(from_runs([fake_physionet(tmp_path / "shown")]))
-    assert "chevallier2024" not in citations(from_runs([fake_run(tmp_path / "other")]))
+    draw_only(monkeypatch)
+    for run, is_cited in (fake_physionet(tmp_path / "a"), True), (fake_run(tmp_path / "b"), False):
+        bibtex = write_report(run).with_name("citations.bib").read_text("utf-8")
+        assert ("chevallier2024" in bibtex) == is_cited
 
 
 def test_what_differs_comes_from_the_run(tmp_path):

@@ -63,7 +63,7 @@ def test_the_main_table_has_each_cells_mean_and_is_sorted_by_rank():
     assert "| C | ↓° x | ↓ x | ↑ x | 2.50 |\n| D | **↑ x** | – | – | – |" in text
     for table in ("summary", "subjects", "pairwise", "pooled"):
         assert set(report.tables[table]["evaluation"]) == {"WithinSession", "CrossSubject"}
-    assert "On One (WithinSession), with" in report.findings
+    assert "On One (WithinSession): Not significantly above chance: C." in report.cautions
 
 
 def gains(rows):
@@ -163,8 +163,9 @@ def test_a_results_file_stands_beside_a_run_and_is_mixed_with_nothing(tmp_path, 
     pooled = pd.read_csv(out / "tables/pooled.csv").fillna({"source": ""})
     assert list(pooled["source"]) == ["", "moabb.csv", "moabb.csv"]
     assert pooled["difference"][0] == pytest.approx(-0.1)
-    top = (out / "index.html").read_text("utf-8").partition('id="findings"')[0]
-    for text in (top, (out / "tables/main.tex").read_text("utf-8")):
+    top, _, rest = (out / "index.html").read_text("utf-8").partition('id="contents"')
+    assert "unlike sources" in top
+    for text in (rest.partition('id="cautions"')[2], (out / "tables/main.tex").read_text("utf-8")):
         assert "trials and folds of moabb.csv are unknown" in text
         assert "CSP and Net need not be" in text
     rows.assign(metric="roc_auc").to_csv(file)

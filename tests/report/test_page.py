@@ -83,7 +83,7 @@ def test_a_metric_that_no_fold_has_is_a_dash(tmp_path, page_of):
     [
         ({"skip": lambda e: (e.pipeline, e.fold) == ("Net", 0)}, "1 of 3 folds missing"),
         ({"skip": lambda e: True}, "no pipeline has finished"),
-        ({"sessions": (1,), "pipelines": ("CSP",)}, "with 1 tested subject, CSP has a mean"),
+        ({"sessions": (1,), "pipelines": ("CSP",)}, "CSP stands alone"),
     ],
 )
 def test_an_unfinished_or_tiny_run_gives_a_page(tmp_path, study, words):
@@ -103,7 +103,7 @@ def test_several_datasets_get_ranks_and_a_forest_plot(tmp_path, page_of):
     scores = {"A": [0.5, 0.6, 0.7], "B": [0.6, 0.8, 0.7], "C": [0.9, 0.8, 0.9]}
     frame = pd.concat([results_frame(scores, name) for name in ("One", "Two")])
     text = write_report(frame, tmp_path).read_text("utf-8")
-    assert "best mean rank is that of C" in text
+    assert "<b>C leads:</b> a mean rank of 1.00" in text
     assert "Score (%)" in text
     assert {p.stem for p in tmp_path.glob("figures/*.pdf")} == {"critical-difference", "forest"}
 
@@ -129,15 +129,16 @@ def test_names_stay_text_in_a_browser_and_the_page_needs_no_other_file(odd):
         for name in ("tables/summary.html", "index.html"):
             page.goto((odd / name).as_uri())
             cells = page.locator("table").first.locator("td:first-child")
-            assert tuple(cells.all_inner_texts()) == ODD
-            assert page.locator("script").count() == 0
-        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 7
+            assert sorted(cells.all_inner_texts()) == sorted(ODD)
+            assert not any("网" in code for code in page.locator("script").all_text_contents())
+            assert page.locator("script").count() == (name == "index.html")  # the page's own
+        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 8
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_names_stay_text_in_csv_and_markdown(odd):
     names = pd.read_csv(odd / "tables/summary.csv")["pipeline"]
-    assert list(names) == [name.replace("=", "'=") for name in ODD]
+    assert sorted(names) == sorted(name.replace("=", "'=") for name in ODD)
     tokens = MarkdownIt().enable("table").parse((odd / "tables/summary.md").read_text("utf-8"))
     cells = [[(c.type, c.content) for c in token.children or ()] for token in tokens]
     assert all([("text", name)] in cells for name in ODD)

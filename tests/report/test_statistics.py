@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from mieeg_bench.report.analysis import pairwise
 from mieeg_bench.report.overall import rank_over_datasets
 from mieeg_bench.report.results_file import from_file, from_frame
 from tests.fake_runs import results_frame
-from tests.reports import analysis_of, findings_of, table_of
+from tests.reports import analysis_of, findings_of, marks_of
 
 # Published: the RMF-Net paper's Table 2 (PhysioNet), in percent. Each row ends with mean and SD.
 PUBLISHED = {
@@ -99,34 +100,33 @@ def test_a_comparison_uses_the_common_subjects_and_says_so():
     scores = noise(9)
     scores["A"][0] = scores["B"][1] = np.nan
     analysis = analysed(results_frame(scores))
-    assert list(analysis.pairs["n_subjects"]) == [7, 8, 8]
-    assert analysis.pairs["p"][0] == pytest.approx(permutation_p(scores["B"][2:], scores["A"][2:]))
-    assert "Subjects are missing for A and B" in findings_of(analysis.comparison)
+    pairs = analysis.pairs.set_index(["pipeline_a", "pipeline_b"])
+    assert list(pairs["n_subjects"].drop(("B", "A"))) == [8, 8]
+    expected = [7, permutation_p(scores["B"][2:], scores["A"][2:])]
+    assert list(pairs.loc[("B", "A"), ["n_subjects", "p"]]) == pytest.approx(expected)
+    assert re.search("Subjects are missing for [AB] and [AB]", findings_of(analysis.comparison))
 
 
-@pytest.mark.parametrize(("n", "words"), [(6, "takes at least 7"), (7, "better than A: B and C")])
-def test_too_few_subjects_are_not_called_no_difference(n, words):
-    text = findings_of(analysed(results_frame(noise(n, B=0.2, C=0.3))).comparison)
-    assert words in text
-    assert ("too few" in text) == (n == 6)
+@pytest.mark.parametrize(("n", "mark"), [(6, ""), (7, "higher")])
+def test_too_few_subjects_are_not_called_no_difference(n, mark):
+    comparison = analysed(results_frame(noise(n, B=0.2, C=0.3))).comparison
+    assert marks_of(comparison) == {"A": "reference", "B": mark, "C": mark}
+    for words in ("too few subjects", "takes at least 7"):
+        assert (words in findings_of(comparison)) == (n == 6)
 
 
 def test_variants_are_a_family_of_their_own():
     frame = results_frame(noise(9, "ABCD"))
     pairs = analysed(frame, "A", bases={"C": "A", "D": "B"}).pairs
     planned = pairs[pairs["family"] != "exploratory"]
-    assert list(planned["pipeline_a"] + planned["pipeline_b"]) == ["BA", "CA", "DB"]
+    assert list(planned["pipeline_a"] + planned["pipeline_b"]) == ["BA", "DB", "CA"]
     assert list(planned["p_holm"]) == pytest.approx([pairs["p"][0], *holm(list(pairs["p"][1:3]))])
 
 
 def test_the_base_of_a_reference_is_marked_and_drawn_against_it():
     scores = noise(9, C=0.2)
     analysis = analysed(results_frame(scores), "C", bases={"C": "A"})
-    assert list(table_of(analysis.comparison, "summary").data["against_reference"]) == [
-        "lower",
-        "lower",
-        "reference",
-    ]
+    assert marks_of(analysis.comparison) == {"A": "lower", "B": "lower", "C": "reference"}
     drawn = analysis.against_reference.loc["A"]
     expected = stats.ttest_rel(scores["A"], scores["C"]).confidence_interval()
     assert (drawn["low"], drawn["high"]) == pytest.approx(tuple(expected))

@@ -64,11 +64,8 @@ def test_two_epochs_are_undertrained_and_the_recipes_own_length_is_not(tmp_path)
     assert (
         "not the network: Short. Short trained for a small part" in text and "`max_epochs`" in text
     )
-    assert list(table_of(comparison, "summary").data["undertrained"].str[:9]) == [
-        "",
-        "cut short",
-        "",
-    ]
+    signs = table_of(comparison, "summary").data.set_index("pipeline")["undertrained"]
+    assert signs.str[:9].to_dict() == {"MFMSRNet": "", "Short": "cut short", "CSP": ""}
     assert re.search("MFMSRNet trained with AdamW .* for 300 optimiser steps", method)
     assert (
         "Undertrained" in method
@@ -80,11 +77,11 @@ def test_no_verdict_goes_against_an_undertrained_network_without_saying_so(tmp_p
     run = fake_run(tmp_path, sessions=[1] * 8, hits=lambda e, _: 12 + 6 * (e.pipeline == "CSP"))
     for record in (record for record in run.records.values() if record.curves):
         record.curves = {"train_loss": SETTLING}
-    assert "worse than CSP: Net." in told(run, "CSP")[0]
+    assert "over the runner-up, Net (p" in told(run, "CSP")[0]
     for record in (record for record in run.records.values() if record.curves):
         record.curves["valid_loss"], record.best_epoch = FALLING[::-1], 1
-    assert "worse than CSP: Net (undertrained)." in told(run, "CSP")[0]
-    assert "better than Net (undertrained): CSP." in told(run, "Net")[0]
+    for reference in ("CSP", "Net"):
+        assert "over the runner-up, Net (undertrained) (p" in told(run, reference)[0]
 
 
 def with_network(path, hits, rival_hits, **facts):
@@ -134,7 +131,8 @@ def test_a_network_that_memorised_is_named_and_an_easy_subject_is_not(
     for words in (text, method, summary.grids[0].caption):
         assert ("far fewer test trials: Net." in words) == has_memorised
     assert ("Net. Set or raise `channel_mixing`" in text) == has_memorised
-    assert list(summary.data["memorised"]) == [has_memorised, False]
+    marks = summary.data.set_index("pipeline")["memorised"]
+    assert marks.to_dict() == {"Net": has_memorised, "CSP": False}
     assert tracked_runs(run)[0][0].tags["memorised"] == str(has_memorised).lower()
 
 
