@@ -11,7 +11,8 @@ PAGE = Path(__file__).with_name("api.md")
 # A name's members stand after it, behind dots.
 SECTIONS = {
     "Studies and reports": """run_study inspect_data load_report report.page.Report .tables
-        .figures .findings .cautions .methods report.write_report compare_runs tracking.log_results""",
+        .figures .findings .cautions .methods report.write_report
+        compare_runs tracking.log_results""",
     "Estimators": """get_pipeline with_channels training.NetworkClassifier
         pipelines.SymmetricTangentClassifier""",
     "Saved models": """train_decoder load_decoder decoder.predicting.Decoder .predict .replay
