@@ -76,6 +76,11 @@ class Decoder:
     pipeline: Pipeline
     trusted: Collection[str] = ()  # what it may import
 
+    @property
+    def members(self) -> list[tuple[float, Pipeline]]:
+        """The pipelines whose probabilities are mixed, each with its share."""
+        return [(1.0, self.pipeline)]
+
     def predict(
         self,
         recordings: Recording | Sequence[Recording],
