@@ -14,6 +14,7 @@ from mieeg_bench.cli.options import (
     BadChannels,
     ChannelNames,
     DataDir,
+    Labels,
     Model,
     Offset,
     StudyName,
@@ -47,17 +48,39 @@ def train(
     **about_file: Any,
 ) -> None:
     """Train one pipeline on all of a study's trials, and save it with its preprocessing."""
-    from mieeg_bench.decoder.folder import read_card
     from mieeg_bench.decoder.training import train_decoder
 
     train_decoder(
         study, pipeline, out, data_dir, device, dataset, for_recording=for_recording,
         unit=unit, offset=offset, **about_file,
     )  # fmt: skip
-    print(f"Model: {out}")
-    verb = "replay" if read_card(out).online else "predict"
-    use = command_line("mieeg-bench", verb, out, "RECORDING", "--out", "predictions.csv")
-    print(f"Use it: {use}")
+    _announce(out)
+
+
+@app.command()
+@with_file_options
+def adapt(
+    model: Model,
+    recordings: Annotated[list[Path], typer.Argument(help="One person's labelled recordings.")],
+    out: Annotated[Path, typer.Option(help="The new model's folder.")],
+    events: Labels = None,
+    offset: Offset = None,
+    bad_channels: BadChannels = None,
+    unit: Unit = None,
+    trust: Trust = None,
+    **about_files: Any,
+) -> None:
+    """Adapt a saved model to one person, and tell from held-out trials whether that helps."""
+    from mieeg_bench.decoder.folder import check_recording, check_replaceable, read_card
+
+    read_card(model)  # a typing mistake should not wait for torch
+    paths = [check_recording(recording) for recording in recordings]
+    check_replaceable(out.expanduser().resolve())
+    from mieeg_bench.decoder.adapting import adapt_decoder
+
+    labels, bads = split_names(events) or None, split_names(bad_channels)
+    adapt_decoder(model, paths, out, labels, offset, bads, unit, trust or (), **about_files)
+    _announce(out)
 
 
 @app.command()
@@ -105,23 +128,27 @@ def replay(
     model: Model,
     recording: Annotated[Path, typer.Argument(help="A whole recording. It needs no markers.")],
     out: Annotated[Path, typer.Option(help="A new CSV file, or earlier decisions.")],
+    events: Labels = None,
+    offset: Offset = None,
     bad_channels: BadChannels = None,
     unit: Unit = None,
     trust: Trust = None,
     **about_file: Any,
 ) -> None:
-    """Write what a model of an online study would have decided, step by step."""
+    """Write what a model of an online study would have decided, and score that by the cues."""
     from mieeg_bench.decoder.folder import check_recording, check_table_path, read_card
 
     read_card(model)
     path, table_path = check_recording(recording), check_table_path(out, model)
     from mieeg_bench.decoder.predicting import load_decoder
+    from mieeg_bench.decoder.replaying import score_in_words
 
     table = load_decoder(model, trust or ()).replay(
-        path, split_names(bad_channels), unit, **about_file
+        path, split_names(bad_channels), unit, split_names(events) or None, offset, **about_file
     )
     counts = f"{(table['command'] != '').sum()} commands and {(table['predicted'] == '').sum()} bad"
     print(f"{len(table)} windows, with {counts} ones: {_write(table, table_path, out)}")
+    print(score_in_words(table.attrs.get("score")))
 
 
 @app.command()
@@ -169,6 +196,14 @@ def live(
                 display.update(Text(f"{' '.join(bars) or row[1]} {amplitude:.0f} µV"), refresh=True)
             else:
                 display.update(Text("No decision"), refresh=True)
+
+
+def _announce(model: Path) -> None:
+    from mieeg_bench.decoder.folder import read_card
+
+    verb = "replay" if read_card(model).online else "predict"
+    use = command_line("mieeg-bench", verb, model, "RECORDING", "--out", "predictions.csv")
+    print(f"Model: {model}\nUse it: {use}")
 
 
 def _write(table: "pd.DataFrame", path: Path, as_typed: Path) -> Path:

@@ -60,7 +60,11 @@ Offset = Annotated[
 Trust = Annotated[
     list[str] | None, typer.Option(help="A class of your own that a saved model may import.")
 ]
-Model = Annotated[Path, typer.Argument(help="A folder that `train` wrote.")]
+Model = Annotated[Path, typer.Argument(help="A folder that `train` or `adapt` wrote.")]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option(help="Each marker's class, as 2=left_hand,3=right_hand; by default as trained."),
+]
 BadChannels = Annotated[list[str] | None, typer.Option(help="Channels to interpolate, as C3,Pz.")]
 
 # The fields of ReadOptions, each with its type on the command line.

@@ -10,12 +10,13 @@ from mieeg_bench.core.digests import library_versions
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import keeping_memory, one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.decoder.card import Card, Training
+from mieeg_bench.decoder.card import Calibrating, Card, Training
 from mieeg_bench.decoder.likeness import signal_of
 from mieeg_bench.decoder.provenance import preprocessing_of, reading_of
 from mieeg_bench.decoder.target import Target
 from mieeg_bench.errors import InputError, RunError, did_you_mean
 from mieeg_bench.fitting.access import check_untrained, check_without_test
+from mieeg_bench.fitting.calibration import is_transfer_method, rehearse
 from mieeg_bench.fitting.checks import check_pipeline
 from mieeg_bench.fitting.model import Fit, fit_model
 from mieeg_bench.fitting.user_files import watching_user_code
@@ -40,9 +41,13 @@ def fit_decoder(
     data_dir: str | Path | None,
     device: str,
     reporter: Reporter,
+    tuning_epochs: int,
     target: Target | None = None,
 ) -> tuple[Card, Pipeline]:
-    """Fit the only pipeline of the study at `path`, as a fold with no test trials would."""
+    """Fit the only pipeline of the study at `path`, as a fold with no test trials would.
+
+    It also rehearses the calibration, in which a network will be tuned for `tuning_epochs`.
+    """
     device, seed = choose_device(device), study.seeds[0]
     with preparing(path, data_dir):
         (spec,) = resolve_pipelines(study, path.parent)
@@ -67,6 +72,7 @@ def fit_decoder(
                 spec, trials, seed, device, study.online, source.preprocessor.command_seconds
             )
             check_without_test(spec, fit.pipeline, trials)
+            calibration = _calibration_of(fit, trials, study, tuning_epochs, device)
     except (InputError, OSError):
         raise
     except Exception as error:
@@ -97,9 +103,23 @@ def fit_decoder(
         online=fit.online,
         test_access=spec.test_access,
         handover=spec.handover,
+        calibration=calibration,
         versions=library_versions(),
     )
     return card, fit.pipeline
+
+
+def _calibration_of(
+    fit: Fit, trials: TrialSet, study: Study, epochs: int, device: str
+) -> Calibrating | None:
+    if is_transfer_method(fit.pipeline):
+        return None
+    return Calibrating(
+        rule=rehearse(fit.spec, trials, epochs, study.seeds[0], device),
+        param_grid=fit.spec.param_grid,
+        online=study.online,
+        signatures=sorted(set(trials.table["signature"]) - {""}),
+    )
 
 
 def _matched_sources(

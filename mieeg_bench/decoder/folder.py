@@ -17,6 +17,9 @@ from mieeg_bench.store.damage import MODELS
 from mieeg_bench.store.migrations import unedited_decoder_files
 
 CARD = "decoder.json"
+PERSONAL = "personal-"  # starts the names of the files that `adapt` adds
+
+_WEIGHTS = (*MODELS, *(PERSONAL + name for name in MODELS))
 
 
 def check_replaceable(folder: Path) -> None:
@@ -95,7 +98,7 @@ def read_card(folder: str | Path) -> Card:
             "Upgrade mieeg-bench."
         )
     found = _checksums(folder, content)
-    for name in (CARD, *MODELS):
+    for name in (CARD, *_WEIGHTS):
         if found.get(name) != stored.get(name):
             fault = "is damaged or was changed" if name in found else "is missing"
             raise InputError(f"{folder / name} {fault}. Copy or train the model again.")
@@ -104,7 +107,7 @@ def read_card(folder: str | Path) -> Card:
 
 def _checksums(folder: Path, card: dict[str, Any]) -> dict[str, str | None]:
     """The card counts by its content, so that other line endings do no harm."""
-    return {CARD: checksum(json.dumps(card, sort_keys=True).encode())} | checksums(folder, MODELS)
+    return {CARD: checksum(json.dumps(card, sort_keys=True).encode())} | checksums(folder, _WEIGHTS)
 
 
 def check_can_create(path: Path) -> None:

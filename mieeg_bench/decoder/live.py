@@ -109,7 +109,7 @@ class Live:
         with blaming(f'The stream "{self._name}"'):
             as_trained = None if names_electrodes(source) else card.reading.options.channel_names
             source = with_names(source, self._channel_names or as_trained)
-            self._stream = Stream(card, self._decoder.pipeline, source, self._bad_channels)
+            self._stream = Stream(card, self._decoder.members, source, self._bad_channels)
         self._layout, self._rate = form, info.sfreq
         self._scales = [(1.0, _volts(units[row])) for row in self._stream.rows]
         self._volts: np.ndarray | None = None

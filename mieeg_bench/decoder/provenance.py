@@ -49,6 +49,7 @@ def reading_of(source: Source) -> Reading:
         offset=dataset.interval[0],
         rename=dict(cap.rename),
         exclude=list(cap.exclude),
+        has_own_codes=False,
     )
 
 

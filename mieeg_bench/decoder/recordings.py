@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -67,12 +68,17 @@ class CutRecording(CutRun):
     name: str
     markers: set[str]
     cues: np.ndarray | None  # of trials that came already cut, whose onsets mean nothing
+    day: date | None  # of the recording, if it says
 
 
-def preprocessor_of(card: Card, offset: float, bads: Sequence[str] = ()) -> Preprocessor:
+def preprocessor_of(
+    card: Card, offset: float, bads: Sequence[str] = (), classes: Sequence[str] = (CUE,)
+) -> Preprocessor:
     """Return the steps of the training, for markers that come `offset` s before their cue."""
-    settings = card.preprocessing.changed(classes=[CUE], bad_channels={"all": list(bads)})
-    return Preprocessor(settings, {CUE: 1}, (offset, offset + max(settings.tmax or 0, 0)))
+    settings = card.preprocessing.changed(classes=list(classes), bad_channels={"all": list(bads)})
+    codes = {name: code for code, name in enumerate(classes, start=1)}
+    interval = offset, offset + max(settings.tmax or 0, 0)
+    return Preprocessor(settings, codes, interval).sliding(card.online)
 
 
 def alignment_of(card: Card) -> Alignment | None:
@@ -98,18 +104,27 @@ def cut_recording(
     bad_channels: Sequence[str],
     unit: float | None,
     options: ReadOptions,
+    is_labelled: bool = False,
 ) -> CutRecording:
-    """Cut a trial at each marker of `events`, `offset` s before its cue. `unit` is in volts."""
+    """Cut a trial at each marker of `events`, `offset` s before its cue. `unit` is in volts.
+
+    If it `is_labelled`, the values of `events` are the trials' classes. An online model's
+    recording is cut into windows.
+    """
     source = open_for_model(recording, card, events, options)
     markers = read_markers(source, card)
     present = {marker for found in markers.values() for marker in found}
-    if source.epoch and UNLABELLED in present:
+    if source.epoch and UNLABELLED in present and not is_labelled:
         events = {UNLABELLED: UNLABELLED}
     with blaming(name):
+        if source.epoch and card.online:
+            raise InputError("it holds cut trials. An online model needs whole recordings.")
         labels, bads = match_channels(source, card, bad_channels)
         cues, markers = match_cues(markers, events, card, options)
         cue_source = describe_source(markers)
-        if not cues and card.reading.file_is_trial and not source.epoch:
+        if not is_labelled:
+            cues, events = [(time, CUE) for time, _ in cues], dict.fromkeys(events, CUE)
+        if not cues and card.reading.file_is_trial and not (source.epoch or is_labelled):
             cues, cue_source = [(0.0, CUE)], "the start of each file"
         if not cues:
             raise InputError(
@@ -127,15 +142,20 @@ def cut_recording(
             _check_size(raw, card.format == 1 and bool(unit or card.preprocessing.align))
         except UnitError as error:
             raise InputError(f"{error} {as_trained}{UNIT_ADVICE}") from None
-    note_near_misses(raw, markers, dict.fromkeys(events, CUE), offset)
-    preprocessor = preprocessor_of(card, offset, bads)
+    note_near_misses(raw, markers, events, offset)
+    preprocessor = preprocessor_of(card, offset, bads, sorted(set(events.values())))
     epochs = preprocessor.epochs(raw) if len(raw.annotations) else None
     run = (
         CutRun(pd.DataFrame(), None, notes(raw)) if epochs is None else preprocessor.as_run(epochs)
     )
     onsets = source.annotations["onset"][source.annotations["text"] != BREAK].unique()
+    started = source.raw.info["meas_date"]
     return CutRecording(
-        **vars(run), name=name, markers=present, cues=onsets + offset if source.epoch else None
+        **vars(run),
+        name=name,
+        markers=present,
+        cues=onsets + offset if source.epoch else None,
+        day=started.date() if started else None,
     )
 
 
@@ -268,4 +288,4 @@ def match_cues(
     if card.format <= LAST_TO_GUESS and options.marker_column is None:
         markers = annotations_first(markers, events)
     chosen = choose_source(markers, events, options)
-    return [(time, CUE) for time, _ in find_cues(chosen, events)], chosen
+    return find_cues(chosen, events), chosen

@@ -1,7 +1,8 @@
-"""Decisions from a signal as it arrives, or from a recording as if it did."""
+"""Decisions from a signal as it arrives."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import mne
@@ -13,26 +14,31 @@ from mieeg_bench.core.resources import thread_pools
 from mieeg_bench.core.schema import checked, whole
 from mieeg_bench.core.trial_kinds import REST
 from mieeg_bench.core.trials import Trials, with_features
-from mieeg_bench.datasets.recordings.assembling import marked_spans
 from mieeg_bench.datasets.recordings.channels import eeg_info
 from mieeg_bench.datasets.recordings.reading import Recording, distinct
 from mieeg_bench.datasets.recordings.units import UnitError, check_possible, to_volts
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.earlier_formats import window_dtype
-from mieeg_bench.decoder.likeness import check_scale, scale_of
+from mieeg_bench.decoder.likeness import scale_of
 from mieeg_bench.decoder.recordings import UNIT_ADVICE, alignment_of, features_of, match_channels
 from mieeg_bench.errors import InputError
-from mieeg_bench.preprocessing.breaks import bad_spans
 from mieeg_bench.preprocessing.settings import Online
-from mieeg_bench.preprocessing.windows import Window, Windower, pieces
+from mieeg_bench.preprocessing.windows import Window, Windower
 from mieeg_bench.signal.commands import Commander, Rule
 from mieeg_bench.training.devices import torch_threads
-from mieeg_bench.training.prediction import PersonalCopy, decide, decode, network_of
+from mieeg_bench.training.prediction import (
+    Decisions,
+    PersonalCopy,
+    decide,
+    decode,
+    mixed,
+    network_of,
+)
+
+Members = list[tuple[float, Pipeline]]  # whose probabilities are mixed, each with its share
 
 _KEPT_AMPLITUDES = 100_000
 _SECONDS_AT_ONCE = 10  # of a long chunk, so that its windows need little memory
-_SECONDS_READ = 30  # at once, of a recording that is replayed
-_GLIMPSES = 10  # spread over the recording, which show its unit
 
 
 class Stream:
@@ -44,13 +50,15 @@ class Stream:
     def __init__(
         self,
         card: Card,
-        pipeline: Pipeline,
+        members: Members,
         source: Recording,
         bad_channels: Sequence[str] = (),
     ) -> None:
         online = online_of(card)
+        if source.epoch:
+            raise InputError("it holds cut trials. Replay a whole recording.")
         self.labels, bads = match_channels(source, card, bad_channels)
-        self.classes, self.fault, self._pipeline = card.classes, "", pipeline
+        self.classes, self.fault, self._members = card.classes, "", members
         labels = list(self.labels.values())
         self.raw = source.at_own_rate(labels)
         self.rows = list(map(self.raw.ch_names.index, labels))
@@ -60,20 +68,23 @@ class Stream:
         self._windower = Windower(info, settings, online, scale_of(card), window_dtype(card))
         self.amplitudes = deque[float](maxlen=_KEPT_AMPLITUDES)  # of the latest windows, in µV
         self._commander = Commander(Rule(**online.rule), online.step, card.classes.index(REST))
-        self._features, self._alignment = features_of(card, pipeline), alignment_of(card)
+        self._features, self._alignment = features_of(card, members[0][1]), alignment_of(card)
         info = self._windower.info
         noise = np.random.default_rng(0).normal(size=(1, len(info.ch_names), info.n_times))
         self._align: Any = np.asarray
-        self._personal = self._for_new_person(card)
+        self._deciders = self._for_new_person(card)
         self._decide(noise)  # which loads and compiles, so that the first window need not wait
-        self._personal = self._for_new_person(card)  # both would remember the noise
+        self._deciders = self._for_new_person(card)  # both would remember the noise
         if self._alignment:
             self._align = self._alignment.running()
 
-    def _for_new_person(self, card: Card) -> PersonalCopy | None:
+    def _for_new_person(self, card: Card) -> list[tuple[float, Callable[[Trials], Decisions]]]:
         if card.handover == "none":
-            return None
-        return PersonalCopy(self._pipeline, card.handover, len(self.classes))
+            return [(share, partial(self._decide_with, one)) for share, one in self._members]
+        return [
+            (share, PersonalCopy(one, card.handover, len(self.classes)).decide)
+            for share, one in self._members
+        ]
 
     @property
     def amplitude(self) -> float:
@@ -145,15 +156,17 @@ class Stream:
         assert trials.info is not None
         return with_features(Trials(values.astype(float), trials.info), self._features)
 
-    def _decide(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        trials, network = self._as_read(windows), network_of(self._pipeline)
-        if self._personal:
-            return self._personal.decide(trials)
-        if len(windows) > 1 or not network:
-            return decide(self._pipeline, trials, len(self.classes))
+    def _decide(self, windows: np.ndarray) -> Decisions:
+        trials = self._as_read(windows)
+        return mixed([(share, decider(trials)) for share, decider in self._deciders])
+
+    def _decide_with(self, pipeline: Pipeline, trials: Trials) -> Decisions:
+        network = network_of(pipeline)
+        if len(trials) > 1 or not network:
+            return decide(pipeline, trials, len(self.classes))
         probabilities = np.zeros((1, len(self.classes)))
         with torch_threads(1):
-            probabilities[:, network.classes_] = decode(self._pipeline, trials, self._features)
+            probabilities[:, network.classes_] = decode(pipeline, trials, self._features)
         return probabilities.argmax(1), probabilities
 
 
@@ -189,45 +202,3 @@ def unrecorded(ch_names: Sequence[str], sfreq: float) -> Recording:
         raise InputError(f"The rate is {sfreq}. A stream of EEG needs a regular one.")
     info = mne.create_info(distinct(map(str, ch_names)), sfreq, "eeg")
     return Recording.of(mne.io.RawArray(np.zeros((len(ch_names), 1)), info, verbose="error"))
-
-
-def replay(
-    card: Card,
-    pipeline: Pipeline,
-    source: Recording,
-    bad_channels: Sequence[str],
-    unit: float | None,
-) -> pd.DataFrame:
-    """Return a stream's rows for the whole recording. `unit` overrules the file's, in volts."""
-    if source.epoch:
-        raise InputError("it holds cut trials. Replay a whole recording.")
-    stream = Stream(card, pipeline, source, bad_channels)
-    raw, picks, rate = stream.raw, stream.rows, stream.raw.info["sfreq"]
-    marked = list(bad_spans(marked_spans(source.annotations, rate, raw.n_times), 0, rate))
-    parts = list(pieces(raw.n_times, marked, round(_SECONDS_READ * rate)))
-
-    # An amplifier that is still off or settling at the start shows no unit.
-    spread = [part for part in parts if not part[2]] or [(0, raw.n_times, None)]
-    spread = spread[:: 1 + len(spread) // _GLIMPSES]
-    glimpse = round(_SECONDS_READ * rate / len(spread))
-    sample = np.hstack(
-        [raw.get_data(picks, start, min(stop, start + glimpse)) for start, stop, _ in spread]
-    )
-    volts = volts_of(sample, rate, list(map(source.scales, stream.labels.values())), unit)
-
-    rows = []
-    for start, stop, cause in parts:
-        if cause:
-            rows += stream.after_gap(stop - start)
-        else:
-            rows += stream.decisions(volts * raw.get_data(picks, start, stop))
-    if not rows:
-        raise InputError("it is shorter than one window. Replay a longer recording.")
-    if stream.amplitudes:
-        check_scale(stream.amplitudes, card, "windows")
-    table = stream.table(rows)
-    if source.clock:
-        gaps = source.clock.gaps
-        n_earlier = np.searchsorted(list(gaps), (table["time"] * rate).round(), "right")
-        table["time"] += np.cumsum([0, *gaps.values()])[n_earlier]
-    return table

@@ -70,6 +70,7 @@ class Target:
             rename=self.rename,
             unit=self.unit,
             options=self.options,
+            has_own_codes=trained.has_own_codes,
         )
 
     def _offset(self, trained: Reading, source: Source) -> float:

@@ -12,7 +12,7 @@ from mieeg_bench.decoder.folder import check_recording, check_replaceable, new_d
 from mieeg_bench.errors import InputError, blaming, check_known
 from mieeg_bench.study import Study, load_study
 from mieeg_bench.study.files import GivenStudy, pipeline_file
-from mieeg_bench.study.schema import PipelineChoice
+from mieeg_bench.study.schema import Calibration, PipelineChoice
 from mieeg_bench.study.variants import with_inherited
 
 
@@ -63,7 +63,8 @@ def train_decoder(
         reporter.say("The subjects and sessions that the study tests are trained on too.")
     volts = None if unit is None else parse_unit(unit)
     target = Target(recording, given_options(about_file), volts, offset) if recording else None
-    card, fitted = fit_decoder(chosen, path, dataset, data_dir, device, reporter, target)
+    epochs = (whole.calibration or Calibration(trials=[0])).epochs
+    card, fitted = fit_decoder(chosen, path, dataset, data_dir, device, reporter, epochs, target)
     with new_decoder(folder, card) as partial:
         try:
             save_model(partial, fitted, with_trials=True)

@@ -19,22 +19,32 @@ from mieeg_bench.core.inputs import Input
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.fitting.estimator import fit_pipeline, is_machine_fault
-from mieeg_bench.signal.commands import votes
 from mieeg_bench.splits.calibration import first_and_later
 from mieeg_bench.splits.inner import inner_folds
+from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store.records import CalibrationRule
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.study.schema import Calibration
 from mieeg_bench.training.domains import takes_domains
 from mieeg_bench.training.fine_tuning import TUNINGS, fine_tuned
-from mieeg_bench.training.prediction import as_input, fresh_copy, network_of, predict, transformed
+from mieeg_bench.training.prediction import (
+    Decisions,
+    as_input,
+    as_table,
+    decide_all,
+    fresh_copy,
+    mixed,
+    network_of,
+    transformed,
+    votes_in,
+)
 
 # How many of a person's trials a faultless shared model may be worth. The range is narrow, since a
 # rehearsal is noisy, and its people resemble each other more than another lab's person does.
 WORTHS = (20, 40, 80, 160)
 _UNREHEARSED_WORTH = 40
 _ASSUMED_RIGHT = 10  # trials, so that a few unlucky ones do not discredit the shared model
-_FEWEST_OF_A_CLASS = 2
+FEWEST_OF_A_CLASS = 2
 _INNER_FOLDS, _MOST_REHEARSED = 3, 8  # people in each
 _MOST_LABELLED, _MOST_TESTED = 40, 200  # trials of a rehearsed person
 _FEWEST_TO_COMPARE = 3  # people
@@ -55,40 +65,53 @@ class Calibrator:
 
     def calibrate(self, test: TrialSet) -> pd.DataFrame:
         """Return a row for each `n` and later trial. It rehearses first, unless it has a rule."""
-        if self.rule is None and (network_of(self.pipeline) or not takes_domains(self.pipeline)):
+        if self.rule is None and not is_transfer_method(self.pipeline):
             epochs = self.settings.epochs
             self.rule = rehearse(self.spec, self.train, epochs, self.seed, self.device)
         frames = []
         for first, later in first_and_later(test.table, max(self.settings.trials)):
             tested = test.take(later)
-            shared = _adapted_without_labels(self.pipeline, tested)
-            before = predict(shared, tested, self.spec.handover)
+            shared = adapted_without_labels(self.pipeline, tested)
+            before = decide_all(shared, tested, self.spec.handover)
             for n in self.settings.trials:
-                frame = before.copy()
-                if n:
-                    frame = self._calibrated(shared, test.take(first[:n]), tested, frame)
+                labelled = test.take(first[:n])
+                after = self._calibrated(shared, labelled, tested, before) if n else before
+                frame = as_table(tested, after)
                 frame.insert(frame.columns.get_loc("predicted"), "n", n)
                 frames.append(frame)
         return pd.concat(frames, ignore_index=True)
 
     def _calibrated(
-        self, shared: Pipeline, labelled: TrialSet, tested: TrialSet, before: pd.DataFrame
-    ) -> pd.DataFrame:
-        spec, classes = self.spec, tested.classes
-        if self.rule is None:
-            both = TrialSet.concat([self.train, labelled])
-            return predict(fit_pipeline(spec, both, self.seed, self.device), tested, spec.handover)
-        personal = _personal_votes(
-            spec, shared, labelled, tested, self.rule, self.seed, self.device
-        )
-        if personal is None:
-            return before
-        weight = personal_weight(self.rule.worth, labelled.y, _votes(spec, shared, labelled))
-        mixed = (1 - weight) * votes(before, classes) + weight * personal
-        frame = before.assign(predicted=np.array(classes)[mixed.argmax(1)])
-        columns = [f"p_{name}" for name in classes]
-        frame[columns] = frame[columns].where(frame[columns].isna(), mixed)
-        return frame
+        self, shared: Pipeline, labelled: TrialSet, tested: TrialSet, before: Decisions
+    ) -> Decisions:
+        spec, seed, device = self.spec, self.seed, self.device
+        if self.rule is not None:
+            return calibrated(spec, shared, labelled, tested, before, self.rule, seed, device)
+        refitted = fit_pipeline(spec, TrialSet.concat([self.train, labelled]), seed, device)
+        return decide_all(refitted, tested, spec.handover)
+
+
+def is_transfer_method(pipeline: Pipeline) -> bool:
+    """Tell whether it is calibrated by a new fit, on the training trials and the person's."""
+    return network_of(pipeline) is None and takes_domains(pipeline)
+
+
+def calibrated(
+    spec: PipelineSpec,
+    shared: Pipeline,
+    labelled: TrialSet,
+    tested: TrialSet,
+    before: Decisions,
+    rule: CalibrationRule,
+    seed: int,
+    device: str,
+) -> Decisions:
+    """Mix a personal model into the shared one's decisions `before`, if one can be fitted."""
+    personal = _personal_decisions(spec, shared, labelled, tested, rule, seed, device)
+    if personal is None:
+        return before
+    weight = weight_for(spec, shared, labelled, rule)
+    return mixed([(1 - weight, before), (weight, personal)])
 
 
 def personal_model(
@@ -103,18 +126,28 @@ def personal_model(
     network = network_of(shared)
     if network is None:
         return fit_pipeline(spec, labelled, seed, device)
+    labelled = for_training(labelled)
     values = _network_input(shared, labelled)
     tuned = fine_tuned(network, values, labelled.y, rule.epochs, rule.tuning or TUNINGS[0])
     return _ending_in(shared, tuned)
 
 
-def personal_weight(worth: float, y: np.ndarray, shared: np.ndarray) -> float:
+def weight_for(
+    spec: PipelineSpec, shared: Pipeline, labelled: TrialSet, rule: CalibrationRule
+) -> float:
+    """Return the `personal_weight` after these trials. All windows of a cue count as one."""
+    n_cues = len(labelled.kind.cues(labelled.table))
+    return personal_weight(rule.worth, labelled.y, _votes(spec, shared, labelled), n_cues)
+
+
+def personal_weight(worth: float, y: np.ndarray, shared: np.ndarray, n: int = 0) -> float:
     """Return the personal model's share of the mixture: n / (n + worth · skill).
 
-    `y` holds the classes of the n labelled trials, and `shared` the shared model's probabilities
-    (n, classes) for them. Its skill is its balanced accuracy there, from 0 at chance to 1.
+    `y` holds the classes of the labelled trials, which are n unless that is given. `shared` has the
+    shared model's probabilities for them. Its skill is its balanced accuracy there, from 0 at
+    chance to 1.
     """
-    n = len(y)
+    n = n or len(y)
     score = balanced_accuracy_score(y, shared.argmax(1), adjusted=True)
     skill = max(0, n * score + _ASSUMED_RIGHT) / (n + _ASSUMED_RIGHT)
     return float(n / (n + worth * skill))
@@ -133,13 +166,13 @@ def rehearse(
     ]
     errors: list[list[list[float]]] = []  # (people, tunings, worths)
     for model, labelled, tested in _rehearsals(spec, train, seed, device):
-        shared = _adapted_without_labels(model, tested)
+        shared = adapted_without_labels(model, tested)
         before, on_labelled = _votes(spec, shared, tested), _votes(spec, shared, labelled)
         weights = [personal_weight(worth, labelled.y, on_labelled) for worth in WORTHS]
         errors.append([])
         for rule in rules:
-            personal = _personal_votes(spec, shared, labelled, tested, rule, seed, device)
-            change = 0 if personal is None else personal - before
+            personal = _personal_decisions(spec, shared, labelled, tested, rule, seed, device)
+            change = 0 if personal is None else votes_in(personal) - before
             errors[-1].append([_squared_error(tested.y, before + w * change) for w in weights])
     if not errors:
         return rules[0]
@@ -168,8 +201,11 @@ def _rehearsals(
 ) -> Iterator[tuple[Pipeline, TrialSet, TrialSet]]:
     """Yield a model of other people, and a training person's first and later trials.
 
-    A network is trained only once, without half of the people or eight of them.
+    A network is trained only once, without half of the people or eight of them. Sliding windows
+    are not rehearsed.
     """
+    if train.are_windows:
+        return
     n_groups = ceil(train.table["person"].nunique() / _MOST_REHEARSED)
     try:
         unit, folds = inner_folds(train.table, max(n_groups, 2 if spec.network else _INNER_FOLDS))
@@ -184,11 +220,11 @@ def _rehearsals(
             network.access_ = "none"  # or each person would cost a training
         for person in list(train.take(held).each("dataset", "subject"))[:_MOST_REHEARSED]:
             ((first, later),) = first_and_later(person.table, min(len(person) // 2, _MOST_LABELLED))
-            if _are_enough(model, person.take(first)):
+            if are_enough(model, person.take(first)):
                 yield model, person.take(first), person.take(later[:_MOST_TESTED])
 
 
-def _personal_votes(
+def _personal_decisions(
     spec: PipelineSpec,
     shared: Pipeline,
     labelled: TrialSet,
@@ -196,29 +232,30 @@ def _personal_votes(
     rule: CalibrationRule,
     seed: int,
     device: str,
-) -> np.ndarray | None:
-    """Return the personal model's probabilities, unless the labelled trials are too few for one."""
-    if not _are_enough(shared, labelled):
+) -> Decisions | None:
+    """Return the personal model's decisions, unless the labelled trials are too few for one."""
+    if not are_enough(shared, labelled):
         return None
     # A network can only diverge on few trials. Other estimators refuse them in many ways.
     failure = torch.linalg.LinAlgError if network_of(shared) else ValueError
     try:
-        return _votes(spec, personal_model(spec, shared, labelled, rule, seed, device), tested)
+        personal = personal_model(spec, shared, labelled, rule, seed, device)
+        return decide_all(personal, tested, spec.handover)
     except (failure, ArithmeticError) as error:
         if is_machine_fault(error):
             raise
         return None
 
 
-def _are_enough(shared: Pipeline, labelled: TrialSet) -> bool:
+def are_enough(shared: Pipeline, labelled: TrialSet) -> bool:
     """Tell whether the trials hold each class twice, and none for which a network has no output."""
     network = network_of(shared)
     classes, counts = np.unique(labelled.y, return_counts=True)
     wanted = network.classes_ if network else range(len(labelled.classes))
-    return set(classes) == set(wanted) and counts.min() >= _FEWEST_OF_A_CLASS
+    return set(classes) == set(wanted) and counts.min() >= FEWEST_OF_A_CLASS
 
 
-def _adapted_without_labels(pipeline: Pipeline, trials: TrialSet) -> Pipeline:
+def adapted_without_labels(pipeline: Pipeline, trials: TrialSet) -> Pipeline:
     """Let a network adapt to a person's trials now. Later, that would undo the fine-tuning."""
     network = network_of(pipeline)
     if network is None or network.test_access != "unlabelled":
@@ -237,7 +274,7 @@ def _ending_in(pipeline: Pipeline, last: object) -> Pipeline:
 
 
 def _votes(spec: PipelineSpec, pipeline: Pipeline, trials: TrialSet) -> np.ndarray:
-    return votes(predict(pipeline, trials, spec.handover), trials.classes)
+    return votes_in(decide_all(pipeline, trials, spec.handover))
 
 
 def _squared_error(y: np.ndarray, probabilities: np.ndarray) -> float:

@@ -32,8 +32,7 @@ def choose_rule(
 
     They are counted on windows that a model of the other training windows has not seen.
     """
-    stated = online.rule
-    if None not in stated.values():
+    if None not in online.rule.values():
         return online
     check_rest(train.table, online, seconds)
     held_out: list[pd.DataFrame] = []
@@ -41,12 +40,19 @@ def choose_rule(
         if sum(rest_seconds(part, seconds, online.step) for part in held_out) < _ENOUGH_REST:
             model = fit_pipeline(spec, train.take(fitted), seed, device)
             held_out.append(predict(model, train.take(held), spec.handover).set_axis(held))
-    windows = pd.concat(held_out).sort_index()
+    return best_rule(pd.concat(held_out).sort_index(), train.classes, online, seconds)
+
+
+def best_rule(
+    windows: pd.DataFrame, classes: Sequence[str], online: Online, seconds: float
+) -> Online:
+    """Complete `online` by the predictions of held-out windows. A command counts for `seconds`."""
+    stated = online.rule
     options = (_CANDIDATES[name] if value is None else [value] for name, value in stated.items())
     rules = np.array(list(product(*options)))
-    probabilities, rest = votes(windows, train.classes), train.classes.index(REST)
+    probabilities, rest = votes(windows, classes), classes.index(REST)
     commands = commands_for(windows, probabilities, Rule(*rules.T), online.step, rest)
-    scores = score_commands(windows, commands, train.classes, seconds, online.step).fillna(0)
+    scores = score_commands(windows, commands, classes, seconds, online.step).fillna(0)
     # The best of many rules was lucky, most of all on little rest. So each gets one command more.
     expected = scores["false_per_minute"] + 60 / max(rest_seconds(windows, seconds, online.step), 1)
     scores["excess"] = (expected - online.false_per_minute).clip(lower=0)

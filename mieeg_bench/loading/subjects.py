@@ -23,11 +23,9 @@ from mieeg_bench.core.watching import Inputs, note, watching
 from mieeg_bench.datasets import MissingData, Recordings, fetching
 from mieeg_bench.datasets.notes import DataWarning
 from mieeg_bench.errors import blaming
+from mieeg_bench.loading.identity import identities, signatures
 from mieeg_bench.signal.amplitude import trial_amplitude
-from mieeg_bench.signal.fingerprints import MAY_SHARE, fingerprints, lengthened
 from mieeg_bench.study.datasets import Source
-
-_MARGIN = MAY_SHARE / 2  # the part at each end of a trial that it may share with a neighbour
 
 
 def load_trials(
@@ -93,17 +91,12 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         pick_channels(Trials(np.asarray(trials.arrays[0], trials.kind.dtype), info), names)
     )
     values = cut if len(cut) == len(trials) else cut[trials.places[:, 1]]
+    measures = identities(trials, values, source.settings)
+    measures["amplitude"] = trial_amplitude(values).tolist()
     stored: dict[str, Any] = {
-        "checksums": [digest(trial) for trial in values],
+        "checksums": measures["checksum"],
         "table": trials.table[trials.columns].to_dict("list"),
         "info": [names, info.sfreq, info.n_times],
-    }
-    prints = fingerprints(values, info.sfreq, source.settings.edges)
-    measures = {
-        "checksum": stored["checksums"],
-        "fingerprint": prints if trials.are_windows else lengthened(prints),
-        "landmarks": _take_landmarks(trials, source.settings.tmin),
-        "amplitude": trial_amplitude(values).tolist(),
     }
     if len(cut) > len(values):
         stored["table"]["n_skipped"] = trials.table["n_skipped"].tolist()
@@ -125,25 +118,6 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
     return trials
 
 
-def _take_landmarks(trials: TrialSet, tmin: float) -> list[str]:
-    """Move each landmark from the notes on its run to the last trial that holds it."""
-    found, margin = [list[str]() for _ in range(len(trials))], _MARGIN * trials.seconds
-    rows_of = trials.table.groupby(["session", "run"]).indices
-    for run in trials.notes["spectra"]:
-        stretches, codes, first_time = run.pop("landmarks")
-        rows = rows_of.get((run["session"], run["run"]))
-        if rows is None:
-            continue
-        starts = trials.table["onset"].to_numpy()[rows] + tmin + margin
-        if not trials.are_windows:  # cued trials count their time as MNE does
-            starts -= first_time
-        last = np.searchsorted(starts, stretches[:, 0], "right") - 1
-        is_inside = (last >= 0) & (stretches[:, 1] <= starts[last] + trials.seconds - 2 * margin)
-        for row, code in zip(rows[last[is_inside]], codes[is_inside], strict=True):
-            found[row].append(f"{code:x}")
-    return [" ".join(codes) for codes in found]
-
-
 def _index_path(source: Source, subject: Any) -> Path:
     dataset = source.dataset
     key = digest(
@@ -161,16 +135,13 @@ def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
     names, sfreq, n_times = stored["info"]
     table = pd.DataFrame(stored["table"] | stored["measures"])
     runs = list(table[["subject", "session", "run"]].itertuples(index=False))
-    signatures = {
-        (row["session"], row["run"]): row["signature"] for row in stored["notes"]["spectra"]
-    }
     renamed = source.choice.classes
     table = table.assign(
         dataset=source.code,
         person=source.person(table["subject"][0]),
         label=table["label"].map(source.class_name),
         content=digest(stored["key"], renamed) if renamed else stored["key"],
-        signature=[signatures.get(run[1:], "") for run in runs],
+        signature=signatures(table, stored["notes"]),
         file=[source.file_of(*run) for run in runs],
         order=source.facts.order,
     )

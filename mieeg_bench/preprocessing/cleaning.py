@@ -20,6 +20,7 @@ from mieeg_bench.signal.quality import Quality
 
 # In metres. A fit to a few central electrodes would misplace it.
 HEAD_CENTRE = (0.0, 0.0, 0.04)
+_USUAL = ("C3", "C4", "Cz")  # by which a recording is known, whatever else a study takes of it
 _FLAT = 1.0  # seconds for which one channel does not change
 _MOST_NAMED = 8
 
@@ -155,17 +156,26 @@ def _note_quality(
     ]
 
 
+def signature_of(raw: mne.io.BaseRaw, rows: Mapping[str, int]) -> str:
+    """Return a digest of one electrode's ups and downs, or "" if it has too few to be told apart.
+
+    `rows` has each electrode's position in `raw`.
+    """
+    row = next((rows[name] for name in _USUAL if name in rows), next(iter(rows.values())))
+    rises = np.diff(raw.get_data([row])) > 0
+    return digest(rises) if rises.mean() > 0.05 else ""
+
+
 def _identity(raw: mne.io.BaseRaw) -> dict[str, Any]:
     """Return what a recording and its parts are known by, whatever their name, unit and study."""
     sfreq, eeg = raw.info["sfreq"], mne.pick_types(raw.info, eeg=True, exclude=())
-    usual = [raw.ch_names.index(name) for name in ("C3", "C4", "Cz") if name in raw.ch_names]
-    rises = np.diff(raw.get_data(usual[:1] or [0])) > 0
+    usual = [raw.ch_names.index(name) for name in _USUAL if name in raw.ch_names]
     for index in (*usual, *sorted(eeg, key=raw.ch_names.__getitem__)):  # the first that is not dead
         stretches, codes = landmarks(np.nan_to_num(raw.get_data([index])[0]), sfreq)
         if len(codes):
             break
     return {
-        "signature": digest(rises) if rises.mean() > 0.05 else "",
+        "signature": signature_of(raw, {name: row for row, name in enumerate(raw.ch_names)}),
         "landmarks": (stretches / sfreq, codes, raw.first_time),
     }
 

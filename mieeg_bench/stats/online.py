@@ -55,31 +55,46 @@ def online_scores(
 
 
 def _scores(windows: pd.DataFrame, dataset: Dataset, step: float) -> dict[str, float]:
-    """Chance is measured twice: by moving the commands in time, and by a timer that sees no EEG."""
-    classes, rng = pd.Index(dataset.classes), np.random.default_rng(0)
-    given = classes.get_indexer(windows["command"])
-    commands = np.column_stack([given, _timer(windows, classes), *[given] * _SHIFTS])
-    for rows in runs_of(windows):
-        for column in range(2, commands.shape[1]):
-            commands[rows, column] = np.roll(given[rows], rng.integers(len(rows)))
-    found = score_commands(windows, commands, dataset.classes, dataset.command_seconds, step)
-    found[["hit_rate", "wrong_rate"]] *= _share_seen(windows, dataset)
+    classes = pd.Index(dataset.classes)
     truth, predicted = (classes.get_indexer(windows[name]) for name in ("label", "predicted"))
-    return found.iloc[0].to_dict() | {
+    n_trials = _count_trials(windows, dataset)
+    return command_scores(windows, dataset.classes, dataset.command_seconds, step, n_trials) | {
         "balanced_accuracy": recall_score(
             truth, predicted, labels=np.unique(truth), average="macro"
         ),
         "mcc": matthews_corrcoef(truth, predicted),
+    }
+
+
+def command_scores(
+    windows: pd.DataFrame, classes: Sequence[str], seconds: float, step: float, n_trials: int
+) -> dict[str, float]:
+    """Score the windows' `command`. Of the `n_trials`, one that has no window is a miss.
+
+    Chance is measured twice: by moving the commands in time, and by a timer that sees no EEG.
+    """
+    names, rng = pd.Index(classes), np.random.default_rng(0)
+    given = names.get_indexer(windows["command"])
+    commands = np.column_stack([given, _timer(windows, names), *[given] * _SHIFTS])
+    for rows in runs_of(windows):
+        for column in range(2, commands.shape[1]):
+            commands[rows, column] = np.roll(given[rows], rng.integers(len(rows)))
+    found = score_commands(windows, commands, classes, seconds, step)
+    found[["hit_rate", "wrong_rate"]] *= len(_trials_seen(windows, seconds)) / max(n_trials, 1)
+    return found.iloc[0].to_dict() | {
         "chance_hit_rate": found["hit_rate"][2:].mean(),
         "timer_hit_rate": found["hit_rate"][1],
         "timer_false_per_minute": found["false_per_minute"][1],
     }
 
 
-def _share_seen(windows: pd.DataFrame, dataset: Dataset) -> float:
-    """A trial that lies wholly in bad signal is a miss."""
-    in_trial = windows[windows["time"] - windows["cue"] <= dataset.command_seconds]
-    seen = set(in_trial[["session", "run", "cue"]].itertuples(index=False, name=None))
+def _trials_seen(windows: pd.DataFrame, seconds: float) -> set[tuple[Any, ...]]:
+    in_trial = windows[windows["time"] - windows["cue"] <= seconds]
+    return set(in_trial[["session", "run", "cue"]].itertuples(index=False, name=None))
+
+
+def _count_trials(windows: pd.DataFrame, dataset: Dataset) -> int:
+    """Count those too that lie wholly in bad signal."""
     subject, sessions = str(windows["subject"].iloc[0]), set(windows["session"])
     lost = {
         (row["session"], row["run"], row["cue"])
@@ -89,7 +104,7 @@ def _share_seen(windows: pd.DataFrame, dataset: Dataset) -> float:
     if split_named(dataset.split).is_chronological:  # whose first stretch is never tested
         starts = windows.groupby(["session", "run"])["onset"].min()
         lost = {trial for trial in lost if trial[2] >= starts.get(trial[:2], np.inf)}
-    return len(seen) / max(len(seen | lost), 1)
+    return len(_trials_seen(windows, dataset.command_seconds) | lost)
 
 
 def _timer(windows: pd.DataFrame, classes: pd.Index) -> np.ndarray:

@@ -19,6 +19,7 @@ from torch import Tensor
 
 import mieeg_bench.pipelines  # noqa: F401  (imports the libraries whose estimators are known)
 from mieeg_bench.core import objects
+from mieeg_bench.core.access import Access
 from mieeg_bench.core.digests import LIBRARIES
 from mieeg_bench.core.imports import import_object
 from mieeg_bench.core.trials import TrialInfo
@@ -45,26 +46,31 @@ _ON_DEMAND = {
 }
 
 
-def save_model(folder: Path, pipeline: Pipeline, with_trials: bool = False) -> None:
+def save_model(
+    folder: Path, pipeline: Pipeline, with_trials: bool = False, prefix: str = ""
+) -> None:
     """Save a network with safetensors, and all other steps with skops.
 
-    A network that trains again for each person can only do so if it is saved `with_trials`.
+    A network that trains again for each person can only do so if it is saved `with_trials`. The
+    files' names start with `prefix`.
     """
     steps = [step for _, step in pipeline.steps]
     if isinstance(steps[-1], NetworkClassifier):
-        (folder / _NETWORK).write_bytes(_serialize(steps.pop(), with_trials))
+        (folder / f"{prefix}{_NETWORK}").write_bytes(_serialize(steps.pop(), with_trials))
     if steps:
-        (folder / _STEPS).write_bytes(skops.io.dumps(steps))
+        (folder / f"{prefix}{_STEPS}").write_bytes(skops.io.dumps(steps))
 
 
-def load_model(folder: Path, trusted: Collection[str] = (), device: str = "auto") -> Pipeline:
+def load_model(
+    folder: Path, trusted: Collection[str] = (), device: str = "auto", prefix: str = ""
+) -> Pipeline:
     """Return the pipeline. It predicts each class's position in the dataset's sorted classes.
 
     A class outside the known libraries is imported only if `trusted` lists it as `module.Class`.
     """
     if damaged := damaged_file(folder, MODELS):
         raise DamagedFile(damaged)
-    steps, steps_file, network_file = [], folder / _STEPS, folder / _NETWORK
+    steps, (network_file, steps_file) = [], (folder / f"{prefix}{name}" for name in MODELS)
     if steps_file.exists():
         steps += _load_steps(steps_file, steps_file.read_bytes(), trusted)
     if network_file.exists():
@@ -138,12 +144,11 @@ def _serialize(classifier: NetworkClassifier, with_trials: bool) -> bytes:
         "seen": getattr(classifier, "seen_", []),
         "n_people": classifier.n_people_,
     }
+    if training := getattr(classifier, "training_", None):  # which older saved models lack
+        description["settled"] = {name: getattr(training, name) for name in SETTLED}
+        description["trunk"] = sorted(classifier.trunk_)
     if classifier.test_access != "none":
-        description["adapting"] = {
-            "test_access": classifier.test_access,
-            "settled": {name: getattr(classifier.training_, name) for name in SETTLED},
-            "trunk": sorted(classifier.trunk_),
-        }
+        description["adapting"] = {"test_access": classifier.test_access}
         if classifier.adaptation_ is not None:
             tensors |= _under("adaptation", learned_state(classifier.adaptation_))
         if with_trials and classifier.source_ is not None:
@@ -200,9 +205,22 @@ def _load_network(path: Path, trusted: Collection[str], device: str) -> NetworkC
     for name in UNSTORED_BUFFERS.keys() & classifier.module_.state_dict().keys():
         weights.setdefault(name, torch.tensor(UNSTORED_BUFFERS[name]))
     classifier.module_.load_state_dict(weights)
+    stored |= stored.get("adapting", {})  # where format 5 has `settled` and `trunk`
+    classifier.seen_ = stored.get("seen", [])
+    if "settled" in stored:
+        classifier.training_ = replace(classifier.settings, **stored["settled"])
+        classifier.trunk_ = frozenset(stored["trunk"])
+        classifier.restrain_trunk()
     if "adapting" in stored:
-        _let_adapt(classifier, stored["adapting"], tensors)
+        _let_adapt(classifier, stored["test_access"], tensors)
     return classifier
+
+
+def require_trust_to_train(
+    path: Path, network: NetworkClassifier, trusted: Collection[str]
+) -> None:
+    """Refuse to train a loaded network further with parts that the user has not listed."""
+    require_trust(path, _imported_to_adapt(_settings_of(network)), trusted)
 
 
 def _imported_to_adapt(settings: dict[str, Any]) -> list[str]:
@@ -213,12 +231,9 @@ def _imported_to_adapt(settings: dict[str, Any]) -> list[str]:
     return [name for name in names if "." in name]
 
 
-def _let_adapt(
-    classifier: NetworkClassifier, stored: dict[str, Any], tensors: dict[str, Tensor]
-) -> None:
+def _let_adapt(classifier: NetworkClassifier, access: Access, tensors: dict[str, Tensor]) -> None:
     """Restore what a fit leaves for adapting to a person."""
-    classifier.access_, classifier.trunk_ = stored["test_access"], frozenset(stored["trunk"])
-    classifier.training_ = replace(classifier.settings, **stored["settled"])
+    classifier.access_ = access
     classifier.adaptation_ = classifier.new_adaptation()
     if classifier.adaptation_ is not None:
         classifier.adaptation_.load_state_dict(_group("adaptation", tensors), strict=False)

@@ -10,6 +10,7 @@ from typing import Any
 from moabb.pipelines.utils import create_pipeline_from_config
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
+from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core import objects
 from mieeg_bench.core.access import Access, alignment_access, most_access
@@ -181,9 +182,13 @@ class PipelineSpec:
         is_fixed = self.is_plain_network and not self.search
         return features if is_fixed and not needs_plain_trials(self.augment, features) else None
 
+    def unfitted(self) -> Pipeline:
+        """Return new instances of the steps."""
+        return create_pipeline_from_config(deepcopy(self.steps))
+
     def build(self, seed: int = 0, device: str = "cpu") -> BaseEstimator:
         """Return the unfitted pipeline, inside a grid search if it has a `param_grid`."""
-        pipeline = create_pipeline_from_config(deepcopy(self.steps))
+        pipeline = self.unfitted()
         seeded = [key for key in pipeline.get_params() if key.endswith("__random_state")]
         pipeline.set_params(**dict.fromkeys(seeded, seed))
         if self.network is not None:

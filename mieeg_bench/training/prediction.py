@@ -1,6 +1,6 @@
 """What a fitted pipeline predicts, and which test trials it gets to see for that."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pickle import PicklingError
@@ -162,10 +162,30 @@ def predict(pipeline: Pipeline, trials: TrialSet, access: Access = "none") -> pd
 
     `access` is the `handover` of the pipeline's spec.
     """
-    classes, (chosen, probabilities) = trials.classes, decide_all(pipeline, trials, access)
+    return as_table(trials, decide_all(pipeline, trials, access))
+
+
+def as_table(trials: TrialSet, decisions: Decisions) -> pd.DataFrame:
+    """Return the trials' table with these decisions, as `predict` does."""
+    classes, (chosen, probabilities) = trials.classes, decisions
     table = trials.table[trials.columns].infer_objects().assign(predicted=np.array(classes)[chosen])
     table[[f"p_{name}" for name in classes]] = probabilities
     return table
+
+
+def votes_in(decisions: Decisions) -> np.ndarray:
+    """Return the probabilities, or 1 for the chosen class where there are none."""
+    chosen, probabilities = decisions
+    return np.where(np.isnan(probabilities), np.eye(probabilities.shape[1])[chosen], probabilities)
+
+
+def mixed(parts: Sequence[tuple[float, Decisions]]) -> Decisions:
+    """Join several pipelines' decisions by their shares. One alone keeps its own."""
+    first = parts[0][1]
+    if len(parts) == 1:
+        return first
+    votes = np.sum([share * votes_in(decisions) for share, decisions in parts], axis=0)
+    return votes.argmax(1), np.where(np.isnan(first[1]), np.nan, votes)
 
 
 def _network_access(pipeline: Pipeline) -> Access:

@@ -16,7 +16,8 @@ from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.errors import InputError
 
 HUB = "hf://"
-_FILES = ("network.safetensors", "model.safetensors")  # ours, and braindecode's
+# Those of `adapt`, of `train` and of braindecode.
+_FILES = ("personal-network.safetensors", "network.safetensors", "model.safetensors")
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,7 @@ def _download(name: str) -> Path:
         return Path(folder, file)
 
     try:
-        if (path := fetch(file or _FILES[1])).is_file():
+        if (path := fetch(file or _FILES[-1])).is_file():
             return path
         listed = hub.list_repo_files(repository, revision=revision or None)
         names = [other for other in listed if other.endswith(".safetensors")]

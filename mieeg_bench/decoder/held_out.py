@@ -1,0 +1,105 @@
+"""Trying an adaptation on those of a person's trials that it has not seen."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from mieeg_bench.core.trial_set import TrialSet
+from mieeg_bench.decoder.card import Card, Check, HeldOut
+from mieeg_bench.errors import InputError
+from mieeg_bench.fitting.calibration import are_enough, calibrated
+from mieeg_bench.splits.inner import inner_folds
+from mieeg_bench.splits.leaks import SharedSignal
+from mieeg_bench.stats.chance import ALPHA
+from mieeg_bench.stats.metrics import METRICS, default_metric
+from mieeg_bench.stats.people import person_scores
+from mieeg_bench.stats.verdicts import Predictions
+from mieeg_bench.store.records import CalibrationRule
+from mieeg_bench.study.pipeline_spec import PipelineSpec
+from mieeg_bench.training.prediction import as_table, decide_all
+
+_FOLDS, _FOLDS_OF_A_NETWORK = 5, 2  # which then take as long as its final tuning
+
+
+def held_out(
+    spec: PipelineSpec,
+    shared: Pipeline,
+    trials: TrialSet,
+    rule: CalibrationRule,
+    seed: int,
+    device: str,
+) -> pd.DataFrame | None:
+    """Return each trial's predictions, with the `pipeline` "before" and "after" adapting.
+
+    The second is adapted to the other folds. It is None if the trials allow no such folds.
+    """
+    try:
+        split, folds = inner_folds(trials.table, _FOLDS_OF_A_NETWORK if spec.network else _FOLDS)
+    except InputError:
+        return None
+    if not all(are_enough(shared, trials.take(fitted)) for fitted, _ in folds):
+        return None
+    SharedSignal(trials.table, trials.seconds, False).check(folds, "give several runs")
+    chosen, probabilities = decide_all(shared, trials, spec.handover)
+    tables = []
+    for number, (fitted, held) in enumerate(folds):
+        tested, before = trials.take(held), (chosen[held], probabilities[held])
+        after = calibrated(spec, shared, trials.take(fitted), tested, before, rule, seed, device)
+        for name, decisions in ("before", before), ("after", after):
+            tables.append(as_table(tested, decisions).assign(pipeline=name, fold=number))
+    return pd.concat(tables).assign(seed=seed, split=split).sort_values("trial", ignore_index=True)
+
+
+def check_of(held: pd.DataFrame, trials: TrialSet) -> Check:
+    """Score `held_out` as the report scores one person. Windows that overlap count once."""
+    rows = held[held["trial"].isin(trials.kind.spaced(trials.table, trials.seconds)["trial"])]
+    predictions = Predictions([rows.assign(subject="new")], rows["split"].iloc[0])
+    metric = METRICS[default_metric([predictions.chance.unequal])]
+    before, after = person_scores(
+        predictions, "new", ["before", "after"], {"after": "before"}, metric
+    )
+    return Check(
+        metric=metric.name,
+        n_trials=after["n_trials"],
+        n_folds=rows["fold"].nunique(),
+        before=HeldOut.model_validate(before),
+        after=HeldOut.model_validate(after),
+        p=after["p"],
+    )
+
+
+def in_words(card: Card, earlier: Card) -> Iterator[str]:
+    """Tell what adapting did. `card` is the new decoder's."""
+    person, check = card.personal, card.personal and card.personal.check
+    assert person is not None and card.calibration is not None
+    if earlier.personal:
+        yield "The model's earlier adaptation is replaced. To keep it, give its recordings too."
+    if card.preprocessing.align and not card.online:
+        yield f"Sessions that were aligned apart: {person.n_sessions}."
+    yield f"The personal model has {person.weight:.0%} of the vote."
+    if check is None:
+        yield "The trials are too few to tell whether adapting helps: none can be held out."
+    else:
+        yield from _scores_in_words(check, "separate windows" if card.online else "trials")
+    if set(person.signatures) & set(card.calibration.signatures):
+        yield "The model was trained on some of these recordings, which flatters both scores."
+    if card.online and card.online.rule["threshold"] > 1:
+        yield "No rule gave few enough false commands, so this model gives none. Record more rest."
+
+
+def _scores_in_words(check: Check, noun: str) -> Iterator[str]:
+    before, after = (
+        f"{100 * one.score:.1f} % ({100 * one.low:.1f} to {100 * one.high:.1f})"
+        for one in (check.before, check.after)
+    )
+    yield (
+        f"Held-out {METRICS[check.metric].label} on {check.n_trials} {noun} in {check.n_folds} "
+        f"folds, with 95 % intervals: {before} before, and {after} after."
+    )
+    if check.p >= ALPHA:
+        yield f"The trials are too few to tell whether adapting helps (p = {check.p:.2f})."
+    elif check.after.score > check.before.score:
+        yield f"Adapting helps (p = {check.p:.2g})."
+    else:
+        yield f"Adapting harms (p = {check.p:.2g}). Check the labels, or keep the earlier model."
