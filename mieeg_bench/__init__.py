@@ -6,8 +6,8 @@ from typing import Any
 
 __version__ = "0.2.0"
 __all__ = [
-    "adapt_decoder", "compare_runs", "get_pipeline", "inspect_data", "load_decoder", "load_report",
-    "run_study", "train_decoder", "with_channels",
+    "adapt_decoder", "compare_runs", "export_decoder", "get_pipeline", "inspect_data",
+    "load_decoder", "load_report", "run_study", "train_decoder", "with_channels",
 ]  # fmt: skip
 
 # braindecode loads this montage on import. pyproject.toml keeps out the MNE that removes it.
@@ -16,6 +16,7 @@ warnings.filterwarnings("ignore", "Montage name 'standard_1020'", FutureWarning)
 _MODULES = {
     "adapt_decoder": "decoder.adapting",
     "compare_runs": "report.compare",
+    "export_decoder": "export.exporting",
     "get_pipeline": "study.pipelines",
     "load_report": "report",
     "with_channels": "core.inputs",

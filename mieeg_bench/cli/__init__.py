@@ -7,12 +7,12 @@ import signal
 import sys
 import warnings
 
-from mieeg_bench.cli import decoders, listing, studies
+from mieeg_bench.cli import decoders, export, listing, studies
 from mieeg_bench.cli.options import app
 from mieeg_bench.errors import InputError, RunError
 from mieeg_bench.execution.processes import mark_as_command
 
-__all__ = ["app", "decoders", "listing", "main", "studies"]
+__all__ = ["app", "decoders", "export", "listing", "main", "studies"]
 
 
 def _skip_last_collection() -> None:
@@ -35,7 +35,7 @@ def main() -> None:
     except (InputError, RunError, OSError) as error:
         print(error, file=sys.stderr)
         is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        if is_full and sys.argv[1:2] not in (["train"], ["predict"], ["replay"]):
+        if is_full and sys.argv[1:2] not in (["train"], ["predict"], ["replay"], ["export"]):
             print(
                 "Finished fits are safe. Make room for the run folder and the cache (see "
                 "`mieeg-bench cache`), then run the study again.",
