@@ -12,6 +12,7 @@ import torch
 from onnx import helper
 
 from mieeg_bench import __version__
+from mieeg_bench.export.eigen import TRANSLATIONS
 from mieeg_bench.export.linear import Step
 
 _OPSET = 20
@@ -51,7 +52,7 @@ def _traced(step: Step, shape: tuple[int, int]) -> onnx.ModelProto:
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
-                module, (torch.ones(shape),), opset_version=_OPSET, verbose=False
+                module, (torch.ones(shape),), opset_version=_OPSET, custom_translation_table=TRANSLATIONS, verbose=False
             )
     finally:
         logging.disable(disabled)
