@@ -17,6 +17,7 @@ from mieeg_bench.decoder.card import Card, Personal
 from mieeg_bench.decoder.folder import PERSONAL, check_replaceable, new_decoder
 from mieeg_bench.decoder.held_out import check_of, held_out, in_words
 from mieeg_bench.decoder.labels import Labels, labels_for
+from mieeg_bench.decoder.likeness import signal_after
 from mieeg_bench.decoder.predicting import Decoder, load_decoder
 from mieeg_bench.decoder.recordings import CutRecording, Events, preprocessor_of
 from mieeg_bench.decoder.saved_spec import SavedSpec
@@ -132,7 +133,7 @@ def _labelled_trials(
         if counts.get(name, 0) < FEWEST_OF_A_CLASS:
             raise InputError(
                 f"Adapting takes at least {FEWEST_OF_A_CLASS} trials of each class, and the "
-                f"recordings have {found}. Name the markers of {name} with --events, or record more."
+                f"recordings have {found}. Record more, or name the markers with --events."
             )
     reporter.say(f"Read: {in_one_line(trials.notes, trials.info.ch_names)}\nTrials: {found}.")
     return trials
@@ -159,8 +160,12 @@ def _adapted(decoder: Decoder, plain: TrialSet, command_seconds: float) -> Decod
         n_trials=len(plain.kind.cues(plain.table)),
         check=None if held is None else check_of(held, plain),
     )
-    online = _with_new_rule(card, held, command_seconds)
-    changes = {"personal": person, "online": online, "versions": library_versions()}
+    changes = {
+        "personal": person,
+        "online": _with_new_rule(card, held, command_seconds),
+        "signal": card.signal and signal_after(card.signal, plain),
+        "versions": library_versions(),
+    }
     return replace(decoder, card=card.model_copy(update=changes), personal=personal)
 
 

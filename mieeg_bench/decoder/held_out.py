@@ -11,8 +11,8 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.fitting.calibration import are_enough, calibrated
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import SharedSignal
-from mieeg_bench.stats.chance import ALPHA
-from mieeg_bench.stats.metrics import METRICS, default_metric
+from mieeg_bench.stats.chance import ALPHA, default_metric
+from mieeg_bench.stats.metrics import METRICS
 from mieeg_bench.stats.people import person_scores
 from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store.records import CalibrationRule

@@ -24,9 +24,19 @@ def signal_of(trials: TrialSet) -> Signal:
     mean = np.mean(correlations, axis=0)
     return Signal(
         amplitude=(min(amplitudes), max(amplitudes)),
-        correlations=" ".join(f"{value:.2f}" for value in mean),
+        correlations=_as_text(mean),
         spread=max(_distance(session, mean) for session in correlations),
     )
+
+
+def signal_after(signal: Signal, own: TrialSet) -> Signal:
+    """Return what a model expects once it is adapted: the correlations of that person's trials."""
+    mean = _correlations(np.asarray(own.load()))
+    return signal.model_copy(update={"correlations": _as_text(mean)})
+
+
+def _as_text(correlations: np.ndarray) -> str:
+    return " ".join(f"{value:.2f}" for value in correlations)
 
 
 def scale_of(card: Card) -> tuple[float, float]:

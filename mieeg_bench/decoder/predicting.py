@@ -62,7 +62,7 @@ def load_decoder(folder: str | Path, trusted: Collection[str] = ()) -> "Decoder"
 
 
 def _warn(text: str) -> None:
-    warnings.warn(text, stacklevel=3)
+    warnings.warn(text, stacklevel=4)
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,10 @@ def score_replay(
 ) -> dict[str, float]:
     """Score the commands as an online study does. A cue with no good window is a miss."""
     cued = pd.DataFrame(cues, columns=["cue", "cued"]).drop_duplicates()
-    timed = cued.dropna().assign(cue=cued["cue"] + offset).sort_values("cue")
+    rate = stream.raw.info["sfreq"]
+    timed = (
+        cued.assign(cue=(cued["cue"] * rate).round() / rate + offset).dropna().sort_values("cue")
+    )
     good = table[table["predicted"] != ""].assign(subject=0, session=0, run=0)
     windows = pd.merge_asof(good, timed, left_on="time", right_on="cue").fillna({"cued": REST})
     seconds = preprocessor_of(card, offset).command_seconds

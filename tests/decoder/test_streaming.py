@@ -1,6 +1,7 @@
 """A study, a replay and any chunks give the same decisions, from the past alone."""
 
 import tracemalloc
+from dataclasses import replace
 from functools import cache
 
 import mne
@@ -10,12 +11,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mieeg_bench import load_decoder, train_decoder
+from mieeg_bench import adapt_decoder, load_decoder, train_decoder
+from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 from mieeg_bench.fitting import command_rule
 from tests.decoder.test_decoder_format import RECORDING, STORED
 from tests.lab_files import write_edf
-from tests.online_models import ONLINE, TRAINED, last_run
+from tests.online_models import DATA, ONLINE, TRAINED, last_run
 from tests.quick_runs import command
 from tests.studies import fit_only, write_study
 
@@ -139,3 +141,60 @@ def test_a_model_whose_only_rule_is_silence_opens_and_says_so(tmp_path, monkeypa
     decoder = load_decoder(train_decoder(study, "TangentSpace", tmp_path / "model"))
     assert "this model gives none" in "".join(capsys.readouterr())
     assert set(pushed(decoder, X)["command"]) == {""}
+
+
+def test_a_replay_scores_itself_as_the_study_scores_that_run(model, tmp_path):
+    evaluation = {"name": "CrossSubject", "test_subjects": [4]}
+    run = fit_only(tmp_path, **ONLINE, evaluation=evaluation)
+    run.predictions = run.predictions[run.predictions["run"] == run.predictions["run"].max()]
+    score = load_decoder(model("TangentSpace")).replay(RAW).attrs["score"]
+    expected = run.online.iloc[0].drop(["balanced_accuracy", "mcc"])[4:].to_dict()
+    assert expected["hit_rate"] > 0
+    assert score == pytest.approx(expected | {"n_trials": 8, "was_trained_on": False})
+
+    RAW.save(file := tmp_path / "run_raw.fif")
+    replay = "replay", model("TangentSpace"), file, "--out", tmp_path / "out.csv"
+    assert f"Of 8 trials, {100 * score['hit_rate']:.0f} % are hits" in command(*replay)
+    swapped = command(*replay, "--events", "left_hand=right_hand,right_hand=left_hand")
+    assert f"and {100 * score['hit_rate']:.0f} % wrong" in swapped
+
+
+def test_a_replay_without_cues_has_no_score_and_a_cue_in_bad_signal_is_a_miss(decoder):
+    assert "score" not in decoder.replay(RAW.copy().set_annotations(None)).attrs
+    with pytest.raises(InputError, match="none of the markers of --events"):
+        decoder.replay(RAW, events={7: "left_hand"})
+    spoilt = RAW.copy()
+    spoilt.annotations.append(RAW.annotations.onset[1] - 1, RAW.times[-1], "BAD")
+    score = decoder.replay(spoilt).attrs["score"]
+    assert score["n_trials"] == 8 and score["hit_rate"] + score["wrong_rate"] <= 1 / 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["TangentSpace", "EEGNet", "MFMSRNet"])
+def test_an_adapted_model_mixes_its_two_members_in_every_window(model, name, tmp_path):
+    earlier = Simulated(**DATA | {"n_trials": 12})._get_single_subject_data(4)["0"]
+    raws = [raw.pick("eeg") for raw in earlier.values()]
+    adapted = load_decoder(adapt_decoder(model(name), raws, tmp_path / "new", quiet=True))
+    weight, found = adapted.card.personal.weight, adapted.replay(RAW)
+    shared, own = (
+        replace(adapted, pipeline=member, personal=None).replay(RAW)["p_rest"]
+        for _, member in adapted.members
+    )
+    np.testing.assert_allclose(found["p_rest"], (1 - weight) * shared + weight * own, atol=1e-6)
+    assert 24 * 2 / (48 + 40) <= weight < 1 and adapted.card.personal.n_trials == 48
+    one_by_one = pushed(adapted, X, range(50, X.shape[1], 50))
+    pd.testing.assert_frame_equal(one_by_one, found, atol=1e-5, rtol=0)
+    assert adapted.replay(raws[0]).attrs["score"]["was_trained_on"]
+
+
+def test_adapting_chooses_the_open_parts_of_the_rule_again(tmp_path):
+    online = ONLINE["online"] | {"refractory": 3}
+    study = write_study(tmp_path, **TRAINED | {"online": online})
+    shared = train_decoder(study, "TangentSpace", tmp_path / "shared", quiet=True)
+    earlier = Simulated(**DATA | {"n_trials": 12})._get_single_subject_data(4)["0"]
+    raws, swapped = list(earlier.values()), {"left_hand": "right_hand", "right_hand": "left_hand"}
+    new = adapt_decoder(shared, raws, tmp_path / "new", swapped, quiet=True)
+    before, after = load_decoder(shared), load_decoder(new)
+    assert after.card.online.refractory == 3 and after.card.online != before.card.online
+    hits = [one.replay(RAW, events=swapped).attrs["score"]["hit_rate"] for one in (before, after)]
+    assert hits[0] < 0.3 < 0.5 <= hits[1]

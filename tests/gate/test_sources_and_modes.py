@@ -16,7 +16,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from torch import nn
 
-from mieeg_bench import load_decoder, train_decoder
+from mieeg_bench import adapt_decoder, load_decoder, train_decoder
 from mieeg_bench.datasets import Epoched
 from mieeg_bench.errors import InputError
 from mieeg_bench.fitting.calibration import Calibrator
@@ -226,6 +226,17 @@ def train_and_replay(lab):
     return above_chance(np.where(is_cued, lab.new.labels[latest], "rest"), table["predicted"])
 
 
+def train_and_adapt(lab):
+    """Return the held-out score that `adapt` tells, for a stranger's two runs."""
+    lab.decoder()
+    files, offset = sorted(lab.folder.glob("other_4_*.fif")), LEAD if lab.is_cut else None
+    new = adapt_decoder(
+        lab.folder / "model-0", files, lab.folder / "own", EVENTS, offset, quiet=True
+    )
+    check = load_decoder(new).card.personal.check
+    return 2 * check.after.score - 1 if check else 0
+
+
 MODES = {
     "cued": lambda lab: lab.score(SHUFFLED),
     "new people": lambda lab: lab.score(),
@@ -240,6 +251,7 @@ MODES = {
     "disturbed": disturbed,
     "predict": train_and_predict,
     "replay": train_and_replay,
+    "adapt": train_and_adapt,
 }
 
 
