@@ -15,8 +15,8 @@ SECTIONS = {
         compare_runs tracking.log_results""",
     "Estimators": """get_pipeline with_channels training.NetworkClassifier
         pipelines.SymmetricTangentClassifier""",
-    "Saved models": """train_decoder load_decoder decoder.predicting.Decoder .predict .replay
-        .stream decoder.streaming.Stream .push .skip""",
+    "Saved models": """train_decoder adapt_decoder load_decoder
+        decoder.predicting.Decoder .predict .replay .stream decoder.streaming.Stream .push .skip""",
     "Datasets": """datasets.Recordings datasets.Epoched datasets.PhysionetLeftRight
         datasets.Simulated datasets.data_folder datasets.fetching""",
     "Paradigms": "paradigms.ImageryTrials paradigms.RegionMVMD paradigms.PhaseLocking",

@@ -1,6 +1,7 @@
 """The worked examples run as they are written, and the manual's links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -13,6 +14,7 @@ from typer.testing import CliRunner
 
 from docs import write_api
 from mieeg_bench.cli import app
+from mieeg_bench.decoder.folder import read_card
 from tests.lsl_session import in_namespace
 from tests.reports import draw_only
 
@@ -107,6 +109,15 @@ def test_decoding_live(follow):
         pytest.skip("this system gives no network namespace")
     assert found["exit_code"] == 0
     assert found["probabilities"] == pytest.approx(expected.to_numpy()[:40], abs=1e-5)
+
+
+@pytest.mark.slow
+def test_from_public_data_to_a_game(follow):
+    follow("person-to-onnx", subjects=[1, 2])
+    assert read_card("mine").personal.n_trials == 30
+    game = runpy.run_path("game.py")
+    assert game["about"]["classes"] == ["left_hand", "rest", "right_hand"]
+    assert game["probabilities"].sum() == pytest.approx(1, abs=1e-5)
 
 
 @pytest.mark.slow

@@ -202,6 +202,14 @@ def test_an_earlier_format_must_be_trained_again(name, tmp_path):
         adapt_decoder(STORED.parent / f"format-{name}", RECORDING, tmp_path / "new")
 
 
+@pytest.mark.parametrize("name", ["network", "steps"])
+def test_a_stored_decoder_of_format_6_is_adapted_again_as_it_was(name, tmp_path):
+    folder, events = STORED.parent / "format-6" / name, "T1=left_hand,T2=right_hand"
+    again = read_card(adapt_decoder(folder, RECORDING, tmp_path / "new", events, quiet=True))
+    assert again.personal.weight == pytest.approx(read_card(folder).personal.weight)
+    assert again.personal.signatures == read_card(folder).personal.signatures
+
+
 def test_no_name_on_the_card_is_imported(model, tmp_path):
     folder = shutil.copytree(model(), tmp_path / "model")
     card = json.loads((folder / "decoder.json").read_bytes())

@@ -41,7 +41,7 @@ def pyfunc():
     "name",
     [
         *("1/network", "1/steps", "1/best", "2/steps", "4/network", "4/whitened"),
-        *("5/centred", "5/adapting"),
+        *("5/centred", "5/adapting", "6/network", "6/steps"),
     ],
 )
 def test_they_predict_as_they_did(name, pyfunc):
