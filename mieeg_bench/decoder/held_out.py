@@ -54,7 +54,7 @@ def held_out(
 def check_of(held: pd.DataFrame, trials: TrialSet) -> Check:
     """Score `held_out` as the report scores one person. Windows that overlap count once."""
     rows = held[held["trial"].isin(trials.kind.spaced(trials.table, trials.seconds)["trial"])]
-    predictions = Predictions([rows.assign(subject="new")], rows["split"].iloc[0])
+    predictions = Predictions([rows.assign(subject="new", fold=0)], rows["split"].iloc[0])
     metric = METRICS[default_metric([predictions.chance.unequal])]
     before, after = person_scores(
         predictions, "new", ["before", "after"], {"after": "before"}, metric
