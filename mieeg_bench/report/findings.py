@@ -9,7 +9,7 @@ from mieeg_bench.report.analysis import Analysis, Picture, Section
 from mieeg_bench.report.cautions import Caution, chance_sentences
 from mieeg_bench.report.cohorts import over_people
 from mieeg_bench.report.figures import ranking_figure
-from mieeg_bench.report.numbers import count, gain, grouped, listed, p_clause, with_unit
+from mieeg_bench.report.numbers import count, gain, grouped, listed, naming, p_clause, with_unit
 from mieeg_bench.report.overall import main_cells
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.chance import ALPHA
@@ -20,12 +20,16 @@ _METHOD = (
     "beat every other pipeline of its test access in a two-sided paired permutation test at a "
     "level of 0.05, divided among the test accesses. Each person counted once, by their mean."
 )
+_UNRANKED = "Not run on every dataset and evaluation, and so left out of the lead and its test: {}."
 
 
 def opening_section(analyses: Sequence[Analysis], main: pd.DataFrame) -> Section:
     """Give the `ranking` figure and the findings on the lead. `main` is the main table's data."""
     comparison, ranks = analyses[0].comparison, main.set_index("pipeline")["mean_rank"]
     section = Section(findings=[*filter(None, _on_the_lead(comparison.ranked, ranks.dropna()))])
+    tested = [set(scores.pipelines) for scores in comparison.ranked]
+    absent = sorted(set.union(*tested) - set.intersection(*tested))
+    section.cautions = [Caution("not ranked", text, absent) for text in naming(absent, _UNRANKED)]
     if len(ranks) > 1:
         section.methods = [_METHOD]
     labels = main["pipeline"]
@@ -62,7 +66,8 @@ def _on_the_lead(datasets: Sequence[Scores], ranks: pd.Series) -> Iterator[str]:
         if len(own) > 1:
             contests.append(people[own.index])
     if not leaders:
-        leaders.append("Nobody leads: no pipeline has finished and tells the classes apart.")
+        finished = "finished everywhere" if len(datasets) > 1 else "finished"
+        leaders.append(f"Nobody leads: no pipeline has {finished} and tells the classes apart.")
     if len(datasets) == 1:
         leaders.append(next(chance_sentences(most_varied)))
     yield "\n".join(leaders)

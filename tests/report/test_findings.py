@@ -67,6 +67,16 @@ def test_the_best_rank_is_not_settled_if_another_has_the_higher_mean():
     assert "B leads: a mean rank of 1.33" in findings and "not settled: −6.0 points" in findings
 
 
+def test_a_pipeline_that_one_dataset_lacks_is_named_beside_the_lead():
+    pair = {"A": SKILL, "B": SKILL + 0.05}
+    one = results_frame(pair | {"C": SKILL + 0.2}, "One")
+    findings = report_of(one, results_frame(pair, "Two")).findings
+    assert "B's lead is settled" in findings and "not ranked (C)" in findings
+    findings = report_of(one, results_frame({"D": SKILL}, "Two")).findings
+    assert "no pipeline has finished everywhere" in findings
+    assert "not ranked" not in report_of(one, one.assign(dataset="Two")).findings
+
+
 def test_the_plot_and_the_tables_are_sorted_and_the_plot_has_the_t_intervals(monkeypatch):
     draw_only(monkeypatch, "ranking")
     scores = {"A": SKILL + 0.1, "B": SKILL, "C": SKILL[::-1] + 0.2}
