@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from mieeg_bench.report.access import facts_over
 from mieeg_bench.report.analysis import Analysis, Picture, Section
 from mieeg_bench.report.cautions import Caution, chance_sentences
 from mieeg_bench.report.cohorts import over_people
@@ -53,9 +54,8 @@ def opening_section(analyses: Sequence[Analysis], main: pd.DataFrame) -> Section
 def _on_the_lead(datasets: Sequence[Scores], ranks: pd.Series) -> Iterator[str]:
     """Say who leads within each test access, and then whether that is settled."""
     people = over_people(datasets, ranks.index)
-    most_varied = max(datasets, key=lambda scores: len(scores.alike))
     leaders, contests = [], []
-    for access, names in most_varied.alike.items():
+    for access, names in _alike(datasets).items():
         own = ranks[ranks.index.isin(names)]
         if own.empty or all(own.index[0] in scores.flawed for scores in datasets):
             continue
@@ -69,9 +69,19 @@ def _on_the_lead(datasets: Sequence[Scores], ranks: pd.Series) -> Iterator[str]:
         finished = "finished everywhere" if len(datasets) > 1 else "finished"
         leaders.append(f"Nobody leads: no pipeline has {finished} and tells the classes apart.")
     if len(datasets) == 1:
-        leaders.append(next(chance_sentences(most_varied)))
+        leaders.append(next(chance_sentences(datasets[0])))
     yield "\n".join(leaders)
     yield "\n".join(_verdict(values, len(contests), datasets) for values in contests)
+
+
+def _alike(datasets: Sequence[Scores]) -> dict[str, list[str]]:
+    """Group the pipelines whose test access is the same in every dataset and evaluation."""
+    most_varied = max(datasets, key=lambda scores: len(scores.alike))
+    if not most_varied.differ_in_access:
+        return most_varied.alike
+    names = [name for group in most_varied.alike.values() for name in group]
+    accesses = facts_over(datasets, names)["test_access"]
+    return grouped(zip(accesses, names, strict=True))
 
 
 def _standing(datasets: Sequence[Scores], ranks: pd.Series) -> str:

@@ -77,6 +77,17 @@ def test_a_pipeline_that_one_dataset_lacks_is_named_beside_the_lead():
     assert "not ranked" not in report_of(one, one.assign(dataset="Two")).findings
 
 
+def test_a_pipeline_that_saw_more_in_one_evaluation_does_not_lead_those_that_never_did():
+    frame = results_frame({"A": SKILL, "B": SKILL + 0.05, "C": SKILL + 0.1})
+    frames = (
+        frame.assign(evaluation=name, test_access=np.repeat(["none", "unlabelled", of_c], 8))
+        for name, of_c in (("CrossSession", "none"), ("CrossSubject", "unlabelled"))
+    )
+    findings = report_of(*frames).findings
+    assert "none, A stands alone" in findings and "none / unlabelled, C stands alone" in findings
+    assert "settled" not in findings
+
+
 def test_the_plot_and_the_tables_are_sorted_and_the_plot_has_the_t_intervals(monkeypatch):
     draw_only(monkeypatch, "ranking")
     scores = {"A": SKILL + 0.1, "B": SKILL, "C": SKILL[::-1] + 0.2}
