@@ -2,6 +2,7 @@ import re
 
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
 from mieeg_bench.report import write_report
 from mieeg_bench.tracking import log_run
@@ -45,6 +46,7 @@ def test_a_moved_studys_pipelines_are_ranked_and_compared_under_their_names(tmp_
                     assert float(cell.inner_text(timeout=40_000)) == pytest.approx(accuracy)
 
             assert_ranked()
+            assert not tab.locator("[data-component-id^='mlflow.assistant.chat_panel']").count()
             tab.locator("[data-component-id$='metadata_editor.expand_button']").click()
             main = tab.locator("table", has_text="Mean rank").locator("td:first-child")
             names = [text.strip(" †\u2003") for text in main.all_inner_texts()]
@@ -68,6 +70,9 @@ def test_a_moved_studys_pipelines_are_ranked_and_compared_under_their_names(tmp_
 
             experiment = url.partition("/runs")[0]
             tab.goto(f"{experiment}/runs/{run_id}/artifacts/report/index.html")
+            report = tab.frame_locator("iframe")
             with tab.expect_download(timeout=40_000) as download:
-                tab.frame_locator("iframe").get_by_role("link", name="CSV").first.click()
+                report.get_by_role("link", name="CSV").first.click()
             assert len(pd.read_csv(download.value.path())) == len(HITS)
+            report.locator("#contents").get_by_role("link", name="Citations").click()
+            expect(report.locator("#citations")).to_be_in_viewport()

@@ -224,6 +224,8 @@ def test_a_reader_downloads_and_enlarges_and_sees_a_score_beside_its_subject(
             before = figure.locator("img").bounding_box()["width"]
             figure.locator("img").click()
             assert figure.locator("img").bounding_box()["width"] > 1.5 * before
+            page.keyboard.press("Escape")
+            assert figure.locator("img").bounding_box()["width"] == before
 
 
 def test_nothing_is_cut_off_on_a4(pages):
