@@ -83,7 +83,7 @@ def test_a_metric_that_no_fold_has_is_a_dash(tmp_path, page_of):
     [
         ({"skip": lambda e: (e.pipeline, e.fold) == ("Net", 0)}, "1 of 3 folds missing"),
         ({"skip": lambda e: True}, "no pipeline has finished"),
-        ({"sessions": (1,), "pipelines": ("CSP",)}, "CSP stands alone"),
+        ({"sessions": (1,), "pipelines": ("CSP",), "hits": lambda *_: 18}, "CSP stands alone"),
     ],
 )
 def test_an_unfinished_or_tiny_run_gives_a_page(tmp_path, study, words):
