@@ -11,8 +11,8 @@ from mieeg_bench.errors import InputError
 from mieeg_bench.fitting.calibration import are_enough, calibrated
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import SharedSignal
-from mieeg_bench.stats.chance import ALPHA
-from mieeg_bench.stats.metrics import METRICS, default_metric
+from mieeg_bench.stats.chance import ALPHA, default_metric
+from mieeg_bench.stats.metrics import METRICS
 from mieeg_bench.stats.people import person_scores
 from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store.records import CalibrationRule
@@ -54,7 +54,7 @@ def held_out(
 def check_of(held: pd.DataFrame, trials: TrialSet) -> Check:
     """Score `held_out` as the report scores one person. Windows that overlap count once."""
     rows = held[held["trial"].isin(trials.kind.spaced(trials.table, trials.seconds)["trial"])]
-    predictions = Predictions([rows.assign(subject="new")], rows["split"].iloc[0])
+    predictions = Predictions([rows.assign(subject="new", fold=0)], rows["split"].iloc[0])
     metric = METRICS[default_metric([predictions.chance.unequal])]
     before, after = person_scores(
         predictions, "new", ["before", "after"], {"after": "before"}, metric

@@ -5,11 +5,12 @@ from functools import partial
 
 import pandas as pd
 
+from mieeg_bench.report.access import facts_over
 from mieeg_bench.report.analysis import Analysis, Picture, Section
 from mieeg_bench.report.cautions import Caution, chance_sentences
 from mieeg_bench.report.cohorts import over_people
 from mieeg_bench.report.figures import ranking_figure
-from mieeg_bench.report.numbers import count, gain, grouped, listed, p_clause, with_unit
+from mieeg_bench.report.numbers import count, gain, grouped, listed, naming, p_clause, with_unit
 from mieeg_bench.report.overall import main_cells
 from mieeg_bench.report.scores import Scores
 from mieeg_bench.stats.chance import ALPHA
@@ -20,12 +21,16 @@ _METHOD = (
     "beat every other pipeline of its test access in a two-sided paired permutation test at a "
     "level of 0.05, divided among the test accesses. Each person counted once, by their mean."
 )
+_UNRANKED = "Not run on every dataset and evaluation, and so left out of the lead and its test: {}."
 
 
 def opening_section(analyses: Sequence[Analysis], main: pd.DataFrame) -> Section:
     """Give the `ranking` figure and the findings on the lead. `main` is the main table's data."""
     comparison, ranks = analyses[0].comparison, main.set_index("pipeline")["mean_rank"]
     section = Section(findings=[*filter(None, _on_the_lead(comparison.ranked, ranks.dropna()))])
+    tested = [set(scores.pipelines) for scores in comparison.ranked]
+    absent = sorted(set.union(*tested) - set.intersection(*tested))
+    section.cautions = [Caution("not ranked", text, absent) for text in naming(absent, _UNRANKED)]
     if len(ranks) > 1:
         section.methods = [_METHOD]
     labels = main["pipeline"]
@@ -49,9 +54,8 @@ def opening_section(analyses: Sequence[Analysis], main: pd.DataFrame) -> Section
 def _on_the_lead(datasets: Sequence[Scores], ranks: pd.Series) -> Iterator[str]:
     """Say who leads within each test access, and then whether that is settled."""
     people = over_people(datasets, ranks.index)
-    most_varied = max(datasets, key=lambda scores: len(scores.alike))
     leaders, contests = [], []
-    for access, names in most_varied.alike.items():
+    for access, names in _alike(datasets).items():
         own = ranks[ranks.index.isin(names)]
         if own.empty or all(own.index[0] in scores.flawed for scores in datasets):
             continue
@@ -62,11 +66,22 @@ def _on_the_lead(datasets: Sequence[Scores], ranks: pd.Series) -> Iterator[str]:
         if len(own) > 1:
             contests.append(people[own.index])
     if not leaders:
-        leaders.append("Nobody leads: no pipeline has finished and tells the classes apart.")
+        finished = "finished everywhere" if len(datasets) > 1 else "finished"
+        leaders.append(f"Nobody leads: no pipeline has {finished} and tells the classes apart.")
     if len(datasets) == 1:
-        leaders.append(next(chance_sentences(most_varied)))
+        leaders.append(next(chance_sentences(datasets[0])))
     yield "\n".join(leaders)
     yield "\n".join(_verdict(values, len(contests), datasets) for values in contests)
+
+
+def _alike(datasets: Sequence[Scores]) -> dict[str, list[str]]:
+    """Group the pipelines whose test access is the same in every dataset and evaluation."""
+    most_varied = max(datasets, key=lambda scores: len(scores.alike))
+    if not most_varied.differ_in_access:
+        return most_varied.alike
+    names = [name for group in most_varied.alike.values() for name in group]
+    accesses = facts_over(datasets, names)["test_access"]
+    return grouped(zip(accesses, names, strict=True))
 
 
 def _standing(datasets: Sequence[Scores], ranks: pd.Series) -> str:
