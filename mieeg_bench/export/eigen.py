@@ -4,20 +4,27 @@ from typing import Any
 
 import numpy as np
 import torch
-from onnxscript import ir, script
-from onnxscript import opset20 as op
+from onnxscript import DOUBLE, INT64, ir, script
+from onnxscript import opset18 as op  # that of PyTorch's own translations
+
+Doubles: Any = DOUBLE[...]  # of any shape
 
 _SWEEPS = 10  # each about doubles the exact digits
 
 
 @script()
-def _jacobi(matrices: Any, identity: Any, pairings: Any, ties: Any, rounds: Any) -> Any:
+def _jacobi(
+    matrices: Doubles, identity: Doubles, pairings: Doubles, ties: Doubles, rounds: INT64
+) -> tuple[Doubles, Doubles]:
     """Each round rotates disjoint pairs of rows and columns, so that their shared entry is 0."""
     vectors = op.Expand(identity, op.Shape(matrices))
     for turn in range(rounds):
         pairs, tie = op.Gather(pairings, turn), op.Gather(ties, turn)
         twice = matrices + op.Einsum(matrices, equation="...ij->...ji")
-        diagonal, shared = op.ReduceSum(matrices * identity, [-1]), op.ReduceSum(twice * pairs, [-1])
+        diagonal, shared = (
+            op.ReduceSum(matrices * identity, [-1]),
+            op.ReduceSum(twice * pairs, [-1]),
+        )
         gap = pairs @ diagonal - diagonal + tie
         tangent = shared / (gap + op.Sign(gap) * op.Sqrt(gap * gap + shared * shared))
         rotation = (identity + tangent * pairs) / op.Sqrt(tangent * tangent + 1.0)
@@ -37,7 +44,8 @@ def _decomposed(matrices: Any, size: int) -> Any:
 
 def _eigh(matrices: Any, UPLO: str = "L") -> Any:
     """The eigenvalues come in no order, which a function of the matrix does not need."""
-    return _decomposed(matrices, matrices.shape[-1])
+    found = _decomposed(op.Cast(matrices, to=DOUBLE.dtype), matrices.shape[-1])
+    return [op.CastLike(part, matrices) for part in found]
 
 
 def _solve(matrices: Any, right: Any, left: bool = True) -> Any:

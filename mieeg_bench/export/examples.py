@@ -1,4 +1,4 @@
-"""A recording as the file gets it and as the decoder cuts it, by which to fix and check the file."""
+"""A recording as the file gets it and as the decoder cuts it, to fix and check the file by."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -109,7 +109,7 @@ class Examples:
                     last.append((window.values, align(window.values), window.end))
         if not last:
             raise InputError(
-                f"it has no good window. It may be too short, flat or in another unit. {UNIT_ADVICE}"
+                f"it has no good window. It may be short, flat or in another unit. {UNIT_ADVICE}"
             )
         values, aligned, ends = map(np.array, zip(*last, strict=True))
         trials = Trials(values.astype(float), windower.info)

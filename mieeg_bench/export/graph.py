@@ -1,4 +1,4 @@
-"""From a function of one input to the bytes of an ONNX file that takes any number, and running it."""
+"""From a function of one input to an ONNX file that takes a batch, and running it."""
 
 import json
 import logging
@@ -52,7 +52,11 @@ def _traced(step: Step, shape: tuple[int, int]) -> onnx.ModelProto:
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
-                module, (torch.ones(shape),), opset_version=_OPSET, custom_translation_table=TRANSLATIONS, verbose=False
+                module,
+                (torch.ones(shape),),
+                opset_version=_OPSET,
+                custom_translation_table=TRANSLATIONS,
+                verbose=False,
             )
     finally:
         logging.disable(disabled)

@@ -14,7 +14,7 @@ def logm(matrices: Tensor) -> Tensor:
     """Return the logarithms of positive definite float64 matrices (n, size, size).
 
     Newton–Schulz inverts A = I − E as (I + E)(I + E²)(I + E⁴)…, so log A is minus the sum of these
-    factors' logarithms. Their eigenvalues lie between 1 and 2, where a short series is exact enough.
+    factors' logarithms. Their eigenvalues lie between 1 and 2, where a short series suffices.
     """
     identity = torch.eye(matrices.shape[-1], dtype=torch.float64)
     norms = matrices.square().sum((1, 2), keepdim=True).sqrt()

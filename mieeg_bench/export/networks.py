@@ -52,7 +52,7 @@ def _frozen(module: Any) -> Step:
 
 
 def _mix_channels_first(network: Any) -> None:
-    """Swap EEGNet's two linear first layers, so that it filters 16 maps and not 8 of each channel."""
+    """Swap EEGNet's first two layers, so that it filters 16 maps and not 8 of each channel."""
     temporal = fuse_conv_bn_eval(network.conv_temporal, network.bnorm_temporal)
     spatial = network.conv_spatial
     weight, bias = (values.repeat_interleave(network.D, 0) for values in temporal.parameters())

@@ -81,7 +81,7 @@ def _sphere(matrices: Tensor) -> Tensor:
 
 
 def _oas(trial: Tensor) -> Tensor:
-    """scikit-learn's estimate. Its shrinkage fills the direction that an average reference empties."""
+    """scikit-learn's estimate. Its shrinkage fills the rank that an average reference empties."""
     covariance = _covariance(trial)
     sphere = _sphere(covariance)
     size = covariance.square().sum() + len(sphere[0]) * sphere.square().sum()
