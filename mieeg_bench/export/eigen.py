@@ -21,10 +21,8 @@ def _jacobi(
     for turn in range(rounds):
         pairs, tie = op.Gather(pairings, turn), op.Gather(ties, turn)
         twice = matrices + op.Einsum(matrices, equation="...ij->...ji")
-        diagonal, shared = (
-            op.ReduceSum(matrices * identity, [-1]),
-            op.ReduceSum(twice * pairs, [-1]),
-        )
+        diagonal = op.ReduceSum(matrices * identity, [-1])
+        shared = op.ReduceSum(twice * pairs, [-1])
         gap = pairs @ diagonal - diagonal + tie
         tangent = shared / (gap + op.Sign(gap) * op.Sqrt(gap * gap + shared * shared))
         rotation = (identity + tangent * pairs) / op.Sqrt(tangent * tangent + 1.0)
