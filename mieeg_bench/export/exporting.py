@@ -6,6 +6,7 @@ from typing import Any
 
 import mne
 import numpy as np
+import torch
 from torch import Tensor
 
 from mieeg_bench.core.progress import Reporter
@@ -127,7 +128,7 @@ def _checked_file(card: Card, members: Members, examples: Examples) -> tuple[byt
 
     def probabilities(window: Tensor) -> Tensor:
         trial = prepare(window)
-        return sum(share * step(trial) for share, step in steps)[0].float()
+        return torch.cat([share * step(trial) for share, step in steps]).sum(0).float()
 
     try:
         content = to_onnx(probabilities, eeg.shape[1:], metadata)

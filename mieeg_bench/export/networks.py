@@ -42,7 +42,7 @@ def _frozen(module: Any) -> Step:
         _mix_channels_first(module)
     if type(module) is TSMNet:  # which branches on whether it knows the tested person
         tested = module.spdbnorm._statistics(torch.tensor([-1]))
-        module.spdbnorm._statistics = lambda people: tested
+        module.spdbnorm._statistics = lambda people: tested  # type: ignore[method-assign]
 
     def plainly(x: Tensor) -> Tensor:
         with without_shortcuts(module):
