@@ -15,7 +15,7 @@ SECTIONS = {
         compare_runs tracking.log_results""",
     "Estimators": """get_pipeline with_channels training.NetworkClassifier
         pipelines.SymmetricTangentClassifier""",
-    "Saved models": """train_decoder adapt_decoder load_decoder
+    "Saved models": """train_decoder adapt_decoder export_decoder load_decoder
         decoder.predicting.Decoder .predict .replay .stream decoder.streaming.Stream .push .skip""",
     "Datasets": """datasets.Recordings datasets.Epoched datasets.PhysionetLeftRight
         datasets.Simulated datasets.data_folder datasets.fetching""",

@@ -121,7 +121,7 @@ def _labelled_trials(
     for session in sessions:
         reporter.say("\n".join(check_session(session, labels, card, decoder.pipeline)))
     trials = join_sessions(sessions, card)
-    (values,) = (np.asarray(array, trials.kind.dtype) for array in trials.arrays)
+    values: np.ndarray = np.asarray(trials.arrays[0], trials.kind.dtype)
     known_by = identities(trials, values[trials.places[:, 1]], card.preprocessing)
     table = trials.table.assign(
         **known_by, signature=signatures(trials.table, trials.notes), file=""
@@ -171,7 +171,7 @@ def _adapted(decoder: Decoder, plain: TrialSet, command_seconds: float) -> Decod
 
 def _with_new_rule(card: Card, held: pd.DataFrame | None, seconds: float) -> Online | None:
     """Choose again those parts of an online model's rule that its study left open."""
-    stated = card.calibration and card.calibration.online
+    stated = card.calibration.online if card.calibration else None
     if stated is None or None not in stated.rule.values():
         return card.online
     if held is None:

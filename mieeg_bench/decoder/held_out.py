@@ -71,17 +71,17 @@ def check_of(held: pd.DataFrame, trials: TrialSet) -> Check:
 
 def in_words(card: Card, earlier: Card) -> Iterator[str]:
     """Tell what adapting did. `card` is the new decoder's."""
-    person, check = card.personal, card.personal and card.personal.check
+    person = card.personal
     assert person is not None and card.calibration is not None
     if earlier.personal:
         yield "The model's earlier adaptation is replaced. To keep it, give its recordings too."
     if card.preprocessing.align and not card.online:
         yield f"Sessions that were aligned apart: {person.n_sessions}."
     yield f"The personal model has {person.weight:.0%} of the vote."
-    if check is None:
+    if person.check is None:
         yield "The trials are too few to tell whether adapting helps: none can be held out."
     else:
-        yield from _scores_in_words(check, "separate windows" if card.online else "trials")
+        yield from _scores_in_words(person.check, "separate windows" if card.online else "trials")
     if set(person.signatures) & set(card.calibration.signatures):
         yield "The model was trained on some of these recordings, which flatters both scores."
     if card.online and card.online.rule["threshold"] > 1:

@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 
 from mieeg_bench.decoder.predicting import Decoder
 from mieeg_bench.study.pipeline_spec import PipelineSpec
-from mieeg_bench.training.prediction import network_of
+from mieeg_bench.training import NetworkClassifier
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,12 +22,11 @@ class SavedSpec(PipelineSpec):
     def of(cls, decoder: Decoder) -> "SavedSpec":
         """Return the spec of a decoder's shared pipeline."""
         card, pipeline = decoder.card, decoder.pipeline
-        network = network_of(pipeline)
         steps = [
             {
                 "from": type(step).__module__,
                 "name": type(step).__name__,
-                "parameters": step.get_params() if step is network else {},
+                "parameters": step.get_params() if isinstance(step, NetworkClassifier) else {},
             }
             for _, step in pipeline.steps
         ]

@@ -24,7 +24,7 @@ def with_copies(manifest: Manifest, benchmark: Benchmark) -> Manifest:
     study = manifest.study
     names = [dataset.parameters.get("reader") or "" for dataset in study.datasets]
     # Each file with its place among the copies. Pipeline files were read before the trials were.
-    modules, others, as_read = user_modules(names), {}, {}
+    modules, others, as_read = user_modules(names), dict[Path, Path](), dict[Path, bytes]()
     for part in benchmark.parts:
         for spec in part.pipelines.values():
             names += dotted_names(spec)
@@ -46,7 +46,7 @@ def with_copies(manifest: Manifest, benchmark: Benchmark) -> Manifest:
         manifest.not_copied.append(str(file))
     for choice in study.pipelines:
         choice.base = copied.get(choice.base, choice.base)
-    for entry in (*study.datasets, *study.pipelines):
+    for entry in study.datasets + study.pipelines:
         if re.search(r"mieeg_bench\.core\.objects\.|'object':", repr(entry)):
             manifest.not_copied.append(f"{entry.name}, which was an object in Python")
     for file in modules:

@@ -24,7 +24,7 @@ from mieeg_bench.kernels.vectors import (
     total,
 )
 
-_LOG2_E = float(np.log2(np.e))
+_LOG2_E = float(1 / np.log(2))
 # Chebyshev interpolant of 2ˣ on [-1/2, 1/2], from the highest power down.
 _SERIES = (
     0.000154614447, 0.00134004282, 0.00961805668, 0.0555032723, 0.240226509, 0.693147207, 1.0,
