@@ -97,8 +97,8 @@ def test_failed_fits_are_listed_marked_and_made_up_for(tmp_path, faulty, monkeyp
     assert RunFolder(out).failure_log.read_text().count("Traceback") >= 5
 
     summary = pd.read_csv(out / "report" / "tables" / "summary.csv")
-    assert summary["missing_folds"].tolist() == [1, 1, 3, 0]
-    assert summary["accuracy"].isna().tolist() == [True, True, True, False]
+    assert summary["missing_folds"].tolist() == [0, 1, 1, 3]
+    assert summary["accuracy"].isna().tolist() == [False, True, True, True]
     assert set(pd.read_csv(out / "results.csv").query("pipeline == 'raises'")["subject"]) == {1, 3}
 
     before = stamps(out)

@@ -89,7 +89,7 @@ def test_a_live_stream_may_describe_fewer_or_more_channels_than_it_has(monkeypat
         (),
     )
     reading = SimpleNamespace(options=SimpleNamespace(channel_names=None))
-    session._decoder = SimpleNamespace(card=SimpleNamespace(reading=reading), pipeline=None)
+    session._decoder = SimpleNamespace(card=SimpleNamespace(reading=reading), members=[])
     info = SimpleNamespace(n_channels=4, sfreq=128.0, get_channel_names=lambda: described)
     info.get_channel_units = lambda: ["microvolts"]
     session._start(info)

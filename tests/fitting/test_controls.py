@@ -63,13 +63,15 @@ def test_planted_eye_movement_opens_the_report(tmp_path):
     path = write_study(tmp_path, **study(eye_movement=50))
     run_study(path, out := tmp_path / "run", jobs=0, quiet=True)
     table = pd.read_csv(out / "controls.csv")
-    assert list(table) == ["control", "dataset", "subject", "accuracy", "n_trials"]
+    assert list(table) == ["control", "dataset", "subject", "accuracy", "n_trials", "evaluation"]
     means = table.groupby("control")["accuracy"].mean()
     assert means["eyes"] > 0.9 > 0.65 > max(means["before_cue"], means["shuffled"])
-    opening = (out / "report" / "index.html").read_text("utf-8").partition('id="findings"')[0]
-    assert opening.count("beats chance") == 1
-    assert "F7 − F8" in opening
-    assert "band: [8, 32]" in opening
+    opening, _, rest = (out / "report/index.html").read_text("utf-8").partition('id="contents"')
+    assert "failed control (eyes)" in opening
+    caution = rest.partition('id="caution-1"')[2].partition("</p>")[0]
+    assert caution.count("beats chance") == 1
+    assert "F7 − F8" in caution
+    assert "band: [8, 32]" in caution
 
 
 def test_planted_drift_is_found_before_the_cue_unless_the_folds_keep_blocks_whole(tmp_path):

@@ -230,9 +230,7 @@ def train_and_adapt(lab):
     """Return the held-out score that `adapt` tells, for a stranger's two runs."""
     lab.decoder()
     files, offset = sorted(lab.folder.glob("other_4_*.fif")), LEAD if lab.is_cut else None
-    new = adapt_decoder(
-        lab.folder / "model-0", files, lab.folder / "own", EVENTS, offset, quiet=True
-    )
+    new = adapt_decoder(lab.folder / "model-0", files, lab.folder / "own", EVENTS, offset, unit="V")
     check = load_decoder(new).card.personal.check
     return 2 * check.after.score - 1 if check else 0
 

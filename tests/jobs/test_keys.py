@@ -167,7 +167,8 @@ def test_every_setting_of_a_study_has_a_change():
         "pipelines": schema.PipelineChoice.model_fields,
         "training": TRAINING_SETTINGS,
     }
-    settings = {(name, *[key] * bool(key)) for name in schema.Study.model_fields
+    names = [field.alias or name for name, field in schema.Study.model_fields.items()]
+    settings = {(name, *[key] * bool(key)) for name in names
                 for key in sections.get(name, [""])}  # fmt: skip
     tried = {tuple(p for p in row[0].split(".") if not p.isdigit())[:2] for row in CHANGES}
     # The tests of recordings and of pretrained weights change these.

@@ -256,7 +256,7 @@ def test_damaged_files_of_the_store_are_named_and_made_again(quick, kind):
         run.folder.fold_path(entry.key) / name
         for entry, name in zip(run.finished, [*names, "checksums.json"], strict=False)
     ]
-    expected = run.predictions
+    expected = run.predictions.assign(evaluation="CrossSubject")
     for batch in (files[:2], [*files[2:], run.folder.path / "store" / "controls.json"]):
         for file in batch:
             file.write_bytes(DAMAGE[kind](file.read_bytes()))

@@ -40,7 +40,8 @@ def run(tmp_path_factory):
 @pytest.mark.parametrize("number", range(4))
 def test_each_evaluation_equals_a_separate_study(run, tmp_path, number):
     part, alone = run.by_evaluation[number], fit_only(tmp_path, **STUDY | SEPARATE[number])
-    assert part.manifest == alone.manifest  # with the keys, and the pipeline's test access
+    whole = part.manifest.model_copy(update={"requirements": run.manifest.requirements})
+    assert whole == alone.manifest  # with the keys, and the pipeline's test access
     assert part.study.as_written() == alone.study.as_written()
     assert_same_predictions(part, alone)
     assert alone.by_evaluation == [alone]

@@ -176,7 +176,8 @@ def test_a_control_that_fails_at_one_point_is_told_wherever_that_point_is(tmp_pa
     study |= {"trials": {"sfreq": 100, "band": [8, 30]}, "sweep": {"trials.band": [[0.5, 30]]}}
     run_study(study, tmp_path, jobs=1, quiet=True)
     report, caution = load_report(tmp_path), "At trials.band 0.5–30 in the sweep"
-    assert report.findings.startswith(caution) and caution in report.methods
+    assert "Take care: failed control in the sweep" in report.findings
+    assert report.cautions.startswith(caution) and caution in report.methods
     figure = report.figures["sweep"]
     assert "eyes" in figure.get_suptitle()
     assert [own.get_text() for own in figure.axes[0].get_xticklabels()] == ["0.5–30*", "8–30"]
