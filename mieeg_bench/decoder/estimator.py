@@ -16,7 +16,7 @@ from mieeg_bench.decoder.provenance import preprocessing_of, reading_of
 from mieeg_bench.decoder.target import Target
 from mieeg_bench.errors import InputError, RunError, did_you_mean
 from mieeg_bench.fitting.access import check_untrained, check_without_test
-from mieeg_bench.fitting.calibration import is_transfer_method, rehearse
+from mieeg_bench.fitting.calibration import is_transfer_method, rehearse, unrehearsed_rules
 from mieeg_bench.fitting.checks import check_pipeline
 from mieeg_bench.fitting.model import Fit, fit_model
 from mieeg_bench.fitting.user_files import watching_user_code
@@ -72,7 +72,7 @@ def fit_decoder(
                 spec, trials, seed, device, study.online, source.preprocessor.command_seconds
             )
             check_without_test(spec, fit.pipeline, trials)
-            calibration = _calibration_of(fit, trials, study, tuning_epochs, device)
+            calibration = _calibration_of(fit, trials, study, tuning_epochs, device, reporter)
     except (InputError, OSError):
         raise
     except Exception as error:
@@ -110,12 +110,20 @@ def fit_decoder(
 
 
 def _calibration_of(
-    fit: Fit, trials: TrialSet, study: Study, epochs: int, device: str
+    fit: Fit, trials: TrialSet, study: Study, epochs: int, device: str, reporter: Reporter
 ) -> Calibrating | None:
     if is_transfer_method(fit.pipeline):
         return None
+    try:
+        rule = rehearse(fit.spec, trials, epochs, study.seeds[0], device)
+    except Exception as error:  # it fits on fewer people, and must not cost the finished model
+        rule = unrehearsed_rules(fit.spec, epochs)[0]
+        reporter.say(
+            "The model is trained, but the rehearsal for `adapt` failed, so that will use the "
+            f"default rule. {type(error).__name__}: {error}"
+        )
     return Calibrating(
-        rule=rehearse(fit.spec, trials, epochs, study.seeds[0], device),
+        rule=rule,
         param_grid=fit.spec.param_grid,
         online=study.online,
         signatures=sorted(set(trials.table["signature"]) - {""}),

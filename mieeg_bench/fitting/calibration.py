@@ -160,10 +160,7 @@ def rehearse(
 
     It serves any number of labelled trials.
     """
-    rules = [
-        CalibrationRule(worth=_UNREHEARSED_WORTH, tuning=tuning, epochs=epochs)
-        for tuning in (TUNINGS if spec.network else [None])
-    ]
+    rules = unrehearsed_rules(spec, epochs)
     errors: list[list[list[float]]] = []  # (people, tunings, worths)
     for model, labelled, tested in _rehearsals(spec, train, seed, device):
         shared = adapted_without_labels(model, tested)
@@ -178,6 +175,14 @@ def rehearse(
         return rules[0]
     tuning, worth = _best(np.array(errors))
     return rules[tuning].model_copy(update={"worth": WORTHS[worth], "n_rehearsed": len(errors)})
+
+
+def unrehearsed_rules(spec: PipelineSpec, epochs: int) -> list[CalibrationRule]:
+    """Return a rule for each tuning. The first serves where nothing can be rehearsed."""
+    return [
+        CalibrationRule(worth=_UNREHEARSED_WORTH, tuning=tuning, epochs=epochs)
+        for tuning in (TUNINGS if spec.network else [None])
+    ]
 
 
 def _best(errors: np.ndarray) -> tuple[int, int]:

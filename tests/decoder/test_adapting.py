@@ -32,6 +32,12 @@ pipeline:
   - {name: SVC, from: sklearn.svm}
 param_grid: {svc__C: [0.01, 100]}
 """
+NEIGHBOURS = """name: Near
+pipeline:
+  - {name: Covariances, from: pyriemann.estimation}
+  - {name: TangentSpace, from: pyriemann.tangentspace}
+  - {name: KNeighborsClassifier, from: sklearn.neighbors, parameters: {n_neighbors: 70}}
+"""
 
 
 def runs_of(subject):
@@ -239,3 +245,16 @@ def test_a_network_that_adapts_without_labels_is_tuned_too(tmp_path, adapt):
     decoder = load_decoder(adapt_decoder(shared, NEW[0], tmp_path / "new", quiet=True))
     before, after = (one.predict(NEW[1])["p_left_hand"] for one in (load_decoder(shared), decoder))
     assert after.between(0, 1).all() and not np.allclose(before, after)
+
+
+def needing_70_trials(folder):
+    (folder / "near.yml").write_text(NEIGHBOURS)
+    datasets = [TRAINED[0] | {"subjects": [1, 2]}]
+    study = write_study(folder, datasets=datasets, pipelines=["near.yml"], trials={"tmax": 1})
+    return train_decoder(study, "Near", folder / "shared")
+
+
+def test_a_failed_rehearsal_does_not_cost_the_model(tmp_path, capsys):
+    rule = read_card(needing_70_trials(tmp_path)).calibration.rule
+    assert (rule.worth, rule.n_rehearsed) == (40, 0)
+    assert "rehearsal for `adapt` failed" in capsys.readouterr().err
