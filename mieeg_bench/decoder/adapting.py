@@ -48,7 +48,7 @@ from mieeg_bench.splits.windows import check_rest
 from mieeg_bench.store.damage import MODELS
 from mieeg_bench.store.models import require_trust_to_train, save_model
 from mieeg_bench.training.devices import choose_device
-from mieeg_bench.training.prediction import network_of
+from mieeg_bench.training.prediction import decide_all, network_of
 
 
 def adapt_decoder(
@@ -152,6 +152,8 @@ def _adapted(decoder: Decoder, plain: TrialSet, command_seconds: float) -> Decod
     personal = personal_model(spec, shared, trials, rule, seed, device)
     if network := network_of(personal):
         network.seen_ = sorted({*network.seen_, *traces(plain)})
+    else:  # some estimators take too few trials, and fail only when they predict
+        decide_all(personal, trials, spec.handover)
     person = Personal(
         weight=weight_for(spec, shared, trials, rule),
         recordings=[Path(name).name for name in plain.table["run"].unique()],

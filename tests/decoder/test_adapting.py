@@ -15,7 +15,7 @@ from mieeg_bench import adapt_decoder, load_decoder, train_decoder
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.decoder.folder import _checksums, read_card
 from mieeg_bench.decoder.labels import labels_for
-from mieeg_bench.errors import InputError
+from mieeg_bench.errors import InputError, RunError
 from mieeg_bench.training.weights import Weights
 from tests.decoder.test_decoder_format import RECORDING, STORED
 from tests.decoder.test_decoder_physionet import CHANNELS, COLUMNS, runs  # noqa: F401
@@ -258,3 +258,9 @@ def test_a_failed_rehearsal_does_not_cost_the_model(tmp_path, capsys):
     rule = read_card(needing_70_trials(tmp_path)).calibration.rule
     assert (rule.worth, rule.n_rehearsed) == (40, 0)
     assert "rehearsal for `adapt` failed" in capsys.readouterr().err
+
+
+def test_a_personal_model_that_cannot_predict_is_not_saved(tmp_path):
+    with pytest.raises(RunError, match="more labelled trials"):
+        adapt_decoder(needing_70_trials(tmp_path), NEW[0], tmp_path / "new", quiet=True)
+    assert not (tmp_path / "new").exists()
