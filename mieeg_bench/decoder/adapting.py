@@ -67,7 +67,8 @@ def adapt_decoder(
 
     `events` has each marker's class, as `{2: "left_hand", 3: "right_hand"}`, and is by default as
     in training. The other arguments are those of `load_decoder` and `predict`. The held-out scores
-    are printed, and kept in the new decoder's `card.personal.check`.
+    are printed, and kept in the new decoder's `card.personal.check`. It keeps `events` and
+    `offset` as its defaults.
     """
     model, folder = Path(model).expanduser(), Path(out).expanduser().resolve()
     check_replaceable(folder)
@@ -75,6 +76,8 @@ def adapt_decoder(
     card, options = decoder.card, decoder.options_for(about_files)
     _check_adaptable(decoder, model)
     labels, offset = labels_for(card, events), offset_for(card, offset, bool(events), reporter.say)
+    card = _reading_as(card, labels if events else None, offset)
+    decoder = replace(decoder, card=card)
     runs = cut_runs(recordings, card, labels, offset, listed(bad_channels), unit, options, True)
     check_present(labels if events else (), runs)
     with one_quiet_thread(), keeping_memory():
@@ -111,6 +114,15 @@ def _check_adaptable(decoder: Decoder, model: Path) -> None:
         )
     if network := network_of(decoder.pipeline):
         require_trust_to_train(model, network, decoder.trusted)
+
+
+def _reading_as(card: Card, labels: Events | None, offset: float) -> Card:
+    """Make the person's markers and offset the defaults, since later recordings will share them."""
+    changes: dict[str, Any] = {"offset": offset}
+    if labels:
+        markers = {name: [key for key in labels if labels[key] == name] for name in card.classes}
+        changes |= {"markers": markers, "has_own_codes": True}
+    return card.model_copy(update={"reading": card.reading.model_copy(update=changes)})
 
 
 def _labelled_trials(

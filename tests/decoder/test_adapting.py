@@ -5,6 +5,7 @@ import shutil
 from datetime import UTC, datetime
 from functools import cache
 
+import mne
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,7 +152,7 @@ def test_days_are_aligned_apart(model, tmp_path):
 def test_adapting_again_starts_from_the_shared_model_also_in_its_own_folder(model, tmp_path):
     once = adapt_decoder(model("EEGNet"), NEW[1], tmp_path / "once", quiet=True)
     twice = adapt_decoder(model("EEGNet"), NEW[0], tmp_path / "twice", SWAPPED, quiet=True)
-    adapt_decoder(twice, NEW[1], twice, quiet=True)
+    adapt_decoder(twice, NEW[1], twice, {name: name for name in SWAPPED}, quiet=True)
     pd.testing.assert_frame_equal(*(load_decoder(f).predict(NEW[2]) for f in (once, twice)))
     shared, own = Weights.find(str(model("EEGNet"))), Weights.find(str(once))
     assert own.seen > shared.seen | set(read_card(once).personal.signatures)
@@ -264,3 +265,17 @@ def test_a_personal_model_that_cannot_predict_is_not_saved(tmp_path):
     with pytest.raises(RunError, match="more labelled trials"):
         adapt_decoder(needing_70_trials(tmp_path), NEW[0], tmp_path / "new", quiet=True)
     assert not (tmp_path / "new").exists()
+
+
+def test_the_new_model_keeps_the_persons_markers_and_offset(model, tmp_path):
+    def in_another_lab(raw):  # whose 1 is a fixation cross, and the training's left hand
+        cues = raw.annotations
+        codes = np.where(cues.description == "left_hand", "2", "3")
+        marks = mne.Annotations(cues.onset - 1, 0, codes) + mne.Annotations(cues.onset - 2, 0, "1")
+        return raw.copy().set_annotations(marks)
+
+    events = "2=left_hand,3=right_hand"
+    new = adapt_decoder(model(), in_another_lab(NEW[0]), tmp_path / "new", events, 1, quiet=True)
+    onsets = load_decoder(new).predict(in_another_lab(NEW[1]))["onset"]
+    np.testing.assert_allclose(onsets, NEW[1].annotations.onset, atol=0.01)
+    assert labels_for(read_card(new), None) == {"2": "left_hand", "3": "right_hand"}
