@@ -15,6 +15,7 @@ from mieeg_bench.core.read_options import ReadOptions
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.datasets.recordings.markers import list_markers, matches
+from mieeg_bench.datasets.recordings.reading import shortlist
 from mieeg_bench.datasets.recordings.units import parse_unit
 from mieeg_bench.decoder.card import Card
 from mieeg_bench.decoder.folder import check_recording
@@ -163,7 +164,11 @@ def _faults(runs: list[CutRecording]) -> Iterator[str]:
             if found["channel"] or found["problem"] == "test signal":
                 place = ": ".join(filter(None, [run.name, found["channel"]]))
                 yield f"{place}: {found['problem']}. {found['detail']}."
-        if dropped := run.notes["dropped"]:
+        dropped = run.notes["dropped"]
+        if dropped and "cue" in dropped[0]:  # windows, which are too many to list
+            causes = shortlist(list(dict.fromkeys(lost["reason"] for lost in dropped)), 5)
+            yield f"{run.name}: {len(dropped)} windows were dropped: {causes}."
+        elif dropped:
             causes = ", ".join(
                 lost["reason"]
                 if lost["onset"] is None
@@ -183,7 +188,12 @@ def _absent_classes(present: set[str], events: Events, card: Card) -> Iterator[s
     used = among(present, events)
     by_class = {name: among(used, keys) for name, keys in card.reading.markers.items()}
     absent = [name for name, markers in by_class.items() if not markers]
-    if card.preprocessing.align and absent and used == set().union(*by_class.values()):
+    if (
+        card.preprocessing.align
+        and not card.online
+        and absent
+        and used == set().union(*by_class.values())
+    ):
         yield (
             f"By its marker, no trial is {' or '.join(absent)}. If that is so, aligning these "
             "trials erases what marks their class. Give the trials of all classes in one call."

@@ -198,3 +198,12 @@ def test_adapting_chooses_the_open_parts_of_the_rule_again(tmp_path):
     assert after.card.online.refractory == 3 and after.card.online != before.card.online
     hits = [one.replay(RAW, events=swapped).attrs["score"]["hit_rate"] for one in (before, after)]
     assert hits[0] < 0.3 < 0.5 <= hits[1]
+
+
+def test_adapting_sums_up_bad_windows_and_misses_no_marker_of_rest(model, tmp_path, capsys):
+    raw = Simulated(**DATA | {"n_trials": 12})._get_single_subject_data(4)["0"]["0"]
+    raw.annotations.append(20, 10, "BAD")
+    adapt_decoder(model("TangentSpace"), raw, tmp_path / "new")
+    said = capsys.readouterr().err
+    assert "windows were dropped" in said and said.count("BAD") == 1
+    assert "no trial is rest" not in said
