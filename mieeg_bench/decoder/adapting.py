@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,8 @@ from mieeg_bench.decoder.sessions import (
     listed,
     offset_for,
 )
-from mieeg_bench.errors import InputError, RunError
+from mieeg_bench.errors import InputError, RunError, blaming
+from mieeg_bench.evaluations.order import classes_in_blocks
 from mieeg_bench.fitting.calibration import (
     FEWEST_OF_A_CLASS,
     adapted_without_labels,
@@ -97,7 +99,7 @@ def adapt_decoder(
             if (model / name).is_file():
                 shutil.copyfile(model / name, partial / name)
         save_model(partial, adapted.personal, prefix=PERSONAL)
-    reporter.say("\n".join(in_words(adapted.card, card)))
+    reporter.say("\n".join(in_words(adapted.card, card, classes_in_blocks(plain.table))))
     return folder
 
 
@@ -131,7 +133,12 @@ def _labelled_trials(
     """Check the runs, and return their trials as a study would load them."""
     card, sessions = decoder.card, by_session(runs)
     for session in sessions:
-        reporter.say("\n".join(check_session(session, labels, card, decoder.pipeline)))
+        name = f"The session of {session[0].name} (the files of its day and folder)"
+        with blaming(name) if len(sessions) > 1 else nullcontext():
+            notes = check_session(session, labels, card, decoder.pipeline)
+            if len(sessions) > 1 and card.preprocessing.align and not card.online:
+                _check_mixed(session)
+        reporter.say("\n".join(notes))
     trials = join_sessions(sessions, card)
     values: np.ndarray = np.asarray(trials.arrays[0], trials.kind.dtype)
     known_by = identities(trials, values[trials.places[:, 1]], card.preprocessing)
@@ -149,6 +156,15 @@ def _labelled_trials(
             )
     reporter.say(f"Read: {in_one_line(trials.notes, trials.info.ch_names)}\nTrials: {found}.")
     return trials
+
+
+def _check_mixed(session: list[CutRecording]) -> None:
+    found = {label for run in session for label in run.table.get("label", ())}
+    if len(found) == 1:
+        raise InputError(
+            f"all its trials are {found.pop()}, and aligning them by themselves erases what marks "
+            "that class. Put a day's recordings of all classes in one folder."
+        )
 
 
 def _adapted(decoder: Decoder, plain: TrialSet, command_seconds: float) -> Decoder:

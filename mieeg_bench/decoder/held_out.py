@@ -1,6 +1,7 @@
 """Trying an adaptation on those of a person's trials that it has not seen."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import pandas as pd
 from sklearn.pipeline import Pipeline
@@ -34,11 +35,13 @@ def held_out(
 
     The second is adapted to the other folds. It is None if the trials allow no such folds.
     """
-    try:
-        split, folds = inner_folds(trials.table, _FOLDS_OF_A_NETWORK if spec.network else _FOLDS)
-    except InputError:
-        return None
-    if not all(are_enough(shared, trials.take(fitted)) for fitted, _ in folds):
+    # Sessions may be too unequal to hold out whole, as when one is an aborted run.
+    for table in trials.table, trials.table.assign(session="0"):
+        with suppress(InputError):
+            split, folds = inner_folds(table, _FOLDS_OF_A_NETWORK if spec.network else _FOLDS)
+            if all(are_enough(shared, trials.take(fitted)) for fitted, _ in folds):
+                break
+    else:
         return None
     SharedSignal(trials.table, trials.seconds, False).check(folds, "give several runs")
     chosen, probabilities = decide_all(shared, trials, spec.handover)
@@ -54,7 +57,8 @@ def held_out(
 def check_of(held: pd.DataFrame, trials: TrialSet) -> Check:
     """Score `held_out` as the report scores one person. Windows that overlap count once."""
     rows = held[held["trial"].isin(trials.kind.spaced(trials.table, trials.seconds)["trial"])]
-    predictions = Predictions([rows.assign(subject="new", fold=0)], rows["split"].iloc[0])
+    pooled = rows.assign(subject="new", session="0", fold=0)  # or a tiny session counts as a whole
+    predictions = Predictions([pooled], rows["split"].iloc[0])
     metric = METRICS[default_metric([predictions.chance.unequal])]
     before, after = person_scores(
         predictions, "new", ["before", "after"], {"after": "before"}, metric
@@ -69,8 +73,8 @@ def check_of(held: pd.DataFrame, trials: TrialSet) -> Check:
     )
 
 
-def in_words(card: Card, earlier: Card) -> Iterator[str]:
-    """Tell what adapting did. `card` is the new decoder's."""
+def in_words(card: Card, earlier: Card, in_blocks: bool) -> Iterator[str]:
+    """Tell what adapting did. `card` is the new decoder's, and the classes may be `in_blocks`."""
     person = card.personal
     assert person is not None and card.calibration is not None
     if earlier.personal:
@@ -78,7 +82,12 @@ def in_words(card: Card, earlier: Card) -> Iterator[str]:
     if card.preprocessing.align and not card.online:
         yield f"Sessions that were aligned apart: {person.n_sessions}."
     yield f"The personal model has {person.weight:.0%} of the vote."
-    if person.check is None:
+    if person.check is None and in_blocks:
+        yield (
+            "The classes come in blocks, so no trial can be held out, and the personal model may "
+            "have learned slow drift instead of the classes. Record them mixed."
+        )
+    elif person.check is None:
         yield "The trials are too few to tell whether adapting helps: none can be held out."
     else:
         yield from _scores_in_words(person.check, "separate windows" if card.online else "trials")

@@ -279,3 +279,25 @@ def test_the_new_model_keeps_the_persons_markers_and_offset(model, tmp_path):
     onsets = load_decoder(new).predict(in_another_lab(NEW[1]))["onset"]
     np.testing.assert_allclose(onsets, NEW[1].annotations.onset, atol=0.01)
     assert labels_for(read_card(new), None) == {"2": "left_hand", "3": "right_hand"}
+
+
+def on_day(raw, day, only=None):
+    raw = raw.copy().set_meas_date(datetime(2020, 1, day, tzinfo=UTC))
+    if only:
+        raw.set_annotations(raw.annotations[raw.annotations.description == only])
+    return raw
+
+
+def test_one_run_for_each_class_is_named_and_never_aligned_apart(model, tmp_path, capsys):
+    raws = [on_day(NEW[0], 1, "left_hand"), on_day(NEW[1], 2, "right_hand")]
+    assert read_card(adapt_decoder(model(), raws, tmp_path / "new")).personal.check is None
+    assert "classes come in blocks" in capsys.readouterr().err
+    with pytest.raises(InputError, match="session of recording 1.*all its trials are left_hand"):
+        adapt_decoder(model(align="riemannian"), raws, tmp_path / "new")
+
+
+def test_an_aborted_session_neither_stops_nor_sways_the_held_out_score(model, tmp_path):
+    raws = [on_day(NEW[0], 1), on_day(NEW[1], 2).crop(0, NEW[1].annotations.onset[1] - 1)]
+    check = read_card(adapt_decoder(model(), raws, tmp_path / "new", quiet=True)).personal.check
+    hits = np.average([accuracy(model(), raw) for raw in raws], weights=[20, 1])
+    assert check.n_trials == 21 and check.before.score == pytest.approx(hits, abs=0.02)
