@@ -81,7 +81,7 @@ def adapt_decoder(
     card = _reading_as(card, labels if events else None, offset)
     decoder = replace(decoder, card=card)
     runs = cut_runs(recordings, card, labels, offset, listed(bad_channels), unit, options, True)
-    check_present(labels if events else (), runs)
+    check_present(labels if events else (), *(run.markers for run in runs))
     with one_quiet_thread(), keeping_memory():
         plain = _labelled_trials(runs, labels, decoder, reporter)
         try:

@@ -132,7 +132,7 @@ class Decoder:
         offset = offset_for(card, offset, bool(keys), tell)
         options = self.options_for(about_files)
         runs = cut_runs(recordings, card, markers, offset, listed(bad_channels), unit, options)
-        check_present(keys, runs)
+        check_present(keys, *(run.markers for run in runs))
         for text in check_session(runs, markers, card, self.pipeline):
             tell(text)
         return runs

@@ -20,6 +20,7 @@ from mieeg_bench.decoder.recordings import (
     preprocessor_of,
     read_markers,
 )
+from mieeg_bench.decoder.sessions import check_present
 from mieeg_bench.decoder.streaming import Stream, online_of, volts_of
 from mieeg_bench.errors import InputError, blaming
 from mieeg_bench.preprocessing.breaks import bad_spans
@@ -43,6 +44,9 @@ def open_with_cues(
             if are_due and not cues:
                 present = {marker for found in markers.values() for marker in found}
                 raise InputError(f"it has none of the markers of --events. {list_markers(present)}")
+            check_present(labels if are_due else (), *markers.values())
+            if source.clock:
+                source.clock.check([time for time, _ in cues])
         return source, cues
     return open_for_model(recording, card, {}, options), []
 

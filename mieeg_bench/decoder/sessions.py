@@ -78,9 +78,9 @@ def cut_runs(
     return without_dead_runs(runs)
 
 
-def check_present(keys: Collection[str], runs: list[CutRecording]) -> None:
-    """Refuse a marker that the caller named, and no run has."""
-    present = {marker for run in runs for marker in run.markers}
+def check_present(keys: Collection[str], *markers: Collection[str]) -> None:
+    """Refuse a marker that the caller named, and that is among no run's `markers`."""
+    present = set[str]().union(*markers)
     for key in keys:
         if not any(matches(key, marker) for marker in present):
             raise InputError(f'--events: there is no marker "{key}". {list_markers(present)}')

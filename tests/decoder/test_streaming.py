@@ -18,6 +18,7 @@ from mieeg_bench.fitting import command_rule
 from tests.decoder.test_decoder_format import RECORDING, STORED
 from tests.lab_files import write_edf
 from tests.online_models import DATA, ONLINE, TRAINED, last_run
+from tests.other_formats import write_xdf
 from tests.quick_runs import command
 from tests.studies import fit_only, write_study
 
@@ -207,3 +208,23 @@ def test_adapting_sums_up_bad_windows_and_misses_no_marker_of_rest(model, tmp_pa
     said = capsys.readouterr().err
     assert "windows were dropped" in said and said.count("BAD") == 1
     assert "no trial is rest" not in said
+
+
+def test_a_replay_is_not_scored_by_a_mistyped_marker_or_by_another_clock(decoder, tmp_path):
+    with pytest.raises(InputError, match='no marker "rihgt"'):
+        decoder.replay(RAW, events="left_hand=left_hand,rihgt=right_hand")
+    cues = RAW.annotations
+    write_xdf(
+        file := tmp_path / "run.xdf",
+        {
+            "name": "eeg",
+            "values": 1e6 * X,
+            "stamps": RAW.times,
+            "rate": 128,
+            "labels": RAW.ch_names,
+        },
+        {"name": "cues", "values": list(cues.description), "stamps": 5000 + cues.onset},
+    )
+    assert "score" not in decoder.replay(file).attrs
+    with pytest.raises(InputError, match="another clock"):
+        decoder.replay(file, events="left_hand=left_hand,right_hand=right_hand")
