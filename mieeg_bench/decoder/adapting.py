@@ -99,7 +99,8 @@ def adapt_decoder(
             if (model / name).is_file():
                 shutil.copyfile(model / name, partial / name)
         save_model(partial, adapted.personal, prefix=PERSONAL)
-    reporter.say("\n".join(in_words(adapted.card, card, classes_in_blocks(plain.table))))
+    in_blocks = classes_in_blocks(plain.table.assign(session="0"))  # also a day for each class
+    reporter.say("\n".join(in_words(adapted.card, card, in_blocks)))
     return folder
 
 
