@@ -9,11 +9,11 @@ import yaml
 
 from mieeg_bench import run_study, train_decoder
 from mieeg_bench.report import write_report
-from mieeg_bench.store import RunFolder
 from reports.publishing import publish
 
 HERE = Path(__file__).parent
 STUDIES = sorted(HERE.glob("studies/*.yml"))
+LEADERBOARD = sorted(HERE.glob("leaderboard/*.yml"))
 
 
 def main(
@@ -33,15 +33,17 @@ def main(
         pretrain(study, runs, data_dir)
         run_study(runs / f"{name}.yml", runs / name, data_dir)
     publish(STUDIES, runs, HERE)
-    join_leaderboard(runs)
+    run_leaderboard(runs, data_dir)
 
 
-def join_leaderboard(runs: Path) -> None:
+def run_leaderboard(runs: Path, data_dir: Path | None) -> None:
     """Report the leaderboard's studies as one, and keep the two tables that only they have."""
-    parts = [RunFolder(runs / p.stem).read() for p in STUDIES if p.stem.startswith("leaderboard")]
+    parts = [runs / f"leaderboard-{path.stem}" for path in LEADERBOARD]
+    for path, folder in zip(LEADERBOARD, parts, strict=True):
+        run_study(path, folder, data_dir)
     page = write_report(parts, runs / "leaderboard", metric="roc_auc")
     for name in ("leaderboard", "after_cue"):
-        shutil.copy(page.parent / "tables" / f"{name}.csv", HERE / "tables")
+        shutil.copy(page.parent / "tables" / f"{name}.csv", HERE / "leaderboard")
 
 
 def pretrain(study: dict[str, Any], runs: Path, data_dir: Path | None) -> None:
