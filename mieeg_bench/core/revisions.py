@@ -22,7 +22,7 @@ REVISIONS = {
     "shortcuts": 1,  # with the compiled kernels
     "search": 1,  # with its metric, which is also that of `param_grid`
     "calibration": 2,
-    "command_rule": 1,
+    "command_rule": 2,
     "controls": 1,
     "disturbances": 1,  # of the test trials, in a sweep
     "FilterBank": 1,

@@ -177,14 +177,15 @@ def _adapted(decoder: Decoder, plain: TrialSet, command_seconds: float) -> Decod
     if trials.info.features is None:  # once, and not in every fold
         trials = trials.with_features(spec.features(trials.info, len(card.classes)))
     shared = adapted_without_labels(decoder.pipeline, trials)
-    held = held_out(spec, shared, trials, rule, seed, device)
+    weight = weight_for(spec, shared, trials, rule)
+    held = held_out(spec, shared, trials, rule, weight, seed, device)
     personal = personal_model(spec, shared, trials, rule, seed, device)
     if network := network_of(personal):
         network.seen_ = sorted({*network.seen_, *traces(plain)})
     else:  # some estimators take too few trials, and fail only when they predict
         decide_all(personal, trials, spec.handover)
     person = Personal(
-        weight=weight_for(spec, shared, trials, rule),
+        weight=weight,
         recordings=[Path(name).name for name in plain.table["run"].unique()],
         signatures=sorted(set(plain.table["signature"]) - {""}),
         n_sessions=plain.table["session"].nunique(),
@@ -210,6 +211,6 @@ def _with_new_rule(card: Card, held: pd.DataFrame | None, seconds: float) -> Onl
             "No windows can be held out to choose the command rule on. Record more trials, with "
             "the classes mixed."
         )
-    windows = held[held["pipeline"] == "after"]
+    windows = held[held["pipeline"] == "as_saved"]
     check_rest(windows, stated, seconds)
     return best_rule(windows, card.classes, stated, seconds)

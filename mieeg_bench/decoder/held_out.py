@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.decoder.card import Card, Check, HeldOut
 from mieeg_bench.errors import InputError
-from mieeg_bench.fitting.calibration import are_enough, calibrated
+from mieeg_bench.fitting.calibration import are_enough, mixed_in, personal_decisions, weight_for
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import SharedSignal
 from mieeg_bench.stats.chance import ALPHA, default_metric
@@ -28,12 +28,14 @@ def held_out(
     shared: Pipeline,
     trials: TrialSet,
     rule: CalibrationRule,
+    saved_weight: float,
     seed: int,
     device: str,
 ) -> pd.DataFrame | None:
-    """Return each trial's predictions, with the `pipeline` "before" and "after" adapting.
+    """Return each trial's predictions, with the `pipeline` "before", "after" and "as_saved".
 
-    The second is adapted to the other folds. It is None if the trials allow no such folds.
+    The second is adapted to the other folds. The third gives that personal model the weight of the
+    saved one, and so is about as sure of itself. It is None if the trials allow no such folds.
     """
     # Sessions may be too unequal to hold out whole, as when one is an aborted run.
     for table in trials.table, trials.table.assign(session="0"):
@@ -47,9 +49,12 @@ def held_out(
     chosen, probabilities = decide_all(shared, trials, spec.handover)
     tables = []
     for number, (fitted, held) in enumerate(folds):
-        tested, before = trials.take(held), (chosen[held], probabilities[held])
-        after = calibrated(spec, shared, trials.take(fitted), tested, before, rule, seed, device)
-        for name, decisions in ("before", before), ("after", after):
+        labelled, tested = trials.take(fitted), trials.take(held)
+        before = chosen[held], probabilities[held]
+        personal = personal_decisions(spec, shared, labelled, tested, rule, seed, device) or before
+        after = mixed_in(before, personal, weight_for(spec, shared, labelled, rule))
+        as_saved = mixed_in(before, personal, saved_weight)
+        for name, decisions in ("before", before), ("after", after), ("as_saved", as_saved):
             tables.append(as_table(tested, decisions).assign(pipeline=name, fold=number))
     return pd.concat(tables).assign(seed=seed, split=split).sort_values("trial", ignore_index=True)
 

@@ -85,10 +85,13 @@ class Calibrator:
         self, shared: Pipeline, labelled: TrialSet, tested: TrialSet, before: Decisions
     ) -> Decisions:
         spec, seed, device = self.spec, self.seed, self.device
-        if self.rule is not None:
-            return calibrated(spec, shared, labelled, tested, before, self.rule, seed, device)
-        refitted = fit_pipeline(spec, TrialSet.concat([self.train, labelled]), seed, device)
-        return decide_all(refitted, tested, spec.handover)
+        if self.rule is None:
+            refitted = fit_pipeline(spec, TrialSet.concat([self.train, labelled]), seed, device)
+            return decide_all(refitted, tested, spec.handover)
+        personal = personal_decisions(spec, shared, labelled, tested, self.rule, seed, device)
+        if personal is None:
+            return before
+        return mixed_in(before, personal, weight_for(spec, shared, labelled, self.rule))
 
 
 def is_transfer_method(pipeline: Pipeline) -> bool:
@@ -96,21 +99,8 @@ def is_transfer_method(pipeline: Pipeline) -> bool:
     return network_of(pipeline) is None and takes_domains(pipeline)
 
 
-def calibrated(
-    spec: PipelineSpec,
-    shared: Pipeline,
-    labelled: TrialSet,
-    tested: TrialSet,
-    before: Decisions,
-    rule: CalibrationRule,
-    seed: int,
-    device: str,
-) -> Decisions:
-    """Mix a personal model into the shared one's decisions `before`, if one can be fitted."""
-    personal = _personal_decisions(spec, shared, labelled, tested, rule, seed, device)
-    if personal is None:
-        return before
-    weight = weight_for(spec, shared, labelled, rule)
+def mixed_in(before: Decisions, personal: Decisions, weight: float) -> Decisions:
+    """Mix a personal model's decisions into the shared model's `before`."""
     return mixed([(1 - weight, before), (weight, personal)])
 
 
@@ -168,7 +158,7 @@ def rehearse(
         weights = [personal_weight(worth, labelled.y, on_labelled) for worth in WORTHS]
         errors.append([])
         for rule in rules:
-            personal = _personal_decisions(spec, shared, labelled, tested, rule, seed, device)
+            personal = personal_decisions(spec, shared, labelled, tested, rule, seed, device)
             change = 0 if personal is None else votes_in(personal) - before
             errors[-1].append([_squared_error(tested.y, before + w * change) for w in weights])
     if not errors:
@@ -229,7 +219,7 @@ def _rehearsals(
                 yield model, person.take(first), person.take(later[:_MOST_TESTED])
 
 
-def _personal_decisions(
+def personal_decisions(
     spec: PipelineSpec,
     shared: Pipeline,
     labelled: TrialSet,

@@ -23,6 +23,9 @@ _CANDIDATES = {
     "refractory": (2, 4),
 }
 _INNER_FOLDS, _ENOUGH_REST = 3, 600  # seconds
+# The best of many rules was lucky, most of all on little rest. So each is charged with these false
+# commands more: where none is seen, three is the 95 % bound of a Poisson count.
+_UNSEEN_COMMANDS = 3
 
 
 def choose_rule(
@@ -53,8 +56,8 @@ def best_rule(
     probabilities, rest = votes(windows, classes), classes.index(REST)
     commands = commands_for(windows, probabilities, Rule(*rules.T), online.step, rest)
     scores = score_commands(windows, commands, classes, seconds, online.step).fillna(0)
-    # The best of many rules was lucky, most of all on little rest. So each gets one command more.
-    expected = scores["false_per_minute"] + 60 / max(rest_seconds(windows, seconds, online.step), 1)
+    minutes = max(rest_seconds(windows, seconds, online.step), 1) / 60
+    expected = scores["false_per_minute"] + _UNSEEN_COMMANDS / minutes
     scores["excess"] = (expected - online.false_per_minute).clip(lower=0)
     order = ["excess", "hit_rate", "wrong_rate", "false_per_minute"]
     best = scores.sort_values(order, ascending=[True, False, True, True]).index[0]
