@@ -51,7 +51,7 @@ def held_out(
     for number, (fitted, held) in enumerate(folds):
         labelled, tested = trials.take(fitted), trials.take(held)
         before = chosen[held], probabilities[held]
-        personal = personal_decisions(spec, shared, labelled, tested, rule, seed, device) or before
+        personal = personal_decisions(spec, shared, labelled, tested, rule, seed, device)
         after = mixed_in(before, personal, weight_for(spec, shared, labelled, rule))
         as_saved = mixed_in(before, personal, saved_weight)
         for name, decisions in ("before", before), ("after", after), ("as_saved", as_saved):

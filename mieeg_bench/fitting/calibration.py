@@ -89,7 +89,7 @@ class Calibrator:
             refitted = fit_pipeline(spec, TrialSet.concat([self.train, labelled]), seed, device)
             return decide_all(refitted, tested, spec.handover)
         personal = personal_decisions(spec, shared, labelled, tested, self.rule, seed, device)
-        if personal is None:
+        if personal is None:  # the trials may be too few for a weight, too
             return before
         return mixed_in(before, personal, weight_for(spec, shared, labelled, self.rule))
 
@@ -99,9 +99,9 @@ def is_transfer_method(pipeline: Pipeline) -> bool:
     return network_of(pipeline) is None and takes_domains(pipeline)
 
 
-def mixed_in(before: Decisions, personal: Decisions, weight: float) -> Decisions:
-    """Mix a personal model's decisions into the shared model's `before`."""
-    return mixed([(1 - weight, before), (weight, personal)])
+def mixed_in(before: Decisions, personal: Decisions | None, weight: float) -> Decisions:
+    """Mix a personal model's decisions, if there is one, into the shared model's `before`."""
+    return before if personal is None else mixed([(1 - weight, before), (weight, personal)])
 
 
 def personal_model(

@@ -16,9 +16,10 @@ from mieeg_bench.splits.windows import check_rest
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training.prediction import predict
 
+_SILENT = 1.01  # a threshold that no probability reaches
 _CANDIDATES = {
     "smoothing": (0, 0.5, 1, 2),
-    "threshold": (*np.arange(0.3, 0.95, 0.025).round(3), 0.95, 0.97, 0.99, 0.999, 1.01),
+    "threshold": (*np.arange(0.3, 0.95, 0.025).round(3), 0.95, 0.97, 0.99, 0.999, _SILENT),
     "dwell": (0, 0.25, 0.5, 1),
     "refractory": (2, 4),
 }
@@ -61,7 +62,10 @@ def best_rule(
     scores["excess"] = (expected - online.false_per_minute).clip(lower=0)
     order = ["excess", "hit_rate", "wrong_rate", "false_per_minute"]
     best = scores.sort_values(order, ascending=[True, False, True, True]).index[0]
-    return online.model_copy(update=dict(zip(stated, rules[best].tolist(), strict=True)))
+    chosen = dict(zip(stated, rules[best].tolist(), strict=True))
+    if online.threshold is None and scores.at[best, "hit_rate"] == 0:
+        chosen["threshold"] = _SILENT  # or it gives stray commands, and nobody is told
+    return online.model_copy(update=chosen)
 
 
 def with_commands(table: pd.DataFrame, classes: Sequence[str], online: Online) -> pd.DataFrame:

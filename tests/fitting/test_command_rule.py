@@ -33,3 +33,10 @@ def test_a_rule_from_little_rest_keeps_its_aim_on_new_windows():
     means = pd.concat(scores).mean()
     assert means["false_per_minute"] <= 2
     assert means["hit_rate"] > 0.2  # so it is not kept by silence
+
+
+def test_a_rule_without_hits_is_silent_unless_its_threshold_is_stated():
+    windows = predicted_windows(32, np.random.default_rng(0))
+    blind = windows.assign(p_left=0.1, p_rest=0.8, p_right=0.1)
+    assert best_rule(blind, CLASSES, Online(step=STEP), SECONDS).threshold > 1
+    assert best_rule(blind, CLASSES, Online(step=STEP, threshold=0.5), SECONDS).threshold == 0.5
