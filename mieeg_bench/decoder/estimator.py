@@ -165,7 +165,7 @@ def _ready_for(
 
 def _cautions(fit: Fit) -> Iterator[str]:
     """Yield what keeps the model from being used as usual."""
-    if fit.online and fit.online.rule["threshold"] > 1:
+    if fit.online and fit.online.is_silent:
         yield (
             "No rule gave few enough false commands, so this model gives none. Raise "
             "`online.false_per_minute`, or record more rest."

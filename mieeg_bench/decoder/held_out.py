@@ -98,7 +98,7 @@ def in_words(card: Card, earlier: Card, in_blocks: bool) -> Iterator[str]:
         yield from _scores_in_words(person.check, "separate windows" if card.online else "trials")
     if set(person.signatures) & set(card.calibration.signatures):
         yield "The model was trained on some of these recordings, which flatters both scores."
-    if card.online and card.online.rule["threshold"] > 1:
+    if card.online and card.online.is_silent:
         yield "No rule gave few enough false commands, so this model gives none. Record more rest."
 
 

@@ -9,17 +9,16 @@ import pandas as pd
 from mieeg_bench.core.trial_kinds import REST
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.fitting.estimator import fit_pipeline
-from mieeg_bench.preprocessing.settings import Online
+from mieeg_bench.preprocessing.settings import SILENT, Online
 from mieeg_bench.signal.commands import Rule, commands_for, rest_seconds, score_commands, votes
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.windows import check_rest
 from mieeg_bench.study.pipeline_spec import PipelineSpec
 from mieeg_bench.training.prediction import predict
 
-_SILENT = 1.01  # a threshold that no probability reaches
 _CANDIDATES = {
     "smoothing": (0, 0.5, 1, 2),
-    "threshold": (*np.arange(0.3, 0.95, 0.025).round(3), 0.95, 0.97, 0.99, 0.999, _SILENT),
+    "threshold": (*np.arange(0.3, 0.95, 0.025).round(3), 0.95, 0.97, 0.99, 0.999, SILENT),
     "dwell": (0, 0.25, 0.5, 1),
     "refractory": (2, 4),
 }
@@ -64,7 +63,7 @@ def best_rule(
     best = scores.sort_values(order, ascending=[True, False, True, True]).index[0]
     chosen = dict(zip(stated, rules[best].tolist(), strict=True))
     if online.threshold is None and scores.at[best, "hit_rate"] == 0:
-        chosen["threshold"] = _SILENT  # or it gives stray commands, and nobody is told
+        chosen["threshold"] = SILENT  # or it gives stray commands, and nobody is told
     return online.model_copy(update=chosen)
 
 

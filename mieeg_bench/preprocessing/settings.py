@@ -19,6 +19,7 @@ from mieeg_bench.core.schema import (
 from mieeg_bench.errors import InputError, check_known
 
 ALIGNMENTS = ("euclidean", "riemannian", "causal-euclidean", "causal-riemannian")
+SILENT = 1.01  # a command rule's threshold that no probability reaches
 
 
 def check_alignment(method: Any) -> str | None:
@@ -134,7 +135,7 @@ class Online(Section):
     step: Annotated[Number, Field(ge=0.02, le=30)] = 0.25
     false_per_minute: Annotated[Number, Field(ge=0)] = 2.0
     smoothing: Annotated[Number, Field(ge=0)] | None = None
-    threshold: Annotated[Number, Field(ge=0, le=1.01)] | None = None  # above 1, it is silent
+    threshold: Annotated[Number, Field(ge=0, le=SILENT)] | None = None
     dwell: Annotated[Number, Field(ge=0)] | None = None
     refractory: Annotated[Number, Field(ge=0)] | None = None
 
@@ -142,6 +143,11 @@ class Online(Section):
     def rule(self) -> dict[str, Any]:
         """The settings by which probabilities become commands."""
         return self.model_dump(include={"smoothing", "threshold", "dwell", "refractory"})
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether the rule can give no command."""
+        return self.threshold is not None and self.threshold > 1
 
     def check(self) -> None:
         if self.step > self.window:
