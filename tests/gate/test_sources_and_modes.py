@@ -16,7 +16,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from torch import nn
 
-from mieeg_bench import adapt_decoder, load_decoder, train_decoder
+from mieeg_bench import adapt_decoder, export_decoder, load_decoder, train_decoder
 from mieeg_bench.datasets import Epoched
 from mieeg_bench.errors import InputError
 from mieeg_bench.fitting.calibration import Calibrator
@@ -25,6 +25,7 @@ from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.loading.features import prepared
 from mieeg_bench.store import RunFolder
 from mieeg_bench.training.prediction import predict
+from tests.export.test_export import decode
 from tests.studies import QUIET
 
 NAMES, SFREQ = ["FC3", "FC4", "C3", "Cz", "C4", "Pz"], 100
@@ -154,9 +155,11 @@ class Lab:
         table = pd.concat(tables)
         return above_chance(table["label"], table["predicted"])
 
+    def model(self, **keys):
+        return train_decoder(self.study(**keys), "TangentSpace", self.folder / "model", quiet=True)
+
     def decoder(self, **keys):
-        out = self.folder / f"model-{len(keys)}"
-        return load_decoder(train_decoder(self.study(**keys), "TangentSpace", out, quiet=True))
+        return load_decoder(self.model(**keys))
 
 
 class LogPower(nn.Module):
@@ -226,13 +229,20 @@ def train_and_replay(lab):
     return above_chance(np.where(is_cued, lab.new.labels[latest], "rest"), table["predicted"])
 
 
-def train_and_adapt(lab):
+def train_and_adapt(lab, **keys):
     """Return the held-out score that `adapt` tells, for a stranger's two runs."""
-    lab.decoder()
     files, offset = sorted(lab.folder.glob("other_4_*.fif")), LEAD if lab.is_cut else None
-    new = adapt_decoder(lab.folder / "model-0", files, lab.folder / "own", EVENTS, offset, unit="V")
-    check = load_decoder(new).card.personal.check
-    return 2 * check.after.score - 1 if check else 0
+    new = adapt_decoder(lab.model(**keys), files, lab.folder / "own", EVENTS, offset, unit="V")
+    card = load_decoder(new).card
+    check, n_classes = card.personal.check, len(card.classes)
+    return (n_classes * check.after.score - 1) / (n_classes - 1) if check else 0
+
+
+def train_and_export(lab):
+    file = export_decoder(lab.model(), lab.folder / "model.onnx", quiet=True)
+    lab.new.raw().save(recording := lab.folder / "new_raw.fif")
+    probabilities, about = decode(file, recording, lab.new.cues)
+    return above_chance(lab.new.labels, np.take(about["classes"], probabilities.argmax(1)))
 
 
 MODES = {
@@ -250,16 +260,20 @@ MODES = {
     "predict": train_and_predict,
     "replay": train_and_replay,
     "adapt": train_and_adapt,
+    "adapt, online": lambda lab: train_and_adapt(lab, online=RULE | {"threshold": None}),
+    "export": train_and_export,
 }
 
 
 def refusal(lab, signal, mode):
     """Return a part of the message with which this must be refused, or None if it must run."""
-    if lab.is_cut and mode in ("online", "online, new people", "replay"):
+    if lab.is_cut and mode in ("online", "online, new people", "replay", "adapt, online"):
         return "cut trials"
     if signal is drift and mode in ("cued", "online", "calibration"):
         return "block"
-    if signal in (copy, overlap) and mode not in ("predict", "replay"):
+    if signal is drift and mode == "adapt, online":
+        return "No windows can be held out"
+    if signal in (copy, overlap) and mode not in ("predict", "replay", "export"):
         return "weights were trained on" if mode == "weights" else "same signal"
     return None
 
