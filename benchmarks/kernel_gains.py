@@ -23,7 +23,6 @@ from benchmarks.training_step import BATCH, N_CLASSES, SFREQ, TrainingStep
 from mieeg_bench import kernels
 from mieeg_bench.core.trials import TrialInfo
 from mieeg_bench.datasets.simulated import CHANNELS_2A
-from mieeg_bench.models import spd
 from mieeg_bench.models.layers.fast import long_conv1d
 from mieeg_bench.training.networks import NetworkSpec
 
@@ -66,25 +65,6 @@ def _mix(words: np.ndarray) -> None:
     words ^= words >> 16
 
 
-def _lapack(matrices: Tensor, function: Callable, weight: Tensor | None, _: float) -> Tensor:
-    return spd.matrix_function(matrices, function, weight)
-
-
-def _torch_products(*arguments: Any) -> Tensor:
-    with patch("torch.linalg.eigh", _jacobi_eigh):
-        return _lapack(*arguments)
-
-
-def _jacobi_eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:
-    solver, size = kernels.small_matrices, matrices.shape[-1]
-    stack = solver._stack(matrices)
-    room = matrices.new_empty(5, -(-len(stack) // solver._LANES), size, size, solver._LANES).numpy()
-    values = solver._decompose(stack, stack[:0], room[0, :0], room[:3], room[3:])
-    values = torch.from_numpy(values).mT.flatten(0, 1)[: len(stack)]
-    vectors = torch.from_numpy(room[0]).permute(0, 3, 2, 1).flatten(0, 1)[: len(stack)]
-    return values.reshape(matrices.shape[:-1]), vectors.reshape(matrices.shape)
-
-
 def _unmerged(x: Tensor, temporal: nn.Conv2d, spatial: nn.Conv2d, padded: bool = False) -> Tensor:
     filters = temporal.weight.flatten(1)[:, None, None]
     taps = filters.shape[-1]
@@ -98,13 +78,11 @@ def _unmerged_with_norm(x: Tensor, spatial: nn.Module, norm: nn.Module, temporal
     return long_conv1d(norm(spatial(x)), temporal.weight)
 
 
-_JACOBI = "kernels.small_matrices.SmallMatrixFunction.apply"
 # For each kernel, the networks that use it, and what stands in for which name when it is off.
 KERNELS: dict[str, tuple[list[str], dict[str, Callable]]] = {
     "Attention": (["MBFT", "Conformer"], {"kernels.attention.self_attention": _attention}),
     "Dropout": (["MBFT", "Conformer"], {"kernels.dropout._Dropout.apply": _dropout}),
-    "Jacobi solver": (["MFMSRNet", "CorAtt", "GraphCSPNet"], {_JACOBI: _lapack}),
-    "Its matrix products": (["MFMSRNet"], {_JACOBI: _torch_products}),
+    "Eigensolver": (["MFMSRNet"], {"kernels.small_matrices.eigh": torch.linalg.eigh}),
     "MVMD": (["RMFNet"], {"kernels.mvmd.settle": import_module("mieeg_bench.signal.mvmd")._settle}),
     "Merged convolutions": (
         ["RMFNet", "MBFT", "ShallowNet", "Conformer"],

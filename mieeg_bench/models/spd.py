@@ -14,6 +14,7 @@ from torch.autograd.function import once_differentiable
 EigenvalueMap = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 FLOOR = 1e-8  # added to every rectified eigenvalue
+LINEAR_FROM = 40  # softplus is taken as linear above this; at torch's 20, the step would show
 EQUAL = 1e-9  # eigenvalues this close, beside their own matrix's largest, count as repeated
 
 
@@ -24,33 +25,57 @@ class _MatrixFunction(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, matrices: Tensor, function: EigenvalueMap) -> Tensor:
-        eigenvalues, vectors = torch.linalg.eigh(matrices)
+    def forward(ctx: Any, matrices: Tensor, function: EigenvalueMap, linalg: Any) -> Tensor:
+        eigenvalues, vectors = linalg.eigh(matrices)
         values, slopes = function(eigenvalues)
         ctx.save_for_backward(eigenvalues, vectors, values, slopes)
-        return (vectors * values[..., None, :]) @ vectors.mT
+        ctx.matmul = linalg.matmul
+        return linalg.matmul(vectors * values[..., None, :], vectors.mT)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         eigenvalues, vectors, values, slopes = ctx.saved_tensors
         gaps = eigenvalues[..., :, None] - eigenvalues[..., None, :]
-        repeated = gaps.abs() <= EQUAL * eigenvalues.abs().amax(-1)[..., None, None]
-        secants = (values[..., :, None] - values[..., None, :]) / gaps
+        secants = (values[..., :, None] - values[..., None, :]).div_(gaps)
+        repeated = gaps.abs_() <= EQUAL * eigenvalues.abs().amax(-1)[..., None, None]
         quotients = torch.where(repeated, slopes[..., None], secants)
-        rotated = (vectors.mT @ gradient @ vectors).mul_(quotients)
-        return vectors @ (rotated + rotated.mT).mul_(0.5) @ vectors.mT, None
+        rotated = ctx.matmul(vectors.mT, ctx.matmul(gradient.mT, vectors)).mul_(quotients)
+        return ctx.matmul(ctx.matmul(vectors, _symmetric(rotated)), vectors.mT), None, None
+
+
+class _Bilinear(torch.autograd.Function):
+    """W F Wᵀ. Since F is symmetric, the gradients take three products and not four."""
+
+    @staticmethod
+    def forward(ctx: Any, matrices: Tensor, weight: Tensor, linalg: Any) -> Tensor:
+        ctx.save_for_backward(matrices, weight)
+        ctx.matmul = linalg.matmul
+        return linalg.matmul(linalg.matmul(weight, matrices), weight.mT.contiguous())
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        matrices, weight = ctx.saved_tensors
+        half = ctx.matmul(_symmetric(gradient), weight)
+        d_weight = 2 * ctx.matmul(half, matrices).sum_to_size(weight.shape)
+        return ctx.matmul(weight.mT.contiguous(), half), d_weight, None
+
+
+def _symmetric(matrices: Tensor) -> Tensor:
+    return (matrices + matrices.mT).mul_(0.5)
 
 
 def matrix_function(
-    matrices: Tensor, function: EigenvalueMap, weight: Tensor | None = None
+    matrices: Tensor, function: EigenvalueMap, linalg: Any = torch.linalg
 ) -> Tensor:
-    """Apply `function` to the eigenvalues of symmetric F, or of W F Wᵀ for a float64 `weight`."""
-    matrices = matrices.double()
-    if weight is not None:
-        # F is symmetric, so both products can have W on the right, where the batch folds into one.
-        matrices = (matrices @ weight.mT).mT.contiguous() @ weight.mT
-    return _MatrixFunction.apply(matrices, function)
+    """Apply `function` to the eigenvalues of symmetric matrices. `linalg` has eigh and matmul."""
+    return _MatrixFunction.apply(matrices.double(), function, linalg)
+
+
+def bilinear(matrices: Tensor, weight: Tensor, linalg: Any = torch.linalg) -> Tensor:
+    """Return W F Wᵀ for symmetric matrices F and a float64 `weight`."""
+    return _Bilinear.apply(matrices.double(), weight, linalg)
 
 
 def exponential(eigenvalues: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,12 +116,11 @@ class BiSRe(nn.Module):
         return identity + self.gain * self.offset.double()
 
     def forward(self, matrices: Tensor) -> Tensor:
-        return matrix_function(matrices, self.rectify, self.weight)
+        return matrix_function(bilinear(matrices, self.weight), self.rectify)
 
     def rectify(self, eigenvalues: Tensor) -> tuple[Tensor, Tensor]:
         """The layer's `EigenvalueMap`."""
-        # Softplus is taken as linear above the threshold; at the default, 20, the step would show.
-        values = nn.functional.softplus(eigenvalues, self.beta, threshold=40) + FLOOR
+        values = nn.functional.softplus(eigenvalues, self.beta, LINEAR_FROM) + FLOOR
         slopes = torch.sigmoid(self.beta * eigenvalues)
         return (values.log(), slopes / values) if self.logarithm else (values, slopes)
 

@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from mieeg_bench import kernels
-from mieeg_bench.models.spd import EQUAL, exponential
 
 
 @pytest.mark.parametrize(
@@ -22,17 +21,6 @@ def test_mvmd_refuses_a_spectrum_or_centres_that_do_not_fit_the_gains(n_bins, n_
         kernels.mvmd.settle(np.ones(n_bins), np.zeros((4, 10)), np.zeros(n_modes), 1.0, 0.0, 1)
 
 
-@pytest.mark.parametrize(
-    ("shape", "weight", "message"),
-    [((12, 3, 4), None, "square"), ((12, 3, 3), torch.eye(4).double(), "do not fit")],
-)
-def test_the_jacobi_solver_refuses_matrices_and_weights_that_do_not_fit(shape, weight, message):
-    solver = kernels.small_matrices.SmallMatrixFunction
-    with pytest.raises(ValueError, match=message):
-        solver.apply(torch.ones(shape).double(), exponential, weight, EQUAL)
-
-
-def test_the_jacobi_solver_refuses_a_function_that_leaves_out_eigenvalues():
-    solver, matrices = kernels.small_matrices.SmallMatrixFunction, torch.ones(12, 3, 3).double()
-    with pytest.raises(ValueError, match="for each eigenvalue"):
-        solver.apply(matrices, lambda e: (e[..., :1], e), None, EQUAL)
+def test_the_eigensolver_refuses_matrices_that_are_not_square():
+    with pytest.raises(ValueError, match="square"):
+        kernels.small_matrices.eigh(torch.ones(12, 3, 4).double())

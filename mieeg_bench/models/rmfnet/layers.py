@@ -57,9 +57,11 @@ class ModeFusion(nn.Module):
 
     def forward(self, x: Tensor, modes: Tensor) -> Tensor:
         """Fuse signals (batch, channels, times) with modes (batch, modes, channels, times)."""
-        fused = (self.mode_attention(x)[:, :, None] * modes).sum(dim=1)
+        shares, fused = self.mode_attention(x).split(1, dim=1), torch.zeros_like(x)
+        for share, mode in zip(shares, modes.unbind(1), strict=True):
+            fused = fused.addcmul(share, mode)
         raw_share, fused_share = self.adaptive_fusion(x + fused).split(1, dim=1)
-        return raw_share * x + fused_share * fused
+        return (raw_share * x).addcmul(fused_share, fused)
 
 
 def _attention(n_chans: int, hidden: int, n_choices: int, bias: bool) -> nn.Sequential:
@@ -116,9 +118,12 @@ class CrossRegionFusion(nn.Module):
         return f"shuffle={self.shuffle}"
 
 
-def modes_from_gains(x: Tensor, gains: Tensor) -> Tensor:
-    """Return `idct(gains * dct(x))` as (batch, modes, channels, times). Torch has no DCT."""
-    n_times = x.shape[-1]
-    mirrored = torch.fft.rfft(torch.cat([x, x.flip(-1)], dim=-1))
-    gains = F.pad(gains, (0, 1)).to(mirrored.dtype)
-    return torch.fft.irfft(gains[:, :, None] * mirrored[:, None])[..., :n_times]
+class ModeFilter(nn.Module):
+    """Split signals into their modes, each of which is a gain on the cosine spectrum."""
+
+    def forward(self, x: Tensor, gains: Tensor) -> Tensor:
+        """Return `idct(gains * dct(x))` as (batch, modes, channels, times). Torch has no DCT."""
+        n_times = x.shape[-1]
+        mirrored = torch.fft.rfft(torch.cat([x, x.flip(-1)], dim=-1))
+        gains = F.pad(gains, (0, 1)).to(mirrored.dtype)
+        return torch.fft.irfft(gains[:, :, None] * mirrored[:, None])[..., :n_times]

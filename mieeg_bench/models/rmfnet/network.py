@@ -16,8 +16,8 @@ from mieeg_bench.models.rmfnet.layers import (
     N_MAPS,
     POOL,
     CrossRegionFusion,
+    ModeFilter,
     RegionBranch,
-    modes_from_gains,
 )
 from mieeg_bench.signal.mvmd import ALPHA, MAX_ITER, N_MODES, TOL
 from mieeg_bench.signal.region_modes import RegionModes
@@ -131,6 +131,7 @@ class RMFNet(EEGModuleMixin, nn.Module):
             self.n_planes = int(plane.max()) + 1
             self.register_buffer("gain_channel", torch.as_tensor(channel), persistent=False)
             self.register_buffer("gain_plane", torch.as_tensor(plane), persistent=False)
+            self.mode_filter = ModeFilter()
         self.branches = nn.ModuleList(
             RegionBranch(name, channels, n_modes if mvmd else None, activation)
             for name, channels in self.region_channels.items()
@@ -157,7 +158,7 @@ class RMFNet(EEGModuleMixin, nn.Module):
         `modes`, laid out as `region_modes` gives them, take the place of the trials' own.
         """
         self._check_input(x)
-        trials = x if x.ndim == 3 else x[:, :, 0]
+        trials = x if x.ndim == 3 else x[:, :, 0].contiguous()
         if self.features is None:
             maps = [branch(trials) for branch in self.branches]
         else:
@@ -177,10 +178,10 @@ class RMFNet(EEGModuleMixin, nn.Module):
             features = self.features(x.float().numpy(force=True), self.ch_names, self._sfreq)
             trials, x = x, torch.from_numpy(features).to(x)
         else:
-            trials = x[:, :, 0]
+            trials = x[:, :, 0].contiguous()
         gains = x.detach()[:, self.gain_channel, self.gain_plane]
         return [
-            modes_from_gains(trials.index_select(1, branch.channels), gains[:, region])
+            self.mode_filter(trials.index_select(1, branch.channels), gains[:, region])
             for region, branch in enumerate(self.branches)
         ]
 

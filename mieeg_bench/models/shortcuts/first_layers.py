@@ -42,7 +42,8 @@ def merged_with_norm(
     scale, shift = _as_affine(norm, partial(_mixed_moments, x, filters), len(x) * x.shape[2])
     # The shift rides on a channel of ones, since it must end where the zero padding starts.
     mixing = torch.cat([scale[:, None] * filters, shift[:, None]], dim=1)
-    return long_conv1d(F.pad(x, (0, 0, 0, 1), value=1.0), mixing.T @ temporal.weight)
+    kernel = mixing.T.expand(len(temporal.weight), -1, -1).bmm(temporal.weight)
+    return long_conv1d(F.pad(x, (0, 0, 0, 1), value=1.0), kernel)
 
 
 def spatial_first(

@@ -7,21 +7,38 @@ itself between a compiled kernel and PyTorch, so it serves every device and type
 from collections.abc import Callable
 
 import torch
+from scipy.fft import dct, idct
 from torch import Tensor, nn
 
 from mieeg_bench.models.layers import fast
-from mieeg_bench.models.layers.spd import expm, matrix_function
+from mieeg_bench.models.layers.spd import bisre, expm
 from mieeg_bench.models.mbft.layers import SelfAttention, TemporalSpatialConv
 from mieeg_bench.models.mbft.network import MBFT
 from mieeg_bench.models.mfmsrnet import MFMSRNet
-from mieeg_bench.models.rmfnet.layers import CrossRegionFusion, Pointwise, SpatialTemporalConv
+from mieeg_bench.models.rmfnet.layers import (
+    POOL,
+    CrossRegionFusion,
+    ModeFilter,
+    Pointwise,
+    SpatialTemporalConv,
+)
 from mieeg_bench.models.rmfnet.network import RMFNet
 from mieeg_bench.models.shortcuts.first_layers import merged, merged_with_norm
 from mieeg_bench.models.spd import BiSRe, ExpEig
 
+_PLAIN_POOL = (POOL,), (POOL,), (0,), False
+
 
 def _elu(layer: nn.ELU, x: Tensor) -> Tensor:
     return fast.elu(x) if layer.alpha == 1 else nn.ELU.forward(layer, x)
+
+
+def _modes(layer: ModeFilter, x: Tensor, gains: Tensor) -> Tensor:
+    """SciPy has the cosine transform, which is half the work of torch's mirrored FFT."""
+    if x.requires_grad or not fast.is_compiled(x):
+        return ModeFilter.forward(layer, x, gains)
+    spectra = gains.numpy(force=True)[:, :, None] * dct(x.numpy())[:, None]
+    return torch.from_numpy(idct(spectra, overwrite_x=True))
 
 
 def _pointwise(layer: Pointwise, x: Tensor) -> Tensor:
@@ -60,6 +77,13 @@ def _cross_region(block: CrossRegionFusion, regions: list[Tensor]) -> Tensor:
     return fused.mT
 
 
+def _pool_of_rows(layer: nn.AvgPool1d, maps: Tensor) -> Tensor:
+    """Average without first turning maps that are stored side by side."""
+    if (layer.kernel_size, layer.stride, layer.padding, layer.ceil_mode) != _PLAIN_POOL:
+        return nn.AvgPool1d.forward(layer, maps)
+    return maps.mT[:, : maps.shape[2] // POOL * POOL].unflatten(1, (-1, POOL)).mean(2).mT
+
+
 def _contiguous_dropout(layer: nn.Dropout, maps: Tensor) -> Tensor:
     """A mask is drawn in the order of memory, and must be the plain network's."""
     return nn.Dropout.forward(layer, maps.contiguous())
@@ -87,16 +111,18 @@ def _exp(_: ExpEig, matrices: Tensor) -> Tensor:
 
 
 def _bisre(layer: BiSRe, matrices: Tensor) -> Tensor:
-    return matrix_function(matrices, layer.rectify, layer.weight)
+    return bisre(layer, matrices)
 
 
 # For each network, the route of each kind of layer in it. A route is pickled by its name.
 LAYER_ROUTES: dict[type[nn.Module], dict[type[nn.Module], Callable[..., Tensor]]] = {
     RMFNet: {
+        ModeFilter: _modes,
         Pointwise: _pointwise,
         SpatialTemporalConv: _spatial_temporal,
         CrossRegionFusion: _cross_region,
         nn.BatchNorm1d: _norm_of_rows,
+        nn.AvgPool1d: _pool_of_rows,
         nn.Dropout: _contiguous_dropout,
         nn.ELU: _elu,
     },
