@@ -149,10 +149,10 @@ def test_conformers_cheaper_masks_give_the_stock_mean_and_spread():
     assert (fast_spread / spread).mean() == pytest.approx(1, abs=0.01)
 
 
-@given(n_times=st.integers(1, 40), n_taps=taps)
-def test_the_statistics_hold_for_filters_longer_than_the_trial(n_times, n_taps):
+@given(n_rows=st.sampled_from([3, 150]), n_times=st.integers(1, 40), n_taps=taps)
+def test_the_statistics_hold_for_many_rows_and_for_long_filters(n_rows, n_times, n_taps):
     torch.manual_seed(0)
-    x, filters = trials(3, n_times), trials(2, n_taps)
+    x, filters = trials(n_rows, n_times), trials(2, n_taps)
     filtered = torch.conv1d(x[:, None], filters[:, None], padding="same")
     variance, mean = torch.var_mean(filtered, (0, 2), correction=0)
     padding = (n_taps - 1) // 2, n_taps // 2

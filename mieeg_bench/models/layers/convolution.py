@@ -59,6 +59,5 @@ def _spectra(samples: Tensor, n_fft: int) -> Tensor:
 def _filtered(left: Tensor, right: Tensor, n_fft: int, n_samples: int) -> Tensor:
     """Multiply spectra (i, frequencies, k) and (k, frequencies, j), and return (i, samples, j)."""
     product = left.new_empty(len(left), *right.shape[1:])
-    left, right = left.contiguous(), right.contiguous()
     torch.bmm(left.transpose(0, 1), right.transpose(0, 1), out=product.transpose(0, 1))
     return torch.from_numpy(irfft(product.numpy(), n_fft, axis=1))[:, :n_samples].contiguous()

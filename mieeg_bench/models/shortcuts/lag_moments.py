@@ -5,6 +5,8 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn.functional import pad
 
+_ROWS = 64  # at a time, so that their spectra stay in the cache
+
 
 def filtered_moments(x: Tensor, filters: Tensor, padding: tuple[int, int]) -> tuple[Tensor, Tensor]:
     """Return the mean and the variance of each filter's output over all rows and samples.
@@ -22,22 +24,26 @@ def filtered_moments(x: Tensor, filters: Tensor, padding: tuple[int, int]) -> tu
 def _window_moments(x: Tensor, taps: int, padding: tuple[int, int]) -> tuple[Tensor, Tensor]:
     """Sum over every window that touches `x`, then take off those that the padding lacks."""
     n_rows, n_times = x.shape
-    padded = x.new_zeros(
-        n_rows, 2 * next_fast_len((n_times + taps) // 2, real=True), dtype=torch.float64
-    )
-    padded[:, :n_times] = x
-    power = torch.view_as_real(torch.fft.rfft(padded)).square_().sum(0).sum(1)
+    n_fft = 2 * next_fast_len((n_times + taps) // 2, real=True)
+    padded = x.new_zeros(_ROWS, n_fft, dtype=torch.float64)
+    total, power = padded.new_zeros(()), padded.new_zeros(n_fft + 2)
+    for rows in x.split(_ROWS):
+        padded[: len(rows), :n_times] = rows
+        spectra = torch.view_as_real(torch.fft.rfft(padded[: len(rows)])).flatten(1)
+        total += spectra[:, 0].sum()
+        power += spectra.square_().sum(0)
     tap = torch.arange(taps, device=x.device)
-    products = torch.fft.irfft(power)[(tap - tap[:, None]).abs()]
+    products = torch.fft.irfft(power[::2] + power[1::2])[(tap - tap[:, None]).abs()]
     head_sums, head_products = _first_windows(x[:, :taps], taps, taps - 1 - padding[0])
     tail_sums, tail_products = _first_windows(x[:, -taps:].flip(1), taps, taps - 1 - padding[1])
     count = n_rows * (n_times + sum(padding) - taps + 1)
-    mean = (padded.sum() - head_sums - tail_sums.flip(0)) / count
+    mean = (total - head_sums - tail_sums.flip(0)) / count
     return mean, (products - head_products - tail_products.flip(0, 1)) / count - mean.outer(mean)
 
 
 def _first_windows(x: Tensor, taps: int, n: int) -> tuple[Tensor, Tensor]:
     """Return the sum and the Gram matrix of the first `n` windows that touch `x`."""
-    edge = pad(x.double(), (taps - 1, taps))[:, : n + taps]
-    blocks = (edge.T @ edge).unfold(0, taps, 1).unfold(1, taps, 1).diagonal()
-    return edge.sum(0).unfold(0, taps, 1)[:n].sum(0), blocks[..., :n].sum(2)
+    edge = x[:, :n].double()
+    zeros = taps - 1, n + 1 - edge.shape[1]
+    blocks = pad(edge.T @ edge, 2 * zeros).unfold(0, taps, 1).unfold(1, taps, 1).diagonal()
+    return pad(edge.sum(0), zeros).unfold(0, taps, 1)[:n].sum(0), blocks[..., :n].sum(2)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from torch import Tensor, nn
 
-from mieeg_bench.models.layers.fast import elu
+from mieeg_bench.models.layers.fast import elu, long_conv1d
 from mieeg_bench.models.shortcuts.depthwise import depthwise_conv1d
 
 
@@ -19,6 +19,8 @@ def run_layers(layers: Iterable[nn.Module], x: Tensor) -> Tensor:
         elif type(layer) is nn.Conv2d and layer.groups > 1:  # EEGNet's separable convolution
             padding = (int(layer.padding[1]),) * 2
             x = depthwise_conv1d(x[:, :, 0], layer.weight.flatten(1), padding)[:, :, None]
+        elif isinstance(layer, nn.Conv2d) and layer.padding == "same":  # ATCNet's last one
+            x = long_conv1d(x[..., 0], layer.weight[..., 0]).contiguous()[..., None]
         else:
             x = layer(x)
     return x
