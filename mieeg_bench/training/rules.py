@@ -62,6 +62,8 @@ def with_jitter(training: Training, train: Batches) -> Training:
     is_watched = not training.validation and probe_steps(n_steps(training, len(train)))
     if training.channel_mixing == AUTO and not is_watched:
         training = replace(training, channel_mixing=0)
+    if AUTO not in (training.time_shift, training.sign_flip):
+        return training
     hertz, power = periodogram(signals, train.info.sfreq, "hann")
     slow = power[..., hertz < 3].sum(-1) / np.maximum(power.sum(-1), 1e-30)
     is_rhythm = bool(np.median(slow) < 0.05)
