@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import os
 import signal
 import sys
 import warnings
@@ -16,9 +17,10 @@ __all__ = ["app", "decoders", "export", "listing", "main", "studies"]
 
 
 def _skip_last_collection() -> None:
-    # torch loads Triton when it trains, and Triton would list its uncollected objects as leaks.
-    if "triton" not in sys.modules:
-        gc.freeze()
+    gc.freeze()
+    # torch loads Triton when it trains, and Triton would now list its uncollected objects as leaks.
+    if "triton" in sys.modules:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def main() -> None:
