@@ -13,7 +13,7 @@ from benchmarks.timing import Case
 from mieeg_bench.models.shortcuts import speed_up
 from mieeg_bench.training.networks import NetworkSpec
 
-BATCH, N_CHANS, N_TIMES, N_CLASSES = 32, 22, 1000, 4
+BATCH, N_CHANS, N_TIMES, N_CLASSES = 32, 64, 750, 2  # as PhysioNet's trials are by default
 TARGETS = {"Conformer": 2.5}
 PIPELINES = Path(__file__).parents[1] / "pipelines"
 
@@ -37,6 +37,7 @@ def _case(name: str) -> Case:
         target=TARGETS.get(name),
         fast=_training_step(fast, x, y),
         reference=_training_step(stock, x, y),
+        repeats=3,
         agreement=f"logits and gradients within {(ours - theirs).abs().max():.0e}",
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,14 @@ class Case:
     compare: Callable[[Any, Any], str] | None = None
 
 
+class Timed(NamedTuple):
+    """What a side returns if it times itself, so that one round of it can serve several cases."""
+
+    output: Any
+    seconds: float
+    cpu_seconds: float
+
+
 def time_side_by_side(case: Case) -> tuple[np.ndarray, str]:
     """Return seconds (repeats, 2) for the fast and the reference side, and how they agree."""
     warm_up = 0 if case.compare else 1  # a new process cannot be warmed
@@ -41,8 +49,12 @@ def time_side_by_side(case: Case) -> tuple[np.ndarray, str]:
             start = perf_counter()
             outputs.append(work())
             row[side] = perf_counter() - start
+        note = ""
+        if isinstance(outputs[0], Timed):
+            outputs, row[:], used = zip(*outputs, strict=True)
+            note = "; {:.1f} s of CPU for {:.1f}".format(*used)
         if case.compare:
-            agreement = case.compare(*outputs)
+            agreement = case.compare(*outputs) + note
     return seconds[warm_up:], agreement
 
 
