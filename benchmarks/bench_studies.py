@@ -23,7 +23,8 @@ from mieeg_bench.models.layers.fast import self_attention
 from mieeg_bench.store import Run
 
 NETWORKS = ["EEGNet", "ShallowNet", "ATCNet", "Conformer"]
-N_SUBJECTS, EPOCHS = 4, 3  # as much as the stock side does in about four minutes
+# A fit takes 15 steps, since the stock side is slow. The common recipe takes at least 300.
+N_SUBJECTS, EPOCHS = 4, 3
 BATCH = 27  # divides a fold's 135 trials, since the sides treat a remainder differently
 
 
