@@ -10,7 +10,6 @@ import typer
 from rich.console import Console
 
 from mieeg_bench import __version__
-from mieeg_bench.core.imports import look_beside
 
 app = typer.Typer(
     help="Benchmark motor-imagery EEG decoders.",
@@ -104,6 +103,8 @@ def with_file_options(command: Callable[..., None]) -> Callable[..., None]:
         pairs = (text.partition("=") for text in split_names(given["event_columns"]))
         given["event_columns"] = {key: column for key, _, column in pairs} or None
         if given["reader"] or given.get("trust"):
+            from mieeg_bench.core.imports import look_beside  # and with it NumPy
+
             look_beside(Path.cwd())
         command(**given)
 

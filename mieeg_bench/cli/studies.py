@@ -8,6 +8,7 @@ import typer
 
 from mieeg_bench.cli.options import DataDir, Device, Jobs, Out, StudyName, Trust, app, console
 from mieeg_bench.core.shell import command_line
+from mieeg_bench.core.shipped import shipped
 from mieeg_bench.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 @app.command()
 def demo(out: Out = Path("runs/demo"), jobs: Jobs = None, device: Device = "auto") -> None:
     """Compare the three networks with the baselines on simulated EEG, in a few minutes."""
-    from mieeg_bench.study.files import shipped
-
     run(str(shipped("studies")["demo"]), out, None, jobs, device)
 
 

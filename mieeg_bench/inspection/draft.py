@@ -13,11 +13,11 @@ from mieeg_bench.core.imports import look_beside
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.read_options import study_line
 from mieeg_bench.core.schema import validate
+from mieeg_bench.core.shipped import shipped
 from mieeg_bench.errors import InputError
 from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.study import Study
 from mieeg_bench.study.datasets import Source, resolve_datasets
-from mieeg_bench.study.files import shipped
 
 Keys = tuple[str | int, ...]  # the way to a line, as ("datasets", 0, "parameters", "unit")
 

@@ -9,6 +9,7 @@ from mieeg_bench.core.files import write_text
 from mieeg_bench.core.ledger import Ledger
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import one_quiet_thread
+from mieeg_bench.core.shipped import shipped
 from mieeg_bench.datasets import data_folder
 from mieeg_bench.errors import InputError, UnsettledError, blaming
 from mieeg_bench.inspection.draft import Draft
@@ -18,7 +19,6 @@ from mieeg_bench.inspection.mending import mended
 from mieeg_bench.inspection.page import write_page
 from mieeg_bench.inspection.survey import OPEN, Problem, Survey, survey_dataset
 from mieeg_bench.study import load_study
-from mieeg_bench.study.files import shipped
 
 _ROUNDS = 3  # of guessing from some files and then reading all
 _WITHIN = ["WithinSession", *({"name": "WithinSession", "folds": n} for n in (3, 2))]

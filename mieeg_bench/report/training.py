@@ -6,11 +6,11 @@ from typing import Any
 
 import yaml
 
+from mieeg_bench.core.shipped import shipped
 from mieeg_bench.report.numbers import listed
 from mieeg_bench.report.scores import Comparison, arguments_of
 from mieeg_bench.store import FoldRecord, PipelineRecord
 from mieeg_bench.store.migrations import UNSTATED_TRAINING
-from mieeg_bench.study.files import shipped
 
 _NAMES = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 _SCHEDULES = {"one_cycle": "one cycle of warm-up and cosine decay", "cosine": "cosine decay"}

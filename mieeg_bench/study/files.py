@@ -1,25 +1,17 @@
-"""Finding a study file, and the studies, pipelines and paradigm settings that are shipped."""
+"""Finding and reading a study file."""
 
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from mieeg_bench.core.shipped import shipped
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.errors import InputError, did_you_mean
 from mieeg_bench.study.schema import Study
 
 GivenStudy = str | Path | Mapping[str, Any]
 Moves = Mapping[str, str | Path] | None  # the new place of each folder or file that has moved
-
-_PACKAGE = Path(__file__).parents[1]
-# A wheel holds the three folders inside the package, and a checkout beside it.
-_ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
-
-
-def shipped(kind: str) -> dict[str, Path]:
-    """Return the files of "studies", "pipelines" or "paradigms" by name."""
-    return {path.stem: path for path in sorted((_ROOT / kind).glob("*.yml"))}
 
 
 def pipeline_file(name: str, folder: Path) -> Path | None:

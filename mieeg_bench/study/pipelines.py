@@ -19,12 +19,13 @@ from mieeg_bench.core.schema import (
     spelled_as,
     validate,
 )
+from mieeg_bench.core.shipped import shipped
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.errors import InputError, blaming, check_known, did_you_mean
 from mieeg_bench.pipelines import ToTrials
 from mieeg_bench.preprocessing.settings import check_alignment
 from mieeg_bench.signal.filter_bank import FilterBank
-from mieeg_bench.study.files import pipeline_file, shipped
+from mieeg_bench.study.files import pipeline_file
 from mieeg_bench.study.pipeline_spec import Grid, PipelineSpec
 from mieeg_bench.study.schema import PipelineChoice, Study
 from mieeg_bench.study.spaces import resolve_space

@@ -1,8 +1,8 @@
 """A variant whose `base` is another entry of its study."""
 
+from mieeg_bench.core.shipped import shipped
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.settings import is_causal
-from mieeg_bench.study.files import shipped
 from mieeg_bench.study.schema import PipelineChoice, Study
 
 

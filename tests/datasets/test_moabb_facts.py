@@ -19,6 +19,7 @@ from mieeg_bench import load_decoder, train_decoder
 from mieeg_bench.cli.listing import list_names
 from mieeg_bench.controls import features
 from mieeg_bench.core.electrodes import parse_electrode
+from mieeg_bench.core.shipped import DATASET_USES
 from mieeg_bench.datasets import Epoched
 from mieeg_bench.datasets.cap import Cap, nearest_names
 from mieeg_bench.errors import InputError
@@ -28,6 +29,7 @@ from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.paradigms import ImageryTrials
 from mieeg_bench.study import load_study
 from mieeg_bench.study.datasets import resolve_datasets
+from tests.datasets import write_uses
 from tests.lab_files import EVENTS, LABELS, NAMES, as_raw, noise, write_edf
 from tests.moabb_imitations import BIOSEMI, SCHERER, SFREQ, Imitation, numbered
 from tests.studies import QUIET, SMALL
@@ -415,3 +417,8 @@ def test_list_shows_what_each_dataset_supports_and_why_not_the_rest(capsys):
     assert "CrossSession" in lines["Kaya2018"]
     assert "Not" not in lines["Kaya2018"]
     assert "one class" in lines["BNCI2022_001"]
+
+
+def test_the_list_is_what_the_gate_says_now():
+    listed = DATASET_USES.read_text(encoding="utf-8").splitlines()
+    assert listed == list(write_uses.lines()), "Run: python -m tests.datasets.write_uses"
