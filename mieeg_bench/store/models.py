@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import skops.io
 import torch
 from safetensors import safe_open
 from safetensors.torch import save
@@ -58,7 +57,7 @@ def save_model(
     if isinstance(steps[-1], NetworkClassifier):
         (folder / f"{prefix}{_NETWORK}").write_bytes(_serialize(steps.pop(), with_trials))
     if steps:
-        (folder / f"{prefix}{_STEPS}").write_bytes(skops.io.dumps(steps))
+        (folder / f"{prefix}{_STEPS}").write_bytes(_skops().dumps(steps))
 
 
 def load_model(
@@ -89,7 +88,8 @@ def own_types(unfitted: BaseEstimator) -> set[str]:
     if isinstance(steps[-1], NetworkClassifier):
         settings = _settings_of(steps.pop())
         names = {settings["network"], *_imported_to_adapt(settings)}
-    names.update(skops.io.get_untrusted_types(data=skops.io.dumps(steps)))
+    if steps:
+        names.update(_skops().get_untrusted_types(data=_skops().dumps(steps)))
     packages = {name.partition(".")[0] for name in names} - {*LIBRARIES, *sys.stdlib_module_names}
     return names | {
         f"{name}.{kind.__name__}"
@@ -100,10 +100,15 @@ def own_types(unfitted: BaseEstimator) -> set[str]:
     }
 
 
+def _skops() -> Any:
+    """Import it late: it loads all of scikit-learn, and Dask, which a network alone can spare."""
+    return import_module("skops.io")
+
+
 def _load_steps(path: Path, content: bytes, trusted: Collection[str]) -> Any:
-    types = skops.io.get_untrusted_types(data=content)
+    types = _skops().get_untrusted_types(data=content)
     require_trust(path, [name for name in types if not _is_known(name)], trusted)
-    return skops.io.loads(content, trusted=types)
+    return _skops().loads(content, trusted=types)
 
 
 def _is_known(name: str) -> bool:
@@ -133,7 +138,7 @@ def _serialize(classifier: NetworkClassifier, with_trials: bool) -> bytes:
     if isinstance(info.features, RegionModes):
         settings["model"] = {"max_iter": info.features.max_iter} | dict(classifier.model or {})
     if isinstance(classifier, TangentAndNetwork):
-        content = bytearray(skops.io.dumps(classifier.tangent_))
+        content = bytearray(_skops().dumps(classifier.tangent_))
         tensors["tangent"] = torch.frombuffer(content, dtype=torch.uint8)
     description = {
         "settings": settings,

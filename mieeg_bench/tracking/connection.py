@@ -9,8 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from sqlalchemy import URL
-
 from mieeg_bench.core.cache import cache_folder
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.files import atomic, read_sealed, write_sealed
@@ -52,6 +50,8 @@ def mlflow_settings() -> Iterator[None]:
 
 def sqlite_uri(path: Path) -> str:
     """Return a database file's address, whatever signs its path holds."""
+    from sqlalchemy import URL
+
     return URL.create("sqlite", database=str(path)).render_as_string()
 
 
