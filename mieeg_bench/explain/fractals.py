@@ -2,7 +2,6 @@
 
 import numpy as np
 import pywt
-from antropy import higuchi_fd
 from MFDFA import MFDFA
 from PyEMD import EMD
 
@@ -16,7 +15,7 @@ MEASURES = {
     "mfdfa_width": "MFDFA width",
 }
 
-_HIGUCHI_LAGS = 10
+_HIGUCHI_LAGS = np.arange(1, 11)
 _ORDERS = np.array([-5.0, -4, -3, -2, -1, 1, 2, 3, 4, 5])
 _SHORTEST_WINDOW = 10  # shorter ones bias the slope upwards
 _N_WINDOWS = 10
@@ -34,15 +33,30 @@ def fractal_measures(x: np.ndarray) -> dict[str, float]:
     windows = np.unique(np.geomspace(_SHORTEST_WINDOW, len(x) // 4, _N_WINDOWS).round().astype(int))
     with np.errstate(divide="ignore", invalid="ignore"):  # a flat stretch has no fluctuation
         windows, fluctuation = MFDFA(x, windows, q=_ORDERS, order=1)
-        log_window = np.log(windows) - np.log(windows).mean()
-        h = log_window @ np.log(fluctuation) / (log_window @ log_window)
+        h = _exponent(windows, fluctuation)
         # Not MFDFA's `singularity_spectrum`, which fits only some of the windows by default.
         width = np.ptp(np.gradient(_ORDERS * h - 1, _ORDERS))
-    values = higuchi_fd(x, _HIGUCHI_LAGS), h[_ORDERS == 2].item(), width
+        values = _higuchi_dimension(x), h[_ORDERS == 2].item(), width
     return {
         name: float(value) if np.isfinite(value) else np.nan
         for name, value in zip(MEASURES, values, strict=True)
     }
+
+
+def _higuchi_dimension(x: np.ndarray) -> np.ndarray:
+    """AntroPy gives the same, but compiles all its measures at every import, for seconds."""
+    lengths = []
+    for lag in _HIGUCHI_LAGS:
+        starts = np.arange(len(x) - lag) % lag  # of the curve to which each step belongs
+        mean_steps = np.bincount(starts, abs(x[lag:] - x[:-lag])) / np.bincount(starts)
+        lengths.append(mean_steps.mean() / lag**2)
+    return -_exponent(_HIGUCHI_LAGS, np.array(lengths))
+
+
+def _exponent(scales: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Fit a power law by least squares. `values` has a row for each scale."""
+    centred = np.log(scales) - np.log(scales).mean()
+    return centred @ np.log(values) / (centred @ centred)
 
 
 def decompose(x: np.ndarray, settings: RegionModes) -> MVMDResult:

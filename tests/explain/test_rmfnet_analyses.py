@@ -66,6 +66,14 @@ def test_fractional_brownian_motion_has_dimension_two_minus_hurst(hurst):
     assert found == pytest.approx(2 - hurst, abs=0.04)
 
 
+def test_the_dimension_is_antropys():
+    # Computed with antropy.higuchi_fd 0.2.3, which takes seconds to import.
+    found = [fractal_measures(gaussian_noise(0.7, n).cumsum()) for n in (64, 257)]
+    assert [each["fractal_dimension"] for each in found] == pytest.approx(
+        [1.204742674, 1.301346232], abs=1e-8
+    )
+
+
 def test_a_line_a_weierstrass_curve_and_white_noise_have_their_known_dimensions():
     t, k = np.linspace(0, 1, 8192), np.arange(40)[:, None]
     weierstrass = (1.5 ** (-0.5 * k) * np.cos(2 * np.pi * 1.5**k * t)).sum(axis=0)
