@@ -164,6 +164,9 @@ def explain(
     folder: Annotated[Path, typer.Argument(help="A run folder.")],
     data_dir: DataDir = None,
     trust: Trust = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=-1, help="Analyses to run at once. 1 uses no worker.")
+    ] = None,
 ) -> None:
     """Add to a run's report what its saved models learned."""
     from mieeg_bench.store import RunFolder
@@ -174,7 +177,7 @@ def explain(
 
     with store.locked():
         run = _read(store)
-        print(f"Report: {explain_run(run, data_dir, tuple(trust or ()))}")
+        print(f"Report: {explain_run(run, data_dir, tuple(trust or ()), jobs=jobs)}")
         try:
             log_run(run)
         except Exception as error:

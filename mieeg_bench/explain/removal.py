@@ -97,9 +97,12 @@ def without_window(
     samples = np.arange(x.shape[-1])
     outside = np.maximum(window[0] - samples, samples - window[1] + 1)
     angle = np.pi / 2 * np.clip(1 - outside / (_FADE_SECONDS * sfreq), 0, 1)
-    mean = x.mean(0)  # common to both trials, so the fade would enlarge it
-    faded = mean + np.cos(angle) * (x - mean) + np.sin(angle) * (x[donors] - mean)
-    return np.where((donors == np.arange(len(x)))[:, None, None], x, faded)
+    changed, reached = x.copy(), slice(*np.flatnonzero(angle)[[0, -1]] + [0, 1])
+    own, angle = x[..., reached], angle[reached]
+    mean = own.mean(0)  # common to both trials, so the fade would enlarge it
+    faded = mean + np.cos(angle) * (own - mean) + np.sin(angle) * (own[donors] - mean)
+    changed[..., reached] = np.where((donors == np.arange(len(x)))[:, None, None], own, faded)
+    return changed
 
 
 def trial_losses(fit: SavedFold, removals: Parts, rng: np.random.Generator) -> pd.DataFrame:

@@ -2,16 +2,19 @@ import json
 import shutil
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from typer.testing import CliRunner
 
+from mieeg_bench import explain
 from mieeg_bench.cli import app
 from mieeg_bench.datasets import Simulated
-from mieeg_bench.errors import InputError
-from mieeg_bench.explain import explain_run
+from mieeg_bench.errors import InputError, RunError
+from mieeg_bench.execution.local import attempt_pickled
+from mieeg_bench.explain import explain_run, removal
 from mieeg_bench.explain.saved_models import explained_pipelines
 from mieeg_bench.explain.tables import between_classes
 from mieeg_bench.store import RunFolder
@@ -101,3 +104,41 @@ def test_every_analysis_of_an_aligned_run_says_so(tmp_path):
     page = explain_run(fit_only(tmp_path, evaluation=held_out, trials=trials, pipelines=["Best"]))
     tables = pd.concat(map(pd.read_csv, page.parent.glob("explain/*.csv")))
     assert set(tables["align"]) == {"euclidean"}
+
+
+class EndingInReverse(list):
+    """Stands in for the workers, which get their jobs pickled and end them in any order."""
+
+    def start(self, count, *modules):
+        self[:] = range(count)
+
+    def run(self, jobs, devices):
+        for job in reversed(jobs):
+            yield attempt_pickled(job.key, cloudpickle.dumps(job.task()), "cpu")
+
+    close = list.clear
+
+
+def test_workers_write_the_same_files_and_a_failure_keeps_them(tmp_path, monkeypatch):
+    held_out = {"name": "CrossSubject", "test_subjects": [3]}
+    run = fit_only(
+        tmp_path, evaluation=held_out, trials={"tmax": 1}, pipelines=["CSP", "TangentSpace"]
+    )
+    monkeypatch.setattr(explain, "write_report", lambda *_, **__: None)
+
+    def written():
+        return {file.name: file.read_bytes() for file in tmp_path.glob("run/report/explain/[!.]*")}
+
+    explain_run(run, jobs=1)
+    alone = written()
+    assert len(alone) == 2 * 3 + 1
+    shutil.rmtree(tmp_path / "run" / "report")
+    monkeypatch.setattr(explain, "Workers", EndingInReverse)
+    monkeypatch.setattr(explain, "run_here", None)
+    explain_run(run, jobs=2)
+    assert written() == alone
+
+    monkeypatch.setattr(removal, "analyses", lambda _: 1 / 0)
+    with pytest.raises(RunError, match="(?s)TangentSpace.* failed.*ZeroDivisionError"):
+        explain_run(run, jobs=2)
+    assert written() == alone
