@@ -27,20 +27,22 @@ class Commander:
         parts = np.broadcast_arrays(*map(np.atleast_1d, vars(rule).values()))
         smoothing, self._threshold, self._dwell, self._refractory = parts
         self._step, self._rest, self._last = step, rest, -np.inf
-        self._kept = np.exp(-step / np.maximum(smoothing, 1e-9))[:, None]
+        constants, self._average = np.unique(smoothing, return_inverse=True)  # rules share them
+        self._kept = np.exp(-step / np.maximum(constants, 1e-9))[:, None]
         self._silent_until = np.full(len(smoothing), -np.inf)
 
     def update(self, time: float, probabilities: np.ndarray) -> np.ndarray:
         """Return each rule's command, as a class's position or NONE. Bad windows are left out."""
         if not 0 < time - self._last < 1.5 * self._step:  # evidence does not outlast a gap
             self._smoothed = np.eye(len(probabilities))[self._rest]
-            self._held, self._since = np.full(len(self._kept), NONE), np.zeros(len(self._kept))
+            self._held, self._since = np.full(len(self._dwell), NONE), np.zeros(len(self._dwell))
         self._last = time
         self._smoothed = self._kept * self._smoothed + (1 - self._kept) * probabilities
         evidence = self._smoothed.copy()
         evidence[:, self._rest] = -1
-        is_open = (evidence.max(1) >= self._threshold) & (time >= self._silent_until - 1e-6)
-        leader = np.where(is_open, evidence.argmax(1), NONE)
+        is_open = evidence.max(1)[self._average] >= self._threshold
+        is_open &= time >= self._silent_until - 1e-6
+        leader = np.where(is_open, evidence.argmax(1)[self._average], NONE)
         self._since = np.where(leader == self._held, self._since, time)
         fires = is_open & (time - self._since >= self._dwell - self._step / 2)
         self._held = np.where(fires, NONE, leader)

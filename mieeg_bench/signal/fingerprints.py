@@ -84,9 +84,11 @@ def alike(prints: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     least = max(centre + _ALIKE * spread, _LEAST_AGREEMENT * n_bits)
     pairs, scores = [], []
     for start in range(0, n_trials, _BLOCK):
-        agreement = np.triu(signs[start : start + _BLOCK] @ signs[start:].T, 1)
-        pairs.append(start + np.argwhere(agreement > least))
-        scores.append((agreement[agreement > least] - centre) / spread)
+        agreement = signs[start : start + _BLOCK] @ signs[start:].T
+        found = np.column_stack(np.divmod(np.flatnonzero(agreement > least), n_trials - start))
+        found = found[found[:, 0] < found[:, 1]]
+        pairs.append(start + found)
+        scores.append((agreement[*found.T] - centre) / spread)
     return np.vstack(pairs), np.concatenate(scores)
 
 
