@@ -9,6 +9,7 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
+from mieeg_bench.core.cache_limit import using_cache
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.watching import watching
 from mieeg_bench.errors import InputError, RunError
@@ -27,6 +28,7 @@ from mieeg_bench.tracking.connection import DATABASE, warm_up
 _MOST_EARLY = 2  # how many workers the fits can use is not known yet
 
 
+@using_cache()
 def run_study(
     study: GivenStudy,
     out: str | Path,
@@ -116,6 +118,7 @@ def run_study(
     return run.results
 
 
+@using_cache()
 def preview_study(
     study: str | Path,
     out: str | Path,

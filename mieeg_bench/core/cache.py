@@ -4,6 +4,9 @@ import json
 import logging
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +41,17 @@ def save(path: Path, content: Any) -> None:
         seal(partial)
 
 
+def save_rows(path: Path, n_rows: int, rows: Iterator[np.ndarray]) -> None:
+    """Write an array row by row, so that it is never in memory."""
+    first = next(rows)
+    header = {"descr": first.dtype.str, "fortran_order": False, "shape": (n_rows, *first.shape)}
+    with atomic(path) as partial:
+        with partial.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            file.writelines(row.tobytes() for row in chain([first], rows))
+        seal(partial)
+
+
 def load_json(path: Path) -> Any:
     """Return None for a file that is absent or damaged."""
     return json.loads(read_sealed(path) or b"null") if is_whole(path) else None
@@ -46,11 +60,19 @@ def load_json(path: Path) -> Any:
 def is_whole(path: Path) -> bool:
     """Tell whether a file exists as it was saved. A damaged one is named and removed."""
     if is_sealed(path):
+        mark_used(path)
         return True
     if path.exists():
         log.warning("The cached file %s is damaged. It is made again.", path)
         path.unlink(missing_ok=True)
     return False
+
+
+def mark_used(path: Path) -> None:
+    """Make a file the last to be dropped. Systems seldom keep the time of reading, so set that of
+    writing. No run notices, since the cache is not watched."""
+    with suppress(OSError):  # it is another user's
+        os.utime(path)
 
 
 def format_bytes(size: float) -> str:

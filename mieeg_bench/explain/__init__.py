@@ -9,6 +9,7 @@ from pathlib import Path
 import seaborn as sns
 from threadpoolctl import threadpool_limits
 
+from mieeg_bench.core.cache_limit import using_cache
 from mieeg_bench.errors import InputError
 from mieeg_bench.explain.drawing import gather_legend
 from mieeg_bench.explain.saved_models import Analysis, Explained, explained_pipelines
@@ -22,6 +23,7 @@ __all__ = ["explain_run"]
 _BY_NETWORK = {"RMFNet": "rmfnet", "MFMSRNet": "mfmsrnet", "MBFT": "mbft"}
 
 
+@using_cache()
 def explain_run(
     run: Run,
     data_dir: str | Path | None = None,

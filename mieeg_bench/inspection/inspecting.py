@@ -5,6 +5,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+from mieeg_bench.core.cache_limit import using_cache
 from mieeg_bench.core.files import write_text
 from mieeg_bench.core.ledger import Ledger
 from mieeg_bench.core.progress import Reporter
@@ -28,6 +29,7 @@ _ON_NAMES = (
 )
 
 
+@using_cache()
 def inspect_data(
     source: str | Path, out: str | Path, data_dir: str | Path | None = None, quiet: bool = False
 ) -> Path:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import URL
 
-from mieeg_bench.core.cache import cache_folder
+from mieeg_bench.core.cache import cache_folder, mark_used
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.files import atomic, read_sealed, write_sealed
 
@@ -85,6 +85,7 @@ def _empty_database() -> bytes:
     cached = cache_folder() / f"{digest(version('mlflow'))}.db"
     content = read_sealed(cached)
     if content:
+        mark_used(cached)
         return content
     with TemporaryDirectory() as scratch:
         new = Path(scratch, DATABASE)
