@@ -19,15 +19,19 @@ LIBRARIES = {
 
 
 def digest(*parts: Any) -> str:
-    """Return a digest of arrays, bytes and what JSON can hold."""
+    """Return a digest of bytes, what JSON can hold, and arrays or what yields an array's rows."""
     total = hashlib.sha256()
     for part in parts:
-        if isinstance(part, np.ndarray):
+        content = hashlib.sha256()
+        if getattr(part, "shape", ()) or isinstance(part, np.ndarray):
             total.update(f"{part.dtype}{part.shape}".encode())
-            content: Any = np.ascontiguousarray(part).data
+            for piece in [part] if isinstance(part, np.ndarray) else part:
+                content.update(np.ascontiguousarray(piece).data)
         else:
-            content = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
-        total.update(hashlib.sha256(content).digest())
+            content.update(
+                part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+            )
+        total.update(content.digest())
     return total.hexdigest()[:24]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mieeg_bench.core.rows import Rows, file_of, read_rows
 from mieeg_bench.core.trial_kinds import WINDOWS, CuedTrials, kind_of
 from mieeg_bench.core.trials import Features, TrialInfo, Trials, with_features
 from mieeg_bench.errors import InputError
@@ -24,23 +25,21 @@ class TrialSet:
 
     table: pd.DataFrame
     info: TrialInfo
-    arrays: tuple[Path | np.ndarray, ...]
+    arrays: tuple[Rows, ...]
     places: np.ndarray  # (trials, 2): each one's array, and its row in that
     notes: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     classes: Sequence[str] = ()  # sorted. A pipeline is given each label's position
     groups: tuple[np.ndarray, ...] = ()  # for each array, equal where rows are aligned together
 
     @classmethod
-    def of(
-        cls, array: Path | np.ndarray, table: pd.DataFrame, info: TrialInfo, notes: Any = None
-    ) -> "TrialSet":
+    def of(cls, array: Rows, table: pd.DataFrame, info: TrialInfo, notes: Any = None) -> "TrialSet":
         """Return the trials of one array, whose rows are the table's."""
         places = np.column_stack([np.zeros(len(table), int), np.arange(len(table))])
         return cls(table, info, (array,), places, notes or {})
 
     @classmethod
     def of_subject(
-        cls, array: Path | np.ndarray, table: pd.DataFrame, info: TrialInfo, notes: Any = None
+        cls, array: Rows, table: pd.DataFrame, info: TrialInfo, notes: Any = None
     ) -> "TrialSet":
         """Return one subject's trials as they were cut, which can then be aligned.
 
@@ -113,7 +112,7 @@ class TrialSet:
     @property
     def files(self) -> list[Path]:
         """Those that hold these trials."""
-        used = (self.arrays[number] for number in np.unique(self.places[:, 0]))
+        used = (file_of(self.arrays[number]) for number in np.unique(self.places[:, 0]))
         return [array for array in used if isinstance(array, Path)]
 
     def take(self, rows: np.ndarray) -> "TrialSet":
@@ -131,11 +130,12 @@ class TrialSet:
         numbers, rows = self.places[chosen].T
         values: np.ndarray | None = None
         for number in np.unique(numbers):
-            array = self._array(number)
-            if values is None:
-                values = np.empty((len(rows), *array.shape[1:]), dtype)
-            for position in np.flatnonzero(numbers == number):
-                values[position] = array[rows[position]]
+            positions = np.flatnonzero(numbers == number)
+            found = read_rows(self.arrays[number], rows[positions])
+            for position, trial in zip(positions, found, strict=True):
+                if values is None:
+                    values = np.empty((len(rows), *trial.shape), dtype)
+                values[position] = trial
         assert values is not None
         return values
 
@@ -156,7 +156,8 @@ class TrialSet:
             positions, groups = np.flatnonzero(numbers == number), self.groups[number]
             for group in np.unique(groups[rows[positions]]):
                 members = np.flatnonzero(groups == group)
-                whole = with_features(Trials(self._array(number)[members], plain), features)
+                cut = np.array(list(read_rows(self.arrays[number], members)))
+                whole = with_features(Trials(cut, plain), features)
                 found = align(np.asarray(whole))
                 if values is None:
                     values = np.empty((len(self), *found.shape[1:]), whole.dtype)
@@ -176,7 +177,3 @@ class TrialSet:
     def _holding(self, values: np.ndarray, features: Features | None) -> "TrialSet":
         trials = TrialSet.of(values, self.table, replace(self.info, features=features), self.notes)
         return replace(trials, classes=self.classes)
-
-    def _array(self, number: int) -> np.ndarray:
-        stored = self.arrays[number]
-        return np.asarray(np.load(stored, "r") if isinstance(stored, Path) else stored)

@@ -176,7 +176,7 @@ def with_features(trials: Trials, features: Features | None) -> Trials:
     return Trials(plain, replace(info, features=features), trials.subjects)
 
 
-def join_runs(runs: Sequence[tuple[str, Trials]]) -> Trials:
+def join_runs(runs: Sequence[tuple[str, Trials]], axis: int = 0) -> Trials:
     """Join runs, given by their names. Channels are matched by name to the first run's."""
     info = runs[0][1].info
     assert info is not None
@@ -190,4 +190,5 @@ def join_runs(runs: Sequence[tuple[str, Trials]]) -> Trials:
                 "A file lacks them or marks them as bad. List the channels to use, or those to "
                 "interpolate as bad."
             )
-    return Trials(np.concatenate([pick_channels(run, info.ch_names) for _, run in runs]), info)
+    picked = [pick_channels(run, info.ch_names) for _, run in runs]
+    return Trials(np.concatenate(picked, axis), info)

@@ -142,7 +142,7 @@ def _labelled_trials(
         reporter.say("\n".join(notes))
     trials = join_sessions(sessions, card)
     values: np.ndarray = np.asarray(trials.arrays[0], trials.kind.dtype)
-    known_by = identities(trials, values[trials.places[:, 1]], card.preprocessing)
+    known_by = identities(replace(trials, arrays=(values,)), card.preprocessing)
     table = trials.table.assign(
         **known_by, signature=signatures(trials.table, trials.notes), file=""
     )

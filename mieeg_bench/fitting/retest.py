@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.resources import one_quiet_thread
+from mieeg_bench.core.rows import opened
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Features
 from mieeg_bench.errors import InputError, RunError
@@ -102,7 +103,7 @@ class RetestTask:
         for trials in self.test.each("subject"):
             if disturbance:
                 (number,) = np.unique(trials.places[:, 0])
-                subject, values = trials.table["subject"][0], np.load(trials.files[0], "r")
+                subject, values = trials.table["subject"][0], opened(trials.arrays[number])
                 arrays = list(trials.arrays)
                 arrays[number] = disturbance(np.asarray(values), trials.info, subject)
                 trials = replace(trials, arrays=tuple(arrays))

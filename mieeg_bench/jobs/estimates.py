@@ -9,6 +9,8 @@ from sklearn.model_selection import ParameterGrid
 from mieeg_bench.core.clock import working_seconds
 from mieeg_bench.core.trials import Features
 from mieeg_bench.jobs.benchmark import Benchmark
+from mieeg_bench.preprocessing.settings import Online
+from mieeg_bench.preprocessing.window_views import WindowViews
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.splits.windows import for_training
 from mieeg_bench.store import Entry
@@ -71,15 +73,24 @@ def cache_bytes(benchmark: Benchmark) -> int:
     sizes: dict[str, int] = {}  # by the subject's trials, which datasets and evaluations share
     for part in benchmark.by_evaluation:
         for code, dataset in part.datasets.items():
-            forms: dict[str, Features | None] = {"cut": None}
+            cut, whitened = _plain_bytes(dataset, part.study.online)
+            forms = {"cut": cut}
             for name, spec in part.pipelines.items():
                 if spec.align and not spec.centres_features:
-                    forms[spec.align] = None
+                    forms[spec.align] = whitened
                 if features := part.features(code, name):
-                    forms[f"{spec.align} {features}"] = features
-            n_bytes = sum(trial_bytes(dataset, form) for form in forms.values())
-            sizes |= (n_bytes * dataset.table["content"].value_counts()).to_dict()
+                    forms[f"{spec.align} {features}"] = trial_bytes(dataset, features)
+            sizes |= (sum(forms.values()) * dataset.table["content"].value_counts()).to_dict()
     return sum(sizes.values())
+
+
+def _plain_bytes(dataset: SplitDataset, online: Online | None) -> tuple[int, int]:
+    """Return what the cache keeps of a trial as it was cut, and to whiten it."""
+    size, trials = trial_bytes(dataset, None), dataset.trials
+    if online is None:
+        return size, size
+    share = online.step / online.window if isinstance(trials.arrays[0], WindowViews) else 1
+    return round(size / 2 * share), 8 * len(trials.info.ch_names) ** 2
 
 
 def store_bytes(benchmark: Benchmark, entries: list[Entry]) -> int:

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mieeg_bench import kernels
-from mieeg_bench.core.cache import is_whole, load_json, save
+from mieeg_bench.core.cache import is_whole, load_json, save, save_rows
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import one_quiet_thread
 from mieeg_bench.core.revisions import BUILDING_BLOCKS, revision_digest
+from mieeg_bench.core.rows import file_of
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Features, Trials, with_features
-from mieeg_bench.preprocessing.alignment import Alignment
+from mieeg_bench.preprocessing.alignment import Alignment, WhitenedWindows
 
 
 class MissingFile(NamedTuple):
@@ -34,7 +35,13 @@ def as_aligned(trials: TrialSet, alignment: Alignment | None) -> TrialSet:
         return trials
     if alignment.centres_features:
         return alignment.apply(trials)
-    return _over_files(trials, f"-{_key_of(alignment)}.trials.npy")
+    whitened = _over_files(trials, f"-{_key_of(alignment)}.trials.npy")
+    if not alignment.memory:
+        return whitened
+    rows = np.split(trials.places[:, 1], np.flatnonzero(np.diff(trials.places[:, 0])) + 1)
+    return replace(
+        whitened, arrays=tuple(map(WhitenedWindows, whitened.files, trials.arrays, rows))
+    )
 
 
 def as_features(trials: TrialSet, features: Any) -> TrialSet:
@@ -57,7 +64,9 @@ def _key_of(alignment: Any) -> str:
 
 def _over_files(trials: TrialSet, ending: str) -> TrialSet:
     """Such a file has a row for each of its subject's trials, and none for a skipped window."""
-    paths = (Path(str(path).removesuffix(".trials.npy") + ending) for path in trials.arrays)
+    paths = (
+        Path(str(file_of(array)).removesuffix(".trials.npy") + ending) for array in trials.arrays
+    )
     numbers = trials.places[:, 0]
     rows = np.arange(len(trials)) - np.searchsorted(numbers, numbers)
     return replace(trials, arrays=tuple(paths), places=np.column_stack([numbers, rows]), groups=())
@@ -94,8 +103,11 @@ def prepared(
 
 @one_quiet_thread()
 def compute_whitened(trials: TrialSet, alignment: Any, path: Path) -> None:
-    """Save one subject's whitened trials at `path`."""
-    save(path, trials.aligned(alignment).arrays[0])
+    """Save one subject's whitened trials at `path`, or the matrices that whiten their windows."""
+    if alignment.memory:
+        save_rows(path, len(trials), alignment.whiteners(trials))
+    else:
+        save(path, trials.aligned(alignment).arrays[0])
 
 
 @one_quiet_thread()

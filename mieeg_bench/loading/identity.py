@@ -8,18 +8,26 @@ import pandas as pd
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.signal.amplitude import trial_amplitude
 from mieeg_bench.signal.fingerprints import MAY_SHARE, fingerprints, lengthened
 
 _MARGIN = MAY_SHARE / 2  # the part at each end of a trial that it may share with a neighbour
+_AT_ONCE = 128  # trials
 
 
-def identities(trials: TrialSet, values: np.ndarray, settings: TrialSettings) -> dict[str, Any]:
-    """Return the `checksum`, `fingerprint` and `landmarks` of one subject's unaligned `values`."""
-    prints = fingerprints(values, trials.info.sfreq, settings.edges)
+def identities(trials: TrialSet, settings: TrialSettings) -> dict[str, Any]:
+    """Return the `checksum`, `fingerprint`, `landmarks` and `amplitude` of a subject's trials."""
+    checksums, prints, amplitudes = list[str](), [], []
+    for rows in np.array_split(np.arange(len(trials)), 1 + len(trials) // _AT_ONCE):
+        values = trials.gather(rows, trials.kind.dtype)
+        checksums += map(digest, values)
+        prints += fingerprints(values, trials.info.sfreq, settings.edges)
+        amplitudes += trial_amplitude(values).tolist()
     return {
-        "checksum": [digest(trial) for trial in values],
+        "checksum": checksums,
         "fingerprint": prints if trials.are_windows else lengthened(prints),
         "landmarks": _take_landmarks(trials, settings.tmin),
+        "amplitude": amplitudes,
     }
 
 

@@ -5,26 +5,27 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import mne
 import numpy as np
 import pandas as pd
 
-from mieeg_bench.core.cache import cache_folder, is_whole, load_json, save
+from mieeg_bench.core.cache import cache_folder, is_whole, load_json, save, save_rows
 from mieeg_bench.core.digests import digest, source_digest
 from mieeg_bench.core.electrodes import canonical_order
-from mieeg_bench.core.files import is_sealed
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.revisions import revision_digest
+from mieeg_bench.core.rows import Rows
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.core.trials import TrialInfo, Trials, pick_channels
+from mieeg_bench.core.trials import TrialInfo, pick_channels
 from mieeg_bench.core.watching import Inputs, note, watching
 from mieeg_bench.datasets import MissingData, Recordings, fetching
 from mieeg_bench.datasets.notes import DataWarning
 from mieeg_bench.errors import blaming
 from mieeg_bench.loading.identity import identities, signatures
-from mieeg_bench.signal.amplitude import trial_amplitude
+from mieeg_bench.preprocessing.settings import TrialSettings
+from mieeg_bench.preprocessing.window_views import WindowViews
 from mieeg_bench.study.datasets import Source
 
 
@@ -85,26 +86,8 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
                 inputs.add_file(Path(path).absolute())
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are stored
             trials = source.preprocessor.load(source.dataset, subject)
-    names = [trials.info.ch_names[position] for position in canonical_order(trials.info.ch_names)]
-    info = trials.info
-    cut = np.asarray(
-        pick_channels(Trials(np.asarray(trials.arrays[0], trials.kind.dtype), info), names)
-    )
-    values = cut if len(cut) == len(trials) else cut[trials.places[:, 1]]
-    measures = identities(trials, values, source.settings)
-    measures["amplitude"] = trial_amplitude(values).tolist()
-    stored: dict[str, Any] = {
-        "checksums": measures["checksum"],
-        "table": trials.table[trials.columns].to_dict("list"),
-        "info": [names, info.sfreq, info.n_times],
-    }
-    if len(cut) > len(values):
-        stored["table"]["n_skipped"] = trials.table["n_skipped"].tolist()
-        stored["with_skipped"] = digest(cut)
-    stored |= {"key": digest(stored), "measures": measures, "notes": trials.notes}
+    stored = _store(trials, source.settings)
     trials = _from_json(source, stored)
-    if not is_sealed(trials.files[0]):
-        save(trials.files[0], cut)
     # No file vouches for simulated signals, or for the state of any object but our own.
     if not source.simulated and (
         source.choice._object is None or isinstance(source.dataset, Recordings)
@@ -116,6 +99,58 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
         stored |= {"inputs": inputs.model_dump(), "source": source_digest()}
         save(_index_path(source, subject), stored)
     return trials
+
+
+def _store(trials: TrialSet, settings: TrialSettings) -> dict[str, Any]:
+    """Save a subject's trials as they were cut, and return all else that `_from_json` needs."""
+    info, cut = trials.info, cast(Any, trials.arrays[0])
+    names = [info.ch_names[position] for position in canonical_order(info.ch_names)]
+    stored: dict[str, Any] = {
+        "table": trials.table[trials.columns].to_dict("list"),
+        "info": [names, info.sfreq, info.n_times],
+    }
+    has_skipped = cut.shape[0] > len(trials)
+    if has_skipped:
+        stored["table"]["n_skipped"] = trials.table["n_skipped"].tolist()
+    cut = cut.with_channels(names) if trials.are_windows else pick_channels(cut, names)
+    layout = _save_windows(cut, stored) if trials.are_windows else {}
+    array = _array_of(stored | layout) if layout else cut
+    measures = identities(replace(trials, arrays=(array,)), settings)
+    stored["checksums"] = measures["checksum"]
+    if has_skipped:
+        stored["with_skipped"] = digest(cut)
+    key = digest(stored)
+    if not layout and not is_whole(_path(key)):
+        save(_path(key), cut)
+    return stored | {"key": key, "file": key, "measures": measures, "notes": trials.notes} | layout
+
+
+def _save_windows(windows: WindowViews, stored: dict[str, Any]) -> dict[str, Any]:
+    """Save their signal, or else the resampled windows: resampling takes longer than a network."""
+    name = digest(stored, windows.file, windows.starts, windows.rates)
+    is_resampled = (windows.rates != windows.info.sfreq).any()
+    if not is_whole(path := _path(name)):
+        if is_resampled:
+            save_rows(path, windows.shape[0], iter(windows))
+        else:
+            save(path, windows.file)
+    return {"file": name, "starts": None if is_resampled else windows.starts.tolist()}
+
+
+def _path(name: str) -> Path:
+    return cache_folder() / f"{name}.trials.npy"
+
+
+def _info_of(stored: dict[str, Any]) -> TrialInfo:
+    names, sfreq, n_times = stored["info"]
+    return TrialInfo(tuple(names), sfreq, n_times)
+
+
+def _array_of(stored: dict[str, Any]) -> Rows:
+    path, starts, info = _path(stored["file"]), stored.get("starts"), _info_of(stored)
+    if starts is None:
+        return path
+    return WindowViews(path, np.array(starts), np.full(len(starts), info.sfreq), info)
 
 
 def _index_path(source: Source, subject: Any) -> Path:
@@ -132,7 +167,6 @@ def _index_path(source: Source, subject: Any) -> Path:
 
 
 def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
-    names, sfreq, n_times = stored["info"]
     table = pd.DataFrame(stored["table"] | stored["measures"])
     runs = list(table[["subject", "session", "run"]].itertuples(index=False))
     renamed = source.choice.classes
@@ -150,9 +184,8 @@ def _from_json(source: Source, stored: dict[str, Any]) -> TrialSet:
         table["whole_trial"] = places // source.facts.epochs_per_trial
     if "cued" in table:
         table["cued"] = table["cued"].map(source.class_name)
-    path = cache_folder() / f"{stored['key']}.trials.npy"
-    info = TrialInfo(tuple(names), sfreq, n_times)
-    return replace(TrialSet.of_subject(path, table, info, stored["notes"]), classes=source.classes)
+    trials = TrialSet.of_subject(_array_of(stored), table, _info_of(stored), stored["notes"])
+    return replace(trials, classes=source.classes)
 
 
 def _place_in_class(trials: pd.DataFrame, dropped: list[dict[str, Any]]) -> np.ndarray:

@@ -1,14 +1,17 @@
 """Re-centring a session without its labels: whitening its trials, or centring their features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from math import inf
+from pathlib import Path
 
 import numpy as np
 from pyriemann.geometry.base import invsqrtm
 from pyriemann.geometry.geodesic import geodesic
 from pyriemann.geometry.mean import gmean
 
+from mieeg_bench.core.rows import Rows, read_rows
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.preprocessing.settings import Online, check_alignment, is_causal
 
@@ -47,13 +50,45 @@ class Alignment:
         mean = _RunningMean(self.memory or inf)
         if self.centres_features:
             return lambda features: features - mean(features.astype(np.float64))
-        return lambda window: _whiten(window.astype(np.float64), mean, self.method)
+
+        def whitened(window: np.ndarray) -> np.ndarray:
+            centred = _centred(window)
+            return _whitener(centred, mean, self.method) @ centred
+
+        return whitened
+
+    def whiteners(self, trials: TrialSet) -> Iterator[np.ndarray]:
+        """Yield the matrix by which `running` whitens each of one subject's windows."""
+        number, wanted = trials.places[0, 0], set(trials.places[:, 1])
+        runs = trials.groups[number]
+        windows = enumerate(read_rows(trials.arrays[number], np.arange(len(runs))))
+        for _, run in groupby(windows, lambda pair: runs[pair[0]]):
+            mean = _RunningMean(self.memory or inf)
+            for row, window in run:
+                whitener = _whitener(_centred(window), mean, self.method)
+                if row in wanted:
+                    yield whitener
 
     def apply(self, trials: TrialSet) -> TrialSet:
         """Return the trials whitened in memory, or marked so that their features are centred."""
         if self.centres_features:
             return replace(trials, info=replace(trials.info, centring=self))
         return trials.aligned(self)
+
+
+@dataclass(frozen=True, eq=False)
+class WhitenedWindows:
+    """Windows that are whitened as they are read, since their matrices take far less room."""
+
+    file: Path  # of their `Alignment.whiteners`
+    plain: Rows
+    rows: np.ndarray  # of each one in `plain`
+
+    def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield these windows, in the precision of the plain ones."""
+        windows = read_rows(self.plain, self.rows[rows])
+        for whitener, window in zip(read_rows(self.file, rows), windows, strict=True):
+            yield (whitener @ _centred(window)).astype(window.dtype)
 
 
 def align(x: np.ndarray, method: str | None) -> np.ndarray:
@@ -106,16 +141,21 @@ class _RunningMean:
         return mean
 
 
-def _whiten(window: np.ndarray, mean: _RunningMean, method: str) -> np.ndarray:
-    """Add a window's covariance to the mean, and whiten it with that."""
-    centred = window - window.mean(-1, keepdims=True)
-    covariance = centred @ centred.T / window.shape[-1]
-    covariance += _RIDGE * covariance.trace() / len(window) * np.eye(len(window))
+def _centred(window: np.ndarray) -> np.ndarray:
+    centred = window.astype(np.float64)
+    centred -= centred.mean(-1, keepdims=True)
+    return centred
+
+
+def _whitener(centred: np.ndarray, mean: _RunningMean, method: str) -> np.ndarray:
+    """Add a window's covariance to the mean, and return the matrix that whitens with that."""
+    covariance = centred @ centred.T / centred.shape[-1]
+    covariance += _RIDGE * covariance.trace() / len(centred) * np.eye(len(centred))
     if method.endswith("riemannian"):  # log-Euclidean
         root = _of_eigenvalues(lambda x: np.exp(-x / 2), mean(_of_eigenvalues(np.log, covariance)))
     else:
         root = _of_eigenvalues(lambda x: x**-0.5, mean(covariance))
-    return root @ centred * _tilt(covariance) if mean.count == 1 else root @ centred
+    return root * _tilt(covariance) if mean.count == 1 else root
 
 
 def _of_eigenvalues(function: Callable[..., np.ndarray], matrix: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import pandas as pd
 from moabb.datasets.preprocessing import RawToEvents
 
 from mieeg_bench.core.trial_kinds import REST
-from mieeg_bench.core.trials import Trials
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.preprocessing.breaks import bad_spans
 from mieeg_bench.preprocessing.cleaning import clean, good_eeg
@@ -16,7 +15,10 @@ from mieeg_bench.preprocessing.cues import class_names
 from mieeg_bench.preprocessing.cutting import Interval, are_dead
 from mieeg_bench.preprocessing.runs import CutRun
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
+from mieeg_bench.preprocessing.window_views import WindowViews
 from mieeg_bench.preprocessing.windows import Window, Windower, pieces
+
+_SECONDS_AT_ONCE = 30  # since filtering takes several copies
 
 
 def label_windows(
@@ -62,12 +64,23 @@ def label_windows(
         ),
     ]
     # A stream's alignment also takes in the windows that are not decoded here.
-    passed = np.flatnonzero([window.values is not None for window in windows])
+    passed = np.flatnonzero([window.filtered is not None for window in windows])
     kept = table[is_used & is_good]
     positions = np.searchsorted(passed, kept.index)
     kept = kept.assign(n_skipped=np.diff(positions, prepend=-1) - 1)
-    values = np.array([windows[row].values for row in passed[: positions.max(initial=-1) + 1]])
-    return CutRun(kept, Trials(values, windower.info) if len(kept) else None, notes(raw))
+    seen = [windows[row] for row in passed[: positions.max(initial=-1) + 1]]
+    return CutRun(kept, _as_views(seen, windower) if seen else None, notes(raw))
+
+
+def _as_views(windows: list[Window], windower: Windower) -> WindowViews:
+    """Lay the windows over each other. Those that are to be resampled keep their precision."""
+    info, rate = windower.info, windower.rate
+    starts = np.array([window.end for window in windows]) - windower.length
+    dtype = WindowViews.dtype if info.sfreq == rate else float
+    signal = np.zeros((1, len(info.ch_names), windows[-1].end), dtype)
+    for start, window in zip(starts, windows, strict=True):
+        signal[..., start : window.end] = window.filtered
+    return WindowViews(signal, starts, np.full(len(starts), rate), info)
 
 
 def _slide(
@@ -75,16 +88,16 @@ def _slide(
 ) -> tuple[Windower, list[Window]]:
     """Pass a recording through the steps that a live signal takes."""
     marked = list(bad_spans(raw.annotations, raw.first_time, raw.info["sfreq"]))
-    signals, info = raw.get_data() * unit_factor, raw.info.copy()
+    signals, info = raw.get_data(), raw.info.copy()
     clean(raw, settings, unit_factor)  # for its checks and notes
     channels = settings.channels or good_eeg(raw.info)
     windower = Windower(info, settings.changed(channels=channels), online)
     windows = []
-    for start, stop, cause in pieces(raw.n_times, marked, raw.n_times):
+    for start, stop, cause in pieces(raw.n_times, marked, round(_SECONDS_AT_ONCE * windower.rate)):
         if cause:
             windows += windower.interrupt(stop - start, cause)
         else:
-            windows += windower.push(signals[:, start:stop])
+            windows += windower.push(signals[:, start:stop] * unit_factor)
     if windows:
         amplitudes = np.nan_to_num([window.amplitude / 1e6 for window in windows])
         for position in np.flatnonzero(are_dead(amplitudes) & (amplitudes > 0)):

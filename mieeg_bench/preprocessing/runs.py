@@ -12,6 +12,7 @@ from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Trials, join_runs
 from mieeg_bench.datasets.notes import Notes
 from mieeg_bench.preprocessing.cleaning import are_most
+from mieeg_bench.preprocessing.window_views import WindowViews
 
 Place = dict[str, Any]  # a run's subject, session and run
 
@@ -21,7 +22,7 @@ class CutRun:
     """A recording's trials, if it has any. `table` has at least each one's `onset` and `label`."""
 
     table: pd.DataFrame
-    trials: Trials | None
+    trials: Trials | WindowViews | None
     notes: Notes
 
     @property
@@ -65,7 +66,7 @@ def _without_trials(run: Run) -> Run:
 
 def join_subject(runs: Iterable[tuple[Place, CutRun]], dataset: str) -> TrialSet:
     """Return one subject's runs as one set, with what was noted in each."""
-    arrays, tables, noted = [], [], defaultdict[str, list](list)
+    arrays, tables, noted = list[tuple[str, Any]](), [], defaultdict[str, list](list)
     for place, run in runs:
         for kind, rows in cast(dict, run.notes).items():
             noted[kind] += [
@@ -74,11 +75,11 @@ def join_subject(runs: Iterable[tuple[Place, CutRun]], dataset: str) -> TrialSet
         if run.trials is not None:
             tables.append(run.table.assign(**place))
             arrays.append((name_run(place), run.trials))
-    trials, table = join_runs(arrays), pd.concat(tables, ignore_index=True)
+    trials: Any = (join_runs if isinstance(arrays[0][1], Trials) else WindowViews.join)(arrays)
+    table = pd.concat(tables, ignore_index=True)
     person = f"{dataset}/{table['subject'][0]}"
     table = table.assign(trial=np.arange(len(table)), dataset=dataset, person=person)
-    assert trials.info is not None
-    return TrialSet.of_subject(np.asarray(trials), table, trials.info, dict(noted))
+    return TrialSet.of_subject(trials, table, trials.info, dict(noted))
 
 
 def name_run(place: Any) -> str:

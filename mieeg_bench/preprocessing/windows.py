@@ -1,10 +1,12 @@
 """Sliding windows from a signal as it arrives. A study, a replay and a live stream all use this."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import pairwise
 from statistics import median
+from typing import Any
 
 import mne
 import numpy as np
@@ -27,9 +29,22 @@ class Window:
     """One sliding window, or why it is bad."""
 
     end: int  # the samples so far
-    values: np.ndarray | None  # (channels, times), or None for a bad window
+    filtered: np.ndarray | None  # a view (channels, samples) of the signal. None for a bad window
     fault: str = ""
     amplitude: float = np.nan  # in µV. NaN if another fault came first
+    finish: Callable[[np.ndarray], np.ndarray] = np.asarray
+
+    @cached_property
+    def values(self) -> np.ndarray | None:
+        """What a pipeline gets of it: (channels, times), or None for a bad window."""
+        return None if self.filtered is None else self.finish(self.filtered)
+
+
+def as_window(filtered: np.ndarray, rate: float, info: TrialInfo, dtype: Any) -> np.ndarray:
+    """Resample one window by itself, so that no later sample reaches it."""
+    if info.sfreq != rate:
+        filtered = resample(filtered, rate, info.sfreq, info.n_times)
+    return filtered.astype(dtype, copy=False)
 
 
 class Windower:
@@ -59,7 +74,7 @@ class Windower:
         )
         self._sections = filter_sections(settings, self.rate)
         self._step, self._limit = online.step * self.rate, settings.max_amplitude or _NO_EEG
-        self._dtype = dtype
+        self._finish = partial(as_window, rate=self.rate, info=self.info, dtype=dtype)
         self._scale, self._amplitudes = scale, deque[float](maxlen=int(_SCALE_MEMORY / online.step))
         self._n_samples = self._n_windows = 0
         self.interrupt()
@@ -109,12 +124,10 @@ class Windower:
                 continue
             values = self._filtered[:, part]
             amplitude = float(trial_amplitude(values))
-            if not self._is_in_scale(amplitude):
+            if self._is_in_scale(amplitude):
+                yield Window(end, values, "", amplitude, self._finish)
+            else:
                 yield Window(end, None, WRONG_SCALE, amplitude)
-                continue
-            if self.info.sfreq != self.rate:
-                values = resample(values, self.rate, self.info.sfreq, self.info.n_times)
-            yield Window(end, values.astype(self._dtype), amplitude=amplitude)
 
     def _is_in_scale(self, amplitude: float) -> bool:
         """An artefact makes some windows large, so only a lasting excess counts."""
