@@ -18,7 +18,7 @@ from mieeg_bench.preprocessing.settings import Online, TrialSettings
 from mieeg_bench.preprocessing.window_views import WindowViews
 from mieeg_bench.preprocessing.windows import Window, Windower, pieces
 
-_SECONDS_AT_ONCE = 30  # since filtering takes several copies
+_SECONDS_AT_ONCE = 10  # since filtering takes several copies
 
 
 def label_windows(

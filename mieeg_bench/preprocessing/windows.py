@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from statistics import median
 from typing import Any
@@ -114,11 +114,13 @@ class Windower:
         self._n_samples += raw.shape[1]
 
     def _completed(self) -> Iterator[Window]:
+        # A window's fault also shows in all the signal that is held, which seldom has one.
+        has_fault = cache(lambda: self._fault_in(slice(None)))
         while (end := self.length + round(self._n_windows * self._step)) <= self._n_samples:
             self._n_windows += 1
             stop = self._raw.shape[1] - (self._n_samples - end)
             part = slice(stop - self.length, stop)
-            fault = self._fault if part.start < 0 else self._fault_in(part)
+            fault = self._fault if part.start < 0 else has_fault() and self._fault_in(part)
             if fault:
                 yield Window(end, None, fault)
                 continue
@@ -139,7 +141,7 @@ class Windower:
         is_still = np.diff(self._raw[:, part]) == 0
         if len(dropouts(is_still.all(0), self.rate)):
             return "no signal"
-        is_flat = self._is_decoded & (is_still.mean(1) > 0.9)
+        is_flat = self._is_decoded & (is_still.sum(1) / (self.length - 1) > 0.9)
         if is_flat.any():
             return f"{' '.join(self._names[is_flat])} flat"
         is_large = np.ptp(self._filtered[:, part], axis=1) > self._limit
