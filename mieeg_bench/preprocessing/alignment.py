@@ -143,7 +143,7 @@ class _RunningMean:
 
 def _centred(window: np.ndarray) -> np.ndarray:
     centred = window.astype(np.float64)
-    centred -= centred.mean(-1, keepdims=True)
+    centred -= centred.sum(-1, keepdims=True) / centred.shape[-1]  # `mean` takes twice as long
     return centred
 
 

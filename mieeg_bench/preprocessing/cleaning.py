@@ -143,7 +143,10 @@ def are_most(n_flat: Any, n_chans: int) -> Any:
 def quality_of(raw: mne.io.BaseRaw, unit_factor: float) -> Quality:
     """Measure the EEG channels that are not known to be bad."""
     picks, names = mne.pick_types(raw.info, eeg=True), good_eeg(raw.info)
-    return Quality(raw.get_data(picks) * unit_factor, raw.info["sfreq"], names, breaks(raw))
+    signals = raw.load_data(verbose="error")._data  # `get_data` would copy it
+    return Quality(
+        [signals[pick] for pick in picks], raw.info["sfreq"], names, breaks(raw), unit_factor
+    )
 
 
 def _note_quality(

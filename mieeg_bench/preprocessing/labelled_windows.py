@@ -33,8 +33,8 @@ def label_windows(
     events, rate = RawToEvents(event_id, interval).transform(raw), raw.info["sfreq"]
     if not len(events):  # nothing says that it is rest
         return None
-    windower, windows = _slide(raw, settings, online, unit_factor)
-    ends = np.array([window.end for window in windows])
+    windower, windows, signal = _slide(raw, settings, online, unit_factor)
+    ends = np.array([window.end for window in windows], int)
     table = pd.DataFrame({"onset": (ends - windower.length) / rate, "time": (ends - 1) / rate})
 
     # A cue of rest, long before the recording, gives every window a cue to look back on.
@@ -68,38 +68,39 @@ def label_windows(
     kept = table[is_used & is_good]
     positions = np.searchsorted(passed, kept.index)
     kept = kept.assign(n_skipped=np.diff(positions, prepend=-1) - 1)
-    seen = [windows[row] for row in passed[: positions.max(initial=-1) + 1]]
-    return CutRun(kept, _as_views(seen, windower) if seen else None, notes(raw))
-
-
-def _as_views(windows: list[Window], windower: Windower) -> WindowViews:
-    """Lay the windows over each other. Those that are to be resampled keep their precision."""
-    info, rate = windower.info, windower.rate
-    starts = np.array([window.end for window in windows]) - windower.length
-    dtype = WindowViews.dtype if info.sfreq == rate else float
-    signal = np.zeros((1, len(info.ch_names), windows[-1].end), dtype)
-    for start, window in zip(starts, windows, strict=True):
-        signal[..., start : window.end] = window.filtered
-    return WindowViews(signal, starts, np.full(len(starts), rate), info)
+    starts = ends[passed[: positions.max(initial=-1) + 1]] - windower.length
+    views = WindowViews(signal, starts, np.full(len(starts), rate), windower.info)
+    return CutRun(kept, views if len(kept) else None, notes(raw))
 
 
 def _slide(
     raw: mne.io.BaseRaw, settings: TrialSettings, online: Online, unit_factor: float
-) -> tuple[Windower, list[Window]]:
-    """Pass a recording through the steps that a live signal takes."""
+) -> tuple[Windower, list[Window], np.ndarray]:
+    """Pass a recording through the steps that a live signal takes.
+
+    The windows are views of the last result, the filtered signal (1, channels, samples).
+    """
     marked = list(bad_spans(raw.annotations, raw.first_time, raw.info["sfreq"]))
-    signals, info = raw.get_data(), raw.info.copy()
+    info = raw.info.copy()
+    unmixed = raw.copy() if settings.bad_for_all or settings.reference else raw
     clean(raw, settings, unit_factor)  # for its checks and notes
     channels = settings.channels or good_eeg(raw.info)
     windower = Windower(info, settings.changed(channels=channels), online)
-    windows = []
+    # What is yet to be resampled keeps its precision.
+    dtype = WindowViews.dtype if windower.info.sfreq == windower.rate else float
+    windows, signal = [], np.zeros((1, len(channels), raw.n_times), dtype)
     for start, stop, cause in pieces(raw.n_times, marked, round(_SECONDS_AT_ONCE * windower.rate)):
         if cause:
             windows += windower.interrupt(stop - start, cause)
-        else:
-            windows += windower.push(signals[:, start:stop] * unit_factor)
+            continue
+        for window in windower.push(unmixed.get_data(start=start, stop=stop) * unit_factor):
+            if window.filtered is not None:
+                view = signal[0, :, window.end - windower.length : window.end]
+                view[:] = window.filtered
+                window = replace(window, filtered=view)
+            windows.append(window)
     if windows:
         amplitudes = np.nan_to_num([window.amplitude / 1e6 for window in windows])
         for position in np.flatnonzero(are_dead(amplitudes) & (amplitudes > 0)):
             windows[position] = replace(windows[position], fault="no signal")
-    return windower, windows
+    return windower, windows, signal

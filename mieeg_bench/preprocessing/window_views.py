@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mieeg_bench.core.rows import opened
-from mieeg_bench.core.trials import TrialInfo, Trials, join_runs, pick_channels
+from mieeg_bench.core.trials import TrialInfo, Trials, join_runs
 from mieeg_bench.preprocessing.settings import samples_to_cut
 from mieeg_bench.preprocessing.windows import as_window
 
@@ -40,7 +40,7 @@ class WindowViews:
 
     def with_channels(self, names: Sequence[str]) -> "WindowViews":
         """Return the windows with their channels in this order."""
-        signal = np.asarray(pick_channels(Trials(opened(self.file), self.info), names))
+        signal = opened(self.file).take(list(map(self.info.ch_names.index, names)), axis=1)
         return replace(self, file=signal, info=replace(self.info, ch_names=tuple(names)))
 
     def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:

@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from mieeg_bench.signal.amplitude import POSSIBLE_EEG
 
+Channels = np.ndarray | Sequence[np.ndarray]  # (channels, times), or each channel by itself
 HERTZ = np.arange(2, 40.1, 0.5)  # of a run's typical spectrum
 
 _SECONDS, _MOST_WINDOWS = 2, 40
@@ -40,28 +41,34 @@ class Finding:
     detail: str
 
 
-def _windows(signals: np.ndarray, length: int, breaks: np.ndarray) -> np.ndarray:
+def _windows(signals: Channels, length: int, breaks: np.ndarray) -> np.ndarray:
     """Return (windows, channels, times), spread over the run and with no break inside."""
-    n_times = signals.shape[1]
+    n_times = len(signals[0])
     length = min(length, int(np.diff([0, *breaks, n_times]).max()))
     starts = np.arange(0, n_times - length + 1, max(length // 4, 1))
     starts = starts[breaks.searchsorted(starts, "right") == breaks.searchsorted(starts + length)]
     step = max(4, ceil(len(starts) / _MOST_WINDOWS))
-    windows = [signals[:, start : start + length] for start in starts[::step].tolist() or [0]]
+    chosen = starts[::step].tolist() or [0]
+    windows = [[signal[start : start + length] for signal in signals] for start in chosen]
     finite = np.nan_to_num(windows, posinf=0, neginf=0)
     is_live = np.ptp(finite, axis=-1).any(1)
     return finite[is_live] if is_live.any() else finite
 
 
 class Quality:
-    """Measures of (channels, times) in microvolts, in which no filter has been applied."""
+    """Measures of (channels, times), in which no filter has been applied."""
 
     def __init__(
-        self, signals: np.ndarray, sfreq: float, names: Sequence[str], breaks: Sequence[int] = ()
+        self,
+        signals: Channels,
+        sfreq: float,
+        names: Sequence[str],
+        breaks: Sequence[int] = (),
+        to_microvolts: float = 1,
     ) -> None:
         self.names, self.sfreq = np.array(names), sfreq
-        self.missing = ~np.isfinite(signals).all(1)
-        self.windows = _windows(signals, round(_SECONDS * sfreq), np.sort(breaks))
+        self.missing = np.array([not np.isfinite(signal).all() for signal in signals])
+        self.windows = to_microvolts * _windows(signals, round(_SECONDS * sfreq), np.sort(breaks))
         self.hertz, self.power = periodogram(self.windows, sfreq, "hann", detrend="linear")
         self.spectra = np.median(self.power, axis=0)  # µV²/Hz
         self._sizes = self._rms(self.power, *_RHYTHMS)

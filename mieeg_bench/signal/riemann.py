@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 _plain_oas = cov_est_functions["oas"]
 _MANY = 500  # matrices
 _MOST_STEPS = 6
-_LAST_STEP = 3e-4  # it leaves an error far below its square, and so within pyRiemann's 1e-8
+_LAST_STEP = 3e-3  # it leaves about a thousandth of its square, and pyRiemann stops at 1e-8
 
 
 @contextmanager
@@ -43,10 +43,10 @@ def _oas(trial: Any, **options: Any) -> Any:
 
 
 def _mean(matrices: Any, sample_weight: Any = None, **options: Any) -> Any:
-    """Newton's method decomposes each matrix twice, and pyRiemann's descent about ten times."""
+    """Newton's method decomposes each matrix once or twice. pyRiemann does so about nine times."""
     is_usual = not options and sample_weight is None and matrices.dtype == np.float64
     if is_usual and matrices.ndim == 3 and len(matrices) >= _MANY:
-        mean, _ = _newton_step(matrices[::7], matrices.mean(0))
+        mean, _ = _newton_step(matrices, matrices.mean(0), every=5)
         for _ in range(_MOST_STEPS):
             mean, length = _newton_step(matrices, mean)
             if length < _LAST_STEP:
@@ -54,22 +54,26 @@ def _mean(matrices: Any, sample_weight: Any = None, **options: Any) -> Any:
     return mean_riemann(matrices, sample_weight=sample_weight, **options)
 
 
-def _newton_step(matrices: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, Any]:
-    """Return a better mean, and how far it has moved."""
-    whitener, (count, size, _) = invsqrtm(mean), matrices.shape
-    values, vectors = np.linalg.eigh(whitener @ matrices @ whitener)
+def _newton_step(matrices: np.ndarray, mean: np.ndarray, every: int = 1) -> tuple[np.ndarray, Any]:
+    """Return a better mean, and how far it has moved. It decomposes one in `every` matrices."""
+    whitener, size = invsqrtm(mean), len(mean)
+    whitened = whitener @ matrices @ whitener
+    values, vectors = np.linalg.eigh(whitened[::every])
     logs = np.log(values)
     gradient = ((vectors * logs[:, None]) @ vectors.mT).mean(0)
+    if every > 1:  # log x is near 2 − 4 / (1 + x), which tells how the others differ from those
+        near = -4 * np.linalg.inv(whitened + np.eye(size))
+        gradient += near.mean(0) - near[::every].mean(0)
     # In its own eigenvectors, a matrix's Hessian scales each entry by x coth x, where x is half the
     # gap between two logarithms. It only steers, so single precision will do.
     vectors, logs = vectors.astype(np.float32), logs.astype(np.float32)
     gaps = abs(logs[:, None] - logs[..., None]) / 2 + 1e-6
-    weights, inverses = gaps / np.tanh(gaps) / count, np.ascontiguousarray(vectors.mT)
+    weights, inverses = gaps / np.tanh(gaps) / len(logs), np.ascontiguousarray(vectors.mT)
 
     def curvature(direction: np.ndarray) -> np.ndarray:
         turned = inverses @ direction.reshape(size, size).astype(np.float32) @ vectors
         return inverses.reshape(-1, size).T @ (turned * weights @ inverses).reshape(-1, size)
 
     hessian = LinearOperator((size**2, size**2), curvature, dtype=float)
-    step = cg(hessian, gradient.ravel(), rtol=1e-4, atol=1e-9, maxiter=20)[0].reshape(size, size)
+    step = cg(hessian, gradient.ravel(), rtol=1e-6, atol=1e-10, maxiter=20)[0].reshape(size, size)
     return sqrtm(mean) @ expm((step + step.T) / 2) @ sqrtm(mean), np.linalg.norm(step)
