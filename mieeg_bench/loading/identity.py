@@ -12,7 +12,7 @@ from mieeg_bench.signal.amplitude import trial_amplitude
 from mieeg_bench.signal.fingerprints import MAY_SHARE, fingerprints, lengthened
 
 _MARGIN = MAY_SHARE / 2  # the part at each end of a trial that it may share with a neighbour
-_AT_ONCE = 128  # trials
+_AT_ONCE = 64  # trials
 
 
 def identities(trials: TrialSet, settings: TrialSettings) -> dict[str, Any]:
