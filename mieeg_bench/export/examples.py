@@ -82,7 +82,7 @@ class Examples:
             if card.online:
                 return cls._of_windows(raw, settings, card)
         (run,) = decoder.session(given, events, offset, bad_channels, tell, unit, **about_file)
-        assert run.trials is not None
+        assert isinstance(run.trials, Trials)
         offset, alignment = offset_for(card, offset), alignment_of(card) or np.asarray
         to_trial = round((offset + settings.tmin) * rate)
         starts = np.rint((run.table["onset"].to_numpy() - offset) * rate).astype(int) + to_trial

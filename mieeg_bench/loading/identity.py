@@ -17,7 +17,7 @@ _AT_ONCE = 64  # trials
 
 def identities(trials: TrialSet, settings: TrialSettings) -> dict[str, Any]:
     """Return the `checksum`, `fingerprint`, `landmarks` and `amplitude` of a subject's trials."""
-    checksums, prints, amplitudes = list[str](), [], []
+    checksums, prints, amplitudes = list[str](), list[str](), list[float]()
     for rows in np.array_split(np.arange(len(trials)), 1 + len(trials) // _AT_ONCE):
         values = trials.gather(rows, trials.kind.dtype)
         checksums += map(digest, values)

@@ -1,6 +1,7 @@
 """A recording's sliding windows, each labelled by what its person did in the middle of it."""
 
 from dataclasses import replace
+from typing import Any
 
 import mne
 import numpy as np
@@ -87,7 +88,7 @@ def _slide(
     channels = settings.channels or good_eeg(raw.info)
     windower = Windower(info, settings.changed(channels=channels), online)
     # What is yet to be resampled keeps its precision.
-    dtype = WindowViews.dtype if windower.info.sfreq == windower.rate else float
+    dtype: Any = WindowViews.dtype if windower.info.sfreq == windower.rate else float
     windows, signal = [], np.zeros((1, len(channels), raw.n_times), dtype)
     for start, stop, cause in pieces(raw.n_times, marked, round(_SECONDS_AT_ONCE * windower.rate)):
         if cause:
