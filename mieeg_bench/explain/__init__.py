@@ -11,6 +11,7 @@ import joblib
 import seaborn as sns
 from threadpoolctl import threadpool_limits
 
+from mieeg_bench.core.cache_limit import using_cache
 from mieeg_bench.core.imports import look_beside
 from mieeg_bench.core.ledger import COPIES
 from mieeg_bench.errors import InputError, RunError
@@ -29,6 +30,7 @@ __all__ = ["explain_run"]
 _BY_NETWORK = {"RMFNet": "rmfnet", "MFMSRNet": "mfmsrnet", "MBFT": "mbft"}
 
 
+@using_cache()
 def explain_run(
     run: Run,
     data_dir: str | Path | None = None,

@@ -1,6 +1,7 @@
 """A recording's sliding windows, each labelled by what its person did in the middle of it."""
 
 from dataclasses import replace
+from typing import Any
 
 import mne
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 from moabb.datasets.preprocessing import RawToEvents
 
 from mieeg_bench.core.trial_kinds import REST
-from mieeg_bench.core.trials import Trials
 from mieeg_bench.datasets.notes import notes
 from mieeg_bench.preprocessing.breaks import bad_spans
 from mieeg_bench.preprocessing.cleaning import clean, good_eeg
@@ -16,7 +16,10 @@ from mieeg_bench.preprocessing.cues import class_names
 from mieeg_bench.preprocessing.cutting import Interval, are_dead
 from mieeg_bench.preprocessing.runs import CutRun
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
+from mieeg_bench.preprocessing.window_views import WindowViews
 from mieeg_bench.preprocessing.windows import Window, Windower, pieces
+
+_SECONDS_AT_ONCE = 10  # since filtering takes several copies
 
 
 def label_windows(
@@ -31,8 +34,8 @@ def label_windows(
     events, rate = RawToEvents(event_id, interval).transform(raw), raw.info["sfreq"]
     if not len(events):  # nothing says that it is rest
         return None
-    windower, windows = _slide(raw, settings, online, unit_factor)
-    ends = np.array([window.end for window in windows])
+    windower, windows, signal = _slide(raw, settings, online, unit_factor)
+    ends = np.array([window.end for window in windows], int)
     table = pd.DataFrame({"onset": (ends - windower.length) / rate, "time": (ends - 1) / rate})
 
     # A cue of rest, long before the recording, gives every window a cue to look back on.
@@ -62,31 +65,43 @@ def label_windows(
         ),
     ]
     # A stream's alignment also takes in the windows that are not decoded here.
-    passed = np.flatnonzero([window.values is not None for window in windows])
+    passed = np.flatnonzero([window.filtered is not None for window in windows])
     kept = table[is_used & is_good]
     positions = np.searchsorted(passed, kept.index)
     kept = kept.assign(n_skipped=np.diff(positions, prepend=-1) - 1)
-    values = np.array([windows[row].values for row in passed[: positions.max(initial=-1) + 1]])
-    return CutRun(kept, Trials(values, windower.info) if len(kept) else None, notes(raw))
+    starts = ends[passed[: positions.max(initial=-1) + 1]] - windower.length
+    views = WindowViews(signal, starts, np.full(len(starts), rate), windower.info)
+    return CutRun(kept, views if len(kept) else None, notes(raw))
 
 
 def _slide(
     raw: mne.io.BaseRaw, settings: TrialSettings, online: Online, unit_factor: float
-) -> tuple[Windower, list[Window]]:
-    """Pass a recording through the steps that a live signal takes."""
+) -> tuple[Windower, list[Window], np.ndarray]:
+    """Pass a recording through the steps that a live signal takes.
+
+    The windows are views of the last result, the filtered signal (1, channels, samples).
+    """
     marked = list(bad_spans(raw.annotations, raw.first_time, raw.info["sfreq"]))
-    signals, info = raw.get_data() * unit_factor, raw.info.copy()
+    info = raw.info.copy()
+    unmixed = raw.copy() if settings.bad_for_all or settings.reference else raw
     clean(raw, settings, unit_factor)  # for its checks and notes
     channels = settings.channels or good_eeg(raw.info)
     windower = Windower(info, settings.changed(channels=channels), online)
-    windows = []
-    for start, stop, cause in pieces(raw.n_times, marked, raw.n_times):
+    # What is yet to be resampled keeps its precision.
+    dtype: Any = WindowViews.dtype if windower.info.sfreq == windower.rate else float
+    windows, signal = [], np.zeros((1, len(channels), raw.n_times), dtype)
+    for start, stop, cause in pieces(raw.n_times, marked, round(_SECONDS_AT_ONCE * windower.rate)):
         if cause:
             windows += windower.interrupt(stop - start, cause)
-        else:
-            windows += windower.push(signals[:, start:stop])
+            continue
+        for window in windower.push(unmixed.get_data(start=start, stop=stop) * unit_factor):
+            if window.filtered is not None:
+                view = signal[0, :, window.end - windower.length : window.end]
+                view[:] = window.filtered
+                window = replace(window, filtered=view)
+            windows.append(window)
     if windows:
         amplitudes = np.nan_to_num([window.amplitude / 1e6 for window in windows])
         for position in np.flatnonzero(are_dead(amplitudes) & (amplitudes > 0)):
             windows[position] = replace(windows[position], fault="no signal")
-    return windower, windows
+    return windower, windows, signal

@@ -1,10 +1,12 @@
 """Sliding windows from a signal as it arrives. A study, a replay and a live stream all use this."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from statistics import median
+from typing import Any
 
 import mne
 import numpy as np
@@ -27,9 +29,22 @@ class Window:
     """One sliding window, or why it is bad."""
 
     end: int  # the samples so far
-    values: np.ndarray | None  # (channels, times), or None for a bad window
+    filtered: np.ndarray | None  # a view (channels, samples) of the signal. None for a bad window
     fault: str = ""
     amplitude: float = np.nan  # in µV. NaN if another fault came first
+    finish: Callable[[np.ndarray], np.ndarray] = np.asarray
+
+    @cached_property
+    def values(self) -> np.ndarray | None:
+        """What a pipeline gets of it: (channels, times), or None for a bad window."""
+        return None if self.filtered is None else self.finish(self.filtered)
+
+
+def as_window(filtered: np.ndarray, rate: float, info: TrialInfo, dtype: Any) -> np.ndarray:
+    """Resample one window by itself, so that no later sample reaches it."""
+    if info.sfreq != rate:
+        filtered = resample(filtered, rate, info.sfreq, info.n_times)
+    return filtered.astype(dtype, copy=False)
 
 
 class Windower:
@@ -59,7 +74,7 @@ class Windower:
         )
         self._sections = filter_sections(settings, self.rate)
         self._step, self._limit = online.step * self.rate, settings.max_amplitude or _NO_EEG
-        self._dtype = dtype
+        self._finish = partial(as_window, rate=self.rate, info=self.info, dtype=dtype)
         self._scale, self._amplitudes = scale, deque[float](maxlen=int(_SCALE_MEMORY / online.step))
         self._n_samples = self._n_windows = 0
         self.interrupt()
@@ -99,22 +114,22 @@ class Windower:
         self._n_samples += raw.shape[1]
 
     def _completed(self) -> Iterator[Window]:
+        # A window's fault also shows in all the signal that is held, which seldom has one.
+        has_fault = cache(lambda: self._fault_in(slice(None)))
         while (end := self.length + round(self._n_windows * self._step)) <= self._n_samples:
             self._n_windows += 1
             stop = self._raw.shape[1] - (self._n_samples - end)
             part = slice(stop - self.length, stop)
-            fault = self._fault if part.start < 0 else self._fault_in(part)
+            fault = self._fault if part.start < 0 else has_fault() and self._fault_in(part)
             if fault:
                 yield Window(end, None, fault)
                 continue
             values = self._filtered[:, part]
             amplitude = float(trial_amplitude(values))
-            if not self._is_in_scale(amplitude):
+            if self._is_in_scale(amplitude):
+                yield Window(end, values, "", amplitude, self._finish)
+            else:
                 yield Window(end, None, WRONG_SCALE, amplitude)
-                continue
-            if self.info.sfreq != self.rate:
-                values = resample(values, self.rate, self.info.sfreq, self.info.n_times)
-            yield Window(end, values.astype(self._dtype), amplitude=amplitude)
 
     def _is_in_scale(self, amplitude: float) -> bool:
         """An artefact makes some windows large, so only a lasting excess counts."""
@@ -126,7 +141,7 @@ class Windower:
         is_still = np.diff(self._raw[:, part]) == 0
         if len(dropouts(is_still.all(0), self.rate)):
             return "no signal"
-        is_flat = self._is_decoded & (is_still.mean(1) > 0.9)
+        is_flat = self._is_decoded & (is_still.sum(1) / (self.length - 1) > 0.9)
         if is_flat.any():
             return f"{' '.join(self._names[is_flat])} flat"
         is_large = np.ptp(self._filtered[:, part], axis=1) > self._limit
