@@ -19,9 +19,10 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# PARTS names some modules of benchmarks/, and by default all run.
 bench: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable ".[bench]"
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(PARTS)
 
 # BCI_2B holds the copy of BCI IV 2b, and DATA is MNE's data folder, by default your own.
 # FULL=1 trains with the papers' budgets.

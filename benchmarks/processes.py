@@ -15,7 +15,7 @@ from benchmarks.timing import DATA, Timed
 from mieeg_bench.execution.processes import ONE_THREAD
 from mieeg_bench.store import Run, RunFolder
 
-_ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[1]
 _NOT_PASSED_ON = ("MALLOC_", "MLFLOW_")
 
 
@@ -29,20 +29,29 @@ def cross_subject(pipelines: list[str], n_subjects: int, **training: Any) -> dic
     }
 
 
+def environment(folder: Path, code: Path = ROOT) -> dict[str, str]:
+    """Return the settings of a process that runs this code on one thread, with a cache there."""
+    settings = {k: v for k, v in os.environ.items() if not k.startswith("MLFLOW_")} | ONE_THREAD
+    return settings | {"MIEEG_BENCH_CACHE": str(folder / "cache"), "PYTHONPATH": str(code)}
+
+
+def timed_python(line: list[Any], folder: Path, code: Path = ROOT) -> Timed:
+    """Run Python with this line in the folder. The output is what it printed."""
+    start, used = perf_counter(), _cpu_of_children()
+    done = subprocess.run(
+        [sys.executable, *map(str, line)],
+        cwd=folder, env=environment(folder, code), capture_output=True, text=True,
+    )  # fmt: skip
+    assert done.returncode == 0, done.stderr
+    return Timed(done.stdout, perf_counter() - start, _cpu_of_children() - used)
+
+
 def timed_module(study: dict, line: list[Any], read: Callable[[Path], Any]) -> Timed:
     """Run `python -m` with this line beside study.yml, and then `read` what it left there."""
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "study.yml").write_text(yaml.safe_dump(study))
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_PASSED_ON)}
-        environment |= {"MIEEG_BENCH_CACHE": f"{scratch}/cache", "PYTHONPATH": str(_ROOT)}
-        start, used = perf_counter(), _cpu_of_children()
-        done = subprocess.run(
-            [sys.executable, "-m", *map(str, line)],
-            cwd=scratch, env=environment | ONE_THREAD, capture_output=True, text=True,
-        )  # fmt: skip
-        seconds, cpu_seconds = perf_counter() - start, _cpu_of_children() - used
-        assert done.returncode == 0, done.stderr
-        return Timed(read(Path(scratch)), seconds, cpu_seconds)
+        timed = timed_python(["-m", *line], Path(scratch))
+        return timed._replace(output=read(Path(scratch)))
 
 
 def timed_run(study: dict, jobs: int, read: Callable[[Run], Any]) -> Timed:
