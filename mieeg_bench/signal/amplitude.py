@@ -1,7 +1,8 @@
 """How large a recording's signal is, and where it has none."""
 
 import numpy as np
-from scipy.signal import periodogram
+
+from mieeg_bench.signal.spectra import hann_spectra
 
 # In µV, by `typical_amplitude`. A factor of 1000 takes any usual EEG out of this range.
 POSSIBLE_EEG = (0.2, 500.0)
@@ -25,7 +26,7 @@ def typical_amplitude(signals: np.ndarray, sfreq: float) -> float:
         live = pieces[np.ptp(pieces, axis=1) > _stillness(channel)]
         if len(live):
             some = live[:: 1 + len(live) // _MOST_SECONDS]
-            hertz, density = periodogram(some - some[:, :1], sfreq, "hann")
+            hertz, density = hann_spectra(some, sfreq)
             power = density[:, (hertz >= _BAND[0]) & (hertz <= _BAND[1])].sum(1) * sfreq / length
             amplitudes.append(np.sqrt(np.median(power)))
     return float(np.median(amplitudes)) if amplitudes else np.nan

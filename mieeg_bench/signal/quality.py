@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-from scipy.signal import periodogram
 from scipy.sparse.csgraph import connected_components
 
 from mieeg_bench.signal.amplitude import POSSIBLE_EEG
+from mieeg_bench.signal.spectra import hann_spectra
 
 HERTZ = np.arange(2, 40.1, 0.5)  # of a run's typical spectrum
 
@@ -62,7 +62,7 @@ class Quality:
         self.names, self.sfreq = np.array(names), sfreq
         self.missing = ~np.isfinite(signals).all(1)
         self.windows = _windows(signals, round(_SECONDS * sfreq), np.sort(breaks))
-        self.hertz, self.power = periodogram(self.windows, sfreq, "hann", detrend="linear")
+        self.hertz, self.power = hann_spectra(self.windows, sfreq, without_slope=True)
         self.spectra = np.median(self.power, axis=0)  # µV²/Hz
         self._sizes = self._rms(self.power, *_RHYTHMS)
         self.amplitudes = np.median(self._sizes, axis=0)
