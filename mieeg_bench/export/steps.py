@@ -22,7 +22,6 @@ from mieeg_bench.export.linear import Step
 from mieeg_bench.export.matrices import logm
 from mieeg_bench.export.networks import network_step
 from mieeg_bench.models.symmetric import SymmetricTangentClassifier
-from mieeg_bench.models.symmetric.views import view_of
 from mieeg_bench.pipelines import NetworkClassifier, TangentAndNetwork, ToTrials
 from mieeg_bench.training.domains import steps_of
 
@@ -108,20 +107,14 @@ def _linear(step: Any, names: Names) -> Step:
 
 
 def _best(step: SymmetricTangentClassifier, names: Names) -> Step:
-    size, n_times, n_classes = len(step.ch_names_), step.size_[0], len(step.classes_)
+    n_times, n_classes = step.size_[0], len(step.classes_)
     edges = [0, *(round(cut * n_times) for cut in step.cuts), n_times]
-    # A view is linear, so a pair's logit is one weight for each entry of each part's logarithm.
-    by_entry = np.empty((len(edges) - 1, size, size, len(step.views_)))
-    for row in range(size):
-        units = np.eye(size, size**2, row * size).reshape(size, 1, size, size)
-        for pair, (view, own) in enumerate(zip(step.views_, step.weights_, strict=True)):
-            viewed = view_of(units, view, step.mirror_, step.blur_)
-            by_entry[:, row, :, pair] = np.reshape(own, (len(by_entry), -1)) @ viewed.T
     firsts, seconds = (
         torch.eye(n_classes).double()[list(combinations(range(n_classes), 2)), :].unbind(1)
     )
     weights, intercepts, whitener = (
-        torch.tensor(np.array(values)) for values in (by_entry, step.intercepts_, step.whitener_)
+        torch.tensor(np.array(values))
+        for values in (step.entry_weights(), step.intercepts_, step.whitener_)
     )
     pick = _picking(step.ch_names_, names)
 

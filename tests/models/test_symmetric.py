@@ -9,14 +9,15 @@ from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.symmetric import SymmetricTangentClassifier
 from mieeg_bench.models.symmetric.ridge import PENALTIES, fit_ridge
-from mieeg_bench.models.symmetric.views import VIEWS, blur_matrix, mirror_order, view_of
+from mieeg_bench.models.symmetric.views import blur_matrix, by_entry, mirror_order, views_of
 
 NAMES = ("FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4")
 
 
 @pytest.mark.parametrize("grouped", [True, False])
-@pytest.mark.parametrize("n_features", [5, 40])
+@pytest.mark.parametrize("n_features", [2, 5, 40])
 def test_the_ridge_equals_refitting_scikit_learns_without_each_group(grouped, n_features):
+    """With two features, a group has more trials than features."""
     rng = np.random.default_rng(n_features)
     x = rng.normal(2, 1, (18, n_features))
     targets, groups = x[:, 0] + rng.normal(size=18), rng.permutation(18) % (4 if grouped else 18)
@@ -38,12 +39,15 @@ def test_each_view_keeps_the_dot_products_of_the_plain_matrices(names, seed):
     matrices = np.random.default_rng(seed).normal(size=(3, 2, len(names), len(names)))
     matrices = matrices + matrices.mT
     mirror, blur = mirror_order(names), blur_matrix(names)
-    for view in VIEWS:
+    for view, features in views_of(matrices, mirror, blur):
         seen = blur @ matrices @ blur.T if view[0] == "blurred" else matrices
         image = seen[..., mirror, :][..., mirror]
         plain = {"whole": seen, "odd": (seen - image) / 2, "even": (seen + image) / 2}[view[1]]
-        features, plain = view_of(matrices, view, mirror, blur), plain.reshape(3, -1)
+        plain = plain.reshape(3, -1)
         np.testing.assert_allclose(features @ features.T, plain @ plain.T, atol=1e-9)
+        if features.size:
+            scores = np.tensordot(matrices, by_entry(features[0], view, mirror, blur), 3)
+            np.testing.assert_allclose(scores, plain @ plain[0], atol=1e-9)
 
 
 def test_channels_are_mirrored_and_blurred_by_name():

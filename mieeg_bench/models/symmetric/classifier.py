@@ -1,7 +1,8 @@
 """The classifier of the pipeline `Best`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
+from math import prod
 from typing import Any, Self, cast
 
 import mne
@@ -11,6 +12,7 @@ from pyriemann.geometry.mean import mean_logeuclid
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from mieeg_bench.core.electrodes import canonical_order
@@ -18,11 +20,12 @@ from mieeg_bench.core.inputs import as_trials
 from mieeg_bench.core.trials import Trials, pick_channels, with_features
 from mieeg_bench.errors import InputError
 from mieeg_bench.models.symmetric.ridge import RidgeFit, fit_ridge
-from mieeg_bench.models.symmetric.views import VIEWS, blur_matrix, mirror_order, view_of
+from mieeg_bench.models.symmetric.views import View, blur_matrix, by_entry, mirror_order, views_of
 
 _LEAST_SUBJECTS = 3
 _LEAST_SAMPLES = 2
 _RIDGE = 1e-6
+_ENTRIES_AT_ONCE = 2**18  # of a batch, so that it stays in the processor's cache
 
 
 class SymmetricTangentClassifier(ClassifierMixin, BaseEstimator):
@@ -36,6 +39,8 @@ class SymmetricTangentClassifier(ClassifierMixin, BaseEstimator):
     cuts : where a trial is cut into parts, as rising fractions of its length.
     shrinkage : how far each whitened covariance moves towards a multiple of the identity.
     """
+
+    predicts_likeliest = True  # so a caller who has the probabilities need not call `predict`
 
     def __init__(self, cuts: Sequence[float] = (0.25, 0.5), shrinkage: float = 0.05) -> None:
         self.cuts = cuts
@@ -56,9 +61,8 @@ class SymmetricTangentClassifier(ClassifierMixin, BaseEstimator):
         logarithms = self._logarithms(covariances)
 
         pairs = list(combinations(range(len(self.classes_)), 2))
-        best: dict[tuple[int, int], tuple[RidgeFit, tuple[str, str]]] = {}
-        for view in VIEWS:
-            features = view_of(logarithms, view, self.mirror_, self.blur_)
+        best: dict[tuple[int, int], tuple[RidgeFit, View]] = {}
+        for view, features in views_of(logarithms, self.mirror_, self.blur_):
             for pair in pairs if features.size else ():
                 rows = np.isin(indices, pair)
                 targets = np.where(indices[rows] == pair[1], 1.0, -1.0)
@@ -80,18 +84,20 @@ class SymmetricTangentClassifier(ClassifierMixin, BaseEstimator):
         logarithms = self._logarithms(self._covariances(_plain(X)))
         n_classes = len(self.classes_)
         wins = np.ones((len(logarithms), n_classes, n_classes))
-        for (first, second), view, weights, intercept in zip(
-            combinations(range(n_classes), 2), self.views_, self.weights_, self.intercepts_,
-            strict=True,
-        ):  # fmt: skip
-            logits = view_of(logarithms, view, self.mirror_, self.blur_) @ weights + intercept
-            logits = logits.clip(-30, 30)
-            wins[:, second, first], wins[:, first, second] = expit(logits), expit(-logits)
+        logits = np.tensordot(logarithms, self.entry_weights(), 3) + self.intercepts_
+        logits = logits.clip(-30, 30)
+        first, second = np.triu_indices(n_classes, 1)
+        wins[:, second, first], wins[:, first, second] = expit(logits), expit(-logits)
         coupled = 1 / ((1 / wins).sum(2) - (n_classes - 1))
         return coupled / coupled.sum(1, keepdims=True)
 
     def predict(self, X: Trials) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(1)]
+
+    def entry_weights(self) -> np.ndarray:
+        """Return (parts, channels, channels, pairs): each entry's weight in each pair's logit."""
+        pairs = zip(self.weights_, self.views_, strict=True)
+        return np.stack([by_entry(*pair, self.mirror_, self.blur_) for pair in pairs], axis=-1)
 
     def _covariances(self, trials: Trials) -> np.ndarray:
         """Return (trials, parts, channels, channels)."""
@@ -108,11 +114,24 @@ class SymmetricTangentClassifier(ClassifierMixin, BaseEstimator):
         x = np.asarray(pick_channels(trials, self.ch_names_))
         if not np.isfinite(x).all():
             raise InputError("The trials hold NaN or infinite values. Drop or repair those trials.")
-        parts = [[np.cov(trial[:, a:b], bias=True) for a, b in pairwise(edges)] for trial in x]
-        return np.reshape(parts, (len(x), len(edges) - 1, x.shape[1], x.shape[1]))
+        covariances = np.empty((len(x), len(edges) - 1, x.shape[1], x.shape[1]))
+        for rows in _batches(x):
+            for part, (start, stop) in enumerate(pairwise(edges)):
+                centred = x[rows, :, start:stop].astype(float)
+                centred -= centred.mean(-1, keepdims=True)
+                covariances[rows, part] = centred @ centred.mT / (stop - start)
+        return covariances
 
     def _logarithms(self, covariances: np.ndarray) -> np.ndarray:
-        return logm(_shrunk(self.whitener_ @ covariances @ self.whitener_, self.shrinkage))
+        """Overwrite the covariances, which may be too large to hold several times."""
+        for rows in _batches(covariances):
+            whitened = self.whitener_ @ covariances[rows] @ self.whitener_
+            covariances[rows] = logm(_shrunk(whitened, self.shrinkage))
+        return covariances
+
+
+def _batches(trials: np.ndarray) -> Iterator[slice]:
+    return gen_batches(len(trials), 1 + _ENTRIES_AT_ONCE // prod(trials.shape[1:]))
 
 
 def _plain(X: Trials) -> Trials:

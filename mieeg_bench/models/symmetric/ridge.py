@@ -27,22 +27,34 @@ def fit_ridge(features: np.ndarray, targets: np.ndarray, groups: np.ndarray | No
     centred = features - mean
     energies, basis = _principal_axes(centred)
     projected = basis.T @ (targets - targets.mean())
-    members = [] if groups is None else [np.flatnonzero(groups == g) for g in np.unique(groups)]
+    penalties = (energies.sum() / len(targets) or 1.0) * PENALTIES
+    # A fit keeps this share of the targets along each axis, and all of their mean.
+    axes = np.c_[basis, np.full(len(targets), len(targets) ** -0.5)]
+    kept = np.c_[energies / (energies + penalties[:, None]), np.ones(len(penalties))]
+    residuals = targets - kept * (targets @ axes) @ axes.T
+    if groups is None:
+        residuals /= 1 - kept @ np.square(axes).T
+    else:
+        for group in np.unique(groups):
+            rows = groups == group
+            residuals[:, rows] = _left_out(axes[rows], kept, residuals[:, rows])
+    errors = np.square(residuals).mean(1)
+    best = errors.argmin()
+    weights = basis @ (projected / (energies + penalties[best])) @ centred
+    intercept = targets.mean() - mean @ weights
+    return RidgeFit(weights, intercept, penalties[best], targets - residuals[best], errors[best])
 
-    def fit(penalty: float) -> RidgeFit:
-        kept = energies / (energies + penalty)
-        residuals = targets - targets.mean() - basis @ (kept * projected)
-        if groups is None:
-            residuals /= 1 - 1 / len(targets) - np.square(basis) @ kept
-        for rows in members:
-            leverage = (basis[rows] * kept) @ basis[rows].T + 1 / len(targets)
-            residuals[rows] = np.linalg.solve(np.eye(len(rows)) - leverage, residuals[rows])
-        weights = centred.T @ (basis @ (projected / (energies + penalty)))
-        intercept, error = targets.mean() - mean @ weights, np.square(residuals).mean()
-        return RidgeFit(weights, intercept, penalty, targets - residuals, error)
 
-    unit = energies.sum() / len(targets) or 1.0
-    return min((fit(unit * penalty) for penalty in PENALTIES), key=lambda found: found.error)
+def _left_out(axes: np.ndarray, kept: np.ndarray, residuals: np.ndarray) -> list[np.ndarray]:
+    """Return a group's residuals without that group, (I − A K Aᵀ)⁻¹ r, for each penalty's K and r.
+
+    Woodbury's identity keeps a group of many trials from costing the cube of their number.
+    """
+    pairs, identity = zip(kept, residuals, strict=True), np.eye(min(axes.shape))
+    if len(axes) <= axes.shape[1]:
+        return [np.linalg.solve(identity - axes * k @ axes.T, r) for k, r in pairs]
+    gram = axes.T @ axes
+    return [r + axes @ (k * np.linalg.solve(identity - gram * k, r @ axes)) for k, r in pairs]
 
 
 def _principal_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

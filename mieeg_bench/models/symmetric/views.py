@@ -1,15 +1,16 @@
 """Six views of a trial's log-covariances: sharp or blurred, and odd, even or whole."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, reduce
+from operator import iadd
 
 import mne
 import numpy as np
 
 from mieeg_bench.core.electrodes import parse_electrode
 
-# Whole comes first, so that it wins where no channel has a mirror image or a position.
-VIEWS = tuple((blur, part) for blur in ("sharp", "blurred") for part in ("whole", "odd", "even"))
+View = tuple[str, str]  # as ("sharp", "odd")
+
 _BLUR = 0.02  # metres, a Gaussian's standard deviation
 
 
@@ -35,23 +36,45 @@ def _positions() -> dict[str | None, np.ndarray]:
     return mne.channels.make_standard_montage("colin27_1005").get_positions()["ch_pos"]
 
 
-def view_of(
-    matrices: np.ndarray, view: tuple[str, str], mirror: np.ndarray, blur: np.ndarray
-) -> np.ndarray:
-    """Map symmetric matrices (trials, windows, channels, channels) to features (trials, n).
+def views_of(
+    matrices: np.ndarray, mirror: np.ndarray, blur: np.ndarray
+) -> Iterator[tuple[View, np.ndarray]]:
+    """Yield each view's features (trials, n) of symmetric (trials, windows, channels, channels).
 
     Dot products are those of the viewed matrices, but each value that symmetry repeats stands once.
     """
-    if view[0] == "blurred":
-        matrices = blur @ matrices @ blur
-    rows, columns = np.triu_indices(len(mirror))
-    weights = np.where(rows == columns, 1.0, np.sqrt(2))
-    values = matrices[..., rows, columns]
-    if view[1] != "whole":
-        place = np.empty((len(mirror), len(mirror)), int)
-        place[rows, columns] = place[columns, rows] = own = np.arange(len(rows))
-        image = place[mirror[rows], mirror[columns]]
-        sign, kept = (-1, own < image) if view[1] == "odd" else (1, own <= image)
-        values = (values[..., kept] + sign * values[..., image[kept]]) / 2
-        weights = (weights * np.where(own == image, 1.0, np.sqrt(2)))[kept]
-    return (values * weights).reshape(len(matrices), -1)
+    for focus in "sharp", "blurred":
+        seen = blur @ matrices @ blur if focus == "blurred" else matrices
+        entries = seen.reshape(*seen.shape[:2], -1)
+        # Whole comes first, so that it wins where no channel has a mirror image or a position.
+        for part in "whole", "odd", "even":
+            terms = (entries.take(places, -1) * factors for places, factors in _terms(part, mirror))
+            yield (focus, part), reduce(iadd, terms).reshape(len(matrices), -1)
+
+
+def by_entry(weights: np.ndarray, view: View, mirror: np.ndarray, blur: np.ndarray) -> np.ndarray:
+    """Turn weights for a view's features into weights (windows, channels, channels) for matrices.
+
+    A view is linear, so this transpose of it gives the same scores with no view of each trial.
+    """
+    terms, size = _terms(view[1], mirror), len(mirror)
+    weights = weights.reshape(-1, len(terms[0][0]))
+    entries = np.zeros((len(weights), size**2))
+    for places, factors in terms:
+        entries[:, places] += weights * factors
+    matrices = entries.reshape(-1, size, size)
+    return blur @ matrices @ blur if view[0] == "blurred" else matrices
+
+
+def _terms(part: str, mirror: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return the places in a flat matrix, and their factors, whose sum gives the features."""
+    size = len(mirror)
+    rows, columns = np.triu_indices(size)
+    own, factors = rows * size + columns, np.where(rows == columns, 1.0, np.sqrt(2))
+    if part == "whole":
+        return [(own, factors)]
+    mirrored = mirror[rows], mirror[columns]
+    image = np.minimum(*mirrored) * size + np.maximum(*mirrored)
+    sign, kept = (-1, own < image) if part == "odd" else (1, own <= image)
+    factors = (factors * np.where(own == image, 1.0, np.sqrt(2)))[kept] / 2
+    return [(own[kept], factors), (image[kept], sign * factors)]
