@@ -19,10 +19,12 @@ def logm(matrices: Tensor) -> Tensor:
     identity = torch.eye(matrices.shape[-1], dtype=torch.float64)
     norms = matrices.square().sum((1, 2), keepdim=True).sqrt()
     powers = [identity - matrices / norms]
-    for _ in range(_SQUARINGS - 1):
+    for _ in range(_SQUARINGS + 2):
         powers.append(powers[-1] @ powers[-1])
-    stacked = torch.cat(powers).unflatten(0, (_SQUARINGS, -1))
-    series = float(_SERIES[-1]) * stacked
-    for coefficient in _SERIES[-2::-1].tolist():
-        series = (series + coefficient * identity) @ stacked
-    return norms.log() * identity - series.sum(0)
+    stacked = torch.cat(powers).unflatten(0, (len(powers), -1))
+    # Each E's square, fourth and eighth power are the next three, so the series takes two products.
+    e1, e2, e4, e8 = (stacked[shift : shift + _SQUARINGS] for shift in range(4))
+    c1, c2, c3, c4, c5, c6, c7, c8, c9 = _SERIES.tolist()
+    e6 = e2 @ e4
+    odd = e1 @ (c1 * identity + c3 * e2 + c5 * e4 + c7 * e6 + c9 * e8)
+    return norms.log() * identity - (odd + c2 * e2 + c4 * e4 + c6 * e6 + c8 * e8).sum(0)
