@@ -177,8 +177,9 @@ def _adapted(decoder: Decoder, plain: TrialSet, command_seconds: float) -> Decod
     if trials.info.features is None:  # once, and not in every fold
         trials = trials.with_features(spec.features(trials.info, len(card.classes)))
     shared = adapted_without_labels(decoder.pipeline, trials)
-    weight = weight_for(spec, shared, trials, rule)
-    held = held_out(spec, shared, trials, rule, weight, seed, device)
+    before = decide_all(shared, trials, spec.handover)
+    weight = weight_for(spec, shared, trials, rule, before)
+    held = held_out(spec, shared, trials, before, rule, weight, seed, device)
     personal = personal_model(spec, shared, trials, rule, seed, device)
     if network := network_of(personal):
         network.seen_ = sorted({*network.seen_, *traces(plain)})

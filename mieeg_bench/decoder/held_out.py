@@ -18,7 +18,7 @@ from mieeg_bench.stats.people import person_scores
 from mieeg_bench.stats.verdicts import Predictions
 from mieeg_bench.store.records import CalibrationRule
 from mieeg_bench.study.pipeline_spec import PipelineSpec
-from mieeg_bench.training.prediction import as_table, decide_all
+from mieeg_bench.training.prediction import Decisions, as_table, network_of
 
 _FOLDS, _FOLDS_OF_A_NETWORK = 5, 2  # which then take as long as its final tuning
 
@@ -27,6 +27,7 @@ def held_out(
     spec: PipelineSpec,
     shared: Pipeline,
     trials: TrialSet,
+    unadapted: Decisions,
     rule: CalibrationRule,
     saved_weight: float,
     seed: int,
@@ -46,13 +47,16 @@ def held_out(
     else:
         return None
     SharedSignal(trials.table, trials.seconds, False).check(folds, "give several runs")
-    chosen, probabilities = decide_all(shared, trials, spec.handover)
+    (chosen, probabilities), network = unadapted, network_of(shared)
+    # A model that learns as it predicts would decide otherwise without the held-out trials.
+    learns = spec.handover != "none" or (network is not None and network.test_access != "none")
     tables = []
     for number, (fitted, held) in enumerate(folds):
         labelled, tested = trials.take(fitted), trials.take(held)
         before = chosen[held], probabilities[held]
         personal = personal_decisions(spec, shared, labelled, tested, rule, seed, device)
-        after = mixed_in(before, personal, weight_for(spec, shared, labelled, rule))
+        known = None if learns else (chosen[fitted], probabilities[fitted])
+        after = mixed_in(before, personal, weight_for(spec, shared, labelled, rule, known))
         as_saved = mixed_in(before, personal, saved_weight)
         for name, decisions in ("before", before), ("after", after), ("as_saved", as_saved):
             tables.append(as_table(tested, decisions).assign(pipeline=name, fold=number))

@@ -123,11 +123,19 @@ def personal_model(
 
 
 def weight_for(
-    spec: PipelineSpec, shared: Pipeline, labelled: TrialSet, rule: CalibrationRule
+    spec: PipelineSpec,
+    shared: Pipeline,
+    labelled: TrialSet,
+    rule: CalibrationRule,
+    known: Decisions | None = None,
 ) -> float:
-    """Return the `personal_weight` after these trials. All windows of a cue count as one."""
+    """Return the `personal_weight` after these trials. All windows of a cue count as one.
+
+    `known` saves predicting them again.
+    """
+    votes = _votes(spec, shared, labelled) if known is None else votes_in(known)
     n_cues = len(labelled.kind.cues(labelled.table))
-    return personal_weight(rule.worth, labelled.y, _votes(spec, shared, labelled), n_cues)
+    return personal_weight(rule.worth, labelled.y, votes, n_cues)
 
 
 def personal_weight(worth: float, y: np.ndarray, shared: np.ndarray, n: int = 0) -> float:

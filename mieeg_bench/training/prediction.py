@@ -85,7 +85,7 @@ def decide(
         probabilities[:, known] = call_with_domains(last.predict_proba, table, values)
         if np.isnan(probabilities).any():
             raise FloatingPointError("The pipeline gave NaN for a probability.")
-    if network_of(pipeline):
+    if network_of(pipeline) or vars(type(last)).get("predicts_likeliest"):  # a subclass may not
         return probabilities.argmax(1), probabilities
     chooser = last if twin is None else twin
     return np.asarray(call_with_domains(chooser.predict, table, values), int), probabilities

@@ -14,9 +14,12 @@ from statsmodels.stats.proportion import proportion_confint
 
 from mieeg_bench import adapt_decoder, load_decoder, train_decoder
 from mieeg_bench.datasets import Simulated
+from mieeg_bench.decoder import adapting, held_out
 from mieeg_bench.decoder.folder import _checksums, read_card
 from mieeg_bench.decoder.labels import labels_for
 from mieeg_bench.errors import InputError, RunError
+from mieeg_bench.fitting.calibration import weight_for
+from mieeg_bench.models.symmetric import SymmetricTangentClassifier
 from mieeg_bench.training.weights import Weights
 from tests.decoder.test_decoder_format import RECORDING, STORED
 from tests.decoder.test_decoder_physionet import CHANNELS, COLUMNS, runs  # noqa: F401
@@ -301,3 +304,22 @@ def test_an_aborted_session_neither_stops_nor_sways_the_held_out_score(model, tm
     check = read_card(adapt_decoder(model(), raws, tmp_path / "new", quiet=True)).personal.check
     hits = np.average([accuracy(model(), raw) for raw in raws], weights=[20, 1])
     assert check.n_trials == 21 and check.before.score == pytest.approx(hits, abs=0.02)
+
+
+def test_the_shared_model_sees_each_trial_once_and_weighs_as_if_asked_in_each_fold(
+    model, tmp_path, monkeypatch
+):
+    shared, seen = model("Best"), []
+    predict_proba = SymmetricTangentClassifier.predict_proba
+
+    def counting(self, X):
+        seen.append(len(X))
+        return predict_proba(self, X)
+
+    monkeypatch.setattr(SymmetricTangentClassifier, "predict_proba", counting)
+    quick = read_card(adapt_decoder(shared, NEW[0], tmp_path / "quick", quiet=True)).personal
+    assert sum(seen) == 3 * quick.n_trials  # shared, held out, and the saved personal model
+
+    for module in adapting, held_out:
+        monkeypatch.setattr(module, "weight_for", lambda *given: weight_for(*given[:4]))
+    assert read_card(adapt_decoder(shared, NEW[0], tmp_path / "slow", quiet=True)).personal == quick
