@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter
 
@@ -29,7 +30,8 @@ def save_subject_figure(
 ) -> None:
     """Draw a subject's runs, with the `marked` channels in orange."""
     heights = [1.7, 1.4, 2.4, 1.8] if rhythms.labels else [1.7, 1.4]
-    with house_style():
+    # A title's own search for a free place measures every tick again, in each pass of the layout.
+    with house_style(), rc_context({"axes.titley": 1.0}):
         figure = Figure(figsize=(WIDTH, sum(heights) + 0.3), layout="constrained")
         figure.suptitle(wrap(title, 70), x=0.01, ha="left", fontweight="bold")
         rows: Any = figure.subfigures(len(heights), height_ratios=heights)

@@ -7,6 +7,7 @@ from typing import Any
 import mne
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import spectrogram, welch
 
 from mieeg_bench.core.electrodes import Electrode, is_lettered, parse_electrode
@@ -15,6 +16,7 @@ from mieeg_bench.datasets.notes import notes
 from mieeg_bench.preprocessing.cutting import cut_trials
 from mieeg_bench.preprocessing.settings import TrialSettings
 from mieeg_bench.signal.quality import Finding
+from mieeg_bench.signal.spectra import hann_spectra
 from mieeg_bench.study.datasets import Source
 
 HERTZ = np.arange(5, 35.1, 1)
@@ -53,9 +55,11 @@ class Rhythms:
         raw[:] = np.nan_to_num(raw.get_data())
         epochs, labels = self._cut(raw, self.source.settings.tmin)
         counts = Counter(labels), 0 if epochs is None else len(notes(epochs)["dropped"])
-        if labels and not self.labels and len(self._cut(raw, self.start)[1]) < len(labels) / 2:
+        longer = self._cut(raw, self.start)
+        if not self.labels and len(longer[1]) < len(labels) / 2:
             self.start = self.source.settings.tmin  # the trials were joined end to end
-        epochs, labels = self._cut(raw, self.start)
+        else:
+            epochs, labels = longer
         broken = {
             found.channel for found in findings if found.problem not in ("bridged", "line noise")
         }
@@ -91,9 +95,8 @@ class Rhythms:
         during = x[..., max(0, min(round((_ONSET - self.start) * sfreq), x.shape[-1] - length)) :]
         if len(names) >= _FEWEST_AVERAGED:
             during = during - during.mean(1, keepdims=True)
-        hertz, power = welch(during, sfreq, nperseg=length)
-        in_band = power[..., (hertz >= _LOW) & (hertz <= _HIGH)].sum(-1)
-        self._powers.append(pd.DataFrame(_decibels(in_band), columns=names))
+        in_band = [_band_power(trial, sfreq, length) for trial in during]
+        self._powers.append(pd.DataFrame(_decibels(np.array(in_band)), columns=names))
         self.labels += labels
 
     def changes(self) -> Iterator[tuple[str, np.ndarray]]:
@@ -154,6 +157,13 @@ def _laplacian(x: np.ndarray, names: list[str], site: str) -> np.ndarray:
         if len(rows) >= 3:
             return signal - x[:, rows].mean(1)
     return signal
+
+
+def _band_power(trial: np.ndarray, sfreq: float, length: int) -> np.ndarray:
+    """Return each channel's power at 8–30 Hz, by Welch's method with segments of this length."""
+    segments = sliding_window_view(trial, length, -1)[:, :: length - length // 2]
+    hertz, power = hann_spectra(segments, sfreq)
+    return power[..., (hertz >= _LOW) & (hertz <= _HIGH)].sum(-1).mean(-1)
 
 
 def _nearest(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
