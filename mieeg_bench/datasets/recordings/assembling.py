@@ -91,7 +91,7 @@ def _trials(raw: mne.io.BaseRaw, cues: Cues, offset: float, clock: Clock | None)
 
 def marked_spans(annotations: pd.DataFrame, sfreq: float, n_times: int) -> mne.Annotations:
     """Return the spans that no trial may overlap."""
-    spans, breaks = mne.Annotations([], [], []), dict[int, int]()
+    spans, breaks = list[tuple[float, float, str]](), dict[int, int]()
     rows = annotations[["onset", "duration", "text"]].dropna()
     for onset, duration, text in rows.itertuples(index=False):
         if is_break(text):
@@ -100,11 +100,12 @@ def marked_spans(annotations: pd.DataFrame, sfreq: float, n_times: int) -> mne.A
             skipped = length if "acq_skip" in text.lower() and length > 1 else 0
             breaks[start] = max(skipped, breaks.get(start, 0))
         elif is_bad(text):
-            spans.append(onset, duration, text.removeprefix("Comment/"))
+            spans.append((onset, duration, text.removeprefix("Comment/")))
     reached = 0
     for start, skipped in sorted(breaks.items()):
         if skipped or reached < start < n_times:  # MNE's filters fail on a piece of no length
             # They stop at this text, and unlike "EDGE", MOABB keeps it.
-            spans.append(start / sfreq, skipped / sfreq, BREAK)
+            spans.append((start / sfreq, skipped / sfreq, BREAK))
             reached = max(reached, start + skipped)
-    return spans
+    # All at once, as MNE would sort them again after each `append`.
+    return mne.Annotations(*([span[field] for span in spans] for field in range(3)))
