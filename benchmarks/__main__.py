@@ -39,7 +39,7 @@ def main(names: list[str]) -> None:
     torch.set_num_threads(1)
     rivals = sorted(path.stem for path in Path(__file__).parent.glob("bench_*.py"))
     print(HEADER)
-    for name in names or [*rivals, "kernel_gains", "latency", "live", "sweep", "growth"]:
+    for name in names or [*rivals, "kernel_gains", "latency", "live", "sweep", "commands"]:
         module = importlib.import_module(f"benchmarks.{name}")
         with threadpool_limits(1), keeping_memory():
             if name in rivals:

@@ -10,10 +10,7 @@ from time import perf_counter
 
 import yaml
 
-from mieeg_bench.core.progress import Reporter
 from mieeg_bench.datasets.physionet import PHYSIONET_CHANNELS
-from mieeg_bench.jobs.preparing import prepare_benchmark
-from mieeg_bench.loading.features import prepared
 
 
 def command(*arguments: object, code: int = 0) -> float:
@@ -38,26 +35,13 @@ def write_study(path: Path, n_subjects: int, **keys: object) -> Path:
     return path
 
 
-def prepare(study: Path, cache: Path) -> float:
-    """Time the loading, the folds and the features, from an empty cache."""
-    os.environ["MIEEG_BENCH_CACHE"] = str(cache)
-    start = perf_counter()
-    benchmark = prepare_benchmark(study, None, Reporter(quiet=True))
-    for code, dataset in benchmark.datasets.items():
-        prepared(dataset.trials, benchmark.alignment("RMFNet"), benchmark.features(code, "RMFNet"))
-    return perf_counter() - start
-
-
 def main(folder: Path) -> None:
     print(f"--help: {command('--help'):.2f} s")
     mistyped = write_study(folder / "mistyped.yml", 2, seed=1)
     print(f"a mistyped key: {command('run', mistyped, code=2):.2f} s")
 
-    prepare(write_study(folder / "warm.yml", 2), folder / "warm")
-    few = prepare(write_study(folder / "few.yml", 11), folder / "few")
-    many = prepare(study := write_study(folder / "many.yml", 109), folder / "many")
-    print(f"preparing 11 subjects: {few:.1f} s; 109: {many:.1f} s; ratio {many / few:.1f}")
-
+    os.environ["MIEEG_BENCH_CACHE"] = str(folder / "cache")
+    study = write_study(folder / "many.yml", 109)
     seconds = command("run", study, "--out", folder / "run", "--jobs", 0)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024  # Linux counts in kB
     print(f"an RMF-Net fold on 109 subjects: {seconds:.0f} s, peak {peak / 1e9:.2f} GB")
