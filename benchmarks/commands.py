@@ -18,6 +18,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from time import process_time
 from typing import Any
 from unittest.mock import patch
@@ -55,7 +56,7 @@ _VARIANCE = {
     ],
 }
 _FROM_RESULTS = "report", "compare", "load_report", "log_results"  # which no channel reaches
-_ENOUGH, _MOST_REPEATS = 0.3, 3  # seconds, below which an entry is timed again
+_ENOUGH, _MOST_REPEATS = 0.2, 20  # seconds, below which an entry is timed again
 
 
 def cap(n_channels: int) -> list[str]:
@@ -112,7 +113,7 @@ class Lab:
         return self.through(ImageryTrials)
 
     def measure(self, name: str) -> float:
-        """Return an entry's least processor time. What it needs is made first, and only once."""
+        """Return an entry's mean processor time. What it needs is made first, and only once."""
         if name not in self.seconds:
             entry, times = ENTRIES[name], list[float]()
             if entry.needs:
@@ -123,7 +124,7 @@ class Lab:
                 start = process_time()
                 entry.work(self, self.folder / name, self.folder / entry.needs)
                 times.append(process_time() - start)
-            self.seconds[name] = min(times)
+            self.seconds[name] = fmean(times)  # the least would favour what is repeated more
         return self.seconds[name]
 
 
