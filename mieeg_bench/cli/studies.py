@@ -8,6 +8,7 @@ import typer
 
 from mieeg_bench.cli.options import DataDir, Device, Jobs, Out, StudyName, Trust, app, console
 from mieeg_bench.core.shell import command_line
+from mieeg_bench.core.shipped import shipped
 from mieeg_bench.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 @app.command()
 def demo(out: Out = Path("runs/demo"), jobs: Jobs = None, device: Device = "auto") -> None:
     """Compare the three networks with the baselines on simulated EEG, in a few minutes."""
-    from mieeg_bench.study.files import shipped
-
     run(str(shipped("studies")["demo"]), out, None, jobs, device)
 
 
@@ -165,6 +164,9 @@ def explain(
     folder: Annotated[Path, typer.Argument(help="A run folder.")],
     data_dir: DataDir = None,
     trust: Trust = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=-1, help="Analyses to run at once. 1 uses no worker.")
+    ] = None,
 ) -> None:
     """Add to a run's report what its saved models learned."""
     from mieeg_bench.store import RunFolder
@@ -175,7 +177,7 @@ def explain(
 
     with store.locked():
         run = _read(store)
-        print(f"Report: {explain_run(run, data_dir, tuple(trust or ()))}")
+        print(f"Report: {explain_run(run, data_dir, tuple(trust or ()), jobs=jobs)}")
         try:
             log_run(run)
         except Exception as error:
@@ -186,13 +188,14 @@ def explain(
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete it.")] = False) -> None:
     """Show the cache of trials and features. What is cleared is computed again when needed."""
     from mieeg_bench.core.cache import cache_folder, cached_files, format_bytes
+    from mieeg_bench.core.cache_limit import LIMIT, cache_limit, shrink_cache
 
-    files = cached_files()
+    limit, files = cache_limit(), cached_files()
     size = format_bytes(sum(file.stat().st_size for file in files))
-    if clear:
-        for file in files:
-            file.unlink()
+    if clear and not shrink_cache(-1):
+        raise InputError("A run is using the cache. Clear it when that has ended.")
     print(f"{'Deleted ' if clear else ''}{len(files)} files, {size}, in {cache_folder()}")
+    print(f"Its limit is {format_bytes(limit)}. {LIMIT} sets another.")
 
 
 @app.command()

@@ -9,9 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from sqlalchemy import URL
-
-from mieeg_bench.core.cache import cache_folder
+from mieeg_bench.core.cache import cache_folder, mark_used
 from mieeg_bench.core.digests import digest
 from mieeg_bench.core.files import atomic, read_sealed, write_sealed
 
@@ -52,6 +50,8 @@ def mlflow_settings() -> Iterator[None]:
 
 def sqlite_uri(path: Path) -> str:
     """Return a database file's address, whatever signs its path holds."""
+    from sqlalchemy import URL
+
     return URL.create("sqlite", database=str(path)).render_as_string()
 
 
@@ -85,6 +85,7 @@ def _empty_database() -> bytes:
     cached = cache_folder() / f"{digest(version('mlflow'))}.db"
     content = read_sealed(cached)
     if content:
+        mark_used(cached)
         return content
     with TemporaryDirectory() as scratch:
         new = Path(scratch, DATABASE)
