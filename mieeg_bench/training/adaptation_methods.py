@@ -8,7 +8,7 @@ from torch.special import entr
 
 from mieeg_bench.core.schema import checked, whole
 from mieeg_bench.errors import InputError
-from mieeg_bench.training.parts import batch_norms
+from mieeg_bench.training.parts import batch_norms, can_fuse
 from mieeg_bench.training.settings import Positive
 
 _MOST_AT_ONCE = 256  # trials
@@ -77,7 +77,9 @@ class TTime(nn.Module):
         """Learn from the trials that have been predicted so far."""
         if len(target) < self.trials:
             return
-        self.solver = self.solver or torch.optim.Adam(network.parameters(), self.lr)
+        if self.solver is None:
+            fused = can_fuse(network.parameters())
+            self.solver = torch.optim.Adam(network.parameters(), self.lr, fused=fused)
         probabilities = _softened(network.train()(target[-self.trials :]), self.temperature)
         loss = entr(probabilities).sum(1).mean() - entr(probabilities.mean(0)).sum()
         self.solver.zero_grad()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -53,11 +54,26 @@ class Draw:
     donors: np.ndarray  # (joined, segments)
 
     def join(self, values: Tensor, time_axis: int = -1) -> None:
-        """Replace each segment of the joined trials by its donor's, in place."""
-        joined = torch.as_tensor(self.joined, device=values.device)
-        donors = torch.as_tensor(self.donors, device=values.device)
+        """`join` values that are on the CPU."""
+        join(values, torch.from_numpy(self.joined), torch.from_numpy(self.donors), time_axis)
+
+
+def join(values: Tensor, joined: Tensor, donors: Tensor, time_axis: int = -1) -> None:
+    """Replace each segment of the joined trials by its donor's, in place."""
+    if values.is_cpu:  # where copying whole runs of samples is three times as fast
         for index, segment in enumerate(values.tensor_split(N_SEGMENTS, time_axis)):
             segment.index_copy_(0, joined, segment.index_select(0, donors[:, index]))
+        return
+    values = values.movedim(time_axis, -1)
+    by_sample = donors.index_select(1, _segment_numbers(values.shape[-1], values.device))
+    index = by_sample.expand(*values.shape[1:-1], -1, -1).movedim(-2, 0)
+    values.index_copy_(0, joined, values.gather(0, index))
+
+
+@cache
+def _segment_numbers(n_times: int, device: torch.device) -> Tensor:
+    lengths = [len(segment) for segment in np.array_split(range(n_times), N_SEGMENTS)]
+    return torch.as_tensor(np.repeat(range(N_SEGMENTS), lengths), device=device)
 
 
 class Augmentation:
@@ -147,16 +163,34 @@ def _opposite(name: str, names: list[str]) -> str:
     return name
 
 
-def jitter(signals: Tensor, time_shift: float, sign_flip: bool) -> None:
-    """Roll each of (trials, channels, times) in place, and give half of them the opposite sign.
+def draw_jitter(
+    n_trials: int, n_times: int, time_shift: float, sign_flip: bool
+) -> tuple[Tensor, Tensor]:
+    """Return the sample with which each trial is to start, and its sign, which half may change.
 
     `time_shift` is the largest roll, as a share of the trial.
     """
-    most = round(time_shift * signals.shape[-1])
-    shifts = torch.randint(-most, most + 1, (len(signals),)).tolist()
-    flipped = (torch.rand(len(signals)) < 0.5).tolist()
-    for trial, shift, flip in zip(signals, shifts, flipped, strict=True):
-        torch.mul(trial.roll(shift, -1), -1 if flip and sign_flip else 1, out=trial)
+    most = round(time_shift * n_times)
+    shifts = torch.randint(-most, most + 1, (n_trials,))
+    flipped = (torch.rand(n_trials) < 0.5) & sign_flip
+    return -shifts % n_times, torch.where(flipped, -1, 1)
+
+
+def jitter(signals: Tensor, starts: Tensor, signs: Tensor) -> None:
+    """Roll each of (trials, channels, times) to its start and give it its sign, in place."""
+    if signals.is_cpu:  # where copying whole runs of samples is twice as fast
+        for trial, start, sign in zip(signals, starts.tolist(), signs.tolist(), strict=True):
+            torch.mul(trial.roll(-start, -1), sign, out=trial)
+        return
+    samples = _rolls(signals.shape[-1], signals.device).index_select(0, starts)
+    rolled = signals.gather(2, samples[:, None].expand_as(signals))
+    torch.mul(rolled, signs[:, None, None], out=signals)
+
+
+@cache
+def _rolls(n_times: int, device: torch.device) -> Tensor:
+    """Row i numbers the samples of a trial that is rolled to start with sample i."""
+    return torch.arange(n_times, device=device).repeat(2).unfold(0, n_times, 1)
 
 
 class ChannelMixing:
@@ -175,10 +209,13 @@ class ChannelMixing:
         self._colour = (directions * sizes).to(signals)
         self._whiten = (directions / sizes).T.to(signals)
 
-    def __call__(self, signals: Tensor, strength: float) -> None:
-        """Mix each of (trials, channels, times) in place, with a new G and s = `strength`."""
+    def draw(self, n_trials: int, strength: float) -> Tensor:
+        """Return s G / √C for each trial, with a new G and s = `strength`."""
         rank = len(self._whiten)
-        noise = strength * torch.randn(len(signals), rank, rank) / rank**0.5
+        return strength * torch.randn(n_trials, rank, rank) / rank**0.5
+
+    def __call__(self, signals: Tensor, noise: Tensor) -> None:
+        """Mix each of (trials, channels, times) in place, with the `noise` from `draw`."""
         mixed = signals + self._colour @ noise.to(signals) @ self._whiten @ signals
         before, after = (x.norm(dim=(1, 2), keepdim=True) for x in (signals, mixed))
         torch.mul(mixed, before / after.clamp_min(1e-30), out=signals)

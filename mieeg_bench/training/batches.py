@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import ceil
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,12 @@ from mieeg_bench.core.inputs import Input, as_trials
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import TrialInfo, Trials, pick_channels
 from mieeg_bench.errors import InputError
+from mieeg_bench.training.devices import sent_ahead
 
 MIN_SUBJECTS = 5  # from which validation takes whole subjects
-_CHUNK = 64
+CHUNK = 64  # trials
 _MOST_HELD_BYTES = 2**28  # in a worker's own memory; past this, workers share the mapped files
+Choices = dict[str, Any]  # all that decides a batch. Its tensors go to the device, and arrays stay
 
 
 class Split(NamedTuple):
@@ -101,8 +103,8 @@ class Scaling:
     def fit(cls, trials: Trials | TrialSet, rows: np.ndarray) -> "Scaling":
         """Measure these rows. Matrices hold no signal, and are not scaled."""
         means, variances = [], []
-        for start in range(0, len(rows), _CHUNK):
-            values = trials.gather(rows[start : start + _CHUNK])
+        for start in range(0, len(rows), CHUNK):
+            values = trials.gather(rows[start : start + CHUNK])
             chunk = plain_signal(trials.info, values)
             if chunk is None:
                 return cls.identity(values.shape[1])
@@ -120,7 +122,8 @@ class Batches:
     """Some rows of the trials, with their class indices.
 
     `batches[positions]` gives scaled trials and their classes: from a copy on the device or, if
-    that is too large, straight from the trials.
+    that is too large, straight from the trials. It takes two steps, `choose` on the CPU and `make`
+    on the device, so that a training can send many batches' choices there at once.
     """
 
     trials: Trials | TrialSet
@@ -129,7 +132,8 @@ class Batches:
     scaling: Scaling
     # Of all the trials, as indices. Without them, all trials are the tested person's.
     people: np.ndarray | None = field(default=None, kw_only=True)
-    _held = None
+    _held = cast(Tensor | None, None)
+    _device = "cpu"  # on which batches are made
 
     @property
     def info(self) -> Any:
@@ -138,30 +142,42 @@ class Batches:
 
     def hold_on(self, device: str) -> Self:
         """Keep all these trials scaled on the device, if they fit."""
+        return self._hold(device, 1)
+
+    def _hold(self, device: str, n_forms: int) -> Self:
+        """Take room for `n_forms` of each trial, and fill that of the first."""
         if len(self) == 0:
             return self
-        first = self._read(self.rows[:1])[0][0]
-        if len(self) * first.nbytes <= _room_on(device):
-            values = torch.empty((len(self), *first.shape), device=device)
-            for start in range(0, len(self), _CHUNK):
-                chunk = slice(start, start + _CHUNK)
-                values[chunk] = self._read(self.rows[chunk])[0]
-            self._held = values, torch.from_numpy(self.y[self.rows]).to(device)
+        first = self._read(self.rows[:1])[0]
+        if n_forms * len(self) * first.nbytes <= _room_on(device):
+            self._held = torch.empty((n_forms * len(self), *first.shape), device=device)
+            self._device = device
+            for start in range(0, len(self), CHUNK):
+                rows = self.rows[start : start + CHUNK]
+                self._held[start : start + len(rows)] = self._read(rows)
         return self
 
     def some_rows(self) -> np.ndarray:
         """Return up to 64 rows, evenly spread."""
-        return self.rows[np.unique(np.linspace(0, len(self) - 1, _CHUNK).astype(int))]
+        return self.rows[np.unique(np.linspace(0, len(self) - 1, CHUNK).astype(int))]
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, positions: np.ndarray) -> tuple[Tensor, Tensor]:
-        if self._held is not None:
-            values, y = self._held
-            chosen = torch.from_numpy(positions).to(values.device)
-            return values.index_select(0, chosen), y[chosen]
-        return self._read(self.rows[positions])
+    def __getitem__(self, positions: np.ndarray) -> tuple[Any, Tensor]:
+        (choices,) = sent_ahead([self.choose(positions)], self._device)
+        return self.make(choices), choices["y"]
+
+    def choose(self, positions: np.ndarray) -> Choices:
+        """Make all of a batch's random draws, on the CPU. Its classes are under "y"."""
+        rows = self.rows[positions]
+        return {"rows": rows, "held": torch.tensor(positions), "y": torch.from_numpy(self.y[rows])}
+
+    def make(self, choices: Choices) -> Any:
+        """Return the trials, on the device to which the choices were sent."""
+        if self._held is None:
+            return self._read(choices["rows"]).to(choices["y"].device)
+        return self._held.index_select(0, choices["held"])
 
     def epoch(self, batch_size: int, shuffle: bool = False) -> Iterator[tuple[Any, Tensor]]:
         """Yield the trials and the classes of each batch."""
@@ -179,13 +195,13 @@ class Batches:
             positions = np.resize(positions[torch.randperm(len(positions)).numpy()], len(self))
         return np.array_split(positions, n_batches(len(self), batch_size))
 
-    def _read(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+    def _read(self, rows: np.ndarray) -> Tensor:
         values = self.trials.gather(rows)
         signal = plain_signal(self.info, values)
         if signal is not None:
             signal -= self.scaling.mean
             signal /= self.scaling.deviation
-        return torch.from_numpy(values), torch.from_numpy(self.y[rows])
+        return torch.from_numpy(values)
 
 
 def _room_on(device: str) -> int:

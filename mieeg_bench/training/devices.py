@@ -1,13 +1,16 @@
-"""The devices that this machine has."""
+"""The devices that this machine has, and working on one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from mieeg_bench.errors import InputError
+
+_MOST_SENT_BYTES = 2**25  # at once
 
 
 def choose_device(device: str) -> str:
@@ -61,6 +64,36 @@ def exact_cudnn(device: torch.device) -> Iterator[None]:
         yield
     finally:
         apply(*flags, *precisions)
+
+
+def sent_ahead(items: Iterable[dict[str, Any]], device: str) -> Iterator[dict[str, Any]]:
+    """Yield the items with their tensors on the device. Many share a copy, for which a GPU waits.
+
+    On the CPU each is taken only when it is due, since dropout there draws from the same generator.
+    """
+    if device == "cpu":
+        yield from items
+        return
+    group, n_bytes = [], 0
+    for item in items:
+        group.append(item)
+        n_bytes += sum(value.nbytes for value in item.values() if isinstance(value, Tensor))
+        if n_bytes >= _MOST_SENT_BYTES:
+            yield from _sent(group, device)
+            group, n_bytes = [], 0
+    yield from _sent(group, device)
+
+
+def _sent(group: list[dict[str, Any]], device: str) -> list[dict[str, Any]]:
+    """Move the tensors in place, with one copy for each type of number."""
+    found = [(item, key, v) for item in group for key, v in item.items() if isinstance(v, Tensor)]
+    for dtype in {value.dtype for *_, value in found}:
+        alike = [place for place in found if place[2].dtype == dtype]
+        flat = [value.flatten() for *_, value in alike]
+        parts = torch.cat(flat).to(device).split(list(map(len, flat)))
+        for (item, key, value), part in zip(alike, parts, strict=True):
+            item[key] = part.view(value.shape)
+    return group
 
 
 def why_no_gpu() -> str:

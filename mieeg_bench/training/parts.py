@@ -2,14 +2,14 @@
 
 import inspect
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn, optim
+from torch import Tensor, nn, optim
 from torch.nn.parameter import is_lazy
 from torch.optim import lr_scheduler
 
@@ -77,13 +77,34 @@ def find_part(setting: str, part: Any) -> tuple[Any, dict[str, Any]]:
     raise InputError(f'There is no {setting} "{name}". {did_you_mean(name, options)}')
 
 
-def build_solver(training: Training, groups: Any, weight_decay: float) -> optim.Optimizer:
-    """Return the optimiser of these parameters, or groups of them."""
+def build_solver(
+    training: Training, groups: Any, weight_decay: float, fused: bool | None = None
+) -> optim.Optimizer:
+    """Return the optimiser of these parameters, or groups of them. Only Adam is `fused`."""
     kind, arguments = find_part("solver", training.solver)
     offered = {"betas": tuple(map(float, training.betas)), "weight_decay": weight_decay}
     if beside := {"lr", *offered} & set(arguments):
         raise InputError(f"State {min(beside)} beside `solver`, and not inside it.")
+    if kind in (optim.Adam, optim.AdamW) and not arguments.keys() & {"foreach", "differentiable"}:
+        arguments = {"fused": fused} | arguments
     return kind(groups, **{"lr": training.lr} | taken_by(kind, offered) | arguments)
+
+
+def can_fuse(parameters: Iterable[Tensor]) -> bool | None:
+    """Return Adam's `fused`: True, for one operation on all parameters, or None for its default.
+
+    That operation takes real numbers alone, and reads them in the order of memory.
+    """
+    suit = (p.is_floating_point() and (is_lazy(p) or p.is_contiguous()) for p in parameters)
+    return all(suit) or None
+
+
+class _CrossEntropy(nn.CrossEntropyLoss):
+    """With weights and smoothing, torch's own mean picks labels by a mask, and a GPU waits."""
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        assert self.weight is not None
+        return super().forward(input, target) / self.weight[target].sum()
 
 
 def build_loss(training: Training, weights: np.ndarray | None) -> nn.Module:
@@ -95,6 +116,8 @@ def build_loss(training: Training, weights: np.ndarray | None) -> nn.Module:
     for setting, name in (("label_smoothing", "label_smoothing"), ("class_weights", "weight")):
         if getattr(training, setting) and name not in taken:
             raise InputError(f"This loss takes no `{name}`. Leave out `{setting}`.")
+    if kind is nn.CrossEntropyLoss and weight is not None and not arguments:
+        return _CrossEntropy(**taken, reduction="sum")
     if not isinstance(loss := kind(**taken | arguments), nn.Module):
         raise InputError("loss must be a subclass of torch.nn.Module.")
     return loss

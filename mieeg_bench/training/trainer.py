@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 from itertools import chain, count, islice
@@ -16,10 +17,18 @@ from torch import Tensor, nn
 from mieeg_bench.errors import InputError
 from mieeg_bench.training.adaptation import has_term
 from mieeg_bench.training.asking import asked_by, taken_from
-from mieeg_bench.training.batches import Batches, n_batches
+from mieeg_bench.training.batches import Batches, Choices, n_batches
 from mieeg_bench.training.checkpoint import Checkpoint
+from mieeg_bench.training.devices import sent_ahead
 from mieeg_bench.training.mirror import Mirror
-from mieeg_bench.training.parts import WARM_UP, Schedule, build_loss, build_solver, learned_state
+from mieeg_bench.training.parts import (
+    WARM_UP,
+    Schedule,
+    build_loss,
+    build_solver,
+    can_fuse,
+    learned_state,
+)
 from mieeg_bench.training.settings import SETTLED, Training
 
 # Its authors give Keras the L2 factors 0.009 and 0.5. The penalty l·w² has the gradient 2·l·w.
@@ -49,7 +58,7 @@ class Trainer:
         self.module, self.device, self.batch_size = module.to(device), device, batch_size
         self.n_people = n_people  # in training, which is also the tested person's index
         self.adaptation: Any = None  # each run trains a copy of it, `trained_adaptation`
-        self.target: Tensor | None = None  # the tested person's trials, on the CPU
+        self.target: Tensor | None = None  # the tested person's trials, on the device
         self.lr_shares: dict[Tensor, float] = {}  # of the parameters that learn more slowly
         self._momenta = {
             layer: layer.momentum
@@ -69,10 +78,9 @@ class Trainer:
         self.module.eval()
         for_images = self.module if twin is None else twin.eval()
         outputs = []
-        for positions in batches.positions(self.batch_size):
-            x, named = batches[positions][0].to(self.device), {}
-            if "person" in asked_by(type(self.module), "network"):
-                named["person"] = self._people(batches, positions)
+        asked = {"person"} & set(asked_by(type(self.module), "network"))
+        for choices in self._choices(batches, batches.positions(self.batch_size), asked):
+            x, named = batches.make(choices), {name: choices[name] for name in asked}
             logits = self.module(x, **named)
             if mirror is not None:
                 logits = mirror.mean(logits, for_images(mirror(x), **named))
@@ -135,9 +143,9 @@ class Trainer:
         start = deepcopy(self.module.state_dict())
         self._start(replace(training, schedule="constant"), class_weights, n_steps)
         epochs = (train.positions(training.batch_size, shuffle=True) for _ in count())
-        batches = chain.from_iterable(epochs)
+        batches = self._choices(train, islice(chain.from_iterable(epochs), n_steps), self._asked)
         try:
-            losses = torch.stack([self._step(train, batch) for batch in islice(batches, n_steps)])
+            losses = torch.stack([self._step(train, choices) for choices in batches])
         except torch.linalg.LinAlgError:  # as a rate that is too high ends in matrix layers
             return math.inf
         finally:
@@ -156,8 +164,10 @@ class Trainer:
         # What the loss and the adaptation hold, such as a discriminator, learns with the network.
         self._beside = nn.ModuleList([self.criterion, self.trained_adaptation]).to(self.device)
         groups, decay = self._with_decay(training.weight_decay)
-        self.optimizer = build_solver(training, self._with_rates(groups, training.lr), decay)
-        if beside := list(self._beside.parameters()):
+        groups, beside = self._with_rates(groups, training.lr), list(self._beside.parameters())
+        fused = can_fuse([*self.module.parameters(), *beside])
+        self.optimizer = build_solver(training, groups, decay, fused)
+        if beside:
             self.optimizer.add_param_group({"params": beside})
         self._schedule = Schedule(training, self.optimizer, n_steps)
 
@@ -225,18 +235,35 @@ class Trainer:
         self, train: Batches, training: Training, epoch: int, among: np.ndarray | None
     ) -> float:
         total = torch.zeros((), device=self.device)
-        for batch in train.positions(training.batch_size, shuffle=True, among=among):
-            total += self._step(train, batch) * len(batch)
-        if not total.isfinite():
-            raise FloatingPointError(f"The loss became {total} in epoch {epoch}. Lower `lr`.")
-        return total.item() / len(train)
+        batches = train.positions(training.batch_size, shuffle=True, among=among)
+        for choices in self._choices(train, batches, self._asked):
+            total.add_(self._step(train, choices), alpha=len(choices["y"]))
+        if not math.isfinite(loss := total.item()):
+            raise FloatingPointError(f"The loss became {loss} in epoch {epoch}. Lower `lr`.")
+        return loss / len(train)
 
-    def _step(self, train: Batches, positions: np.ndarray) -> Tensor:
-        x, y = train[positions]
-        offered = self._offered(train, positions)
-        if self.target is not None and "target" in self._asked:
-            drawn = torch.randperm(len(self.target))[: len(positions)]
-            offered["target"] = self.target[drawn].to(self.device)
+    def _choices(
+        self, batches: Batches, all_positions: Iterable[np.ndarray], asked: set[str]
+    ) -> Iterator[Choices]:
+        """Yield each batch's choices on the device, with its people and target trials if asked."""
+
+        def choose(positions: np.ndarray) -> Choices:
+            choices = batches.choose(positions)
+            if "person" in asked:
+                people = batches.people
+                choices["person"] = (
+                    torch.full((len(positions),), self.n_people)
+                    if people is None
+                    else torch.from_numpy(people[choices["rows"]])
+                )
+            if "target" in asked and self.target is not None:
+                choices["target"] = torch.randperm(len(self.target))[: len(positions)]
+            return choices
+
+        return sent_ahead(map(choose, all_positions), self.device)
+
+    def _step(self, train: Batches, choices: Choices) -> Tensor:
+        x, offered = train.make(choices), self._offered(choices)
         self._schedule.before_step(self.steps)
         self.steps += 1
         # Running statistics start as plain means. Otherwise a short training is validated and
@@ -247,23 +274,21 @@ class Trainer:
 
         def closure() -> Any:
             self.optimizer.zero_grad()
-            losses.append(self._backward(x, y.to(self.device), offered))
+            losses.append(self._backward(x, choices["y"], offered))
             return losses[-1]
 
         self.optimizer.step(closure)
         return losses[0].detach()
 
-    def _offered(self, batches: Batches, positions: np.ndarray) -> dict[str, Any]:
+    def _offered(self, choices: Choices) -> dict[str, Any]:
         """Return what a `forward` may ask for, beside the trials themselves."""
-        offered = {"network": self.module, "progress": self.steps / self._n_steps, "target": None}
-        if "person" in self._asked:
-            offered["person"] = self._people(batches, positions)
-        return offered
-
-    def _people(self, batches: Batches, positions: np.ndarray) -> Tensor:
-        if batches.people is None:
-            return torch.full((len(positions),), self.n_people, device=self.device)
-        return torch.as_tensor(batches.people[batches.rows[positions]], device=self.device)
+        drawn = choices.get("target")
+        return {
+            "network": self.module,
+            "progress": self.steps / self._n_steps,
+            "person": choices.get("person"),
+            "target": None if drawn is None or self.target is None else self.target[drawn],
+        }
 
     def _backward(self, x: Any, y: Tensor, offered: dict[str, Any]) -> Tensor:
         """Descend on the summed losses of all heads, and return that of the head which predicts."""
@@ -271,7 +296,6 @@ class Trainer:
         if isinstance(x, dict):  # which augmentation has made on the device
             heads, x = [network(x["x"], x["modes"], **named)], x["unjoined"]
         else:
-            x = x.to(self.device)
             has_heads = hasattr(network, "training_logits")
             heads = network.training_logits(x, **named) if has_heads else [network(x, **named)]
         offered = offered | {"x": x, "y": y, "logits": heads[-1]}
@@ -285,11 +309,10 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(self, valid: Batches) -> float:
-        logits, y = self.logits(valid), torch.from_numpy(valid.y[valid.rows]).to(self.device)
-        everything = np.arange(len(valid))
-        offered = self._offered(valid, everything)
+        (everything,) = self._choices(valid, [np.arange(len(valid))], self._asked - {"target"})
+        logits, y, offered = self.logits(valid), everything["y"], self._offered(everything)
         if "x" in asked_by(type(self.criterion), "loss"):
-            offered["x"] = valid[everything][0].to(self.device)
+            offered["x"] = valid.make(everything)
         loss = self.criterion(logits, y, **taken_from(offered, self.criterion, "loss")).item()
         accuracy = (logits.argmax(1) == y).float().mean().item()
         self.history[-1] |= {"valid_loss": loss, "valid_accuracy": accuracy}

@@ -136,17 +136,17 @@ def test_joined_trials_come_from_one_session_and_lose_its_mean(tmp_path, monkeyp
     rows = np.flatnonzero(~task.train.table.duplicated(["subject", "session", "label"]))
     expected, original = (
         centred_by_the_formula(trials_of(benchmark))[rows],
-        AugmentedSignals.__getitem__,
+        AugmentedSignals.make,
     )
 
-    def noted(self, positions):
-        x, y = batch = original(self, positions)
-        as_cut = torch.from_numpy(self.y[self.rows[positions]]) == y
-        fed.append((torch.where(as_cut[:, None, None, None], x, self.mirror(x)), positions))
-        np.testing.assert_allclose(fed[-1][0], expected[self.rows[positions]], atol=1e-5)
-        return batch
+    def noted(self, choices):
+        x = original(self, choices)
+        as_cut = torch.from_numpy(self.y[choices["rows"]]) == choices["y"]
+        fed.append(torch.where(as_cut[:, None, None, None], x, self.mirror(x)))
+        np.testing.assert_allclose(fed[-1], expected[choices["rows"]], atol=1e-5)
+        return x
 
-    monkeypatch.setattr(AugmentedSignals, "__getitem__", noted)
+    monkeypatch.setattr(AugmentedSignals, "make", noted)
     fit_pipeline(task.spec, task.train.take(rows), 0, "cpu")
     assert fed
 

@@ -1,5 +1,3 @@
-from collections import defaultdict
-
 import numpy as np
 import pytest
 import torch
@@ -53,9 +51,9 @@ def seen(monkeypatch):
     """The batches that training steps get."""
     kept, step = [], Trainer._step
 
-    def keeping(self, train, positions):
-        kept.append(train[positions])
-        return step(self, defaultdict(lambda: kept[-1]), None)
+    def keeping(self, train, choices):
+        kept.append((train.make(choices), choices["y"]))
+        return step(self, train, choices)
 
     monkeypatch.setattr(Trainer, "_step", keeping)
     return kept
@@ -79,13 +77,12 @@ def joined(values, sources):
     return np.concatenate([values[sources[:, i]][..., part] for i, part in enumerate(PARTS)], -1)
 
 
-@pytest.mark.parametrize("held", [True, False])
+@pytest.mark.parametrize("room", [0, 1, 2])  # to hold the trials, and their mirror images
 @pytest.mark.parametrize("augment", [["segments"], ["mirror"], BOTH])
 def test_each_segment_comes_from_a_training_trial_of_the_same_class(
-    augment, held, seen, monkeypatch
+    augment, room, seen, monkeypatch
 ):
-    if not held:
-        monkeypatch.setattr(batches, "_MOST_HELD_BYTES", 0)
+    monkeypatch.setattr(batches, "_MOST_HELD_BYTES", room * X[TRAIN].nbytes)
     before = X.copy()
     scaling = fit(Linear, augment, max_epochs=10, batch_size=12).scaling_
     assert [len(y) for _, y in seen] == [12, 12] * 10

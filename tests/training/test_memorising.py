@@ -53,7 +53,7 @@ def test_validation_takes_the_place_of_the_rule():
 def test_the_rule_takes_no_further_step_where_nothing_memorises(monkeypatch):
     batches, step = [], Trainer._step
     monkeypatch.setattr(
-        Trainer, "_step", lambda t, train, at: batches.append(train[at][0]) or step(t, train, at)
+        Trainer, "_step", lambda t, train, at: batches.append(train.make(at)) or step(t, train, at)
     )
     NetworkClassifier(Linear, **PLAIN).fit(*trials(3))
     assert len(batches) == 20 * 7
@@ -90,7 +90,8 @@ def test_mixing_disturbs_each_spatial_direction_alike_and_keeps_the_size(seed, n
         x -= x.mean(1, keepdims=True)
     mixed = torch.tensor(x)
     torch.manual_seed(seed)
-    ChannelMixing(mixed[:200])(mixed, strength)
+    mixing = ChannelMixing(mixed[:200])
+    mixing(mixed, mixing.draw(len(mixed), strength))
     mixed = mixed.numpy()
     np.testing.assert_allclose((mixed**2).sum((1, 2)), (x**2).sum((1, 2)))
     if is_average:

@@ -14,7 +14,7 @@ from mieeg_bench.core.trials import TrialInfo, Trials
 from mieeg_bench.errors import InputError
 from mieeg_bench.store.models import load_model, save_model
 from mieeg_bench.training import NetworkClassifier
-from mieeg_bench.training.augmentation import jitter
+from mieeg_bench.training.augmentation import draw_jitter, jitter
 from mieeg_bench.training.batches import n_batches
 from mieeg_bench.training.checkpoint import Checkpoint
 from mieeg_bench.training.rules import n_epochs, rates_for
@@ -200,7 +200,7 @@ def test_a_wrong_setting_is_refused_with_its_cure(settings, words):
 def test_jitter_rolls_and_flips_each_trial_as_a_whole():
     torch.manual_seed(0)
     x = torch.randn(200, 3, 20)
-    jitter(changed := x.clone(), 0.1, True)
+    jitter(changed := x.clone(), *draw_jitter(200, 20, 0.1, True))
     ways = [(sign, shift) for sign in (1, -1) for shift in range(-2, 3)]
     matches = torch.stack([(changed == s * x.roll(n, -1)).flatten(1).all(1) for s, n in ways])
     assert matches.sum(0).eq(1).all() and matches.any(1).all()
