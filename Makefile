@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-quick lint bench reference wheel-check install
+.PHONY: demo test test-quick lint bench gpu-check reference wheel-check install
 
 demo: install
 	$(BIN)/mieeg-bench demo
@@ -22,6 +22,11 @@ lint: install
 bench: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks
+
+# Installs nothing, so that it runs with a GPU machine's own PyTorch.
+# benchmarks/gpu_check.py lists the libraries that it needs, and ARGS=--help its options.
+gpu-check:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu_check $(ARGS)
 
 # BCI_2B holds the copy of BCI IV 2b, and DATA is MNE's data folder, by default your own.
 # FULL=1 trains with the papers' budgets.
