@@ -58,7 +58,14 @@ N_TIMES, SFREQ = 1000, 250
 N_CHECKED = 8  # trials, in two batches. The CPU must get through them too
 JITTER = {"time_shift": 0.25, "sign_flip": True}  # which the common recipe gives to rhythms
 # As shares of the norm. Rounding can move a gradient across a kink, such as a ReLU's.
-LIMITS = {"batch": 1e-4, "logits": 1e-3, "gradients": 1e-2, "loss": 1e-4, "probabilities": 1e-3}
+LIMITS = {
+    "batch": 1e-4,
+    "logits": 1e-3,
+    "gradients": 1e-2,
+    "loss": 1e-3,
+    "moments": 0.1,
+    "probabilities": 1e-3,
+}
 
 Errors = dict[str, float]  # by the names in `LIMITS`
 
@@ -93,15 +100,16 @@ class Candidate:
         return {name: _error(found[name], expected[name]) for name in found}
 
     def resumes(self) -> Errors:
-        """Compare the second epoch's loss, which needs the weights, optimiser and generators."""
+        """Compare the second epoch's loss and Adam's moments with those of the unbroken fit."""
         checkpoint = Checkpoint(self.folder / "checkpoint")
         state = checkpoint.read()
         assert state, "No checkpoint was written."
         state["history"][0]["train_loss"] = -1.0  # which a fit that starts again would not report
         checkpoint.write(state)
-        first, second = self._fit().curves_["train_loss"]
-        assert first == -1, "The fit started again."
-        return {"loss": _error(second, self.fitted.curves_["train_loss"][1])}
+        both = self._fit(), self.fitted
+        assert both[0].curves_["train_loss"][0] == -1, "The fit started again."
+        losses = (network.curves_["train_loss"][1] for network in both)
+        return {"loss": _error(*losses), "moments": _error(*map(_moments, both))}
 
     def reloads(self) -> Errors:
         """Compare the predictions of a pickle, and of a saved model on the device and the CPU."""
@@ -187,6 +195,12 @@ def _augmented(network: NetworkClassifier, x: Trials, training: Any) -> Batches:
         network=network.module_,
         plain=network._plain_to_join(x, x.info),
     ).hold_on(network.trainer_.device)
+
+
+def _moments(network: NetworkClassifier) -> Tensor:
+    states = network.trainer_.optimizer.state
+    in_order = [states[p]["exp_avg"] for p in network.module_.parameters() if p in states]
+    return torch.cat([moment.flatten() for moment in in_order])
 
 
 def _error(found: Any, expected: Any) -> float:

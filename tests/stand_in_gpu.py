@@ -133,7 +133,7 @@ def stand_in_gpu():
     patches = {
         "mieeg_bench.training.networks.choose_device": lambda device: device,
         "torch.meta": SimpleNamespace(get_rng_state=lambda _: None),  # it draws from the CPU's
-        "torch.save": lambda state, file: save(tree_map_only(Tensor, Tensor.cpu, state), file),
+        "torch.save": lambda s, *a, **k: save(tree_map_only(Tensor, Tensor.cpu, s), *a, **k),
         "torch.optim.adam._device_dtype_check_for_fused": lambda _: None,
     }
     with ExitStack() as stack:

@@ -39,10 +39,11 @@ def test_a_sound_network_passes_and_gets_its_speed(store, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["RMFNet", "MFMSRNet"])  # whose batches have forms of their own
-def test_the_stand_in_agrees_with_the_cpu(name, tmp_path):
+def test_the_stand_in_agrees_resumes_and_reloads(name, tmp_path):
     x = with_channels(np.random.default_rng(0).normal(size=(4, 7, 125)), gpu_check.CHANNELS, 125)
     with stand_in_gpu():
-        errors = gpu_check.Candidate({"network": name}, DEVICE, x, tmp_path).agrees()
+        candidate = gpu_check.Candidate({"network": name}, DEVICE, x, tmp_path)
+        errors = candidate.agrees() | candidate.resumes() | candidate.reloads()
     assert max(errors.values()) < 1e-4
 
 
@@ -59,7 +60,7 @@ FAULTS = {
         1,
         "logits",
     ),
-    "optimiser": (torch.optim.AdamW, "load_state_dict", nothing, 2, "loss"),
+    "optimiser": (torch.optim.AdamW, "load_state_dict", nothing, 2, "moments"),
     "generator": (torch, "set_rng_state", nothing, 2, "loss"),
     "checkpoint": (Checkpoint, "is_due", nothing, 2, "No checkpoint"),
     "scaling": (gpu_check.store, "Scaling", lambda m, d: Scaling(m, d / 9), 3, "probabilities"),
