@@ -66,7 +66,10 @@ class Cap:
 
 @cache
 def nearest_names(montage: str) -> dict[str, str]:
-    """Return a 10-05 name for each electrode of one of MNE's numbered caps, each name once."""
+    """Return a 10-05 name for each electrode of one of MNE's numbered caps, each name once.
+
+    On the caps of `moabb.yml`, the two positions lie a median of 4–5° apart, and 24° at most.
+    """
     numbered = {label: at for label, at in _directions(montage).items() if label[-1].isdigit()}
     standard = _directions(MONTAGE)
     sites = [

@@ -22,7 +22,10 @@ def data_folder(path: str | Path | None) -> Iterator[None]:
 
     With None they keep the user's own folders. The user's MNE configuration file and download
     provider are left alone either way. The setting holds for the whole process; enter it again in
-    each worker.
+    each worker. It also overrules a dataset's own `MNE_DATASETS_*_PATH`.
+
+    MOABB's own evaluations put their results into the data folder, and record that in the
+    configuration file, unless they are given `hdf5_path`.
     """
     settings = _default_folder() if path is None else _folder_settings(Path(path))
     with ExitStack() as undo:

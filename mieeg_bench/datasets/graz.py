@@ -26,7 +26,10 @@ _CUE, _END = 3, 9  # seconds into a trial
 class GrazII3(BaseDataset):
     """Imagined left against right hand: one subject, 3 bipolar channels, 140 + 140 trials of 6 s.
 
-    The sessions `0train` and `1test` are the competition's two sets.
+    The sessions `0train` and `1test` are the competition's two sets. Each is one run of the
+    stored trials, laid end to end. They last 9 s with the cue at 3 s, so a window can run from -3
+    to 6 s. Each is filtered alone, so a window that reaches either end holds the filter's edge
+    effect. The channels lie over C3, Cz and C4, and were recorded at 0.5–30 Hz.
     """
 
     facts = Facts(continuous=True)  # its breaks are marked, and its order is not stated

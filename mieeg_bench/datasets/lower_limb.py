@@ -35,11 +35,17 @@ _RECORD = "18987384"
 class LowerLimbMI(Liu2025):
     """Imagined gait against rest: 27 patients, 59 scalp channels, 1000 Hz, trials of 5 s.
 
+    A condition has about 4 runs of 10 + 10 trials. The class shares the folder of MOABB's
+    `Liu2025`. Unlike that, it types the eye and heart channels, places the electrodes, has fixed
+    session names, and refuses an unreadable run or a missing condition instead of skipping it.
+
     Parameters
     ----------
     conditions : list of str
         Any of "pre", "mises", "miies", "post" and "follow". They are the sessions `0pre`,
-        `1mises`, `2miies`, `3post` and `4follow`, whichever are chosen.
+        `1mises`, `2miies`, `3post` and `4follow`, whichever are chosen. They are before
+        treatment, with sequential and with invariable electrical stimulation, after treatment, and
+        at follow-up.
     subjects : list of int | None
         None takes those who have all the conditions. `left_out` then names the others.
     """

@@ -84,6 +84,10 @@ def fetching(
 
     With `download=False` no download is tried. A loader that knows the subject's `files`, as
     paths by URL, passes them to have them all named. Other threads are not affected.
+
+    Certificates are always checked, and a connection is not retried. Finished downloads stay, and
+    half-written files are removed. This project's datasets use it themselves. Around one of MOABB's
+    own, other than the BNCI ones, the message names only the first missing file.
     """
     downloads = _Downloads(download)
     try:

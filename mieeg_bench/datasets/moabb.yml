@@ -1,4 +1,9 @@
-# What the imagery classes of MOABB 1.7.2 lack or get wrong. docs/datasets.md explains the keys.
+# What the imagery classes of MOABB 1.7.2 lack or get wrong.
+#
+# `facts` are those of core/facts.py. `corrections` has attributes to `set` on a copy of the
+# dataset, `where` it still has MOABB's wrong values. `rename` gives standard channel names, and
+# `montage` is MNE's name for a numbered cap. `caps` has the first and last subject with each cap.
+# `caution` is a warning for every run.
 #
 # `source` says where each statement comes from. `quotes` are passages of the module that defines
 # the class, and a test fails when the installed module no longer has them. Where a source says

@@ -102,7 +102,11 @@ class _PhysionetTask(BaseDataset):
 
 
 class PhysionetLeftRight(_PhysionetTask):
-    """Imagined left against right fist: 109 subjects, 64 channels, 160 Hz, 45 trials of 4 s."""
+    """Imagined left against right fist: 109 subjects, 64 channels, 160 Hz, 45 trials of 4 s.
+
+    With `executed`, the same people really move. MNE checks the SHA-256 sum of each download, but
+    not of files that are already there.
+    """
 
     runs = (4, 8, 12)
     classes = ("left_hand", "right_hand")

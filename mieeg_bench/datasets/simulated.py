@@ -89,12 +89,33 @@ class _Brain:
 class Simulated(BaseDataset):
     """Simulated EEG in which imagery weakens the mu and beta rhythms of the matching cortex.
 
-    `n_trials` counts the trials of one class in one run. `classes` are two or more of left_hand,
-    right_hand, feet and tongue, and `channels` are 10-20, 10-10 or 10-05 names. A subject's data
-    do not depend on `n_subjects`, nor a channel's on the other channels.
+    The sources are radial dipoles in a homogeneous sphere. 32 have 1/f spectra, and each electrode
+    adds 1 µV of white noise. Six more, under C3, C4, Cz, C5, C6 and Oz, each have a mu peak
+    (9.5–11.5 Hz) and a beta peak (19–23 Hz).
 
-    Two faults can be planted. `eye_movement` is the size in µV of a glance after each cue. With
-    `drift`, each run has its classes in blocks, and each channel's log gain wanders by that much.
+    Imagery takes 60–80 % off the amplitude under C4 (left hand), C3 (right hand), Cz (feet), or C5
+    and C6 (tongue). It starts 0.1–0.4 s after the cue and fades after 4 s, and 22 % of trials lack
+    it. Subjects and sessions differ in the sources' places, amplitudes and peak frequencies.
+
+    Parameters
+    ----------
+    n_subjects, n_sessions, n_runs : int
+        The subjects, the sessions of each, and the runs in a session.
+    n_trials : int
+        The trials of one class in one run.
+    classes : list of str
+        Two or more of left_hand, right_hand, feet and tongue.
+    channels : list of str
+        10-20, 10-10 or 10-05 names. By default the 22 of BCI IV 2a.
+    sfreq : float
+        The rate, of at least 64 Hz.
+    seed : int
+        A subject's data depend on it and not on `n_subjects`, nor a channel's on the others.
+    eye_movement : float
+        A planted fault: the size in µV of a glance after each cue, in a direction for each class.
+    drift : float
+        A planted fault: each run has its classes in blocks, and each channel's log gain wanders by
+        this much.
     """
 
     facts = Facts(order="time", continuous=True)

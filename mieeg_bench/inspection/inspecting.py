@@ -35,7 +35,9 @@ def inspect_data(
 ) -> Path:
     """Look at the recordings of a study, a folder or one file, and return the page on them.
 
-    `out` also gets `problems.csv`, and a `study.yml` with every guess and mend as a line.
+    `out` also gets `problems.csv`, and a `study.yml` with every guess and mend as a line. A copy
+    of a study loses its comments, and finds the same files. To tell whether it runs, its trials are
+    loaded into the cache and its folds are made. The user's own pipelines are not checked.
     """
     path, folder, reporter = Path(source).expanduser(), Path(out).expanduser(), Reporter(quiet)
     if folder.exists() and not folder.is_dir():

@@ -35,6 +35,8 @@ from mieeg_bench.errors import InputError, UnsettledError, blaming
 class Recordings(FileDataset):
     """Your own continuous recordings: what MNE reads, XDF, text tables, .mat and .npz.
 
+    What is left out or guessed raises a `mieeg_bench.datasets.notes.DataWarning`.
+
     Parameters
     ----------
     files : str | Path
@@ -45,9 +47,10 @@ class Recordings(FileDataset):
     interval : (float, float)
         A trial's start and end, in seconds from its marker.
     root : str | Path
-        The folder from which a relative `files` is taken.
+        The folder from which a relative `files` is taken. In a study it is the study's folder.
     name : str
-        The name in tables. A digest of the other settings follows it.
+        The name in tables, of letters, digits and dashes. A digest of the other settings follows
+        it. Of a folder outside `root` only the last name enters, so name two such datasets apart.
     task : str | None
         The task to take from a BIDS folder that has several.
     sessions, runs : list | None
@@ -66,13 +69,15 @@ class Recordings(FileDataset):
     channel_names : list of str | None
         The electrodes in the files' order, if the files do not name them. Others are left out.
     sfreq : float | None
-        The rate in Hz of a table or an XDF stream that states none or a wrong one.
+        The rate in Hz of a table, an array or an XDF stream that states none or a wrong one.
     events_file : str | None
-        A table of onsets and labels beside each recording, with the placeholders of `files`.
+        A table of onsets and labels beside each recording, with the placeholders of `files`
+        and `{stem}`, the recording's name without its ending.
     stream, marker_stream : str | None
-        The EEG and the markers of an XDF file that has several streams of them.
+        The EEG and the markers of an XDF file that has several streams of them, by name or number.
     marker_column, time_column : str | int | None
-        A table's columns, by heading or number. The first also names a trigger channel.
+        A table's columns, by heading or number from 1. The first may also name a trigger channel,
+        a channel of an XDF marker stream, or the file's "annotations".
     event_columns : dict | None
         The `onset` and `label` columns of the `events_file`, or the `label` field of `markers`.
     data, markers : str | None
@@ -81,6 +86,29 @@ class Recordings(FileDataset):
         The column that holds the class, if the markers' labels are a matrix.
     reader : str | callable | None
         For any other format, a function from a path to MNE's `Raw`, or its name: `my_lab.read`.
+
+    Notes
+    -----
+    A column or an array that alone has a known name needs no parameter. Letter case and underscores
+    do not count, and most plurals are known too.
+
+    - Markers in a table: marker, trigger, event, label, annotation, cue, class, stimulus,
+      stimulation, stim or sti, also followed by a number, code, id, value, channel, type, name,
+      label or in. Also condition, direction, target, task, trial_type, status, trig, trg, ttl.
+    - Times in a table: time, timestamp, t, seconds, sec.
+    - Onsets in an `events_file`: onset, onset_time, onset_from_start, time, timestamp or seconds.
+      In samples: sample, sample_index, onset_sample, latency. Where both would fit,
+      onset_from_start counts from the first sample, and timestamp on the recording's clock.
+    - Labels in an `events_file`: label, trial_type, class, condition, marker, event, event_type,
+      event_code, event_id, description, annotation, type, trigger, code, value, stim, stimulus,
+      cue, identifier.
+    - Markers in arrays: mrk, marker, trig, trigger, stim, event, y, label. Their positions: pos,
+      position, sample, latency, onset. Their labels: y, label, class, type, code, value, desc.
+    - The rate in arrays: sfreq, fs, srate, fsample, sampling_rate, sample_rate, sampling_frequency.
+    - Channels in arrays: ch_names, channel_names, channel_labels, channels, clab, electrodes, and
+      FieldTrip's label. Their unit: unit.
+
+    BCI2000's markers are its `StimulusCode`. Any other state needs a `reader`.
     """
 
     facts = Facts(order="time", continuous=True)

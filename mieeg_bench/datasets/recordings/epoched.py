@@ -48,7 +48,20 @@ class Epoched(Recordings):
     axes : list of str | None
         The order of "trial", "channel" and "time", which is the default.
     tmin : float | None
-        The first sample, in seconds from the cue. By default the file's, or 0.
+        The first sample, in seconds from the cue. By default the file's, or 0. If EEGLAB marks the
+        class 0.5 s after time 0, give 0.5 less than the file's.
+
+    Notes
+    -----
+    Labels need no parameter if they are called y, label, class, class_label, target or trialinfo,
+    nor does the start if it is `tmin`, or each sample's `t` or `time`. Labels may also be flags of
+    0 and 1, with their names in an array such as `className`. NaN is the label "unlabelled".
+
+    Examples
+    --------
+    ```python
+    Epoched({1: first_epochs, 2: second_epochs}, {"left": "left_hand", "right": "right_hand"})
+    ```
     """
 
     facts = Facts(order="time")
