@@ -45,9 +45,15 @@ def run_study(
     A study is a file, a shipped name, or a dict with a file's keys. In a dict, a dataset may be an
     object, and a pipeline an estimator or a network's class.
 
+    A class from a notebook's cell works with several jobs, and its fits are redone when its code
+    changes, or a value, a file or a module that it uses.
+
     Fits that `out` already holds are kept, unless `refit` is set. `jobs` is the number of folds
     that run at once. `moved` maps a path that the study names, of recordings or weights, to its
-    new place. Raises InputError for bad input, and RunError at the end if any fit failed.
+    new place. `data_dir`, `device` and `scheduler` are as in `mieeg-bench run --help`.
+
+    Raises `mieeg_bench.errors.InputError` for bad input. If a fit fails, the others still run, and
+    `RunError` is raised at the end.
     """
     reporter, folder, is_file = Reporter(quiet), RunFolder(out), not isinstance(study, Mapping)
     path = load_study(study)[1] if is_file else Path()

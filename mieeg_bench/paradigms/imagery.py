@@ -30,6 +30,10 @@ from mieeg_bench.signal.region_modes import RegionModes
 class ImageryTrials(BaseMotorImagery):
     """Band-passed trials (trials, channels, times) in microvolts that carry their channel names.
 
+    The array's `info` holds those names and the rate. With the causal filter, `return_raws` gives
+    recordings that are filtered forwards only. A run in which most channels are dead is dropped
+    from the array, but not with `return_epochs`, where MOABB takes each run by itself.
+
     Parameters
     ----------
     events : list of str | None
@@ -218,6 +222,8 @@ class RegionMVMD(_Precomputed):
     """Trials with each brain region's modes, for RMF-Net.
 
     Takes the arguments of `ImageryTrials`, and `n_modes`, `alpha`, `tol`, `max_iter`, `regions`.
+    State these here alone: `NetworkClassifier` passes them on to the network. The array is
+    (trials, channels, planes, times): the plain trials, and then the modes' spectral gains.
     """
 
     features_type = RegionModes
@@ -227,7 +233,8 @@ class PhaseLocking(_Precomputed):
     """The logarithm of each band's kernel PLV matrix, for MFMSRNet.
 
     Takes the arguments of `ImageryTrials`, and `bands`, `sigma`, `ridge`, `reference`.
-    `align` subtracts each session's mean of these logarithms, and whitens no trial.
+    `align` subtracts each session's mean of these logarithms, and whitens no trial. The array is
+    (trials, channels, bands, channels).
     """
 
     features_type = PhaseKernels

@@ -98,7 +98,11 @@ def get_pipeline(name: str, **changes: Any) -> Pipeline:
     """Return a shipped pipeline, or one of braindecode's networks, as a scikit-learn estimator.
 
     `changes` are the keys of a study's entry, such as `model`, `training` and `weights`. It takes
-    `Epochs`, or an array from `with_channels`.
+    `Epochs`, or an array from `with_channels`, and does not filter them. Once fitted, it finds its
+    channels by name.
+
+    In `GridSearchCV`, a training setting is `networkclassifier__lr`. For the network's own
+    arguments, list whole dicts: `{"networkclassifier__model": [{"F1": 4}, {"F1": 8}]}`.
     """
     entry = {
         "datasets": "Simulated",

@@ -68,7 +68,11 @@ def log_results(
 ) -> None:
     """Log a results frame from MOABB to the experiment `name`, with its scores named `metric`.
 
-    It goes to `MLFLOW_TRACKING_URI`, or else to the `mlflow.db` in `folder`.
+    Each dataset, evaluation and pipeline becomes one run, averaged within and then over subjects.
+    The same scores are logged only once.
+
+    It goes to `MLFLOW_TRACKING_URI`, or else to the `mlflow.db` in `folder`, which
+    `mlflow ui --backend-store-uri sqlite:///mlflow.db` shows.
     """
     wanted = list(moabb_runs(results, metric))
     with mlflow_settings():
