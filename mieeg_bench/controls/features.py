@@ -88,7 +88,11 @@ def posterior_channels(names: Sequence[str]) -> list[str]:
 
 
 def cue_response(dataset: SplitDataset) -> Evidence:
-    """A cue at one side of the screen changes the visual rhythms before any imagery begins."""
+    """A cue at one side of the screen changes the visual rhythms before any imagery begins.
+
+    Alignment hides that: on PhysioNet's 64 channels at 8-32 Hz, the score falls to 51.7 %. Early
+    imagery can reach the parietal row, which stands in on a cap with no visual pair.
+    """
     if dataset.trials.are_windows:
         return _NOT_CUED
     info = dataset.trials.info

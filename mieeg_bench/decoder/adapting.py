@@ -71,6 +71,10 @@ def adapt_decoder(
     in training. The other arguments are those of `load_decoder` and `predict`. The held-out scores
     are printed, and kept in the new decoder's `card.personal.check`. It keeps `events` and
     `offset` as its defaults.
+
+    Whole sessions are held out, or else runs, or else stretches of time, in up to five folds, and
+    in two for a network. Each fold learns from fewer trials than the saved model, so the printed
+    gain tends to be too low. As a study's `weights`, the new decoder gives its personal network.
     """
     model, folder = Path(model).expanduser(), Path(out).expanduser().resolve()
     check_replaceable(folder)

@@ -95,12 +95,16 @@ class Decoder:
         """Return `onset`, `predicted` and `p_<class>` for each trial.
 
         Trials that come already cut have their position `trial`, from 0, in place of `onset`.
+        `p_<class>` is empty if the pipeline gives no probabilities. A trial gets no row if it is
+        cut off, crosses a break, has no signal, lies in a bad span or exceeds `max_amplitude`.
 
         Parameters
         ----------
         recordings : a path, a `Raw` or `Epochs`, which are left as they are. Several are the runs
             of one session in their order, and add the column `recording`.
-        events : the markers of the trials. By default those of the training data.
+        events : the markers of the trials. By default those that `adapt` was given, or else those
+            of the training data. For a public dataset these are MOABB's class names and trigger
+            codes, which its original files may not use. Our PhysioNet datasets take T1 and T2.
         offset : seconds from a marker to its cue. By default as in training.
         bad_channels : channels to interpolate.
         tell : receives notes, as on dropped trials. By default they are warnings.
@@ -174,7 +178,8 @@ class Decoder:
 
         The arguments are those of `predict`, but `events` has each marker's class, as in
         `adapt_decoder`. If the recording has such cues, the table's `attrs["score"]` holds the
-        commands' scores. A file in one of MNE's formats is read piece by piece.
+        commands' scores. A file in one of MNE's formats is read piece by piece, and XDF files and
+        text tables whole. `time` counts the samples, and adds any gaps in their time stamps.
         """
         (name, given), *others = named(recording)
         if others:

@@ -44,7 +44,11 @@ _SECONDS_AT_ONCE = 10  # of a long chunk, so that its windows need little memory
 class Stream:
     """Decodes one unbroken signal. Get one from `Decoder.stream`.
 
-    `fault` says what was wrong with the latest window, and is empty if nothing was.
+    `fault` says what was wrong with the latest window, and is empty if nothing was. A window is bad
+    if it holds NaN, lost samples, a flat channel or no signal, or exceeds `max_amplitude`. So is
+    one that is 10 times smaller than in any training session, or a signal that has been 10 times
+    larger for most of 30 s. A model that aligns takes 0.02 to 5,000 µV. After a bad window, the
+    evidence for a command starts anew.
     """
 
     def __init__(

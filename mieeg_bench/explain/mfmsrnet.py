@@ -113,6 +113,10 @@ def fusion(fit: SavedFold, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     The channels are in the network's inner order, `module_.order`, not in that of the trials.
     Centred kernels would show no connectivity, so the matrices get their session's mean back.
+
+    The fused matrix is exp(Σ wᵦ log Kᵦ), over the bands' kernels K. With the default `sigma`, a
+    band's link runs from 0.61, for no locking, to 1. With `bisre_before_fusion`, the matrices have
+    passed learned layers that mix channels.
     """
     network = fit.network
 

@@ -50,6 +50,10 @@ def export_decoder(
     `for_recording` sets the input's rate, and the whitening of a model that aligns. The other
     arguments are those of `load_decoder` and `predict`. The file is written only if its
     probabilities are within 1e-3 of the decoder's, and its path is returned.
+
+    That is checked on up to 32 of the recording's last trials or windows, or else on seeded noise.
+    Causal and online alignment are fixed as they stand at the recording's end. The input may keep
+    its DC offsets. With `filter: iir` or `fir` it also reaches past the trial.
     """
     path, say = check_can_export(Path(model), Path(out)), Reporter(quiet).say
     decoder = load_decoder(model, trusted)

@@ -1,4 +1,4 @@
-"""Measuring what a fitted pipeline costs. docs/cost.md defines the figures."""
+"""Measuring what a fitted pipeline costs. See "Cost" in docs/report.md."""
 
 import warnings
 from collections.abc import Iterator
@@ -44,6 +44,10 @@ def _noting_failure(record: FoldRecord) -> Iterator[None]:
 
 
 def _latency(pipeline: Pipeline, plain: TrialSet, features: Features | None) -> float:
+    """Time single trials from plain signal to probabilities, with any copies to and from a GPU.
+
+    `NetworkClassifier`'s input checks, seeding and thread set-up are left out.
+    """
     decode(pipeline, _trial(plain, 0), features)  # loads kernels and plans transforms
     seconds: list[float] = []
     while len(seconds) < _MOST_CALLS and sum(seconds) < _ENOUGH_SECONDS:

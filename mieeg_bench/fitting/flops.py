@@ -1,4 +1,10 @@
-"""A network's floating-point operations, by the rules in docs/cost.md."""
+"""A network's floating-point operations. A multiplication with its addition counts as two.
+
+Convolutions, linear and recurrent layers and matrix products count, and so do the decompositions
+of `_OPERATORS`. Attention over n tokens of width d is 8 n d² + 4 n² d, whichever kernel runs it.
+Left out are elementwise work, any other decomposition, whatever runs outside torch, and Fourier
+transforms, and with those the fixed filter banks of FBCNet and IFNet.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack

@@ -28,6 +28,11 @@ def load_report(
     """Return the tables, figures, findings and methods of run folders and CSV files of results.
 
     Nothing is written. `metric` and `reference` are those of `mieeg-bench report`.
+
+    A CSV file needs the columns `score`, `subject`, `dataset` and `pipeline`. It may also have
+    `session`, `seed`, `evaluation`, `paradigm`, `n_classes`, `align`, `test_access` and the trial
+    counts. Semicolons, tabs, decimal commas and percentages are read too, and an empty score
+    leaves that subject out for that pipeline.
     """
     from mieeg_bench.report.page import Report
 

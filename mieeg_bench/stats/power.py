@@ -2,6 +2,9 @@
 
 An effect is a mean difference over the standard deviation of the subjects' differences. It is
 taken to be the only one in its family, so that Holm's correction is at its strictest.
+
+That standard deviation is only an estimate: with 16 subjects, the true one can be a quarter lower
+or half as high again, and the detectable difference with it.
 """
 
 from bisect import bisect_left

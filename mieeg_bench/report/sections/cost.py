@@ -1,4 +1,4 @@
-"""What each pipeline costs to train and to use. docs/cost.md defines the figures."""
+"""What each pipeline costs to train and to use. See "Cost" in docs/report.md."""
 
 from functools import partial
 
