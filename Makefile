@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-quick lint bench gpu-check reference wheel-check install
+.PHONY: demo test test-quick lint docs bench gpu-check reference wheel-check install
 
 demo: install
 	$(BIN)/mieeg-bench demo
@@ -18,6 +18,10 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Builds the manual into site/. Ruff, found on the PATH, lays out the API's signatures.
+docs: install
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/mkdocs build --strict
 
 # PARTS names some modules of benchmarks/, and by default all run.
 bench: install

@@ -1,26 +1,49 @@
-"""The worked examples run as they are written, and the manual's links lead somewhere."""
+"""The worked examples run as they are written, and the manual is short and its YAML valid.
+
+`make docs` checks the links within the manual.
+"""
 
 import re
 import runpy
 import shlex
 import shutil
+from inspect import signature
 from pathlib import Path
+from textwrap import dedent
 
 import nbformat
 import pandas as pd
 import pytest
+import yaml
 from nbclient import NotebookClient
 from typer.testing import CliRunner
 
-from docs import write_api
+from mieeg_bench import get_pipeline, paradigms
 from mieeg_bench.cli import app
+from mieeg_bench.core.yaml_files import read_yaml
+from mieeg_bench.datasets import find_dataset
 from mieeg_bench.decoder.folder import read_card
+from mieeg_bench.errors import InputError
+from mieeg_bench.execution.slurm import SlurmSettings
+from mieeg_bench.study import Study
+from mieeg_bench.study.pipelines import resolve_pipelines
+from mieeg_bench.study.sweep import sweep_changes
+from mieeg_bench.study.variants import with_inherited
 from tests.lsl_session import in_namespace
 from tests.reports import draw_only
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "docs" / "examples"
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", *MANUAL]
+FENCE = re.compile(r"```(?P<language>.*)\n(?P<code>(?s:.*?))^ *```", re.MULTILINE)
+LANGUAGES = ("python", "sh", "text", "yaml")
+LEAST_STUDY = {
+    "datasets": "[Simulated, PhysionetLeftRight]",
+    "evaluation": "CrossSubject",
+    "pipelines": "[TangentSpace]",
+}
+OWN = re.compile(r"[a-z]\.[A-Za-z]")  # a reader's file or class, as svm.yml or my_losses.Focal
 PUBLIC_SUBJECTS = [1, 2, 3, 4, 5, 6, 7, 8]  # where no score is checked, fewer do
 
 
@@ -132,16 +155,89 @@ def test_the_notebook_runs_from_top_to_bottom(tmp_path):
     assert sum("image/png" in own.get("data", ()) for own in outputs) == 1
 
 
-def test_the_api_reference_is_that_of_the_docstrings():
-    assert write_api.PAGE.read_text(encoding="utf-8") == write_api.page()
+def test_the_manual_is_short_enough_to_be_finished():
+    pages = [page for page in MANUAL if page.name != "api.md"]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in pages) <= 24_000
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_to_a_file_and_a_heading(page):
+@pytest.mark.parametrize("name", ["README.md", "CHANGELOG.md"])
+def test_links_outside_the_site_lead_to_a_file_and_a_heading(name):
+    page = ROOT / name
     for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', page.read_text(encoding="utf-8")):
-        name, _, anchor = link.partition("#")
-        target = page.parent / name if name else page
-        assert target.exists()
+        file, _, anchor = link.partition("#")
+        target = ROOT / file if file else page
+        assert target.exists(), link
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            prose = FENCE.sub("", target.read_text(encoding="utf-8"))
+            headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def blocks_in(language):
+    return [
+        pytest.param(dedent(found["code"]), id=f"{page.relative_to(ROOT)}-{number}")
+        for page in PAGES
+        for number, found in enumerate(FENCE.finditer(page.read_text(encoding="utf-8")), start=1)
+        if found["language"] == language
+    ]
+
+
+def test_every_block_names_its_language_so_that_no_yaml_goes_unchecked():
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert 2 * sum(len(blocks_in(language)) for language in LANGUAGES) == text.count("```")
+    assert "~~~" not in text
+
+
+def check_yaml(block, folder):
+    """Check a block as the kind of file that it is. One of no other kind must be a study's keys."""
+    path, content = folder / "block.yml", yaml.safe_load(block)
+    path.write_text(block, encoding="utf-8")
+    if block.startswith("# slurm"):
+        read_yaml(path, SlurmSettings)
+    elif "pipeline" in content:
+        get_pipeline(str(path))
+    elif set(content) <= set(paradigms.__all__):
+        for name, settings in content.items():
+            getattr(paradigms, name)(**settings)
+    else:
+        lacking = [f"{key}: {value}\n" for key, value in LEAST_STUDY.items() if key not in content]
+        path.write_text("".join([block, *lacking]), encoding="utf-8")
+        check_open_settings(read_yaml(path, Study), folder)
+
+
+def check_open_settings(study, folder):
+    """Check what the schema leaves to datasets and pipelines, short of opening a reader's files."""
+    for choice in study.datasets:
+        signature(find_dataset(choice.name)).bind(**choice.parameters)
+    for change in sweep_changes(study):
+        if change.section == "trials":
+            change.of_trials(study)
+    entries = [with_inherited(choice, study.pipelines) for choice in study.pipelines]
+    study.pipelines = [e for e in entries if not (e.weights or OWN.search(e.model_dump_json()))]
+    study.reference = study.reference if study.pipelines == entries else None
+    study.training = {k: v for k, v in study.training.items() if not OWN.search(str(v))}
+    for part in study.by_evaluation():
+        resolve_pipelines(part, folder)
+
+
+@pytest.mark.parametrize("block", blocks_in("yaml"))
+def test_a_yaml_block_is_valid(block, tmp_path):
+    check_yaml(block, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("block", "mistake"),
+    [
+        ("trails: {tmax: 2}", "trails"),
+        ("training: {max_epoch: 2}", "max_epoch"),
+        ("datasets: [{name: Simulated, parameters: {people: 2}}]", "people"),
+        ("pipelines: [{base: EEGNet, model: {wings: 2}}]", "wings"),
+        ("sweep: {trials.tmix: [1]}", "tmix"),
+        ("name: Mine\npipeline: [{name: SVD, from: sklearn.svm}]", "SVD"),
+        ("ImageryTrials: {fmix: 4}", "fmix"),
+        ("# slurm.yml\nmemory: 1GB\nwalltime: 4h", "4h"),
+    ],
+)
+def test_a_mistake_in_a_yaml_block_is_noticed(block, mistake, tmp_path):
+    with pytest.raises((InputError, TypeError), match=mistake):
+        check_yaml(f"{block}\n", tmp_path)

@@ -1,4 +1,4 @@
-"""The recipes of docs/development.md for a metric and a section. Each adds only what they name."""
+"""A new metric or section is one definition and one line, as docs/development.md says."""
 
 import pandas as pd
 import pytest
