@@ -1,4 +1,6 @@
 # ATCNet (Altaheri et al., 2023)
+# The learning rate, the norm limits and the weight decay follow the authors' code. Keras's penalty
+# l·w² has the gradient 2·l·w, so their factors of 0.009 and 0.5 are decays of 0.018 and 1.0.
 name: ATCNet
 paradigms: [ImageryTrials]
 pipeline:

@@ -1,4 +1,6 @@
 # CTNet: a convolutional transformer (Zhao et al., 2024)
+# The width, the heads and the dropout are the authors'. braindecode's defaults make a network over
+# five times as large. The authors count 25,684 weights, without the table of positions (100 × 16).
 name: CTNet
 paradigms: [ImageryTrials]
 pipeline:

@@ -1,4 +1,6 @@
 # CorAtt-MIX, as its authors' code computes it (Hu et al., 2025)
+# The training settings are the authors' for BCI IV 2a, where their configuration does not select
+# MIX. Their trials have 438 samples, and we do not know their rate or band.
 name: CorAtt
 paradigms: [ImageryTrials]
 pipeline:

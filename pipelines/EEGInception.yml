@@ -1,4 +1,5 @@
 # EEG-Inception for motor imagery (Zhang et al., 2021)
+# It has the paper's 48 filters, and is slow on a CPU. braindecode's 558,028 weights are for 12.
 name: EEGInception
 paradigms: [ImageryTrials]
 pipeline:

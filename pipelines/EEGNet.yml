@@ -1,4 +1,5 @@
 # EEGNet-8,2 (Lawhern et al., 2018)
+# braindecode lists 2,484 weights, which is the count for 512 samples.
 name: EEGNet
 paradigms: [ImageryTrials]
 pipeline:

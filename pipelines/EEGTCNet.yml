@@ -1,4 +1,6 @@
 # EEG-TCNet (Ingolfsson et al., 2020)
+# The dropout is the authors'. braindecode lists 4,516 weights, but the call that it lists beside
+# that figure gives 4,048, as here.
 name: EEGTCNet
 paradigms: [ImageryTrials]
 pipeline:

@@ -1,4 +1,5 @@
 # Graph-CSPNet (Ju and Guan, 2024)
+# On BCI IV 2a the authors take 1 to 5 s after the cue, at 250 Hz.
 name: GraphCSPNet
 paradigms: [ImageryTrials]
 pipeline:

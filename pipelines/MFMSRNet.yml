@@ -1,4 +1,5 @@
 # MFMSRNet: a Riemannian network on phase locking in four bands
+# The paper gives no training settings, so those under `paper` are our choice.
 name: MFMSRNet
 paradigms: [PhaseLocking]
 pipeline:

@@ -1,4 +1,5 @@
 # TCFormer (Altaheri et al., 2025)
+# The learning rate, the betas and the weight decay are the authors'.
 name: TCFormer
 paradigms: [ImageryTrials]
 pipeline:

@@ -1,4 +1,5 @@
 # TS-SEFFNet (Li et al., 2021)
+# The authors released no training code. The settings are those of Wimpff's reimplementation.
 name: TSSEFFNet
 paradigms: [ImageryTrials]
 pipeline:

@@ -1,4 +1,5 @@
 # Tensor-CSPNet (Ju and Guan, 2023)
+# On BCI IV 2a the authors take 1 to 5 s after the cue, at 250 Hz.
 name: TensorCSPNet
 paradigms: [ImageryTrials]
 pipeline:

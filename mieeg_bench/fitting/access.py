@@ -3,6 +3,10 @@
 A few trials are predicted apart from the rest. Rounding, randomness and a need for more trials can
 change the outcome as well. So a change only counts if it also shows in a batch of the same size
 and order, with the same seeds, in which the other trials' signal is replaced.
+
+It misses a change of under 0.002 % in a probability, one too small to change a class where there
+are no probabilities, and one that drowns in unseeded randomness. It cannot see the memory of a
+pipeline that allows no copy, or that holds a random generator.
 """
 
 import random

@@ -37,18 +37,26 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
                       upper triangles, joined over the branches           (batch, features)
         final_layer   batch norm, dropout, linear                         (batch, classes)
 
+    The 22 channels of BCI IV 2a give one matrix of size 22, four of size 14 and ten of size 5.
+    Channel order and units do not matter. `band_weights(x)` returns the attention to the bands.
+
+    Plain trials are filtered on the CPU in every call, and get no gradient. To do that once, pass
+    the network the output of `network.features(trials, ch_names, sfreq)`, as a study and the
+    paradigm `PhaseLocking` do.
+
     Parameters
     ----------
     bands : sequence of (low, high)
-        Frequency bands in Hz, one kernel each.
+        Frequency bands in Hz, one kernel each. The default is 8–13, 13–20, 20–30 and 30–40.
     sigma : float
         Width of the Gaussian kernel.
     ridge : float
         Added to the kernel's diagonal.
     reference : "average" or None
-        The reference under which phases are measured. None keeps the recording's.
+        The reference under which phases are measured. The average removes the phase that all
+        channels share through the reference electrode. None keeps the recording's.
     band_attention : "mlp", "self" or "equal"
-        How the bands are weighted.
+        How the bands are weighted: by a small perceptron, by two heads of self-attention, or alike.
     bisre_before_fusion : bool
         Give each band its own first two BiSRe layers, in place of two after the fusion.
     scales : sequence of "whole", "hemispheres", "local"
@@ -58,9 +66,11 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
     window_step : int
         Channels from one local window to the next.
     softplus_beta : float
-        Sharpness of the rectifier. It lifts eigenvalues below about 1 / beta.
+        Sharpness of the rectifier. It lifts eigenvalues below about 1 / beta. Values from 1e2 to
+        1e5 do about equally well.
     bimap_gain : float
-        Each bilinear map is the identity plus this multiple of a free matrix.
+        Each bilinear map is the identity plus this multiple of a free matrix. Under Adam that
+        scales the map's learning rate. At 1 the maps overfit within a few epochs.
     head_gain : float or None
         Scales what the linear layer reads. None is one over the root of the features' number.
     standardize : bool

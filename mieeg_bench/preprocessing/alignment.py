@@ -94,7 +94,9 @@ class WhitenedWindows:
 def align(x: np.ndarray, method: str | None) -> np.ndarray:
     """Whiten one session's trials (trials, channels, times), given in the order of recording.
 
-    A causal method whitens each trial with the mean of itself and those before it.
+    A causal method whitens each trial with the mean of itself and those before it. Trial t
+    moves that mean by 1 / t along the geodesic. Each trial first loses its channels' offsets, and
+    the result has no unit: each channel's variance is about 1.
     """
     method = check_alignment(method)
     if method is None:

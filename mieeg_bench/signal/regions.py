@@ -50,6 +50,18 @@ def assign_regions(ch_names: Sequence[str], regions: Regions = None) -> dict[str
 
     Neither the order of regions nor that of a region's channels depends on the order of `ch_names`.
     Regions given as a mapping may overlap or leave channels out, and come back sorted by name.
+
+    By default each 10-20, 10-10 or 10-05 name falls in exactly one region::
+
+        frontal     rows N to FFC, and FCz
+        adjacent    the rest of row FC; rows FCC, C and CCP beyond C3 and C4
+        motor       rows FCC, C and CCP, out to C3 and C4
+        temporal    rows FFT to TPP, ears and mastoids
+        parietal    rows CP to PO
+        occipital   rows POO to I, and CB
+
+    "single" is one region of all channels, whatever their names. "physionet-paper" is the RMF-Net
+    paper's seven lists for PhysioNet, without the electrodes that the trials lack.
     """
     names = list(ch_names)
     if not names or len(set(names)) < len(names):

@@ -65,6 +65,7 @@ class TTime(nn.Module):
     """T-TIME's update (Li et al., 2024): one Adam step on the last `trials`, after each trial.
 
     The loss is their mean entropy less the entropy of their mean prediction, at the `temperature`.
+    All weights that are not frozen share the one `lr`, whatever `trunk_lr`.
     """
 
     def __init__(self, temperature: float = 2.0, lr: float = 1e-3, trials: int = 8) -> None:

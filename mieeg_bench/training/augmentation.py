@@ -1,4 +1,8 @@
-"""The augmentations, and the random choices that they make. docs/augmentation.md defines them."""
+"""The augmentations, and the random choices that they make. docs/training.md defines them.
+
+Joining RMF-Net's trials joins their modes too, with no new decomposition. Matrix features are
+computed from the joined signal in every batch, which slows the training.
+"""
 
 import re
 from collections.abc import Sequence

@@ -33,28 +33,102 @@ from mieeg_bench.training.source import Source
 class NetworkClassifier(ClassifierMixin, AssembledNetwork):
     """Train a braindecode network on trials from a paradigm, `Epochs` or an array.
 
-    Channels are matched by name where the input has names.
+    Channels are matched by name where the input has names. A network with a method
+    `fit_constants(batches)` gets the training trials once before the first epoch, without labels.
+
+    The parameters from `recipe` to `threads` are the keys of a study's `training`. The recipe gives
+    each that is left at "auto". The defaults below are those of the common recipe, which
+    docs/training.md describes.
 
     Parameters
     ----------
-    network : a name in braindecode's registry, `module.Class`, or a class.
-    model : the network's own arguments. Those that describe the data are filled in.
-    recipe : "common", or "paper" for plain Adam with the changes in `paper`. It gives each of the
-        training settings, from `solver` to `standardize`, that is left at "auto".
-        docs/training.md explains them.
-    paper : the training settings of the network's authors.
-    weights : pretrained weights for all but the head: a folder from `train`, a safetensors file,
-        or `hf://` and a name on the hub.
-    freeze : "all_but_head" keeps them as they are.
-    trunk_lr : otherwise their learning rate, as a share of the head's.
-    native_input : whether a foundation model gets the rate, unit and cap of its pretraining.
-    adapt : "batch_norm", "mcc", "t_time", `module.Class` or a class, or `name` with its arguments.
-        A copy is then adapted to each person whose trials are predicted. See docs/adaptation.md.
-    augment : any of "segments" and "mirror", each applied to half the trials of every batch.
-    class_names : the sorted names whose positions `y` holds, if it is numbers. "mirror" needs them.
-    threads : CPU threads. The last digits of gradients depend on it, so it is never automatic.
-    device : "auto" (a CUDA GPU if there is one), "cpu", "cuda", "cuda:N" or "mps".
-    random_state : seeds the weights, the batches, dropout, augmentation and the validation cut.
+    network : str or class
+        A name in braindecode's registry, `module.Class`, or a class.
+    model : dict
+        The network's own arguments. Those that describe the data are filled in.
+    recipe : "common" or "paper"
+        "paper" is plain Adam at a constant 0.001 for up to 200 epochs, with a `validation` of 0.2
+        and a `patience` of 50. It has no weight decay, label smoothing, class weights, shifts, sign
+        flips or channel mixing. The settings in `paper` then replace these.
+    solver : str or dict
+        The optimiser: "adamw" by default, another class of `torch.optim`, or `module.Class`.
+        Arguments that are no setting here stand beside `name`: `{name: SGD, momentum: 0.9}`.
+    lr : float
+        The highest learning rate. By default each fit finds its own.
+    betas : two floats
+        For an optimiser that has them. The default is `[0.9, 0.999]`.
+    weight_decay : float, dict or None
+        0.05 with AdamW, and otherwise None. None is no decay, except that ATCNet then has its
+        authors' `{conv: 0.018, dense: 1.0}`.
+    schedule : str or dict
+        "one_cycle" by default, "cosine" or "constant". A class of `torch.optim.lr_scheduler`, or
+        `module.Class`, moves once an epoch: `{name: StepLR, step_size: 20}`. `ReduceLROnPlateau`
+        watches the validation loss, or else the training loss.
+    loss : str or dict
+        "CrossEntropyLoss" by default, another loss of `torch.nn`, or `module.Class` for a
+        `torch.nn.Module`: `{name: my_losses.Focal, gamma: 2}`. It gets the logits and the class
+        indices. Its own parameters train with the network's.
+    label_smoothing : float
+        0.1, or 0 with another `loss`.
+    class_weights : "balanced", list or None
+        "balanced", or None with another `loss`. A list has the classes in alphabetical order.
+    weight_averaging : float
+        Keep the mean weights and running statistics of this last share of the epochs. The default
+        is 0. It excludes `validation`.
+    time_shift : float
+        The largest random roll of a training trial, as a share of its length. By default 0.25 for
+        rhythms, where the median channel has under 5 % of its power below 3 Hz, and otherwise 0.
+    sign_flip : bool
+        Give half the training trials the opposite sign. By default true for rhythms.
+    channel_mixing : float
+        How strongly each training trial's channels are mixed at random. By default 0.8 if the
+        network memorises, and otherwise 0. Matrices and bare arrays are never rolled, flipped or
+        mixed.
+    mirror_mean : bool
+        With "mirror", predict from the mean logits of a trial and its mirror image. True by
+        default.
+    batch_size : int
+        The largest batch, 32 by default. Batches are of near-equal size, and no trial is dropped.
+    max_epochs : int
+        By default enough for 35·√n steps on n trials, and at least 300 steps and ten epochs.
+    min_epochs : int
+        The fewest epochs, 0 by default. `patience` counts from there, or from the end of the
+        warm-up.
+    patience : int or None
+        Stop after this many epochs without a lower validation loss. None by default. Stating it
+        turns on a `validation` of 0.2.
+    validation : float
+        The share of the training data that chooses the epoch of lowest loss. It takes whole
+        subjects if there are five or more, and otherwise a share of each class. The default, 0,
+        keeps the last epoch.
+    standardize : bool
+        Z-score each channel with the unaugmented training trials' statistics. True by default.
+    threads : int
+        CPU threads, 1 by default. The last digits of gradients depend on it, so it is never
+        automatic.
+    paper : dict
+        The training settings of the network's authors.
+    weights : str
+        Pretrained weights for all but the head: a folder from `train`, a safetensors file, or
+        `hf://` and a name on the hub.
+    freeze : str
+        "all_but_head" keeps the pretrained weights as they are.
+    trunk_lr : float
+        Otherwise their learning rate, as a share of the head's.
+    native_input : bool
+        Whether a foundation model gets the rate, unit and cap of its pretraining.
+    adapt : str, class or dict
+        "batch_norm", "mcc", "t_time", `module.Class` or a class, or `name` with its arguments.
+        A copy is then adapted to each person whose trials are predicted. MOABB names no people, so
+        there the trials of one call count as one person's. See docs/adaptation.md.
+    augment : list of str
+        Any of "segments" and "mirror", each applied to half the trials of every batch.
+    class_names : list of str
+        The sorted names whose positions `y` holds, if it is numbers. "mirror" needs them.
+    device : str
+        "auto" (a CUDA GPU if there is one), "cpu", "cuda", "cuda:N" or "mps".
+    random_state : int
+        Seeds the weights, the batches, dropout, augmentation and the validation cut.
     """
 
     def fit(

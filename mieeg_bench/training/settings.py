@@ -23,7 +23,7 @@ Switch = Annotated[bool, "true or false"]
 
 @dataclass(kw_only=True, eq=False, repr=False)  # as a base of scikit-learn estimators
 class Training:
-    """The settings of one training, which docs/training.md explains.
+    """The settings of one training, which `NetworkClassifier` explains.
 
     The recipe gives those that are "auto", and leaves some of `SETTLED` to the fit.
     """

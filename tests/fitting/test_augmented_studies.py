@@ -157,7 +157,7 @@ def test_a_study_that_cannot_be_mirrored_is_refused_when_planned(tmp_path):
 
 
 def test_the_pages_pipeline_file_augments_unless_the_study_says_otherwise(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "augmentation.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "training.md").read_text(encoding="utf-8")
     (tmp_path / "own.yml").write_text(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[-1])
     for augment, expected in ((None, tuple(BOTH)), ("none", ())):
         benchmark = benchmark_of(tmp_path, pipelines=["own.yml"], **STUDY | {"augment": augment})

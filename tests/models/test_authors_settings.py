@@ -1,4 +1,4 @@
-"""The shipped networks against their authors' sizes and settings. See docs/models/baselines.md."""
+"""The shipped networks against their authors' sizes and settings. See docs/pipelines.md."""
 
 from importlib.resources import files
 

@@ -14,6 +14,11 @@ _OUTPUT_SIZE = 22
 class CovarianceNetwork(EEGModuleMixin, nn.Module):
     """A float64 network on band covariances. It needs `sfreq`, and trials in microvolts.
 
+    The bands are nine Chebyshev II filters from 4 to 40 Hz. They run forwards from the trial's
+    first sample, so the first window holds their transient. For C channels the matrices have size
+    C, then 36, then the smaller of C and 22. That is the authors' for 22 channels, and our choice
+    otherwise. The batch norm's bias is the exponential of a symmetric matrix, so plain Adam serves.
+
     Parameters
     ----------
     shrinkage : float

@@ -25,6 +25,10 @@ class MSCFormer(EEGModuleMixin, nn.Module):
         encoder       a class token and positions, five blocks             (batch, tokens, 48)
         final_layer   linear, on the class token                           (batch, classes)
 
+    The authors train on unfiltered trials at 250 Hz, with three synthetic trials for each real one.
+    They z-score all channels together, and choose the epoch by validation accuracy. Our training
+    z-scores each channel, and validates by the loss.
+
     Parameters
     ----------
     pool_size : int

@@ -28,6 +28,10 @@ class TSSEFFNet(EEGModuleMixin, nn.Module):
         spectral      five wavelet bands, a gate and a convolution   (batch, 100, 1)
         final_layer   a convolution across both                      (batch, classes)
 
+    The wavelet filters are the Daubechies-4 pair, so the bands move with the rate. The authors'
+    code overwrites them with random values. As released, 20,000 weights of the temporal branch's
+    last convolution are idle.
+
     Parameters
     ----------
     drop_prob : float

@@ -43,6 +43,13 @@ class MBFT(EEGModuleMixin, nn.Module):
         fusion            self-attention among the branches                    (batch, 4, 80)
         final_layer       mean over the branches, layer norm, linear           (batch, classes)
 
+    A branch leaves out the samples after its last whole patch. Positions are learned, so the
+    network takes only the length that it was built for.
+
+    `forward` returns the fused logits. `training_logits(x)` stacks each branch's and then the fused
+    ones, and the paper's loss is the sum of their cross-entropies. After `eval()`,
+    `attention_maps(x)` returns the attention of each branch and of the fusion.
+
     Parameters
     ----------
     temporal_spatial : bool
@@ -52,7 +59,8 @@ class MBFT(EEGModuleMixin, nn.Module):
     excitation_ratio : int
         Maps per hidden unit of the excitation.
     branches : sequence of "high", "mid1", "mid2", "low"
-        The branches to use. Their patches are 5, 10, 20 and 40 samples long.
+        The branches to use. Their patches are 5, 10, 20 and 40 samples long. With one branch, the
+        fusion and both heads stay.
     depth : int
         Encoder layers in a branch.
     branch_heads : int

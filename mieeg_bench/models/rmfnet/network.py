@@ -41,19 +41,28 @@ class RMFNet(EEGModuleMixin, nn.Module):
         head              batch norm, activation, pool of 125, dropout        (batch, 64 T // 125)
         final_layer       linear                                              (batch, classes)
 
+    Sizes are in samples and suit 250 Hz. The pool leaves out samples past the last multiple of 125.
+
+    On plain trials, MVMD runs on the CPU in every forward pass. To run it once, pass the network
+    the output of `network.features(trials, ch_names, sfreq)`, as a study and the paradigm
+    `RegionMVMD` do. That array does not record its settings, so make it with the network's own.
+    After `eval()`, `attention_weights(x)` returns the weights of the modes, of their fusion with
+    the signal and of the excitation, with the regions in the order of `region_channels`.
+
     Parameters
     ----------
     n_modes : int
         MVMD modes in each region.
     alpha : float
-        MVMD's bandwidth penalty.
+        MVMD's bandwidth penalty. A larger one gives narrower modes.
     tol : float
         MVMD's tolerance, relative to the trial's energy.
     max_iter : int
         MVMD's most rounds.
     regions : None, str or dict
         None for the rule from electrode names, "single", "physionet-paper", or region name ->
-        channel names.
+        channel names. Regions may overlap, and channels in none are unused. `assign_regions` has
+        the rule.
     mvmd : bool
         Fuse each region's signal with its modes.
     cross_region : bool

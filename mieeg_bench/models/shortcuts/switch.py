@@ -20,6 +20,10 @@ def speed_up(network: nn.Module) -> nn.Module:
 
     Its class, layers and `state_dict` stay, and so does its function up to rounding. This knows
     RMFNet, MBFT and MFMSRNet, and braindecode's EEGNet, ATCNet, ShallowFBCSPNet and EEGConformer.
+
+    A seed gives the plain network's dropout masks, except in MBFT and EEGConformer's transformer.
+    braindecode's four run layer by layer on a GPU, under autocast, as a subclass, and when the
+    trials need a gradient. The CPU's routes have no second derivatives: see `without_shortcuts`.
     """
     if type(network) in ROUTES:
         name, route = ROUTES[type(network)]

@@ -32,12 +32,22 @@ class SymmetricTangentClassifier(ClassifierMixin, BaseEstimator):
     """Ridge regression on the log-covariances of a trial's parts, for each pair of classes.
 
     Each pair takes the view and the penalty that best predict left-out training subjects, or
-    left-out trials where there are fewer than three subjects.
+    left-out trials where there are fewer than three subjects. The left-out scores set the scale of
+    the probabilities, and the pairs are coupled into one decision. After fitting, `views_` holds
+    each pair's choice. It draws no random number.
+
+    A view is sharp or blurred over the scalp, since sources lie a little differently in each head.
+    It is also whole, or odd or even under a left-right mirror. Left against right hand is odd, and
+    hands against feet is even, so the fitting view halves the weights. A channel with no standard
+    name is not blurred, and one with no partner is its own mirror image.
 
     Parameters
     ----------
-    cuts : where a trial is cut into parts, as rising fractions of its length.
-    shrinkage : how far each whitened covariance moves towards a multiple of the identity.
+    cuts : sequence of float
+        Where a trial is cut into parts, as rising fractions of its length. The default's early
+        parts are short, since the rhythms change most just after the cue.
+    shrinkage : float
+        How far each whitened covariance moves towards a multiple of the identity.
     """
 
     predicts_likeliest = True  # so a caller who has the probabilities need not call `predict`
