@@ -13,10 +13,12 @@ validation:
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
+extra_css: [theme/wide.css]
+exclude_docs: "*.py"
 
 markdown_extensions:
   - pymdownx.highlight
@@ -33,19 +35,21 @@ plugins:
             allow_inspection: false # reads the source, and never imports torch or MOABB
             docstring_style: numpy
             docstring_section_style: list
+            extensions: [docs/theme/defaults.py]
             heading_level: 3
             members: false
             merge_init_into_class: true
             separate_signature: true
             line_length: 80
             show_bases: false
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false
 
 nav:
-  - Home: index.md
   - Tutorials:
+      - Installing: index.md
       - examples/first-comparison.md
       - examples/own-network.md
       - examples/adversarial.md

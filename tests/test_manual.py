@@ -37,7 +37,11 @@ EXAMPLES = ROOT / "docs" / "examples"
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", *MANUAL]
 FENCE = re.compile(r"```(?P<language>.*)\n(?P<code>(?s:.*?))^ *```", re.MULTILINE)
-LANGUAGES = ("python", "sh", "text", "yaml")
+BLOCKS = {
+    f"{page.relative_to(ROOT)}-{number}": block
+    for page in PAGES
+    for number, block in enumerate(FENCE.finditer(page.read_text(encoding="utf-8")), start=1)
+}
 LEAST_STUDY = {
     "datasets": "[Simulated, PhysionetLeftRight]",
     "evaluation": "CrossSubject",
@@ -173,19 +177,12 @@ def test_links_outside_the_site_lead_to_a_file_and_a_heading(name):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def blocks_in(language):
-    return [
-        pytest.param(dedent(found["code"]), id=f"{page.relative_to(ROOT)}-{number}")
-        for page in PAGES
-        for number, found in enumerate(FENCE.finditer(page.read_text(encoding="utf-8")), start=1)
-        if found["language"] == language
-    ]
-
-
-def test_every_block_names_its_language_so_that_no_yaml_goes_unchecked():
+def test_no_yaml_escapes_the_check_in_another_kind_of_block():
     text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
-    assert 2 * sum(len(blocks_in(language)) for language in LANGUAGES) == text.count("```")
-    assert "~~~" not in text
+    assert 2 * len(BLOCKS) == text.count("```") + text.count("~~~")
+    for name, block in BLOCKS.items():
+        if block["language"] not in ("python", "yaml"):
+            assert not re.search(r"^[ -]*[a-z_.]+:\s", block["code"], re.MULTILINE), name
 
 
 def check_yaml(block, folder):
@@ -220,9 +217,9 @@ def check_open_settings(study, folder):
         resolve_pipelines(part, folder)
 
 
-@pytest.mark.parametrize("block", blocks_in("yaml"))
-def test_a_yaml_block_is_valid(block, tmp_path):
-    check_yaml(block, tmp_path)
+@pytest.mark.parametrize("name", [name for name in BLOCKS if BLOCKS[name]["language"] == "yaml"])
+def test_a_yaml_block_is_valid(name, tmp_path):
+    check_yaml(dedent(BLOCKS[name]["code"]), tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -100,17 +100,24 @@ class Decoder:
 
         Parameters
         ----------
-        recordings : a path, a `Raw` or `Epochs`, which are left as they are. Several are the runs
-            of one session in their order, and add the column `recording`.
-        events : the markers of the trials. By default those that `adapt` was given, or else those
-            of the training data. For a public dataset these are MOABB's class names and trigger
+        recordings : path, Raw, Epochs or list
+            They are left as they are. Several are the runs of one session in their order, and add
+            the column `recording`.
+        events
+            The markers of the trials. By default those that `adapt` was given, or else those of
+            the training data. For a public dataset these are MOABB's class names and trigger
             codes, which its original files may not use. Our PhysioNet datasets take T1 and T2.
-        offset : seconds from a marker to its cue. By default as in training.
-        bad_channels : channels to interpolate.
-        tell : receives notes, as on dropped trials. By default they are warnings.
-        unit : of the recordings' numbers, if they state none or a wrong one: V, mV, uV, nV or a
+        offset
+            Seconds from a marker to its cue. By default as in training.
+        bad_channels
+            Channels to interpolate.
+        tell
+            Receives notes, as on dropped trials. By default they are warnings.
+        unit
+            That of the recordings' numbers, if they state none or a wrong one: V, mV, uV, nV or a
             number of microvolts.
-        about_files : what the files leave unsaid, as `Recordings` and `Epoched` take it, such as
+        **about_files
+            What the files leave unsaid, as `Recordings` and `Epoched` take it, such as
             `channel_names`, `sfreq`, `events_file` or `marker_stream`. By default as in training.
         """
         if self.card.online is not None:

@@ -26,7 +26,7 @@ class MFMSRNet(EEGModuleMixin, nn.Module):
     """Multi-frequency and multi-scale Riemannian network [1].
 
     It needs `sfreq`, and `chs_info` with standard electrode names. A BiSRe layer is a bilinear map
-    as in SPDNet [2], and then a softplus on the eigenvalues. For C channels and B bands::
+    as in SPDNet [2], and then a softplus on the eigenvalues. For C channels and B bands:
 
         features      logarithm of each band's kernel of phase locking    (batch, C, B, C)
         attention     a weight for each band                              (batch, B)

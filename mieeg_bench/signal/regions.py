@@ -51,7 +51,7 @@ def assign_regions(ch_names: Sequence[str], regions: Regions = None) -> dict[str
     Neither the order of regions nor that of a region's channels depends on the order of `ch_names`.
     Regions given as a mapping may overlap or leave channels out, and come back sorted by name.
 
-    By default each 10-20, 10-10 or 10-05 name falls in exactly one region::
+    By default each 10-20, 10-10 or 10-05 name falls in exactly one region:
 
         frontal     rows N to FFC, and FCz
         adjacent    the rest of row FC; rows FCC, C and CCP beyond C3 and C4

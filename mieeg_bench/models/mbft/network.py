@@ -32,7 +32,7 @@ _FUSION_WIDTH = 80
 class MBFT(EEGModuleMixin, nn.Module):
     """Multi-branch and fusion transformer [1]. Sizes are in samples; the paper's rate is 250 Hz.
 
-    For T samples, and a branch with patches of P samples and width W::
+    For T samples, and a branch with patches of P samples and width W:
 
         initial_features
             convolution   40 temporal filters of 50 taps, 16 spatial filters   (batch, 16, T)

@@ -31,7 +31,7 @@ class RMFNet(EEGModuleMixin, nn.Module):
     """Regional multi-mode fusion network [1]. It needs `chs_info`: names decide the regions.
 
     Multivariate variational mode decomposition (MVMD) [2] splits each region's signal into modes.
-    For T samples, and G regions of which one has C channels::
+    For T samples, and G regions of which one has C channels:
 
         branches, one for each region
             mode_fusion   attention over the modes, then against the signal   (batch, C, T)
