@@ -1,8 +1,8 @@
 """The parts of `bench_earlier` that run inside each commit, so they use only what both have."""
 
 import json
-import resource
 import sys
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -43,7 +43,8 @@ def memory(study: str) -> None:
 
 
 def _peak() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    """`getrusage` would give the peak of the process that started this one, if that is higher."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 if __name__ == "__main__":
