@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
 from mieeg_bench.core.trial_set import TrialSet
-from mieeg_bench.signal.oas import quick_oas
+from mieeg_bench.signal.riemann import riemann_shortcuts
 from mieeg_bench.splits.inner import inner_folds
 from mieeg_bench.splits.leaks import traces
 from mieeg_bench.splits.windows import for_training
@@ -31,7 +31,7 @@ _NO_MEMORY = (
 )
 
 
-@quick_oas()
+@riemann_shortcuts()
 def fit_pipeline(
     spec: PipelineSpec,
     train: TrialSet,

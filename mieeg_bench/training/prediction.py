@@ -15,7 +15,7 @@ from mieeg_bench.core.access import Access, most_access
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.core.trials import Features, Trials, with_features
 from mieeg_bench.errors import AccessError
-from mieeg_bench.signal.oas import quick_oas
+from mieeg_bench.signal.riemann import riemann_shortcuts
 from mieeg_bench.training.classifier import NetworkClassifier
 from mieeg_bench.training.domains import call_with_domains, steps_of, transform_step
 
@@ -41,7 +41,7 @@ def as_input(pipeline: Pipeline, trials: TrialSet) -> TrialSet | Trials:
     return trials if len(pipeline) == 1 and network_of(pipeline) else trials.load()
 
 
-@quick_oas()
+@riemann_shortcuts()
 def transformed(pipeline: Pipeline, values: Any, table: pd.DataFrame = _NOBODY) -> Any:
     """Apply all steps but the last. A slice of the pipeline would refuse a stateless step."""
     for step in steps_of(pipeline)[:-1]:
@@ -49,7 +49,7 @@ def transformed(pipeline: Pipeline, values: Any, table: pd.DataFrame = _NOBODY) 
     return values
 
 
-@quick_oas()
+@riemann_shortcuts()
 def decode(pipeline: Pipeline, trial: Trials, features: Features | None) -> np.ndarray:
     """Go from a plain trial to probabilities, or to a class if there are none, without delay."""
     trial = with_features(trial, features)
