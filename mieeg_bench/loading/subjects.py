@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import mne
 import numpy as np
@@ -103,7 +103,8 @@ def _prepare(source: Source, subject: Any, download: bool) -> TrialSet:
 
 def _store(trials: TrialSet, settings: TrialSettings) -> dict[str, Any]:
     """Save a subject's trials as they were cut, and return all else that `_from_json` needs."""
-    info, cut = trials.info, cast(Any, trials.arrays[0])
+    info = trials.info
+    cut: Any = trials.arrays[0]
     names = [info.ch_names[position] for position in canonical_order(info.ch_names)]
     stored: dict[str, Any] = {
         "table": trials.table[trials.columns].to_dict("list"),

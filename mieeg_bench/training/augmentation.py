@@ -70,8 +70,8 @@ def join(values: Tensor, joined: Tensor, donors: Tensor, time_axis: int = -1) ->
         return
     values = values.movedim(time_axis, -1)
     by_sample = donors.index_select(1, _segment_numbers(values.shape[-1], values.device))
-    index = by_sample.expand(*values.shape[1:-1], -1, -1).movedim(-2, 0)
-    values.index_copy_(0, joined, values.gather(0, index))
+    sources = by_sample.expand(*values.shape[1:-1], -1, -1).movedim(-2, 0)
+    values.index_copy_(0, joined, values.gather(0, sources))
 
 
 @cache
