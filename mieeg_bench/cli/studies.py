@@ -188,12 +188,12 @@ def explain(
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete it.")] = False) -> None:
     """Show the cache of trials and features. What is cleared is computed again when needed."""
     from mieeg_bench.core.cache import cache_folder, cached_files, format_bytes
-    from mieeg_bench.core.cache_limit import LIMIT, cache_limit, shrink_cache
+    from mieeg_bench.core.cache_limit import LIMIT, cache_limit, clear_cache
 
     limit, files = cache_limit(), cached_files()
     size = format_bytes(sum(file.stat().st_size for file in files))
-    if clear and not shrink_cache(-1):
-        raise InputError("A run is using the cache. Clear it when that has ended.")
+    if clear:
+        clear_cache()
     print(f"{'Deleted ' if clear else ''}{len(files)} files, {size}, in {cache_folder()}")
     print(f"Its limit is {format_bytes(limit)}. {LIMIT} sets another.")
 

@@ -16,6 +16,7 @@ from mieeg_bench.errors import InputError
 
 LIMIT = "MIEEG_BENCH_CACHE_GB"
 _USUAL_GB = 20
+_MOST_WAITED = 20  # seconds
 _NO_LOCKS = OSError, NotImplementedError  # as in a read-only cache, from which nothing is dropped
 
 
@@ -39,16 +40,26 @@ def using_cache() -> Iterator[None]:
     finally:
         own.release()
         with suppress(*_NO_LOCKS):
-            shrink_cache(limit)
+            _shrink(limit)
 
 
-def shrink_cache(limit: float) -> bool:
+def clear_cache() -> None:
+    """Delete every cached file, unless a run is known to use them."""
+    try:
+        if not _shrink(-1):
+            raise InputError("A run is using the cache. Clear it when that has ended.")
+    except _NO_LOCKS:
+        for file in cached_files():
+            file.unlink()
+
+
+def _shrink(limit: float) -> bool:
     """Drop the files that were used longest ago, down to `limit` bytes, unless any may be in use.
 
     Return whether the cache was free.
     """
     with _lock("gate"):
-        for user in cache_folder().glob("locks/*.user"):
+        for user in cache_folder().glob("*.user"):
             try:
                 with _lock(user.name).acquire(timeout=0):
                     pass
@@ -64,4 +75,5 @@ def shrink_cache(limit: float) -> bool:
 
 
 def _lock(name: str) -> FileLock:
-    return FileLock(cache_folder() / "locks" / name)
+    """All who share the cache must be able to open it. A node without locks would wait for ever."""
+    return FileLock(cache_folder() / name, timeout=_MOST_WAITED, mode=0o666)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sklearn.pipeline import Pipeline
 
-from mieeg_bench.core.cache_limit import using_cache
 from mieeg_bench.core.digests import library_versions
 from mieeg_bench.core.progress import Reporter
 from mieeg_bench.core.resources import keeping_memory, one_quiet_thread
@@ -35,7 +34,6 @@ from mieeg_bench.training.devices import choose_device
 from mieeg_bench.training.prediction import network_of
 
 
-@using_cache()
 def fit_decoder(
     study: Study,
     path: Path,

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from mieeg_bench.core.cache_limit import using_cache
 from mieeg_bench.core.schema import Text, checked
 from mieeg_bench.core.yaml_files import read_yaml
 from mieeg_bench.decoder.folder import check_recording, check_replaceable, new_decoder
@@ -20,6 +21,7 @@ class _Named(BaseModel):
     name: Text
 
 
+@using_cache()  # saving too reads trials, for a network that trains again on them
 def train_decoder(
     study: GivenStudy,
     pipeline: str,

@@ -1,12 +1,17 @@
 """The cache drops what was used longest ago, and nothing that any work still needs."""
 
+import errno
 import os
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
+from filelock import FileLock
 
+from mieeg_bench import load_decoder, train_decoder
 from mieeg_bench.core.cache import cache_folder, cached_files, load_json, save
 from mieeg_bench.core.cache_limit import LIMIT, using_cache
 from mieeg_bench.errors import InputError
@@ -45,14 +50,14 @@ def test_nothing_is_dropped_until_the_last_run_ends_and_a_killed_one_is_not_wait
     monkeypatch.setenv(LIMIT, "0")
     files = fill("ab")
     with using_cache():
-        (held,) = cache_folder().glob("locks/*.user")
+        (held,) = cache_folder().glob("*.user")
         held.with_stem("killed").touch()
         with using_cache():
             pass
         with pytest.raises(InputError, match="A run is using the cache"):
             command("cache", "--clear")
         assert cached_files() == files
-    assert cached_files() == list(cache_folder().glob("locks/*.user")) == []
+    assert cached_files() == list(cache_folder().glob("*.user")) == []
 
 
 def test_loading_cached_trials_counts_as_using_them(tmp_path):
@@ -101,3 +106,35 @@ def test_the_command_shows_the_limit(monkeypatch):
     assert "limit is 20.0 GB" in command("cache")
     monkeypatch.setenv(LIMIT, "0.5")
     assert "limit is 500 MB" in command("cache")
+
+
+def test_everyone_who_shares_the_cache_can_open_its_locks():
+    with using_cache():
+        (held,) = cache_folder().glob("*.user")
+        assert held.stat().st_mode & 0o666 == 0o666
+
+
+def test_without_locks_a_run_drops_nothing_and_the_cache_can_be_cleared(monkeypatch):
+    monkeypatch.setenv(LIMIT, "0")
+    files = fill("ab")
+    with patch.object(FileLock, "acquire", side_effect=OSError(errno.ENOLCK, "No locks")):
+        with using_cache():
+            pass
+        assert cached_files() == files
+        command("cache", "--clear")
+    assert not cached_files()
+
+
+def test_a_decoder_that_keeps_its_training_trials_is_saved_beyond_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setenv(LIMIT, "0")
+    sizes = {"n_subjects": 2, "n_sessions": 1, "n_runs": 1, "n_trials": 4}
+    study = {
+        "datasets": [{"name": "Simulated", "parameters": sizes | {"channels": ["C3", "Cz", "C4"]}}],
+        "evaluation": "CrossSubject",
+        "pipelines": [{"name": "net", "base": "EEGNet", "adapt": {"name": "mcc", "steps": None}}],
+        "training": {"max_epochs": 1},
+    }
+    (tmp_path / "study.yml").write_text(yaml.safe_dump(study))
+    folder = train_decoder(tmp_path / "study.yml", "net", tmp_path / "model", quiet=True)
+    assert not cached_files()
+    assert len(load_decoder(folder).pipeline[-1].source_.y) == 16
