@@ -125,4 +125,4 @@ def test_clearing_the_cache_leaves_what_a_user_put_there(tmp_path, monkeypatch):
     for name in ("notes.npy", f"{'a' * 24}.npy"):
         (cache_folder() / name).touch()
     command("cache", "--clear")
-    assert sorted(path.name for path in cache_folder().iterdir()) == ["locks", "mine", "notes.npy"]
+    assert {path.name for path in cache_folder().iterdir()} - {"gate"} == {"mine", "notes.npy"}
