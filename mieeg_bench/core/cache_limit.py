@@ -17,6 +17,7 @@ from mieeg_bench.errors import InputError
 LIMIT = "MIEEG_BENCH_CACHE_GB"
 _USUAL_GB = 20
 _MOST_WAITED = 20  # seconds
+_IN_USE = "A run is using the cache. Clear it when that has ended."
 _NO_LOCKS = OSError, NotImplementedError  # as in a read-only cache, from which nothing is dropped
 
 
@@ -47,7 +48,9 @@ def clear_cache() -> None:
     """Delete every cached file, unless a run is known to use them."""
     try:
         if not _shrink(-1):
-            raise InputError("A run is using the cache. Clear it when that has ended.")
+            raise InputError(_IN_USE)
+    except Timeout:  # an OSError too, but here the locks work
+        raise InputError(_IN_USE) from None
     except _NO_LOCKS:
         for file in cached_files():
             file.unlink()

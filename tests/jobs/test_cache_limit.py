@@ -125,6 +125,14 @@ def test_without_locks_a_run_drops_nothing_and_the_cache_can_be_cleared(monkeypa
     assert not cached_files()
 
 
+def test_a_lock_that_is_held_for_long_does_not_pass_for_no_locks(monkeypatch):
+    monkeypatch.setattr("mieeg_bench.core.cache_limit._MOST_WAITED", 0)
+    files = fill("ab")
+    with FileLock(cache_folder() / "gate"), pytest.raises(InputError, match="A run is using"):
+        command("cache", "--clear")
+    assert cached_files() == files
+
+
 def test_a_decoder_that_keeps_its_training_trials_is_saved_beyond_the_limit(tmp_path, monkeypatch):
     monkeypatch.setenv(LIMIT, "0")
     sizes = {"n_subjects": 2, "n_sessions": 1, "n_runs": 1, "n_trials": 4}
