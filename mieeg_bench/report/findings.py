@@ -98,7 +98,9 @@ def _verdict(values: pd.DataFrame, n_contests: int, datasets: Sequence[Scores]) 
     leader, runner_up = values.columns[:2]
     each = lead_p(values)
     p, lead = min(1, n_contests * each.max()), (values[leader] - values[runner_up]).mean()
-    closest = "" if each[runner_up] == each.max() else f" against {each.idxmax()}"
+    closest = ""
+    if each[runner_up] != each.max():
+        closest = f" against {each.idxmax()}, over which its lead is least certain"
     where = f", over all {len(values)} people" if len(datasets) > 1 else ""
     rival = max((scores.qualified(runner_up) for scores in datasets), key=len)
     return (

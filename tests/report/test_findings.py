@@ -49,7 +49,8 @@ def test_a_lead_is_settled_only_against_every_rival():
     assert lead == "B's lead is settled: +2.0 points over the runner-up, A (p = 0.008)."  # 2 / 2⁸
     erratic = SKILL + 0.07 + np.tile([0.1, -0.1], 4)
     lead = report_of(results_frame(pair | {"C": erratic})).findings.splitlines()[1]
-    assert lead.startswith("B's lead is not settled: +2.0 points") and lead.endswith("against C).")
+    assert lead.startswith("B's lead is not settled: +2.0 points")
+    assert lead.endswith("against C, over which its lead is least certain).")
 
 
 def test_the_same_people_settle_no_more_by_being_tested_again():
