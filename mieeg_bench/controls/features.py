@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from pyriemann.estimation import Covariances
 from pyriemann.geometry.tangentspace import tangent_space
-from scipy.signal import periodogram
 
 from mieeg_bench.core.electrodes import Electrode, parse_electrode
 from mieeg_bench.core.trial_set import TrialSet
 from mieeg_bench.errors import InputError
 from mieeg_bench.loading.subjects import load_subject
+from mieeg_bench.signal.spectra import hann_spectra
 from mieeg_bench.splits.dataset import SplitDataset
 from mieeg_bench.study.datasets import Source
 
@@ -181,7 +181,7 @@ def _too_close(trials: TrialSet, source: Source, start: float) -> pd.MultiIndex:
 
 def _band_power(trials: TrialSet, low: float | None, high: float | None) -> pd.DataFrame:
     signal = np.asarray(trials.load())[..., : int(_SECONDS_BEFORE * trials.info.sfreq)]
-    frequencies, spectrum = periodogram(signal, trials.info.sfreq, "hann", detrend="linear")
+    frequencies, spectrum = hann_spectra(signal, trials.info.sfreq, without_slope=True)
     inside = (frequencies >= (low or 0) - 0.5) & (frequencies <= (high or np.inf) + 0.5)
     values = np.log(spectrum[..., inside].sum(-1) + _TINY)
     if not low:  # with no high-pass, the pipelines see the offsets too

@@ -23,7 +23,7 @@ from mieeg_bench.decoder.likeness import scale_of
 from mieeg_bench.decoder.recordings import UNIT_ADVICE, alignment_of, features_of, match_channels
 from mieeg_bench.errors import InputError
 from mieeg_bench.preprocessing.settings import Online
-from mieeg_bench.preprocessing.windows import Window, Windower
+from mieeg_bench.preprocessing.windows import SECONDS_AT_ONCE, Window, Windower
 from mieeg_bench.signal.commands import Commander, Rule
 from mieeg_bench.training.devices import torch_threads
 from mieeg_bench.training.prediction import (
@@ -38,7 +38,6 @@ from mieeg_bench.training.prediction import (
 Members = list[tuple[float, Pipeline]]  # whose probabilities are mixed, each with its share
 
 _KEPT_AMPLITUDES = 100_000
-_SECONDS_AT_ONCE = 10  # of a long chunk, so that its windows need little memory
 
 
 class Stream:
@@ -123,7 +122,7 @@ class Stream:
 
     def decisions(self, volts: np.ndarray) -> list[tuple[Any, ...]]:
         """Return the rows of `push` for the model's own channels, which `rows` picks."""
-        most = round(_SECONDS_AT_ONCE * self._windower.rate)
+        most = round(SECONDS_AT_ONCE * self._windower.rate)
         with thread_pools().limit(limits=1):
             parts = (volts[:, start : start + most] for start in range(0, volts.shape[1], most))
             return [row for part in parts for row in self._rows(self._windower.push(1e6 * part))]

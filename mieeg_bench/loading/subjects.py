@@ -113,9 +113,13 @@ def _store(trials: TrialSet, settings: TrialSettings) -> dict[str, Any]:
     has_skipped = cut.shape[0] > len(trials)
     if has_skipped:
         stored["table"]["n_skipped"] = trials.table["n_skipped"].tolist()
-    cut = cut.with_channels(names) if trials.are_windows else pick_channels(cut, names)
-    layout = _save_windows(cut, stored) if trials.are_windows else {}
-    array = _array_of(stored | layout) if layout else cut
+    if trials.are_windows:
+        cut = cut.with_channels(names)
+        layout = _save_windows(cut, stored)
+        array = _array_of(stored | layout)
+    else:
+        array = cut = pick_channels(cut, names)
+        layout = {}
     measures = identities(replace(trials, arrays=(array,)), settings)
     stored["checksums"] = measures["checksum"]
     if has_skipped:

@@ -17,9 +17,7 @@ from mieeg_bench.preprocessing.cutting import Interval, are_dead
 from mieeg_bench.preprocessing.runs import CutRun
 from mieeg_bench.preprocessing.settings import Online, TrialSettings
 from mieeg_bench.preprocessing.window_views import WindowViews
-from mieeg_bench.preprocessing.windows import Window, Windower, pieces
-
-_SECONDS_AT_ONCE = 10  # since filtering takes several copies
+from mieeg_bench.preprocessing.windows import SECONDS_AT_ONCE, Window, Windower, pieces
 
 
 def label_windows(
@@ -90,7 +88,7 @@ def _slide(
     # What is yet to be resampled keeps its precision.
     dtype: Any = WindowViews.dtype if windower.info.sfreq == windower.rate else float
     windows, signal = [], np.zeros((1, len(channels), raw.n_times), dtype)
-    for start, stop, cause in pieces(raw.n_times, marked, round(_SECONDS_AT_ONCE * windower.rate)):
+    for start, stop, cause in pieces(raw.n_times, marked, round(SECONDS_AT_ONCE * windower.rate)):
         if cause:
             windows += windower.interrupt(stop - start, cause)
             continue

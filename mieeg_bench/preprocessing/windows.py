@@ -19,6 +19,7 @@ from mieeg_bench.preprocessing.settings import Online, TrialSettings, count_samp
 from mieeg_bench.signal.amplitude import dropouts, trial_amplitude
 
 WRONG_SCALE = "wrong unit or gain"
+SECONDS_AT_ONCE = 10  # of a long signal, since its filtered copies and windows take much memory
 
 _SCALE_MEMORY = 30  # seconds
 _NO_EEG = 2000  # µV from peak to peak, after the filter

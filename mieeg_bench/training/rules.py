@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from scipy.signal import periodogram
 from torch import nn
 
+from mieeg_bench.signal.spectra import hann_spectra
 from mieeg_bench.training.batches import Batches, n_batches, plain_signal
 from mieeg_bench.training.settings import AUTO, COMMON, Training
 
@@ -64,7 +64,7 @@ def with_jitter(training: Training, train: Batches) -> Training:
         training = replace(training, channel_mixing=0)
     if AUTO not in (training.time_shift, training.sign_flip):
         return training
-    hertz, power = periodogram(signals, train.info.sfreq, "hann")
+    hertz, power = hann_spectra(np.asarray(signals), train.info.sfreq)
     slow = power[..., hertz < 3].sum(-1) / np.maximum(power.sum(-1), 1e-30)
     is_rhythm = bool(np.median(slow) < 0.05)
     if training.time_shift == AUTO:
