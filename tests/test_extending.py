@@ -3,10 +3,13 @@
 import re
 from pathlib import Path
 
+import pytest
 import yaml
 from moabb.pipelines import features
 from moabb.pipelines.utils import FilterBank
+from torch import nn
 
+from mieeg_bench.errors import InputError
 from tests.studies import fit_only
 
 PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
@@ -26,6 +29,16 @@ def test_the_pages_examples_run(tmp_path, monkeypatch):
     assert len(sizes) == 5
     assert sizes["Linear"] == 7 * 1000 * 2 + 2
     assert sizes["narrow Deep4Net"] < sizes["Deep4Net"]
+
+
+class OtherNames(nn.Module):
+    def __init__(self, n_channels, n_outputs):
+        super().__init__()
+
+
+def test_a_network_with_other_names_for_its_sizes_is_told_ours(tmp_path):
+    with pytest.raises(InputError, match=r'needs "n_channels".*`model`.*n_chans, n_outputs'):
+        fit_only(tmp_path, pipelines=["tests.test_extending.OtherNames"])
 
 
 def test_a_filter_bank_pipeline_of_moabbs_learns(tmp_path):

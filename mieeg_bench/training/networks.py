@@ -171,6 +171,7 @@ class NetworkSpec:
         for key, value in self.arguments.items():
             is_activation = "activation" in key and isinstance(value, str) and hasattr(nn, value)
             settings[key] = getattr(nn, value) if is_activation else value
+        _require_arguments(network, settings, from_data)
         # Networks with features check their own sizes, and their first stage is slow.
         if issubclass(network, EEGModuleMixin) and not self.reads_features:
             _rehearse(network, settings, info, n_classes, self.n_people)
@@ -185,6 +186,17 @@ def _parameters(network: type[nn.Module]) -> dict[str, inspect.Parameter]:
     """Return the arguments that a network names, so neither `self` nor `*args` and `**kwargs`."""
     _, *parameters = inspect.signature(network.__init__).parameters.values()
     return {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def _require_arguments(
+    network: type[nn.Module], settings: Mapping[str, Any], from_data: Mapping[str, Any]
+) -> None:
+    for name, parameter in _parameters(network).items():
+        if parameter.default is parameter.empty and name not in settings:
+            raise InputError(
+                f'{network.__name__} needs "{name}". Give it under `model`, or rename it to one '
+                f"of those that the study fills in: {', '.join(from_data)}."
+            )
 
 
 @contextmanager
