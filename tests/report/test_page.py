@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import subprocess
+from base64 import b64decode
 from pathlib import Path
 
 import matplotlib
@@ -45,6 +46,11 @@ def test_the_page_shows_percent_and_the_csv_holds_fractions(tmp_path, page_of):
     table = pd.read_csv(tmp_path / "report" / "tables" / "summary.csv")
     assert list(table["pipeline"]) == ["Net", "CSP"]
     assert list(table["accuracy"]) == pytest.approx([0.75, 0.75])
+
+
+def test_the_page_of_one_dataset_offers_the_main_table(tmp_path, page_of):
+    (encoded,) = re.findall(r'download="main-1.tex" href="[^,]*,([^"]*)"', page_of())
+    assert b64decode(encoded) == (tmp_path / "report" / "tables" / "main.tex").read_bytes()
 
 
 def test_a_studys_note_stands_under_the_title_as_text(tmp_path, monkeypatch):
