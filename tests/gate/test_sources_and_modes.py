@@ -67,9 +67,13 @@ def planted(seed):
 
 
 def drift(seed):
-    """Each run holds one class. Between them, one of each person's electrodes gains a fifth."""
+    """Each run holds one class. Between them, one of each person's electrodes gains a fifth.
+
+    The overall size stays, or "the louder run" would be the same class in everybody.
+    """
     (who, number), gains = seed, np.ones((len(NAMES), 1))
     gains[who % len(NAMES)] = 1.2**number
+    gains /= gains.prod() ** (1 / len(NAMES))
     run = noise(seed, [CLASSES[number]] * 16)
     return replace(run, values=gains * run.values)
 
@@ -194,9 +198,15 @@ def weights(lab):
     return lab.score("CrossDataset", datasets=datasets, pipelines=[network | {"weights": str(out)}])
 
 
-def adapting(lab):
-    network = {"base": LogPower, "training": {"max_epochs": 15, "lr": 0.03}}
-    return lab.score(pipelines=[network | {"adapt": {"name": "mcc", "steps": 4}}])
+class NormalisedPower(LogPower):
+    def __init__(self, n_chans, n_outputs):
+        super().__init__(n_chans, n_outputs)
+        self.mix = nn.Sequential(self.mix, nn.BatchNorm1d(16))
+
+
+def adapting(lab, method, base=LogPower):
+    training = {"max_epochs": 15, "lr": 0.03}
+    return lab.score(pipelines=[{"base": base, "training": training, "adapt": method}])
 
 
 def declaring(lab):
@@ -254,7 +264,9 @@ MODES = {
     "calibration": lambda lab: lab.score(calibration={"trials": [20]}),
     "across datasets": across_datasets,
     "weights": weights,
-    "adapting": adapting,
+    "mcc": lambda lab: adapting(lab, {"name": "mcc", "steps": 4}),
+    "batch_norm": lambda lab: adapting(lab, "batch_norm", NormalisedPower),
+    "t_time": lambda lab: adapting(lab, "t_time"),
     "declaring": declaring,
     "disturbed": disturbed,
     "predict": train_and_predict,
@@ -269,7 +281,7 @@ def refusal(lab, signal, mode):
     """Return a part of the message with which this must be refused, or None if it must run."""
     if lab.is_cut and mode in ("online", "online, new people", "replay", "adapt, online"):
         return "cut trials"
-    if signal is drift and mode in ("cued", "online", "calibration"):
+    if signal is drift and mode in ("cued", "online", "calibration", "t_time"):
         return "block"
     if signal is drift and mode == "adapt, online":
         return "No windows can be held out"
