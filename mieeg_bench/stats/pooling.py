@@ -25,7 +25,8 @@ def random_effects(effects: np.ndarray, errors: np.ndarray, sizes: np.ndarray) -
 
     The 95 % interval is Hartung and Knapp's, which rests on how far the effects lie apart. The
     weights use Sidik and Jonkman's variance between groups. They are equal if the groups are too
-    few to tell that variance, or if an error is NaN. Effects that all agree give no interval.
+    few to tell that variance, or if an error is NaN. Effects that all agree give no such
+    interval.
 
     A few groups can agree by luck, so `p` is never below what their own errors allow. `tau` is the
     standard deviation of the true effects (Paule and Mandel), and `i_squared` the share of the
@@ -34,22 +35,25 @@ def random_effects(effects: np.ndarray, errors: np.ndarray, sizes: np.ndarray) -
     """
     n_groups, variances = len(effects), errors**2
     found = dict.fromkeys(POOLED, np.nan) | {"difference": effects.mean()}
-    if np.ptp(effects) < 1e-11:
+    agree = np.ptp(effects) < 1e-11
+    if agree and not np.nansum(errors) > 1e-11:
         return found
     totals = np.ones(n_groups)
-    with np.errstate(divide="ignore"):  # in I², where the effects nearly agree
+    with np.errstate(divide="ignore", invalid="ignore"):  # in I², where the effects agree
         if not np.isnan(variances).any():
             plain = combine_effects(effects, variances)
-            found |= {"i_squared": np.clip(plain.i2, 0, 1), "tau": np.sqrt(plain.tau2)}
+            # Rounding can leave Q below 0, and statsmodels' own I² is then huge.
+            i_squared = 1 - plain.df / max(plain.q, plain.df)
+            found |= {"i_squared": i_squared, "tau": np.sqrt(plain.tau2)}
             if n_groups >= FEWEST_TO_WEIGH:
                 first = combine_effects(effects, variances + effects.var())
                 totals = variances + effects.var() * first.scale_hksj_fe
         fit = combine_effects(effects, totals)  # whose fixed effect has the weights 1 / totals
-    mean, error, t = fit.mean_effect_fe, fit.sd_eff_w_fe_hksj, stats.t
+    mean, error, t = fit.mean_effect_fe, max(fit.sd_eff_w_fe_hksj, 1e-12), stats.t
     half = error * t.isf(ALPHA / 2, n_groups - 1)
     shares = fit.weights_rel_fe**2 * variances
     within = max(np.sqrt(np.nansum(shares)), 1e-12)
     here = within * t.isf(ALPHA / 2, within**4 / (shares**2 / (sizes - 1)).sum())
     p = 2 * max(t.sf(abs(mean) / error, n_groups - 1), stats.norm.sf(abs(mean) / within))
-    found |= {"difference": mean, "low": mean - half, "high": mean + half, "p": p}
-    return found | {"low_here": mean - here, "high_here": mean + here}
+    found |= {"difference": mean, "p": p, "low_here": mean - here, "high_here": mean + here}
+    return found if agree else found | {"low": mean - half, "high": mean + half}

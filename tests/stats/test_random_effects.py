@@ -60,6 +60,16 @@ def test_noisy_datasets_that_agree_by_luck_are_not_significant():
     assert found["i_squared"] == 0
 
 
+@pytest.mark.parametrize("n_datasets", [2, 6])
+def test_datasets_that_agree_exactly_keep_all_that_their_own_errors_give(n_datasets):
+    effect = 21 / 720
+    errors, sizes = np.linspace(0.01, 0.025, n_datasets), np.full(n_datasets, 9)
+    tied = random_effects(np.full(n_datasets, effect), errors, sizes)
+    near = random_effects(effect + np.linspace(-1e-9, 1e-9, n_datasets), errors, sizes)
+    assert np.isnan([tied.pop("low"), tied.pop("high")]).all()
+    assert tied == pytest.approx({key: near[key] for key in tied}, abs=1e-6)
+
+
 def test_differences_that_never_vary_give_no_interval():
     found = pool(pd.DataFrame({0: [0.1] * 5, 1: [0.1, 0.1, 0.1, np.nan, np.nan]}))
     assert found.pop("difference") == pytest.approx(0.1)
