@@ -1,4 +1,4 @@
-"""What `adapt` gains on real recordings, and how long it takes. docs/personal.md has the method."""
+"""What `adapt` gains online on real recordings, and how long it takes. See docs/personal.md."""
 
 import subprocess
 import sys
@@ -7,18 +7,15 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
-import mne
 import pandas as pd
 import typer
 import yaml
-from scipy import io, stats
 
 from mieeg_bench import adapt_decoder, load_decoder, train_decoder
 
 STUDIES = Path(__file__).parents[1] / "reports" / "studies"
 NETWORKS = ["EEGNet", "RMFNet", "MFMSRNet", "MBFT"]
 SUBJECTS = range(1, 17)
-LABELS = {"left_hand": 1, "right_hand": 2}
 app = typer.Typer()
 
 
@@ -27,41 +24,13 @@ def trained(study: str, name: str, out: Path, data: Path, subjects: Any, **keys:
     content = yaml.safe_load((STUDIES / f"{study}.yml").read_bytes())
     datasets = [{"name": "PhysionetLeftRight", "subjects": list(subjects)}]
     content |= {"datasets": datasets, "evaluation": "CrossSubject", "pipelines": [name]} | keys
-    content.pop("reference", None)
+    content = {key: value for key, value in content.items() if key not in ("reference", "sweep")}
     return train_decoder(content, name, out / name, data, quiet=True)
 
 
 def runs_of(data: Path, subject: int) -> list[Path]:
     """Return a subject's three runs of imagined left and right fists."""
     return [next(data.rglob(f"S{subject:03}R{run:02}.edf")) for run in (4, 8, 12)]
-
-
-def session_4(folder: Path, subject: int) -> mne.BaseEpochs:
-    """Return a session of the copy of BCI IV 2b."""
-    arrays = io.loadmat(folder / f"B0{subject}04E.mat")
-    labels = arrays["label"].ravel().astype(int)
-    events = [[1000 * row, 0, label] for row, label in enumerate(labels)]
-    info = mne.create_info(["C3", "Cz", "C4"], 250, "eeg")
-    return mne.EpochsArray(1e-6 * arrays["data"].T, info, events, 0, LABELS, verbose="error")
-
-
-@app.command()
-def cued(data: Path, bci_2b: Path) -> None:
-    """Train on PhysioNet, adapt on 60 trials of each person of 2b, and test on the other ones."""
-    for name in ["TangentSpace", "CSP", "Best", *NETWORKS]:
-        with TemporaryDirectory() as folder:
-            shared, scores = trained("2b-from-physionet", name, Path(folder), data, SUBJECTS), []
-            for subject in range(1, 10):
-                trials = session_4(bci_2b, subject)
-                own = adapt_decoder(shared, trials[:60], Path(folder, "own"), quiet=True)
-                tables = (load_decoder(one).predict(trials[60:]) for one in (shared, own))
-                truth = trials.events[60:, 2]
-                scores.append([100 * (t["predicted"].map(LABELS) == truth).mean() for t in tables])
-        before, after = zip(*scores, strict=True)
-        low, high = stats.ttest_rel(after, before).confidence_interval()
-        means = pd.DataFrame(scores).mean()
-        gain = f"{means[1] - means[0]:+.1f} ({low:.1f} to {high:.1f})"
-        print(f"| {name} | {means[0]:.1f} | {means[1]:.1f} | {gain} |", flush=True)
 
 
 @app.command()
@@ -89,7 +58,7 @@ def seconds(data: Path) -> None:
     """Time the whole command on a person's 45 trials. The shared model's quality plays no part."""
     for name in ["TangentSpace", "Best", *NETWORKS]:
         with TemporaryDirectory() as folder:
-            model = trained("aligned", name, Path(folder), data, [1], training={"max_epochs": 1})
+            model = trained("physionet", name, Path(folder), data, [1], training={"max_epochs": 1})
             command = "-m", "mieeg_bench", "adapt", model, *runs_of(data, 2), "--out", model
             start = perf_counter()
             subprocess.run([sys.executable, *command], check=True, capture_output=True)

@@ -1,4 +1,4 @@
-"""The reference sweep against separate studies, whose scores it must equal.
+"""A sweep against separate studies, whose scores it must equal.
 
 Each side starts with an empty cache of its own, and each study is a new process. Without `sweep`,
 a number of training subjects takes a study for each fold and draw.
@@ -21,7 +21,7 @@ from mieeg_bench.core.progress import Reporter
 from mieeg_bench.jobs.benchmark import Point
 from mieeg_bench.jobs.preparing import prepare_benchmark
 
-STUDY = Path(__file__).parents[1] / "reports" / "studies" / "sweep.yml"
+STUDY = Path(__file__).with_suffix(".yml")
 Study = dict[str, Any]
 
 

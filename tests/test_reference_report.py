@@ -1,66 +1,105 @@
-"""The committed reference report agrees with its studies, its raw scores and the docs."""
+"""The results page agrees with the reference studies and with each person's scores."""
 
 import re
-from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
 from scipy import stats
 
-ROOT = Path(__file__).parents[1]
-REPORTS = ROOT / "reports"
+from reports.publishing import HERE, PAGE, STUDIES, with_tables
+
+TEXT = PAGE.read_text(encoding="utf-8")
+COLUMNS = {
+    "PhysioNet, new people": ("physionet", "CrossSubject"),
+    "2b, new people": ("2b", "CrossSubject"),
+    "2b, new days": ("2b", "CrossSession"),
+}
 
 
-def accuracies(study):
-    results = pd.read_csv(REPORTS / study / "results.csv")
-    return results.pivot_table(index="subject", columns="pipeline", values="accuracy")
+def scores(study, file="results"):
+    return pd.read_csv(HERE / "scores" / study / f"{file}.csv")
 
 
-@pytest.mark.parametrize("path", sorted(REPORTS.glob("studies/*.yml")), ids=lambda path: path.stem)
+def by_person(rows, metric="accuracy"):
+    return 100 * rows.pivot_table(index="subject", columns="pipeline", values=metric)
+
+
+def accuracies(column):
+    study, evaluation = COLUMNS[column]
+    return by_person(scores(study).query("evaluation == @evaluation", local_dict=locals()))
+
+
+def shown(table, column):
+    """Return the numbers in each cell of one of the page's columns."""
+    lines = re.search(rf"<!--{table}-->\n\n((?:\|.*\n)+)", TEXT)[1].splitlines()
+    header, _, *rows = (line.replace("\\", "").strip("| ").split(" | ") for line in lines)
+    cells = {row[0]: row[header.index(column)].replace("−", "-") for row in rows}
+    return {name: list(map(float, re.findall(r"-?[\d.]+", cell))) for name, cell in cells.items()}
+
+
+def with_interval(values):
+    found = [values.mean(), *stats.ttest_1samp(values, 0).confidence_interval()]
+    return pytest.approx(found, abs=0.051)
+
+
+@pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)
 def test_each_study_has_a_score_for_every_pipeline_and_subject(path):
-    study, scores = yaml.safe_load(path.read_bytes()), accuracies(path.stem)
+    study, table = yaml.safe_load(path.read_bytes()), by_person(scores(path.stem))
     names = [entry if isinstance(entry, str) else entry["name"] for entry in study["pipelines"]]
-    assert sorted(scores.columns) == sorted(names)
-    assert list(scores.index) == study["datasets"][0].get("subjects", list(range(1, 10)))
-    assert f"({path.stem}/results.csv)" in (REPORTS / "README.md").read_text(encoding="utf-8")
-    assert scores.notna().all(axis=None)
+    assert sorted(table.columns) == sorted(names)
+    assert list(table.index) == study["datasets"][0].get("subjects", list(range(1, 10)))
+    assert table.notna().all(axis=None)
 
 
-@pytest.mark.parametrize(("name", "n_rows"), [("headline", 24), ("2b", 39)])
-def test_a_joined_table_holds_the_means_and_t_intervals_of_the_scores(name, n_rows):
-    table = pd.read_csv(REPORTS / "tables" / f"{name}.csv")
-    assert len(table) == n_rows
-    for row in table.itertuples():
-        scores = accuracies(row.study)[row.pipeline]
-        interval = stats.ttest_1samp(scores, 0.5).confidence_interval()
-        assert (row.mean, row.low, row.high) == pytest.approx((scores.mean(), *interval))
+def test_the_pages_tables_are_those_that_a_rebuild_writes():
+    assert with_tables(TEXT) == TEXT
+    assert with_tables(TEXT.replace("| TangentSpace |", "| Other |")) == TEXT
 
 
-def test_the_gains_are_paired_by_subject():
-    plain, aligned = map(accuracies, ("rhythms", "aligned"))
-    table = pd.read_csv(REPORTS / "tables" / "gains.csv")
-    assert len(table) == 5
-    for row in table.itertuples():
-        after, before = aligned[row.pipeline], plain[row.pipeline]
-        expected = (
-            after.mean() - before.mean(),
-            *stats.ttest_rel(after, before).confidence_interval(),
-        )
-        assert (row.mean, row.low, row.high) == pytest.approx(expected)
+@pytest.mark.parametrize("column", COLUMNS)
+def test_the_main_table_holds_the_means_and_t_intervals_of_the_scores(column):
+    table = accuracies(column)
+    assert shown("main", column) == {name: with_interval(table[name]) for name in table}
 
 
-def test_the_docs_quote_the_pages_tables_whole():
-    tables = re.findall(r"\n\n([^#]+)\n\n\[As CSV", (REPORTS / "README.md").read_text("utf-8"))
-    assert len(tables) == 3
-    assert all(table in (ROOT / "docs" / "results.md").read_text("utf-8") for table in tables)
+def test_the_changes_by_adaptation_are_paired_by_person():
+    table = by_person(scores("adaptation"))
+    for name, cell in shown("adaptation", "Without alignment").items():
+        is_run = name != "TSMNet"
+        assert cell == (with_interval(table[f"{name} unaligned"] - table[name]) if is_run else [])
+    for name, cell in shown("unlabelled", "Gain").items():
+        assert cell == with_interval(table[name] - table["EEGNet"])
 
 
-def test_the_readme_opens_with_scores_of_the_report():
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| (\w+) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|$", readme, re.MULTILINE)
-    assert len(rows) == 6
-    for name, *quoted in rows:
-        studies = "aligned", "2b-from-physionet", "2b-pooled"
-        measured = [100 * accuracies(study)[name].mean() for study in studies]
-        assert list(map(float, quoted)) == pytest.approx(measured, abs=0.051)
+def test_the_other_tables_hold_the_means_of_the_scores():
+    intact, rows = accuracies("PhysioNet, new people"), scores("physionet", "sweeps")
+    lost = by_person(rows.query("setting == 'test.lost_channels' and value == 3"))
+    for name, (change,) in shown("robustness", "Three flat electrodes").items():
+        assert change == pytest.approx((lost - intact)[name].mean(), abs=0.051)
+    hits = by_person(scores("online", "online"), "hit_rate")
+    assert shown("online", "Hits") == {name: with_interval(hits[name]) for name in hits}
+    ours = by_person(
+        pd.concat(scores(s.stem) for s in STUDIES if "leaderboard" in s.stem), "roc_auc"
+    )
+    for name in ours:
+        assert shown("leaderboard", "ROC AUC")[name] == with_interval(ours[name])
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+def test_the_verdicts_on_the_papers_follow_from_the_scores(column):
+    table = accuracies(column)
+
+    def difference(one, other):
+        low, high = stats.ttest_rel(table[one], table[other]).confidence_interval()
+        return low, (low + high) / 2, high
+
+    for rival in "EEGNet", "ShallowNet":
+        low, _, high = difference("MBFT", rival)
+        assert low < 0 < high
+    for rival in "EEGNet", "ShallowNet", "ATCNet", "Conformer":
+        low, mean, high = difference("RMFNet", rival)
+        assert low < 0 < high if column == "2b, new people" else mean < 0
+    for rival in "EEGNet", "Conformer":
+        low, mean, _ = difference(rival, "MFMSRNet")
+        assert low > 0 and 10 <= round(mean) <= 13
