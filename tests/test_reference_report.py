@@ -38,9 +38,9 @@ def shown(table, column):
     return {name: list(map(float, re.findall(r"-?[\d.]+", cell))) for name, cell in cells.items()}
 
 
-def with_interval(values):
-    found = [values.mean(), *stats.ttest_1samp(values, 0).confidence_interval()]
-    return pytest.approx(found, abs=0.051)
+def with_interval(values, least=-100):
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    return pytest.approx([values.mean(), max(low, least), high], abs=0.051)
 
 
 @pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)
@@ -78,7 +78,7 @@ def test_the_other_tables_hold_the_means_of_the_scores():
     for name, (change,) in shown("robustness", "Three flat electrodes").items():
         assert change == pytest.approx((lost - intact)[name].mean(), abs=0.051)
     hits = by_person(scores("online", "online"), "hit_rate")
-    assert shown("online", "Hits") == {name: with_interval(hits[name]) for name in hits}
+    assert shown("online", "Hits") == {name: with_interval(hits[name], least=0) for name in hits}
     ours = by_person(
         pd.concat(scores(s.stem) for s in STUDIES if "leaderboard" in s.stem), "roc_auc"
     )
