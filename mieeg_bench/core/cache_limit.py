@@ -17,7 +17,6 @@ from mieeg_bench.errors import InputError
 LIMIT = "MIEEG_BENCH_CACHE_GB"
 _USUAL_GB = 20
 _MOST_WAITED = 20  # seconds
-_IN_USE = "A run is using the cache. Clear it when that has ended."
 _NO_LOCKS = OSError, NotImplementedError  # as in a read-only cache, from which nothing is dropped
 
 
@@ -48,9 +47,7 @@ def clear_cache() -> None:
     """Delete every cached file, unless a run is known to use them."""
     try:
         if not _shrink(-1):
-            raise InputError(_IN_USE)
-    except Timeout:  # an OSError too, but here the locks work
-        raise InputError(_IN_USE) from None
+            raise InputError("A run is using the cache. Clear it when that has ended.")
     except _NO_LOCKS:
         for file in cached_files():
             file.unlink()
@@ -61,20 +58,24 @@ def _shrink(limit: float) -> bool:
 
     Return whether the cache was free.
     """
-    with _lock("gate"):
-        for user in cache_folder().glob("*.user"):
-            try:
+    try:
+        with _lock("gate"):
+            for user in cache_folder().glob("*.user"):
                 with _lock(user.name).acquire(timeout=0):
                     pass
-            except Timeout:
-                return False
-            user.unlink(missing_ok=True)
-        states = {file: file.stat() for file in cached_files()}
-        for file in sorted(states, key=lambda file: -states[file].st_mtime_ns):
-            limit -= states[file].st_size
-            if limit < 0:
-                file.unlink(missing_ok=True)
+                user.unlink(missing_ok=True)
+            _drop_oldest(limit)
+    except Timeout:  # an OSError, which callers would take for a system without locks
+        return False
     return True
+
+
+def _drop_oldest(limit: float) -> None:
+    states = {file: file.stat() for file in cached_files()}
+    for file in sorted(states, key=lambda file: -states[file].st_mtime_ns):
+        limit -= states[file].st_size
+        if limit < 0:
+            file.unlink(missing_ok=True)
 
 
 def _lock(name: str) -> FileLock:
