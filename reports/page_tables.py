@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from mieeg_bench.report.formats import Bold, Grid
-from mieeg_bench.report.numbers import number, with_interval
+from mieeg_bench.report.numbers import number, score, with_interval
 from mieeg_bench.report.sections.summary import MARKS
 from mieeg_bench.stats.chance import ALPHA
 from mieeg_bench.stats.metrics import ACCURACY
@@ -101,7 +101,7 @@ def _grid(names: pd.Index | list[str], columns: dict[str, pd.Series]) -> Grid:
 
 
 def _percent(fractions: pd.Series, sign: str = "") -> pd.Series:
-    return fractions.map(lambda fraction: number(100 * fraction, 1, sign))
+    return fractions.map(lambda fraction: score(fraction, ACCURACY, sign))
 
 
 def _intervals(table: pd.DataFrame, mean: str, prefix: str = "", sign: str = "") -> pd.Series:

@@ -36,7 +36,7 @@ def random_effects(effects: np.ndarray, errors: np.ndarray, sizes: np.ndarray) -
     n_groups, variances = len(effects), errors**2
     found = dict.fromkeys(POOLED, np.nan) | {"difference": effects.mean()}
     agree = np.ptp(effects) < 1e-11
-    if agree and not np.nansum(errors) > 1e-11:
+    if agree and np.nansum(errors) <= 1e-11:
         return found
     totals = np.ones(n_groups)
     with np.errstate(divide="ignore", invalid="ignore"):  # in I², where the effects agree
