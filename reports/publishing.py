@@ -4,7 +4,6 @@ import re
 import shutil
 from pathlib import Path
 
-from mieeg_bench.report import write_report
 from mieeg_bench.report.formats import as_markdown
 from reports.page_tables import GRIDS, TABLES
 
@@ -13,11 +12,6 @@ STUDIES = sorted(HERE.glob("studies/*.yml"))
 PAGE = HERE.parent / "docs" / "results.md"
 
 _SCORES = ("results.csv", "controls.csv", "sweeps.csv", "online.csv")
-# The reports that pool two studies, with their metric.
-_POOLED = {
-    "main": (["physionet", "2b"], "accuracy"),
-    "leaderboard": (["leaderboard-baselines", "leaderboard-networks"], "roc_auc"),
-}
 _KEPT_TABLES = {
     "main": ["main", "summary", "pairwise", "sweeps"],
     "leaderboard": ["leaderboard", "after_cue"],
@@ -35,8 +29,6 @@ def publish(runs: Path) -> None:
             if file.name in _SCORES:
                 shutil.copy(file, kept)
     shutil.copy(runs / STUDIES[0].stem / "versions.yml", HERE)
-    for report, (studies, metric) in _POOLED.items():
-        write_report([runs / study for study in studies], runs / report, metric)
     for report, names in _KEPT_TABLES.items():
         kept = TABLES / Path(report).parts[0]
         kept.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,14 @@ import typer
 import yaml
 
 from mieeg_bench import run_study
+from mieeg_bench.report import write_report
 from reports.publishing import STUDIES, publish
+
+# The reports that pool two studies, with their metric.
+_POOLED = {
+    "main": (["physionet", "2b"], "accuracy"),
+    "leaderboard": (["leaderboard-baselines", "leaderboard-networks"], "roc_auc"),
+}
 
 
 def main(
@@ -24,6 +31,8 @@ def main(
             study["training"] = {"recipe": "paper"}
         (runs / path.name).write_text(yaml.safe_dump(study, sort_keys=False), encoding="utf-8")
         run_study(runs / path.name, runs / path.stem, data_dir)
+    for report, (studies, metric) in _POOLED.items():
+        write_report([runs / study for study in studies], runs / report, metric)
     if not full:  # the page's sentences are about the common recipe
         publish(runs)
 

@@ -97,12 +97,18 @@ def _verdict(values: pd.DataFrame, n_contests: int, datasets: Sequence[Scores]) 
     """Test the lead of the first column of `values`, which are people × pipelines."""
     leader, runner_up = values.columns[:2]
     each = lead_p(values)
-    p, lead = min(1, n_contests * each.max()), (values[leader] - values[runner_up]).mean()
+    p = min(1, n_contests * each.max())
+    lead = round((values[leader] - values[runner_up]).mean(), 12)  # a tie is not behind
     closest = ""
     if each[runner_up] != each.max():
         closest = f" against {each.idxmax()}, over which its lead is least certain"
     where = f", over all {len(values)} people" if len(datasets) > 1 else ""
     rival = max((scores.qualified(runner_up) for scores in datasets), key=len)
+    if lead < 0:
+        return (
+            f"{leader}'s lead is not settled, and holds only by rank: its mean is "
+            f"{gain(lead, datasets[0].metric)} against the runner-up, {rival}{where}."
+        )
     return (
         f"{leader}'s lead is {'settled' if p < ALPHA else 'not settled'}: "
         f"{gain(lead, datasets[0].metric)} over the runner-up, {rival}{where} "

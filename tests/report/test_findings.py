@@ -1,5 +1,7 @@
 """The first screen: the findings, the ranked plot, and the cautions that it names."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from mieeg_bench.report.formats import Grid, as_latex
 from mieeg_bench.report.page import Report
 from mieeg_bench.report.results_file import from_frame
 from mieeg_bench.report.runs import from_runs
+from mieeg_bench.report.sections import online
 from mieeg_bench.stats.subjects import lead_p
 from tests.fake_runs import fake_run, results_frame
 from tests.labelled_runs import controls
@@ -65,7 +68,8 @@ def test_the_same_people_settle_no_more_by_being_tested_again():
 def test_the_best_rank_is_not_settled_if_another_has_the_higher_mean():
     small = [results_frame({"A": SKILL, "B": SKILL + 0.01}, name) for name in ("One", "Two")]
     findings = report_of(*small, results_frame({"A": SKILL + 0.2, "B": SKILL}, "Three")).findings
-    assert "B leads: a mean rank of 1.33" in findings and "not settled: −6.0 points" in findings
+    assert "B leads: a mean rank of 1.33" in findings
+    assert "not settled, and holds only by rank: its mean is −6.0 points against" in findings
 
 
 def test_a_pipeline_that_one_dataset_lacks_is_named_beside_the_lead():
@@ -127,6 +131,16 @@ def test_a_sweep_and_a_calibration_of_several_evaluations_give_one_finding(tmp_p
     (finding,) = (line for line in report.findings.splitlines() if "sweep" in line)
     loss = f"−{-100 * sweeps['difference']['CrossSession']:.1f} points, for TangentSpace at"
     assert loss in finding and finding.endswith("(CrossSession).")
+
+
+def test_the_online_finding_does_not_reward_firing_often():
+    data = pd.DataFrame(
+        [["Eager", 0.31, 0.21, 4.4, 0.5], ["Careful", 0.27, 0.13, 1.8, 0.5]],
+        ["Eager", "Careful"],
+        ["pipeline", "hit_rate", "chance_hit_rate", "false_per_minute", "timer_hit_rate"],
+    )
+    (finding,) = online._findings(data, SimpleNamespace(alike={"": list(data.index)}))
+    assert finding.startswith("Online, Careful hits most often, allowing for chance: 27 %")
 
 
 def test_an_online_study_of_several_evaluations_keeps_them_apart(tmp_path, monkeypatch):

@@ -79,13 +79,16 @@ def _grid(data: pd.DataFrame, measures: list[Measure], caption: str) -> Grid:
 
 
 def _findings(data: pd.DataFrame, scores: Scores) -> Iterator[str]:
-    """Name who hits most often, within each test access if that differs."""
+    """Name who hits most above chance, within each test access if that differs.
+
+    Hits alone would reward a decoder for firing often.
+    """
     for access, names in scores.alike.items():
-        rates = data["hit_rate"].filter(names).dropna()
+        rates = (data["hit_rate"] - data["chance_hit_rate"]).filter(names).dropna()
         if len(rates):
             best, among = data.loc[rates.idxmax()], f" with test access {access}" if access else ""
             yield (
-                f"Online{among}, {best['pipeline']} hits most often: "
+                f"Online{among}, {best['pipeline']} hits most often, allowing for chance: "
                 f"{100 * best['hit_rate']:.0f} % of the trials, with "
                 f"{best['false_per_minute']:.1f} false commands a minute. Chance is "
                 f"{100 * best['chance_hit_rate']:.0f} %, and a timer without EEG hits "
