@@ -12,6 +12,8 @@ from torch import nn
 from mieeg_bench.errors import InputError
 from tests.studies import fit_only
 
+pytestmark = pytest.mark.slow
+
 PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
 ONE_FOLD = {"name": "CrossSubject", "test_subjects": [1]}
 

@@ -38,6 +38,7 @@ def test_a_sound_network_passes_and_gets_its_speed(store, capsys, monkeypatch):
     assert "All checks passed" in printed and ("only pickled" in printed) == (store is None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["RMFNet", "MFMSRNet"])  # whose batches have forms of their own
 def test_the_stand_in_agrees_resumes_and_reloads(name, tmp_path):
     x = with_channels(np.random.default_rng(0).normal(size=(4, 7, 125)), gpu_check.CHANNELS, 125)

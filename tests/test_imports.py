@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.studies import write_study
 
 # One process serves all commands, so each may add to what those before it have imported.
@@ -30,6 +32,7 @@ run("train", study, "--pipeline", "TangentSpace", "--out", out, without=for_netw
 """
 
 
+@pytest.mark.slow
 def test_commands_leave_out_the_libraries_that_they_do_not_use(tmp_path):
     command = [sys.executable, "-c", COMMANDS, write_study(tmp_path), tmp_path / "out"]
     done = subprocess.run(command, capture_output=True, text=True)

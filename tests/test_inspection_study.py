@@ -20,6 +20,8 @@ from tests.lab_files import CODES, CUES, EVENTS, NAMES, SFREQ, lab_study, noise,
 from tests.other_formats import signal_table, write_xdf
 from tests.studies import QUIET, write_study
 
+pytestmark = pytest.mark.slow
+
 SECONDS = 75
 MARKERS = [(cue, str(code)) for cue, code in zip(CUES[:12], [1, 2, 2, 1, 1, 2] * 2, strict=True)]
 TIMES = np.arange(SECONDS * SFREQ) / SFREQ
@@ -353,7 +355,6 @@ def test_dead_channels_and_short_runs_raise_no_warning(n_times, fill):
             assert {found.channel for found in quality.findings()} >= set(NAMES[:n_dead])
 
 
-@pytest.mark.slow
 def test_a_click_enlarges_a_figure(data, tmp_path):
     write_edf(data / "run.edf", eeg(0), MARKERS)
     with browser.page() as page:

@@ -40,6 +40,7 @@ def test_the_tested_versions_are_allowed():
     assert {n: v for n, v in direct.items() if v not in ALLOWED[canonicalize_name(n)]} == {}
 
 
+@pytest.mark.slow
 def test_importing_the_libraries_prints_nothing():
     command = [sys.executable, "-c", "import mieeg_bench.jobs.running, mieeg_bench.models"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""

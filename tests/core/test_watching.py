@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from pyriemann.tangentspace import TangentSpace
 
 from mieeg_bench.core import watching
@@ -11,6 +12,7 @@ from tests.quick_runs import TINY
 from tests.studies import benchmark_of
 
 
+@pytest.mark.slow
 def test_importing_installs_no_hook_and_watching_installs_one():
     script = """
 import sys

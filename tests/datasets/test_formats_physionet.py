@@ -15,6 +15,8 @@ from mieeg_bench.datasets import Epoched, PhysionetLeftRight, Recordings, data_f
 from mieeg_bench.paradigms import ImageryTrials
 from tests.other_formats import signal_table, write_xdf
 
+pytestmark = pytest.mark.slow
+
 SUBJECTS, NAMES = [1, 2, 7, 15], ["FC3", "FC4", "C5", "C3", "Cz", "C4", "C6", "CP3", "CP4"]
 CLASSES = {1: "left_hand", 2: "right_hand"}
 TOLD = {"channel_names": NAMES, "sfreq": 160, "unit": "uV"}

@@ -40,6 +40,7 @@ def test_trials_are_the_files_samples_with_the_cue_at_3_s(tmp_path, tmin):
     assert list(table["session"]) == ["0train"] * 140 + ["1test"] * 140
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("paradigm", "method"),
     [

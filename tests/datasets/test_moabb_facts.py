@@ -34,7 +34,7 @@ from tests.lab_files import EVENTS, LABELS, NAMES, as_raw, noise, write_edf
 from tests.moabb_imitations import BIOSEMI, SCHERER, SFREQ, Imitation, numbered
 from tests.studies import QUIET, SMALL
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 WITHIN = {"name": "WithinSession", "folds": 2}
 HANDS = {"left_hand": 1, "right_hand": 2}

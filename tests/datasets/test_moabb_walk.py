@@ -59,6 +59,7 @@ def test_an_entry_still_matches_the_installed_source(name):
     assert with_a_cap in ([], kind().subject_list)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted({*IMAGERY} - {"BNCI2022_001"}))
 def test_a_class_is_found_on_eeg_under_its_name_and_not_beside_it(name, imitate):
     imitation = imitate(name)

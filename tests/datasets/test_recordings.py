@@ -135,6 +135,7 @@ def test_listed_sessions_have_one_name_for_subjects_who_lack_some():
 labels = st.lists(st.from_regex(r"[abä_-]{0,2}([1-9]\d?)?[ab]?", fullmatch=True), unique=True)
 
 
+@pytest.mark.slow
 @given(labels.filter(len), labels)
 def test_names_suit_moabb_and_ignore_other_subjects(own, others):
     files = [("1", session, run) for session in own[:4] for run in own]

@@ -31,7 +31,10 @@ from tests.lab_files import (
 )
 from tests.studies import benchmark_of, fit_only
 
-pytestmark = pytest.mark.filterwarnings("ignore::mieeg_bench.datasets.notes.DataWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::mieeg_bench.datasets.notes.DataWarning"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,8 @@ from sklearn.pipeline import make_pipeline
 from mieeg_bench.datasets import Simulated
 from mieeg_bench.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 CLASSES = ["left_hand", "right_hand", "feet", "tongue"]
 MU, BETA = (8, 13), (17, 26)
 SMALL = {"n_sessions": 1, "n_runs": 1, "n_trials": 2}

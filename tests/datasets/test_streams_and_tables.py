@@ -14,7 +14,10 @@ from mieeg_bench.errors import InputError
 from tests.lab_files import CODES, CUES, LABELS, MARKERS, NAMES, SFREQ, collect, noise, write_edf
 from tests.other_formats import signal_table, write_gdf, write_xdf
 
-pytestmark = pytest.mark.filterwarnings("ignore::mieeg_bench.datasets.notes.DataWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::mieeg_bench.datasets.notes.DataWarning"),
+]
 VALUES = noise().round(3)
 TIMES = np.arange(VALUES.shape[1]) / SFREQ
 EEG = {"name": "amp", "values": VALUES, "stamps": TIMES, "rate": SFREQ, "labels": NAMES}

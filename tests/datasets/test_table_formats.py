@@ -171,6 +171,7 @@ def test_openvibes_joined_codes_each_have_their_own_date(tmp_path, options):
     assert_whole(load(tmp_path, {769: "left", 770: "right"}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "codes", [SPARSE, DENSE, SPARSE.ffill(limit=99)], ids=["sparse", "dense", "held"]
 )

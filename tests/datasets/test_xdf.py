@@ -15,7 +15,10 @@ from tests.lab_files import CODES, CUES, EVENTS, LABELS, NAMES, SFREQ, collect, 
 from tests.lab_files import trigger as trigger_signal
 from tests.other_formats import write_xdf
 
-pytestmark = pytest.mark.filterwarnings("ignore::mieeg_bench.datasets.notes.DataWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::mieeg_bench.datasets.notes.DataWarning"),
+]
 VALUES, TEXTS = noise().round(3), list(map(str, CODES))
 TIMES = np.arange(VALUES.shape[1]) / SFREQ
 EEG = {"name": "amp", "values": VALUES, "stamps": TIMES, "rate": SFREQ, "labels": NAMES}

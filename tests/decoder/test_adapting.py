@@ -26,6 +26,8 @@ from tests.decoder.test_decoder_physionet import CHANNELS, COLUMNS, runs  # noqa
 from tests.quick_runs import command
 from tests.studies import SMALL, TINY_NETWORKS, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 DATA = SMALL | {"n_subjects": 4, "n_sessions": 1, "n_runs": 3, "n_trials": 10, "sfreq": 128}
 TRAINED = [{"name": "Simulated", "parameters": DATA, "subjects": [1, 2, 3]}]
 SWAPPED = {"left_hand": "right_hand", "right_hand": "left_hand"}
@@ -65,7 +67,6 @@ def model(tmp_path_factory):
     return trained
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "pipeline",
     [{"base": name} for name in ("TangentSpace", "Best", "BestWithEEGNet", "Grid")] + TINY_NETWORKS,
@@ -239,7 +240,6 @@ def test_a_loss_of_ones_own_needs_trust(tmp_path):
     assert load_decoder(adapt_decoder(shared, NEW[0], tmp_path / "new", trusted=[training["loss"]]))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("adapt", ["batch_norm", "t_time", {"name": "mcc", "steps": 2}])
 def test_a_network_that_adapts_without_labels_is_tuned_too(tmp_path, adapt):
     keys = {"trials": {"sfreq": 100, "tmax": 1}, "calibration": {"trials": [4], "epochs": 1}}

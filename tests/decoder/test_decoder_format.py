@@ -37,6 +37,7 @@ def pyfunc():
         yield mlflow.pyfunc
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

@@ -12,6 +12,8 @@ from mieeg_bench.errors import InputError
 from tests.lab_files import MARKERS, as_raw, lab_study, noise, write_edf
 from tests.studies import write_study
 
+pytestmark = pytest.mark.slow
+
 
 def train(folder, **keys):
     study = write_study(folder, **lab_study(**keys))

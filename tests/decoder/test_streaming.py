@@ -22,6 +22,8 @@ from tests.other_formats import write_xdf
 from tests.quick_runs import command
 from tests.studies import fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 RAW = last_run()
 X = RAW.get_data()
 
@@ -48,7 +50,6 @@ def pushed(decoder, values, cuts=()):
     return pd.concat(list(map(stream.push, chunks)), ignore_index=True)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["TangentSpace", "Best", "EEGNet", "RMFNet", "MFMSRNet"])
 def test_the_study_the_replay_and_single_windows_agree(model, name, tmp_path):
     evaluation = {"name": "CrossSubject", "test_subjects": [4]}
@@ -114,7 +115,6 @@ def test_the_command_replays_a_file_with_no_marker(model, decoder, tmp_path):
     np.testing.assert_allclose(found["p_rest"], pushed(decoder, X[:, :3840])["p_rest"], atol=1e-3)
 
 
-@pytest.mark.slow
 def test_a_long_recording_is_not_held_in_memory(decoder, tmp_path):
     peaks = []
     for minutes in (2, 10):
@@ -170,7 +170,6 @@ def test_a_replay_without_cues_has_no_score_and_a_cue_in_bad_signal_is_a_miss(de
     assert score["n_trials"] == 8 and score["hit_rate"] + score["wrong_rate"] <= 1 / 8
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["TangentSpace", "EEGNet", "MFMSRNet"])
 def test_an_adapted_model_mixes_its_two_members_in_every_window(model, name, tmp_path):
     earlier = Simulated(**DATA | {"n_trials": 12})._get_single_subject_data(4)["0"]

@@ -217,6 +217,7 @@ time.sleep(600)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reaped", [True, False])
 def test_a_worker_ends_with_its_parent_though_getppid_never_changes(reaped):
     parent = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])

@@ -37,6 +37,7 @@ def fit(explained):
     return next(explained["small"].fits())
 
 
+@pytest.mark.slow
 def test_the_fused_accuracy_is_that_of_the_stored_predictions(explained, tables):
     stored = explained["small"].run.predictions.query("pipeline == 'small'")
     right = stored["label"].astype(str) == stored["predicted"].astype(str)

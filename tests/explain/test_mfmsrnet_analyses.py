@@ -76,6 +76,7 @@ def test_graphs_are_connected_and_rewiring_keeps_every_degree(n, seed):
     assert dict(rewired.degree) == dict(graph.degree) and rewired.adj != graph.adj
 
 
+@pytest.mark.slow
 def test_band_matrices_are_the_kernels_of_the_channels_that_they_name(explained):
     sample, fit = sample_of(explained["plain"]), next(explained["plain"].fits())
     subject, label = fit.table[["subject", "label"]].astype(str).iloc[0]

@@ -25,7 +25,10 @@ from tests.conftest import ROOT
 from tests.quick_runs import command
 from tests.studies import CHANNELS, write_study
 
-pytestmark = pytest.mark.filterwarnings("ignore:Aligned on", "ignore:.*covariance lies far")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:Aligned on", "ignore:.*covariance lies far"),
+]
 
 RULE = {"smoothing": 0.5, "threshold": 0.6, "dwell": 0.5, "refractory": 1}
 MBFT = {"base": "MBFT", "model": {"depth": 1, "branches": ["low"]}}

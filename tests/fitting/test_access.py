@@ -37,6 +37,8 @@ from mieeg_bench.training import NetworkClassifier
 from mieeg_bench.training.prediction import predict
 from tests.studies import SMALL, benchmark_of, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 
 def power(X):
     return np.log(np.asarray(X).var(-1))

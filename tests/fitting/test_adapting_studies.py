@@ -24,6 +24,8 @@ from tests.studies import (
     write_study,
 )
 
+pytestmark = pytest.mark.slow
+
 MODULE = "tests.training.test_adaptation"
 TRUSTED = f"{MODULE}.Power", f"{MODULE}.Critic"
 DATA = {"n_subjects": 3, "n_sessions": 1, "n_runs": 1, "n_trials": 6, "sfreq": 100}

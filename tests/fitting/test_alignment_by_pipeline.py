@@ -21,6 +21,8 @@ from mieeg_bench.store import Manifest
 from mieeg_bench.training.augmented_batches import AugmentedSignals
 from tests.studies import SMALL, benchmark_of, controls_of, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 DATA = SMALL | {"n_subjects": 3, "n_sessions": 2, "n_runs": 1, "n_trials": 6, "sfreq": 100}
 TRIALS = {"tmax": 1, "sfreq": 100}
 KERNELS = PhaseKernels()

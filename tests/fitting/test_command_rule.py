@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.ndimage import uniform_filter1d
 from scipy.special import softmax
 
@@ -23,6 +24,7 @@ def predicted_windows(n_cues, random):
     )  # fmt: skip
 
 
+@pytest.mark.slow
 def test_a_rule_from_little_rest_keeps_its_aim_on_new_windows():
     random, scores = np.random.default_rng(0), []
     for _ in range(16):

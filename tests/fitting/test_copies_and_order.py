@@ -37,6 +37,7 @@ def quiet():
         yield
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("process", PROCESSING)
 def test_a_processed_copy_is_refused_with_both_files(tmp_path, process):
     write_edf(tmp_path / "1_raw.edf", noise())
@@ -45,6 +46,7 @@ def test_a_processed_copy_is_refused_with_both_files(tmp_path, process):
         split_lab(tmp_path, RUNS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("process", PROCESSING)
 def test_a_real_recordings_copy_is_found_under_another_subject(tmp_path, real_data, process):
     for subject, run in ((1, "04"), (2, "08")):  # two runs of one person are no copies
@@ -75,6 +77,7 @@ def pre_and_post(tmp_path):
     return write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keys",
     [

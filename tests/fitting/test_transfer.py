@@ -28,6 +28,8 @@ from tests.studies import (
     write_study,
 )
 
+pytestmark = pytest.mark.slow
+
 PUBLIC = {"name": "Simulated", "parameters": SMALL | {"sfreq": 100, "n_sessions": 1}}
 TRIALS = {"sfreq": 100, "band": [8, 30]}
 HANDS = {"left": "left_hand", "right": "right_hand"}
@@ -221,7 +223,6 @@ def test_two_commands_give_a_decoder_for_a_recording_that_names_no_channel(lab):
     assert len(decoder.predict(file, events=["1", "2"], tell=print)) == len(MARKERS)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("spare", [[], ["FC1", "CP1", "FC2", "CP2"]])
 def test_interpolated_channels_do_not_cost_the_score(real_data, tmp_path, monkeypatch, spare):
     monkeypatch.setenv("MNE_DATASETS_EEGBCI_PATH", str(real_data))

@@ -9,6 +9,8 @@ from mieeg_bench.splits.inner import inner_folds
 from tests.lab_files import CUES, as_raw, lab_study, noise, split_lab
 from tests.studies import benchmark_of
 
+pytestmark = pytest.mark.slow
+
 RUNS = "{subject}_{run}.fif"
 
 

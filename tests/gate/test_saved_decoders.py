@@ -19,6 +19,8 @@ from tests.lab_files import CODES, CUES, LABELS, NAMES, SFREQ, as_raw, lab_study
 from tests.quick_runs import command
 from tests.studies import write_study
 
+pytestmark = pytest.mark.slow
+
 RULE = {"step": 1, "smoothing": 0.5, "threshold": 0.6, "dwell": 0, "refractory": 2}
 
 

@@ -14,6 +14,8 @@ from mieeg_bench.signal.fingerprints import landmarks
 from tests.lab_files import CODES, CUES, NAMES, SFREQ, as_raw, lab_study, noise, split_lab
 from tests.studies import benchmark_of, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 MLP = """from torch import nn
 class Net(nn.Sequential):
     def __init__(self, n_chans, n_outputs):

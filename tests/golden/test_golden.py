@@ -18,6 +18,7 @@ def test_each_network_has_a_revision_and_each_revision_its_numbers():
     assert networks <= REVISIONS.keys() == CASES.keys() == STORED.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("component", CASES)
 def test_a_component_gives_the_numbers_of_its_revision(component, tmp_path, monkeypatch):
     monkeypatch.setenv("MIEEG_BENCH_CACHE", str(tmp_path / "cache"))

@@ -14,6 +14,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damaged_files_change_no_prediction(tmp_path, monkeypatch, caplog, damage):
     monkeypatch.setenv("MIEEG_BENCH_CACHE", str(tmp_path / "cache"))

@@ -70,6 +70,7 @@ def test_loading_cached_trials_counts_as_using_them(tmp_path):
     assert [file.stat().st_mtime > 0 for file in cached_files()] == [True, True]
 
 
+@pytest.mark.slow
 def test_a_study_beyond_the_limit_is_right_and_stays_finished(quick, tmp_path, monkeypatch):
     (tmp_path / "data").mkdir()
     write_edf(tmp_path / "data" / "1.edf", noise())

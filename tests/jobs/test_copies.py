@@ -29,6 +29,8 @@ from tests.lab_files import lab_study, noise, write_edf
 from tests.quick_runs import TINY, command
 from tests.studies import QUIET, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 NETWORK = """# größe\r
 import json, pathlib, yaml
 from torch import nn

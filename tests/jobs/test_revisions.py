@@ -61,6 +61,7 @@ def test_a_raised_revision_refits_the_pipelines_that_use_it(benchmark, monkeypat
     assert redone(benchmark, raising(monkeypatch, component)) == AFFECTED.get(component, set())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("component", "section"),
     [

@@ -63,6 +63,7 @@ def planned(study):
     return prepare_benchmark(study, None, QUIET).in_folder(RunFolder("run"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "edited"),
     [

@@ -267,6 +267,7 @@ def test_the_running_mean_is_the_batchs_after_a_single_step(network):
     np.testing.assert_allclose(predicted, in_training.detach(), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_study_computes_the_covariances_before_its_fits(tmp_path):
     keys = {"pipelines": ["GraphCSPNet", "TensorCSPNet"], "training": {"max_epochs": 1}}
     keys["trials"] = {"tmax": 1}

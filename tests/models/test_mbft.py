@@ -44,6 +44,7 @@ def assert_close(actual, expected):
     torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_chans", "n_times", "switches"),
     [(22, 1000, {}), (3, 1001, {}), (64, 159, {}), (1, 40, {}), *((3, 120, s) for s in SWITCHES)],

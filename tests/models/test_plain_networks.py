@@ -41,6 +41,7 @@ def step(network, x):
     return logits, {name: p.grad for name, p in network.named_parameters()}, network.state_dict()
 
 
+@pytest.mark.slow
 @each_network
 def test_an_exported_network_gives_the_same_logits_for_any_number_of_trials(kind):
     network, x = network_and_input(kind)

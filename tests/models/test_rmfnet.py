@@ -85,6 +85,7 @@ def test_the_cross_region_block_goes_as_a_whole(settings):
     assert (fusion.excitation, fusion.shuffle, fusion.residual) == (None, False, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -154,6 +155,7 @@ def test_a_network_is_rebuilt_from_its_config():
     assert torch.equal(speed_up(rebuilt).eval()(trials(network)), network(trials(network)))
 
 
+@pytest.mark.slow
 def test_a_stock_classifier_learns_which_side_has_the_rhythm():
     rng = np.random.default_rng(0)
     y = np.arange(64) % 2

@@ -101,6 +101,7 @@ def operations(network, x):
     return counter.get_total_flops()
 
 
+@pytest.mark.slow
 @each_network
 @given(
     data=st.data(),

@@ -36,6 +36,7 @@ def test_resampling_keeps_the_time_axis(tmin, tmax):
     assert np.corrcoef(x[0, 0], expected)[0, 1] > 0.999
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", shipped("paradigms"))
 def test_each_contexts_file_gives_all_three_paradigms_the_same_trials(name):
     contexts = yaml.full_load(shipped("paradigms")[name].read_bytes())

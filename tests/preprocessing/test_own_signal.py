@@ -26,6 +26,8 @@ from tests.lab_files import (
 )
 from tests.studies import fit_only
 
+pytestmark = pytest.mark.slow
+
 
 def save(folder, raw):
     raw.save(folder / "1.fif", fmt="double", overwrite=True, verbose="error")

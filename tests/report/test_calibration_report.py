@@ -13,6 +13,8 @@ from tests import reports
 from tests.fake_runs import fake_run
 from tests.reports import draw_only
 
+pytestmark = pytest.mark.slow
+
 COUNTS = [0, 2, 5]
 T_2 = 4.3026527  # Student's 97.5 % quantile with two degrees of freedom
 

@@ -25,6 +25,8 @@ from tests.fitting.test_access import Counting, pipeline_file
 from tests.reports import draw_only
 from tests.studies import SMALL, fit_only
 
+pytestmark = pytest.mark.slow
+
 CAUTION = "adapted to the test trials"
 
 

@@ -27,6 +27,8 @@ from tests.labelled_runs import (
 )
 from tests.reports import NAMES, analysis_of, draw_only, findings_of, marks_of, table_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):

@@ -20,6 +20,8 @@ from tests.labelled_runs import controls
 from tests.reports import draw_only
 from tests.studies import SMALL, fit_only
 
+pytestmark = pytest.mark.slow
+
 SKILL = np.linspace(0.55, 0.7, 8)
 
 

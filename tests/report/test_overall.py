@@ -24,6 +24,8 @@ from tests.quick_runs import command
 from tests.reports import draw_only
 from tests.studies import SMALL, fit_only
 
+pytestmark = pytest.mark.slow
+
 EVALUATIONS = ["WithinSession", "CrossSession", "CrossSubject"]
 
 
@@ -173,7 +175,6 @@ def test_a_results_file_stands_beside_a_run_and_is_mixed_with_nothing(tmp_path, 
         load_report(run, file, metric="accuracy")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
 def test_the_main_table_is_one_float_that_fits_the_page(tmp_path, columns):
     if not shutil.which("pdflatex"):

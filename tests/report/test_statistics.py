@@ -72,6 +72,7 @@ def test_a_sampled_p_agrees_with_scipys():
     assert analysed(results_frame(scores)).pairs["p"][0] == pytest.approx(expected, abs=0.02)
 
 
+@pytest.mark.slow
 def test_few_of_1000_null_tables_show_a_difference():
     comparison = from_frame(results_frame(noise(12, "ABCDE")), "accuracy", "A")
     (scores,), rng, alarms = comparison.datasets, np.random.default_rng(0), 0
@@ -83,6 +84,7 @@ def test_few_of_1000_null_tables_show_a_difference():
     assert 10 < alarms <= stats.binom.ppf(0.95, 1000, 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_subjects", [9, 20])
 def test_sorting_rows_or_repeating_seeds_changes_no_test(n_subjects):
     def tests(frame):

@@ -55,6 +55,7 @@ def told(run, reference=None):
     return findings_of(comparison), methods(comparison), comparison
 
 
+@pytest.mark.slow
 def test_two_epochs_are_undertrained_and_the_recipes_own_length_is_not(tmp_path):
     short = {"name": "Short", "base": "MFMSRNet", "training": {"max_epochs": 2}}
     keys = TINY | {"pipelines": ["MFMSRNet", short, "CSP"]}
@@ -113,6 +114,7 @@ def test_a_network_that_reached_what_the_data_allow_is_not_undertrained(
     assert ("Net" in from_runs([run]).datasets[0].undertrained) == is_undertrained
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("train_score", "hits", "has_memorised"),
     [

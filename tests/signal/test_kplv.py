@@ -86,6 +86,7 @@ def test_bad_input_is_refused(arguments, message):
         kplv(**{"x": noise(3, 100), "sfreq": 250} | arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reference", [None, "average"])
 def test_every_real_trial_is_positive_definite_by_more_than_the_ridge(real_data, reference):
     n_trials = 0

@@ -73,6 +73,7 @@ def test_a_forked_worker_gives_the_same_modes():
         assert_array_equal(pool.apply_async(mvmd, (x,)).get(60).modes, here.modes)
 
 
+@pytest.mark.slow
 def test_the_first_call_leaves_torchs_thread_count_alone():
     script = (
         "import torch; from mieeg_bench.signal.mvmd import mvmd;"

@@ -129,6 +129,7 @@ def test_classes_are_unequal_by_the_labels_of_each_session(subjects, unequal):
     assert Chance(trials).unequal == unequal
 
 
+@pytest.mark.slow
 def test_the_luckiest_of_ten_guessers_rarely_beats_chance_on_one_subject():
     trials, rng = trials_of([session(30, 10)]), np.random.default_rng(0)
     studies = [judge(trials, {n: guessing(trials, rng) for n in "ABCDEFGHIJ"}) for _ in range(60)]

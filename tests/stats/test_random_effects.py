@@ -9,6 +9,7 @@ EFFECT = 0.02
 SIZES = [9, 9, 10, 14, 16, 29, 52, 109]  # as in public datasets
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tau", [0, 0.03])
 @pytest.mark.parametrize("n_datasets", [2, 3, 8])
 def test_the_interval_covers_a_known_effect_in_about_95_of_100_draws(n_datasets, tau):

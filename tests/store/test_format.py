@@ -29,6 +29,7 @@ def copy(tmp_path):
     return RunFolder(shutil.copytree(STORED, tmp_path / "run"))
 
 
+@pytest.mark.slow
 def test_it_gives_its_results_and_a_report(copy):
     run = copy.read()
     stored = pd.read_csv(STORED / "results.csv", dtype={"session": str})
@@ -106,6 +107,7 @@ def test_a_stored_function_needs_trust_even_if_a_known_library_has_it(tmp_path):
         load_model(tmp_path)
 
 
+@pytest.mark.slow
 def test_names_that_look_like_paths_write_nothing_outside_the_run(tmp_path):
     pipelines = [{"name": "../../up", "base": "CSP"}, {"name": "/root", "base": "TangentSpace"}]
     (home := tmp_path / "a" / "b").mkdir(parents=True)

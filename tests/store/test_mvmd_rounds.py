@@ -16,6 +16,7 @@ from mieeg_bench.study import load_study
 from mieeg_bench.training import NetworkClassifier
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 def test_every_trial_of_a_simulated_study_settles():
     (choice,) = load_study("planted-source")[0].datasets

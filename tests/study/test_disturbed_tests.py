@@ -28,6 +28,8 @@ from tests.studies import (
     fit_only,
 )
 
+pytestmark = pytest.mark.slow
+
 DATA = {"n_subjects": 3, "n_sessions": 2, "n_runs": 1, "n_trials": 4, "sfreq": 100}
 NETWORK = "tests.golden.cases.Normed"
 STUDY = {

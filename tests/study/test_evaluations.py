@@ -13,6 +13,8 @@ from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.store import RunFolder
 from tests.studies import QUIET, assert_same_predictions, benchmark_of, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 DATA = {"n_runs": 1, "n_trials": 6, "sfreq": 100, "channels": ["C3", "Cz", "C4"]}
 TWICE = {"name": "Simulated", "parameters": DATA | {"n_subjects": 2, "n_sessions": 2}}
 ONCE = {"name": "Simulated", "parameters": DATA | {"n_subjects": 3, "n_sessions": 1, "seed": 5}}

@@ -165,6 +165,7 @@ def test_a_recipe_that_is_set_later_is_the_whole_recipe(name, tmp_path):
     assert vars(later.settings) == vars(expected)
 
 
+@pytest.mark.slow
 def test_the_methods_state_what_each_entry_changes_and_no_more(tmp_path, quick):
     Net = cell(4)
     pipelines = [

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.studies import benchmark_of
 
 
+@pytest.mark.slow
 def test_naming_one_tasks_people_keeps_them_linked(real_data, tmp_path, monkeypatch):
     monkeypatch.setenv("MNE_DATA", str(real_data))
     imagined = {"name": "PhysionetLeftRight", "subjects": [1, 2], "people": "ours"}

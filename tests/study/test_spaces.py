@@ -77,6 +77,7 @@ def test_the_filled_study_plans_the_same_fits(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("base", "space", "message"),
     [

@@ -8,6 +8,8 @@ from mieeg_bench.errors import InputError
 from tests.reports import draw_only
 from tests.studies import SMALL, benchmark_of, edit_recordings, fit_only
 
+pytestmark = pytest.mark.slow
+
 DATA = [
     {"name": "Simulated", "parameters": SMALL | {"n_subjects": 4, "n_sessions": 1, "sfreq": 100}}
 ]
@@ -90,7 +92,6 @@ def test_a_point_that_drops_a_trial_keeps_the_folds_and_all_are_scored_without_i
     assert "which leaves out up to 4." in load_report(run.folder.path).methods
 
 
-@pytest.mark.slow
 def test_the_report_has_a_row_for_each_point_with_a_paired_test(quick, tmp_path):
     quick(**KEYS, sweep={"trials.tmax": [1, 2], "training_subjects": [1]})
     table = pd.read_csv(tmp_path / "run" / "report" / "tables" / "sweeps.csv", dtype={"value": str})
@@ -168,7 +169,6 @@ def test_pooled_runs_keep_all_their_sweeps(tmp_path):
     }
 
 
-@pytest.mark.slow
 def test_a_control_that_fails_at_one_point_is_told_wherever_that_point_is(tmp_path):
     parameters = DATA[0]["parameters"] | {"eye_movement": 100, "n_trials": 10}
     parameters["channels"] = ["C3", "Cz", "C4", "F7", "F8", "Fp1", "Fp2"]

@@ -287,6 +287,7 @@ def test_t_time_keeps_the_statistics_of_a_frozen_trunk(tmp_path):
     np.testing.assert_allclose(classifier.predict_proba(SHIFTED), expected, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:MVMD stopped")
 @pytest.mark.parametrize("name", [*TINY_MODELS, "GraphCSPNet", "TSMNet", "BestWithEEGNet"])
 def test_the_methods_work_for_networks_of_every_kind(name):

@@ -111,6 +111,7 @@ def test_batch_norm_statistics_are_right_after_a_single_step():
     np.testing.assert_allclose(classifier.module_[0].running_mean, x.mean((0, 2)), rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("network", "paradigm"),
     [

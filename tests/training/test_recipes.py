@@ -158,6 +158,7 @@ def test_the_budget_grows_with_the_trials_and_is_counted_in_steps(n, batch_size)
     assert steps(n, batch_size=batch_size) == pytest.approx(steps(n), abs=n / 8 + 1)
 
 
+@pytest.mark.slow
 def test_what_a_study_states_wins_over_either_recipe(tmp_path):
     def settings(**training):
         entry = {"base": "RMFNet", "training": {"batch_size": 7}}

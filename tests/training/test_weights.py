@@ -21,6 +21,8 @@ from mieeg_bench.training.weights import Weights
 from tests.lab_files import lab_study, noise, write_edf
 from tests.studies import SMALL, benchmark_of, fit_only, write_study
 
+pytestmark = pytest.mark.slow
+
 DATA = {"name": "Simulated", "parameters": SMALL | {"n_subjects": 4, "n_sessions": 1, "sfreq": 100}}
 KEYS = {"trials": {"sfreq": 100, "tmax": 2}, "training": {"max_epochs": 2, "lr": 0.01}}
 NEW = KEYS | {"datasets": [DATA | {"subjects": [3, 4]}]}
