@@ -46,7 +46,10 @@ def benchmark_of(folder, **keys):
 
 def fit_only(folder, jobs=0, out="run", scheduler=None, **keys):
     """Run a study without the report and MLflow, and return the stored run."""
-    benchmark, store = benchmark_of(folder, **keys), RunFolder(Path(folder) / out)
+    return fitted(benchmark_of(folder, **keys), RunFolder(Path(folder) / out), jobs, scheduler)
+
+
+def fitted(benchmark, store, jobs=0, scheduler=None):
     with store.locked(), closing(Workers()) as workers, patch.object(running, "CONTROLS", ()):
         assert running.run_benchmark(benchmark, store, QUIET, workers, jobs, "cpu", scheduler) == []
     return store.read()

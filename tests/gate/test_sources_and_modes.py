@@ -19,6 +19,8 @@ from torch import nn
 from mieeg_bench import adapt_decoder, export_decoder, load_decoder, train_decoder
 from mieeg_bench.datasets import Epoched
 from mieeg_bench.errors import InputError
+from mieeg_bench.explain import removal
+from mieeg_bench.explain.saved_models import explained_pipelines
 from mieeg_bench.fitting.calibration import Calibrator
 from mieeg_bench.fitting.estimator import fit_pipeline
 from mieeg_bench.jobs.preparing import prepare_benchmark
@@ -26,7 +28,7 @@ from mieeg_bench.loading.features import prepared
 from mieeg_bench.store import RunFolder
 from mieeg_bench.training.prediction import predict
 from tests.export.test_export import decode
-from tests.studies import QUIET
+from tests.studies import QUIET, fitted
 
 NAMES, SFREQ = ["FC3", "FC4", "C3", "Cz", "C4", "Pz"], 100
 CLASSES = ["left_hand", "right_hand"]
@@ -226,6 +228,26 @@ def disturbed(lab):
     return above_chance(table["label"], table["predicted"])
 
 
+def stored(lab, name, *arguments):
+    benchmark = prepare_benchmark(lab.study(*arguments), None, QUIET, False)
+    return fitted(benchmark, RunFolder(lab.folder / name))
+
+
+def several_evaluations(lab):
+    run = stored(lab, "several", ["CrossSubject", SHUFFLED])
+    table = pd.concat(part.predictions for part in run.by_evaluation)
+    return above_chance(table["label"], table["predicted"])
+
+
+def explaining(lab):
+    """Return the most that removing one part costs, where 1 is all that lies above chance."""
+    (explained,) = explained_pipelines(stored(lab, "explained"))
+    parts = removal.parts(explained.subjects["1"].info, 0, None)
+    rng = np.random.default_rng(0)
+    losses = pd.concat(removal.trial_losses(fit, parts, rng) for fit in explained.fits())
+    return 2 * losses.groupby(["kind", "part"])["lost"].mean().max()
+
+
 def train_and_predict(lab):
     table = lab.decoder().predict(lab.new.raw(), offset=LEAD if lab.is_cut else None)
     return above_chance(lab.new.labels, table["predicted"])
@@ -261,14 +283,18 @@ MODES = {
     "aligned": aligned,
     "online": lambda lab: lab.score(SHUFFLED, online=RULE),
     "online, new people": lambda lab: lab.score(online=RULE),
+    "online, resampled": lambda lab: lab.score(online=RULE, trials=TRIALS | {"sfreq": 128}),
     "calibration": lambda lab: lab.score(calibration={"trials": [20]}),
     "across datasets": across_datasets,
     "weights": weights,
     "mcc": lambda lab: adapting(lab, {"name": "mcc", "steps": 4}),
     "batch_norm": lambda lab: adapting(lab, "batch_norm", NormalisedPower),
     "t_time": lambda lab: adapting(lab, "t_time"),
+    "TSMNet": lambda lab: lab.score(pipelines=["TSMNet"], training={"max_epochs": 5, "lr": 0.01}),
+    "several evaluations": several_evaluations,
     "declaring": declaring,
     "disturbed": disturbed,
+    "explain": explaining,
     "predict": train_and_predict,
     "replay": train_and_replay,
     "adapt": train_and_adapt,
@@ -279,14 +305,22 @@ MODES = {
 
 def refusal(lab, signal, mode):
     """Return a part of the message with which this must be refused, or None if it must run."""
-    if lab.is_cut and mode in ("online", "online, new people", "replay", "adapt, online"):
+    if lab.is_cut and ("online" in mode or mode == "replay"):
         return "cut trials"
-    if signal is drift and mode in ("cued", "online", "calibration", "t_time"):
+    if signal is drift and mode in (
+        "cued",
+        "online",
+        "calibration",
+        "t_time",
+        "several evaluations",
+    ):
         return "block"
     if signal is drift and mode == "adapt, online":
         return "No windows can be held out"
     if signal in (copy, overlap) and mode not in ("predict", "replay", "export"):
         return "weights were trained on" if mode == "weights" else "same signal"
+    if mode == "explain" and isinstance(lab.entry, Epoched):
+        return "object in Python"
     return None
 
 
