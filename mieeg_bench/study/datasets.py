@@ -245,7 +245,10 @@ def _check_caps(
 
 def _build(choice: DatasetChoice, folder: Path) -> BaseDataset:
     if "object" in choice.parameters:
-        raise InputError("it was an object in Python. Run the study from there.")
+        raise InputError(
+            "it was an object in Python, which a run folder cannot keep. Run the study from there. "
+            "For `explain`, save its trials as files, and name those in the study."
+        )
     kind = find_dataset(choice.name)
     choice.name = kind.__name__
     known = inspect.signature(kind).parameters
