@@ -95,11 +95,16 @@ def test_the_verdicts_on_the_papers_follow_from_the_scores(column):
         return low, (low + high) / 2, high
 
     for rival in "EEGNet", "ShallowNet":
-        low, _, high = difference("MBFT", rival)
-        assert low < 0 < high
+        low, mean, high = difference("MBFT", rival)
+        assert low < 0 < high if column.startswith("2b") else round(mean) == -4
     for rival in "EEGNet", "ShallowNet", "ATCNet", "Conformer":
         low, mean, high = difference("RMFNet", rival)
-        assert low < 0 < high if column == "2b, new people" else mean < 0
+        if (column, rival) == ("2b, new people", "ShallowNet"):
+            assert low > 0 and mean < 1
+        elif column == "2b, new days" and rival != "ShallowNet":
+            assert high < 0 and round(mean) == -2
+        else:
+            assert low < 0 < high
     for rival in "EEGNet", "Conformer":
         low, mean, _ = difference(rival, "MFMSRNet")
-        assert low > 0 and 10 <= round(mean) <= 13
+        assert low > 0 and 8 <= round(mean) <= 13

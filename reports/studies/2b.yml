@@ -16,7 +16,7 @@ datasets:
 evaluation:
   - {name: CrossSubject, folds: 3, train_sessions: [1T, 2T, 3T], test_sessions: [4E, 5E]}
   - {name: CrossSession, test_sessions: [4E, 5E]}
-trials: {band: [8, 32], sfreq: 160, align: riemannian}
+trials: {band: [8, 32], sfreq: 250, align: riemannian}
 augment: mirror
 pipelines:
   [RMFNet, MFMSRNet, MBFT, ShallowNet, EEGNet, ATCNet, Conformer, TangentSpace, CSP, Best, BestWithEEGNet]
