@@ -96,7 +96,10 @@ def test_the_verdicts_on_the_papers_follow_from_the_scores(column):
 
     for rival in "EEGNet", "ShallowNet":
         low, mean, high = difference("MBFT", rival)
-        assert low < 0 < high if column.startswith("2b") else round(mean) == -4
+        assert column.startswith("2b") or round(mean) == -4
+        assert (
+            high < 0 if (column, rival) == ("PhysioNet, new people", "EEGNet") else low < 0 < high
+        )
     for rival in "EEGNet", "ShallowNet", "ATCNet", "Conformer":
         low, mean, high = difference("RMFNet", rival)
         if (column, rival) == ("2b, new people", "ShallowNet"):

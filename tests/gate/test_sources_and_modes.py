@@ -235,8 +235,8 @@ def stored(lab, name, *arguments):
 
 def several_evaluations(lab):
     run = stored(lab, "several", ["CrossSubject", SHUFFLED])
-    table = pd.concat(part.predictions for part in run.by_evaluation)
-    return above_chance(table["label"], table["predicted"])
+    tables = [part.predictions for part in run.by_evaluation]
+    return [above_chance(table["label"], table["predicted"]) for table in tables]
 
 
 def explaining(lab):
@@ -344,6 +344,6 @@ def test_a_planted_class_is_found_and_nothing_else_scores(lab, signal, mode):
         with pytest.raises(InputError, match=message):
             MODES[mode](lab)
     elif signal is planted:
-        assert MODES[mode](lab) > 0.7
+        assert np.min(MODES[mode](lab)) > 0.7
     else:
-        assert MODES[mode](lab) < 0.4
+        assert np.max(MODES[mode](lab)) < 0.4
