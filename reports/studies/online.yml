@@ -5,7 +5,7 @@ evaluation: {name: CrossSubject, folds: 2}
 trials:
   band: [8, 32]
   align: riemannian
-  sfreq: 160
+  sfreq: 250
   channels: [Fz, FC3, FC1, FCz, FC2, FC4, C5, C3, C1, Cz, C2, C4, C6, CP3, CP1, CPz, CP2, CP4, P1, Pz, P2, POz]
 augment: mirror
 online: {window: 2, step: 0.25}
