@@ -146,8 +146,11 @@ class Lab:
         study = {"datasets": [self.entry], "evaluation": evaluation, "trials": TRIALS}
         return study | {"pipelines": ["TangentSpace"]} | keys
 
+    def benchmark(self, *arguments, **keys):
+        return prepare_benchmark(self.study(*arguments, **keys), None, QUIET, False)
+
     def score(self, *arguments, **keys):
-        benchmark = prepare_benchmark(self.study(*arguments, **keys), None, QUIET, False)
+        benchmark = self.benchmark(*arguments, **keys)
         (dataset,), (spec,) = benchmark.datasets.values(), benchmark.pipelines.values()
         trials, tables = prepared(dataset.trials, benchmark.alignment(spec.name)), []
         for rows in dataset.folds:
@@ -218,8 +221,7 @@ def declaring(lab):
 
 
 def disturbed(lab):
-    study = lab.study(sweep={"test.noise": [0.1]})
-    benchmark = prepare_benchmark(study, None, QUIET, False)
+    benchmark = lab.benchmark(sweep={"test.noise": [0.1]})
     folder, noisy = RunFolder(lab.folder / "disturbed"), benchmark.points[0].benchmark
     for fit, entry in zip(noisy.fits, noisy.entries, strict=True):
         benchmark.task(fit, folder)("cpu")
@@ -228,20 +230,15 @@ def disturbed(lab):
     return above_chance(table["label"], table["predicted"])
 
 
-def stored(lab, name, *arguments):
-    benchmark = prepare_benchmark(lab.study(*arguments), None, QUIET, False)
-    return fitted(benchmark, RunFolder(lab.folder / name))
-
-
 def several_evaluations(lab):
-    run = stored(lab, "several", ["CrossSubject", SHUFFLED])
+    run = fitted(lab.benchmark(["CrossSubject", SHUFFLED]), RunFolder(lab.folder / "several"))
     tables = [part.predictions for part in run.by_evaluation]
     return [above_chance(table["label"], table["predicted"]) for table in tables]
 
 
 def explaining(lab):
     """Return the most that removing one part costs, where 1 is all that lies above chance."""
-    (explained,) = explained_pipelines(stored(lab, "explained"))
+    (explained,) = explained_pipelines(fitted(lab.benchmark(), RunFolder(lab.folder / "explained")))
     parts = removal.parts(explained.subjects["1"].info, 0, None)
     rng = np.random.default_rng(0)
     losses = pd.concat(removal.trial_losses(fit, parts, rng) for fit in explained.fits())

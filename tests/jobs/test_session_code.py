@@ -2,14 +2,12 @@
 
 import importlib
 import sys
-from contextlib import closing
 from itertools import count
 from pathlib import Path
 
 import pytest
 
 from mieeg_bench.errors import InputError
-from mieeg_bench.execution.local import Workers
 from mieeg_bench.fitting.user_files import may_be_outdated
 from mieeg_bench.jobs import running
 from mieeg_bench.jobs.changes import account
@@ -17,7 +15,7 @@ from mieeg_bench.jobs.manifest import manifest_of
 from mieeg_bench.jobs.preparing import prepare_benchmark
 from mieeg_bench.store import RunFolder
 from tests.quick_runs import TINY
-from tests.studies import QUIET
+from tests.studies import QUIET, fitted
 
 CELL = """
 import glob, importlib
@@ -78,8 +76,7 @@ def planned(study):
 def test_what_a_notebooks_class_uses_is_noticed(notebook, line, edited):
     planned(notebook(f"\n        {line}"))  # the same class, on other lines
     benchmark = planned(study := notebook(line))
-    with (folder := benchmark.folder).locked(), closing(Workers()) as workers:
-        assert running.run_benchmark(benchmark, folder, QUIET, workers, 0, "cpu") == []
+    fitted(benchmark, folder := benchmark.folder)
     Path("unused.txt").write_text("A = 22")
     assert planned(notebook(line)).to_do(folder) == []
     Path(edited).write_text("A = 22")
